@@ -1,0 +1,44 @@
+"""What passes between an NPC and the game: commands out, outcomes and events in."""
+
+from enum import Enum
+
+from msgspec import Struct
+from msgspec.structs import force_setattr
+
+from retinue.model.errors import UsageError
+from retinue.model.values import Value, call_label, freeze
+
+
+class Outcome(Enum):
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+class Command(Struct, frozen=True, array_like=True, gc=False):
+    """An order to start an action or, with `cancel` set, to stop the one that was started under the same id."""
+
+    id: str
+    """Reads instance.round.sequence. It is never used twice in one game, and stays the same on redelivery."""
+    npc: str
+    name: str
+    args: tuple[Value, ...] = ()
+    cancel: bool = False
+    redelivered: bool = False
+    """Set after a crash or a load, when the game may have seen this order before."""
+
+    def __str__(self) -> str:
+        return f"{self.npc}: {'cancel ' if self.cancel else ''}{call_label(self.name, self.args)}"
+
+
+class Event(Struct, frozen=True, array_like=True, gc=False):
+    """Something that happened, for the `On` transitions of an NPC's active modes."""
+
+    name: str
+    data: Value = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str):
+            raise UsageError(f"an event's name is a string, not {self.name!r}")
+        force_setattr(self, "name", freeze(self.name))
+        force_setattr(self, "data", freeze(self.data))

@@ -1,0 +1,209 @@
+"""Conditions as data: comparisons, their combinations, and the named callable as an escape hatch."""
+
+import operator
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NoReturn, TypeAlias
+
+from retinue.model.declarations import Declaration
+from retinue.model.errors import DefinitionError
+from retinue.model.operands import Declaring, Operand
+from retinue.model.params import Binding, bound
+from retinue.model.values import Value, call_label, label
+from retinue.model.view import Facts
+
+_OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+
+
+def compare(actual: Value, op: str, wanted: Value, keyed: bool) -> bool:
+    """`op` is a comparison, or "is" for truthiness."""
+    if op == "is":
+        return bool(actual) is wanted
+    if actual is None and keyed and isinstance(wanted, int | float):
+        actual = 0  # an absent key of a stock or a set of flags
+    if (actual is None or wanted is None) and op not in ("==", "!="):
+        return False
+    return bool(_OPERATORS[op](actual, wanted))
+
+
+def refuse_bool(thing: object) -> NoReturn:
+    raise DefinitionError(
+        f"`{thing}` has no truth value until an NPC checks it. For `a and b` write [a, b], for `a or b` "
+        "write a | b, for `not a` write ~a, and for `1 < a < 5` write [a > 1, a < 5]"
+    )
+
+
+class Condition(Declaring, frozen=True):
+    def holds(self, facts: Facts) -> bool:
+        raise NotImplementedError
+
+    def bind(self, binding: Binding) -> "Condition":
+        raise NotImplementedError
+
+    def leaves(self) -> Iterator["Condition"]:
+        """The comparisons and checks inside."""
+        yield self
+
+    def __bool__(self) -> bool:
+        refuse_bool(self)
+
+    def __invert__(self) -> "Condition":
+        return Not(self)  # type: ignore[arg-type]
+
+    def __or__(self, other: "ConditionLike") -> "Condition":
+        return AnyOf((self, as_condition(other)))  # type: ignore[arg-type]
+
+    def __and__(self, other: "ConditionLike") -> "Condition":
+        return AllOf((self, as_condition(other)))  # type: ignore[arg-type]
+
+
+class Compare(Condition, frozen=True, tag="compare"):
+    """A fact against a constant or, when `other` names one, against another fact."""
+
+    fact: str
+    key: Value
+    op: str
+    value: Value
+    other: str | None = None
+    other_key: Value = None
+
+    def holds(self, facts: Facts) -> bool:
+        wanted = self.value if self.other is None else facts.read(self.other, self.other_key)
+        if wanted is None and self.other_key is not None:
+            wanted = 0 if isinstance(facts.read(self.fact, self.key), int | float) else None
+        return compare(facts.read(self.fact, self.key), self.op, wanted, self.key is not None)
+
+    def bind(self, binding: Binding) -> "Compare":
+        key, value, other_key = bound((self.key, self.value, self.other_key), binding)
+        return Compare(self.fact, key, self.op, value, self.other, other_key)
+
+    @property
+    def wanted(self) -> str:
+        """The right-hand side in words, such as "> 0" or "True"."""
+        operand = repr(self.value) if self.other is None else label(self.other, self.other_key)
+        return operand if self.op in ("is", "==") else f"{self.op} {operand}"
+
+    def __str__(self) -> str:
+        name = label(self.fact, self.key)
+        if self.op == "is":
+            return name if self.value else f"not {name}"
+        return f"{name} == {self.wanted}" if self.op == "==" else f"{name} {self.wanted}"
+
+
+class _Group(Condition, frozen=True):
+    parts: "tuple[StoredCondition, ...]"
+
+    def bind(self, binding: Binding) -> Condition:
+        return type(self)(tuple(part.bind(binding) for part in self.parts))  # type: ignore[misc]
+
+    def leaves(self) -> Iterator[Condition]:
+        for part in self.parts:
+            yield from part.leaves()
+
+
+class AnyOf(_Group, frozen=True, tag="any"):
+    def holds(self, facts: Facts) -> bool:
+        return any(part.holds(facts) for part in self.parts)
+
+    def __str__(self) -> str:
+        return f"({' or '.join(map(str, self.parts))})"
+
+
+class AllOf(_Group, frozen=True, tag="all"):
+    def holds(self, facts: Facts) -> bool:
+        return first_unmet(self.parts, facts) is None
+
+    def __str__(self) -> str:
+        return f"({' and '.join(map(str, self.parts))})"
+
+
+class Not(Condition, frozen=True, tag="not"):
+    part: "StoredCondition"
+
+    def holds(self, facts: Facts) -> bool:
+        return not self.part.holds(facts)
+
+    def bind(self, binding: Binding) -> Condition:
+        return ~self.part.bind(binding)
+
+    def leaves(self) -> Iterator[Condition]:
+        return self.part.leaves()
+
+    def __str__(self) -> str:
+        return f"not ({self.part})"
+
+
+class Check(Condition, frozen=True):
+    """A named `test(facts, *args)`. It must depend on nothing else; what it reads is tracked."""
+
+    name: str
+    test: Callable[..., object]
+    args: tuple[Value, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not callable(self.test) or type(self.args) is not tuple:
+            raise DefinitionError('a Check takes a name, a function and a tuple: Check("near", test, (place,))')
+
+    def holds(self, facts: Facts) -> bool:
+        return bool(self.test(facts, *self.args))
+
+    def bind(self, binding: Binding) -> "Check":
+        return Check(self.name, self.test, bound(self.args, binding))
+
+    def __str__(self) -> str:
+        return call_label(self.name, self.args)
+
+
+StoredCondition: TypeAlias = Compare | AnyOf | AllOf | Not
+"""What a journal can hold. A `Check` is code, so it stays in the machine and its actions."""
+
+ConditionLike: TypeAlias = Condition | Operand
+
+
+def as_condition(thing: object) -> Condition:
+    if isinstance(thing, Condition):
+        return thing
+    if isinstance(thing, Operand):
+        return Compare(thing.name, thing.key, "is", True).declaring(thing)
+    hint = 'Give a function a name: Check("name", function)' if callable(thing) else "Write one from a Fact: hp < 30"
+    raise DefinitionError(f"{thing!r} is not a condition. {hint}")
+
+
+def as_conditions(things: "Iterable[ConditionLike] | ConditionLike") -> tuple[Condition, ...]:
+    """A flat tuple of conditions that must all hold."""
+    if isinstance(things, str) or not isinstance(things, Iterable):
+        return as_conditions([things])
+    flat: list[Condition] = []
+    for condition in map(as_condition, things):
+        flat += as_conditions(condition.parts) if isinstance(condition, AllOf) else [condition]
+    return tuple(flat)
+
+
+def declared_in(conditions: Iterable[Condition]) -> list[Declaration]:
+    return [found for condition in conditions for leaf in condition.leaves() for found in leaf.declarations()]
+
+
+def first_unmet(conditions: Iterable[Condition], facts: Facts) -> Condition | None:
+    for condition in conditions:
+        if not condition.holds(facts):
+            return condition
+    return None
+
+
+def in_words(conditions: Iterable[Condition]) -> str:
+    return " and ".join(map(str, conditions))
+
+
+def shortfall(condition: Condition, facts: Facts) -> str:
+    """A condition beside the values that it met: "ammo > 0, but ammo is 0"."""
+    probe = facts.apart()
+    condition.holds(probe)
+    refs = [(ref, None) if isinstance(ref, str) else ref for ref in probe.seen]
+    actual = " and ".join(f"{label(*ref)} is {facts.read(*ref)!r}" for ref in refs[:4])
+    return f"{condition}, but {actual or 'it does not hold'}"

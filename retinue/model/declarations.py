@@ -1,0 +1,88 @@
+"""What is fixed about a fact: its default, its type and who writes it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from retinue.model.errors import DefinitionError, UnknownFact, UsageError, suggest
+from retinue.model.values import Value, freeze
+
+_KINDS = {
+    bool: "True or False",
+    int: "a number",
+    float: "a number",
+    str: "a string",
+    tuple: "a tuple",
+    dict: "a dict",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Declaration:
+    name: str
+    default: Value
+    owned: bool = False
+    grain: float | None = None
+    choices: tuple[Value, ...] | None = None
+    typed: bool = True
+    written_as: object = field(default=None, compare=False)
+    """The default before it was frozen, so that an HTN domain gets back the list or set that it expects."""
+
+    @property
+    def keyed(self) -> bool:
+        return type(self.default) is dict
+
+    def accept(self, value: object, key: Value = None) -> Value:
+        """`value` in its stored form, or a `UsageError` that says why this fact cannot hold it."""
+        try:
+            frozen = freeze(value)
+        except UsageError as error:
+            raise UsageError(f"fact {self.name!r}: {error}") from None
+        if key is not None:
+            self._check(frozen, self._entry_like(key))
+        elif self.keyed:
+            if type(frozen) is not dict:
+                raise UsageError(f"fact {self.name!r} is keyed, so it holds a dict, not {value!r}")
+            for entry_key, entry in frozen.items():
+                self._check(entry, self._entry_like(entry_key))
+        else:
+            self._check(frozen, self.default)
+        return frozen
+
+    def can_hold(self, value: Value) -> bool:
+        try:
+            self.accept(value)
+        except UsageError:
+            return False
+        return True
+
+    def _entry_like(self, key: Value) -> Value:
+        return self.default[key] if key in self.default else next(iter(self.default.values()), None)
+
+    def _check(self, value: Value, like: Value) -> None:
+        if value is None and self.keyed:
+            return  # the same as an absent key
+        if self.choices is not None:
+            if value not in self.choices:
+                raise UsageError(f"fact {self.name!r} holds one of {self.choices}, not {value!r}")
+        elif self.typed and like is not None and _KINDS[type(like)] != _KINDS.get(type(value)):
+            raise UsageError(
+                f"fact {self.name!r} holds {_KINDS[type(like)]}, not {value!r}. "
+                "Convert the value, or declare the fact with typed=False"
+            )
+
+
+def by_name(declarations: Iterable[Declaration]) -> dict[str, Declaration]:
+    named: dict[str, Declaration] = {}
+    for declaration in declarations:
+        if named.setdefault(declaration.name, declaration) != declaration:
+            raise DefinitionError(
+                f"two different facts are named {declaration.name!r}; declare it once and share the Fact"
+            )
+    return named
+
+
+def unknown_fact(name: object, known: Mapping[str, object]) -> UnknownFact:
+    return UnknownFact(
+        f"there is no fact {name!r}. {suggest(name, known)} "
+        "A fact that no condition or action mentions is declared in Machine(facts=[...])"
+    )

@@ -1,0 +1,47 @@
+"""Effects as data: what an action is predicted to do to a fact."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from retinue.model.operands import Declaring
+from retinue.model.params import Binding, bound
+from retinue.model.values import Value, label
+from retinue.model.view import Facts, store
+
+
+class Effect(Declaring, frozen=True):
+    """Assigns or adds a constant or, when `other` names one, the value of another fact."""
+
+    fact: str
+    key: Value
+    op: Literal["=", "+="]
+    value: Value
+    other: str | None = None
+    other_key: Value = None
+
+    def operand(self, facts: Facts) -> Value:
+        if self.other is None:
+            return self.value
+        value = facts.read(self.other, self.other_key)
+        return 0 if value is None and self.op == "+=" else value
+
+    def result(self, facts: Facts) -> Value:
+        """The value that the fact has afterwards."""
+        operand = self.operand(facts)
+        return operand if self.op == "=" else (facts.read(self.fact, self.key) or 0) + operand
+
+    def bind(self, binding: Binding) -> "Effect":
+        key, value, other_key = bound((self.key, self.value, self.other_key), binding)
+        return Effect(self.fact, key, self.op, value, self.other, other_key)
+
+    def __str__(self) -> str:
+        operand = repr(self.value) if self.other is None else label(self.other, self.other_key)
+        return f"{label(self.fact, self.key)} {self.op} {operand}"
+
+
+def predict(effects: Iterable[Effect], facts: Facts) -> Facts:
+    """The facts after `effects`, which all read the facts as they were before."""
+    values = dict(facts.untracked)
+    for effect in effects:
+        store(values, effect.fact, effect.key, effect.result(facts))
+    return Facts(values, facts.statics, facts.seen)

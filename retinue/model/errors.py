@@ -1,0 +1,39 @@
+"""The errors that Retinue raises. Each message names the thing at fault and, where it can, the fix."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class RetinueError(Exception):
+    """The base of every error that Retinue raises on purpose."""
+
+
+class DefinitionError(RetinueError, ValueError):
+    """A mistake in a fact, action, mode, machine or setting."""
+
+
+class UsageError(RetinueError, ValueError):
+    """A call that was refused. Nothing changed, and the runtime is still usable."""
+
+
+class UnknownFact(UsageError, KeyError):
+    """A name that is not one of the NPC's facts."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])  # KeyError would put the sentence in quotes
+
+
+class JournalError(RetinueError):
+    """A journal or a save cannot be opened, read or written."""
+
+
+class NpcError(RetinueError):
+    """An NPC's planner, condition or hook raised, and the `strict` setting is on."""
+
+
+def suggest(name: object, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or else lists them."""
+    names = sorted(known)
+    if close := get_close_matches(str(name).lower(), names, n=1):
+        return f"Did you mean {close[0]!r}?"
+    return f"Known: {', '.join(names[:20]) or 'none'}{', ...' if len(names) > 20 else ''}."

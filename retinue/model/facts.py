@@ -1,0 +1,133 @@
+"""`Fact`: the handle from which users write conditions and effects."""
+
+from collections.abc import Iterable, Mapping
+from copy import copy, deepcopy
+from typing import Literal
+
+from retinue.model.conditions import Compare, Condition, ConditionLike, as_condition, refuse_bool
+from retinue.model.declarations import Declaration
+from retinue.model.effects import Effect
+from retinue.model.errors import DefinitionError, UsageError
+from retinue.model.operands import Operand
+from retinue.model.params import freeze_template, has_param
+from retinue.model.values import Value, freeze
+
+
+class Fact(Operand):
+    """Something that an NPC knows. The default fixes its type; None allows any, and a dict makes it keyed.
+
+    owned: the NPC's own memory, written by its steps and hooks. Otherwise the game senses it.
+    grain: for readers that go by value, changes within one multiple of this mean nothing.
+    choices: the only values that it may hold.
+    typed: False lets it hold values of any type.
+    """
+
+    __slots__ = ()
+    __iter__ = None  # __getitem__ alone would make it iterable, without end
+
+    def __init__(
+        self,
+        name: str,
+        default: object = None,
+        *,
+        owned: bool = False,
+        grain: float | None = None,
+        choices: Iterable[object] | None = None,
+        typed: bool = True,
+    ) -> None:
+        if not isinstance(name, str) or not name:
+            raise DefinitionError(f'a Fact takes its name first, as in Fact("hp", 100); got {name!r}')
+        if grain is not None and not grain > 0:
+            raise DefinitionError(f"fact {name!r}: grain must be above 0, not {grain!r}")
+        self.name, self.key = name, None
+        try:
+            allowed = None if choices is None else freeze(list(choices))
+            self.declaration = Declaration(name, freeze(default), owned, grain, allowed, typed, deepcopy(default))
+            self.declaration.accept(default)
+        except UsageError as error:
+            raise DefinitionError(f"the default of {name!r} is not valid: {error}") from None
+
+    def __getitem__(self, key: object) -> "Fact":
+        if not self.declaration.keyed or self.key is not None:
+            raise DefinitionError(f"{self} has no keys; a keyed fact has a dict as its default")
+        if key is None or isinstance(key, Operand):
+            raise DefinitionError(f"a key of {self} is a value or a Param, not {key!r}")
+        entry = copy(self)
+        entry.key = freeze_template(key)
+        return entry
+
+    def set(self, value: object) -> Effect:
+        """The effect of becoming `value`, which may be another fact or a parameter."""
+        return self._effect("=", value)
+
+    def add(self, amount: object) -> Effect:
+        """The effect of growing by `amount`, which may be negative, another fact or a parameter."""
+        if isinstance(amount, bool | str | tuple | None):
+            raise DefinitionError(f"{self}.add() takes a number, not {amount!r}")
+        return self._effect("+=", amount)
+
+    def _effect(self, op: Literal["=", "+="], value: object) -> Effect:
+        return Effect(self.name, self.key, op, *self._operand(value, op == "=")).declaring(self, value)
+
+    def _compare(self, op: str, value: object) -> Condition:
+        operand = self._operand(value, op in ("==", "!="))
+        return Compare(self.name, self.key, op, *operand).declaring(self, value)
+
+    def _operand(self, value: object, exact: bool) -> tuple[Value, str | None, Value]:
+        if isinstance(value, Operand):
+            return None, value.name, value.key
+        try:
+            constant = freeze_template(value)
+            if not has_param(constant) and (exact or self.declaration.choices is None):
+                self.declaration.accept(constant, self.key)
+        except UsageError as error:
+            raise DefinitionError(str(error)) from None
+        return constant, None, None
+
+    def __eq__(self, value: object) -> Condition:  # type: ignore[override]
+        return self._compare("==", value)
+
+    def __ne__(self, value: object) -> Condition:  # type: ignore[override]
+        return self._compare("!=", value)
+
+    def __lt__(self, value: object) -> Condition:
+        return self._compare("<", value)
+
+    def __le__(self, value: object) -> Condition:
+        return self._compare("<=", value)
+
+    def __gt__(self, value: object) -> Condition:
+        return self._compare(">", value)
+
+    def __ge__(self, value: object) -> Condition:
+        return self._compare(">=", value)
+
+    def __invert__(self) -> Condition:
+        return Compare(self.name, self.key, "is", False).declaring(self)
+
+    def __or__(self, other: ConditionLike) -> Condition:
+        return as_condition(self) | other
+
+    def __and__(self, other: ConditionLike) -> Condition:
+        return as_condition(self) & other
+
+    def __ror__(self, other: object) -> Condition:
+        raise DefinitionError(f"`|` and `&` bind tighter than a comparison: write (a < {other!r}) | {self}")
+
+    __rand__ = __ror__
+
+    def __bool__(self) -> bool:
+        refuse_bool(self)
+
+    __hash__ = object.__hash__
+
+
+def declarations_of(facts: Iterable[Fact] | Mapping[str, Declaration]) -> list[Declaration]:
+    """The declarations behind a user's list of facts."""
+    if isinstance(facts, Mapping):
+        return list(facts.values())
+    listed = list(facts)
+    for fact in listed:
+        if not isinstance(fact, Fact):
+            raise DefinitionError(f"facts= takes Fact objects, not {fact!r}")
+    return [fact.declaration for fact in listed]

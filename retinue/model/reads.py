@@ -1,0 +1,89 @@
+"""Read sets: what a decision relied on, each fact with its semantic version.
+
+A version is the fact's meaning to its reader: the truth of a comparison, or the value itself, rounded to the
+fact's grain. So hp going from 80 to 79 leaves the version of `hp < 30` where it was.
+"""
+
+from collections.abc import Iterable, Mapping
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from retinue.model.conditions import Compare, Condition, compare
+from retinue.model.declarations import Declaration
+from retinue.model.values import Ref, Value, label, split_ref
+from retinue.model.view import Facts
+
+BY_VALUE = ""
+
+
+class Read(Struct, frozen=True, array_like=True, gc=False):
+    fact: str
+    key: Value
+    op: str
+    """A comparison, or `BY_VALUE`."""
+    operand: Value
+    """What the fact was compared with, or its grain."""
+    version: Value
+
+    def version_in(self, facts: Facts) -> Value:
+        value = facts.read(self.fact, self.key)
+        if self.op == BY_VALUE:
+            return value if self.operand is None else _coarse(value, self.operand)
+        try:
+            return compare(value, self.op, self.operand, self.key is not None)
+        except TypeError:  # an untyped fact now holds something that cannot be ordered
+            return None
+
+    def moved(self, facts: Facts) -> bool:
+        return not self.fits(facts) or self.version_in(facts) != self.version
+
+    def fits(self, facts: Facts) -> bool:
+        """False when a patch has removed the fact, or its keys."""
+        return self.fact in facts.untracked and (self.key is None or type(facts.untracked[self.fact]) is dict)
+
+    def renewed(self, facts: Facts) -> "Read":
+        return replace(self, version=self.version_in(facts))
+
+    def __str__(self) -> str:
+        return label(self.fact, self.key)
+
+
+def _coarse(value: Value, grain: float) -> Value:
+    if type(value) is tuple:
+        return tuple(_coarse(item, grain) for item in value)
+    if type(value) is dict:
+        return {key: _coarse(item, grain) for key, item in value.items()}
+    return value // grain if type(value) in (int, float) and abs(value) != float("inf") else value
+
+
+def reads_by_value(refs: Iterable[Ref], facts: Facts, declared: Mapping[str, Declaration]) -> list[Read]:
+    reads = []
+    for name, key in map(split_ref, list(refs)):
+        grain = declared[name].grain if name in declared else None
+        value = facts.read(name, key)
+        reads.append(Read(name, key, BY_VALUE, grain, value if grain is None else _coarse(value, grain)))
+    return reads
+
+
+def reads_of(conditions: Iterable[Condition], facts: Facts, declared: Mapping[str, Declaration]) -> list[Read]:
+    """A comparison with a constant is read by its truth; anything else by the values that it looks at."""
+    reads = []
+    opaque = facts.apart()
+    for condition in conditions:
+        leaves = list(condition.leaves())
+        plain = [leaf for leaf in leaves if isinstance(leaf, Compare) and leaf.other is None]
+        if len(plain) == len(leaves):
+            reads += [Read(c.fact, c.key, c.op, c.value, None).renewed(facts) for c in plain]
+        else:
+            condition.holds(opaque)
+    return reads + reads_by_value(opaque.seen, facts, declared)
+
+
+def renew(reads: Iterable[Read], facts: Facts) -> tuple[Read, ...]:
+    """The same reads at their present versions."""
+    return tuple([read.renewed(facts) for read in reads if read.fits(facts)])
+
+
+def distinct(reads: Iterable[Read]) -> tuple[Read, ...]:
+    return tuple({(read.fact, read.key, read.op, repr(read.operand)): read for read in reads}.values())

@@ -1,0 +1,84 @@
+"""What a fact, an argument or an event can hold: data that comes back from a journal exactly as it went in."""
+
+from abc import ABC
+from collections.abc import Mapping, Set
+from enum import Enum
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from retinue.model.errors import UsageError
+
+MAX_DEPTH = 32
+
+if TYPE_CHECKING:
+    Value: TypeAlias = Any
+else:
+
+    class Value(ABC):  # noqa: B024
+        """Any plain value. Unlike `Any`, it makes msgspec hand the field to the hook that restores tuples."""
+
+        @classmethod
+        def __subclasshook__(cls, other):
+            return True
+
+
+Ref: TypeAlias = str | tuple[str, Value]
+"""Names a fact, or one key of a keyed fact."""
+
+
+def freeze(value: object, depth: int = 0) -> Value:
+    """The stored form of `value`: lists become tuples, sets sorted tuples, and enums their values."""
+    if value is None or value is True or value is False:
+        return value
+    if type(value) is int:
+        if not -(2**63) <= value < 2**63:
+            raise UsageError("an integer must fit in 64 bits")
+        return value
+    if type(value) is str:
+        if not value.isascii() and any("\ud800" <= char <= "\udfff" for char in value):
+            raise UsageError(f"{value!r} is not valid Unicode")
+        return value
+    if type(value) is float:
+        if value != value:
+            raise UsageError("NaN equals nothing, so it cannot be stored; use None")
+        return value
+    if depth >= MAX_DEPTH:
+        raise UsageError(f"a value may be nested {MAX_DEPTH} deep at most")
+    return _freeze_other(value, depth + 1)
+
+
+def _freeze_other(value: object, depth: int) -> Value:
+    if isinstance(value, tuple | list):
+        return tuple([freeze(item, depth) for item in value])
+    if isinstance(value, Mapping):
+        return {freeze(key, depth): freeze(item, depth) for key, item in value.items()}
+    if isinstance(value, Set):
+        return tuple(sorted((freeze(item, depth) for item in value), key=repr))
+    if isinstance(value, Enum):
+        return freeze(value.value, depth)
+    if isinstance(value, str):
+        return freeze(str(value))
+    if isinstance(value, Integral):
+        return freeze(int(value))
+    if isinstance(value, Real):
+        return freeze(float(value))
+    raise UsageError(
+        f"a {type(value).__name__} cannot be stored; use an id, or None, bools, numbers, strings, "
+        "and tuples or dicts of those"
+    )
+
+
+def ref_of(fact: str, key: Value) -> Ref:
+    return fact if key is None else (fact, key)
+
+
+def split_ref(ref: Ref) -> tuple[str, Value]:
+    return (ref, None) if isinstance(ref, str) else ref
+
+
+def label(fact: str, key: Value = None) -> str:
+    return fact if key is None else f"{fact}[{key!r}]"
+
+
+def call_label(name: str, args: tuple[Value, ...]) -> str:
+    return f"{name}({', '.join(map(repr, args))})" if args else name

@@ -1,0 +1,67 @@
+"""A read-only view of an NPC's facts that remembers what was read."""
+
+from collections.abc import Iterator, Mapping
+from types import MappingProxyType
+from typing import Protocol
+
+from retinue.model.declarations import unknown_fact
+from retinue.model.values import Ref, Value, ref_of
+
+_NO_STATICS: Mapping[str, Value] = MappingProxyType({})
+
+
+class Named(Protocol):
+    name: str
+    key: Value
+
+
+class Facts(Mapping[str, Value]):
+    """What a planner, a `Check` or a hook sees: `facts["hp"]`, `facts[hp]` or `facts[stock["wood"]]`.
+
+    `seen` collects the reads, which become read sets, cache keys and the list of what wakes an NPC.
+    """
+
+    __slots__ = ("seen", "statics", "untracked")
+
+    def __init__(
+        self,
+        values: Mapping[str, Value],
+        statics: Mapping[str, Value] = _NO_STATICS,
+        seen: dict[Ref, None] | None = None,
+    ) -> None:
+        self.untracked = values
+        self.statics = statics
+        self.seen = {} if seen is None else seen
+
+    def read(self, name: str, key: Value = None) -> Value:
+        """The stored value of a fact, or of one of its keys. An absent key reads as None."""
+        try:
+            value = self.untracked[name]
+        except KeyError:
+            raise unknown_fact(name, self.untracked) from None
+        self.seen[ref_of(name, key)] = None
+        return value if key is None else value.get(key)
+
+    def __getitem__(self, fact: str | Named) -> Value:
+        value = self.read(fact) if isinstance(fact, str) else self.read(fact.name, fact.key)
+        if type(value) is str:
+            value = self.statics.get(value, value)
+        return MappingProxyType(value) if type(value) is dict else value
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.untracked)
+
+    def __len__(self) -> int:
+        return len(self.untracked)
+
+    def __repr__(self) -> str:
+        return f"Facts({dict(self.untracked)!r})"
+
+    def apart(self) -> "Facts":
+        """The same facts with an empty list of reads."""
+        return Facts(self.untracked, self.statics)
+
+
+def store(values: dict[str, Value], name: str, key: Value, value: Value) -> None:
+    """Write one fact. A keyed fact's dict is replaced, never changed, so snapshots can share it."""
+    values[name] = value if key is None else {**values[name], key: value}
