@@ -1,0 +1,5 @@
+"""Goal-oriented action planning: A* over a domain compiled to bitmasks."""
+
+from retinue.planners.goap.planner import Goap
+
+__all__ = ["Goap"]

@@ -1,0 +1,131 @@
+"""An admissible estimate of the cost to come, from landmarks.
+
+A false goal atom must be made true, and so must every false precondition that all of its achievers share. Each
+such landmark is charged the cheapest share of an achiever's cost, where an action's cost is split evenly among
+the landmarks that it can achieve. No action is then charged more than it costs.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from retinue.model.conditions import Compare
+from retinue.model.values import Value
+from retinue.planners.goap.problem import Operator, Problem
+from retinue.planners.goap.relevance import Atom
+
+MAX_LANDMARKS = 256
+"""Leaving landmarks out keeps the estimate admissible, and its cost bounded."""
+
+
+def each_bit(mask: int) -> Iterator[int]:
+    while mask:
+        yield (lowest := mask & -mask)
+        mask ^= lowest
+
+
+@dataclass(slots=True)
+class _Counter:
+    """A landmark on a number that only ever has constants added to it."""
+
+    bit: int
+    slot: int
+    op: str
+    target: float
+    share: float
+    up: float
+    down: float
+
+    def further_uses(self, value: Value) -> float:
+        """How many achievers it takes after the first."""
+        gap = self.target - (value or 0)
+        rising = gap > 0 if self.op == "==" else self.op in (">", ">=")
+        gap, stride = (gap, self.up) if rising else (-gap, self.down)
+        if stride <= 0:
+            return math.inf
+        if self.op in (">", "<") and type(gap) is int and type(stride) is int:
+            gap += 1
+        return max(math.ceil(min(gap / stride, 1e15) - 1e-6) - 1, 0)
+
+
+class Landmarks:
+    def __init__(self, problem: Problem) -> None:
+        shared_needs: dict[int, int] = {}
+        queue = list(each_bit(problem.goal_bits))
+        for bit in queue:
+            if bit not in shared_needs and len(shared_needs) < MAX_LANDMARKS:
+                shared_needs[bit] = _shared_needs(problem, problem.atom_by_bit[bit])
+                queue += each_bit(shared_needs[bit])
+        self.mask = sum(shared_needs)
+        self._goal = problem.goal_bits & self.mask
+        self._table: dict[int, tuple[float, int]] = {}
+        self.counters: list[_Counter] = []
+        for bit, needs in shared_needs.items():
+            atom = problem.atom_by_bit[bit]
+            achievers = [problem.operator_of[ground] for ground in atom.achievers]
+            share = min(map(self._share, achievers), default=math.inf)
+            self._table[bit] = (share, needs & self.mask)
+            if achievers and (counter := _counter(problem, atom, share)):
+                self.counters.append(counter)
+
+    def _share(self, operator: Operator) -> float:
+        return (operator.cost or 0) / (operator.may_set & self.mask).bit_count()
+
+    def estimate(self, bits: int) -> tuple[float, int]:
+        """The cost of achieving each open landmark once, and which they are."""
+        table = self._table
+        total = 0.0
+        todo = found = self._goal & ~bits
+        while todo:
+            bit = todo & -todo
+            share, needs = table[bit]
+            total += share
+            fresh = needs & ~(bits | found)
+            found |= fresh
+            todo ^= bit | fresh
+        return total, found
+
+    def counting_cost(self, open_landmarks: int, values: tuple[Value, ...]) -> float:
+        total = 0.0
+        for counter in self.counters:
+            if counter.bit & open_landmarks:
+                uses = counter.further_uses(values[counter.slot])
+                if uses == math.inf:
+                    return uses
+                total += counter.share * uses
+        return total
+
+
+def _shared_needs(problem: Problem, atom: Atom) -> int:
+    needs = -1 if atom.achievers else 0
+    for ground in atom.achievers:
+        needs &= problem.operator_of[ground].needs
+    return needs
+
+
+def _counter(problem: Problem, atom: Atom, share: float) -> _Counter | None:
+    condition, slot = atom.condition, problem.slots.get(atom.refs[0])
+    if slot is None or not isinstance(condition, Compare) or condition.op in ("is", "!="):
+        return None
+    effects = [effect for operator in problem.operators for at, effect in operator.writes if at == slot]
+    if condition.other is not None or type(condition.value) not in (int, float) or math.isinf(condition.value):
+        return None
+    if any(effect.op != "+=" or effect.other is not None for effect in effects):
+        return None
+    amounts = [effect.value for effect in effects]
+    return _Counter(atom.bit, slot, condition.op, condition.value, share, max(amounts), -min(amounts))
+
+
+def reachable(problem: Problem, bits: int) -> tuple[int, list[Operator]]:
+    """The atoms and operators within reach if nothing were ever undone. What is not has been proved impossible."""
+    blocked: dict[int, list[Operator]] = {}
+    stack = list(problem.operators)
+    while stack:
+        operator = stack.pop()
+        if missing := operator.needs & ~bits:
+            blocked.setdefault(missing & -missing, []).append(operator)
+        elif fresh := operator.may_set & ~bits:
+            bits |= fresh
+            for bit in each_bit(fresh):
+                stack += blocked.pop(bit, ())
+    return bits, [op for op in problem.operators if not op.needs & ~bits] if blocked else problem.operators

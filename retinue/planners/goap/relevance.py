@@ -1,0 +1,127 @@
+"""Working back from the goal to the conditions and actions that can matter to it."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from retinue.model.conditions import Compare, Condition
+from retinue.model.effects import Effect
+from retinue.model.values import Ref, Value, ref_of, split_ref
+from retinue.model.view import Facts
+from retinue.planners.goap.grounding import Ground, Grounder
+
+
+@dataclass(eq=False, slots=True)
+class Atom:
+    """A condition written as data. The search keeps its truth in one bit."""
+
+    condition: Condition
+    bit: int
+    refs: tuple[Ref, ...]
+    achievers: dict[Ground, None] = field(default_factory=dict)
+    """The actions that might turn it from false to true."""
+
+    def holds_for(self, value: Value) -> bool:
+        """Only for an atom with one ref."""
+        fact, key = split_ref(self.refs[0])
+        return self.condition.holds(Facts({fact: value if key is None else {key: value}}))
+
+
+def is_constant(effect: Effect) -> bool:
+    return effect.op == "=" and effect.other is None
+
+
+def is_opaque(condition: Condition) -> bool:
+    return not all(isinstance(leaf, Compare) for leaf in condition.leaves())
+
+
+class Relevance:
+    """`watched` names the facts that checks and cost functions read, where any change can matter."""
+
+    def __init__(self, goal: Iterable[Condition], grounder: Grounder, watched: Iterable[str]) -> None:
+        self.grounder = grounder
+        self.atoms: dict[str, Atom] = {}
+        self.needs: dict[Ground, int] = {}
+        self.valued: dict[Ref, None] = {}
+        """Refs whose values the search must carry, because the truth of their atoms says too little."""
+        self._atom_queue: deque[Atom] = deque()
+        self._ground_queue: deque[Ground] = deque()
+        self.goal = self._mask(goal)
+        for fact in watched:
+            self._carry(fact)
+        while self._atom_queue or self._ground_queue:
+            while self._atom_queue:
+                self._find_achievers(self._atom_queue.popleft())
+            while self._ground_queue:
+                ground = self._ground_queue.popleft()
+                self.needs[ground] = self._mask(ground.rules.requires)
+
+    def effects_on(self, ref: Ref) -> Iterator[tuple[Ground, Effect]]:
+        """Writes to the ref itself, to the keyed fact around it, or to its keys."""
+        fact, key = split_ref(ref)
+        by_ref = self.grounder.writers(fact)
+        for written in by_ref if key is None else (ref, fact):
+            yield from by_ref.get(written, ())
+
+    def _mask(self, conditions: Iterable[Condition]) -> int:
+        mask = 0
+        for condition in conditions:
+            if not is_opaque(condition):
+                mask |= self._atom(condition).bit
+        return mask
+
+    def _atom(self, condition: Condition) -> Atom:
+        identity = repr(condition)
+        if identity not in self.atoms:
+            atom = self.atoms[identity] = Atom(condition, 1 << len(self.atoms), _refs(condition))
+            self._atom_queue.append(atom)
+        return self.atoms[identity]
+
+    def _include(self, ground: Ground) -> None:
+        if ground not in self.needs:
+            self.needs[ground] = 0
+            self._ground_queue.append(ground)
+
+    def _carry(self, ref: Ref) -> None:
+        """Keep the value of `ref` and of whatever flows into it, and every action that writes them."""
+        stack = [ref]
+        while stack:
+            if (ref := stack.pop()) in self.valued:
+                continue
+            self.valued[ref] = None
+            for ground, effect in list(self.effects_on(ref)):
+                self._include(ground)
+                if effect.other is not None:
+                    stack.append(ref_of(effect.other, effect.other_key))
+
+    def _find_achievers(self, atom: Atom) -> None:
+        ref = atom.refs[0]
+        writes = [write for each in atom.refs for write in self.effects_on(each)]
+        direct = all(ref_of(effect.fact, effect.key) == ref and effect.other is None for _, effect in writes)
+        if len(atom.refs) > 1 or not direct:
+            atom.achievers = dict.fromkeys(ground for ground, _ in writes)
+            for each in atom.refs:
+                self._carry(each)
+            return
+        counted = not all(is_constant(effect) for _, effect in writes)
+        for ground, effect in writes:
+            achieves = atom.holds_for(effect.value) if is_constant(effect) else _moves_toward(atom, effect.value)
+            if achieves:
+                atom.achievers[ground] = None
+            if achieves or (counted and is_constant(effect)):  # an assignment can give a count a head start
+                self._include(ground)
+
+
+def _moves_toward(atom: Atom, amount: float) -> bool:
+    op = atom.condition.op if isinstance(atom.condition, Compare) else "=="
+    return amount > 0 if op in (">", ">=") else amount < 0 if op in ("<", "<=") else amount != 0
+
+
+def _refs(condition: Condition) -> tuple[Ref, ...]:
+    refs: dict[Ref, None] = {}
+    for leaf in condition.leaves():
+        assert isinstance(leaf, Compare)
+        refs[ref_of(leaf.fact, leaf.key)] = None
+        if leaf.other is not None:
+            refs[ref_of(leaf.other, leaf.other_key)] = None
+    return tuple(refs)

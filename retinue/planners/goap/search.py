@@ -1,0 +1,102 @@
+"""A* over compiled states."""
+
+import math
+from enum import Enum, auto
+from heapq import heappop, heappush
+
+from retinue.model.conditions import first_unmet
+from retinue.model.values import split_ref
+from retinue.model.view import Facts
+from retinue.planners.goap.heuristic import Landmarks, reachable
+from retinue.planners.goap.problem import Operator, Problem
+from retinue.planners.goap.states import State, StateFacts
+
+
+class Ending(Enum):
+    FOUND = auto()
+    EXHAUSTED = auto()
+    SPENT = auto()
+    NARROW = auto()
+    """A callable read a fact that actions write but states do not carry, so the problem must be widened."""
+
+
+class Search:
+    def __init__(self, problem: Problem, landmarks: Landmarks, snapshot: Facts) -> None:
+        self.problem = problem
+        self.view = StateFacts(problem, snapshot)
+        self.callable_view = self.view.apart()
+        bits = sum([atom.bit for atom in problem.atoms if atom.condition.holds(snapshot)])
+        self.start: State = (bits, self.view.slot_values)
+        self.end = self.start
+        self.within_reach, self._operators = reachable(problem, bits)
+        self.expansions = 0
+        self.best: dict[State, tuple[float, State | None, Operator | None]] = {self.start: (0, None, None)}
+        self._landmarks = landmarks
+
+    def run(self, budget: int, weight: float) -> Ending:
+        problem, landmarks, best = self.problem, self._landmarks, self.best
+        goal, mask, counters = problem.goal_bits, landmarks.mask, landmarks.counters
+        if goal & ~self.within_reach:
+            return Ending.EXHAUSTED
+        operators = [(op.needs, op) for op in self._operators]
+        estimates: dict[int, tuple[float, int]] = {}
+        successor, callable_reads = self.view.successor, self.callable_view.seen
+        frontier: list[tuple[float, float, int, float, State]] = [(0, 0, 0, 0, self.start)]
+        pushed = reads_checked = 0
+        while frontier:
+            _, _, _, spent, state = heappop(frontier)
+            if spent > best[state][0]:
+                continue
+            bits, values = state
+            if bits & goal == goal and self._passes_goal_checks(state):
+                self.end = state
+                return Ending.NARROW if self.strays() else Ending.FOUND
+            if self.expansions >= budget:
+                return Ending.SPENT
+            self.expansions += 1
+            for needs, operator in operators:
+                if bits & needs != needs:
+                    continue
+                cost = operator.cost
+                if (cost is None or operator.checks) and (cost := self._price(operator, state)) is None:
+                    continue
+                after = (bits & operator.keeps | operator.sets, values)
+                if operator.writes:
+                    after = successor(after[0], values, operator)
+                total = spent + cost
+                if (known := best.get(after)) is not None and known[0] <= total:
+                    continue
+                best[after] = (total, state, operator)
+                if (estimate := estimates.get(after[0] & mask)) is None:
+                    estimate = estimates[after[0] & mask] = landmarks.estimate(after[0])
+                to_come = estimate[0] + landmarks.counting_cost(estimate[1], after[1]) if counters else estimate[0]
+                if to_come != math.inf:
+                    pushed += 1
+                    heappush(frontier, (round(total + weight * to_come, 9), to_come, pushed, total, after))
+            if len(callable_reads) > reads_checked:
+                reads_checked = len(callable_reads)
+                if self.strays():
+                    return Ending.NARROW
+        return Ending.EXHAUSTED
+
+    def strays(self) -> frozenset[str]:
+        return self.problem.unwatched.intersection(split_ref(ref)[0] for ref in self.callable_view.seen)
+
+    def path_to(self, state: State) -> list[Operator]:
+        path = []
+        _, parent, operator = self.best[state]
+        while parent is not None and operator is not None:
+            path.append(operator)
+            _, parent, operator = self.best[parent]
+        return path[::-1]
+
+    def _passes_goal_checks(self, state: State) -> bool:
+        self.callable_view.slot_values = state[1]
+        return first_unmet(self.problem.goal_checks, self.callable_view) is None
+
+    def _price(self, operator: Operator, state: State) -> float | None:
+        """What the operator costs here, or None if one of its checks fails."""
+        self.callable_view.slot_values = state[1]
+        if first_unmet(operator.checks, self.callable_view) is not None:
+            return None
+        return operator.ground.action.cost_in(self.callable_view, operator.ground.step.args)

@@ -1,0 +1,63 @@
+"""The `values` half of a search state, and the view of it that conditions and callables get."""
+
+from typing import TypeAlias
+
+from retinue.model.values import Value, split_ref
+from retinue.model.view import Facts
+from retinue.planners.goap.problem import Operator, Problem
+
+State: TypeAlias = tuple[int, tuple[Value, ...]]
+
+
+class _Keyed(dict[Value, Value]):
+    """A keyed fact's value, able to be part of a state's hash."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self))
+
+
+def _hashable(value: Value) -> Value:
+    return _Keyed(value) if type(value) is dict else value
+
+
+class StateFacts(Facts):
+    """The snapshot, overlaid with the slots of whichever state was last assigned to `slot_values`."""
+
+    __slots__ = ("_slots", "_snapshot", "slot_values")
+
+    def __init__(self, problem: Problem, snapshot: Facts) -> None:
+        super().__init__(snapshot.untracked, snapshot.statics)
+        self._slots = problem.slots
+        self._snapshot = snapshot
+        self.slot_values = tuple([_hashable(snapshot.read(*split_ref(ref))) for ref in problem.slots])
+
+    def read(self, name: str, key: Value = None) -> Value:
+        ref = name if key is None else (name, key)
+        self.seen[ref] = None
+        slot = self._slots.get(ref)
+        if slot is not None:
+            value = self.slot_values[slot]
+            return dict(value) if type(value) is _Keyed else value
+        if key is not None and name in self._slots:
+            return self.slot_values[self._slots[name]].get(key)
+        return self._snapshot.read(name, key)
+
+    def apart(self) -> "StateFacts":
+        twin = StateFacts.__new__(StateFacts)
+        Facts.__init__(twin, self.untracked, self.statics)
+        twin._slots, twin._snapshot, twin.slot_values = self._slots, self._snapshot, self.slot_values
+        return twin
+
+    def successor(self, bits: int, values: tuple[Value, ...], operator: Operator) -> State:
+        """`bits` already has the operator's constant effects; this adds those on slots."""
+        self.slot_values = values
+        changed = list(values)
+        for slot, effect in operator.writes:
+            result = effect.result(self)
+            if effect.key is not None and effect.fact in self._slots:
+                result = {**changed[slot], effect.key: result}
+            changed[slot] = _hashable(result)
+        self.slot_values = values = tuple(changed)
+        for atom in operator.rechecks:
+            bits = bits | atom.bit if atom.condition.holds(self) else bits & ~atom.bit
+        return bits, values

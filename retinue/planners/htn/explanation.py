@@ -1,0 +1,97 @@
+"""Saying why decomposition failed, by running the function that declined on values that note comparisons."""
+
+import contextlib
+from collections.abc import Callable
+from typing import Any
+
+from retinue.model.values import call_label, label, split_ref
+from retinue.planners.htn.derivation import derive_steps, stored
+from retinue.planners.htn.language import Domain, Multigoal
+from retinue.planners.htn.search import DeadEnd, actions_of, unmet_part
+from retinue.planners.htn.tables import clone
+from retinue.planners.htn.workspace import Workspace
+from retinue.planners.results import NoPlan
+
+_LONGEST_CHAIN = 20
+_SIGNS = {"__eq__": "==", "__ne__": "!=", "__lt__": "<", "__le__": "<=", "__gt__": ">", "__ge__": ">="}
+_OPPOSITE = {"==": "!=", "!=": "==", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
+
+Finding = tuple[str, str, Any]
+"""A fact, what was wanted of it, and what it was."""
+
+
+def explain(dead_end: DeadEnd, tasks: tuple[Any, ...], domain: Domain, base: dict[str, Any]) -> NoPlan:
+    chain = [_name(dead_end.item)]
+    if dead_end.function is not None and dead_end.function.__name__ != chain[0].partition("(")[0]:
+        chain.append(dead_end.function.__name__)
+    ancestry = dead_end.ancestry
+    while ancestry is not None and len(chain) < _LONGEST_CHAIN:
+        task, method, ancestry, _ = ancestry
+        chain[:0] = [_name(task), method.__name__]
+    derive_steps(actions_of(dead_end.trace), domain.operators, base, {})
+    goal = ", ".join(map(_name, tasks))
+    why = f"no plan for {goal}: {' > '.join(chain)}"
+    if (finding := _find(dead_end, base)) is None:
+        return NoPlan(f"{why} does not apply", goal, tuple(chain))
+    fact, wanted, actual = finding
+    need = wanted if wanted[0] in "<>!" else f"to be {wanted}"
+    return NoPlan(f"{why} needs {fact} {need}, but it is {actual!r}", goal, tuple(chain), fact, wanted, stored(actual))
+
+
+def _name(item: Any) -> str:
+    return str(item.__name__) if isinstance(item, Multigoal) else call_label(str(item[0]), tuple(item[1:]))
+
+
+def _find(dead_end: DeadEnd, base: dict[str, Any]) -> Finding | None:
+    space = Workspace(base)
+    if dead_end.function is None:
+        is_goal = isinstance(dead_end.item, Multigoal) or (len(dead_end.item) == 3 and dead_end.item[0] in base)
+        if not is_goal or (part := unmet_part(dead_end.item, space.state)) is None:
+            return None
+        return label(part[0], part[1]), repr(part[2]), base[part[0]].get(part[1])
+    result = dead_end.function(space.state, *dead_end.args)
+    if result is not None and result is not False:
+        return None  # it would apply, but was to be avoided
+    findings: list[Finding] = []
+    watched = dict(base)
+    for fact, key in map(split_ref, space.refs_read(base)):
+        value = base[fact] if key is None else base[fact].get(key)
+        findings[:] = [(label(fact, key), "something else", value)]
+        if key is None:
+            watched[fact] = _spy(fact, value, findings.append)
+        elif key in base[fact]:
+            watched[fact] = {**watched[fact], key: _spy(label(fact, key), value, findings.append)}
+    with contextlib.suppress(Exception):  # a spy is not the real thing, and the last read is a fair guess
+        dead_end.function(Workspace(watched).state, *dead_end.args)
+    return findings[-1] if findings else None
+
+
+def _spy(fact: str, value: Any, note: Callable[[Finding], None]) -> Any:
+    """A stand-in for `value` that notes each test of it, as the condition that would have gone the other way."""
+
+    def comparison(method: str) -> Callable[[Any, Any], Any]:
+        def compare(_: Any, other: Any) -> Any:
+            other = getattr(other, "spied_value", other)
+            result = getattr(float(value) if type(other) is float and kind is int else value, method)(other)
+            result = method == "__ne__" if result is NotImplemented else result
+            sign = _OPPOSITE[_SIGNS[method]] if result else _SIGNS[method]
+            note((fact, repr(other) if sign == "==" else f"{sign} {other!r}", value))
+            return result
+
+        return compare
+
+    def truth(_: Any) -> bool:
+        note((fact, repr(not value), value))
+        return bool(value)
+
+    kind = int if type(value) is bool else type(value)
+    if kind not in (int, float, str, tuple):
+        return clone(value)
+    members: dict[str, Any] = {method: comparison(method) for method in _SIGNS}
+    members |= {
+        "__bool__": truth,
+        "__hash__": kind.__hash__,
+        "__deepcopy__": lambda spy, _: spy,
+        "spied_value": value,
+    }
+    return type("Spy", (kind,), members)(value)

@@ -1,0 +1,146 @@
+"""`Htn`: the planner that users hold."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Self
+
+from retinue.model.actions import Action, action_table
+from retinue.model.conditions import Compare, Condition
+from retinue.model.declarations import by_name
+from retinue.model.errors import DefinitionError
+from retinue.model.facts import Fact, declarations_of
+from retinue.model.steps import Call, Step
+from retinue.model.values import split_ref
+from retinue.model.view import Facts
+from retinue.planners.htn.derivation import derive_step, derive_steps
+from retinue.planners.htn.explanation import explain
+from retinue.planners.htn.language import Domain, Function, Multigoal, tuples
+from retinue.planners.htn.search import Search, unknown_item
+from retinue.planners.htn.workspace import Workspace
+from retinue.planners.protocol import DEFAULT_BUDGET, Query
+from retinue.planners.results import OutOfBudget, Plan, Result
+
+
+class Htn:
+    """Decomposes a task list with a GTPyhop domain's methods, trying each in turn until one leads to a plan.
+
+    facts: the state variables, as Facts, or as a GTPyhop State whose values become the defaults.
+    actions: rules such as `during` and `time_limit` for the operators of the same names.
+    cacheable: set False if the domain depends on more than the state and its arguments.
+    """
+
+    def __init__(
+        self, domain: object, *, facts: Any = (), actions: Iterable[Action] = (), cacheable: bool = True
+    ) -> None:
+        self.domain = Domain.of(domain)
+        self.step_names = frozenset(self.domain.operators)
+        self.actions = tuple(action_table(actions).values())
+        self.cacheable = cacheable
+        if not isinstance(facts, Iterable):
+            facts = [Fact(name, value, typed=False) for name, value in _variables(facts).items()]
+        self.facts = by_name(declarations_of(facts))
+        self._shapes = {name: d.written_as for name, d in self.facts.items() if _has_mutable(d.written_as)}
+        for action in self.actions:
+            if action.name not in self.step_names:
+                raise DefinitionError(str(unknown_item((action.name,), self.domain)))
+
+    @classmethod
+    def of(cls, operators: Iterable[Function], methods: Mapping[str, Iterable[Function]], **options: Any) -> Self:
+        """A planner from bare functions, with no `gtpyhop.Domain` and none of its globals."""
+        return cls(Domain({operator.__name__: operator for operator in operators}, tuples(methods)), **options)
+
+    def solve(self, state: Any, todo: Iterable[Any], *, budget: int = DEFAULT_BUDGET) -> Result:
+        """Plan with no runtime, from a GTPyhop State or a dict of state variables. `state` is not changed."""
+        defaults = {name: declaration.written_as for name, declaration in self.facts.items()}
+        return self._solve(Workspace(defaults | _variables(state)), tuple(todo), budget, (), {})
+
+    def check(self, goal: tuple[Condition, ...], tasks: tuple[Any, ...]) -> None:
+        names = self.domain.names()
+        for item in tasks or map(_unigoal, goal):
+            if not isinstance(item, Multigoal) and not (isinstance(item, tuple | list) and item and item[0] in names):
+                raise DefinitionError(str(unknown_item(item, self.domain)))
+
+    def plan(self, query: Query) -> Result:
+        base, handles = self._base(query.facts)
+        space = Workspace(base)
+        result = self._solve(space, query.tasks or tuple(map(_unigoal, query.goal)), query.budget, query.avoid, handles)
+        _mark_read(space, query.facts)
+        return result
+
+    def revise(self, step: Step, facts: Facts) -> Step | None:
+        """What an operator read may have changed harmlessly. The operator is the judge, so it runs again."""
+        base, handles = self._base(facts)
+        space = Workspace(base)
+        revised = derive_step(step.name, step.args, self.domain.operators[step.name], space, handles)
+        _mark_read(space, facts)
+        return revised
+
+    def _solve(
+        self,
+        space: Workspace,
+        tasks: tuple[Any, ...],
+        budget: int,
+        avoid: tuple[Call, ...],
+        handles: dict[str, str],
+    ) -> Result:
+        search = Search(self.domain, space, avoid)
+        if not search.run(tasks, budget):
+            return OutOfBudget(budget)
+        if search.plan is None:
+            assert search.dead_end is not None
+            return explain(search.dead_end, tasks, self.domain, dict(space.base))
+        return Plan(
+            tuple(derive_steps(search.plan, self.domain.operators, dict(space.base), handles)),
+            len(search.plan),
+        )
+
+    def _base(self, facts: Facts) -> tuple[dict[str, Any], dict[str, str]]:
+        """The facts as the domain expects them, and the hashes that static data replaced."""
+        base = dict(facts.untracked)
+        for name, shape in self._shapes.items():
+            base[name] = _thaw(base[name], shape)
+        handles = {name: value for name, value in base.items() if type(value) is str and value in facts.statics}
+        return base | {name: facts.statics[handle] for name, handle in handles.items()}, handles
+
+
+def _mark_read(space: Workspace, facts: Facts) -> None:
+    for ref in space.refs_read(facts.untracked):
+        facts.read(*split_ref(ref))
+
+
+def _variables(state: Any) -> dict[str, Any]:
+    variables = state if isinstance(state, Mapping) else vars(state)
+    return {name: value for name, value in variables.items() if name != "__name__"}
+
+
+def _unigoal(condition: Condition) -> tuple[Any, ...]:
+    if (
+        not isinstance(condition, Compare)
+        or condition.key is None
+        or condition.op not in ("==", "is")
+        or condition.other
+    ):
+        raise DefinitionError(f"an Htn goal has the form fact[key] == value, not {condition}; give the mode tasks too")
+    return condition.fact, condition.key, condition.value
+
+
+class _SortedSet(set[Any]):
+    """Iterates in one order in every process, whatever PYTHONHASHSEED is."""
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(sorted(set.__iter__(self), key=repr))
+
+
+def _has_mutable(shape: object) -> bool:
+    return isinstance(shape, list | set) or (isinstance(shape, dict) and any(map(_has_mutable, shape.values())))
+
+
+def _thaw(value: Any, shape: Any) -> Any:
+    """Give a stored value back the lists and sets that its default was written with."""
+    if type(value) is tuple and isinstance(shape, set):
+        return _SortedSet(value)
+    if type(value) is tuple and isinstance(shape, list):
+        return [_thaw(item, shape[0] if shape else None) for item in value]
+    if type(value) is dict and isinstance(shape, dict) and shape:
+        first = next(iter(shape.values()))
+        return {key: _thaw(item, shape.get(key, first)) for key, item in value.items()}
+    return value

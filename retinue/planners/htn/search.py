@@ -1,0 +1,142 @@
+"""Depth-first decomposition with full backtracking, on an explicit stack.
+
+The to-do list, the plan and the ancestry of a task are linked lists, so branches share them.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from retinue.model.errors import UsageError, suggest
+from retinue.model.steps import Call
+from retinue.planners.htn.language import Domain, Function, Multigoal
+from retinue.planners.htn.workspace import Workspace
+
+Ancestry: TypeAlias = tuple[Any, Function, "Ancestry", int] | None
+"""A task, the method that refined it, their own ancestry, and its length."""
+Trace: TypeAlias = tuple[Any, "Trace", int] | None
+"""The latest action of a plan, those before it, and their count."""
+
+
+@dataclass(slots=True)
+class DeadEnd:
+    """The furthest point at which a branch failed."""
+
+    item: Any
+    function: Function | None
+    """None when a goal was not achieved, or had no method."""
+    args: Sequence[Any]
+    ancestry: Ancestry
+    trace: Trace
+
+
+@dataclass(slots=True)
+class _Verify:
+    goal: Any
+
+
+def actions_of(trace: Trace) -> list[Any]:
+    actions = []
+    while trace is not None:
+        action, trace, _ = trace
+        actions.append(action)
+    return actions[::-1]
+
+
+def unmet_part(goal: Any, state: Any) -> tuple[str, Any, Any] | None:
+    """The first `(variable, key, value)` of a unigoal or multigoal that does not hold."""
+    parts = [goal]
+    if isinstance(goal, Multigoal):
+        parts = [(name, *pair) for name, pairs in vars(goal).items() if name != "__name__" for pair in pairs.items()]
+    return next((part for part in parts if getattr(state, part[0]).get(part[1]) != part[2]), None)
+
+
+class Search:
+    def __init__(self, domain: Domain, space: Workspace, avoid: Sequence[Call]) -> None:
+        self.plan: list[Any] | None = None
+        self.dead_end: DeadEnd | None = None
+        self._furthest = (-1, -1)
+        self._domain, self._space, self._avoid = domain, space, avoid
+
+    def run(self, tasks: Iterable[Any], budget: int) -> bool:
+        """False if the budget ran out. Otherwise `plan` is set, or `dead_end` says why not."""
+        space, operators, state = self._space, self._domain.operators, self._space.state
+        todo: Any = None
+        args: Sequence[Any]
+        trace: Trace = None
+        choices: list[tuple[Any, ...]] = []
+        for item in reversed(list(tasks)):
+            todo = (item, None, todo)
+        while todo is not None:
+            if (budget := budget - 1) < 0:
+                return False
+            item, ancestry, todo = todo
+            if type(item) is _Verify:
+                if unmet_part(item.goal, state) is None:
+                    continue
+                self._fail(item.goal, None, (), ancestry, trace)
+            elif isinstance(item, tuple | list) and item and (operator := operators.get(item[0])) is not None:
+                args = item[1:]
+                if not (self._avoid and (item[0], tuple(args)) in self._avoid) and space.apply(operator, args):
+                    trace = (item, trace, trace[2] + 1 if trace else 1)
+                    continue
+                self._fail(item, operator, args, ancestry, trace)
+            else:
+                methods, args, is_goal = self._methods_for(item)
+                if is_goal and not isinstance(item, Multigoal) and unmet_part(item, state) is None:
+                    continue
+                if not methods:
+                    self._fail(item, None, (), ancestry, trace)
+                choices.append((iter(methods), item, args, is_goal, ancestry, todo, trace, len(space.trail)))
+            resumed = self._next_choice(choices)
+            if resumed is None:
+                return True
+            todo, trace = resumed
+        self.plan = actions_of(trace)
+        return True
+
+    def _next_choice(self, choices: list[tuple[Any, ...]]) -> tuple[Any, Trace] | None:
+        """Refine the latest task that still has an applicable method, on the state as it was then."""
+        space = self._space
+        while choices:
+            methods, item, args, is_goal, ancestry, todo, trace, mark = choices[-1]
+            for method in methods:
+                if len(space.trail) > mark:
+                    space.undo(mark)
+                subtasks = method(space.state, *args)
+                if subtasks is None or subtasks is False:
+                    self._fail(item, method, args, ancestry, trace)
+                    continue
+                if not isinstance(subtasks, list | tuple):
+                    raise UsageError(f"the method {method.__name__} returned {subtasks!r}, not a list of tasks")
+                lineage = (item, method, ancestry, ancestry[3] + 1 if ancestry else 1)
+                if is_goal:
+                    todo = (_Verify(item), lineage, todo)
+                for subtask in reversed(subtasks):
+                    todo = (subtask, lineage, todo)
+                return todo, trace
+            choices.pop()
+        return None
+
+    def _methods_for(self, item: Any) -> tuple[Sequence[Function], Sequence[Any], bool]:
+        domain = self._domain
+        if isinstance(item, tuple | list) and item:
+            if (methods := domain.task_methods.get(item[0])) is not None:
+                return methods, item[1:], False
+            if (methods := domain.unigoal_methods.get(item[0])) is not None:
+                return methods, item[1:], True
+        elif isinstance(item, Multigoal):
+            return domain.multigoal_methods, (item,), True
+        raise unknown_item(item, domain)
+
+    def _fail(self, item: Any, function: Function | None, args: Any, ancestry: Ancestry, trace: Trace) -> None:
+        progress = (trace[2] if trace else 0, ancestry[3] if ancestry else 0)
+        if progress >= self._furthest:
+            self._furthest = progress
+            self.dead_end = DeadEnd(item, function, args, ancestry, trace)
+
+
+def unknown_item(item: Any, domain: Domain) -> UsageError:
+    if not isinstance(item, tuple | list) or not item:
+        return UsageError(f"{item!r} is not a task; a task is a tuple, such as ({item!r},)")
+    return UsageError(f"the domain has no action, task or goal {item[0]!r}. {suggest(item[0], domain.names())}")

@@ -1,0 +1,120 @@
+"""The one mutable state on which a search runs. Backtracking undoes its trail, so no state is ever copied."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from retinue.model.values import Ref
+from retinue.planners.htn.language import Function, State
+from retinue.planners.htn.tables import ABSENT, UNREAD, Table, clone, is_immutable
+
+
+class _LiveState(State):  # type: ignore[misc]
+    """A GTPyhop state whose `__dict__` is a `Table`."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "__name__":
+            return "state"
+        try:
+            return self.__dict__[name]
+        except KeyError:
+            raise AttributeError(f"the state has no variable {name!r}; declare it as a Fact") from None
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self.__dict__[name] = value
+
+    def __delattr__(self, name: str) -> None:
+        del self.__dict__[name]
+
+    def __deepcopy__(self, memo: object) -> Any:
+        return State("state", **clone(self.__dict__.copy()))
+
+
+class Workspace:
+    __slots__ = ("_mutables", "_tables", "base", "reads", "state", "trail", "variables")
+
+    def __init__(self, base: dict[str, Any]) -> None:
+        self.base = base
+        self.reads: dict[Any, None] = {}
+        self.trail: list[tuple[Table, Any, Any]] = []
+        self._mutables: dict[tuple[int, Any], tuple[Table, Any]] = {}
+        self._tables: dict[str, Table] = {}
+        self.variables = Table(self, None, base)
+        self.state: Any = object.__new__(_LiveState)
+        object.__setattr__(self.state, "__dict__", self.variables)
+
+    def apply(self, operator: Function, args: Any) -> bool:
+        """Run an operator. If it declines, the caller undoes what it may have written."""
+        for table, key in list(self._mutables.values()):
+            # A list or set can change with no write that the trail would see, so the operator gets a copy.
+            value = dict.get(table, key)
+            if type(value) is not Table and not is_immutable(value):
+                table[key] = clone(value)
+        result = operator(self.state, *args)
+        if result is self.state:
+            return True
+        if not isinstance(result, State):
+            return False
+        for name, value in vars(result).items():
+            if name != "__name__" and self.variables.get(name, ABSENT) != value:
+                self.variables[name] = value
+        return True
+
+    def undo(self, mark: int) -> None:
+        trail = self.trail
+        while len(trail) > mark:
+            table, key, old = trail.pop()
+            table.restore(key, old)
+
+    def adopt(self, table: Table, key: Any, value: Any) -> Any:
+        """What a domain function gets on its first read of a container."""
+        value = self.private(table, key, value)
+        if (id(table), key) in self._mutables and type(value) is not Table:
+            self.trail.append((table, key, UNREAD))
+        return value
+
+    def private(self, table: Table, key: Any, value: Any) -> Any:
+        if table is self.variables and type(value) is dict:
+            if key not in self._tables:
+                self._tables[key] = Table(self, key, value)
+            return self._tables[key]
+        return clone(value) if self.note(table, key, value) else value
+
+    def note(self, table: Table, key: Any, value: Any) -> bool:
+        """Remember a slot that holds something mutable, and say whether this is one."""
+        if is_immutable(value):
+            return False
+        self._mutables[id(table), key] = (table, key)
+        return True
+
+    def refs_read(self, stored: Mapping[str, Any]) -> list[Ref]:
+        """The facts of `stored` that were read. Reaching a keyed fact is no read until a key is asked for."""
+        refs: list[Ref] = []
+        for read in self.reads:
+            if read is None:
+                refs += [name for name, value in stored.items() if type(value) is not dict]
+            elif type(read) is str:
+                refs.append(read)
+            elif read[0] is not None:
+                refs.append(read if type(stored[read[0]]) is dict and read[1] is not None else read[0])
+            elif read[1] in stored and type(stored[read[1]]) is not dict:
+                refs.append(read[1])
+        return refs
+
+    def writes(self) -> dict[tuple[str, Any], Any]:
+        """The new value of each `(variable, key)` that was written. A key of None is the whole variable."""
+        written: dict[tuple[str, Any], Any] = {}
+        for table, key, _ in self.trail:
+            if table.name is None or key is ABSENT or key is None:
+                name = table.name or key
+                if name is not ABSENT:
+                    written[name, None] = clone(dict.get(self.variables, name))
+            else:
+                value = dict.get(table, key)
+                if is_immutable(value) or self.base[table.name].get(key) != value:
+                    written[table.name, key] = value
+        for name in [name for name, key in written if key is None]:
+            value = written[name, None]
+            written = {place: new for place, new in written.items() if place[0] != name}
+            if is_immutable(value) or self.base.get(name) != value:
+                written[name, None] = value
+        return written

@@ -1,0 +1,61 @@
+"""What a planner is asked, and the one method that it needs."""
+
+from collections.abc import Awaitable, Iterable, Mapping
+from hashlib import blake2b
+from typing import Any, Protocol
+
+from retinue.model.conditions import Condition, first_unmet
+from retinue.model.declarations import Declaration
+from retinue.model.steps import Call
+from retinue.model.view import Facts
+from retinue.planners.results import Result
+
+DEFAULT_BUDGET = 50_000
+
+
+class Query:
+    """One planning request.
+
+    facts: the snapshot to plan on. What the planner reads from it becomes the plan's read set.
+    goal: conditions to make true. It is empty for a mode that has only tasks.
+    tasks: the mode's task list.
+    budget: how many expansions the search may make.
+    avoid: `(name, args)` of steps that just failed. If no plan does without them, the query is put again.
+    declared: each fact's declaration, by name.
+    """
+
+    __slots__ = ("_stream", "avoid", "budget", "declared", "facts", "goal", "seeded", "tasks")
+
+    def __init__(
+        self,
+        facts: Facts,
+        goal: tuple[Condition, ...] = (),
+        tasks: Iterable[Any] = (),
+        budget: int = DEFAULT_BUDGET,
+        avoid: tuple[Call, ...] = (),
+        declared: Mapping[str, Declaration] | None = None,
+        stream: str = "",
+    ) -> None:
+        self.facts = facts
+        self.goal = goal
+        self.tasks = tuple(tasks)
+        self.budget = budget
+        self.avoid = avoid
+        self.declared = declared or {}
+        self.seeded = False
+        self._stream = stream
+
+    @property
+    def seed(self) -> int:
+        """The planner's only source of chance. A result that used it is not shared with other queries."""
+        self.seeded = True
+        return int.from_bytes(blake2b(self._stream.encode(), digest_size=7).digest())
+
+    def reached(self, facts: Facts) -> bool:
+        return first_unmet(self.goal, facts) is None
+
+
+class Planner(Protocol):
+    """Anything with a `plan` method, plain or async. The optional members are in docs/planners.md."""
+
+    def plan(self, query: Query, /) -> Result | Awaitable[Result]: ...

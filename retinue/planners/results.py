@@ -1,0 +1,79 @@
+"""The answers that a planner can give."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, TypeAlias
+
+from msgspec import Struct
+from msgspec.structs import force_setattr
+
+from retinue.model.reads import Read
+from retinue.model.steps import Step
+from retinue.model.values import Value
+
+if TYPE_CHECKING:
+    _Steps: TypeAlias = Sequence[Step]
+else:  # what a journal reads back
+    _Steps = tuple[Step, ...]
+
+
+class Plan(Struct, frozen=True, array_like=True, tag="plan"):
+    """Steps to run in order. `reads` left as None means everything that was read from `query.facts`."""
+
+    steps: _Steps
+    cost: float = 0
+    reads: tuple[Read, ...] | None = None
+
+    def __post_init__(self) -> None:
+        if type(self.steps) is not tuple:
+            force_setattr(self, "steps", tuple(self.steps))
+
+    def __str__(self) -> str:
+        more = f", and {len(self.steps) - 12} more" if len(self.steps) > 12 else ""
+        return f"[{', '.join(map(str, self.steps[:12]))}{more}]"
+
+
+class NoPlan(Struct, frozen=True, array_like=True, tag="no plan"):
+    """Proof that nothing reaches the goal. `why` says it in a sentence, and the other fields as data."""
+
+    why: str = "the planner found no plan"
+    goal: str = ""
+    chain: tuple[str, ...] = ()
+    """The blocked actions, or tasks and methods, from the goal down."""
+    fact: str | None = None
+    wanted: str | None = None
+    actual: Value = None
+    reads: tuple[Read, ...] | None = None
+
+    def __bool__(self) -> bool:
+        return False
+
+    def __str__(self) -> str:
+        return self.why
+
+
+class OutOfBudget(Struct, frozen=True, array_like=True, tag="out of budget"):
+    """The search stopped at its budget. A plan may still exist."""
+
+    expansions: int = 0
+    reads: tuple[Read, ...] | None = None
+
+    def __bool__(self) -> bool:
+        return False
+
+    def __str__(self) -> str:
+        return f"the search spent its budget of {self.expansions} expansions"
+
+
+class Broken(Struct, frozen=True, array_like=True, tag="broken"):
+    """Stands in for the answer of a planner that raised, was lost, or returned something invalid."""
+
+    why: str
+    traceback: str = ""
+    reads: tuple[Read, ...] | None = ()
+
+    def __str__(self) -> str:
+        return self.why
+
+
+Result: TypeAlias = Plan | NoPlan | OutOfBudget
+Candidate: TypeAlias = Plan | NoPlan | OutOfBudget | Broken

@@ -1,0 +1,57 @@
+"""Checks that steps from a planner or a hook can be stored and run."""
+
+from collections.abc import Iterable, Mapping
+
+from msgspec.structs import replace
+
+from retinue.model.actions import Action
+from retinue.model.conditions import Compare, as_conditions
+from retinue.model.declarations import Declaration, unknown_fact
+from retinue.model.effects import Effect
+from retinue.model.errors import UsageError
+from retinue.model.steps import Step
+from retinue.model.values import freeze
+
+MAX_STEPS = 100_000
+
+
+def storable_steps(steps: Iterable[object], declared: Mapping[str, Declaration]) -> tuple[Step, ...]:
+    checked: list[Step] = []
+    for step in steps:
+        if len(checked) == MAX_STEPS:
+            raise UsageError(f"a plan may have {MAX_STEPS:,} steps at most")
+        checked.append(storable_step(step, declared))
+    return tuple(checked)
+
+
+def storable_step(step: object, declared: Mapping[str, Declaration]) -> Step:
+    if isinstance(step, Action):
+        step = step()
+    if not isinstance(step, Step) or not isinstance(step.name, str):
+        raise UsageError(f'{step!r} is not a step; write Step("name", (arg, ...))')
+    try:
+        requires = as_conditions(step.requires)
+        for leaf in (leaf for condition in requires for leaf in condition.leaves()):
+            if not isinstance(leaf, Compare):
+                raise UsageError(f"the Check {leaf} is code, which a journal cannot hold; put it on an Action")
+            _check_names(leaf, declared)
+        effects = tuple(storable_effect(effect, declared) for effect in step.effects)
+        return Step(freeze(step.name), freeze(step.args), requires, effects)
+    except UsageError as error:
+        raise UsageError(f"step {step}: {error}") from None
+
+
+def storable_effect(effect: object, declared: Mapping[str, Declaration]) -> Effect:
+    if not isinstance(effect, Effect):
+        raise UsageError(f"`{effect}` is not an effect; write fact.set(value) or fact.add(amount)")
+    _check_names(effect, declared)
+    if effect.op == "+=" or effect.other is not None:
+        return effect
+    return replace(effect, value=declared[effect.fact].accept(effect.value, effect.key))
+
+
+def _check_names(term: Compare | Effect, declared: Mapping[str, Declaration]) -> None:
+    for name in (term.fact, term.other):
+        if name is not None and name not in declared:
+            raise unknown_fact(name, declared)
+    freeze((term.key, term.value, term.other_key))
