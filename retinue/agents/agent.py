@@ -1,0 +1,35 @@
+"""A mind joined to its machine, and the surroundings that every round shares."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from retinue.agents.machine import Machine
+from retinue.agents.mind import Mind
+from retinue.agents.settings import Settings
+from retinue.model.values import Value
+from retinue.trees.plan_tree import PlanTree
+
+Oracle = Callable[[Mind, str, tuple[Value, ...]], Value]
+"""Answers a hook's question to the world."""
+
+
+@dataclass(slots=True)
+class Surroundings:
+    settings: Settings
+    seed: int
+    statics: Mapping[str, Value]
+    oracle: Oracle
+
+
+@dataclass(eq=False, slots=True)
+class Agent:
+    """Everything but `mind` can be worked out again from it, so nothing else is stored."""
+
+    mind: Mind
+    machine: Machine
+    unchecked: bool = True
+    """Until its first round, the mind may be from before a patch to the machine."""
+    trees: dict[int, PlanTree] = field(default_factory=dict)
+    watched: tuple[str, ...] = ()
+    alarm: int | None = None
+    error: Exception | None = None

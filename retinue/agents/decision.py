@@ -1,0 +1,127 @@
+"""The order of a round. Read this first.
+
+A round takes one NPC's news and gives at most one record:
+
+1. Receipts close their commands.
+2. Failure budgets are reviewed against the facts.
+3. Running plans take in their effects, and goals are checked.
+4. Events and timers fire transitions; then conditions choose the modes.
+5. The active modes ask for plans, judge candidates and give commands.
+
+Steps 2 to 5 repeat until nothing more changes. So a round leaves the NPC at rest: woken again with no news, it
+would write nothing. That is what lets the runtime wake an NPC only for a fact that its last round read, or for
+the alarm that it set, and what lets recovery wake everyone without changing the story.
+"""
+
+from collections.abc import Callable
+
+from retinue.agents.agent import Agent, Surroundings
+from retinue.agents.capacity import Usage
+from retinue.agents.failures import is_shut, review_budgets
+from retinue.agents.firing import fire_on_events, fire_timers
+from retinue.agents.mind import Arrival, Phase, Receipt
+from retinue.agents.patching import leave_what_is_gone
+from retinue.agents.pursuit import Pursuit
+from retinue.agents.records import Record
+from retinue.agents.records.acting import Abandoned, Closed
+from retinue.agents.records.planning import Discarded, Verdict
+from retinue.agents.records.steering import Deferred, Departed
+from retinue.agents.round import Round
+from retinue.agents.selection import leave, select
+
+MAX_TURNS = 32
+"""How often steps 2 to 5 may repeat. Modes that throw events at each other for ever go on in the next tick."""
+
+
+def decide(agent: Agent, tick: int, room: Usage, surroundings: Surroundings) -> Record | None:
+    round = Round(agent, tick, room, surroundings)
+    mind = agent.mind
+    _take_news(round)
+    _abandon_overdue(round)
+    if agent.unchecked:
+        agent.unchecked = False
+        leave_what_is_gone(round)
+    if mind.leaving is None:
+        _deliberate(round)
+    else:
+        _withdraw(round)
+    for arrival in round.arrivals:
+        round.emit(Discarded(arrival.mode, arrival.query, Verdict.EXPIRED, "that query is no longer open"))
+    _rest(round)
+    return Record(mind.npc, mind.instance, round.number, round.entries) if round.entries else None
+
+
+def _take_news(round: Round) -> None:
+    for news in tuple(round.mind.inbox):
+        if isinstance(news, Receipt):
+            round.emit(Closed(news.command, news.outcome, news.reason))
+        elif isinstance(news, Arrival):
+            round.arrivals.append(news)
+        else:
+            round.signals.append(news)
+
+
+def _overdue_at(round: Round, cancelled: int | None) -> int | None:
+    since = round.mind.leaving if cancelled is None else cancelled
+    return None if since is None else since + round.settings.cancel_ticks
+
+
+def _abandon_overdue(round: Round) -> None:
+    for command, order in list(round.mind.commands.items()):
+        if (overdue := _overdue_at(round, order.cancelled)) is not None and round.tick >= overdue:
+            round.emit(Abandoned(command, order.name))
+
+
+def _deliberate(round: Round) -> None:
+    mind, top = round.mind, round.machine.top
+    for _ in range(MAX_TURNS):
+        round.unsettled = False
+        if mind.budgets:
+            review_budgets(round)
+        _pursue(round, Pursuit.settle)
+        if round.signals:
+            if not mind.active:
+                select(round, top)
+            fire_on_events(round)
+        fire_timers(round)
+        select(round, top)
+        if not round.unsettled:
+            _pursue(round, Pursuit.advance)
+        if not round.unsettled:
+            return
+    round.emit(Deferred((*round.signals, *round.arrivals)))
+    round.arrivals = []
+    round.wake_at(round.tick + 1)
+
+
+def _pursue(round: Round, stage: Callable[[Pursuit], None]) -> None:
+    for path, active in round.mind.active.items():
+        node = round.machine.nodes[path]
+        if node.mode.works and not is_shut(round.mind, path):
+            pursuit = Pursuit(round, node, active)
+            try:
+                stage(pursuit)
+            except Exception as error:
+                pursuit.contain(error)
+
+
+def _withdraw(round: Round) -> None:
+    mind = round.mind
+    while mind.active:
+        leave(round, next(iter(mind.active)), "the NPC was removed")
+    if not mind.commands:
+        round.emit(Departed())
+
+
+def _rest(round: Round) -> None:
+    """Note what should wake the NPC, and let go of the trees that have ended."""
+    agent, mind = round.agent, round.mind
+    for order in mind.commands.values():
+        if (overdue := _overdue_at(round, order.cancelled)) is not None:
+            round.wake_at(max(overdue, round.tick + 1))
+    agent.alarm = round.alarm
+    agent.watched = tuple({ref if type(ref) is str else ref[0] for ref in round.facts.seen})
+    if agent.trees and round.entries:
+        running = [active.tree for active in mind.active.values() if active.phase is Phase.EXECUTING]
+        for number in [number for number in agent.trees if number not in running]:
+            agent.trees.pop(number).dismantle()

@@ -1,0 +1,92 @@
+"""Firing explicit transitions, on events and on timers."""
+
+from retinue.agents.failures import fail, is_shut
+from retinue.agents.machine import Edge, Node
+from retinue.agents.mind import Signal
+from retinue.agents.records.steering import Fired, Heard
+from retinue.agents.round import Round
+from retinue.agents.selection import active_among, admits, all_hold, enter, is_eligible, leave, select
+from retinue.agents.transitions import CHOOSE, GAVE_UP
+from retinue.model.commands import Event
+
+
+def fire_on_events(round: Round) -> None:
+    """Each event is handled to its end, entries and exits included, before the next."""
+    signals, round.signals = round.signals, []
+    for signal in signals:
+        round.emit(Heard(signal.event))
+        _offer(round, signal)
+
+
+def _offer(round: Round, signal: Signal) -> None:
+    nodes, active = round.machine.nodes, round.mind.active
+    if signal.source and signal.source not in active:
+        return
+    listeners = nodes[signal.source].lineage() if signal.source else [nodes[path] for path in active]
+    for node in reversed(listeners):
+        if is_shut(round.mind, node.path) and signal.event.name != GAVE_UP:
+            continue
+        for edge in node.on_event.get(signal.event.name, ()):
+            if _can_fire(round, node, edge):
+                _fire(round, node, edge, signal.event)
+                return
+
+
+def fire_timers(round: Round) -> None:
+    mind = round.mind
+    for path, active in list(mind.active.items()):
+        node = round.machine.nodes[path]
+        for edge in node.timed:
+            if mind.active.get(path) is not active or is_shut(mind, path):
+                break
+            last = active.fired.get(edge.key) if active.fired else None
+            if last is not None and not edge.transition.periodic:
+                continue
+            period = edge.transition.ticks or 0
+            due = (active.since if last is None else last) + period
+            if round.tick < due:
+                round.wake_at(due)
+            elif _can_fire(round, node, edge):
+                round.emit(Fired(path, edge.key))
+                _fire(round, node, edge, None)
+                if edge.transition.periodic:
+                    round.wake_at(round.tick + period)
+
+
+def _can_fire(round: Round, node: Node, edge: Edge) -> bool:
+    if not all_hold(round, node, edge.transition.when):
+        return False
+    target = edge.target
+    if target is None:
+        return True
+    has_child = not target.children or any(is_eligible(round, child) for child in target.children)
+    return has_child and all(admits(round, step) for step in target.lineage())
+
+
+def _fire(round: Round, node: Node, edge: Edge, event: Event | None) -> None:
+    transition = edge.transition
+    if transition.do is not None and not round.run_hook(transition.do, node, f"`{transition.trigger}`", event):
+        if not is_shut(round.mind, node.path):
+            fail(round, node, f"the hook of `{transition.trigger}` raised", shut=True)
+    elif edge.target is not None:
+        go_to(round, edge.target, transition.trigger)
+    elif transition.to == CHOOSE:
+        leave(round, node.path, transition.trigger)
+        select(round, round.machine.siblings(node))
+
+
+def go_to(round: Round, target: Node, reason: str) -> None:
+    """Enter `target` afresh, and whichever of its ancestors are not active."""
+    for node in target.lineage():
+        if node.path in round.mind.active and node is not target:
+            continue
+        siblings = round.machine.siblings(node)
+        current = active_among(round, siblings)
+        passed_over = siblings[: siblings.index(node)]
+        if current is not None:
+            # A sibling above the current mode that is eligible now has just become so, and keeps its priority.
+            held_against, rank = round.mind.active[current.path].overruled, siblings.index(current)
+            passed_over = [other for at, other in enumerate(passed_over) if at >= rank or other.path in held_against]
+            leave(round, current.path, reason)
+        enter(round, node, reason, tuple(other.path for other in passed_over if is_eligible(round, other)))
+    select(round, target.children)

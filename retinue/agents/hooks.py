@@ -1,0 +1,70 @@
+"""What a hook is given. A hook has no side effects: it returns events, writes to owned facts, and steps."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from random import Random
+from typing import Protocol, TypeAlias
+
+from retinue.model.actions import Action
+from retinue.model.commands import Event
+from retinue.model.effects import Effect
+from retinue.model.errors import DefinitionError
+from retinue.model.steps import Step
+from retinue.model.values import Value
+from retinue.model.view import Facts
+
+
+class _Round(Protocol):
+    tick: int
+    facts: Facts
+
+    @property
+    def random(self) -> Random: ...
+
+    def ask_world(self, question: str, args: tuple[object, ...]) -> Value: ...
+
+
+class Context:
+    """The NPC, its mode and facts, the tick, and the event that fired the transition, if one did."""
+
+    __slots__ = ("_round", "event", "facts", "mode", "npc", "tick")
+
+    def __init__(self, round: _Round, npc: str, mode: str, event: Event | None = None) -> None:
+        self._round = round
+        self.npc = npc
+        self.mode = mode
+        self.event = event
+        self.tick = round.tick
+        self.facts = round.facts
+
+    @property
+    def random(self) -> Random:
+        """This NPC's seeded stream."""
+        return self._round.random
+
+    def ask(self, question: str, *args: object) -> Value:
+        """Call a method of the runtime's `world`. The answer is recorded, so a replay needs no world."""
+        return self._round.ask_world(question, args)
+
+
+Output: TypeAlias = Event | Effect | Step | Action
+Hook: TypeAlias = Callable[[Context], Iterable[Output] | Output | None]
+
+
+def outputs_of(hook: Hook, context: Context) -> list[Output]:
+    result = hook(context)
+    if result is None:
+        return []
+    return list(result) if isinstance(result, Iterable) and not isinstance(result, str) else [result]
+
+
+def check_hook(hook: Hook | None, role: str) -> Hook | None:
+    if hook is None:
+        return None
+    if not callable(hook) or isinstance(hook, Action) or inspect.iscoroutinefunction(hook):
+        raise DefinitionError(f"{role} takes a plain function of one context, as in `lambda ctx: [...]`, not {hook!r}")
+    try:
+        inspect.signature(hook).bind(None)
+    except TypeError:
+        raise DefinitionError(f"{role} is called with one argument, the context") from None
+    return hook

@@ -1,0 +1,49 @@
+"""Everything that reaches the minds from outside. With these and the machines, every round can be decided again."""
+
+from typing import TypeAlias
+
+from msgspec import Struct
+
+from retinue.agents.mind import News
+from retinue.agents.settings import Settings
+from retinue.model.values import Value
+
+
+class _Input(Struct, frozen=True, array_like=True, gc=False, tag=str.lower):
+    pass
+
+
+class Opened(_Input, frozen=True):
+    """A runtime has started. Stored NPCs lie dormant until they are given their machines again."""
+
+    settings: Settings
+
+
+class Registered(_Input, frozen=True):
+    handle: str
+    data: Value
+
+
+class Spawned(_Input, frozen=True):
+    """A new NPC, or a dormant one that has its machine again."""
+
+    instance: int
+    npc: str
+    facts: dict[str, Value]
+
+
+class Observed(_Input, frozen=True):
+    instance: int
+    changes: dict[str, Value]
+
+
+class Told(_Input, frozen=True):
+    instance: int
+    news: News
+
+
+class Removed(_Input, frozen=True):
+    instance: int
+
+
+Input: TypeAlias = Opened | Registered | Spawned | Observed | Told | Removed

@@ -1,0 +1,140 @@
+"""`Machine`: a tree of modes, checked and linked once, and shared by every NPC that runs it."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from retinue.agents.modes import Mode
+from retinue.agents.transitions import CHOOSE, Transition
+from retinue.model.conditions import as_conditions, declared_in
+from retinue.model.declarations import Declaration, by_name
+from retinue.model.errors import DefinitionError, UsageError, suggest
+from retinue.model.facts import Fact, declarations_of
+from retinue.model.operands import Operand
+from retinue.planners.brief import Brief
+from retinue.planners.validation import storable_steps
+
+MAX_NESTING = 32
+
+
+@dataclass(eq=False, slots=True)
+class Edge:
+    """A transition with its target found. `key` names it in records."""
+
+    transition: Transition
+    key: str
+    target: "Node | None"
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    """A mode at its place in a machine."""
+
+    mode: Mode
+    path: str
+    parent: "Node | None"
+    children: list["Node"] = field(default_factory=list)
+    on_event: dict[str, list[Edge]] = field(default_factory=dict)
+    timed: list[Edge] = field(default_factory=list)
+    brief: Brief | None = None
+
+    def lineage(self) -> list["Node"]:
+        """From the top-level mode down to this one."""
+        return [*self.parent.lineage(), self] if self.parent else [self]
+
+
+class Machine:
+    """Modes in priority order. `facts` declares those that no condition, goal or action mentions."""
+
+    def __init__(self, *modes: Mode, facts: Iterable[Fact] = ()) -> None:
+        self.nodes: dict[str, Node] = {}
+        self.top = self._place(modes, None, 1)
+        found = (declaration for node in self.nodes.values() for declaration in _declarations(node.mode))
+        self.facts = by_name([*declarations_of(facts), *found])
+        self.sensed = {name: declaration for name, declaration in self.facts.items() if not declaration.owned}
+        for node in self.nodes.values():
+            try:
+                self._link(node)
+            except (DefinitionError, UsageError) as error:
+                raise DefinitionError(f"mode {node.path!r}: {error}") from None
+        self._check_reachable(self.top)
+
+    def find(self, name: str) -> Node:
+        """A mode by its path, or by the end of its path if only one fits."""
+        if name in self.nodes:
+            return self.nodes[name]
+        matches = [node for path, node in self.nodes.items() if path.endswith(f"/{name}")]
+        if len(matches) > 1:
+            raise UsageError(f"{name!r} could mean {' or '.join(node.path for node in matches)}; give the path")
+        if not matches:
+            raise UsageError(f"there is no mode {name!r}. {suggest(name, {n.mode.name for n in self.nodes.values()})}")
+        return matches[0]
+
+    def siblings(self, node: Node) -> list[Node]:
+        return node.parent.children if node.parent else self.top
+
+    def _place(self, modes: Iterable[Mode], parent: Node | None, depth: int) -> list[Node]:
+        placed = []
+        for mode in modes:
+            if not isinstance(mode, Mode):
+                raise DefinitionError(f"a Machine takes modes as separate arguments, not {mode!r}")
+            if depth > MAX_NESTING:
+                raise DefinitionError(f"modes may be nested {MAX_NESTING} deep at most")
+            path = f"{parent.path}/{mode.name}" if parent else mode.name
+            if path in self.nodes:
+                raise DefinitionError(f"two sibling modes are named {path!r}")
+            node = self.nodes[path] = Node(mode, path, parent)
+            node.children = self._place(mode.children, node, depth + 1)
+            placed.append(node)
+        return placed
+
+    def _link(self, node: Node) -> None:
+        mode = node.mode
+        for transition in mode.on:
+            target = None if transition.to is None or transition.to == CHOOSE else self.find(transition.to)
+            edge = Edge(transition, str(transition), target)
+            if transition.event is not None:
+                node.on_event.setdefault(transition.event, []).append(edge)
+                continue
+            while any(other.key == edge.key for other in node.timed):
+                edge.key += "'"
+            node.timed.append(edge)
+        for step in storable_steps(mode.steps, self.facts):
+            if step.name in mode.actions:
+                mode.actions[step.name].rules(step.args)
+        if mode.planner is not None:
+            node.brief = Brief(mode.planner, mode.goal, mode.tasks, mode.actions, self.facts)
+
+    def _check_reachable(self, siblings: list[Node]) -> None:
+        targets = {
+            ancestor
+            for node in self.nodes.values()
+            for edges in (node.timed, *node.on_event.values())
+            for edge in edges
+            if edge.target is not None
+            for ancestor in edge.target.lineage()
+        }
+        for level in (siblings, *(node.children for node in self.nodes.values())):
+            always: Node | None = None
+            for node in level:
+                mode = node.mode
+                if always is not None and node not in targets and not mode.manual and not mode.safe:
+                    raise DefinitionError(
+                        f"mode {node.path!r} can never be chosen: {always.path!r} comes first and is always "
+                        "eligible. Put it earlier, or lead to it with a transition"
+                    )
+                if not (mode.when or mode.manual or mode.children or (mode.works and not mode.safe)):
+                    always = always or node
+
+
+def _declarations(mode: Mode) -> Iterator[Declaration]:
+    yield from declared_in([*mode.when, *mode.goal, *(c for transition in mode.on for c in transition.when)])
+    planner_facts: Iterable[Fact] | Mapping[str, Declaration] = getattr(mode.planner, "facts", ())
+    yield from declarations_of(planner_facts)
+    for action in mode.actions.values():
+        yield from action.facts.values()
+    for step in mode.steps:
+        yield from declared_in(as_conditions(step.requires))
+        yield from (found for effect in step.effects for found in effect.declarations())
+    for task in mode.tasks:
+        if isinstance(task, tuple):
+            yield from (part.declaration for part in task if isinstance(part, Operand))

@@ -1,0 +1,122 @@
+"""All that an NPC remembers. It is plain data, and only inputs and records change it."""
+
+from enum import Enum
+from typing import TypeAlias
+
+from msgspec import Struct
+
+from retinue.model.commands import Event, Outcome
+from retinue.model.reads import Read
+from retinue.model.steps import Call
+from retinue.model.values import Value
+from retinue.planners.results import Candidate, Plan
+from retinue.trees.progress import Attempt
+
+
+class Phase(Enum):
+    READY = "ready"
+    """Nothing is under way. A mode with work to do asks for a plan in the same round."""
+    PLANNING = "planning"
+    WAITING = "waiting for capacity"
+    EXECUTING = "executing"
+    SATISFIED = "satisfied"
+
+
+class OpenQuery(Struct, frozen=True, array_like=True, gc=False):
+    id: int
+    tick: int
+    snapshot: dict[str, Value]
+    avoid: tuple[Call, ...]
+    urgent: bool
+    """After a streak of stale candidates: rehearse the last plan, and failing that, jump the queue."""
+
+
+class Active(Struct, array_like=True, gc=False):
+    """One entry into a mode, and the plan context that it owns."""
+
+    instance: int
+    since: int
+    overruled: tuple[str, ...] = ()
+    """Eligible siblings of higher priority that a transition passed over."""
+    fired: dict[str, int] | None = None
+    phase: Phase = Phase.READY
+    generation: int = 0
+    query: OpenQuery | None = None
+    plan: Plan | None = None
+    """The plan that runs or waits; while planning, the last stale one."""
+    stale: int = 0
+    deadline: int = 0
+    tries: int = 0
+    last_try: int = 0
+    tree: int = 0
+    index: int = 0
+    attempt: Attempt | None = None
+    reads: tuple[Read, ...] | None = None
+    """While satisfied with no goal: what would call for a new plan. None means nothing would."""
+
+
+class OpenCommand(Struct, array_like=True, gc=False):
+    name: str
+    args: tuple[Value, ...]
+    mode: str
+    """Whose exit cancels it. Empty for the command of an exit hook."""
+    cancelled: int | None = None
+
+
+class Budget(Struct, array_like=True, gc=False):
+    """A mode's run of failures. It outlives the mode's instances."""
+
+    failures: int
+    reads: tuple[Read, ...]
+    avoid: tuple[Call, ...]
+    own: tuple[tuple[str, Value], ...]
+    """What the failed step was to change. Until `own_until`, a change there is the NPC's own doing."""
+    own_until: int
+    cooldown: int
+    shut_until: int | None
+
+
+class Receipt(Struct, frozen=True, array_like=True, gc=False, tag="receipt"):
+    command: str
+    outcome: Outcome
+    reason: str = ""
+
+
+class Arrival(Struct, frozen=True, array_like=True, gc=False, tag="candidate"):
+    mode: str
+    query: int
+    attempt: int
+    candidate: Candidate
+
+
+class Signal(Struct, frozen=True, array_like=True, gc=False, tag="event"):
+    event: Event
+    source: str = ""
+    """The mode whose own event this is. It goes to that mode and its ancestors alone."""
+
+
+News: TypeAlias = Receipt | Arrival | Signal
+
+
+class Mind(Struct, array_like=True, gc=False):
+    npc: str
+    instance: int
+    born: int
+    facts: dict[str, Value]
+    active: dict[str, Active] = {}
+    """By path, parents before children."""
+    commands: dict[str, OpenCommand] = {}
+    budgets: dict[str, Budget] = {}
+    inbox: list[News] = []
+    round: int = 0
+    last_command: tuple[int, int] = (0, 0)
+    modes_entered: int = 0
+    queries: int = 0
+    trees: int = 0
+    dormant: bool = False
+    leaving: int | None = None
+    """The tick at which it was removed. It stays until its commands have closed."""
+    gone: bool = False
+
+    def has_receipt(self, command: str) -> bool:
+        return any(type(news) is Receipt and news.command == command for news in self.inbox)

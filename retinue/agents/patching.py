@@ -1,0 +1,74 @@
+"""Bringing a stored mind in line with a machine that has changed since."""
+
+from collections.abc import Iterator, Mapping
+
+from retinue.agents.machine import Machine, Node
+from retinue.agents.mind import Active, Phase
+from retinue.agents.records.steering import Outdated
+from retinue.agents.round import Round
+from retinue.agents.selection import leave
+from retinue.model.actions import rules_of
+from retinue.model.conditions import Compare
+from retinue.model.effects import Effect
+from retinue.model.errors import RetinueError
+from retinue.model.steps import Step
+from retinue.model.values import Value
+from retinue.planners.results import Plan
+from retinue.planners.validation import storable_step
+
+
+def carried_over(stored: Mapping[str, Value], initial: Mapping[str, Value], machine: Machine) -> dict[str, Value]:
+    """The stored facts that the machine still declares and can hold. The others start from `initial`."""
+    facts = dict(initial)
+    for name, declaration in machine.facts.items():
+        if name in stored and declaration.can_hold(stored[name]):
+            facts[name] = stored[name]
+    return facts
+
+
+def leave_what_is_gone(round: Round) -> None:
+    mind, nodes = round.mind, round.machine.nodes
+    for path in list(mind.active):
+        if path in mind.active and (reason := _what_is_gone(round, nodes.get(path), mind.active[path])):
+            if mind.leaving is None:
+                round.emit(Outdated(path, reason))
+            leave(round, path, reason)
+    for path in [path for path in mind.budgets if path not in nodes and mind.leaving is None]:
+        round.emit(Outdated(path, "the machine no longer has this mode"))
+
+
+def _what_is_gone(round: Round, node: Node | None, active: Active) -> str | None:
+    if node is None:
+        return "the machine no longer has this mode"
+    if (active.phase is not Phase.READY and not node.mode.works) or (active.query and node.brief is None):
+        return "the mode no longer does this kind of work"
+    if (attempt := active.attempt) is not None:
+        declared = round.machine.facts
+        terms: list[Compare | Effect] = [*attempt.proofs, *attempt.writes]
+        for term in terms:
+            if term.fact not in declared or (term.key is not None and not declared[term.fact].keyed):
+                return f"the fact {term.fact!r} is gone"
+    for step in _steps_to_come(round, active):
+        if not _still_runs(step, node, round.machine):
+            return f"the step {step} is gone"
+    return None
+
+
+def _steps_to_come(round: Round, active: Active) -> Iterator[Step]:
+    if active.plan is not None:
+        yield from active.plan.steps[active.index :]
+    for arrival in round.arrivals:
+        if active.query and arrival.query == active.query.id and isinstance(arrival.candidate, Plan):
+            yield from arrival.candidate.steps
+
+
+def _still_runs(step: Step, node: Node, machine: Machine) -> bool:
+    mode = node.mode
+    try:
+        storable_step(step, machine.facts)
+        rules_of(step, mode.actions)
+    except RetinueError:
+        return False
+    if node.brief is not None:
+        return node.brief.knows(step)
+    return mode.script is not None or any(step.name == listed.name for listed in mode.steps)

@@ -1,0 +1,206 @@
+"""A mode's pursuit of its goal: asking for a plan, judging the candidate, and acting on how the plan ends.
+
+READY ──query──> PLANNING ──candidate──> EXECUTING ──goal holds──> SATISFIED
+  ^                 │  └──> WAITING ──────┘   │                       │
+  └─────────────────┴─────────┴───────────────┴───────────────────────┘
+         stale, failed, or the goal has stopped holding
+"""
+
+from collections.abc import Iterable
+
+from py_trees.common import Status
+
+from retinue.agents.capacity import UNLIMITED, usage_of
+from retinue.agents.execution import Execution
+from retinue.agents.failures import fail
+from retinue.agents.hooks import Context, outputs_of
+from retinue.agents.machine import Node
+from retinue.agents.mind import Active, Phase
+from retinue.agents.records.planning import Adopted, Discarded, Dropped, Queried, Satisfied, Verdict, Waiting
+from retinue.agents.records.steering import Faulted
+from retinue.agents.round import Round
+from retinue.agents.transitions import DONE
+from retinue.model.actions import rules_of
+from retinue.model.conditions import first_unmet, shortfall
+from retinue.model.reads import Read, reads_by_value, reads_of
+from retinue.planners.results import Broken, Candidate, Plan
+from retinue.planners.validation import storable_steps
+from retinue.trees.plan_tree import StepLeaf
+
+
+class Pursuit:
+    __slots__ = ("active", "node", "round")
+
+    def __init__(self, round: Round, node: Node, active: Active) -> None:
+        self.round, self.node, self.active = round, node, active
+
+    def settle(self) -> None:
+        """Before transitions: take in the step's effects, then look at the goal. Nothing new starts."""
+        active, round = self.active, self.round
+        if active.phase is Phase.EXECUTING:
+            self._run_tree(issuing=False)
+        elif active.phase is Phase.SATISFIED:
+            if (lapsed := first_unmet(self.node.mode.goal, round.facts)) is not None:
+                round.emit(Dropped(self.node.path, f"it wants {shortfall(lapsed, round.facts)}"))
+            elif moved := self._changes(active.reads or ()):
+                round.emit(Dropped(self.node.path, moved))
+
+    def advance(self) -> None:
+        """After transitions: ask, adopt, and give the next command."""
+        active, mode = self.active, self.node.mode
+        if active.phase is Phase.SATISFIED and mode.loop and active.reads is None:
+            self.round.emit(Dropped(self.node.path, "it loops"))
+        if active.phase is Phase.READY:
+            self._ask() if mode.planner is not None else self._act_directly()
+        elif active.phase is Phase.PLANNING:
+            self._take_arrival()
+        elif active.phase is Phase.WAITING:
+            self._try_again()
+        if active.phase is Phase.EXECUTING and (active.attempt is None or active.attempt.outcome is not None):
+            self._run_tree(issuing=True)
+
+    def contain(self, error: Exception) -> None:
+        self._cancel_step()
+        self.round.fault(self.node, "its goal or steps", error)
+        fail(self.round, self.node, f"its goal or steps raised {type(error).__name__}", shut=True)
+
+    def _ask(self) -> None:
+        round, active, mind = self.round, self.active, self.round.mind
+        budget = mind.budgets.get(self.node.path)
+        avoid = budget.avoid if budget else ()
+        urgent = active.stale >= round.settings.stale_streak
+        round.emit(Queried(self.node.path, mind.queries + 1, active.generation + 1, dict(mind.facts), avoid, urgent))
+
+    def _act_directly(self) -> None:
+        round, mode = self.round, self.node.mode
+        declared = round.machine.facts
+        context = Context(round, round.mind.npc, self.node.path)
+        context.facts = round.facts.apart()
+        outputs = mode.steps if mode.script is None else outputs_of(mode.script, context)
+        steps = storable_steps(outputs, declared)
+        for step in steps:
+            rules_of(step, mode.actions)  # wrong arguments are the hook's fault, so they raise here
+        self._judge(Plan(steps, 0, tuple(reads_by_value(context.facts.seen, round.facts, declared))))
+
+    def _take_arrival(self) -> None:
+        for arrival in self.round.arrivals:
+            if arrival.query == self._query:
+                self.round.arrivals.remove(arrival)
+                self._judge(arrival.candidate)
+                return
+
+    def _try_again(self) -> None:
+        assert self.active.plan is not None
+        if self.round.tick > self.active.deadline:
+            self._reject(self.active.plan)
+        else:
+            self._judge(self.active.plan)
+
+    def _judge(self, candidate: Candidate) -> None:
+        round, active, path = self.round, self.active, self.node.path
+        reads = candidate.reads or ()
+        plan = candidate if isinstance(candidate, Plan) else None
+        moved = self._changes(reads)
+        if isinstance(candidate, Broken) and candidate.traceback:
+            round.emit(Faulted(path, "the planner", candidate.why, candidate.traceback))
+        if self._goal_holds():
+            self._satisfy()
+        elif moved and (plan or active.stale < round.settings.stale_streak):
+            round.emit(Discarded(path, self._query, Verdict.STALE, moved, plan))
+            round.unsettled = True
+        elif plan is None:
+            # A fact that never stands still must not keep a hopeless goal from spending its budget.
+            steady = [read for read in reads if not read.moved(round.facts)]
+            verdict = Verdict.INVALID if isinstance(candidate, Broken) else Verdict.NO_PLAN
+            self._refuse(verdict, str(candidate), steady)
+        elif plan.steps:
+            self._install(plan)
+        elif self.node.mode.goal:
+            self._refuse(Verdict.INVALID, "the plan is empty, but the goal does not hold", self._causes(plan))
+        else:
+            self._satisfy(reads if self.node.mode.loop else None)
+
+    def _install(self, plan: Plan) -> None:
+        round, active, path = self.round, self.active, self.node.path
+        waiting = active.phase is Phase.WAITING
+        if waiting and active.last_try == round.tick:
+            round.wake_at(round.tick + 1)
+            return
+        if round.room is UNLIMITED or self._fits():
+            round.emit(Adopted(path, self._query, round.mind.trees + 1, plan))
+            return
+        deadline = active.deadline if waiting else round.tick + round.settings.capacity_wait
+        if round.tick >= deadline:
+            self._reject(plan)
+            return
+        round.emit(Waiting(path, self._query, deadline, active.tries + 1 if waiting else 0, None if waiting else plan))
+        round.wake_at(round.tick + 1)
+
+    def _fits(self) -> bool:
+        needed, room = usage_of(self.round.mind, new_trees=1), self.round.room
+        return needed.trees <= room.trees and needed.commands <= room.commands
+
+    def _reject(self, plan: Plan) -> None:
+        self._refuse(Verdict.REJECTED, "no capacity came free by the deadline", plan.reads or ())
+
+    def _refuse(self, verdict: Verdict, reason: str, reads: Iterable[Read]) -> None:
+        self.round.emit(Discarded(self.node.path, self._query, verdict, reason))
+        fail(self.round, self.node, reason, reads)
+
+    def _run_tree(self, issuing: bool) -> None:
+        round, active, goal = self.round, self.active, self.node.mode.goal
+        execution = Execution(round, self.node, active, issuing)
+        status = execution.run()
+        if self._goal_holds() or (status is Status.SUCCESS and not goal):
+            self._cancel_step()
+            self._satisfy()
+        elif status is Status.SUCCESS:
+            assert active.plan is not None
+            unmet = next(condition for condition in goal if not condition.holds(round.facts))
+            reason = f"the plan ended short of the goal {shortfall(unmet, round.facts)}"
+            fail(round, self.node, reason, self._causes(active.plan))
+        elif status is Status.FAILURE:
+            self._step_failed(execution.tree.current_child)
+
+    def _step_failed(self, leaf: StepLeaf) -> None:
+        round, node = self.round, self.node
+        reason = f"{leaf.step} {leaf.feedback_message}"
+        self._cancel_step()
+        if leaf.blameless:
+            round.emit(Dropped(node.path, reason))
+            round.unsettled = True
+            return
+        assert self.active.plan is not None
+        needs = reads_of(rules_of(leaf.step, node.mode.actions).requires, round.facts, round.machine.facts)
+        tried = leaf.step if self.active.attempt is not None else None
+        fail(round, node, reason, self._causes(self.active.plan) + needs, step=tried)
+
+    def _satisfy(self, reads: tuple[Read, ...] | None = None) -> None:
+        self.round.emit(Satisfied(self.node.path, reads))
+        self.round.announce(self.node, DONE)
+        self.round.unsettled |= reads is not None
+
+    def _cancel_step(self) -> None:
+        if self.active.attempt is not None:
+            self.round.cancel(self.active.attempt.command)
+
+    def _goal_holds(self) -> bool:
+        goal = self.node.mode.goal
+        return bool(goal) and first_unmet(goal, self.round.facts) is None
+
+    def _causes(self, plan: Plan) -> list[Read]:
+        return [
+            *(plan.reads or ()),
+            *reads_of(self.node.mode.goal, self.round.facts, self.round.machine.facts),
+        ]
+
+    def _changes(self, reads: Iterable[Read]) -> str | None:
+        facts = self.round.facts
+        if not (moved := [read for read in reads if read.moved(facts)]):
+            return None
+        names = list(dict.fromkeys(map(str, moved)))[:4]
+        return f"{' and '.join(names)} {'has' if len(names) == 1 else 'have'} changed"
+
+    @property
+    def _query(self) -> int:
+        return self.active.query.id if self.active.query else 0

@@ -1,0 +1,116 @@
+"""Entries about steps and commands. `Issued` and `Cancelled` are the outbox."""
+
+from typing import ClassVar
+
+from retinue.agents.mind import Mind, OpenCommand
+from retinue.agents.records.base import Entry
+from retinue.model.commands import Outcome
+from retinue.model.conditions import Compare
+from retinue.model.effects import Effect
+from retinue.model.values import Value, call_label
+from retinue.trees.progress import Attempt
+
+
+def command_id(instance: int, round: int, sequence: int) -> str:
+    return f"{instance}.{round}.{sequence}"
+
+
+def parse_command_id(command: str) -> tuple[int, int, int]:
+    instance, round, sequence = map(int, command.split("."))
+    return instance, round, sequence
+
+
+class Issued(Entry, frozen=True):
+    weight: ClassVar[int] = 2
+    mode: str
+    command: str
+    sequence: int
+    name: str
+    args: tuple[Value, ...]
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        mind.commands[self.command] = OpenCommand(self.name, self.args, self.mode)
+        mind.last_command = (mind.round, self.sequence)
+
+    def __str__(self) -> str:
+        return f"orders {call_label(self.name, self.args)} as {self.command}"
+
+
+class Started(Entry, frozen=True):
+    mode: str
+    command: str
+    proofs: tuple[Compare, ...]
+    writes: tuple[Effect, ...]
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        mind.active[self.mode].attempt = Attempt(tick, self.proofs, self.writes, self.command)
+
+    def __str__(self) -> str:
+        return f"expects {' and '.join(map(str, self.proofs)) or 'only a receipt'}"
+
+
+class Repeated(Entry, frozen=True):
+    mode: str
+    command: str
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        attempt = mind.active[self.mode].attempt
+        assert attempt is not None
+        attempt.command, attempt.outcome = self.command, None
+
+    def __str__(self) -> str:
+        return "repeats the step, as its effect does not hold yet"
+
+
+class Finished(Entry, frozen=True):
+    weight: ClassVar[int] = 1
+    mode: str
+    index: int
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        active = mind.active[self.mode]
+        active.index, active.attempt = self.index + 1, None
+
+    def __str__(self) -> str:
+        return f"step {self.index + 1} has had its effect"
+
+
+class Cancelled(Entry, frozen=True):
+    weight: ClassVar[int] = 2
+    command: str
+    name: str
+    args: tuple[Value, ...]
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        mind.commands[self.command].cancelled = tick
+
+    def __str__(self) -> str:
+        return f"cancels {call_label(self.name, self.args)} ({self.command})"
+
+
+class Closed(Entry, frozen=True):
+    """A receipt settles its own command, and reaches a step only if that step is still waiting for it."""
+
+    command: str
+    outcome: Outcome
+    reason: str
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        active = mind.active.get(mind.commands.pop(self.command).mode)
+        if active is not None and (attempt := active.attempt) is not None and attempt.command == self.command:
+            attempt.outcome, attempt.reason, attempt.closed = self.outcome, self.reason, tick
+
+    def __str__(self) -> str:
+        return f"{self.command} {self.outcome.value}{f': {self.reason}' if self.reason else ''}"
+
+
+class Abandoned(Entry, frozen=True):
+    weight: ClassVar[int] = 3
+    command: str
+    name: str
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        del mind.commands[self.command]
+
+    def __str__(self) -> str:
+        return f"stops waiting for the game to close {self.name} ({self.command})"

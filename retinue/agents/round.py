@@ -1,0 +1,125 @@
+"""One decision of one NPC: the pen with which the parts of the protocol write its record."""
+
+import traceback
+from collections.abc import Iterable
+from random import Random
+
+from retinue.agents.agent import Agent, Surroundings
+from retinue.agents.capacity import Usage
+from retinue.agents.hooks import Context, Hook, outputs_of
+from retinue.agents.machine import Node
+from retinue.agents.mind import Arrival, Signal
+from retinue.agents.records import AnyEntry, open_round
+from retinue.agents.records.acting import Cancelled, Issued, command_id
+from retinue.agents.records.steering import Asked, Faulted, Wrote
+from retinue.model.commands import Event
+from retinue.model.effects import Effect
+from retinue.model.errors import UsageError
+from retinue.model.steps import Step
+from retinue.model.values import Value, freeze
+from retinue.model.view import Facts
+from retinue.planners.validation import storable_effect, storable_step
+
+
+class Round:
+    """Each entry is applied to the mind as it is written, by the code that also recovers a journal."""
+
+    def __init__(self, agent: Agent, tick: int, room: Usage, surroundings: Surroundings) -> None:
+        self.agent = agent
+        self.mind = mind = agent.mind
+        self.machine = agent.machine
+        self.tick = tick
+        self.number = mind.round + 1
+        self.room = room
+        self.settings = surroundings.settings
+        self.facts = Facts(mind.facts, surroundings.statics)
+        self.entries: list[AnyEntry] = []
+        self.signals: list[Signal] = []
+        self.arrivals: list[Arrival] = []
+        self.alarm: int | None = None
+        self.unsettled = False
+        """Set by any change after which what was already considered must be considered again."""
+        self._surroundings = surroundings
+        self._issued = 0
+        self._random: Random | None = None
+
+    def emit(self, entry: AnyEntry) -> None:
+        if not self.entries:
+            open_round(self.mind, self.number)
+        self.entries.append(entry)
+        entry.apply(self.mind, self.tick)
+
+    def wake_at(self, tick: int) -> None:
+        if self.alarm is None or tick < self.alarm:
+            self.alarm = tick
+
+    def issue(self, step: Step, mode: str) -> str:
+        command = command_id(self.mind.instance, self.number, self._issued)
+        self.emit(Issued(mode, command, self._issued, step.name, step.args))
+        self._issued += 1
+        return command
+
+    def cancel(self, command: str) -> None:
+        order = self.mind.commands.get(command)
+        if order is not None and order.cancelled is None:
+            self.emit(Cancelled(command, order.name, order.args))
+
+    def write(self, effects: Iterable[Effect]) -> None:
+        for entry in [self._written(effect) for effect in effects]:
+            self.emit(entry)
+            self.unsettled = True
+
+    def _written(self, effect: Effect) -> Wrote:
+        declaration = self.machine.facts[effect.fact]
+        if not declaration.owned:
+            raise UsageError(f"the game senses {effect.fact!r}; to write it, declare it with owned=True")
+        return Wrote(effect.fact, effect.key, declaration.accept(effect.result(self.facts), effect.key))
+
+    def announce(self, node: Node, event: str) -> None:
+        """Raise one of a mode's own events, if it or a mode around it listens."""
+        listener: Node | None = node
+        while listener is not None and event not in listener.on_event:
+            listener = listener.parent
+        if listener is not None:
+            self.signals.append(Signal(Event(event), node.path))
+            self.unsettled = True
+
+    def run_hook(self, hook: Hook, node: Node, where: str, event: Event | None = None) -> bool:
+        """Carry out all that a hook returns or, if it raises or returns something invalid, none of it."""
+        declared = self.machine.facts
+        try:
+            outputs = outputs_of(hook, Context(self, self.mind.npc, node.path, event))
+            steps = [storable_step(item, declared) for item in outputs if not isinstance(item, Event | Effect)]
+            self.write([storable_effect(item, declared) for item in outputs if isinstance(item, Effect)])
+        except Exception as error:
+            self.fault(node, where, error)
+            return False
+        for step in steps:
+            self.issue(step, node.path if node.path in self.mind.active else "")
+        for item in outputs:
+            if isinstance(item, Event):
+                self.signals.append(Signal(item))
+                self.unsettled = True
+        return True
+
+    def fault(self, node: Node, where: str, error: Exception) -> None:
+        self.agent.error = self.agent.error or error
+        trace = "".join(traceback.format_exception(error))
+        self.emit(Faulted(node.path, where, repr(error), trace.encode(errors="replace").decode()))
+
+    @property
+    def random(self) -> Random:
+        """Seeded by the NPC and its round number, which is all the state that the stream needs."""
+        if self._random is None:
+            self._random = Random(f"{self._surroundings.seed}/{self.mind.npc}/{self.mind.born}/{self.number}")
+        return self._random
+
+    def ask_world(self, question: str, args: tuple[object, ...]) -> Value:
+        frozen = freeze(args)
+        try:
+            answer = freeze(self._surroundings.oracle(self.mind, question, frozen))
+        except Exception as error:
+            self.emit(Asked(question, frozen, None, type(error).__name__))
+            raise UsageError(f"the world could not answer {question!r}") from error
+        self.emit(Asked(question, frozen, answer))
+        return answer

@@ -1,0 +1,44 @@
+"""The numbers of the decision protocol."""
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from retinue.model.errors import DefinitionError
+from retinue.planners.protocol import DEFAULT_BUDGET
+
+_MAY_BE_ZERO = ("capacity_wait", "cancel_ticks", "effect_ticks", "max_commands", "max_contexts", "max_trees")
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    """Times are in ticks. A limit of None is no limit."""
+
+    search_budget: int = DEFAULT_BUDGET
+    """Expansions for each search."""
+    max_failures: int = 3
+    """Consecutive failures that shut a mode's gate."""
+    cooldown: int = 60
+    """How long a gate first stays shut. It doubles each time, up to `max_cooldown`."""
+    max_cooldown: int = 960
+    stale_streak: int = 3
+    """Stale candidates in a row, after which the last plan is rehearsed in place."""
+    effect_ticks: int = 2
+    """How long after a success receipt the effect may take to show."""
+    cancel_ticks: int = 30
+    """How long the game may take to close a cancelled command."""
+    capacity_wait: int = 3
+    """How long a candidate waits for a free tree or command slot."""
+    max_contexts: int | None = None
+    """NPCs that may be in a mode with a goal, tasks or steps at once."""
+    max_trees: int | None = None
+    max_commands: int | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in asdict(self).items():
+            least = 0 if name in _MAY_BE_ZERO else 1
+            unlimited = value is None and name in ("max_contexts", "max_trees", "max_commands")
+            if not unlimited and (type(value) is not int or value < least):
+                raise DefinitionError(f"the setting {name} is a whole number, {least} or more, not {value!r}")
+
+    @property
+    def limits_capacity(self) -> bool:
+        return (self.max_contexts, self.max_trees, self.max_commands) != (None, None, None)
