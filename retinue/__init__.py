@@ -1,0 +1,60 @@
+"""Game characters that plan."""
+
+from retinue.agents.hooks import Context
+from retinue.agents.machine import Machine
+from retinue.agents.mind import Phase
+from retinue.agents.modes import Mode
+from retinue.agents.settings import Settings
+from retinue.agents.transitions import CHOOSE, DONE, GAVE_UP, After, Every, On, When
+from retinue.journal.log import Decision, read_log
+from retinue.journal.writer import Journal
+from retinue.model.actions import Action
+from retinue.model.commands import Command, Event, Outcome
+from retinue.model.conditions import Check
+from retinue.model.effects import predict
+from retinue.model.errors import DefinitionError, JournalError, NpcError, RetinueError, UsageError
+from retinue.model.facts import Fact
+from retinue.model.params import Param
+from retinue.model.steps import Step
+from retinue.model.view import Facts
+from retinue.runtime.ledger import Ledger
+from retinue.runtime.npc import Npc
+from retinue.runtime.opening import open_runtime
+from retinue.runtime.runtime import Runtime
+
+__all__ = [
+    "CHOOSE",
+    "DONE",
+    "GAVE_UP",
+    "Action",
+    "After",
+    "Check",
+    "Command",
+    "Context",
+    "Decision",
+    "DefinitionError",
+    "Event",
+    "Every",
+    "Fact",
+    "Facts",
+    "Journal",
+    "JournalError",
+    "Ledger",
+    "Machine",
+    "Mode",
+    "Npc",
+    "NpcError",
+    "On",
+    "Outcome",
+    "Param",
+    "Phase",
+    "RetinueError",
+    "Runtime",
+    "Settings",
+    "Step",
+    "UsageError",
+    "When",
+    "open_runtime",
+    "predict",
+    "read_log",
+]

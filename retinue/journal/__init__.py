@@ -1,0 +1,1 @@
+"""Storing batches and checkpoints in SQLite, on disk or in memory."""

@@ -1,0 +1,50 @@
+"""The decisions in a journal, as users read them."""
+
+from collections.abc import Iterable, Iterator
+from os import PathLike
+from typing import Any, NamedTuple
+
+import msgspec
+
+from retinue.agents.crowd import Batch
+from retinue.agents.records import AnyEntry
+from retinue.journal.reader import Reader
+
+
+class Decision(NamedTuple):
+    """One round of one NPC. `kind` is that of its most telling entry."""
+
+    position: int
+    tick: int
+    npc: str
+    round: int
+    kind: str
+    entries: list[AnyEntry]
+
+    def as_dict(self) -> dict[str, Any]:
+        """The form that JSON can hold."""
+        entries = [{"kind": entry.kind, "text": str(entry), **_plain(entry)} for entry in self.entries]
+        return self._asdict() | {"entries": entries}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, msgspec.Struct):
+        return {name: _plain(getattr(value, name)) for name in value.__struct_fields__}
+    if isinstance(value, tuple | list):
+        return [_plain(item) for item in value]
+    if isinstance(value, dict):
+        return {key if isinstance(key, str) else repr(key): _plain(item) for key, item in value.items()}
+    return msgspec.to_builtins(value)
+
+
+def decisions_in(batches: Iterable[Batch], npc: str | None = None) -> Iterator[Decision]:
+    for batch in batches:
+        for position, record in enumerate(batch.records, batch.position + 1):
+            if npc is None or record.npc == npc:
+                yield Decision(position, batch.tick, record.npc, record.round, record.kind, record.entries)
+
+
+def read_log(file: str | PathLike[str], npc: str | None = None) -> Iterator[Decision]:
+    """The decisions that a journal file still holds, in order. A game may be writing to it."""
+    with Reader.open(file) as reader:
+        yield from decisions_in(reader.batches(), npc)

@@ -1,0 +1,60 @@
+"""The tables of a journal, and SQLite's errors in the user's terms."""
+
+import contextlib
+import shutil
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+
+from retinue.journal.codec import FORMAT
+from retinue.model.errors import JournalError
+
+APPLICATION_ID = int.from_bytes(b"Rtnu")
+
+CREATE = f"""
+BEGIN;
+PRAGMA application_id = {APPLICATION_ID};
+PRAGMA user_version = {FORMAT};
+CREATE TABLE batches (serial INTEGER PRIMARY KEY, body BLOB NOT NULL);
+-- The crowd as it was after the batch of the same serial.
+CREATE TABLE checkpoints (serial INTEGER PRIMARY KEY, tick INTEGER NOT NULL, body BLOB NOT NULL);
+CREATE TABLE game (id INTEGER PRIMARY KEY CHECK (id = 1), body BLOB NOT NULL);
+COMMIT;
+"""
+
+_CAUSES = {
+    sqlite3.SQLITE_NOTADB: "is not a Retinue journal",
+    sqlite3.SQLITE_CORRUPT: "is damaged",
+    sqlite3.SQLITE_ERROR: "is damaged",
+    sqlite3.SQLITE_FULL: "cannot be written: the disk is full",
+    sqlite3.SQLITE_READONLY: "cannot be written: it or its folder is read-only",
+    sqlite3.SQLITE_BUSY: "is in use by another program",
+    sqlite3.SQLITE_CONSTRAINT: "is being written by another runtime",
+}
+
+
+def name_of(path: Path | None) -> str:
+    return "the journal in memory" if path is None else f"the journal {path}"
+
+
+@contextlib.contextmanager
+def explained(path: Path | None) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.Error as error:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        raise JournalError(f"{name_of(path)} {_CAUSES.get(code) or _diagnose(path, code)} ({error})") from None
+    except OSError as error:
+        raise JournalError(f"{name_of(path)} cannot be opened: {error.strerror}") from None
+
+
+def _diagnose(path: Path | None, code: int) -> str:
+    if path is None:
+        return "cannot be written"
+    if not path.parent.is_dir():
+        return "cannot be opened: its folder does not exist"
+    if shutil.disk_usage(path.parent).free < 1 << 16:
+        return _CAUSES[sqlite3.SQLITE_FULL]
+    if code == sqlite3.SQLITE_CANTOPEN:
+        return "cannot be opened: it or its folder is read-only"
+    return "cannot be written: the disk is full, over a quota or failing"

@@ -1,0 +1,136 @@
+"""Taking committed queries to planners, and deciding in which tick each answer is taken up."""
+
+import contextlib
+import math
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any
+
+import trio
+
+from retinue.agents.agent import Agent
+from retinue.agents.crowd import Crowd
+from retinue.agents.inputs import Told
+from retinue.agents.machine import Machine
+from retinue.agents.mind import Arrival, Phase
+from retinue.agents.patching import carried_over
+from retinue.planners.brief import Answer, Request
+from retinue.planners.cache import PlanCache
+from retinue.runtime.options import Planning
+from retinue.runtime.workers.jobs import MAX_ATTEMPTS, Job, given_up
+from retinue.runtime.workers.kinds import Parcels, ProcessWorker, ThreadWorker, Worker
+from retinue.runtime.workers.pool import Pool
+
+
+class Dispatcher:
+    def __init__(
+        self, crowd: Crowd, options: Planning, nursery: trio.Nursery, call: Callable[..., Awaitable[Any]]
+    ) -> None:
+        self._crowd, self._options, self._nursery, self._call = crowd, options, nursery, call
+        self._cache = PlanCache(options.plan_cache)
+        self._parcels = Parcels()
+        self._scheduled: dict[int, list[Job]] = {}
+        """The jobs whose tick is fixed: in lockstep all, and in real time those answered in place."""
+        self._outgoing: list[Job] = []
+        self._progress = trio.Event()
+        self._token = trio.lowlevel.current_trio_token()
+        make_worker: Callable[[], Worker] = partial(ThreadWorker, crowd.statics, options.plan_cache)
+        if options.workers == "process":
+            make_worker = partial(ProcessWorker, crowd.statics, options.plan_cache, self._parcels)
+        self._pool = Pool(make_worker, 0 if options.workers == "inline" else options.pool_size, self._notify)
+
+    async def start(self) -> None:
+        await trio.to_thread.run_sync(self._pool.start, abandon_on_cancel=True)
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def admit(self, machine: Machine) -> None:
+        """Find out now, and not in some later tick, if a planner cannot reach its workers."""
+        if self._options.workers == "process":
+            for node in machine.nodes.values():
+                if node.brief is not None and not node.brief.is_async:
+                    self._parcels.pack(node.brief, node.path)
+
+    def submit(self, agent: Agent, mode: str) -> None:
+        """Dispatch the mode's query, if it is still open. It must have been committed."""
+        mind, node, active = agent.mind, agent.machine.nodes.get(mode), agent.mind.active.get(mode)
+        if active is None or active.phase is not Phase.PLANNING or node is None or node.brief is None:
+            return
+        assert active.query is not None
+        query, brief, crowd, options = active.query, node.brief, self._crowd, self._options
+        snapshot = query.snapshot
+        if agent.unchecked:  # it may be from before a patch to the facts
+            snapshot = carried_over(snapshot, mind.facts, agent.machine)
+        stream = f"{crowd.seed}/{mind.npc}/{mind.born}/query {query.id}"
+        budget = node.mode.budget or crowd.settings.search_budget
+        job = Job(mind, mode, query, brief, Request(snapshot, budget, query.avoid, stream))
+        due = query.tick + options.plan_delay if options.lockstep else None
+        if query.urgent and active.plan and (plan := brief.rehearse(active.plan, snapshot, crowd.statics)):
+            job.answer, due = Answer(plan), query.tick
+        elif options.workers == "inline" and not brief.is_async:
+            job.answer = self._cache.answer(brief, job.request, crowd.statics)
+            due = query.tick if due is None else due
+        elif (answer := self._cache.find(brief, job.request)) is not None:
+            job.answer, due = answer, query.tick + 1 if due is None else due
+        elif brief.is_async:
+            self._nursery.start_soon(self._await_planner, job)
+        else:
+            self._outgoing.append(job)
+        if due is not None:
+            self._scheduled.setdefault(due, []).append(job)
+
+    def flush(self) -> None:
+        """A tick's queries leave together, so that they can share a trip to a worker."""
+        if self._outgoing:
+            self._pool.submit(self._outgoing)
+            self._outgoing = []
+
+    async def collect(self, tick: int, second: bool) -> list[Told]:
+        """The candidates to take up now. Only lockstep waits, and it may be cancelled with nothing lost."""
+        ticks = sorted(due for due in self._scheduled if due <= tick)
+        jobs = [job for due in ticks for job in self._scheduled[due] if job.wanted]
+        arrivals = []
+        if self._options.lockstep:
+            await self._wait_for(jobs)
+        elif not second:
+            self._pool.replace_overdue(self._options.query_seconds)
+            arrivals = [_told(job, attempt, answer) for job, attempt, answer in self._drain() if not job.mind.gone]
+        for due in ticks:
+            del self._scheduled[due]
+        return arrivals + [_told(job, job.attempt, job.answer) for job in jobs if job.answer is not None]
+
+    async def _wait_for(self, jobs: list[Job]) -> None:
+        for job in jobs:
+            while job.answer is None:
+                self._progress = trio.Event()
+                if not self._drain():
+                    await self._progress.wait()
+
+    def _drain(self) -> list[tuple[Job, int, Answer]]:
+        finished = [self._pool.finished.popleft() for _ in range(len(self._pool.finished))]
+        for job, _, answer in finished:
+            job.answer = answer
+            self._cache.keep(job.brief, job.request, answer)
+        return finished
+
+    async def _await_planner(self, job: Job) -> None:
+        seconds = math.inf if self._options.lockstep else self._options.query_seconds
+        answer = given_up(f"it ran for over {seconds:g} seconds")
+        for job.attempt in range(1, MAX_ATTEMPTS + 1):
+            if not job.wanted:
+                return
+            with trio.move_on_after(seconds):
+                answer = await job.brief.answer_async(job.request, self._crowd.statics, self._call)
+                break
+        self._pool.finished.append((job, job.attempt, answer))
+        self._progress.set()
+
+    def _notify(self) -> None:
+        if self._options.lockstep:
+            with contextlib.suppress(trio.RunFinishedError):
+                self._token.run_sync_soon(lambda: self._progress.set())
+
+
+def _told(job: Job, attempt: int, answer: Answer) -> Told:
+    return Told(job.mind.instance, Arrival(job.mode, job.query.id, attempt, answer.candidate))

@@ -1,0 +1,48 @@
+"""A structlog event for each entry of each committed record."""
+
+import logging
+from typing import Any
+
+import structlog
+
+from retinue.agents.crowd import Batch
+from retinue.agents.records.acting import Abandoned
+from retinue.agents.records.steering import Faulted, Outdated
+from retinue.model.text import printable
+
+_TROUBLE = {Faulted: "error", Abandoned: "warning", Outdated: "warning"}
+
+
+class DecisionLogger:
+    """Uses the given logger, or structlog's configuration if the program has one.
+
+    Otherwise events go to the standard logger "retinue", which shows only warnings and errors until it is set up.
+    """
+
+    def __init__(self, logger: Any) -> None:
+        self._standard: logging.Logger | None = None
+        if logger is None and structlog.is_configured():
+            logger = structlog.get_logger("retinue")
+        elif logger is None:
+            self._standard = logging.getLogger("retinue")
+            logger = structlog.stdlib.BoundLogger(self._standard, [_for_standard_logging], {})
+        self._logger = logger
+
+    def write(self, batch: Batch) -> None:
+        everything = self._standard is None or self._standard.isEnabledFor(logging.INFO)
+        for record in batch.records:
+            for entry in record.entries:
+                if everything or type(entry) in _TROUBLE:
+                    fields = {name: getattr(entry, name, None) for name in ("mode", "query", "command")}
+                    if isinstance(entry, Faulted):
+                        fields["traceback"] = entry.traceback
+                    level = _TROUBLE.get(type(entry), "info" if entry.weight else "debug")
+                    getattr(self._logger, level)(entry.kind, npc=record.npc, tick=batch.tick, text=str(entry), **fields)
+
+
+def _for_standard_logging(_logger: Any, _level: str, event: Any) -> Any:
+    lines = [
+        f"{event['npc']}, tick {event['tick']}: {event['text']}",
+        *event.get("traceback", "").splitlines(),
+    ]
+    return ("\n".join(map(printable, lines)),), {"extra": event}

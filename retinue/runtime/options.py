@@ -1,0 +1,34 @@
+"""How a runtime gets its plans. None of this changes what a lockstep game decides, except `plan_delay`."""
+
+import os
+from dataclasses import dataclass
+from typing import Literal, TypeAlias, get_args
+
+from retinue.model.errors import DefinitionError, suggest
+
+WorkerKind: TypeAlias = Literal["inline", "thread", "process"]
+
+
+@dataclass(frozen=True, slots=True)
+class Planning:
+    workers: WorkerKind
+    worker_count: int | None
+    lockstep: bool
+    plan_delay: int
+    plan_cache: int
+    query_seconds: float
+
+    def __post_init__(self) -> None:
+        if self.workers not in (kinds := get_args(WorkerKind)):
+            raise DefinitionError(f"there are no {self.workers!r} workers. {suggest(self.workers, kinds)}")
+        for name, least in (("worker_count", 1), ("plan_delay", 0), ("plan_cache", 0)):
+            value = getattr(self, name)
+            if (type(value) is not int or value < least) and (name, value) != ("worker_count", None):
+                raise DefinitionError(f"{name} is a whole number, {least} or more, not {value!r}")
+        if not self.query_seconds > 0:
+            raise DefinitionError(f"query_seconds must be above 0, not {self.query_seconds!r}")
+
+    @property
+    def pool_size(self) -> int:
+        """Two at least, so that one slow search does not hold up every NPC; and a core is left for the game."""
+        return self.worker_count or (2 if self.workers == "thread" else max(2, min(4, (os.cpu_count() or 1) - 1)))

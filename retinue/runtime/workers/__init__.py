@@ -1,0 +1,1 @@
+"""Planner workers, and the queue that feeds them."""

@@ -1,0 +1,29 @@
+"""A committed query on its way to a planner and back."""
+
+from dataclasses import dataclass
+
+from retinue.agents.mind import Mind, OpenQuery, Phase
+from retinue.planners.brief import Answer, Brief, Request
+from retinue.planners.results import Broken
+
+MAX_ATTEMPTS = 3
+
+
+@dataclass(eq=False, slots=True)
+class Job:
+    mind: Mind
+    mode: str
+    query: OpenQuery
+    brief: Brief
+    request: Request
+    attempt: int = 1
+    answer: Answer | None = None
+
+    @property
+    def wanted(self) -> bool:
+        active = self.mind.active.get(self.mode)
+        return active is not None and active.query is self.query and active.phase is Phase.PLANNING
+
+
+def given_up(cause: str) -> Answer:
+    return Answer(Broken(f"the query was lost {MAX_ATTEMPTS} times: {cause}"))

@@ -1,0 +1,6 @@
+"""Tools for testing machines and planners."""
+
+from retinue.testing.held_planner import HeldPlanner
+from retinue.testing.scripted_game import ScriptedGame
+
+__all__ = ["HeldPlanner", "ScriptedGame"]

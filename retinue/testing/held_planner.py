@@ -1,0 +1,39 @@
+"""A planner that keeps its answers until a test lets them go."""
+
+from typing import Any
+
+import trio
+import trio.testing
+
+from retinue.planners import Query
+from retinue.planners.results import Result
+
+
+class HeldPlanner:
+    """Wraps a planner. Use it on the real-time clock, since a lockstep tick would wait for it."""
+
+    cacheable = False
+
+    def __init__(self, planner: Any, *, holding: bool = True) -> None:
+        self.planner = planner
+        self.holding = holding
+        self.queries: list[Query] = []
+        self._released = trio.Event()
+
+    async def plan(self, query: Query) -> Result:
+        self.queries.append(query)
+        if self.holding:
+            await self._released.wait()
+        result: Result = self.planner.plan(query)
+        return result
+
+    async def release(self, *, keep_holding: bool = False) -> None:
+        """Let the waiting answers go. They arrive in the next tick."""
+        await trio.testing.wait_all_tasks_blocked()
+        released, self._released = self._released, trio.Event()
+        self.holding = keep_holding
+        released.set()
+        await trio.testing.wait_all_tasks_blocked()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.planner, name)

@@ -1,0 +1,91 @@
+"""A game whose actions do what a test says."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import trio.testing
+
+from retinue import Command, Ledger, Outcome, Runtime
+
+Changes: TypeAlias = Mapping[Any, object] | Callable[[Command, Mapping[str, Any]], Mapping[Any, object]]
+
+
+@dataclass(frozen=True, slots=True)
+class _Script:
+    takes: int | None = None
+    sets: Changes | None = None
+    outcome: Outcome = Outcome.SUCCEEDED
+    cleanup: int | None = 1
+
+
+class ScriptedGame:
+    """An action with no script runs until `finish` ends it."""
+
+    def __init__(self, ai: Runtime) -> None:
+        self.ai = ai
+        self.orders: list[tuple[int, Command]] = []
+        """Every order, with its tick."""
+        self.running: dict[str, Command] = {}
+        self._ledger = Ledger(ai.report)
+        self._scripts: dict[str, _Script] = {}
+        self._due: dict[str, int] = {}
+
+    def script(
+        self,
+        action: str,
+        sets: Changes | None = None,
+        *,
+        takes: int | None = 1,
+        outcome: Outcome = Outcome.SUCCEEDED,
+        cleanup: int | None = 1,
+    ) -> None:
+        """After `takes` ticks, observe `sets` and report `outcome`. A cancel takes `cleanup` ticks. None is never.
+
+        `sets` maps facts to values, or is a function of the command and the NPC's facts that returns such a map.
+        """
+        self._scripts[action] = _Script(takes, sets, outcome, cleanup)
+
+    @property
+    def started(self) -> list[str]:
+        return [command.name for _, command in self.orders if not command.cancel]
+
+    @property
+    def cancelled(self) -> list[str]:
+        return [command.name for _, command in self.orders if command.cancel]
+
+    async def run(self, ticks: int = 1) -> None:
+        for _ in range(ticks):
+            for command in self._ledger.admit(await self.ai.tick()):
+                self._obey(command)
+            for command_id in [command_id for command_id, due in self._due.items() if due <= self.ai.now + 1]:
+                self._end(self.running[command_id])
+            await trio.testing.wait_all_tasks_blocked()  # so that async planners keep step with the ticks
+
+    def finish(self, action: str, outcome: Outcome = Outcome.SUCCEEDED, reason: str = "") -> Command:
+        """Report on the oldest running command of this name."""
+        command = next(command for command in self.running.values() if command.name == action)
+        self._report(command, outcome, reason)
+        return command
+
+    def _obey(self, command: Command) -> None:
+        self.orders.append((self.ai.now, command))
+        self.running[command.id] = command
+        script = self._scripts.get(command.name, _Script())
+        self._due.pop(command.id, None)
+        if (ticks := script.cleanup if command.cancel else script.takes) is not None:
+            self._due[command.id] = self.ai.now + ticks
+
+    def _end(self, command: Command) -> None:
+        if command.cancel:
+            self._report(command, Outcome.CANCELLED)
+            return
+        script = self._scripts[command.name]
+        if script.sets is not None and (npc := self.ai.npcs.get(command.npc)) is not None:
+            npc.observe(script.sets(command, npc.facts) if callable(script.sets) else script.sets)
+        self._report(command, script.outcome)
+
+    def _report(self, command: Command, outcome: Outcome, reason: str = "") -> None:
+        del self.running[command.id]
+        self._due.pop(command.id, None)
+        self._ledger.report(command, outcome, reason)

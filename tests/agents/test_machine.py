@@ -1,0 +1,207 @@
+"""Choosing modes, explicit transitions, hooks, and mistakes in a machine."""
+
+import pytest
+
+from retinue import CHOOSE, DONE, Action, After, DefinitionError, Event, Every, Fact, Machine, Mode, On, Step, When
+from retinue.planners import Goap, Htn
+from tests.kit import ACTIONS, enemy_down, enemy_seen, entries, guard, hp, playing, script_soldier, ticks_of
+
+
+def crossings(ai):
+    signs = {"entered": "+", "exited": "-"}
+    return [signs[e.kind] + e.mode for decision in ai.decisions() for e in decision.entries if e.kind in signs]
+
+
+async def test_modes_are_chosen_by_priority_and_a_parent_stays_while_its_children_change():
+    async with playing() as (ai, game):
+        npc = ai.spawn("g", guard())
+        for change in ({}, {"enemy_seen": True}, {"hp": 10}, {"enemy_seen": False}):
+            npc.observe(**change)
+            await game.run()
+        assert " ".join(crossings(ai)) == (
+            "+idle -idle +combat +combat/engage -combat/engage +combat/retreat -combat/retreat -combat +idle"
+        )
+
+
+def sentry():
+    return Machine(
+        Mode("flee", when=[hp < 30]),
+        Mode("watch", on=[On("noise", "search"), On("bribe", "asleep", when=[~enemy_seen])]),
+        Mode("search", on=[After(5, "watch"), When([enemy_seen], "asleep")]),
+        Mode("asleep", on=[On("noise", CHOOSE)]),
+    )
+
+
+async def test_an_event_leads_to_a_mode_and_a_timer_leads_back():
+    async with playing() as (ai, game):
+        npc = ai.spawn("g", sentry())
+        npc.send("noise")
+        await game.run(20)
+        assert (crossings(ai), ticks_of(ai, "entered")) == (
+            ["+watch", "-watch", "+search", "-search", "+watch"],
+            [1, 1, 6],
+        )
+
+
+async def test_guards_conditions_and_choosing_again():
+    async with playing() as (ai, game):
+        npc = ai.spawn("g", sentry(), enemy_seen=True)
+        modes = []
+        for event in ("bribe", "noise", "noise"):
+            npc.send(event)
+            await game.run()
+            modes.append(npc.mode)
+        assert modes == ["watch", "asleep", "watch"]
+
+
+@pytest.mark.parametrize("delay", [0, 2])
+async def test_a_higher_mode_that_becomes_eligible_interrupts_a_transition(delay):
+    async with playing() as (ai, game):
+        npc = ai.spawn("g", sentry())
+        await game.run()
+        npc.send("noise")
+        await game.run(delay)
+        npc.observe(hp=5)
+        await game.run()
+        assert npc.mode == "flee"
+
+
+async def test_a_transition_holds_against_the_mode_it_left_until_that_lapses():
+    machine = Machine(Mode("fight", when=[enemy_seen], on=[On("hit", "stunned")]), Mode("stunned", manual=True))
+    async with playing() as (ai, game):
+        npc = ai.spawn("g", machine, enemy_seen=True)
+        npc.send("hit")
+        modes = []
+        for seen in (True, True, False, True):
+            npc.observe(enemy_seen=seen)
+            await game.run()
+            modes.append(npc.mode)
+        assert modes == ["stunned", "stunned", "stunned", "fight"]
+
+
+async def test_an_entry_hook_that_leaves_its_own_mode_keeps_entries_and_exits_paired():
+    def traced(name, *raised, **options):
+        return Mode(
+            name, on_enter=lambda _: [Step(f"in {name}"), *raised], on_exit=lambda _: Step(f"out {name}"), **options
+        )
+
+    inner = traced("inner", Event("flinch"), on=[On("flinch", "away")])
+    async with playing() as (ai, game):
+        ai.spawn("g", Machine(traced("outer", children=[inner]), traced("away")))
+        await game.run(3)
+        assert game.started == ["in outer", "in inner", "out inner", "out outer", "in away"]
+        assert crossings(ai) == ["+outer", "+outer/inner", "-outer/inner", "-outer", "+away"]
+
+
+async def test_modes_that_throw_events_at_each_other_cannot_hang_a_tick():
+    ping = Mode("ping", on_enter=lambda _: Event("go"), on=[On("go", "pong")])
+    pong = Mode("pong", on_enter=lambda _: Event("go"), on=[On("go", "ping")])
+    async with playing() as (ai, game):
+        ai.spawn("g", Machine(ping, pong))
+        await game.run(3)
+        assert ticks_of(ai, "deferred") == [1, 2, 3]
+        assert len(entries(ai, "entered")) == len(entries(ai, "exited")) + 1
+
+
+async def test_hooks_get_the_event_and_write_owned_facts():
+    damage = Fact("damage", 0, owned=True)
+    alive = Mode("alive", on=[On("hit", do=lambda context: damage.add(context.event.data))])
+    async with playing() as (ai, game):
+        npc = ai.spawn("g", Machine(Mode("dead", when=[damage >= 8]), alive))
+        npc.send("hit", 5)
+        npc.send("hit", 3)
+        await game.run()
+        assert (npc.facts["damage"], npc.mode) == (8, "dead")
+
+
+async def test_a_periodic_hook_draws_from_a_stream_of_the_seed_and_the_npc():
+    machine = Machine(Mode("a", on=[Every(3, lambda context: Step("shout", (context.random.random(),)))]))
+
+    async def draws(seed, npc):
+        async with playing(seed=seed) as (ai, game):
+            ai.spawn(npc, machine)
+            await game.run(10)
+            assert [tick for tick, _ in game.orders] == [4, 7, 10]
+            return [command.args for _, command in game.orders]
+
+    first = await draws(1, "a")
+    assert len(set(first)) == 3
+    assert first == await draws(1, "a")
+    assert first not in (await draws(2, "a"), await draws(1, "b"))
+
+
+async def test_a_hook_can_ask_the_world():
+    class World:
+        def nearest(self, npc):
+            return f"the bed by {npc}"
+
+    machine = Machine(Mode("a", do=lambda context: Step("go", (context.ask("nearest", context.npc),))))
+    async with playing(world=World()) as (ai, game):
+        ai.spawn("g", machine)
+        await game.run()
+        assert game.orders[0][1].args == (entries(ai, "asked")[0].answer,) == ("the bed by g",)
+
+
+def bow(state, to):
+    return state
+
+
+async def test_one_machine_uses_both_planners_and_a_task_list_succeeds_when_its_plan_ends():
+    host = Fact("host", "the duke")
+    manners = Htn.of([bow], {"greet": [lambda state, to: [("bow", to), ("bow", "all")]]})
+    machine = Machine(
+        Mode("greet", tasks=[("greet", host)], planner=manners, on=[On(DONE, "fight")]),
+        Mode("fight", goal=[enemy_down], planner=Goap(ACTIONS)),
+    )
+    async with playing() as (ai, game):
+        script_soldier(game)
+        game.script("bow")
+        ai.spawn("g", machine, ammo=1)
+        await game.run(10)
+        assert [str(command) for _, command in game.orders] == [
+            "g: bow('the duke')",
+            "g: bow('all')",
+            "g: approach",
+            "g: attack",
+        ]
+
+
+async def test_a_looping_mode_with_nothing_to_do_sleeps_until_what_it_read_changes():
+    machine = Machine(Mode("a", do=lambda context: [Step("heal")] * (context.facts[hp] < 50), loop=True), facts=[hp])
+    async with playing() as (ai, game):
+        game.script("heal")
+        npc = ai.spawn("g", machine)
+        await game.run(10)
+        assert len(list(ai.decisions())) == 1
+        npc.observe(hp=10)
+        await game.run(3)
+        assert game.started == ["heal"] * 3
+
+
+def nested(depth):
+    return Mode("m", children=[nested(depth - 1)] if depth else [])
+
+
+@pytest.mark.parametrize(
+    ("mistake", "says"),
+    [
+        (lambda: Mode("a", goal=[enemy_down]), "mode 'a'.*no planner"),
+        (lambda: Mode("a", planner=Goap([])), "no goal"),
+        (lambda: Mode("a", goal=[enemy_down], planner=Goap), "an instance"),
+        (lambda: Mode("a", tasks=[("x",)], planner=Goap([])), "needs an Htn"),
+        (lambda: Mode("a", tasks=[("bwo", 1)], planner=Htn.of([bow], {})), "Did you mean 'bow'"),
+        (lambda: Mode("a", do=[Action("x")], children=[Mode("b")]), "move the work into a child"),
+        (lambda: Mode("a", safe=True, when=[enemy_seen]), "always eligible"),
+        (lambda: Mode("a", on_enter=lambda: None), "one argument"),
+        (lambda: Mode("a", do=["wave"]), "Actions or Steps"),
+        (lambda: After(0.5, "a"), "whole ticks"),
+        (lambda: Machine(Mode("a", when=[enemy_seen]), Mode("a")), "two sibling modes"),
+        (lambda: Machine(Mode("idle", on=[On("x", "idel")])), "Did you mean 'idle'"),
+        (lambda: Machine(Mode("idle", safe=True), Mode("fight", when=[enemy_seen])), "'fight' can never be chosen"),
+        (lambda: Machine([Mode("a")]), "separate arguments"),
+        (lambda: Machine(nested(32)), "32 deep"),
+    ],
+)
+def test_mistakes_are_reported_when_the_machine_is_defined(mistake, says):
+    with pytest.raises(DefinitionError, match=says):
+        mistake()
