@@ -1,0 +1,32 @@
+"""Runs the benchmarks. docs/performance.md gives the method of each."""
+
+import argparse
+import json
+from importlib import import_module
+
+from rich.console import Console
+from rich.table import Table
+
+SUITES = ["frames"]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; all by default")
+    parser.add_argument("--json", action="store_true", help="print the rows as JSON")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.suites) - set(SUITES):
+        parser.error(f"there is no suite {unknown.pop()!r}")
+    rows = [(suite, row) for suite in arguments.suites or SUITES for row in import_module(suite).measure()]
+    if arguments.json:
+        print(json.dumps([{"suite": suite, **row._asdict()} for suite, row in rows], indent=1))
+        return
+    table = Table("case", "Retinue", "beside", "which is", "beside / Retinue", box=None)
+    for _, row in rows:
+        figures = (f"{figure:,.{2 if figure < 100 else 0}f} {row.unit}" for figure in (row.ours, row.other))
+        table.add_row(row.case, *figures, row.other_is, f"{row.other / row.ours:.2f}")
+    Console(width=150).print(table)
+
+
+if __name__ == "__main__":
+    main()

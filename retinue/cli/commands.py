@@ -1,0 +1,109 @@
+"""The subcommands, and the promise that a user's mistake gets one line and no traceback."""
+
+import contextlib
+import io
+import json
+import os
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import trio
+import typer
+
+from retinue import Journal, RetinueError, Runtime, UsageError, read_log
+from retinue.cli.loading import blaming, find_scenario
+from retinue.cli.narration import Narrator, print_log
+from retinue.model.errors import suggest
+from retinue.model.text import printable
+from retinue.scenarios import Scenario, Summary, play
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, help="Play scenarios, and read what NPCs decided.")
+
+TICKS_PER_SECOND = 60
+AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
+JournalFile = Annotated[Path, typer.Argument(metavar="FILE", help="A journal.")]
+
+
+class Workers(StrEnum):
+    inline = "inline"
+    thread = "thread"
+    process = "process"
+
+
+@app.command()
+def run(
+    scenario: Annotated[str, typer.Argument(help="A built-in scenario, or your own as file.py:name.")],
+    ticks: Annotated[int | None, typer.Option(min=0, help="The tick to stop at.")] = None,
+    seed: Annotated[int | None, typer.Option(help="0 for a new game, unless given.")] = None,
+    npcs: Annotated[int | None, typer.Option(min=1, max=1_000_000, help="How many NPCs.")] = None,
+    workers: Annotated[Workers, typer.Option(help="Where plans are made.")] = Workers.process,
+    journal: Annotated[Path | None, typer.Option(help="Record to this file, or resume it.")] = None,
+    realtime: Annotated[bool, typer.Option("--realtime", help="60 ticks a second; no tick waits for a plan.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Play a scenario."""
+    with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
+        kind, name = find_scenario(scenario)
+        narrator = Narrator(kind.default_ticks if ticks is None else ticks)
+        next_frame = 0.0
+
+        async def look_on(game: Scenario, ai: Runtime) -> bool:
+            nonlocal next_frame
+            if not as_json:
+                narrator.tell(game, ai)
+            if realtime:
+                next_frame = max(next_frame + 1 / TICKS_PER_SECOND, trio.current_time())
+                await trio.sleep_until(next_frame)
+            return True
+
+        async def played() -> Summary:
+            file = None if journal is None else Journal(journal)
+            options = {"seed": seed, "workers": workers.value, "lockstep": not realtime}
+            return await play(kind, name=name, ticks=ticks, npcs=npcs, journal=file, onlooker=look_on, **options)
+
+        with contextlib.closing(narrator), blaming(scenario):
+            summary = trio.run(played)
+    if as_json:
+        print(json.dumps(summary._asdict()))
+    else:
+        print(f"{summary.ticks} ticks, {summary.plans} plans, {summary.commands} commands; digest {summary.digest}")
+
+
+@app.command()
+def log(
+    file: JournalFile,
+    npc: Annotated[str | None, typer.Option(metavar="ID", help="Only this NPC's.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print a journal's decisions, in order."""
+    seen: set[str] = set()
+    for decision in read_log(file):
+        seen.add(decision.npc)
+        if npc not in (None, decision.npc):
+            continue
+        if as_json:
+            print(json.dumps(msgspec.json.decode(msgspec.json.encode(decision.as_dict()))))  # infinity becomes null
+        else:
+            print_log([decision])
+    if npc is not None and npc not in seen:
+        raise UsageError(f"the journal has no decision of {npc!r}. {suggest(npc, seen)}")
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        status = app(args=sys.argv[1:] or ["--help"], prog_name="retinue", standalone_mode=False)
+        sys.stdout.flush()
+    except (RetinueError, typer.TyperException) as error:
+        message = error.format_message() if isinstance(error, typer.TyperException) else str(error)
+        print(f"retinue: {printable(message)}", file=sys.stderr)
+        status = 2
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 0
+    sys.exit(status)

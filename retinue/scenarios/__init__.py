@@ -1,0 +1,6 @@
+"""Small real games for the agents to play, and the base on which users write their own."""
+
+from retinue.scenarios.playing import Summary, play
+from retinue.scenarios.scenario import Ending, Scenario
+
+__all__ = ["Ending", "Scenario", "Summary", "play"]

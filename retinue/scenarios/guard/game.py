@@ -1,0 +1,79 @@
+"""The `guard` scenario. Each guard has a house, and an intruder, of his own."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import msgspec
+
+from retinue import Command, Machine, Outcome, Runtime
+from retinue.scenarios.guard import intruder
+from retinue.scenarios.guard.actions import ACTIONS, Result, Scene
+from retinue.scenarios.guard.brain import build_guard
+from retinue.scenarios.guard.house import House, Task
+from retinue.scenarios.guard.level import COVER, LANDMARKS, Routes, is_west
+from retinue.scenarios.scenario import Ending, Scenario
+
+
+class Guard(Scenario):
+    default_ticks = 240
+
+    def __init__(self, seed: int, npcs: int) -> None:
+        super().__init__(seed, npcs)
+        self.tick = 0
+        names = [f"guard-{number}" for number in range(1, npcs + 1)]
+        self.houses = {name: House(name, 5 + int(self.chance(name, "break-in") * 30)) for name in names}
+        self._machine = build_guard()
+        self._routes = Routes()
+        self._landmark_at = {cell: name for name, cell in LANDMARKS.items()}
+
+    def machine_for(self, npc: str) -> Machine:
+        return self._machine
+
+    def cast(self, ai: Runtime) -> None:
+        for guard in self.houses:
+            ai.spawn(guard, self._machine)
+
+    def sense(self, ai: Runtime) -> None:
+        npcs = ai.npcs
+        for guard, house in self.houses.items():
+            foe = house.intruder
+            npcs[guard].observe(
+                at=self._landmark_at.get(house.at),
+                hp=house.hp,
+                ammo=house.ammo,
+                magazines=house.magazines,
+                door_open=house.door_open,
+                in_cover=house.at in COVER,
+                enemy_seen=house.alert,
+                enemy_down=foe is not None and foe.hp <= 0,
+                in_range=house.in_range,
+                same_room=foe is not None and is_west(foe.at) == is_west(house.at),
+            )
+
+    def obey(self, command: Command) -> None:
+        house = self.houses[command.npc]
+        if not command.cancel:
+            house.task = Task(command.id, command.name, command.args)
+        elif house.task is not None:
+            house.task.cancelled = True
+
+    def step(self) -> Iterator[Ending]:
+        self.tick += 1
+        for house in self.houses.values():
+            scene = Scene(
+                house, self.tick, self._routes, partial(self.chance, house.guard, self.tick), self.story.append
+            )
+            if (task := house.task) is not None and (result := self._work(scene, task)) is not None:
+                house.task = None
+                yield task.command, *result
+            intruder.act(scene)
+
+    def _work(self, scene: Scene, task: Task) -> Result:
+        task.worked += 1
+        return (Outcome.CANCELLED, "") if task.cancelled else ACTIONS[task.name](scene, task)
+
+    def dump(self) -> bytes:
+        return msgspec.msgpack.encode((self.tick, self.houses))
+
+    def load(self, world: bytes) -> None:
+        self.tick, self.houses = msgspec.msgpack.decode(world, type=tuple[int, dict[str, House]])

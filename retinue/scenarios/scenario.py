@@ -1,0 +1,56 @@
+"""`Scenario`: a game that `retinue run` can play, resume and replay."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from hashlib import blake2b
+from typing import ClassVar, TypeAlias
+
+from retinue import Command, Machine, Outcome, Runtime
+
+Ending: TypeAlias = tuple[str, Outcome, str]
+"""A command's id, how it ended, and why."""
+
+
+class Scenario(ABC):
+    """A tick is `sense`, the NPCs' decisions, `obey` for each command, then `step`."""
+
+    default_npcs: ClassVar[int] = 1
+    default_ticks: ClassVar[int] = 600
+
+    def __init__(self, seed: int, npcs: int) -> None:
+        self.seed, self.npcs = seed, npcs
+        self.story: list[str] = []
+        """Lines about what has happened in the world. The player empties it after each tick."""
+
+    @abstractmethod
+    def machine_for(self, npc: str) -> Machine: ...
+
+    @abstractmethod
+    def cast(self, ai: Runtime) -> None:
+        """Spawn the NPCs that the world now has. It is called after `load`, when a game is resumed."""
+
+    @abstractmethod
+    def sense(self, ai: Runtime) -> None: ...
+
+    @abstractmethod
+    def obey(self, command: Command) -> None:
+        """Start or cancel an action. Each order comes once, even after a crash."""
+
+    @abstractmethod
+    def step(self) -> Iterable[Ending]:
+        """Move the world on by one tick."""
+
+    @abstractmethod
+    def dump(self) -> bytes:
+        """The whole world. Equal worlds must give equal bytes."""
+
+    @abstractmethod
+    def load(self, world: bytes) -> None: ...
+
+    @property
+    def over(self) -> bool:
+        return False
+
+    def chance(self, *occasion: object) -> float:
+        """A number in [0, 1) fixed by the seed and the occasion, so that the world has no generator to store."""
+        return int.from_bytes(blake2b(repr((self.seed, occasion)).encode(), digest_size=6).digest()) / 2**48
