@@ -32,7 +32,7 @@ async def test_a_locked_door_is_searched_a_few_times_and_its_opening_sets_the_np
 
 
 async def test_the_cooldown_doubles_up_to_its_cap():
-    async with playing(None) as (ai, game):
+    async with playing(None) as (ai, _):
         ai.spawn("g", guard(), enemy_seen=True, door_open=False)
         cooldowns = []
         for _ in range(1900):

@@ -95,7 +95,7 @@ async def test_each_npc_has_a_trio_task_which_ends_when_it_is_removed():
 
 
 async def test_calls_from_another_task_during_a_tick_are_kept_for_the_next():
-    async with playing() as (ai, game), trio.open_nursery() as nursery:
+    async with playing() as (ai, _), trio.open_nursery() as nursery:
         npcs = [ai.spawn("g", guard())]
 
         async def meddle():
@@ -111,13 +111,19 @@ async def test_calls_from_another_task_during_a_tick_are_kept_for_the_next():
 
 
 async def test_the_games_own_error_comes_out_as_it_is():
-    with pytest.raises(KeyError):
+    opened = []
+
+    async def crash():
         async with open_runtime(workers="inline") as ai:
+            opened.append(ai)
             ai.spawn("g", guard())
             await ai.tick()
             raise KeyError
+
+    with pytest.raises(KeyError):
+        await crash()
     with pytest.raises(UsageError, match="inside"):
-        await ai.tick()
+        await opened[0].tick()
 
 
 async def test_log_events_carry_the_fields():
