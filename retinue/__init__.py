@@ -6,7 +6,7 @@ from retinue.agents.mind import Phase
 from retinue.agents.modes import Mode
 from retinue.agents.settings import Settings
 from retinue.agents.transitions import CHOOSE, DONE, GAVE_UP, After, Every, On, When
-from retinue.journal.log import Decision, read_log
+from retinue.journal.log import Decision, describe, read_log
 from retinue.journal.writer import Journal
 from retinue.model.actions import Action
 from retinue.model.commands import Command, Event, Outcome
@@ -20,7 +20,8 @@ from retinue.model.view import Facts
 from retinue.runtime.ledger import Ledger
 from retinue.runtime.npc import Npc
 from retinue.runtime.opening import open_runtime
-from retinue.runtime.runtime import Runtime
+from retinue.runtime.replay import replay
+from retinue.runtime.runtime import Runtime, SyncRuntime
 
 __all__ = [
     "CHOOSE",
@@ -52,9 +53,12 @@ __all__ = [
     "Runtime",
     "Settings",
     "Step",
+    "SyncRuntime",
     "UsageError",
     "When",
+    "describe",
     "open_runtime",
     "predict",
     "read_log",
+    "replay",
 ]

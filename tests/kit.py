@@ -5,7 +5,10 @@ import sys
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from retinue import Action, Fact, Machine, Mode, open_runtime
+import trio
+
+from retinue import Action, Fact, JournalError, Machine, Mode, open_runtime
+from retinue.journal.reader import Reader
 from retinue.planners import Goap
 from retinue.testing import ScriptedGame
 
@@ -40,6 +43,13 @@ def pursuing(goal, planner, facts=(), **options):
 async def playing(journal=None, **options):
     async with open_runtime(journal, **{"workers": "inline", "lockstep": True, "strict": True, **options}) as ai:
         yield ai, ScriptedGame(ai)
+
+
+async def until(condition, ai):
+    with trio.fail_after(30):
+        while not condition():
+            await ai.tick()
+            await trio.sleep(0.002)
 
 
 def script_soldier(game, takes=1):
@@ -78,3 +88,13 @@ def python(*arguments, **options):
 
 def retinue(*arguments, **options):
     return python("-m", "retinue", *arguments, **options)
+
+
+def last_tick(file):
+    """The last tick in a journal that may be in use, or not there yet."""
+    try:
+        with Reader.open(file) as reader:
+            start = reader.checkpoint(latest=True)
+            return max([start[0].tick, *(batch.tick for batch in reader.batches(start[1]))]) if start else 0
+    except JournalError:
+        return 0

@@ -32,6 +32,8 @@ class Crowd(Struct):
     tick: int = 0
     second: bool = True
     """Whether the last batch was its tick's second, so that no more can follow."""
+    delivered: bool = True
+    """Whether the game is known to have this tick's commands. A commit alone never says so."""
     position: int = 0
     spawned: int = 0
     plans: int = 0
@@ -70,7 +72,7 @@ class Crowd(Struct):
                     mind.dormant = mind.leaving is None
 
     def begin(self, tick: int, second: bool) -> None:
-        self.tick, self.second = tick, second
+        self.tick, self.second, self.delivered = tick, second, False
         if not second:
             self.outbox = []
 

@@ -119,7 +119,7 @@ class Round:
         try:
             answer = freeze(self._surroundings.oracle(self.mind, question, frozen))
         except Exception as error:
-            self.emit(Asked(question, frozen, None, type(error).__name__))
+            self.emit(Asked(question, frozen, None, failed=True))
             raise UsageError(f"the world could not answer {question!r}") from error
         self.emit(Asked(question, frozen, answer))
         return answer

@@ -13,8 +13,8 @@ import msgspec
 import trio
 import typer
 
-from retinue import Journal, RetinueError, Runtime, UsageError, read_log
-from retinue.cli.loading import blaming, find_scenario
+from retinue import Journal, RetinueError, Runtime, UsageError, read_log, replay
+from retinue.cli.loading import blaming, find_machines, find_scenario
 from retinue.cli.narration import Narrator, print_log
 from retinue.model.errors import suggest
 from retinue.model.text import printable
@@ -90,6 +90,20 @@ def log(
             print_log([decision])
     if npc is not None and npc not in seen:
         raise UsageError(f"the journal has no decision of {npc!r}. {suggest(npc, seen)}")
+
+
+@app.command("replay")
+def replay_journal(
+    file: JournalFile,
+    game: Annotated[str | None, typer.Option(metavar="file.py:name", help="Your machines or scenario.")] = None,
+) -> None:
+    """Decide everything again from the recorded inputs. Exits with 1 at the first difference."""
+    with blaming(game or ""):
+        result = replay(file, find_machines(file, game))
+    if result.difference is not None:
+        print(printable(f"different at {result.difference}"))
+        raise typer.Exit(1)
+    print(f"identical: {result.decisions} decisions in ticks {result.first_tick} to {result.last_tick}")
 
 
 def main() -> None:

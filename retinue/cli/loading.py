@@ -3,7 +3,7 @@
 import contextlib
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from importlib import import_module
 from importlib.machinery import SourceFileLoader
 from importlib.util import module_from_spec, spec_from_loader
@@ -11,8 +11,11 @@ from pathlib import Path
 
 import cloudpickle
 
+from retinue import Machine, describe
 from retinue.model.errors import RetinueError, UsageError, suggest
+from retinue.runtime.replay import Machines
 from retinue.scenarios import Scenario
+from retinue.scenarios.playing import GAME_PREFIX, scenario_in
 
 BUILT_IN = {"guard": "Guard"}
 
@@ -27,6 +30,23 @@ def find_scenario(name: str) -> tuple[type[Scenario], str]:
     if not (isinstance(found, type) and issubclass(found, Scenario)):
         raise UsageError(f"{name} is not a subclass of retinue.scenarios.Scenario")
     return found, f"user:{found.__name__}"
+
+
+def find_machines(journal: Path, reference: str | None) -> Machines:
+    """The machines with which to replay a journal: the user's, or those of the built-in scenario that it is from."""
+    if reference is None:
+        about = describe(journal)
+        if about is None:
+            return {}
+        reference = about.game.removeprefix(GAME_PREFIX)
+        if reference == about.game or reference not in BUILT_IN:
+            raise UsageError(f"{journal} is not from a built-in scenario; name your code with --game file.py:name")
+    found = find_scenario(reference)[0] if reference in BUILT_IN else load_named(reference)
+    if isinstance(found, type) and issubclass(found, Scenario):
+        return scenario_in(journal, found).machine_for
+    if not isinstance(found, Machine | Mapping) and not callable(found):
+        raise UsageError(f"{reference} is not a Machine, a dict or function from ids to machines, or a Scenario")
+    return found
 
 
 def load_named(reference: str) -> object:

@@ -1,4 +1,4 @@
-"""The decisions in a journal, as users read them."""
+"""A journal as users read it."""
 
 from collections.abc import Iterable, Iterator
 from os import PathLike
@@ -42,6 +42,19 @@ def decisions_in(batches: Iterable[Batch], npc: str | None = None) -> Iterator[D
         for position, record in enumerate(batch.records, batch.position + 1):
             if npc is None or record.npc == npc:
                 yield Decision(position, batch.tick, record.npc, record.round, record.kind, record.entries)
+
+
+class Description(NamedTuple):
+    game: str
+    seed: int
+    game_state: bytes | None
+
+
+def describe(file: str | PathLike[str]) -> Description | None:
+    """Which game a journal file holds, or None if it is empty."""
+    with Reader.open(file) as reader:
+        start = reader.checkpoint(latest=False)
+        return start and Description(start[0].game, start[0].seed, reader.game_state())
 
 
 def read_log(file: str | PathLike[str], npc: str | None = None) -> Iterator[Decision]:

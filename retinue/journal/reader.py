@@ -1,10 +1,11 @@
 """Reading a journal without changing it, even while a game writes to it."""
 
+import contextlib
 import sqlite3
 from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from retinue.agents.crowd import Batch, Crowd
 from retinue.journal import codec
@@ -32,6 +33,9 @@ class Reader:
         with explained(path):
             if not path.is_file():
                 raise JournalError(f"{name_of(path)} {'is a folder' if path.is_dir() else 'does not exist'}")
+            if path.stat().st_size == 1:  # SQLite would take it for an empty database
+                raise JournalError(f"{name_of(path)} is not a Retinue journal")
+            _undo_interrupted_switch(path)
             reader = cls(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True, isolation_level=None), path)
         try:
             reader._check_identity()
@@ -75,8 +79,7 @@ class Reader:
 
     def recover(self) -> Recovered | None:
         """The crowd as of the last commit, or None if nothing was ever committed."""
-        if (verdict := self._rows("PRAGMA quick_check(1)")[0][0]) != "ok":
-            raise JournalError(f"{self.name} is damaged: {verdict.splitlines()[-1]}")
+        self._verify()
         if (start := self.checkpoint(latest=True)) is None:
             if next(self.batches(), None) is not None:
                 raise JournalError(f"{self.name} is damaged: it has no checkpoint")
@@ -88,8 +91,23 @@ class Reader:
             except (KeyError, AssertionError, TypeError):
                 raise JournalError(f"{self.name} is damaged: tick {batch.tick} does not follow from the last") from None
             serial += 1
-        stored = self._rows("SELECT body FROM game")
-        return Recovered(crowd, serial, codec.unseal(stored[0][0], self.name) if stored else None)
+        return Recovered(crowd, serial, self.game_state(crowd.tick))
+
+    def game_state(self, since: int = 0) -> bytes | None:
+        """None if it was stored before the tick `since`, as it would be out of step with the minds."""
+        stored = self._rows("SELECT body FROM game WHERE tick >= ?", since)
+        return codec.unseal(stored[0][0], self.name) if stored else None
+
+    def _verify(self) -> None:
+        """History that recovery does not need is checked too, so that damage is found when it is new."""
+        if (verdict := self._rows("PRAGMA quick_check(1)")[0][0]) != "ok":
+            raise JournalError(f"{self.name} is damaged: {verdict.splitlines()[-1]}")
+        if not self.blank:
+            with explained(self._path):
+                for (body,) in self._connection.execute(
+                    "SELECT body FROM batches UNION ALL SELECT body FROM checkpoints"
+                ):
+                    codec.unseal(body, self.name)
 
     def _check_identity(self) -> None:
         application = self._rows("PRAGMA application_id")[0][0]
@@ -97,6 +115,13 @@ class Reader:
             raise JournalError(f"{self.name} is not a Retinue journal, but another program's database")
         codec.check_format(self._rows("PRAGMA user_version")[0][0], self.name)
 
-    def _rows(self, query: str, *values: int) -> list[tuple]:  # type: ignore[type-arg]
+    def _rows(self, query: str, *values: int) -> list[Any]:
         with explained(self._path):
             return self._connection.execute(query, values).fetchall()
+
+
+def _undo_interrupted_switch(path: Path) -> None:
+    """A crash while switching to or from WAL mode leaves a rollback file, which only a writer can clear."""
+    if Path(f"{path.resolve()}-journal").exists():
+        with contextlib.closing(sqlite3.connect(path.resolve())) as connection:
+            connection.execute("PRAGMA application_id")

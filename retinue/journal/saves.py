@@ -13,8 +13,6 @@ _MAGIC = b"Retinue save"
 class Save(Struct):
     crowd: Crowd
     game_state: bytes | None
-    unfinished: bool
-    """The crowd's last tick has not yet given its commands to the game."""
 
     def to_bytes(self) -> bytes:
         return _MAGIC + codec.FORMAT.to_bytes(2) + codec.encode(self)

@@ -18,7 +18,7 @@ PRAGMA user_version = {FORMAT};
 CREATE TABLE batches (serial INTEGER PRIMARY KEY, body BLOB NOT NULL);
 -- The crowd as it was after the batch of the same serial.
 CREATE TABLE checkpoints (serial INTEGER PRIMARY KEY, tick INTEGER NOT NULL, body BLOB NOT NULL);
-CREATE TABLE game (id INTEGER PRIMARY KEY CHECK (id = 1), body BLOB NOT NULL);
+CREATE TABLE game (id INTEGER PRIMARY KEY CHECK (id = 1), tick INTEGER NOT NULL, body BLOB NOT NULL);
 COMMIT;
 """
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from retinue.agents.crowd import Batch, Crowd
 from retinue.journal import codec
 from retinue.journal.reader import Reader, Recovered
+from retinue.journal.saves import Save
 from retinue.journal.schema import CREATE, explained, name_of
 from retinue.model.errors import DefinitionError, JournalError
 
@@ -47,7 +48,6 @@ class Writer:
         self._exits = contextlib.ExitStack()
         self._blank = True
         self._serial = self._prunable = self._pruned = 0
-        self._base: tuple[int, bytes] | None = None
         self.name = name_of(self._path)
 
     def recover(self) -> Recovered | None:
@@ -62,9 +62,8 @@ class Writer:
         self._serial = recovered.serial if recovered else 0
         return recovered
 
-    def start(self, base: Crowd | None) -> None:
-        """`base` is the crowd that a new journal starts from. It is stored along with the first batch."""
-        self._base = None if base is None else (base.tick, codec.encode(base))
+    def start(self, base: Save | None) -> None:
+        """`base` is what a new journal starts from."""
         with explained(self._path):
             target = ":memory:" if self._path is None else self._path.resolve()
             self._connection = connection = sqlite3.connect(target, isolation_level=None, check_same_thread=False)
@@ -73,6 +72,11 @@ class Writer:
             connection.execute(f"PRAGMA synchronous = {'FULL' if self._journal.fsync else 'NORMAL'}")
             if self._blank:
                 connection.executescript(CREATE)
+            if base is not None:
+                with connection:
+                    connection.execute("BEGIN IMMEDIATE")
+                    self._checkpoint(0, base.crowd)
+                    self._store(base.crowd.tick, base.game_state)
             self._pruned = connection.execute("SELECT coalesce(min(serial), 1) - 1 FROM batches").fetchone()[0]
 
     def reader(self) -> Reader:
@@ -83,20 +87,21 @@ class Writer:
         serial, execute = self._serial + 1, self._connection.execute
         with explained(self._path), self._connection:
             execute("BEGIN IMMEDIATE")
-            if self._base is not None:
-                execute("INSERT INTO checkpoints VALUES (0, ?, ?)", self._base)
             execute("INSERT INTO batches VALUES (?, ?)", (serial, codec.encode(batch)))
-            if game_state is not None:
-                execute("REPLACE INTO game VALUES (1, ?)", (codec.seal(game_state),))
+            self._store(batch.tick, game_state)
             if not batch.second and batch.tick % self._journal.checkpoint_ticks == 0:
                 self._checkpoint(serial, crowd)
             if self._pruned < self._prunable:
                 self._pruned = min(self._pruned + _PRUNED_PER_COMMIT, self._prunable)
                 execute("DELETE FROM batches WHERE serial <= ?", (self._pruned,))
-        self._serial, self._base = serial, None
+        self._serial = serial
 
     def close(self) -> None:
         self._exits.close()
+
+    def _store(self, tick: int, game_state: bytes | None) -> None:
+        if game_state is not None:
+            self._connection.execute("REPLACE INTO game VALUES (1, ?, ?)", (tick, codec.seal(game_state)))
 
     def _checkpoint(self, serial: int, crowd: Crowd) -> None:
         execute, keep = self._connection.execute, self._journal.keep_ticks

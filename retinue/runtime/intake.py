@@ -22,9 +22,12 @@ class Intake:
         """Whether the game has said anything that the stored minds did not know."""
         self._held: list[Callable[[], None]] = []
 
-    def when_free(self, action: Callable[[], None]) -> None:
+    def check_open(self) -> None:
         if self.closed:
             raise UsageError("the runtime has closed; use it inside its `with` block")
+
+    def when_free(self, action: Callable[[], None]) -> None:
+        self.check_open()
         if self.busy:
             self._held.append(action)
         else:

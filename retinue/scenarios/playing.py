@@ -2,12 +2,15 @@
 
 from collections.abc import Awaitable, Callable
 from hashlib import sha256
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 
-from retinue import Journal, JournalError, Ledger, Runtime, open_runtime
+from retinue import Journal, JournalError, Ledger, Runtime, describe, open_runtime
 from retinue.scenarios.scenario import Scenario
+
+GAME_PREFIX = "scenario "
 
 
 class Summary(NamedTuple):
@@ -47,8 +50,12 @@ async def play(
     """Play up to tick `ticks`, from the start or from where the journal ends. `options` go to `open_runtime`."""
     name = name or kind.__name__
     last_tick = kind.default_ticks if ticks is None else ticks
-    async with open_runtime(journal, game=name, **{"lockstep": True, **options}) as ai:
-        scenario, stored = restore(kind, ai.seed, npcs, ai.game_state)
+    game = f"{GAME_PREFIX}{name}"
+    if npcs is not None and journal is not None and journal.path is not None and journal.path.exists():
+        _check_cast(journal.path, game, npcs)
+    async with open_runtime(journal, game=game, **{"lockstep": True, **options}) as ai:
+        stored = _unpack(ai.game_state) if ai.game_state else _Stored(kind.default_npcs if npcs is None else npcs)
+        scenario = _restore(kind, ai.seed, stored)
         ledger = Ledger(ai.report, stored.ledger)
         scenario.cast(ai)
         playing = ai.game_state is not None or last_tick > 0  # a stored world has yet to play its last tick
@@ -71,16 +78,29 @@ async def play(
         return Summary(name, ai.seed, scenario.npcs, ai.now, ai.plans, stored.commands, digest)
 
 
-def restore(kind: type[Scenario], seed: int, npcs: int | None, state: bytes | None) -> tuple[Scenario, _Stored]:
-    if state is None:
-        stored = _Stored(kind.default_npcs if npcs is None else npcs)
-        return kind(seed, stored.npcs), stored
+def scenario_in(file: Path, kind: type[Scenario]) -> Scenario:
+    """The scenario as it stood at the journal's last tick."""
+    about = describe(file)
+    if about is None or about.game_state is None:
+        return kind(about.seed if about else 0, kind.default_npcs)
+    return _restore(kind, about.seed, _unpack(about.game_state))
+
+
+def _check_cast(file: Path, game: str, npcs: int) -> None:
+    about = describe(file)
+    if about and about.game == game and about.game_state and (stored := _unpack(about.game_state)).npcs != npcs:
+        raise JournalError(f"the journal {file} was played with --npcs {stored.npcs}, not {npcs}")
+
+
+def _unpack(state: bytes) -> _Stored:
     try:
-        stored = msgspec.msgpack.decode(state, type=_Stored)
-        scenario = kind(seed, stored.npcs)
-        scenario.load(stored.world)
+        return msgspec.msgpack.decode(state, type=_Stored)
     except msgspec.DecodeError as error:
-        raise JournalError(f"the world in the journal is not one that this scenario stored: {error}") from None
-    if npcs not in (None, stored.npcs):
-        raise JournalError(f"the journal was played with --npcs {stored.npcs}, not {npcs}")
-    return scenario, stored
+        raise JournalError(f"the world in the journal is not one that a scenario stored: {error}") from None
+
+
+def _restore(kind: type[Scenario], seed: int, stored: _Stored) -> Scenario:
+    scenario = kind(seed, stored.npcs)
+    if stored.ledger is not None:
+        scenario.load(stored.world)
+    return scenario

@@ -9,14 +9,7 @@ import trio
 
 from retinue import DefinitionError, Fact, Phase, Step, open_runtime
 from retinue.planners import Plan
-from tests.kit import enemy_down, entries, playing, pursuing
-
-
-async def until(condition, ai):
-    with trio.fail_after(30):
-        while not condition():
-            await ai.tick()
-            await trio.sleep(0.002)
+from tests.kit import enemy_down, entries, playing, pursuing, until
 
 
 class Whereabouts:

@@ -96,15 +96,15 @@ class Wrote(Entry, frozen=True):
 
 
 class Asked(Entry, frozen=True):
-    """A hook's question to the world, with the answer or the error that it got."""
+    """A hook's question to the world, with the answer."""
 
     question: str
     args: tuple[Value, ...]
     answer: Value
-    error: str = ""
+    failed: bool = False
 
     def __str__(self) -> str:
-        return f"asks {call_label(self.question, self.args)}: {self.error or repr(self.answer)}"
+        return f"asks {call_label(self.question, self.args)}: {'no answer' if self.failed else repr(self.answer)}"
 
 
 class Faulted(Entry, frozen=True):

@@ -1,0 +1,110 @@
+"""Deciding a journal's rounds again from its recorded inputs, and finding the first that comes out differently."""
+
+from collections.abc import Callable, Iterator, Mapping
+from itertools import zip_longest
+from os import PathLike
+from typing import NamedTuple, TypeAlias
+
+from msgspec.structs import replace
+
+from retinue.agents.crowd import Batch
+from retinue.agents.inputs import Spawned
+from retinue.agents.machine import Machine
+from retinue.agents.mind import Mind
+from retinue.agents.records import AnyEntry, Record
+from retinue.agents.records.steering import Asked, Faulted
+from retinue.agents.stage import Stage
+from retinue.journal.reader import Reader
+from retinue.model.errors import UsageError
+from retinue.model.values import Value
+
+Machines: TypeAlias = Machine | Mapping[str, Machine] | Callable[[str], Machine]
+
+
+class Difference(NamedTuple):
+    tick: int
+    npc: str
+    round: int
+    recorded: AnyEntry | None
+    replayed: AnyEntry | None
+
+    def __str__(self) -> str:
+        show = repr if str(self.recorded) == str(self.replayed) else str
+        recorded, replayed = ("nothing" if entry is None else f"`{show(entry)}`" for entry in self[3:])
+        return f"tick {self.tick}, {self.npc}, round {self.round}: the journal has {recorded}; now it is {replayed}"
+
+
+class Replayed(NamedTuple):
+    first_tick: int
+    last_tick: int
+    decisions: int
+    difference: Difference | None
+
+
+def replay(file: str | PathLike[str], machines: Machines) -> Replayed:
+    """`machines` is one for all the NPCs, or gives each id its own. No planner and no world is called."""
+    with Reader.open(file) as reader:
+        if (start := reader.checkpoint(latest=False)) is None:
+            return Replayed(0, 0, 0, None)
+        crowd, serial = start
+        first_tick, first_position = crowd.tick + 1, crowd.position
+        replayer = _Replayer(machines)
+        stage = Stage(crowd, replayer.answer)
+        for mind in crowd.minds.values():
+            if serial and not mind.dormant and mind.leaving is None:
+                stage.attach(mind.instance, replayer.machine_for(mind.npc))
+        for batch in reader.batches(serial):
+            if difference := replayer.play(stage, batch):
+                return Replayed(first_tick, batch.tick, batch.position - first_position, difference)
+        return Replayed(first_tick, crowd.tick, crowd.position - first_position, None)
+
+
+class _Replayer:
+    def __init__(self, machines: Machines) -> None:
+        self._machines = machines
+        self._answers: dict[int, Iterator[Asked]] = {}
+
+    def machine_for(self, npc: str) -> Machine:
+        source = self._machines
+        machine = source.get(npc) if isinstance(source, Mapping) else source(npc) if callable(source) else source
+        if not isinstance(machine, Machine):
+            raise UsageError(f"the game gives {machine!r} for {npc!r}, not a Machine")
+        return machine
+
+    def answer(self, mind: Mind, question: str, args: tuple[Value, ...]) -> Value:
+        asked = next(self._answers[mind.instance])
+        if asked.failed or (asked.question, asked.args) != (question, args):
+            raise LookupError("the journal has no answer to this")
+        return asked.answer
+
+    def play(self, stage: Stage, batch: Batch) -> Difference | None:
+        self._answers = {record.instance: _questions(record) for record in batch.records}
+        for item in batch.inputs:
+            stage.feed(item)
+            if isinstance(item, Spawned):
+                stage.attach(item.instance, self.machine_for(item.npc))
+        for agent in stage.begin(batch.tick, batch.second):
+            stage.decide(agent)
+        return _first_difference(batch, stage.finish())
+
+
+def _questions(record: Record) -> Iterator[Asked]:
+    return (entry for entry in record.entries if isinstance(entry, Asked))
+
+
+def _first_difference(recorded: Batch, replayed: Batch) -> Difference | None:
+    if recorded.records == replayed.records:
+        return None
+    before, now = ({record.instance: record for record in batch.records} for batch in (recorded, replayed))
+    for instance in sorted(before | now):
+        record = before.get(instance) or now[instance]
+        sides = (side[instance].entries if instance in side else [] for side in (before, now))
+        for old, new in zip_longest(*sides):
+            if _essence(old) != _essence(new):
+                return Difference(recorded.tick, record.npc, record.round, old, new)
+    return None
+
+
+def _essence(entry: AnyEntry | None) -> AnyEntry | None:
+    """An error's text holds paths and addresses, which are no part of the decision."""
+    return replace(entry, error="", traceback="") if isinstance(entry, Faulted) else entry

@@ -1,0 +1,107 @@
+"""Workers that die or hang, and workers whose game dies."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from retinue import Phase, Step
+from retinue.journal.reader import Reader
+from retinue.planners import Plan
+from tests.kit import enemy_down, entries, guard, playing, pursuing, until
+
+
+class Unreliable:
+    """Dies or hangs on its first `times` tries."""
+
+    def __init__(self, tally, times, how):
+        self.tally, self.times, self.how = tally, times, how
+
+    def plan(self, query):
+        with self.tally.open("a") as tally:
+            tally.write("x")
+        if len(self.tally.read_text()) <= self.times:
+            os._exit(1) if self.how == "dies" else time.sleep(3)
+        return Plan([Step("go")])
+
+
+def attempts(file):
+    with Reader.open(file) as reader:
+        news = [item.news for batch in reader.batches() for item in batch.inputs if hasattr(item, "news")]
+    return [(arrival.query, arrival.attempt) for arrival in news if hasattr(arrival, "attempt")]
+
+
+async def test_a_killed_worker_is_replaced_and_lockstep_does_not_notice(tmp_path):
+    async with playing(tmp_path / "a.db", workers="process", worker_count=1) as (ai, game):
+        ai.spawn("unlucky", pursuing([enemy_down], Unreliable(tmp_path / "tally", 2, "dies")))
+        ai.spawn("bystander", guard(), enemy_seen=True, ammo=6)
+        await game.run(2)
+        assert [(tick, command.id) for tick, command in game.orders] == [(2, "1.2.0"), (2, "2.2.0")]
+    assert attempts(tmp_path / "a.db")[0] == (1, 3)
+
+
+async def test_a_query_that_kills_three_workers_is_one_failure(tmp_path):
+    async with playing(workers="process", worker_count=1) as (ai, game):
+        ai.spawn("g", pursuing([enemy_down], Unreliable(tmp_path / "tally", 3, "dies")))
+        await game.run(3)
+        assert [entry.reason for entry in entries(ai, "failed")] == ["the query was lost 3 times: its worker died"]
+        assert game.started == ["go"]
+
+
+@pytest.mark.parametrize("workers", ["thread", "process"])
+async def test_a_query_that_runs_too_long_is_retried_under_its_id(workers, tmp_path):
+    async with playing(tmp_path / "a.db", workers=workers, lockstep=False, query_seconds=0.5) as (ai, _):
+        npc = ai.spawn("g", pursuing([enemy_down], Unreliable(tmp_path / "tally", 1, "hangs")))
+        await until(lambda: npc.phase is Phase.EXECUTING, ai)
+    assert attempts(tmp_path / "a.db") == [(1, 2)]
+
+
+GAME = """
+import time
+from retinue import *
+
+class Endless:
+    def plan(self, query):
+        print("planning", flush=True)
+        while True:
+            pass
+
+with open_runtime(query_seconds=99) as ai:
+    ai.spawn("g", Machine(Mode("think", tasks=[("think",)], planner=Endless())))
+    ai.tick()
+    time.sleep(99)
+"""
+
+
+def is_running(pid):
+    status = Path(f"/proc/{pid}/status")
+    try:
+        return "zombie" not in status.read_text()
+    except OSError:
+        return False
+
+
+def children_of(pid):
+    def parent(stat):
+        try:
+            return int(stat.read_text().rpartition(")")[2].split()[1])
+        except OSError:
+            return None
+
+    return [int(stat.parent.name) for stat in Path("/proc").glob("[0-9]*/stat") if parent(stat) == pid]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_no_worker_outlives_a_killed_game():
+    with subprocess.Popen([sys.executable, "-c", GAME], stdout=subprocess.PIPE, text=True) as game:
+        assert game.stdout.readline() == "planning\n"
+        children = children_of(game.pid)
+        game.kill()
+    assert len(children) >= 2
+    deadline = time.monotonic() + 30
+    while any(map(is_running, children)) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    assert not any(map(is_running, children))
