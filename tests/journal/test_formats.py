@@ -1,0 +1,101 @@
+"""A journal and a save of every released format must open, whole, in every later release.
+
+The files in formats/ are never made again. For a new format, add a pair:
+
+    python -m tests.journal.test_formats tests/journal/formats/N
+"""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+import trio
+
+from retinue import Action, After, Fact, Journal, Machine, Mode, On, Outcome, Settings, Step, read_log, replay
+from retinue.planners import Goap, Htn
+from tests.kit import playing
+
+FORMATS = sorted(path.with_suffix("") for path in Path(__file__).with_name("formats").glob("*.db"))
+
+at, stock, alarm = Fact("at", (0, 0)), Fact("stock", {"wood": 0}), Fact("alarm", False)
+laps, level, key = Fact("laps", 0, owned=True), Fact("level", None), Fact("key", False)
+
+
+def walk(state, to):
+    state.at, state.laps = to, state.laps + 1
+    return state
+
+
+def machine():
+    chop = Goap([Action("chop", effects=[stock["wood"].add(1)])])
+    rounds = Htn.of([walk], {"lap": [lambda state: [("walk", (3, 4)), ("walk", (0, 0))]]}, facts=[at, laps])
+    shout = After(30, do=lambda context: Step("shout", (context.facts[level]["name"], context.random.randrange(99))))
+    day = [
+        Mode("unlock", when=[alarm], goal=[key], planner=chop),
+        Mode("gather", when=[stock["wood"] < 2], goal=[stock["wood"] >= 2], planner=chop),
+        Mode("patrol", tasks=[("lap",)], planner=rounds, loop=True),
+    ]
+    return Machine(Mode("day", children=day, on=[shout, On("bell", "nap")]), Mode("nap", manual=True), facts=[level])
+
+
+def script(game):
+    game.script("chop", lambda _, facts: {stock["wood"]: facts["stock"]["wood"] + 1}, takes=3)
+    game.script("walk", lambda command, _: {"at": command.args[0]}, takes=4, cleanup=9)
+    game.script("shout", outcome=Outcome.FAILED)
+
+
+def opened(journal=None, **options):
+    return playing(journal, game="fixture", settings=Settings(max_trees=2), **options)
+
+
+async def go_on(**source):
+    async with opened(**source) as (ai, game):
+        script(game)
+        npcs = [ai.spawn(npc, machine()) for npc in ai.dormant]
+        await game.run(70)
+        orders = [f"{tick} {command.id} {command}" for tick, command in game.orders]
+        return {"state": ai.game_state.decode(), "orders": orders, "facts": [repr(dict(npc.facts)) for npc in npcs]}
+
+
+def outline(file):
+    return [[*decision[:4], [entry.kind for entry in decision.entries]] for decision in read_log(file)]
+
+
+@pytest.mark.parametrize("stem", FORMATS, ids=lambda stem: stem.name)
+async def test_a_released_format_reads_replays_and_goes_on_as_it_did(stem, tmp_path):
+    expected = json.loads(stem.with_suffix(".json").read_text(encoding="utf-8"))
+    journal = shutil.copy(stem.with_suffix(".db"), tmp_path)
+    assert outline(journal) == expected["log"]
+    assert replay(journal, machine()).difference is None
+    assert await go_on(journal=journal) == expected["journal"]
+    assert await go_on(save=stem.with_suffix(".save").read_bytes()) == expected["save"]
+
+
+def test_format_1_is_kept():
+    assert FORMATS[0].name == "1"
+
+
+async def make(stem):
+    journal = stem.with_suffix(".db")
+    async with opened(Journal(journal, checkpoint_ticks=8), seed=11) as (ai, game):
+        script(game)
+        handle = ai.register({"name": "曹操's keep"})
+        npcs = [ai.spawn(name, machine(), level=handle, alarm=name == "b") for name in "abcde"]
+        await game.run(11)
+        npcs[0].remove()
+        npcs[3].send("bell", {"by": (1, 2)})
+        await game.run(6)
+        await ai.tick(b"the world")
+        npcs[2].send("unheard")
+        stem.with_suffix(".save").write_bytes(ai.save(b"the saved world"))
+    scratch = shutil.copy(journal, stem.with_suffix(".copy"))
+    expected = {"log": outline(journal), "journal": await go_on(journal=scratch)}
+    expected["save"] = await go_on(save=stem.with_suffix(".save").read_bytes())
+    Path(scratch).unlink()
+    stem.with_suffix(".json").write_text(json.dumps(expected, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    trio.run(make, Path(sys.argv[1]))
