@@ -8,7 +8,7 @@ import pytest
 from tests.kit import ROOT, python
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-EXAMPLES = {"guard.py": "guard-1: take_cover"}
+EXAMPLES = {"guard.py": "guard-1: take_cover", "custom_planner.py": "courier: walk('mill')"}
 HEADLESS = os.environ | {"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}
 
 

@@ -101,7 +101,7 @@ class Pursuit:
         reads = candidate.reads or ()
         plan = candidate if isinstance(candidate, Plan) else None
         moved = self._changes(reads)
-        if isinstance(candidate, Broken) and candidate.traceback:
+        if isinstance(candidate, Broken):
             round.emit(Faulted(path, "the planner", candidate.why, candidate.traceback))
         if self._goal_holds():
             self._satisfy()

@@ -140,7 +140,9 @@ class Ticker:
             for entry in record.entries:
                 if isinstance(entry, Faulted):
                     cause = causes.get(record.instance)
-                    raise NpcError(f"{record.npc}: {entry}" + ("" if cause else f"\n{entry.traceback}")) from cause
+                    raise NpcError(
+                        f"{record.npc}: {entry}" + ("" if cause else f"\n{entry.traceback}".rstrip())
+                    ) from cause
 
 
 def _check_bytes(game_state: object) -> None:

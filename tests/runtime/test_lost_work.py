@@ -44,7 +44,7 @@ async def test_a_killed_worker_is_replaced_and_lockstep_does_not_notice(tmp_path
 
 
 async def test_a_query_that_kills_three_workers_is_one_failure(tmp_path):
-    async with playing(workers="process", worker_count=1) as (ai, game):
+    async with playing(workers="process", worker_count=1, strict=False) as (ai, game):
         ai.spawn("g", pursuing([enemy_down], Unreliable(tmp_path / "tally", 3, "dies")))
         await game.run(3)
         assert [entry.reason for entry in entries(ai, "failed")] == ["the query was lost 3 times: its worker died"]

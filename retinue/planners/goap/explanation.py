@@ -21,9 +21,13 @@ def explain(search: Search, snapshot: Facts) -> NoPlan:
     goal = in_words(problem.goal)
     fact, wanted, actual = _particulars(culprit, facts)
     after = f"after {', '.join(str(op.ground.step) for op in path[-8:])}, " if path else ""
-    need = f"{' needs '.join(chain)} needs" if chain else "nothing achieves"
+    need = _needs(chain) if chain else "nothing achieves"
     why = f"no plan for {goal}: {after}{need} {shortfall(culprit, facts)}"
     return NoPlan(why, goal, tuple(chain), fact, wanted, actual)
+
+
+def _needs(chain: list[str]) -> str:
+    return f"{chain[0]} needs{''.join(f' {link}, which needs' for link in chain[1:][-12:])}"
 
 
 def _trace(search: Search, bits: int, facts: Facts) -> tuple[list[str], Condition]:

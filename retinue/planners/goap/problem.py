@@ -4,15 +4,16 @@ A search state is `(bits, values)`. Each atom has a bit. A fact that is only ass
 than that; one that is counted, copied, or read by a callable also has a slot in `values`.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from retinue.model.conditions import Compare, Condition
 from retinue.model.effects import Effect
 from retinue.model.reads import Read
-from retinue.model.values import Ref, ref_of, split_ref
+from retinue.model.values import Ref, Value, ref_of, split_ref
 from retinue.planners.goap.grounding import Ground, Grounder
-from retinue.planners.goap.relevance import Atom, Relevance, is_constant, is_opaque
+from retinue.planners.goap.relevance import Atom, Relevance, is_constant, is_indexable, is_opaque
 
 
 @dataclass(eq=False, slots=True)
@@ -31,6 +32,34 @@ class Operator:
     """Atoms that must be worked out again from the new values."""
 
 
+class _Watchers:
+    """The atoms that read one variable: its own, which read nothing else, and those that it shares."""
+
+    def __init__(self) -> None:
+        self.own: list[Atom] = []
+        self.shared: list[Atom] = []
+        self.own_bits = 0
+        self._equal_to: dict[Value, int] = defaultdict(int)
+        self._unindexed: list[Atom] = []
+
+    def add(self, atom: Atom, variable: Ref) -> None:
+        if atom.refs != (variable,):
+            self.shared.append(atom)
+            return
+        self.own.append(atom)
+        self.own_bits |= atom.bit
+        if atom.equals is None:
+            self._unindexed.append(atom)
+        else:
+            self._equal_to[atom.equals] |= atom.bit
+
+    def true_for(self, value: Value) -> int:
+        """Equalities are looked up, so that a fact with thousands of values compiles in linear time."""
+        if not is_indexable(value):
+            return sum(atom.bit for atom in self.own if atom.holds_for(value))
+        return self._equal_to.get(value, 0) | sum(atom.bit for atom in self._unindexed if atom.holds_for(value))
+
+
 class Problem:
     def __init__(self, goal: tuple[Condition, ...], grounder: Grounder, watched: frozenset[str]) -> None:
         relevance = Relevance(goal, grounder, sorted(watched))
@@ -43,10 +72,10 @@ class Problem:
         self.atom_by_bit = {atom.bit: atom for atom in self.atoms}
         self.plain_reads = {atom: _both_reads(c) for atom in self.atoms if _is_plain(c := atom.condition)}
         self.slots = _slots(relevance)
-        self._atoms_on: dict[Ref, list[Atom]] = {}
+        self._watchers: dict[Ref, _Watchers] = defaultdict(_Watchers)
         for atom in self.atoms:
             for variable in self._variables(atom.refs):
-                self._atoms_on.setdefault(variable, []).append(atom)
+                self._watchers[variable].add(atom, variable)
         grounds = sorted(relevance.needs, key=lambda ground: ground.order)
         self.operator_of = {ground: self._operator(ground, relevance.needs[ground]) for ground in grounds}
         self.operators = list(self.operator_of.values())
@@ -69,12 +98,13 @@ class Problem:
             variable = self.variable(effect.fact, effect.key)
             if variable in self.slots:
                 operator.writes += ((self.slots[variable], effect),)
-            for atom in self._atoms_on.get(variable, ()):
-                if is_constant(effect) and atom.refs == (ref_of(effect.fact, effect.key),):
-                    operator.keeps &= ~atom.bit
-                    operator.sets |= atom.bit if atom.holds_for(effect.value) else 0
-                else:
-                    rechecks[atom] = None
+            watchers = self._watchers[variable]
+            if is_constant(effect) and variable == ref_of(effect.fact, effect.key):
+                operator.keeps &= ~watchers.own_bits
+                operator.sets |= watchers.true_for(effect.value)
+            else:
+                rechecks |= dict.fromkeys(watchers.own)
+            rechecks |= dict.fromkeys(watchers.shared)
         operator.rechecks = tuple(rechecks)
         return operator
 

@@ -21,10 +21,21 @@ class Atom:
     achievers: dict[Ground, None] = field(default_factory=dict)
     """The actions that might turn it from false to true."""
 
+    @property
+    def equals(self) -> Value:
+        """The constant of an atom of the form `fact == constant`, if it can be a dict's key; otherwise None."""
+        test = self.condition
+        plain = isinstance(test, Compare) and test.op == "==" and test.other is None and is_indexable(test.value)
+        return getattr(test, "value", None) if plain else None
+
     def holds_for(self, value: Value) -> bool:
         """Only for an atom with one ref."""
         fact, key = split_ref(self.refs[0])
         return self.condition.holds(Facts({fact: value if key is None else {key: value}}))
+
+
+def is_indexable(value: Value) -> bool:
+    return all(map(is_indexable, value)) if type(value) is tuple else value is not None and type(value) is not dict
 
 
 def is_constant(effect: Effect) -> bool:
@@ -44,6 +55,7 @@ class Relevance:
         self.needs: dict[Ground, int] = {}
         self.valued: dict[Ref, None] = {}
         """Refs whose values the search must carry, because the truth of their atoms says too little."""
+        self._by_value: dict[Ref, dict[Value, list[Ground]] | None] = {}
         self._atom_queue: deque[Atom] = deque()
         self._ground_queue: deque[Ground] = deque()
         self.goal = self._mask(goal)
@@ -94,8 +106,25 @@ class Relevance:
                 if effect.other is not None:
                     stack.append(ref_of(effect.other, effect.other_key))
 
+    def _assigners(self, ref: Ref) -> dict[Value, list[Ground]] | None:
+        """Who assigns each value, if nothing else ever happens to `ref`."""
+        if ref not in self._by_value:
+            index: dict[Value, list[Ground]] = {}
+            for ground, effect in self.effects_on(ref):
+                if not (is_constant(effect) and is_indexable(effect.value) and ref_of(effect.fact, effect.key) == ref):
+                    self._by_value[ref] = None
+                    break
+                index.setdefault(effect.value, []).append(ground)
+            self._by_value.setdefault(ref, index)
+        return self._by_value[ref]
+
     def _find_achievers(self, atom: Atom) -> None:
         ref = atom.refs[0]
+        if atom.equals is not None and (assigners := self._assigners(ref)) is not None:
+            atom.achievers = dict.fromkeys(assigners.get(atom.equals, ()))
+            for ground in atom.achievers:
+                self._include(ground)
+            return
         writes = [write for each in atom.refs for write in self.effects_on(each)]
         direct = all(ref_of(effect.fact, effect.key) == ref and effect.other is None for _, effect in writes)
         if len(atom.refs) > 1 or not direct:

@@ -1,15 +1,19 @@
 """A* over compiled states."""
 
 import math
+from collections import Counter
 from enum import Enum, auto
 from heapq import heappop, heappush
 
 from retinue.model.conditions import first_unmet
 from retinue.model.values import split_ref
 from retinue.model.view import Facts
-from retinue.planners.goap.heuristic import Landmarks, reachable
+from retinue.planners.goap.heuristic import Landmarks, each_bit, reachable
 from retinue.planners.goap.problem import Operator, Problem
 from retinue.planners.goap.states import State, StateFacts
+
+_COARSE = 2.0**20
+"""Adding and then subtracting this drops a sum's rounding noise, so that equal estimates tie."""
 
 
 class Ending(Enum):
@@ -18,6 +22,25 @@ class Ending(Enum):
     SPENT = auto()
     NARROW = auto()
     """A callable read a fact that actions write but states do not carry, so the problem must be widened."""
+
+
+_SCANNED = 128
+"""Up to this many operators, trying them all is quicker than an index."""
+_Move = tuple[int, int, int, Operator]
+
+
+class _Index:
+    """Files each operator under the precondition that the fewest others share."""
+
+    def __init__(self, moves: list[_Move]) -> None:
+        demand = Counter(bit for move in moves for bit in each_bit(move[0]))
+        self._filed: dict[int, list[_Move]] = {0: []}
+        for move in moves:
+            self._filed.setdefault(min(each_bit(move[0]), key=demand.__getitem__, default=0), []).append(move)
+        self._mask = sum(self._filed)
+
+    def offered(self, bits: int) -> list[_Move]:
+        return [move for bit in (0, *each_bit(bits & self._mask)) for move in self._filed[bit]]
 
 
 class Search:
@@ -38,7 +61,8 @@ class Search:
         goal, mask, counters = problem.goal_bits, landmarks.mask, landmarks.counters
         if goal & ~self.within_reach:
             return Ending.EXHAUSTED
-        operators = [(op.needs, op) for op in self._operators]
+        operators = [(op.needs, op.keeps, op.sets, op) for op in self._operators]
+        index = _Index(operators) if len(operators) > _SCANNED else None
         estimates: dict[int, tuple[float, int]] = {}
         successor, callable_reads = self.view.successor, self.callable_view.seen
         frontier: list[tuple[float, float, int, float, State]] = [(0, 0, 0, 0, self.start)]
@@ -54,15 +78,13 @@ class Search:
             if self.expansions >= budget:
                 return Ending.SPENT
             self.expansions += 1
-            for needs, operator in operators:
-                if bits & needs != needs:
+            for needs, keeps, sets, operator in operators if index is None else index.offered(bits):
+                if bits & needs != needs or ((changed := bits & keeps | sets) == bits and not operator.writes):
                     continue
                 cost = operator.cost
                 if (cost is None or operator.checks) and (cost := self._price(operator, state)) is None:
                     continue
-                after = (bits & operator.keeps | operator.sets, values)
-                if operator.writes:
-                    after = successor(after[0], values, operator)
+                after = successor(changed, values, operator) if operator.writes else (changed, values)
                 total = spent + cost
                 if (known := best.get(after)) is not None and known[0] <= total:
                     continue
@@ -72,7 +94,7 @@ class Search:
                 to_come = estimate[0] + landmarks.counting_cost(estimate[1], after[1]) if counters else estimate[0]
                 if to_come != math.inf:
                     pushed += 1
-                    heappush(frontier, (round(total + weight * to_come, 9), to_come, pushed, total, after))
+                    heappush(frontier, ((total + weight * to_come + _COARSE) - _COARSE, to_come, pushed, total, after))
             if len(callable_reads) > reads_checked:
                 reads_checked = len(callable_reads)
                 if self.strays():

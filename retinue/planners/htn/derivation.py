@@ -15,12 +15,15 @@ from retinue.planners.htn.language import Function
 from retinue.planners.htn.tables import ATOMIC
 from retinue.planners.htn.workspace import Workspace
 
+Handles = Mapping[str, str]
+"""The hash that stands, among the facts, for each variable that holds static data."""
+
 
 def derive_steps(
     actions: Iterable[Any],
     operators: Mapping[str, Function],
     base: dict[str, Any],
-    handles: Mapping[str, str],
+    handles: Handles,
 ) -> list[Step]:
     """`base` is brought forward to the state after the last action."""
     steps = []
@@ -33,9 +36,9 @@ def derive_steps(
 
 
 def derive_step(
-    name: str, args: tuple[Any, ...], operator: Function, space: Workspace, handles: Mapping[str, str]
+    name: str, args: tuple[Any, ...], operator: Function, space: Workspace, handles: Handles
 ) -> Step | None:
-    """Apply the operator to the workspace's base. `handles` gives the hash that stands for each static variable."""
+    """Apply the operator to the workspace's base."""
     base = space.base
     if not space.apply(operator, args):
         return None

@@ -11,9 +11,9 @@ from retinue.model.facts import Fact, declarations_of
 from retinue.model.steps import Call, Step
 from retinue.model.values import split_ref
 from retinue.model.view import Facts
-from retinue.planners.htn.derivation import derive_step, derive_steps
+from retinue.planners.htn.derivation import Handles, derive_step, derive_steps
 from retinue.planners.htn.explanation import explain
-from retinue.planners.htn.language import Domain, Function, Multigoal, tuples
+from retinue.planners.htn.language import Domain, Function, Multigoal, State, tuples
 from retinue.planners.htn.search import Search, unknown_item
 from retinue.planners.htn.workspace import Workspace
 from retinue.planners.protocol import DEFAULT_BUDGET, Query
@@ -38,6 +38,7 @@ class Htn:
         if not isinstance(facts, Iterable):
             facts = [Fact(name, value, typed=False) for name, value in _variables(facts).items()]
         self.facts = by_name(declarations_of(facts))
+        self._defaults = {name: declaration.written_as for name, declaration in self.facts.items()}
         self._shapes = {name: d.written_as for name, d in self.facts.items() if _has_mutable(d.written_as)}
         for action in self.actions:
             if action.name not in self.step_names:
@@ -48,10 +49,13 @@ class Htn:
         """A planner from bare functions, with no `gtpyhop.Domain` and none of its globals."""
         return cls(Domain({operator.__name__: operator for operator in operators}, tuples(methods)), **options)
 
-    def solve(self, state: Any, todo: Iterable[Any], *, budget: int = DEFAULT_BUDGET) -> Result:
-        """Plan with no runtime, from a GTPyhop State or a dict of state variables. `state` is not changed."""
-        defaults = {name: declaration.written_as for name, declaration in self.facts.items()}
-        return self._solve(Workspace(defaults | _variables(state)), tuple(todo), budget, (), {})
+    def solve(self, state: Any, todo: Iterable[Any], *, budget: int = DEFAULT_BUDGET, derive: bool = False) -> Result:
+        """Plan with no runtime, from a GTPyhop State or a dict of state variables. `state` is not changed.
+
+        derive: give the steps their preconditions and effects, as they have when an NPC runs them.
+        """
+        base = self._defaults | _variables(state)
+        return self._solve(Workspace(base), tuple(todo), budget, (), {} if derive else None)
 
     def check(self, goal: tuple[Condition, ...], tasks: tuple[Any, ...]) -> None:
         names = self.domain.names()
@@ -75,25 +79,19 @@ class Htn:
         return revised
 
     def _solve(
-        self,
-        space: Workspace,
-        tasks: tuple[Any, ...],
-        budget: int,
-        avoid: tuple[Call, ...],
-        handles: dict[str, str],
+        self, space: Workspace, tasks: tuple[Any, ...], budget: int, avoid: tuple[Call, ...], handles: Handles | None
     ) -> Result:
+        """With no `handles`, the steps are left bare."""
         search = Search(self.domain, space, avoid)
         if not search.run(tasks, budget):
             return OutOfBudget(budget)
-        if search.plan is None:
-            assert search.dead_end is not None
+        if (actions := search.plan) is None:
             return explain(search.dead_end, tasks, self.domain, dict(space.base))
-        return Plan(
-            tuple(derive_steps(search.plan, self.domain.operators, dict(space.base), handles)),
-            len(search.plan),
-        )
+        if handles is None:
+            return Plan(tuple([Step(action[0], action[1:]) for action in actions]), len(actions))
+        return Plan(tuple(derive_steps(actions, self.domain.operators, dict(space.base), handles)), len(actions))
 
-    def _base(self, facts: Facts) -> tuple[dict[str, Any], dict[str, str]]:
+    def _base(self, facts: Facts) -> tuple[dict[str, Any], Handles]:
         """The facts as the domain expects them, and the hashes that static data replaced."""
         base = dict(facts.untracked)
         for name, shape in self._shapes.items():
@@ -108,8 +106,9 @@ def _mark_read(space: Workspace, facts: Facts) -> None:
 
 
 def _variables(state: Any) -> dict[str, Any]:
-    variables = state if isinstance(state, Mapping) else vars(state)
-    return {name: value for name, value in variables.items() if name != "__name__"}
+    variables = dict(vars(state) if isinstance(state, State) or not isinstance(state, Mapping) else state)
+    variables.pop("__name__", None)
+    return variables
 
 
 def _unigoal(condition: Condition) -> tuple[Any, ...]:

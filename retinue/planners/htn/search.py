@@ -3,7 +3,7 @@
 The to-do list, the plan and the ancestry of a task are linked lists, so branches share them.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -11,6 +11,8 @@ from retinue.model.errors import UsageError, suggest
 from retinue.model.steps import Call
 from retinue.planners.htn.language import Domain, Function, Multigoal
 from retinue.planners.htn.workspace import Workspace
+
+_TASK_TYPES = (tuple, list)
 
 Ancestry: TypeAlias = tuple[Any, Function, "Ancestry", int] | None
 """A task, the method that refined it, their own ancestry, and its length."""
@@ -52,44 +54,55 @@ def unmet_part(goal: Any, state: Any) -> tuple[str, Any, Any] | None:
 
 
 class Search:
+    __slots__ = ("_avoid", "_domain", "_failure", "_furthest", "_space", "plan")
+
     def __init__(self, domain: Domain, space: Workspace, avoid: Sequence[Call]) -> None:
         self.plan: list[Any] | None = None
-        self.dead_end: DeadEnd | None = None
         self._furthest = (-1, -1)
         self._domain, self._space, self._avoid = domain, space, avoid
 
-    def run(self, tasks: Iterable[Any], budget: int) -> bool:
+    @property
+    def dead_end(self) -> DeadEnd:
+        return DeadEnd(*self._failure)
+
+    def run(self, tasks: Sequence[Any], budget: int) -> bool:
         """False if the budget ran out. Otherwise `plan` is set, or `dead_end` says why not."""
-        space, operators, state = self._space, self._domain.operators, self._space.state
+        space, avoid, apply = self._space, self._avoid, self._space.apply
+        operators, task_methods, state, trail = (
+            self._domain.operators,
+            self._domain.task_methods,
+            space.state,
+            space.trail,
+        )
         todo: Any = None
-        args: Sequence[Any]
         trace: Trace = None
         choices: list[tuple[Any, ...]] = []
-        for item in reversed(list(tasks)):
+        for item in reversed(tasks):
             todo = (item, None, todo)
         while todo is not None:
             if (budget := budget - 1) < 0:
                 return False
             item, ancestry, todo = todo
-            if type(item) is _Verify:
+            name: Any = item[0] if item and isinstance(item, _TASK_TYPES) else None
+            if name in operators:
+                args = item[1:]
+                if not (avoid and (name, tuple(args)) in avoid) and apply(operators[name], args):
+                    trace = (item, trace, trace[2] + 1 if trace else 1)
+                    continue
+                self._fail(item, operators[name], args, ancestry, trace)
+            elif type(item) is _Verify:
                 if unmet_part(item.goal, state) is None:
                     continue
                 self._fail(item.goal, None, (), ancestry, trace)
-            elif isinstance(item, tuple | list) and item and (operator := operators.get(item[0])) is not None:
-                args = item[1:]
-                if not (self._avoid and (item[0], tuple(args)) in self._avoid) and space.apply(operator, args):
-                    trace = (item, trace, trace[2] + 1 if trace else 1)
-                    continue
-                self._fail(item, operator, args, ancestry, trace)
             else:
-                methods, args, is_goal = self._methods_for(item)
-                if is_goal and not isinstance(item, Multigoal) and unmet_part(item, state) is None:
+                is_goal = name not in task_methods
+                methods, args = self._goal_methods(item) if is_goal else (task_methods[name], item[1:])
+                if is_goal and name is not None and unmet_part(item, state) is None:
                     continue
                 if not methods:
                     self._fail(item, None, (), ancestry, trace)
-                choices.append((iter(methods), item, args, is_goal, ancestry, todo, trace, len(space.trail)))
-            resumed = self._next_choice(choices)
-            if resumed is None:
+                choices.append((iter(methods), item, args, is_goal, ancestry, todo, trace, len(trail)))
+            if (resumed := self._next_choice(choices)) is None:
                 return True
             todo, trace = resumed
         self.plan = actions_of(trace)
@@ -107,7 +120,7 @@ class Search:
                 if subtasks is None or subtasks is False:
                     self._fail(item, method, args, ancestry, trace)
                     continue
-                if not isinstance(subtasks, list | tuple):
+                if not isinstance(subtasks, _TASK_TYPES):
                     raise UsageError(f"the method {method.__name__} returned {subtasks!r}, not a list of tasks")
                 lineage = (item, method, ancestry, ancestry[3] + 1 if ancestry else 1)
                 if is_goal:
@@ -118,22 +131,18 @@ class Search:
             choices.pop()
         return None
 
-    def _methods_for(self, item: Any) -> tuple[Sequence[Function], Sequence[Any], bool]:
-        domain = self._domain
-        if isinstance(item, tuple | list) and item:
-            if (methods := domain.task_methods.get(item[0])) is not None:
-                return methods, item[1:], False
-            if (methods := domain.unigoal_methods.get(item[0])) is not None:
-                return methods, item[1:], True
-        elif isinstance(item, Multigoal):
-            return domain.multigoal_methods, (item,), True
-        raise unknown_item(item, domain)
+    def _goal_methods(self, item: Any) -> tuple[Sequence[Function], Sequence[Any]]:
+        if isinstance(item, Multigoal):
+            return self._domain.multigoal_methods, (item,)
+        if item and isinstance(item, _TASK_TYPES) and item[0] in self._domain.unigoal_methods:
+            return self._domain.unigoal_methods[item[0]], item[1:]
+        raise unknown_item(item, self._domain)
 
     def _fail(self, item: Any, function: Function | None, args: Any, ancestry: Ancestry, trace: Trace) -> None:
         progress = (trace[2] if trace else 0, ancestry[3] if ancestry else 0)
         if progress >= self._furthest:
             self._furthest = progress
-            self.dead_end = DeadEnd(item, function, args, ancestry, trace)
+            self._failure = (item, function, args, ancestry, trace)
 
 
 def unknown_item(item: Any, domain: Domain) -> UsageError:

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 ABSENT: Any = object()
 UNREAD: Any = object()
 ATOMIC = frozenset({type(None), bool, int, float, str, bytes})
+_peek, _poke = dict.get, dict.__setitem__
 
 
 def is_immutable(value: object) -> bool:
@@ -46,13 +47,13 @@ class Table(dict[Any, Any]):
                 value = self._base[key]
                 if type(value) not in ATOMIC:
                     value = self._space.adopt(self, key, value)
-                dict.__setitem__(self, key, value)
+                _poke(self, key, value)
                 return value
         raise KeyError(key)
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        self._space.trail.append((self, key, dict.get(self, key, ABSENT if self._whole else UNREAD)))
-        dict.__setitem__(self, key, value)
+        self._space.trail.append((self, key, _peek(self, key, ABSENT if self._whole else UNREAD)))
+        _poke(self, key, value)
         if type(value) not in ATOMIC:
             self._space.note(self, key, value)
 
@@ -97,7 +98,7 @@ class Table(dict[Any, Any]):
             dict.clear(self)
             dict.update(self, old)
         elif old is UNREAD and self._whole and key in self._base:
-            dict.__setitem__(self, key, self._space.private(self, key, self._base[key]))
+            dict.__setitem__(self, key, clone(self._base[key]))
         elif old is UNREAD or old is ABSENT:
             dict.pop(self, key, None)
         else:

@@ -8,16 +8,12 @@ from retinue.planners.htn.language import Function, State
 from retinue.planners.htn.tables import ABSENT, UNREAD, Table, clone, is_immutable
 
 
-class _LiveState(State):  # type: ignore[misc]
+class _KeyedState(State):  # type: ignore[misc]
     """A GTPyhop state whose `__dict__` is a `Table`."""
 
-    def __getattr__(self, name: str) -> Any:
-        if name == "__name__":
-            return "state"
-        try:
-            return self.__dict__[name]
-        except KeyError:
-            raise AttributeError(f"the state has no variable {name!r}; declare it as a Fact") from None
+    @property
+    def __name__(self) -> str:
+        return "state"
 
     def __setattr__(self, name: str, value: Any) -> None:
         self.__dict__[name] = value
@@ -29,22 +25,33 @@ class _LiveState(State):  # type: ignore[misc]
         return State("state", **clone(self.__dict__.copy()))
 
 
+class _MixedState(_KeyedState):
+    """Also sees the first read of a variable that has no keys. A `__getattr__` slows every read, so it is apart."""
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self.__dict__[name]
+        except KeyError:
+            raise AttributeError(f"the state has no variable {name!r}; declare it as a Fact") from None
+
+
 class Workspace:
-    __slots__ = ("_mutables", "_tables", "base", "reads", "state", "trail", "variables")
+    __slots__ = ("_mutables", "base", "reads", "state", "trail", "variables")
 
     def __init__(self, base: dict[str, Any]) -> None:
         self.base = base
         self.reads: dict[Any, None] = {}
         self.trail: list[tuple[Table, Any, Any]] = []
         self._mutables: dict[tuple[int, Any], tuple[Table, Any]] = {}
-        self._tables: dict[str, Table] = {}
+        tables = {name: Table(self, name, value) for name, value in base.items() if type(value) is dict}
         self.variables = Table(self, None, base)
-        self.state: Any = object.__new__(_LiveState)
+        dict.update(self.variables, tables)
+        self.state: Any = object.__new__(_KeyedState if len(tables) == len(base) else _MixedState)
         object.__setattr__(self.state, "__dict__", self.variables)
 
     def apply(self, operator: Function, args: Any) -> bool:
         """Run an operator. If it declines, the caller undoes what it may have written."""
-        for table, key in list(self._mutables.values()):
+        for table, key in list(self._mutables.values()) if self._mutables else ():
             # A list or set can change with no write that the trail would see, so the operator gets a copy.
             value = dict.get(table, key)
             if type(value) is not Table and not is_immutable(value):
@@ -55,7 +62,7 @@ class Workspace:
         if not isinstance(result, State):
             return False
         for name, value in vars(result).items():
-            if name != "__name__" and self.variables.get(name, ABSENT) != value:
+            if name != "__name__" and _differs(self.variables.get(name, ABSENT), value):
                 self.variables[name] = value
         return True
 
@@ -67,17 +74,10 @@ class Workspace:
 
     def adopt(self, table: Table, key: Any, value: Any) -> Any:
         """What a domain function gets on its first read of a container."""
-        value = self.private(table, key, value)
-        if (id(table), key) in self._mutables and type(value) is not Table:
-            self.trail.append((table, key, UNREAD))
-        return value
-
-    def private(self, table: Table, key: Any, value: Any) -> Any:
-        if table is self.variables and type(value) is dict:
-            if key not in self._tables:
-                self._tables[key] = Table(self, key, value)
-            return self._tables[key]
-        return clone(value) if self.note(table, key, value) else value
+        if not self.note(table, key, value):
+            return value
+        self.trail.append((table, key, UNREAD))
+        return clone(value)
 
     def note(self, table: Table, key: Any, value: Any) -> bool:
         """Remember a slot that holds something mutable, and say whether this is one."""
@@ -110,11 +110,16 @@ class Workspace:
                     written[name, None] = clone(dict.get(self.variables, name))
             else:
                 value = dict.get(table, key)
-                if is_immutable(value) or self.base[table.name].get(key) != value:
+                if is_immutable(value) or _differs(self.base[table.name].get(key), value):
                     written[table.name, key] = value
         for name in [name for name, key in written if key is None]:
             value = written[name, None]
             written = {place: new for place, new in written.items() if place[0] != name}
-            if is_immutable(value) or self.base.get(name) != value:
+            if is_immutable(value) or _differs(self.base.get(name), value):
                 written[name, None] = value
         return written
+
+
+def _differs(old: Any, new: Any) -> bool:
+    """The order of a dict counts, since methods iterate over it."""
+    return bool(old != new) or (isinstance(new, dict) and list(old) != list(new))

@@ -1,0 +1,71 @@
+"""HTN beside GTPyhop's backtracking strategy, on GTPyhop's own example domains; and memory over many plans."""
+
+import contextlib
+import gc
+import io
+import random
+import tracemalloc
+from functools import partial
+
+from goap import ours
+from measuring import Row, median_seconds
+from strips_domains import PROBLEMS
+
+from retinue.planners import Htn
+
+with contextlib.redirect_stdout(io.StringIO()):
+    import gtpyhop
+    from gtpyhop.examples import simple_htn as travel
+    from gtpyhop.examples.blocks_htn import examples as blocks
+
+    gtpyhop.set_verbose_level(0)
+    gtpyhop.set_recursive_planning("iterative_dfs_backtracking")
+
+
+def towers(count, chance):
+    order = chance.sample([f"b{number}" for number in range(count)], count)
+    return {block: "table" if at == 0 or chance.random() < 0.2 else order[at - 1] for at, block in enumerate(order)}
+
+
+def blocks_problem(count):
+    chance = random.Random(count)
+    pos = towers(count, chance)
+    state = gtpyhop.State("start", pos=pos, clear={b: b not in pos.values() for b in pos}, holding={"hand": False})
+    return blocks.the_domain, state, [("achieve", gtpyhop.Multigoal("goal", pos=towers(count, chance)))]
+
+
+def theirs(domain, state, todo):
+    gtpyhop.set_current_domain(domain)
+    plan = gtpyhop.find_plan(state, todo)
+    gtpyhop.get_logger("gtpyhop_global").clear_logs()  # or it would slow down as its log grew
+    return plan
+
+
+def memory_after(plans, solves):
+    """The KB that Python holds after each count of plans."""
+    held, done = [], 0
+    tracemalloc.start()
+    for count in plans:
+        for number in range(done, count):
+            solves[number % len(solves)]()
+        gc.collect()
+        held.append(tracemalloc.get_traced_memory()[0] / 1e3)
+        done = count
+    tracemalloc.stop()
+    return held
+
+
+def measure():
+    trip = (travel.the_domain, travel.state0, [("travel", "alice", "park")])
+    for name, (domain, *problem) in {
+        "travel": trip,
+        "20 blocks": blocks_problem(20),
+        "50 blocks": blocks_problem(50),
+    }.items():
+        solve, rival = partial(Htn(domain).solve, *problem), partial(theirs, domain, *problem)
+        assert [(step.name, *step.args) for step in solve().steps] == rival()
+        mine, derived, other = median_seconds(solve, partial(solve, derive=True), rival)
+        yield Row(f"HTN, {name}: {len(rival())} steps", "ms", mine * 1e3, other * 1e3, "GTPyhop")
+        yield Row(f"HTN, {name}, deriving the steps' rules too", "ms", derived * 1e3, other * 1e3, "GTPyhop")
+    early, late = memory_after([10_000, 100_000], [partial(Htn(trip[0]).solve, *trip[1:]), ours(*PROBLEMS["soldier"])])
+    yield Row("memory held after 100,000 plans", "KB", late, early, "after 10,000")
