@@ -117,7 +117,7 @@ class Dicer:
 
 
 def echo(state):
-    return [("say", state.word["it"] if "it" in state.word else "nothing")]
+    return [("say", state.word.get("it", "nothing"))]
 
 
 def say(state, word):

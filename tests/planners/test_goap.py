@@ -165,7 +165,7 @@ def random_domain(chance):
     return (
         actions,
         every,
-        [chance.choice(flags) | chance.choice(flags), *(condition() for _ in range(chance.randint(0, 2)))],
+        [chance.choice(flags) | chance.choice(flags), *((c := condition()) & c for _ in range(chance.randint(0, 2)))],
     )
 
 

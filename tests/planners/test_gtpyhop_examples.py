@@ -47,7 +47,7 @@ def test_every_problem_that_a_script_poses(script, monkeypatch):
     gtpyhop.set_current_domain(module.the_domain)
     if script == "logistics_hgn":  # GTPyhop's backtracking calls methods ahead of need, and one of these then raises
         gtpyhop.set_recursive_planning("iterative_greedy")
-    monkeypatch.setattr(gtpyhop, "get_recursive_planning", lambda: True)  # a script's test for backtracking
+    monkeypatch.setattr(module, "get_recursive_planning", lambda: True, raising=False)  # its test for backtracking
     for name in ("find_plan", "pyhop"):
         monkeypatch.setattr(gtpyhop, name, lambda *problem: posed.append(problem) or agreed_plan(*problem))
     monkeypatch.setattr(gtpyhop, "run_lazy_lookahead", lambda state, *_: state)
