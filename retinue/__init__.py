@@ -15,6 +15,7 @@ from retinue.model.effects import predict
 from retinue.model.errors import DefinitionError, JournalError, NpcError, RetinueError, UsageError
 from retinue.model.facts import Fact
 from retinue.model.params import Param
+from retinue.model.resources import Resource
 from retinue.model.steps import Step
 from retinue.model.view import Facts
 from retinue.runtime.ledger import Ledger
@@ -49,6 +50,7 @@ __all__ = [
     "Outcome",
     "Param",
     "Phase",
+    "Resource",
     "RetinueError",
     "Runtime",
     "Settings",

@@ -34,8 +34,9 @@ CHANGES += [
 ]
 
 
-def meaning(mode, facts):
-    relevant = ("in_cover",) if mode == "combat/retreat" else ("enemy_down", "in_range", "door_open")
+def meaning(adopted, facts):
+    relevant = ["in_cover"] if adopted.mode == "combat/retreat" else ["enemy_down", "in_range"]
+    relevant += ["door_open" for step in adopted.plan.steps if step.name == "approach"]
     return [facts["ammo"] > 0, *(facts[name] for name in relevant)]
 
 
@@ -164,7 +165,7 @@ class Protocol(RuleBasedStateMachine):
     def check_adopted(self, npc, entry):
         query, snapshot = self.snapshots[npc]
         assert entry.query == query, "a candidate of a closed query was adopted"
-        assert meaning(entry.mode, snapshot) == meaning(entry.mode, self.world[npc]), "a stale plan was adopted"
+        assert meaning(entry, snapshot) == meaning(entry, self.world[npc]), "a stale plan was adopted"
         self.arrivals.append(Told(NPCS.index(npc) + 1, Arrival(entry.mode, query, 2, entry.plan)))
         self.plans[npc] = None
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from retinue.agents.commons import Commons
 from retinue.agents.machine import Machine
 from retinue.agents.mind import Mind
 from retinue.agents.settings import Settings
@@ -18,6 +19,7 @@ class Surroundings:
     settings: Settings
     seed: int
     statics: Mapping[str, Value]
+    commons: Commons
     oracle: Oracle
 
 
@@ -32,4 +34,6 @@ class Agent:
     trees: dict[int, PlanTree] = field(default_factory=dict)
     watched: tuple[str, ...] = ()
     alarm: int | None = None
+    had_claims: bool = False
+    """Whether it held or awaited a place as its last round began, perhaps under an earlier machine."""
     error: Exception | None = None

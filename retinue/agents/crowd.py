@@ -4,11 +4,13 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from retinue.agents.inputs import Input, Observed, Opened, Registered, Removed, Spawned, Told
-from retinue.agents.mind import Mind
+from retinue.agents.commons import WORLD, squad_scope
+from retinue.agents.inputs import Input, Joined, Observed, Opened, Registered, Removed, Shared, Spawned, Told
+from retinue.agents.mind import Mind, Signal
 from retinue.agents.records import Record
 from retinue.agents.records.acting import Cancelled, Issued
-from retinue.agents.records.planning import Adopted
+from retinue.agents.records.directing import Sent
+from retinue.agents.records.planning import Adopted, Queried
 from retinue.agents.settings import Settings
 from retinue.model.commands import Command
 from retinue.model.values import Value
@@ -23,6 +25,8 @@ class Batch(Struct, frozen=True, array_like=True, gc=False):
     """That of the last record before this batch."""
     inputs: list[Input]
     records: list[Record]
+    waves: list[list[int]] | None = None
+    """Who decided, in what order, when a time budget had a say in that."""
 
 
 class Crowd(Struct):
@@ -38,6 +42,10 @@ class Crowd(Struct):
     spawned: int = 0
     plans: int = 0
     minds: dict[int, Mind] = {}
+    instances: dict[str, int] = {}
+    """By id, for the NPCs that have not been removed."""
+    shared: dict[str, dict[str, Value]] = {}
+    """By scope. Each dict is replaced, never changed, so that open queries can keep it."""
     statics: dict[str, Value] = {}
     outbox: list[Command] = []
     """This tick's commands, kept so that a resumed tick gives them again in the same order."""
@@ -61,9 +69,15 @@ class Crowd(Struct):
                 mind = self.minds.setdefault(item.instance, Mind(item.npc, item.instance, self.tick, {}))
                 mind.facts, mind.dormant = dict(item.facts), False
                 self.spawned = max(self.spawned, item.instance)
+                self.instances[item.npc] = item.instance
+            case Shared():
+                self.shared[item.scope] = self.shared.get(item.scope, {}) | item.changes
+            case Joined():
+                self.minds[item.instance].squad = item.squad
             case Removed():
                 mind = self.minds[item.instance]
                 mind.leaving, mind.dormant = self.tick + 1, False
+                del self.instances[mind.npc]
             case Registered():
                 self.statics[item.handle] = item.data
             case Opened():
@@ -76,15 +90,23 @@ class Crowd(Struct):
         if not second:
             self.outbox = []
 
-    def post(self, records: Iterable[Record]) -> None:
-        """What records do beyond their own minds."""
+    def post(self, records: Iterable[Record]) -> list[int]:
+        """What records do beyond their own minds. Returns the instances that were sent an event."""
+        told = []
         for record in records:
             self.position += 1
+            mind = self.minds[record.instance]
             for entry in record.entries:
                 if type(entry) is Issued or type(entry) is Cancelled:
                     cancel = type(entry) is Cancelled
                     self.outbox.append(Command(entry.command, record.npc, entry.name, entry.args, cancel))
                 elif type(entry) is Adopted:
                     self.plans += 1
-            if self.minds[record.instance].gone:
+                elif type(entry) is Queried and self.shared and (query := mind.open_query(entry.mode, entry.query)):
+                    query.shared = (self.shared.get(WORLD, {}), self.shared.get(squad_scope(mind.squad), {}))
+                elif type(entry) is Sent and (instance := self.instances.get(entry.event.to or "")):
+                    self.minds[instance].inbox.append(Signal(entry.event))
+                    told.append(instance)
+            if mind.gone:
                 del self.minds[record.instance]
+        return told

@@ -2,10 +2,11 @@
 
 A round takes one NPC's news and gives at most one record:
 
-1. Receipts close their commands.
+1. Receipts close their commands, and the game's directives are obeyed.
 2. Failure budgets are reviewed against the facts.
 3. Running plans take in their effects, and goals are checked.
-4. Events and timers fire transitions; then conditions choose the modes.
+4. Events and timers fire transitions; then conditions and scores choose the modes. Claims that are no
+   longer needed are let go.
 5. The active modes ask for plans, judge candidates and give commands.
 
 Steps 2 to 5 repeat until nothing more changes. So a round leaves the NPC at rest: woken again with no news, it
@@ -17,15 +18,17 @@ from collections.abc import Callable
 
 from retinue.agents.agent import Agent, Surroundings
 from retinue.agents.capacity import Usage
+from retinue.agents.claiming import let_go
+from retinue.agents.directing import obey, review_order, stand_down
 from retinue.agents.failures import is_shut, review_budgets
 from retinue.agents.firing import fire_on_events, fire_timers
-from retinue.agents.mind import Arrival, Phase, Receipt
+from retinue.agents.mind import Arrival, Directive, Phase, Receipt
 from retinue.agents.patching import leave_what_is_gone
 from retinue.agents.pursuit import Pursuit
 from retinue.agents.records import Record
 from retinue.agents.records.acting import Abandoned, Closed
 from retinue.agents.records.planning import Discarded, Verdict
-from retinue.agents.records.steering import Deferred, Departed
+from retinue.agents.records.steering import Deferred, Departed, Heard
 from retinue.agents.round import Round
 from retinue.agents.selection import leave, select
 
@@ -36,29 +39,38 @@ MAX_TURNS = 32
 def decide(agent: Agent, tick: int, room: Usage, surroundings: Surroundings) -> Record | None:
     round = Round(agent, tick, room, surroundings)
     mind = agent.mind
-    _take_news(round)
+    agent.had_claims = bool(mind.holdings or mind.waits)
+    directives = _take_news(round)
     _abandon_overdue(round)
     if agent.unchecked:
         agent.unchecked = False
         leave_what_is_gone(round)
-    if mind.leaving is None:
-        _deliberate(round)
-    else:
+    for directive in directives:
+        obey(round, directive)
+    if mind.leaving is not None:
         _withdraw(round)
+    elif mind.suspended is not None:
+        _stand_still(round)
+    else:
+        _deliberate(round)
     for arrival in round.arrivals:
         round.emit(Discarded(arrival.mode, arrival.query, Verdict.EXPIRED, "that query is no longer open"))
     _rest(round)
     return Record(mind.npc, mind.instance, round.number, round.entries) if round.entries else None
 
 
-def _take_news(round: Round) -> None:
+def _take_news(round: Round) -> list[Directive]:
+    directives = []
     for news in tuple(round.mind.inbox):
         if isinstance(news, Receipt):
             round.emit(Closed(news.command, news.outcome, news.reason))
         elif isinstance(news, Arrival):
             round.arrivals.append(news)
+        elif isinstance(news, Directive):
+            directives.append(news)
         else:
             round.signals.append(news)
+    return directives
 
 
 def _overdue_at(round: Round, cancelled: int | None) -> int | None:
@@ -79,12 +91,19 @@ def _deliberate(round: Round) -> None:
         if mind.budgets:
             review_budgets(round)
         _pursue(round, Pursuit.settle)
+        ended_order = review_order(round)
         if round.signals:
-            if not mind.active:
+            if not mind.active or mind.order is not None:
                 select(round, top)
             fire_on_events(round)
+        if ended_order is not None:
+            stand_down(round, ended_order)
         fire_timers(round)
+        decided = len(round.entries)
         select(round, top)
+        round.unsettled |= mind.order is not None and len(round.entries) > decided
+        if mind.holdings or mind.waits:
+            let_go(round)
         if not round.unsettled:
             _pursue(round, Pursuit.advance)
         if not round.unsettled:
@@ -109,8 +128,16 @@ def _withdraw(round: Round) -> None:
     mind = round.mind
     while mind.active:
         leave(round, next(iter(mind.active)), "the NPC was removed")
+    _stand_still(round)
     if not mind.commands:
         round.emit(Departed())
+
+
+def _stand_still(round: Round) -> None:
+    """Events pass by with no effect."""
+    for signal in round.signals:
+        round.emit(Heard(signal.event))
+    let_go(round)
 
 
 def _rest(round: Round) -> None:

@@ -48,8 +48,15 @@ class Execution:
         return rules_now(step, self.facts, mode.actions, getattr(mode.planner, "revise", None))
 
     def may_issue(self) -> bool:
-        """A replacement waits until the game has closed what was cancelled."""
-        return self._issuing and all(order.cancelled is None for order in self._round.mind.commands.values())
+        """A replacement waits until the game has closed what was cancelled, unless that is another region's."""
+        if not self._issuing:
+            return False
+        for order in self._round.mind.commands.values():
+            if order.cancelled is not None:
+                other = self._round.machine.nodes.get(order.mode)
+                if other is None or not other.runs_beside(self._node):
+                    return False
+        return True
 
     def start(self, step: Step, rules: Rules) -> None:
         round, path = self._round, self._node.path

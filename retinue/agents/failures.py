@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from retinue.agents.claiming import blocking_places, wait_for
 from retinue.agents.machine import Node
 from retinue.agents.mind import Budget, Mind, Phase
 from retinue.agents.records.planning import Absorbed, Failed, Forgiven, Reopened
@@ -40,6 +41,8 @@ def fail(
     relevant = distinct(renew(reads, round.facts))
     avoid = avoid[-settings.max_failures :]
     round.emit(Failed(node.path, reason, failures, relevant, avoid, own, own_until, cooldown, shut_until))
+    if node.claims or round.mind.waits:
+        wait_for(round, node.path, blocking_places(round, relevant))
     round.unsettled = True
     if shut_until is not None and node.path in round.mind.active:
         round.announce(node, GAVE_UP)

@@ -1,11 +1,12 @@
 """Firing explicit transitions, on events and on timers."""
 
+from retinue.agents.eligibility import admits, all_hold, is_eligible, is_ordered
 from retinue.agents.failures import fail, is_shut
 from retinue.agents.machine import Edge, Node
 from retinue.agents.mind import Signal
 from retinue.agents.records.steering import Fired, Heard
 from retinue.agents.round import Round
-from retinue.agents.selection import active_among, admits, all_hold, enter, is_eligible, leave, select
+from retinue.agents.selection import active_among, enter, leave, select, select_within
 from retinue.agents.transitions import CHOOSE, GAVE_UP
 from retinue.model.commands import Event
 
@@ -19,17 +20,21 @@ def fire_on_events(round: Round) -> None:
 
 
 def _offer(round: Round, signal: Signal) -> None:
+    """The innermost mode that can take the event does so, in each parallel region."""
     nodes, active = round.machine.nodes, round.mind.active
     if signal.source and signal.source not in active:
         return
     listeners = nodes[signal.source].lineage() if signal.source else [nodes[path] for path in active]
-    for node in reversed(listeners):
-        if is_shut(round.mind, node.path) and signal.event.name != GAVE_UP:
+    takers: list[Node] = []
+    for node, entry in [(node, active[node.path]) for node in reversed(listeners)]:
+        deaf = active.get(node.path) is not entry or (is_shut(round.mind, node.path) and signal.event.name != GAVE_UP)
+        if deaf or not all(node.runs_beside(taker) for taker in takers):
             continue
         for edge in node.on_event.get(signal.event.name, ()):
             if _can_fire(round, node, edge):
                 _fire(round, node, edge, signal.event)
-                return
+                takers.append(node)
+                break
 
 
 def fire_timers(round: Round) -> None:
@@ -58,7 +63,10 @@ def _can_fire(round: Round, node: Node, edge: Edge) -> bool:
         return False
     target = edge.target
     if target is None:
-        return True
+        return edge.transition.to != CHOOSE or not is_ordered(round, node)
+    displaced = (other for step in target.lineage() for other in step.siblings if other is not step or step is target)
+    if round.mind.order is not None and any(is_ordered(round, other) for other in displaced):
+        return False
     has_child = not target.children or any(is_eligible(round, child) for child in target.children)
     return has_child and all(admits(round, step) for step in target.lineage())
 
@@ -72,7 +80,7 @@ def _fire(round: Round, node: Node, edge: Edge, event: Event | None) -> None:
         go_to(round, edge.target, transition.trigger)
     elif transition.to == CHOOSE:
         leave(round, node.path, transition.trigger)
-        select(round, round.machine.siblings(node))
+        select(round, node.siblings)
 
 
 def go_to(round: Round, target: Node, reason: str) -> None:
@@ -80,13 +88,24 @@ def go_to(round: Round, target: Node, reason: str) -> None:
     for node in target.lineage():
         if node.path in round.mind.active and node is not target:
             continue
-        siblings = round.machine.siblings(node)
+        siblings = node.siblings
         current = active_among(round, siblings)
-        passed_over = siblings[: siblings.index(node)]
+        position = siblings.index(node)
+        passed_over = [
+            other
+            for at, other in enumerate(siblings)
+            if at < position or (at > position and node.mode.score and other.mode.score)
+        ]
         if current is not None:
             # A sibling above the current mode that is eligible now has just become so, and keeps its priority.
             held_against, rank = round.mind.active[current.path].overruled, siblings.index(current)
-            passed_over = [other for at, other in enumerate(passed_over) if at >= rank or other.path in held_against]
+            passed_over = [
+                other
+                for other in passed_over
+                if siblings.index(other) >= rank
+                or other.path in held_against
+                or (other.mode.score and current.mode.score)
+            ]
             leave(round, current.path, reason)
         enter(round, node, reason, tuple(other.path for other in passed_over if is_eligible(round, other)))
-    select(round, target.children)
+    select_within(round, target)

@@ -37,6 +37,16 @@ class Observed(_Input, frozen=True):
     changes: dict[str, Value]
 
 
+class Shared(_Input, frozen=True):
+    scope: str
+    changes: dict[str, Value]
+
+
+class Joined(_Input, frozen=True):
+    instance: int
+    squad: str
+
+
 class Told(_Input, frozen=True):
     instance: int
     news: News
@@ -46,4 +56,4 @@ class Removed(_Input, frozen=True):
     instance: int
 
 
-Input: TypeAlias = Opened | Registered | Spawned | Observed | Told | Removed
+Input: TypeAlias = Opened | Registered | Spawned | Observed | Shared | Joined | Told | Removed

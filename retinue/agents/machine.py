@@ -33,9 +33,27 @@ class Node:
     path: str
     parent: "Node | None"
     children: list["Node"] = field(default_factory=list)
+    regions: list[list["Node"]] = field(default_factory=list)
+    """The groups of children from each of which one is active: all together or, if it is parallel, each alone."""
+    siblings: list["Node"] = field(default_factory=list)
+    """Its own such group."""
+    has_work: bool = False
+    """Whether it, or a mode inside it, has a goal, tasks or steps."""
+    claims: bool = False
     on_event: dict[str, list[Edge]] = field(default_factory=dict)
     timed: list[Edge] = field(default_factory=list)
     brief: Brief | None = None
+
+    @property
+    def urgent(self) -> bool:
+        return self.mode.urgent or (self.parent is not None and self.parent.urgent)
+
+    def runs_beside(self, other: "Node") -> bool:
+        """Whether the two are in different regions of a parallel mode."""
+        for mine, theirs in zip(self.lineage(), other.lineage(), strict=False):
+            if mine is not theirs:
+                return mine.parent is not None and mine.parent.mode.parallel
+        return False
 
     def lineage(self) -> list["Node"]:
         """From the top-level mode down to this one."""
@@ -50,7 +68,11 @@ class Machine:
         self.top = self._place(modes, None, 1)
         found = (declaration for node in self.nodes.values() for declaration in _declarations(node.mode))
         self.facts = by_name([*declarations_of(facts), *found])
-        self.sensed = {name: declaration for name, declaration in self.facts.items() if not declaration.owned}
+        self.personal = {name: declaration for name, declaration in self.facts.items() if not declaration.shared}
+        self.sensed = {name: declaration for name, declaration in self.personal.items() if not declaration.owned}
+        self.shared = tuple(declaration for declaration in self.facts.values() if declaration.shared)
+        self.claims = any(node.claims for node in self.nodes.values())
+        self.claims_directly = any(node.claims and node.mode.planner is None for node in self.nodes.values())
         for node in self.nodes.values():
             try:
                 self._link(node)
@@ -69,11 +91,8 @@ class Machine:
             raise UsageError(f"there is no mode {name!r}. {suggest(name, {n.mode.name for n in self.nodes.values()})}")
         return matches[0]
 
-    def siblings(self, node: Node) -> list[Node]:
-        return node.parent.children if node.parent else self.top
-
     def _place(self, modes: Iterable[Mode], parent: Node | None, depth: int) -> list[Node]:
-        placed = []
+        placed: list[Node] = []
         for mode in modes:
             if not isinstance(mode, Mode):
                 raise DefinitionError(f"a Machine takes modes as separate arguments, not {mode!r}")
@@ -84,6 +103,10 @@ class Machine:
                 raise DefinitionError(f"two sibling modes are named {path!r}")
             node = self.nodes[path] = Node(mode, path, parent)
             node.children = self._place(mode.children, node, depth + 1)
+            node.regions = [child.siblings for child in node.children[: None if mode.parallel else 1]]
+            node.siblings = [node] if parent and parent.mode.parallel else placed
+            node.has_work = mode.works or any(child.has_work for child in node.children)
+            node.claims = any(action.claims for action in mode.actions.values())
             placed.append(node)
         return placed
 
@@ -113,16 +136,16 @@ class Machine:
             if edge.target is not None
             for ancestor in edge.target.lineage()
         }
-        for level in (siblings, *(node.children for node in self.nodes.values())):
+        for level in (siblings, *(region for node in self.nodes.values() for region in node.regions)):
             always: Node | None = None
             for node in level:
                 mode = node.mode
                 if always is not None and node not in targets and not mode.manual and not mode.safe:
                     raise DefinitionError(
                         f"mode {node.path!r} can never be chosen: {always.path!r} comes first and is always "
-                        "eligible. Put it earlier, or lead to it with a transition"
+                        "eligible. Put it earlier, lead to it with a transition, or make it manual=True"
                     )
-                if not (mode.when or mode.manual or mode.children or (mode.works and not mode.safe)):
+                if not (mode.when or mode.score or mode.manual or mode.children or (mode.works and not mode.safe)):
                     always = always or node
 
 
@@ -130,6 +153,8 @@ def _declarations(mode: Mode) -> Iterator[Declaration]:
     yield from declared_in([*mode.when, *mode.goal, *(c for transition in mode.on for c in transition.when)])
     planner_facts: Iterable[Fact] | Mapping[str, Declaration] = getattr(mode.planner, "facts", ())
     yield from declarations_of(planner_facts)
+    if mode.scored_by is not None:
+        yield mode.scored_by.declaration
     for action in mode.actions.values():
         yield from action.facts.values()
     for step in mode.steps:

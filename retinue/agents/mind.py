@@ -1,7 +1,7 @@
 """All that an NPC remembers. It is plain data, and only inputs and records change it."""
 
 from enum import Enum
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
@@ -20,15 +20,18 @@ class Phase(Enum):
     WAITING = "waiting for capacity"
     EXECUTING = "executing"
     SATISFIED = "satisfied"
+    BLOCKED = "waiting for a claim"
 
 
-class OpenQuery(Struct, frozen=True, array_like=True, gc=False):
+class OpenQuery(Struct, array_like=True, gc=False):
     id: int
     tick: int
     snapshot: dict[str, Value]
     avoid: tuple[Call, ...]
     urgent: bool
     """After a streak of stale candidates: rehearse the last plan, and failing that, jump the queue."""
+    shared: tuple[dict[str, Value], ...] = ()
+    """The world's and the squad's facts at the time. Records leave them out, as their inputs have them."""
 
 
 class Active(Struct, array_like=True, gc=False):
@@ -38,6 +41,8 @@ class Active(Struct, array_like=True, gc=False):
     since: int
     overruled: tuple[str, ...] = ()
     """Eligible siblings of higher priority that a transition passed over."""
+    score: float = 0
+    """The score with which it was entered."""
     fired: dict[str, int] | None = None
     phase: Phase = Phase.READY
     generation: int = 0
@@ -52,7 +57,7 @@ class Active(Struct, array_like=True, gc=False):
     index: int = 0
     attempt: Attempt | None = None
     reads: tuple[Read, ...] | None = None
-    """While satisfied with no goal: what would call for a new plan. None means nothing would."""
+    """While blocked, or satisfied with no goal: what would call for a new plan. None means nothing would."""
 
 
 class OpenCommand(Struct, array_like=True, gc=False):
@@ -76,6 +81,37 @@ class Budget(Struct, array_like=True, gc=False):
     shut_until: int | None
 
 
+class Place(Struct, frozen=True, array_like=True, gc=False):
+    """One key of a resource, in the world or in a squad."""
+
+    scope: str
+    fact: str
+    key: Value
+    places: int
+
+    # A patch may change the count of places. It is still the same bed.
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Place) and (self.scope, self.fact, self.key) == (other.scope, other.fact, other.key)
+
+    def __hash__(self) -> int:
+        return hash((self.scope, self.fact, self.key))
+
+    def __str__(self) -> str:
+        name = self.fact.removesuffix("_taken")
+        return name if self.key == name else f"{name}[{self.key!r}]"
+
+
+class Holding(Struct, frozen=True, array_like=True, gc=False):
+    mode: str
+    tree: int
+    places: tuple[Place, ...]
+
+
+class Wait(Struct, frozen=True, array_like=True, gc=False):
+    since: int
+    places: tuple[Place, ...]
+
+
 class Receipt(Struct, frozen=True, array_like=True, gc=False, tag="receipt"):
     command: str
     outcome: Outcome
@@ -95,7 +131,12 @@ class Signal(Struct, frozen=True, array_like=True, gc=False, tag="event"):
     """The mode whose own event this is. It goes to that mode and its ancestors alone."""
 
 
-News: TypeAlias = Receipt | Arrival | Signal
+class Directive(Struct, frozen=True, array_like=True, gc=False, tag="directive"):
+    verb: Literal["suspend", "resume", "order", "dismiss"]
+    mode: str = ""
+
+
+News: TypeAlias = Receipt | Arrival | Signal | Directive
 
 
 class Mind(Struct, array_like=True, gc=False):
@@ -113,6 +154,12 @@ class Mind(Struct, array_like=True, gc=False):
     modes_entered: int = 0
     queries: int = 0
     trees: int = 0
+    squad: str = ""
+    holdings: tuple[Holding, ...] = ()
+    waits: dict[str, Wait] = {}
+    order: str | None = None
+    suspended: int | None = None
+    """The tick at which it was suspended."""
     dormant: bool = False
     leaving: int | None = None
     """The tick at which it was removed. It stays until its commands have closed."""
@@ -120,3 +167,7 @@ class Mind(Struct, array_like=True, gc=False):
 
     def has_receipt(self, command: str) -> bool:
         return any(type(news) is Receipt and news.command == command for news in self.inbox)
+
+    def open_query(self, mode: str, query: int) -> OpenQuery | None:
+        active = self.active.get(mode)
+        return active.query if active is not None and active.query is not None and active.query.id == query else None

@@ -1,6 +1,7 @@
 """`Mode`: one state of a machine, as the user writes it."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from retinue.agents.hooks import Hook, check_hook
@@ -8,7 +9,9 @@ from retinue.agents.transitions import Transition
 from retinue.model.actions import Action, action_table
 from retinue.model.conditions import ConditionLike, as_conditions
 from retinue.model.errors import DefinitionError
+from retinue.model.operands import Operand
 from retinue.model.steps import Step
+from retinue.model.view import Facts
 from retinue.planners.protocol import Planner
 
 
@@ -22,7 +25,11 @@ class Mode:
     loop: start the tasks or steps again when they end.
     actions: rules for steps that the planner does not declare.
     on: transitions. on_enter, on_exit: hooks.
-    manual: only a transition enters it.
+    manual: only a transition or an order enters it.
+    score: a fact, or a function of the facts. Of neighbours with scores, the best above 0 is chosen.
+    commitment: the share by which a rival must outscore it before it has finished.
+    parallel: all its eligible children are active at once, each with its own plan.
+    urgent: its queries go ahead of others when the workers are busy.
     safe: the fallback. It has no conditions and no goal, so it is always eligible.
     budget: expansions for each search, in place of the runtime's setting.
     """
@@ -45,12 +52,19 @@ class Mode:
         manual: bool = False,
         safe: bool = False,
         budget: int | None = None,
+        score: Operand | Callable[[Facts], float] | None = None,
+        commitment: float = 0.5,
+        parallel: bool = False,
+        urgent: bool = False,
     ) -> None:
         if not isinstance(name, str) or name in ("", "..") or "/" in name:
             raise DefinitionError(f"a mode's name is a string with no '/' in it, not {name!r}")
         self.name = name
         self.planner = planner
         self.loop, self.manual, self.safe, self.budget = loop, manual, safe, budget
+        self.scored_by = score if isinstance(score, Operand) else None
+        self.score = (lambda facts: facts[score] or 0) if isinstance(score, Operand) else score
+        self.commitment, self.parallel, self.urgent = commitment, parallel, urgent
         try:
             self.when = as_conditions(when)
             self.goal = as_conditions(goal)
@@ -95,7 +109,13 @@ class Mode:
     def _check_role(self) -> None:
         if self.children and self.works:
             raise DefinitionError("it has children and work of its own; move the work into a child")
-        if self.safe and (self.when or self.planner is not None or self.goal or self.manual or self.children):
+        if self.parallel and not self.children:
+            raise DefinitionError("parallel=True runs its children side by side, and it has none")
+        if not (self.score is None or callable(self.score)) or not 0 <= self.commitment < math.inf:
+            raise DefinitionError("score is a Fact or a function of the facts, and commitment a number, 0 or more")
+        if self.safe and (
+            self.score or self.when or self.planner is not None or self.goal or self.manual or self.children
+        ):
             raise DefinitionError("a safe mode is always eligible, so it has no when=, goal, planner or children")
 
     def __repr__(self) -> str:

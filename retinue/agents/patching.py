@@ -20,7 +20,7 @@ from retinue.planners.validation import storable_step
 def carried_over(stored: Mapping[str, Value], initial: Mapping[str, Value], machine: Machine) -> dict[str, Value]:
     """The stored facts that the machine still declares and can hold. The others start from `initial`."""
     facts = dict(initial)
-    for name, declaration in machine.facts.items():
+    for name, declaration in machine.personal.items():
         if name in stored and declaration.can_hold(stored[name]):
             facts[name] = stored[name]
     return facts

@@ -11,11 +11,13 @@ from collections.abc import Iterable
 from py_trees.common import Status
 
 from retinue.agents.capacity import UNLIMITED, usage_of
+from retinue.agents.claiming import look_again, places_of, taken_among, wait_for
 from retinue.agents.execution import Execution
 from retinue.agents.failures import fail
 from retinue.agents.hooks import Context, outputs_of
 from retinue.agents.machine import Node
-from retinue.agents.mind import Active, Phase
+from retinue.agents.mind import Active, Phase, Place
+from retinue.agents.records.claiming import Blocked, Claimed
 from retinue.agents.records.planning import Adopted, Discarded, Dropped, Queried, Satisfied, Verdict, Waiting
 from retinue.agents.records.steering import Faulted
 from retinue.agents.round import Round
@@ -29,16 +31,20 @@ from retinue.trees.plan_tree import StepLeaf
 
 
 class Pursuit:
-    __slots__ = ("active", "node", "round")
+    __slots__ = ("_advancing", "active", "node", "round")
 
     def __init__(self, round: Round, node: Node, active: Active) -> None:
         self.round, self.node, self.active = round, node, active
+        self._advancing = False
 
     def settle(self) -> None:
         """Before transitions: take in the step's effects, then look at the goal. Nothing new starts."""
         active, round = self.active, self.round
         if active.phase is Phase.EXECUTING:
             self._run_tree(issuing=False)
+        elif active.phase is Phase.BLOCKED:
+            if moved := self._changes(active.reads or ()):
+                round.emit(Dropped(self.node.path, moved))
         elif active.phase is Phase.SATISFIED:
             if (lapsed := first_unmet(self.node.mode.goal, round.facts)) is not None:
                 round.emit(Dropped(self.node.path, f"it wants {shortfall(lapsed, round.facts)}"))
@@ -48,6 +54,7 @@ class Pursuit:
     def advance(self) -> None:
         """After transitions: ask, adopt, and give the next command."""
         active, mode = self.active, self.node.mode
+        self._advancing = True
         if active.phase is Phase.SATISFIED and mode.loop and active.reads is None:
             self.round.emit(Dropped(self.node.path, "it loops"))
         if active.phase is Phase.READY:
@@ -69,7 +76,7 @@ class Pursuit:
         budget = mind.budgets.get(self.node.path)
         avoid = budget.avoid if budget else ()
         urgent = active.stale >= round.settings.stale_streak
-        round.emit(Queried(self.node.path, mind.queries + 1, active.generation + 1, dict(mind.facts), avoid, urgent))
+        round.emit(Queried(self.node.path, mind.queries + 1, active.generation + 1, round.snapshot(), avoid, urgent))
 
     def _act_directly(self) -> None:
         round, mode = self.round, self.node.mode
@@ -105,6 +112,8 @@ class Pursuit:
             round.emit(Faulted(path, "the planner", candidate.why, candidate.traceback))
         if self._goal_holds():
             self._satisfy()
+        elif plan and (taken := taken_among(round, places_of(round, self.node, plan))):
+            self._wait_in_line(plan, taken)
         elif moved and (plan or active.stale < round.settings.stale_streak):
             round.emit(Discarded(path, self._query, Verdict.STALE, moved, plan))
             round.unsettled = True
@@ -120,6 +129,17 @@ class Pursuit:
         else:
             self._satisfy(reads if self.node.mode.loop else None)
 
+    def _wait_in_line(self, plan: Plan, taken: tuple[Place, ...]) -> None:
+        """A refused claim is stale input. With no planner to find another way, the mode waits for the place."""
+        round, path = self.round, self.node.path
+        wait_for(round, path, taken)
+        if self.node.mode.planner is None:
+            claims = [Read(place.fact, place.key, "is", False, False) for place in taken]
+            round.emit(Blocked(path, (*self._causes(plan), *claims)))
+        else:
+            round.emit(Discarded(path, self._query, Verdict.STALE, f"{taken[0]} is taken", plan))
+        round.unsettled = True
+
     def _install(self, plan: Plan) -> None:
         round, active, path = self.round, self.active, self.node.path
         waiting = active.phase is Phase.WAITING
@@ -128,6 +148,10 @@ class Pursuit:
             return
         if round.room is UNLIMITED or self._fits():
             round.emit(Adopted(path, self._query, round.mind.trees + 1, plan))
+            if places := places_of(round, self.node, plan):
+                round.emit(Claimed(path, active.tree, places))
+            if self.node.claims:
+                look_again(round)
             return
         deadline = active.deadline if waiting else round.tick + round.settings.capacity_wait
         if round.tick >= deadline:
@@ -178,7 +202,7 @@ class Pursuit:
     def _satisfy(self, reads: tuple[Read, ...] | None = None) -> None:
         self.round.emit(Satisfied(self.node.path, reads))
         self.round.announce(self.node, DONE)
-        self.round.unsettled |= reads is not None
+        self.round.unsettled |= self._advancing
 
     def _cancel_step(self) -> None:
         if self.active.attempt is not None:

@@ -4,13 +4,16 @@ import traceback
 from collections.abc import Iterable
 from random import Random
 
+from msgspec.structs import replace
+
 from retinue.agents.agent import Agent, Surroundings
 from retinue.agents.capacity import Usage
 from retinue.agents.hooks import Context, Hook, outputs_of
 from retinue.agents.machine import Node
-from retinue.agents.mind import Arrival, Signal
+from retinue.agents.mind import Arrival, Phase, Signal
 from retinue.agents.records import AnyEntry, open_round
 from retinue.agents.records.acting import Cancelled, Issued, command_id
+from retinue.agents.records.directing import Sent
 from retinue.agents.records.steering import Asked, Faulted, Wrote
 from retinue.model.commands import Event
 from retinue.model.effects import Effect
@@ -42,6 +45,31 @@ class Round:
         self._surroundings = surroundings
         self._issued = 0
         self._random: Random | None = None
+        self.refresh_facts()
+
+    def refresh_facts(self) -> None:
+        """Lay the shared facts, and the places that are taken for this NPC, beside its own."""
+        if self.machine.shared:
+            self.facts.untracked = self.mind.facts | self._surroundings.commons.view(self.mind, self.machine.shared)
+
+    def snapshot(self) -> dict[str, Value]:
+        """What a query's record holds. The order of taken places must not depend on when they were taken."""
+        snapshot = dict(self.mind.facts)
+        for declaration in self.machine.shared:
+            if declaration.places:
+                taken = self.facts.untracked[declaration.name]
+                snapshot[declaration.name] = dict.fromkeys(sorted(taken, key=repr), True)
+        return snapshot
+
+    def has_finished(self, node: Node) -> bool:
+        """Whether the mode is active with work in it, all of which is done."""
+        nodes, inside = self.machine.nodes, f"{node.path}/"
+        phases = [
+            active.phase
+            for path, active in self.mind.active.items()
+            if f"{path}/".startswith(inside) and nodes[path].mode.works
+        ]
+        return bool(phases) and all(phase is Phase.SATISFIED for phase in phases)
 
     def emit(self, entry: AnyEntry) -> None:
         if not self.entries:
@@ -67,6 +95,7 @@ class Round:
     def write(self, effects: Iterable[Effect]) -> None:
         for entry in [self._written(effect) for effect in effects]:
             self.emit(entry)
+            self.refresh_facts()
             self.unsettled = True
 
     def _written(self, effect: Effect) -> Wrote:
@@ -97,7 +126,9 @@ class Round:
         for step in steps:
             self.issue(step, node.path if node.path in self.mind.active else "")
         for item in outputs:
-            if isinstance(item, Event):
+            if isinstance(item, Event) and item.to is not None:
+                self.emit(Sent(replace(item, sender=self.mind.npc)))
+            elif isinstance(item, Event):
                 self.signals.append(Signal(item))
                 self.unsettled = True
         return True

@@ -1,32 +1,34 @@
-"""Which modes are active: choice by conditions, and the entries and exits that follow from it."""
+"""The entries and exits that bring the active modes in line with what is chosen."""
 
-import contextlib
-from collections.abc import Iterable
-
-from retinue.agents.capacity import usage_of
+from retinue.agents.eligibility import all_hold, choose, is_eligible, is_ordered, score_of
 from retinue.agents.failures import fail, is_shut
 from retinue.agents.machine import Node
 from retinue.agents.mind import Phase
 from retinue.agents.records.planning import Discarded, Verdict
-from retinue.agents.records.steering import Entered, Exited, Overruled
+from retinue.agents.records.steering import Entered, Exited
 from retinue.agents.round import Round
-from retinue.model.conditions import Condition, first_unmet, in_words
-from retinue.model.reads import reads_by_value
+from retinue.model.conditions import in_words
 
 
 def select(round: Round, siblings: list[Node]) -> None:
-    """Make the first eligible sibling the active one, and so on down."""
-    while siblings:
-        current = active_among(round, siblings)
-        chosen = _choose(round, siblings, current)
-        if chosen is not current:
-            if current is not None:
-                leave(round, current.path, _why_left(round, current, chosen))
-            if chosen is not None:
-                enter(round, chosen, in_words(chosen.mode.when) or "nothing before it is eligible")
-        if chosen is None or is_shut(round.mind, chosen.path):
-            return
-        siblings = chosen.children
+    """Make the chosen sibling the active one, and so on down."""
+    current = active_among(round, siblings)
+    chosen = choose(round, siblings, current)
+    if chosen is not current:
+        if current is not None:
+            leave(round, current.path, _why_left(round, current, chosen))
+        if chosen is not None:
+            passed_over = siblings[: siblings.index(chosen)] if is_ordered(round, chosen) else []
+            overruled = tuple(node.path for node in passed_over if is_eligible(round, node))
+            enter(round, chosen, _why_chosen(round, chosen), overruled)
+    if chosen is not None and chosen.regions:
+        select_within(round, chosen)
+
+
+def select_within(round: Round, node: Node) -> None:
+    for region in node.regions:
+        if not is_shut(round.mind, node.path):
+            select(round, region)
 
 
 def active_among(round: Round, siblings: list[Node]) -> Node | None:
@@ -37,53 +39,9 @@ def active_among(round: Round, siblings: list[Node]) -> Node | None:
     return None
 
 
-def _choose(round: Round, siblings: list[Node], current: Node | None) -> Node | None:
-    overruled = () if current is None else round.mind.active[current.path].overruled
-    if current is not None and overruled and is_eligible(round, current):
-        # A sibling that was passed over gets its priority back once it has stopped being eligible.
-        standing = tuple(node.path for node in siblings if node.path in overruled and is_eligible(round, node))
-        if standing != overruled:
-            round.emit(Overruled(current.path, standing))
-        siblings = [node for node in siblings if node.path not in standing]
-    for node in siblings:
-        if is_eligible(round, node):
-            return node
-    return None
-
-
-def is_eligible(round: Round, node: Node) -> bool:
-    if node.mode.manual and node.path not in round.mind.active:
-        return False
-    return admits(round, node) and (not node.children or any(is_eligible(round, child) for child in node.children))
-
-
-def admits(round: Round, node: Node) -> bool:
-    """The checks before an entry: the gate, the mode's conditions, and room for a plan context."""
-    mind = round.mind
-    if is_shut(mind, node.path) or not all_hold(round, node, node.mode.when):
-        return False
-    if round.room.contexts < 1 and node.mode.works and not usage_of(mind).contexts:
-        fail(round, node, "there is no room for its plan context", shut=True)
-        return False
-    return True
-
-
-def all_hold(round: Round, node: Node, conditions: Iterable[Condition]) -> bool:
-    """A condition that raises shuts its mode's gate, until what it read changes or the cooldown ends."""
-    try:
-        return first_unmet(conditions, round.facts) is None
-    except Exception as error:
-        probe = round.facts.apart()
-        with contextlib.suppress(Exception):
-            first_unmet(conditions, probe)
-        round.fault(node, "a condition", error)
-        reads = reads_by_value(probe.seen, round.facts, round.machine.facts)
-        fail(round, node, f"a condition raised {type(error).__name__}", reads, shut=True)
-        return False
-
-
 def enter(round: Round, node: Node, reason: str, overruled: tuple[str, ...] = ()) -> None:
-    round.emit(Entered(node.path, round.mind.modes_entered + 1, reason, overruled))
+    score = score_of(round, node)
+    round.emit(Entered(node.path, round.mind.modes_entered + 1, reason, overruled, score))
     if node.timed or overruled:
         round.unsettled = True
     if node.mode.on_enter is not None and not round.run_hook(node.mode.on_enter, node, "on_enter"):
@@ -112,12 +70,22 @@ def _discard_candidate(round: Round, path: str) -> None:
         round.emit(Discarded(path, query, Verdict.GOAL_CHANGED, f"{path} is no longer wanted"))
 
 
+def _why_chosen(round: Round, node: Node) -> str:
+    if is_ordered(round, node):
+        return "it is ordered to"
+    if node.mode.score is not None:
+        return f"its score of {score_of(round, node):.3g} is the best"
+    return in_words(node.mode.when) or "nothing before it is eligible"
+
+
 def _why_left(round: Round, node: Node, successor: Node | None) -> str:
+    if successor is not None and is_ordered(round, successor):
+        return f"it is ordered to {round.mind.order}"
     if is_shut(round.mind, node.path):
         return "it has spent its failure budget"
-    siblings = round.machine.siblings(node)
-    if successor is not None and siblings.index(successor) < siblings.index(node) and is_eligible(round, node):
-        return f"{successor.path} has priority"
+    if successor is not None and is_eligible(round, node):
+        by_score = node.mode.score is not None and successor.mode.score is not None
+        return f"{successor.path} {'outscores it' if by_score else 'has priority'}"
     if not all_hold(round, node, node.mode.when):
         return f"{in_words(node.mode.when)} no longer holds"
-    return "none of its children is eligible"
+    return "its score has fallen to 0" if node.mode.score and not node.children else "none of its children is eligible"

@@ -1,25 +1,35 @@
 """Who decides in a tick, and in what order. The live runtime and a replay both go through here."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from retinue.agents.agent import Agent, Oracle, Surroundings
 from retinue.agents.capacity import UNLIMITED, Usage, limits_of, usage_of
+from retinue.agents.commons import Commons
 from retinue.agents.crowd import Batch, Crowd
 from retinue.agents.decision import decide
-from retinue.agents.inputs import Input, Observed, Opened, Registered, Removed, Told
+from retinue.agents.inputs import Input, Joined, Observed, Opened, Removed, Shared, Spawned, Told
 from retinue.agents.machine import Machine
-from retinue.agents.mind import Arrival, Mind
+from retinue.agents.mind import Arrival, Mind, Phase
 from retinue.agents.records import Record
+
+_CHUNK = 32
+"""Under a time budget, how many rounds run between looks at the clock."""
 
 
 class Stage:
+    """A tick's rounds run in waves. Those of one wave cannot affect each other, so any order will do."""
+
     def __init__(self, crowd: Crowd, oracle: Oracle) -> None:
         self.crowd = crowd
         self.agents: dict[int, Agent] = {}
-        self._surroundings = Surroundings(crowd.settings, crowd.seed, crowd.statics, oracle)
+        self.commons = Commons(crowd.shared, crowd.minds.values())
+        self._surroundings = Surroundings(crowd.settings, crowd.seed, crowd.statics, self.commons, oracle)
         self._inputs: list[Input] = []
         self._records: list[Record] = []
         self._stirred: set[int] = set()
+        self._overdue: dict[int, None] = {}
+        """Those for whom the last tick had no time, in the order in which they are owed a round."""
+        self._waves: list[list[int]] | None = None
         self._alarms: dict[int, list[int]] = {}
         self._no_machine = Machine()
         self._free: Usage | None = None
@@ -34,34 +44,55 @@ class Stage:
     def feed(self, item: Input) -> None:
         """An input takes effect at once, and is committed with the next batch."""
         self._inputs.append(item)
+        if type(item) is Joined and (agent := self.agents.get(item.instance)) is not None:
+            self.commons.watch(agent.mind, agent.machine.shared, ())
         self.crowd.take(item)
-        if type(item) is Observed:
-            agent = self.agents.get(item.instance)
-            if agent is not None and not item.changes.keys().isdisjoint(agent.watched):
+        match item:
+            case Observed():
+                agent = self.agents.get(item.instance)
+                if agent is not None and not item.changes.keys().isdisjoint(agent.watched):
+                    self._stirred.add(item.instance)
+            case Removed() if item.instance not in self.agents:
+                self.attach(item.instance, self._no_machine)
+            case Told() | Spawned() | Removed() | Joined():
                 self._stirred.add(item.instance)
-        elif isinstance(item, Opened):
-            self._reopen()
-        elif isinstance(item, Removed) and item.instance not in self.agents:
-            self.attach(item.instance, self._no_machine)
-        elif not isinstance(item, Registered):
-            self._stirred.add(item.instance)
+            case Shared():
+                for fact in item.changes:
+                    self._stirred.update(self.commons.watchers(item.scope, fact))
+            case Opened():
+                self._reopen()
 
-    def begin(self, tick: int, second: bool) -> list[Agent]:
-        """The agents that have news, in the order in which their records commit."""
-        self.crowd.begin(tick, second)
-        agents = self.agents
-        if second:
-            due = {item.instance for item in self._inputs if type(item) is Told and type(item.news) is Arrival}
-            self._stirred -= due
-        else:
-            due, self._stirred = self._stirred, set()
-            due.update(at for at in self._alarms.pop(tick, ()) if at in agents and agents[at].alarm == tick)
-        return [agents[instance] for instance in sorted(due) if instance in agents]
+    def waves(self, tick: int, second: bool, has_time: Callable[[], bool] | None = None) -> Iterator[list[Agent]]:
+        """The agents that have news. Each wave must have decided before the next is asked for."""
+        late = bool(self._overdue) and not second
+        due = self._begin(tick, second)
+        size = len(due) if has_time is None or second else _CHUNK
+        waves: list[list[Agent]] = []
+        for start in range(0, len(due), size or 1):
+            if start and has_time is not None and not has_time():
+                self._overdue = dict.fromkeys(agent.mind.instance for agent in due[start:])
+                break
+            for wave in self._split(due[start : start + size]):
+                waves.append(wave)
+                yield wave
+                self._publish(wave)
+        if late or size < len(due):
+            self._waves = [[agent.mind.instance for agent in wave] for wave in waves]
 
-    @property
-    def contended(self) -> bool:
-        """Whether one round can affect the next, so that they must run in the order given."""
-        return self._free is not None
+    def recorded_waves(self, batch: Batch) -> Iterator[list[Agent]]:
+        """The waves of a batch that is being replayed. Where the clock had a say, the batch lists them."""
+        if batch.waves is None:
+            self._stirred.update(self._overdue)
+            self._overdue = {}
+            yield from self.waves(batch.tick, batch.second)
+            return
+        self._overdue = dict.fromkeys(agent.mind.instance for agent in self._begin(batch.tick, batch.second))
+        for instances in batch.waves:
+            wave = [self.agents[instance] for instance in instances if instance in self.agents]
+            yield wave
+            self._publish(wave)
+            for instance in instances:
+                self._overdue.pop(instance, None)
 
     def decide(self, agent: Agent) -> None:
         mind, alarm = agent.mind, agent.alarm
@@ -77,13 +108,42 @@ class Stage:
     def finish(self) -> Batch:
         crowd = self.crowd
         records = sorted(self._records, key=lambda record: record.instance)
-        batch = Batch(crowd.tick, crowd.second, crowd.position, self._inputs, records)
-        self._inputs, self._records = [], []
-        crowd.post(records)
+        batch = Batch(crowd.tick, crowd.second, crowd.position, self._inputs, records, self._waves)
+        self._inputs, self._records, self._waves = [], [], None
+        self._stirred.update(crowd.post(records))
         for record in records:
             if record.instance not in crowd.minds:
                 del self.agents[record.instance]
         return batch
+
+    def _begin(self, tick: int, second: bool) -> list[Agent]:
+        self.crowd.begin(tick, second)
+        agents = self.agents
+        overdue: dict[int, None] = {}
+        if second:
+            due = {item.instance for item in self._inputs if type(item) is Told and type(item.news) is Arrival}
+            self._stirred -= due
+        else:
+            due, overdue, self._stirred, self._overdue = self._stirred, self._overdue, set(), {}
+            due.update(at for at in self._alarms.pop(tick, ()) if at in agents and agents[at].alarm == tick)
+        return [agents[instance] for instance in overdue | dict.fromkeys(sorted(due)) if instance in agents]
+
+    def _split(self, agents: list[Agent]) -> list[list[Agent]]:
+        """Those who may take capacity or a claim go last, and one at a time."""
+        together, rivals = [], []
+        for agent in agents:
+            if self._free is not None or (agent.machine.claims and _may_claim(agent)):
+                rivals.append([agent])
+            else:
+                together.append(agent)
+        return [together, *rivals] if together else rivals
+
+    def _publish(self, wave: list[Agent]) -> None:
+        sharing = [agent for agent in wave if agent.machine.shared or agent.had_claims]
+        for agent in sharing:
+            self.commons.watch(agent.mind, agent.machine.shared, agent.watched)
+        for agent in sharing:
+            self._stirred |= self.commons.update_claims(agent.mind)
 
     def _reopen(self) -> None:
         settings, minds = self.crowd.settings, self.crowd.minds
@@ -99,3 +159,12 @@ def _spare(free: Usage, minds: Iterable[Mind]) -> Usage:
     for mind in minds:
         free = free.plus(usage_of(mind), -1)
     return free
+
+
+def _may_claim(agent: Agent) -> bool:
+    mind = agent.mind
+    return (
+        agent.machine.claims_directly
+        or any(type(news) is Arrival for news in mind.inbox)
+        or any(active.phase is Phase.WAITING for active in mind.active.values())
+    )

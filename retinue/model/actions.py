@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterable, Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
-from retinue.model.conditions import Condition, ConditionLike, as_conditions, declared_in
+from retinue.model.conditions import Compare, Condition, ConditionLike, as_conditions, declared_in
 from retinue.model.declarations import Declaration, by_name
 from retinue.model.effects import Effect
 from retinue.model.errors import DefinitionError
 from retinue.model.operands import Operand
 from retinue.model.params import Param
+from retinue.model.resources import Resource, as_claim
 from retinue.model.steps import Step
 from retinue.model.values import Value, freeze, label
 from retinue.model.view import Facts
@@ -26,6 +27,7 @@ class Rules(Struct, frozen=True):
     verify: tuple[Condition, ...] | None = None
     repeat: bool = False
     time_limit: int | None = None
+    claims: tuple[Compare, ...] = ()
 
 
 class Action:
@@ -39,6 +41,7 @@ class Action:
     verify: conditions that prove success, in place of the check of each effect.
     repeat: issue it again, with no failure, until the effects hold.
     time_limit: in ticks, over all repeats.
+    claims: the shared places that it needs. A plan takes all of its claims, or none, when it is adopted.
     """
 
     def __init__(
@@ -53,6 +56,7 @@ class Action:
         verify: Iterable[ConditionLike] | None = None,
         repeat: bool = False,
         time_limit: int | None = None,
+        claims: Iterable[Resource | Condition] = (),
     ) -> None:
         if not isinstance(name, str) or not name:
             raise DefinitionError(f'an Action takes its name first, as in Action("reload"); got {name!r}')
@@ -62,7 +66,9 @@ class Action:
         try:
             kept = as_conditions(during)
             proof = None if verify is None else as_conditions(verify)
-            self._rules = Rules(as_conditions(requires) + kept, _as_effects(effects), kept, proof, repeat, time_limit)
+            self.claims = tuple(map(as_claim, claims if isinstance(claims, Iterable) else [claims]))
+            needs = as_conditions(requires) + kept + self.claims
+            self._rules = Rules(needs, _as_effects(effects), kept, proof, repeat, time_limit, self.claims)
             self._check()
             self.facts = by_name(self._declarations())
             self.writes = tuple(dict.fromkeys(effect.fact for effect in self._rules.effects))
@@ -93,6 +99,7 @@ class Action:
             requires=tuple([condition.bind(binding) for condition in rules.requires]),
             effects=tuple([effect.bind(binding) for effect in rules.effects]),
             during=tuple([condition.bind(binding) for condition in rules.during]),
+            claims=tuple([claim.bind(binding) for claim in rules.claims]),
             verify=rules.verify and tuple([condition.bind(binding) for condition in rules.verify]),
         )
 

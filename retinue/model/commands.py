@@ -32,13 +32,19 @@ class Command(Struct, frozen=True, array_like=True, gc=False):
 
 
 class Event(Struct, frozen=True, array_like=True, gc=False):
-    """Something that happened, for the `On` transitions of an NPC's active modes."""
+    """Something that happened, for the `On` transitions of an NPC's active modes.
+
+    A hook sends it to another NPC by setting `to`. That NPC finds the sender's id in `sender`.
+    """
 
     name: str
     data: Value = None
+    to: str | None = None
+    sender: str | None = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.name, str):
-            raise UsageError(f"an event's name is a string, not {self.name!r}")
+        if not isinstance(self.name, str) or not isinstance(self.to, str | None):
+            raise UsageError(f"an event's name and recipient are strings, not {self.name!r} and {self.to!r}")
+        force_setattr(self, "to", freeze(self.to))
         force_setattr(self, "name", freeze(self.name))
         force_setattr(self, "data", freeze(self.data))

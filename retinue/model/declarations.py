@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 from retinue.model.errors import DefinitionError, UnknownFact, UsageError, suggest
 from retinue.model.values import Value, freeze
+
+Sharing = Literal["world", "squad"]
 
 _KINDS = {
     bool: "True or False",
@@ -24,6 +27,9 @@ class Declaration:
     grain: float | None = None
     choices: tuple[Value, ...] | None = None
     typed: bool = True
+    shared: Sharing | None = None
+    places: int = 0
+    """Above 0 for the fact behind a `Resource`."""
     written_as: object = field(default=None, compare=False)
     """The default before it was frozen, so that an HTN domain gets back the list or set that it expects."""
 
@@ -47,6 +53,10 @@ class Declaration:
         else:
             self._check(frozen, self.default)
         return frozen
+
+    def is_like_default(self, value: Value) -> bool:
+        """A quick check of the outermost type alone."""
+        return self.default is None or not self.typed or _KINDS[type(self.default)] == _KINDS.get(type(value))
 
     def can_hold(self, value: Value) -> bool:
         try:

@@ -5,7 +5,7 @@ from copy import copy, deepcopy
 from typing import Literal
 
 from retinue.model.conditions import Compare, Condition, ConditionLike, as_condition, refuse_bool
-from retinue.model.declarations import Declaration
+from retinue.model.declarations import Declaration, Sharing
 from retinue.model.effects import Effect
 from retinue.model.errors import DefinitionError, UsageError
 from retinue.model.operands import Operand
@@ -20,6 +20,7 @@ class Fact(Operand):
     grain: for readers that go by value, changes within one multiple of this mean nothing.
     choices: the only values that it may hold.
     typed: False lets it hold values of any type.
+    shared: "world" or "squad" stores it once for all those NPCs. The game sets it with `Runtime.share`.
     """
 
     __slots__ = ()
@@ -34,15 +35,20 @@ class Fact(Operand):
         grain: float | None = None,
         choices: Iterable[object] | None = None,
         typed: bool = True,
+        shared: Sharing | None = None,
     ) -> None:
         if not isinstance(name, str) or not name:
             raise DefinitionError(f'a Fact takes its name first, as in Fact("hp", 100); got {name!r}')
         if grain is not None and not grain > 0:
             raise DefinitionError(f"fact {name!r}: grain must be above 0, not {grain!r}")
+        if shared not in (None, "world", "squad") or (shared and owned):
+            raise DefinitionError(f'fact {name!r}: shared is "world" or "squad", and a shared fact is not owned')
         self.name, self.key = name, None
         try:
             allowed = None if choices is None else freeze(list(choices))
-            self.declaration = Declaration(name, freeze(default), owned, grain, allowed, typed, deepcopy(default))
+            self.declaration = Declaration(
+                name, freeze(default), owned, grain, allowed, typed, shared, written_as=deepcopy(default)
+            )
             self.declaration.accept(default)
         except UsageError as error:
             raise DefinitionError(f"the default of {name!r} is not valid: {error}") from None

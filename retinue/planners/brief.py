@@ -140,7 +140,8 @@ class _Sitting:
         if stranger := next((step for step in steps if not brief.knows(step)), None):
             known = getattr(brief.planner, "step_names", ())
             raise UsageError(f"it has no step {stranger.name!r}. {suggest(stranger.name, known)}")
-        if flaw := find_flaw(steps, brief.goal, self._facts, brief.actions):
+        # An empty plan is for the round to judge, on the facts as they are by then.
+        if steps and (flaw := find_flaw(steps, brief.goal, self._facts, brief.actions)):
             raise UsageError(flaw)
         return Plan(steps, float(result.cost), result.reads)
 

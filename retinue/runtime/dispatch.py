@@ -9,6 +9,7 @@ from typing import Any
 import trio
 
 from retinue.agents.agent import Agent
+from retinue.agents.commons import WORLD, shared_value
 from retinue.agents.crowd import Crowd
 from retinue.agents.inputs import Told
 from retinue.agents.machine import Machine
@@ -26,7 +27,7 @@ class Dispatcher:
     def __init__(
         self, crowd: Crowd, options: Planning, nursery: trio.Nursery, call: Callable[..., Awaitable[Any]]
     ) -> None:
-        self._crowd, self._options, self._nursery, self._call = crowd, options, nursery, call
+        self._crowd, self.options, self._nursery, self._call = crowd, options, nursery, call
         self._cache = PlanCache(options.plan_cache)
         self._parcels = Parcels()
         self._scheduled: dict[int, list[Job]] = {}
@@ -47,7 +48,7 @@ class Dispatcher:
 
     def admit(self, machine: Machine) -> None:
         """Find out now, and not in some later tick, if a planner cannot reach its workers."""
-        if self._options.workers == "process":
+        if self.options.workers == "process":
             for node in machine.nodes.values():
                 if node.brief is not None and not node.brief.is_async:
                     self._parcels.pack(node.brief, node.path)
@@ -58,13 +59,17 @@ class Dispatcher:
         if active is None or active.phase is not Phase.PLANNING or node is None or node.brief is None:
             return
         assert active.query is not None
-        query, brief, crowd, options = active.query, node.brief, self._crowd, self._options
+        query, brief, crowd, options = active.query, node.brief, self._crowd, self.options
         snapshot = query.snapshot
         if agent.unchecked:  # it may be from before a patch to the facts
-            snapshot = carried_over(snapshot, mind.facts, agent.machine)
+            defaults = {declaration.name: declaration.default for declaration in agent.machine.shared}
+            snapshot = defaults | snapshot | carried_over(snapshot, mind.facts, agent.machine)
+        if shared := [declaration for declaration in agent.machine.shared if not declaration.places]:
+            world, squad = query.shared or ({}, {})
+            snapshot = snapshot | {d.name: shared_value(d, world if d.shared == WORLD else squad) for d in shared}
         stream = f"{crowd.seed}/{mind.npc}/{mind.born}/query {query.id}"
         budget = node.mode.budget or crowd.settings.search_budget
-        job = Job(mind, mode, query, brief, Request(snapshot, budget, query.avoid, stream))
+        job = Job(mind, mode, query, brief, Request(snapshot, budget, query.avoid, stream), query.urgent or node.urgent)
         due = query.tick + options.plan_delay if options.lockstep else None
         if query.urgent and active.plan and (plan := brief.rehearse(active.plan, snapshot, crowd.statics)):
             job.answer, due = Answer(plan), query.tick
@@ -91,10 +96,10 @@ class Dispatcher:
         ticks = sorted(due for due in self._scheduled if due <= tick)
         jobs = [job for due in ticks for job in self._scheduled[due] if job.wanted]
         arrivals = []
-        if self._options.lockstep:
+        if self.options.lockstep:
             await self._wait_for(jobs)
         elif not second:
-            self._pool.replace_overdue(self._options.query_seconds)
+            self._pool.replace_overdue(self.options.query_seconds)
             arrivals = [_told(job, attempt, answer) for job, attempt, answer in self._drain() if not job.mind.gone]
         for due in ticks:
             del self._scheduled[due]
@@ -115,7 +120,7 @@ class Dispatcher:
         return finished
 
     async def _await_planner(self, job: Job) -> None:
-        seconds = math.inf if self._options.lockstep else self._options.query_seconds
+        seconds = math.inf if self.options.lockstep else self.options.query_seconds
         answer = given_up(f"it ran for over {seconds:g} seconds")
         for job.attempt in range(1, MAX_ATTEMPTS + 1):
             if not job.wanted:
@@ -127,7 +132,7 @@ class Dispatcher:
         self._progress.set()
 
     def _notify(self) -> None:
-        if self._options.lockstep:
+        if self.options.lockstep:
             with contextlib.suppress(trio.RunFinishedError):
                 self._token.run_sync_soon(lambda: self._progress.set())
 

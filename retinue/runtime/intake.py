@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from retinue.agents.agent import Agent
 from retinue.agents.inputs import Input, Told
 from retinue.agents.mind import Receipt
 from retinue.agents.records.acting import parse_command_id
@@ -20,6 +21,8 @@ class Intake:
         self.closed = False
         self.has_news = False
         """Whether the game has said anything that the stored minds did not know."""
+        self.resumed: list[Agent] = list(stage.agents.values())
+        """Stored NPCs whose open queries and commands have yet to be sent again."""
         self._held: list[Callable[[], None]] = []
 
     def check_open(self) -> None:

@@ -39,6 +39,10 @@ class DecisionLogger:
                     level = _TROUBLE.get(type(entry), "info" if entry.weight else "debug")
                     getattr(self._logger, level)(entry.kind, npc=record.npc, tick=batch.tick, text=str(entry), **fields)
 
+    def error(self, npc: str, tick: int, text: str, traceback: str, command: str | None) -> None:
+        fields = {"mode": None, "query": None, "command": command, "traceback": traceback}
+        self._logger.error("faulted", npc=npc, tick=tick, text=text, **fields)
+
 
 def _for_standard_logging(_logger: Any, _level: str, event: Any) -> Any:
     lines = [

@@ -14,6 +14,25 @@ T = TypeVar("T")
 
 
 class TrioLoop:
+    nursery: trio.Nursery
+
+    def start(self, function: Callable[[], Awaitable[None]]) -> Callable[[], object]:
+        """Start one of the game's coroutines, and return what cancels it."""
+        scope = trio.CancelScope()
+
+        async def run() -> None:
+            with scope:
+                await function()
+
+        self.nursery.start_soon(run)
+        return scope.cancel
+
+    def event(self) -> trio.Event | asyncio.Event:
+        return trio.Event()
+
+    async def give_way(self) -> None:
+        await trio.lowlevel.cancel_shielded_checkpoint()
+
     async def in_trio(self, function: Callable[[], Awaitable[T]]) -> T:
         """Awaited by the game."""
         return await function()
@@ -71,6 +90,7 @@ class AsyncioLoop(TrioLoop):
     @asynccontextmanager
     async def entered(self, manager: AbstractAsyncContextManager[T]) -> AsyncIterator[T]:
         self._host = asyncio.get_running_loop()
+        self._tasks: set[asyncio.Task[None]] = set()
         self._guest = guest = Guest.join(self._host)
         tenancy = _Tenancy(manager)
         try:
@@ -80,10 +100,23 @@ class AsyncioLoop(TrioLoop):
             tenancy.over.set()
             try:
                 await guest.wait_async(tenancy.errand.result, tenancy.over.set)
+                await asyncio.gather(*self._tasks, return_exceptions=True)
             finally:
                 if guest.leave():
                     await guest.wait_async(guest.ended, tenancy.over.set)
         tenancy.errand.result.result()
+
+    def start(self, function: Callable[[], Awaitable[None]]) -> Callable[[], object]:
+        task = asyncio.ensure_future(function(), loop=self._host)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task.cancel
+
+    def event(self) -> asyncio.Event:
+        return asyncio.Event()
+
+    async def give_way(self) -> None:
+        await asyncio.sleep(0)
 
     async def in_trio(self, function: Callable[[], Awaitable[T]]) -> T:
         errand = Errand(function)

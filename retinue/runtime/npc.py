@@ -1,34 +1,40 @@
 """`Npc`: the game's handle on one character."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from py_trees.composites import Sequence
 
 from retinue.agents.execution import tree_of
-from retinue.agents.inputs import Observed, Told
+from retinue.agents.inputs import Joined, Observed, Told
 from retinue.agents.machine import Machine
-from retinue.agents.mind import Active, Mind, Phase, Signal
+from retinue.agents.mind import Active, Directive, Mind, News, Phase, Signal
 from retinue.model.commands import Event
 from retinue.model.declarations import unknown_fact
 from retinue.model.errors import UsageError
 from retinue.model.steps import Step
 from retinue.model.values import Value
 from retinue.planners.snapshots import assign
-from retinue.runtime.intake import Intake
+from retinue.runtime.sharing import checked_squad
+
+if TYPE_CHECKING:
+    from retinue.runtime.roster import Roster
+    from retinue.runtime.sensors import Sensor
 
 
 class Npc:
     """Made by `Runtime.spawn`. What it is told is acted on in the next tick."""
 
-    __slots__ = ("_intake", "_mind", "_remove", "id", "machine", "removed")
+    __slots__ = ("_intake", "_mind", "_roster", "id", "instance", "machine", "removed")
 
-    def __init__(self, mind: Mind, machine: Machine, intake: Intake, remove: Callable[[str], None]) -> None:
+    def __init__(self, mind: Mind, machine: Machine, roster: "Roster") -> None:
         self.id = mind.npc
+        self.instance = mind.instance
+        """Tells apart NPCs that have had the same id. It begins the ids of this one's commands."""
         self.machine = machine
         self.removed = False
-        self._mind, self._intake, self._remove = mind, intake, remove
+        self._mind, self._intake, self._roster = mind, roster.intake, roster
 
     def observe(self, facts: Mapping[Any, object] | None = None, /, **named: object) -> None:
         """Set sensed facts: `observe(hp=80)`, or `observe({stock["wood"]: 3})` for one key. All are set, or none."""
@@ -40,19 +46,54 @@ class Npc:
         else:
             self._observe({**facts, **named} if facts else named)
 
+    def sense(self, sensor: "Sensor", *, every: int = 1) -> None:
+        """Observe what `sensor(npc)` returns, every so many ticks. Different NPCs' turns fall in different ticks."""
+        self._check_present()
+        self._roster.sensors.add(self, self.instance, sensor, every, is_new=self._mind.round == 0)
+
     def send(self, event: str, data: object = None) -> None:
         """Offer an event to the `On` transitions of the active modes."""
+        self._tell(Signal(Event(event, data)))
+
+    def suspend(self) -> None:
+        """Cancel its commands and stop its timers. It keeps its modes, and decides nothing until `resume`."""
+        self._tell(Directive("suspend"))
+
+    def resume(self) -> None:
+        self._tell(Directive("resume"))
+
+    def order(self, mode: str, /, **facts: object) -> None:
+        """Put it in this mode, whatever it would choose, until the mode is done or given up. `facts` are observed."""
+        path = self.machine.find(mode).path
+        self.observe(facts)
+        self._tell(Directive("order", path))
+
+    def dismiss(self) -> None:
+        """Withdraw the order."""
+        self._tell(Directive("dismiss"))
+
+    def join(self, squad: str) -> None:
         self._check_present()
-        self._intake.feed(Told(self._mind.instance, Signal(Event(event, data))))
+        self._intake.feed(Joined(self.instance, checked_squad(squad)))
 
     def remove(self) -> None:
         """Exit its modes and cancel its commands in the next tick. Its id is free at once."""
         self._check_present()
-        self._remove(self.id)
+        self._roster.remove(self.id)
 
     @property
     def facts(self) -> Mapping[str, Value]:
-        return MappingProxyType({k: MappingProxyType(v) if type(v) is dict else v for k, v in self._mind.facts.items()})
+        facts = self._mind.facts | self._intake.stage.commons.view(self._mind, self.machine.shared)
+        return MappingProxyType({name: MappingProxyType(v) if type(v) is dict else v for name, v in facts.items()})
+
+    @property
+    def squad(self) -> str:
+        return self._mind.squad
+
+    @property
+    def claims(self) -> tuple[str, ...]:
+        """The places that it holds, such as `("bed['attic']",)`."""
+        return tuple(str(place) for holding in self._mind.holdings for place in holding.places)
 
     @property
     def modes(self) -> tuple[str, ...]:
@@ -61,7 +102,7 @@ class Npc:
 
     @property
     def mode(self) -> str | None:
-        """The path of the innermost active mode."""
+        """The path of the innermost active mode; with parallel regions, of the one entered last."""
         return next(reversed(self._mind.active), None)
 
     @property
@@ -69,23 +110,40 @@ class Npc:
         return self._innermost().phase
 
     @property
+    def plans(self) -> dict[str, tuple[Step, ...]]:
+        """What is left of each running plan, the current step first, by its mode's path."""
+        return {
+            path: tuple(active.plan.steps[active.index :])
+            for path, active in self._mind.active.items()
+            if active.plan is not None and active.phase is Phase.EXECUTING
+        }
+
+    @property
     def steps(self) -> tuple[Step, ...]:
-        """What is left of the running plan, the current step first."""
-        active = self._innermost()
-        return tuple(active.plan.steps[active.index :]) if active.plan and active.phase is Phase.EXECUTING else ()
+        """What is left of the plan of `mode`."""
+        return self.plans.get(self.mode or "", ())
 
     @property
     def tree(self) -> Sequence | None:
-        """The running plan, for py_trees' display functions and visitors."""
-        agent, active = self._intake.stage.agents.get(self._mind.instance), self._innermost()
-        return tree_of(agent, self.mode or "", active) if agent and active.phase is Phase.EXECUTING else None
+        """The running plan of `mode`, for py_trees' display functions and visitors."""
+        agent, active = self._intake.stage.agents.get(self.instance), self._innermost()
+        if agent is None or active.phase is not Phase.EXECUTING:
+            return None
+        tree = tree_of(agent, self.mode or "", active)
+        performed = active.attempt and self._roster.performers.trees.get(active.attempt.command)
+        tree.current_child.children = [performed[1]] if performed else ()
+        return tree
+
+    def _tell(self, news: News) -> None:
+        self._check_present()
+        self._intake.feed(Told(self.instance, news))
 
     def _innermost(self) -> Active:
         return next(reversed(self._mind.active.values()), None) or Active(0, 0)
 
     def _observe(self, given: Mapping[Any, object]) -> None:
         if changes := self._changes(given):
-            self._intake.feed(Observed(self._mind.instance, changes))
+            self._intake.feed(Observed(self.instance, changes))
 
     def _changes(self, given: Mapping[Any, object]) -> dict[str, Value]:
         known, sensed = self._mind.facts, self.machine.sensed
@@ -110,6 +168,8 @@ class Npc:
         return changes
 
     def _not_sensed(self, name: str) -> UsageError:
+        if name in self.machine.facts and name not in self.machine.personal:
+            return UsageError(f"{name!r} is shared, so it is set with the runtime's share()")
         if name in self.machine.facts:
             return UsageError(f"{name!r} is owned, so only its steps and hooks write it; send an event instead")
         return unknown_fact(name, self.machine.facts)

@@ -21,7 +21,9 @@ from retinue.runtime.hosts import Hosts
 from retinue.runtime.intake import Intake
 from retinue.runtime.logs import DecisionLogger
 from retinue.runtime.loops import AsyncioLoop, PlainLoop, TrioLoop
+from retinue.runtime.mishaps import Mishaps
 from retinue.runtime.options import Planning, WorkerKind
+from retinue.runtime.performers import Performers
 from retinue.runtime.runtime import BaseRuntime, Runtime, SyncRuntime
 from retinue.runtime.ticker import Ticker
 
@@ -48,6 +50,7 @@ class open_runtime:
     worker_count: int | None = None
     plan_cache: int = 4096
     query_seconds: float = 5
+    tick_budget: float | None = None
     world: object = None
     strict: bool = False
     logger: Any = None
@@ -75,7 +78,13 @@ class open_runtime:
     @asynccontextmanager
     async def _open(self, kind: type[R], loop: TrioLoop) -> AsyncIterator[R]:
         planning = Planning(
-            self.workers, self.worker_count, self.lockstep, self.plan_delay, self.plan_cache, self.query_seconds
+            self.workers,
+            self.worker_count,
+            self.lockstep,
+            self.plan_delay,
+            self.plan_cache,
+            self.query_seconds,
+            self.tick_budget,
         )
         with closing(Writer(self._journal())) as writer:
             start, recovered = self._starting_point(writer)
@@ -86,14 +95,18 @@ class open_runtime:
             async with trio.open_nursery() as nursery:
                 hosts = Hosts(intake.stage, nursery)
                 dispatcher = Dispatcher(start.crowd, planning, nursery, loop.in_game)
-                ticker = Ticker(intake, hosts, dispatcher, writer, DecisionLogger(self.logger), self.strict)
+                logger, loop.nursery = DecisionLogger(self.logger), nursery
+                ticker = Ticker(intake, hosts, dispatcher, writer, logger, self.strict)
+                mishaps = Mishaps(logger, self.strict)
+                performers = Performers(intake, loop, mishaps)
                 ticker.resume_from(start, recovered)
                 try:
                     await dispatcher.start()
-                    yield kind(ticker, loop, start.game_state)
+                    yield kind(ticker, loop, performers, mishaps, start.game_state)
                 except BaseException as error:  # raised below, so that the game's error is not wrapped in a group
                     failure = error
                 intake.closed = True
+                performers.close()
                 hosts.close()
                 dispatcher.close()
                 nursery.cancel_scope.cancel()

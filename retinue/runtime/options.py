@@ -1,6 +1,7 @@
 """How a runtime gets its plans. None of this changes what a lockstep game decides, except `plan_delay`."""
 
 import os
+import sys
 from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
 
@@ -17,6 +18,7 @@ class Planning:
     plan_delay: int
     plan_cache: int
     query_seconds: float
+    tick_budget: float | None
 
     def __post_init__(self) -> None:
         if self.workers not in (kinds := get_args(WorkerKind)):
@@ -25,8 +27,12 @@ class Planning:
             value = getattr(self, name)
             if (type(value) is not int or value < least) and (name, value) != ("worker_count", None):
                 raise DefinitionError(f"{name} is a whole number, {least} or more, not {value!r}")
+        if getattr(sys, "frozen", False) and any("multiprocessing" in argument for argument in sys.argv[1:]):
+            raise DefinitionError("a packaged game must begin by calling multiprocessing.freeze_support()")
         if not self.query_seconds > 0:
             raise DefinitionError(f"query_seconds must be above 0, not {self.query_seconds!r}")
+        if self.tick_budget is not None and (self.lockstep or not self.tick_budget > 0):
+            raise DefinitionError("tick_budget is seconds, above 0, and for real time: lockstep ignores the clock")
 
     @property
     def pool_size(self) -> int:

@@ -83,8 +83,9 @@ class _Replayer:
             stage.feed(item)
             if isinstance(item, Spawned):
                 stage.attach(item.instance, self.machine_for(item.npc))
-        for agent in stage.begin(batch.tick, batch.second):
-            stage.decide(agent)
+        for wave in stage.recorded_waves(batch):
+            for agent in wave:
+                stage.decide(agent)
         return _first_difference(batch, stage.finish())
 
 

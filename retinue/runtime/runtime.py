@@ -15,18 +15,28 @@ from retinue.model.commands import Command, Outcome
 from retinue.model.errors import UsageError
 from retinue.model.values import freeze
 from retinue.runtime.loops import PlainLoop, TrioLoop
+from retinue.runtime.mishaps import Mishaps
 from retinue.runtime.npc import Npc
+from retinue.runtime.performers import Coroutine, Performers, TreeFactory
+from retinue.runtime.roster import Roster
+from retinue.runtime.sensors import Sensors
+from retinue.runtime.sharing import Sharing, checked_squad
 from retinue.runtime.ticker import Ticker
 
 
 class BaseRuntime:
     """All but `tick`, which is awaited in some loops and called in others. Made by `open_runtime`."""
 
-    def __init__(self, ticker: Ticker, loop: TrioLoop, game_state: bytes | None) -> None:
+    def __init__(
+        self, ticker: Ticker, loop: TrioLoop, performers: Performers, mishaps: Mishaps, game_state: bytes | None
+    ) -> None:
         self.game_state = game_state
         """What the game stored with the journal's last tick, or in the save; None in a new game."""
-        self._ticker, self._loop = ticker, loop
-        self._crowd, self._intake, self._roster = ticker.crowd, ticker.intake, ticker.roster
+        self._ticker, self._loop, self._performers, self._mishaps = ticker, loop, performers, mishaps
+        self._crowd, self._intake = ticker.crowd, ticker.intake
+        self._sensors, self._sharing = Sensors(mishaps), Sharing(ticker.intake)
+        self._roster = Roster(ticker.intake, self._sensors, performers)
+        self._undelivered: list[Command] | None = None
 
     @property
     def now(self) -> int:
@@ -61,12 +71,22 @@ class BaseRuntime:
         self._intake.check_open()
         return decisions_in(self._ticker.writer.reader().batches(), npc)
 
-    def spawn(self, npc: str, machine: Machine, /, facts: Mapping[Any, object] | None = None, **named: object) -> Npc:
-        """Add an NPC with these initial facts. A stored NPC of that id wakes instead, with the facts that it had."""
+    def spawn(
+        self,
+        npc: str,
+        machine: Machine,
+        /,
+        facts: Mapping[Any, object] | None = None,
+        squad: str | None = None,
+        **named: object,
+    ) -> Npc:
+        """Add an NPC with these initial facts. A stored NPC of that id wakes instead, as it was."""
         if not isinstance(machine, Machine):
             raise UsageError(f"spawn takes a Machine, as in Machine(Mode(...)), not {machine!r}")
         self._ticker.dispatcher.admit(machine)
-        return self._roster.spawn(npc, machine, {**(facts or {}), **named})
+        handle = self._roster.spawn(npc, machine, {**(facts or {}), **named}, checked_squad(squad or ""))
+        self._sharing.learn(machine)
+        return handle
 
     def remove(self, npc: str) -> None:
         """Remove an NPC, awake or dormant."""
@@ -84,17 +104,46 @@ class BaseRuntime:
         """Say how a command ended. A cancelled one needs a report too, once its clean-up is over."""
         self._intake.report(command, outcome, reason)
 
+    def share(self, facts: Mapping[Any, object] | None = None, /, squad: str | None = None, **named: object) -> None:
+        """Set facts of the world or, with `squad`, of that squad. Only the NPCs that watch them wake."""
+        self._sharing.share({**(facts or {}), **named}, squad)
+
+    def broadcast(self, event: str, data: object = None, *, squad: str | None = None) -> None:
+        """Send an event to every NPC, or to those of one squad."""
+        for npc in list(self._roster.npcs.values()):
+            if squad in (None, npc.squad):
+                npc.send(event, data)
+
+    def perform(self, action: str, coroutine: Coroutine | None = None, *, tree: TreeFactory | None = None) -> None:
+        """Have the runtime carry out an action, with `await coroutine(command)` or by ticking `tree(command)`."""
+        self._performers.register(action, coroutine, tree)
+
+    async def wait(self, ticks: int = 1) -> None:
+        """For an action's coroutine: sleep in game time."""
+        await self._performers.wait(ticks)
+
     def save(self, game_state: bytes | None = None) -> bytes:
         """Everything that is needed to go on from here, for `open_runtime(save=...)`."""
         return self._ticker.save(game_state).to_bytes()
+
+    async def _tick(self, game_state: bytes | None) -> list[Command]:
+        """Awaited in the loop that runs the game's coroutines."""
+        if self._undelivered is None:
+            if self._ticker.starts_a_new_tick:
+                self._sensors.run(self.now + 1)
+            await self._loop.in_trio(partial(self._ticker.decide, game_state))
+            self._undelivered = self._performers.take(self._ticker.deliver())
+        await self._performers.run()
+        self._mishaps.raise_if_strict()
+        commands, self._undelivered = self._undelivered, None
+        return commands
 
 
 class Runtime(BaseRuntime):
     async def tick(self, game_state: bytes | None = None) -> list[Command]:
         """Let the NPCs with news decide, and return their orders. `game_state` is committed with the decisions."""
         self._intake.check_open()
-        await self._loop.in_trio(partial(self._ticker.decide, game_state))
-        return self._ticker.deliver()
+        return await self._tick(game_state)
 
 
 class SyncRuntime(BaseRuntime):
@@ -103,5 +152,4 @@ class SyncRuntime(BaseRuntime):
     def tick(self, game_state: bytes | None = None) -> list[Command]:
         """As `Runtime.tick`, for a loop with no `await`."""
         self._intake.check_open()
-        self._loop.run(partial(self._ticker.decide, game_state))
-        return self._ticker.deliver()
+        return self._loop.run(partial(self._tick, game_state))

@@ -1,5 +1,7 @@
 """One tick: decide, commit, and only then let queries and commands leave."""
 
+import time
+
 import trio
 from msgspec.structs import replace
 
@@ -17,7 +19,6 @@ from retinue.runtime.hosts import Hosts
 from retinue.runtime.intake import Intake
 from retinue.runtime.logs import DecisionLogger
 from retinue.runtime.redelivery import deliveries
-from retinue.runtime.roster import Roster
 
 
 class Ticker:
@@ -30,14 +31,18 @@ class Ticker:
         self, intake: Intake, hosts: Hosts, dispatcher: Dispatcher, writer: Writer, logger: DecisionLogger, strict: bool
     ) -> None:
         self.intake, self.dispatcher, self.writer = intake, dispatcher, writer
-        self.roster = Roster(intake)
         self.crowd = intake.stage.crowd
         self.batches: list[Batch] = []
         """Those of the last tick."""
         self._hosts, self._logger, self._strict = hosts, logger, strict
+        self._budget = dispatcher.options.tick_budget
         self._ticking = self._stores_state = False
         self._resubmitted = 0
         self._stopped: BaseException | None = None
+
+    @property
+    def starts_a_new_tick(self) -> bool:
+        return self.crowd.delivered or self._in_doubt
 
     def resume_from(self, start: Save, recovered: bool) -> None:
         self._repeated = not self.crowd.delivered
@@ -58,9 +63,9 @@ class Ticker:
             self._ticking = False
 
     def deliver(self) -> list[Command]:
-        resumed = [agent.mind for agent in self.roster.resumed[: self._resubmitted]]
+        resumed = [agent.mind for agent in self.intake.resumed[: self._resubmitted]]
         commands = deliveries(self.crowd, resumed, self._repeated)
-        del self.roster.resumed[: self._resubmitted]
+        del self.intake.resumed[: self._resubmitted]
         self._resubmitted = 0
         self.crowd.delivered, self._repeated = True, False
         return commands
@@ -90,12 +95,12 @@ class Ticker:
         if self._has_moved_on():
             self.crowd.delivered, self._repeated = True, False
         self._in_doubt = False
-        for agent in self.roster.resumed[self._resubmitted :]:
-            answered = {news.mode for news in agent.mind.inbox if isinstance(news, Arrival)}
-            for mode in agent.mind.active:
-                if mode not in answered:
+        for agent in self.intake.resumed[self._resubmitted :]:
+            answered = {news.query for news in agent.mind.inbox if isinstance(news, Arrival)}
+            for mode, active in agent.mind.active.items():
+                if active.query is not None and active.query.id not in answered:
                     self.dispatcher.submit(agent, mode)
-        self._resubmitted = len(self.roster.resumed)
+        self._resubmitted = len(self.intake.resumed)
         self.dispatcher.flush()
 
     async def _commit(self, tick: int, second: bool, game_state: bytes | None) -> None:
@@ -106,10 +111,12 @@ class Ticker:
         for arrival in arrivals:
             stage.feed(arrival)
         self.intake.busy = True
+        agents: list[Agent] = []
         try:
-            agents = stage.begin(tick, second)
-            for group in ([agent] for agent in agents) if stage.contended else [agents]:
-                await self._hosts.run(group)
+            deadline = time.perf_counter() + (self._budget or 0)
+            for wave in stage.waves(tick, second, (lambda: time.perf_counter() < deadline) if self._budget else None):
+                await self._hosts.run(wave)
+                agents += wave
             batch = stage.finish()
             self.writer.commit(batch, self.crowd, game_state)
         except BaseException as error:  # the minds are now ahead of the journal
@@ -126,10 +133,8 @@ class Ticker:
         agents = self.intake.stage.agents
         for record in batch.records:
             for entry in record.entries:
-                if type(entry) is Queried and (agent := agents.get(record.instance)) is not None:
-                    active = agent.mind.active.get(entry.mode)
-                    if active is not None and active.query is not None and active.query.id == entry.query:
-                        self.dispatcher.submit(agent, entry.mode)
+                if type(entry) is Queried and agents[record.instance].mind.open_query(entry.mode, entry.query):
+                    self.dispatcher.submit(agents[record.instance], entry.mode)
         self.dispatcher.flush()
 
     def _raise_faults(self, batch: Batch, agents: list[Agent]) -> None:

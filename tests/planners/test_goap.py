@@ -191,7 +191,7 @@ def dijkstra(actions, start, goal):
 @pytest.mark.parametrize("weight", [1, 3])
 def test_on_random_domains_plans_are_valid_and_cost_what_dijkstra_finds(weight):
     solved = 0
-    for seed in range(600):
+    for seed in range(800):
         actions, every, goal = random_domain(random.Random(seed))
         facts = Facts({fact.name: fact.declaration.default for fact in every})
         cheapest, result = dijkstra(actions, facts, goal), Goap(actions, facts=every, weight=weight).solve({}, goal)

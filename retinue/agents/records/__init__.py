@@ -5,7 +5,7 @@ from typing import TypeAlias
 from msgspec import Struct
 
 from retinue.agents.mind import Mind
-from retinue.agents.records import acting, planning, steering
+from retinue.agents.records import acting, claiming, directing, planning, steering
 
 AnyEntry: TypeAlias = (
     steering.Entered
@@ -36,6 +36,15 @@ AnyEntry: TypeAlias = (
     | acting.Cancelled
     | acting.Closed
     | acting.Abandoned
+    | claiming.Claimed
+    | claiming.Released
+    | claiming.Queued
+    | claiming.Blocked
+    | directing.Suspended
+    | directing.Resumed
+    | directing.Ordered
+    | directing.Dismissed
+    | directing.Sent
 )
 
 

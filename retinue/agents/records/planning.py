@@ -99,6 +99,7 @@ class Adopted(Entry, frozen=True):
         active = _clear(mind.active[self.mode], Phase.EXECUTING)
         active.plan, active.tree, active.stale = self.plan, self.tree, 0
         mind.trees = self.tree
+        mind.waits.pop(self.mode, None)
 
     def __str__(self) -> str:
         return f"adopts {self.plan} for {self.mode}"
@@ -113,6 +114,7 @@ class Satisfied(Entry, frozen=True):
         active = _clear(mind.active[self.mode], Phase.SATISFIED)
         active.plan, active.reads, active.stale = None, self.reads, 0
         mind.budgets.pop(self.mode, None)
+        mind.waits.pop(self.mode, None)
 
     def __str__(self) -> str:
         return f"{self.mode} is satisfied"

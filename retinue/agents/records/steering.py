@@ -14,11 +14,12 @@ class Entered(Entry, frozen=True):
     mode: str
     instance: int
     reason: str
-    overruled: tuple[str, ...] = ()
+    overruled: tuple[str, ...]
+    score: float
 
     def apply(self, mind: Mind, tick: int) -> None:
         mind.modes_entered = self.instance
-        mind.active[self.mode] = Active(self.instance, tick, self.overruled)
+        mind.active[self.mode] = Active(self.instance, tick, self.overruled, self.score)
 
     def __str__(self) -> str:
         return f"enters {self.mode}: {self.reason}"
@@ -68,7 +69,8 @@ class Heard(Entry, frozen=True):
 
     def __str__(self) -> str:
         data = self.event.data
-        return f"hears {call_label(self.event.name, () if data is None else (data,))}"
+        sender = f" from {self.event.sender}" if self.event.sender else ""
+        return f"hears {call_label(self.event.name, () if data is None else (data,))}{sender}"
 
 
 class Deferred(Entry, frozen=True):

@@ -1,6 +1,8 @@
 """`Goap`: the planner that users hold."""
 
 from collections.abc import Iterable, Mapping
+from functools import reduce
+from operator import or_
 from typing import Any
 
 from msgspec.structs import replace
@@ -70,8 +72,8 @@ class Goap:
         if ending is Ending.FOUND:
             path = search.path_to(search.end)
             steps = tuple([operator.ground.step for operator in path])
-            return Plan(steps, search.best[search.end][0], _read_set(search, path, query))
-        reads = _read_set(search, search.problem.operators, query)
+            return Plan(steps, search.best[search.end][0], _read_set(search, path, query, found=True))
+        reads = _read_set(search, search.problem.operators, query, found=False)
         if ending is Ending.SPENT:
             return OutOfBudget(query.budget, reads)
         return replace(explain(search, query.facts), reads=reads)
@@ -92,11 +94,13 @@ class Goap:
         return vars(self) | {"_compiled": {}}
 
 
-def _read_set(search: Search, operators: list[Operator], query: Query) -> tuple[Read, ...]:
+def _read_set(search: Search, operators: list[Operator], query: Query, found: bool) -> tuple[Read, ...]:
     """Each relevant comparison by its truth; by value, what `operators` calculate with and what callables read."""
     problem, facts, bits = search.problem, query.facts, search.start[0]
-    reads = [both[atom.bit & bits != 0] for atom, both in problem.plain_reads.items()]
-    if len(reads) < len(problem.atoms):
+    # A true comparison that the plan does not need can only turn false, which takes away options not chosen.
+    matters = ~bits | reduce(or_, [operator.needs for operator in operators], problem.goal_bits) if found else -1
+    reads = [both[atom.bit & bits != 0] for atom, both in problem.plain_reads.items() if atom.bit & matters]
+    if len(problem.plain_reads) < len(problem.atoms):
         compound = [atom.condition for atom in problem.atoms if atom not in problem.plain_reads]
         reads += reads_of(compound, facts, query.declared)
     by_value = facts.apart()

@@ -1,6 +1,7 @@
 """`Htn`: the planner that users hold."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 from retinue.model.actions import Action, action_table
@@ -37,12 +38,18 @@ class Htn:
         self.cacheable = cacheable
         if not isinstance(facts, Iterable):
             facts = [Fact(name, value, typed=False) for name, value in _variables(facts).items()]
-        self.facts = by_name(declarations_of(facts))
+        self.facts = by_name([*declarations_of(facts), *(d for action in self.actions for d in action.facts.values())])
         self._defaults = {name: declaration.written_as for name, declaration in self.facts.items()}
         self._shapes = {name: d.written_as for name, d in self.facts.items() if _has_mutable(d.written_as)}
         for action in self.actions:
             if action.name not in self.step_names:
                 raise DefinitionError(str(unknown_item((action.name,), self.domain)))
+        claiming = {
+            action.name: _Claiming(action, self.domain.operators[action.name])
+            for action in self.actions
+            if action.claims
+        }
+        self.domain = replace(self.domain, operators=self.domain.operators | claiming)
 
     @classmethod
     def of(cls, operators: Iterable[Function], methods: Mapping[str, Iterable[Function]], **options: Any) -> Self:
@@ -120,6 +127,17 @@ def _unigoal(condition: Condition) -> tuple[Any, ...]:
     ):
         raise DefinitionError(f"an Htn goal has the form fact[key] == value, not {condition}; give the mode tasks too")
     return condition.fact, condition.key, condition.value
+
+
+class _Claiming:
+    """An operator that declines when a place that its action claims is taken."""
+
+    def __init__(self, action: Action, operator: Function) -> None:
+        self.__name__, self._action, self._operator = action.name, action, operator
+
+    def __call__(self, state: Any, *args: Any) -> Any:
+        claims = self._action.rules(args).claims
+        return not any(getattr(state, claim.fact).get(claim.key) for claim in claims) and self._operator(state, *args)
 
 
 class _SortedSet(set[Any]):

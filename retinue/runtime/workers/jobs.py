@@ -16,6 +16,7 @@ class Job:
     query: OpenQuery
     brief: Brief
     request: Request
+    urgent: bool
     attempt: int = 1
     answer: Answer | None = None
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import sys
 import threading
 from collections.abc import Mapping
 from typing import Any, Protocol
@@ -82,7 +83,8 @@ class ProcessWorker:
         self._stopped = False
 
     def start(self) -> None:
-        context = get_context("loky")
+        # loky starts `python -m ...`, which a packaged game does not have; `freeze_support()` serves spawn instead.
+        context = get_context("spawn" if getattr(sys, "frozen", False) else "loky")
         with self._lock:
             if self._stopped:
                 raise EOFError

@@ -1,4 +1,4 @@
-"""The queue of jobs, and the threads that take them to workers. No call from the game's thread waits for one."""
+"""The threads that take jobs to workers. No call from the game's thread waits for one."""
 
 import threading
 import time
@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from retinue.planners.brief import Answer
+from retinue.runtime.workers.backlog import Backlog
 from retinue.runtime.workers.jobs import MAX_ATTEMPTS, Job, given_up
 from retinue.runtime.workers.kinds import Worker
 
@@ -27,8 +28,7 @@ class Pool:
         self.finished: deque[tuple[Job, int, Answer]] = deque()
         self._make_worker, self._size, self._notify = make_worker, size, notify
         self._changed = threading.Condition()
-        self._urgent: deque[Job] = deque()
-        self._ordinary: deque[Job] = deque()
+        self._backlog = Backlog()
         self._lanes: list[_Lane] = []
 
     def start(self) -> None:
@@ -43,7 +43,7 @@ class Pool:
     def submit(self, jobs: Iterable[Job]) -> None:
         with self._changed:
             for job in jobs:
-                (self._urgent if job.query.urgent else self._ordinary).append(job)
+                self._backlog.add(job)
             self._changed.notify_all()
 
     def replace_overdue(self, seconds: float) -> None:
@@ -82,7 +82,7 @@ class Pool:
             with self._changed:
                 # A thread that was given up on may still answer first.
                 self.finished.extend(zip(jobs, attempts, answers, strict=False))
-                self._ordinary.extendleft(reversed(lane.jobs[len(answers) :]))
+                self._backlog.put_back(lane.jobs[len(answers) :])
                 lane.jobs = []
                 self._changed.notify_all()
             self._notify()
@@ -90,19 +90,10 @@ class Pool:
     def _take(self, lane: _Lane) -> list[Job]:
         with self._changed:
             while lane in self._lanes:
-                queue = self._urgent or self._ordinary
-                share = min(lane.worker.batch_size, len(queue) // self._size + 1)
-                jobs: list[Job] = []
-                while queue and len(jobs) < share:
-                    if (job := queue.popleft()).wanted:
-                        jobs.append(job)
-                        if job.attempt > 1:  # alone, so that it takes no others down with it
-                            break
-                if jobs:
+                if jobs := self._backlog.take(min(lane.worker.batch_size, len(self._backlog) // self._size + 1)):
                     lane.since, lane.jobs = time.monotonic(), jobs
                     return jobs
-                if not (self._urgent or self._ordinary):
-                    self._changed.wait()
+                self._changed.wait()
         return []
 
     def _lose(self, lane: _Lane, cause: str) -> None:
@@ -111,12 +102,12 @@ class Pool:
                 return
             self._lanes.remove(lane)
             jobs, lane.jobs = lane.jobs, []
-            for job in reversed(jobs):
+            self._backlog.put_back([job for job in jobs if job.attempt < MAX_ATTEMPTS])
+            for job in jobs:
                 if job.attempt >= MAX_ATTEMPTS:
                     self.finished.append((job, job.attempt, given_up(cause)))
                 else:
                     job.attempt += 1
-                    self._urgent.appendleft(job)
             self._open_lane(lane.worker)
             self._changed.notify_all()
         self._notify()

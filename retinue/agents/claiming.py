@@ -1,0 +1,73 @@
+"""A round's side of claims: taking them with a plan, letting them go, and waiting in line."""
+
+from collections.abc import Iterable
+
+from retinue.agents.commons import WORLD, scope_of, squad_scope
+from retinue.agents.machine import Node
+from retinue.agents.mind import Phase, Place
+from retinue.agents.records.claiming import Queued, Released
+from retinue.agents.round import Round
+from retinue.model.actions import rules_of
+from retinue.model.reads import Read
+from retinue.model.values import Value
+from retinue.planners.results import Plan
+
+
+def places_of(round: Round, node: Node, plan: Plan) -> tuple[Place, ...]:
+    if not node.claims:
+        return ()
+    claims = (claim for step in plan.steps for claim in rules_of(step, node.mode.actions).claims)
+    return tuple(dict.fromkeys(_place(round, claim.fact, claim.key) for claim in claims))
+
+
+def taken_among(round: Round, places: Iterable[Place]) -> tuple[Place, ...]:
+    return tuple(place for place in places if round.facts.read(place.fact, place.key))
+
+
+def wait_for(round: Round, path: str, places: Iterable[Place]) -> None:
+    """Join these queues, keeping the mode's turn and the queues that it is in. With no places, leave them all."""
+    wait, places = round.mind.waits.get(path), tuple(places)
+    if places and wait is not None:
+        places = tuple(dict.fromkeys(wait.places + places))
+    if places != (wait.places if wait else ()):
+        round.emit(Queued(path, wait.since if wait else round.tick, places))
+        look_again(round)
+
+
+def blocking_places(round: Round, reads: Iterable[Read]) -> tuple[Place, ...]:
+    """The taken places among what a failure depended on."""
+    places = []
+    for read in reads:
+        if round.machine.facts[read.fact].places:
+            keys = sorted(round.facts.read(read.fact), key=repr) if read.key is None else [read.key]
+            places += [_place(round, read.fact, key) for key in keys]
+    return taken_among(round, dict.fromkeys(places))
+
+
+def let_go(round: Round) -> None:
+    """Release the claims of plans whose last command has closed, and leave the queues that no mode needs."""
+    mind = round.mind
+    for holding in mind.holdings:
+        active = mind.active.get(holding.mode)
+        running = active is not None and active.phase is Phase.EXECUTING and active.tree == holding.tree
+        closing = (order.mode == holding.mode and order.cancelled is not None for order in mind.commands.values())
+        if not running and not any(closing):
+            round.emit(Released(holding.mode, holding.tree))
+            look_again(round)
+    for path, wait in list(mind.waits.items()):
+        budget = mind.budgets.get(path)
+        wanted = path in mind.active or (budget is not None and budget.shut_until is not None)
+        in_reach = all(place.scope in (WORLD, squad_scope(mind.squad)) for place in wait.places)
+        if not (wanted and in_reach) or mind.suspended is not None or mind.leaving is not None:
+            wait_for(round, path, ())
+
+
+def look_again(round: Round) -> None:
+    """Its own claims and its turn in a queue are part of how an NPC sees the places."""
+    round.refresh_facts()
+    round.unsettled = True
+
+
+def _place(round: Round, fact: str, key: Value) -> Place:
+    declaration = round.machine.facts[fact]
+    return Place(scope_of(declaration, round.mind), fact, key, declaration.places)

@@ -1,0 +1,108 @@
+"""Who holds each shared place, and who waits for it. It is worked out from the minds, so it is never stored.
+
+Waiters stand in order of when they began to wait, the same order in every queue. A place is free for an NPC if its
+holders and the waiters ahead of that NPC leave room. So the longest waiter is first everywhere, and gets all that it
+needs as soon as the holders finish: nobody is overtaken for ever, and there is no cycle to deadlock on.
+"""
+
+from bisect import bisect_left, insort
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from retinue.agents.mind import Mind, Place
+from retinue.model.values import Value
+
+Ticket: TypeAlias = tuple[int, int]
+"""The tick at which an NPC began to wait, and its instance."""
+Standing: TypeAlias = dict[Place, Ticket | None]
+"""An NPC's places: None for one that it holds, and its ticket for one that it waits for."""
+
+
+@dataclass(slots=True)
+class _Line:
+    holders: int = 0
+    queue: list[Ticket] = field(default_factory=list)
+
+
+def standing_of(mind: Mind) -> Standing:
+    standing: Standing = {}
+    for wait in sorted(mind.waits.values(), key=lambda wait: -wait.since):
+        standing |= dict.fromkeys(wait.places, (wait.since, mind.instance))
+    for holding in mind.holdings:
+        standing |= dict.fromkeys(holding.places)
+    return standing
+
+
+class Board:
+    def __init__(self) -> None:
+        self._lines: dict[Place, _Line] = {}
+        self._standings: dict[int, Standing] = {}
+        self._taken: dict[tuple[str, str], dict[Value, bool]] = {}
+        """The keys that are full for a newcomer. Each dict is replaced, never changed, so views can share it."""
+
+    def taken_for(self, mind: Mind, scope: str, fact: str) -> dict[Value, bool]:
+        """The keys that are full for this NPC. `mind` may be ahead of the board, in the middle of its round."""
+        taken = self._taken.get((scope, fact), {})
+        before = self._standings.get(mind.instance, {})
+        if not (before or mind.waits or mind.holdings):
+            return taken
+        now = standing_of(mind)
+        free = {
+            place.key
+            for place in before | now
+            if place.key in taken and (place.scope, place.fact) == (scope, fact) and self._has_room(place, before, now)
+        }
+        return {key: True for key in taken if key not in free} if free else taken
+
+    def _has_room(self, place: Place, before: Standing, now: Standing) -> bool:
+        if place in now and now[place] is None:
+            return True
+        line = self._lines.get(place) or _Line()
+        ticket, old = now.get(place), before.get(place)
+        holders = line.holders - (place in before and old is None)
+        ahead = len(line.queue) if ticket is None else bisect_left(line.queue, ticket)
+        ahead -= old is not None and (ticket is None or old < ticket)
+        return holders + ahead < place.places
+
+    def update(self, mind: Mind) -> Iterator[tuple[Place, bool, list[int]]]:
+        """Catch up with a mind. For each change: the place, whether newcomers see it, and the waiters who may."""
+        before, now = self._standings.pop(mind.instance, {}), standing_of(mind)
+        if now:
+            self._standings[mind.instance] = now
+        for place in before | now:
+            if before.get(place, False) != now.get(place, False):
+                line = self._lines.setdefault(place, _Line())
+                if place in before:
+                    _step_out(line, before[place])
+                if place in now:
+                    _step_in(line, now[place])
+                room = place.places - line.holders
+                yield place, self._mark(place, line), [at for _, at in line.queue[max(room - 2, 0) : max(room + 2, 0)]]
+
+    def _mark(self, place: Place, line: _Line) -> bool:
+        if not line.holders and not line.queue:
+            del self._lines[place]
+        taken = self._taken.get((place.scope, place.fact), {})
+        if (line.holders + len(line.queue) >= place.places) == (place.key in taken):
+            return False
+        taken = self._taken[place.scope, place.fact] = dict(taken)
+        if taken.pop(place.key, None) is None:
+            taken[place.key] = True
+        if not taken:
+            del self._taken[place.scope, place.fact]
+        return True
+
+
+def _step_in(line: _Line, ticket: Ticket | None) -> None:
+    if ticket is None:
+        line.holders += 1
+    else:
+        insort(line.queue, ticket)
+
+
+def _step_out(line: _Line, ticket: Ticket | None) -> None:
+    if ticket is None:
+        line.holders -= 1
+    else:
+        del line.queue[bisect_left(line.queue, ticket)]

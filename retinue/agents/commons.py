@@ -1,0 +1,62 @@
+"""What NPCs have in common: shared facts and claims, and who must wake when they change."""
+
+from collections.abc import Iterable, Mapping
+
+from retinue.agents.claims import Board
+from retinue.agents.mind import Mind
+from retinue.model.declarations import Declaration
+from retinue.model.values import Value
+
+WORLD = "world"
+
+
+def squad_scope(squad: str) -> str:
+    return f"squad {squad}"
+
+
+def scope_of(declaration: Declaration, mind: Mind) -> str:
+    return WORLD if declaration.shared == WORLD else squad_scope(mind.squad)
+
+
+def shared_value(declaration: Declaration, values: Mapping[str, Value]) -> Value:
+    """The default stands in for a fact that was never shared, or that a patch has given another type."""
+    value = values.get(declaration.name, declaration.default)
+    return value if declaration.is_like_default(value) else declaration.default
+
+
+class Commons:
+    def __init__(self, shared: Mapping[str, Mapping[str, Value]], minds: Iterable[Mind]) -> None:
+        self._shared = shared
+        self._board = Board()
+        self._watchers: dict[tuple[str, str], set[int]] = {}
+        for mind in minds:
+            self.update_claims(mind)
+
+    def view(self, mind: Mind, declarations: Iterable[Declaration]) -> dict[str, Value]:
+        return {
+            declaration.name: self._board.taken_for(mind, scope_of(declaration, mind), declaration.name)
+            if declaration.places
+            else shared_value(declaration, self._shared.get(scope_of(declaration, mind), {}))
+            for declaration in declarations
+        }
+
+    def watch(self, mind: Mind, declarations: Iterable[Declaration], watched: tuple[str, ...]) -> None:
+        """Have the NPC woken by those of the facts that are in `watched`, and by no other."""
+        for declaration in declarations:
+            key = (scope_of(declaration, mind), declaration.name)
+            if declaration.name in watched:
+                self._watchers.setdefault(key, set()).add(mind.instance)
+            elif (watchers := self._watchers.get(key)) is not None:
+                watchers.discard(mind.instance)
+                if not watchers:
+                    del self._watchers[key]
+
+    def watchers(self, scope: str, fact: str) -> Iterable[int]:
+        return self._watchers.get((scope, fact), ())
+
+    def update_claims(self, mind: Mind) -> set[int]:
+        """Make a mind's claims known to the others, and say who must wake."""
+        stirred: set[int] = set()
+        for place, seen_by_all, waiters in self._board.update(mind):
+            stirred.update(waiters, self.watchers(place.scope, place.fact) if seen_by_all else ())
+        return stirred

@@ -1,0 +1,64 @@
+"""Obeying the game: suspension, and orders that outrank the NPC's own choices."""
+
+from retinue.agents.failures import is_shut
+from retinue.agents.mind import Directive, Phase
+from retinue.agents.records.directing import Dismissed, Ordered, Resumed, Suspended
+from retinue.agents.records.planning import Dropped
+from retinue.agents.round import Round
+from retinue.agents.selection import leave
+
+
+def obey(round: Round, directive: Directive) -> None:
+    mind = round.mind
+    match directive.verb:
+        case "suspend":
+            round.emit(Suspended())
+            for command in list(mind.commands):
+                round.cancel(command)
+            for path, active in mind.active.items():
+                if active.phase not in (Phase.READY, Phase.SATISFIED):
+                    round.emit(Dropped(path, "the NPC is suspended"))
+        case "resume":
+            round.emit(Resumed())
+        case "order":
+            _dismiss(round, "there is a new one")
+            round.emit(Ordered(directive.mode))
+            if directive.mode in mind.active:
+                leave(round, directive.mode, "it is ordered afresh")
+        case "dismiss":
+            _dismiss(round, "the game has withdrawn it", always=True)
+
+
+def review_order(round: Round) -> str | None:
+    """End an order that is done or cannot be done, and return its mode, which `stand_down` is then to leave."""
+    mind, order = round.mind, round.mind.order
+    if order is None:
+        return None
+    if (node := round.machine.nodes.get(order)) is None:
+        reason = f"the machine no longer has {order}"
+    elif any(is_shut(mind, step.path) for step in node.lineage()):
+        reason = f"it has given {order} up"
+    elif order in mind.active and node.children and not any(child.path in mind.active for child in node.children):
+        reason = f"no child of {order} is eligible"
+    elif round.has_finished(node):
+        reason = f"{order} is done"
+    else:
+        return None
+    round.emit(Dismissed(reason))
+    return order
+
+
+def stand_down(round: Round, order: str) -> None:
+    """Leave what only the order was keeping active, so that conditions choose again."""
+    node = round.machine.nodes.get(order)
+    lineage = node.lineage() if node is not None and order in round.mind.active else []
+    if held := next((step for step in lineage if step.mode.manual or round.mind.active[step.path].overruled), None):
+        leave(round, held.path, "the order has ended")
+
+
+def _dismiss(round: Round, reason: str, always: bool = False) -> None:
+    order = round.mind.order
+    if order is not None or always:
+        round.emit(Dismissed(reason))
+    if order is not None:
+        stand_down(round, order)

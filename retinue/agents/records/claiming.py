@@ -1,0 +1,62 @@
+"""Entries about claims on shared places."""
+
+from typing import ClassVar
+
+from retinue.agents.mind import Holding, Mind, Phase, Place, Wait
+from retinue.agents.records.base import Entry
+from retinue.model.reads import Read
+
+
+class Claimed(Entry, frozen=True):
+    mode: str
+    tree: int
+    places: tuple[Place, ...]
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        mind.holdings += (Holding(self.mode, self.tree, self.places),)
+
+    def __str__(self) -> str:
+        return f"claims {', '.join(map(str, self.places))}"
+
+
+class Released(Entry, frozen=True):
+    mode: str
+    tree: int
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        mind.holdings = tuple(holding for holding in mind.holdings if holding.tree != self.tree)
+
+    def __str__(self) -> str:
+        return f"releases the claims of {self.mode}"
+
+
+class Queued(Entry, frozen=True):
+    """All the queues that a mode is now in."""
+
+    mode: str
+    since: int
+    places: tuple[Place, ...]
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        if self.places:
+            mind.waits[self.mode] = Wait(self.since, self.places)
+        else:
+            del mind.waits[self.mode]
+
+    def __str__(self) -> str:
+        return f"waits for {', '.join(map(str, self.places))}" if self.places else f"leaves the queues of {self.mode}"
+
+
+class Blocked(Entry, frozen=True):
+    """A mode with no planner cannot have its claims, and tries again when `reads` move."""
+
+    weight: ClassVar[int] = 6
+    mode: str
+    reads: tuple[Read, ...]
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        active = mind.active[self.mode]
+        active.phase, active.reads, active.plan = Phase.BLOCKED, self.reads, None
+
+    def __str__(self) -> str:
+        return f"{self.mode} is blocked until its claims are free"

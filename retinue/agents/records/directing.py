@@ -1,0 +1,66 @@
+"""Entries about what the game directs, and what NPCs tell each other."""
+
+from typing import ClassVar
+
+from retinue.agents.mind import Mind
+from retinue.agents.records.base import Entry
+from retinue.model.commands import Event
+
+
+class Suspended(Entry, frozen=True):
+    weight: ClassVar[int] = 9
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        mind.suspended = tick if mind.suspended is None else mind.suspended
+
+    def __str__(self) -> str:
+        return "is suspended"
+
+
+class Resumed(Entry, frozen=True):
+    """The modes' timers go on from where they stood."""
+
+    weight: ClassVar[int] = 9
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        pause, mind.suspended = 0 if mind.suspended is None else tick - mind.suspended, None
+        for active in mind.active.values():
+            active.since += pause
+            active.fired = active.fired and {key: last + pause for key, last in active.fired.items()}
+
+    def __str__(self) -> str:
+        return "is resumed"
+
+
+class Ordered(Entry, frozen=True):
+    weight: ClassVar[int] = 9
+    mode: str
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        mind.order = self.mode
+        for path in [path for path in mind.budgets if f"{self.mode}/".startswith(f"{path}/")]:
+            del mind.budgets[path]
+
+    def __str__(self) -> str:
+        return f"is ordered to {self.mode}"
+
+
+class Dismissed(Entry, frozen=True):
+    weight: ClassVar[int] = 7
+    reason: str
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        mind.order = None
+
+    def __str__(self) -> str:
+        return f"is under no order: {self.reason}"
+
+
+class Sent(Entry, frozen=True):
+    """The event reaches the NPC `event.to` in the next tick."""
+
+    weight: ClassVar[int] = 1
+    event: Event
+
+    def __str__(self) -> str:
+        return f"sends {self.event.name} to {self.event.to}"

@@ -1,0 +1,39 @@
+"""`Resource`: something shared that a step can claim."""
+
+from retinue.model.conditions import Compare
+from retinue.model.declarations import Declaration, Sharing
+from retinue.model.errors import DefinitionError
+from retinue.model.facts import Fact
+
+
+class Resource:
+    """Beds, cover spots or a well. Each key has `places` places; with no key, the resource itself has.
+
+    `resource[key]` goes in an action's `claims`. It is also a condition, true while a place is free for this NPC,
+    and `taken` is the keyed fact behind it.
+    """
+
+    __iter__ = None
+
+    def __init__(self, name: str, places: int = 1, *, shared: Sharing = "world") -> None:
+        if type(places) is not int or places < 1:
+            raise DefinitionError(f"resource {name!r}: places is a whole number, 1 or more, not {places!r}")
+        self.name = name
+        self.taken = Fact(f"{name}_taken", {}, shared=shared)
+        self.taken.declaration = Declaration(self.taken.name, {}, shared=shared, places=places, written_as={})
+
+    def __getitem__(self, key: object) -> Compare:
+        condition = ~self.taken[key]
+        assert isinstance(condition, Compare)
+        return condition
+
+    @property
+    def free(self) -> Compare:
+        return self[self.name]
+
+
+def as_claim(thing: object) -> Compare:
+    claim = thing.free if isinstance(thing, Resource) else thing
+    if not isinstance(claim, Compare) or not any(found.places for found in claim.declarations()) or claim.value:
+        raise DefinitionError(f"claims= takes a Resource, or resource[key], not `{thing}`")
+    return claim

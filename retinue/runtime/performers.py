@@ -1,0 +1,148 @@
+"""Actions that the runtime carries out for the game: its coroutines, and its py_trees subtrees."""
+
+import inspect
+from collections import deque
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import TypeAlias
+
+from py_trees.behaviour import Behaviour
+from py_trees.common import Status
+
+from retinue.model.commands import Command, Outcome
+from retinue.model.errors import UsageError
+from retinue.runtime.intake import Intake
+from retinue.runtime.loops import TrioLoop
+from retinue.runtime.mishaps import Mishaps
+
+Coroutine: TypeAlias = Callable[[Command], Awaitable[Outcome | tuple[Outcome, str] | bool | None]]
+TreeFactory: TypeAlias = Callable[[Command], Behaviour]
+
+
+class Performers:
+    """Coroutines are started, cancelled and woken one at a time, in a fixed order, so every loop plays alike."""
+
+    def __init__(self, intake: Intake, loop: TrioLoop, mishaps: Mishaps) -> None:
+        self._intake, self._loop, self._mishaps = intake, loop, mishaps
+        self._crowd = intake.stage.crowd
+        self._coroutines: dict[str, Coroutine] = {}
+        self._factories: dict[str, TreeFactory] = {}
+        self._cancels: dict[str, Callable[[], object]] = {}
+        self._sleepers: dict[int, list[Callable[[], object]]] = {}
+        self._nudges: deque[Callable[[], object]] = deque()
+        self.trees: dict[str, tuple[Command, Behaviour]] = {}
+
+    def register(self, action: str, coroutine: Coroutine | None, tree: TreeFactory | None) -> None:
+        if not isinstance(action, str) or (coroutine is None) == (tree is None):
+            raise UsageError('write perform("walk", async_function) or perform("walk", tree=make_tree)')
+        if action in self._coroutines or action in self._factories:
+            raise UsageError(f"the action {action!r} has a performer already")
+        if coroutine is not None:
+            if not inspect.iscoroutinefunction(coroutine):
+                raise UsageError(f"the performer of {action!r} must be an `async def` that takes the command")
+            self._coroutines[action] = coroutine
+        elif not callable(tree):
+            raise UsageError("tree= takes a function that builds a new behaviour for each command")
+        else:
+            self._factories[action] = tree
+
+    def take(self, commands: list[Command]) -> list[Command]:
+        """Keep the commands that have a performer, and return those that are the game's to carry out."""
+        others = []
+        for command in commands:
+            if command.name in self._coroutines or command.name in self._factories:
+                self._nudges.append(partial(self._cancel if command.cancel else self._start, command))
+            else:
+                others.append(command)
+        for tick in sorted(tick for tick in self._sleepers if tick <= self._crowd.tick):
+            self._nudges += self._sleepers.pop(tick)
+        return others
+
+    async def run(self) -> None:
+        """Let each coroutine that has a reason run to its next `await`; then tick each subtree once."""
+        if self._nudges:
+            while self._nudges:
+                self._nudges.popleft()()
+                await self._loop.give_way()
+            await self._loop.give_way()  # trio may have run this task ahead of the last one that it woke
+        for command, tree in list(self.trees.values()):
+            self._tick(command, tree)
+
+    async def wait(self, ticks: int) -> None:
+        if type(ticks) is not int or ticks < 1:
+            raise UsageError(f"wait() takes a number of ticks, 1 or more, not {ticks!r}")
+        if self._intake.closed:
+            await self._loop.give_way()
+            return
+        event = self._loop.event()
+        self._sleepers.setdefault(self._crowd.tick + ticks, []).append(event.set)
+        await event.wait()
+
+    def close(self) -> None:
+        """No tick will come, so a clean-up that waits for some must not."""
+        for cancel in list(self._cancels.values()):
+            cancel()
+        for wake in [*self._take_wakes(), *(wake for wakes in self._sleepers.values() for wake in wakes)]:
+            wake()
+        for command, _ in list(self.trees.values()):
+            self._cancel(command)
+
+    def _take_wakes(self) -> list[Callable[[], object]]:
+        return [nudge for nudge in self._nudges if not isinstance(nudge, partial)]
+
+    def _start(self, command: Command) -> None:
+        if command.name in self._coroutines:
+            self._cancels[command.id] = self._loop.start(partial(self._perform, command))
+            return
+        try:
+            tree = self._factories[command.name](command)
+            tree.setup_with_descendants()
+            self.trees[command.id] = (command, tree)
+        except Exception as error:
+            self._crashed(command, error)
+
+    def _cancel(self, command: Command) -> None:
+        if (cancel := self._cancels.get(command.id)) is not None:
+            cancel()
+            return
+        try:
+            if (running := self.trees.pop(command.id, None)) is not None:
+                running[1].stop(Status.INVALID)
+        except Exception as error:
+            self._crashed(command, error)
+        self._report(command, Outcome.CANCELLED)
+
+    async def _perform(self, command: Command) -> None:
+        try:
+            result = await self._coroutines[command.name](command)
+            if isinstance(result, bool | None):
+                result = Outcome.FAILED if result is False else Outcome.SUCCEEDED
+            self._report(command, *(result if isinstance(result, tuple) else (result,)))
+        except Exception as error:
+            self._crashed(command, error)
+        except BaseException:
+            self._report(command, Outcome.CANCELLED)
+            raise
+        finally:
+            del self._cancels[command.id]
+
+    def _tick(self, command: Command, tree: Behaviour) -> None:
+        try:
+            tree.tick_once()
+        except Exception as error:
+            self._crashed(command, error)
+            self._cancel(command)
+            return
+        if tree.status is not Status.RUNNING:
+            del self.trees[command.id]
+            succeeded = tree.status is Status.SUCCESS
+            reason = "" if succeeded else (tree.tip() or tree).feedback_message
+            self._report(command, Outcome.SUCCEEDED if succeeded else Outcome.FAILED, reason)
+
+    def _crashed(self, command: Command, error: Exception) -> None:
+        self._mishaps.note(command.npc, self._crowd.tick, f"the action {command.name}", error, command.id)
+        self._report(command, Outcome.FAILED, f"it raised {type(error).__name__}")
+
+    def _report(self, command: Command, outcome: Outcome, reason: str = "") -> None:
+        if not self._intake.closed:  # an action cut off by shutdown stays open, and starts again on resuming
+            self._intake.report(command, outcome, reason)

@@ -1,0 +1,60 @@
+"""Checking the facts that a game shares with a squad or the world."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from retinue.agents.commons import WORLD, shared_value, squad_scope
+from retinue.agents.inputs import Shared
+from retinue.agents.machine import Machine
+from retinue.model.declarations import Declaration
+from retinue.model.errors import UsageError, suggest
+from retinue.model.operands import Operand
+from retinue.model.values import Value, freeze
+from retinue.planners.snapshots import assign
+from retinue.runtime.intake import Intake
+
+
+def checked_squad(squad: object) -> str:
+    if not isinstance(squad, str):
+        raise UsageError(f"a squad is named by a string, not {squad!r}")
+    return str(freeze(squad))
+
+
+class Sharing:
+    def __init__(self, intake: Intake) -> None:
+        self._intake = intake
+        self._declared: dict[str, Declaration] = {}
+
+    def learn(self, machine: Machine) -> None:
+        for declaration in machine.shared:
+            self._declared[declaration.name] = declaration
+
+    def share(self, given: Mapping[Any, object], squad: str | None) -> None:
+        scope = WORLD if squad is None else squad_scope(checked_squad(squad))
+        declared = {found.name: found for found in (self._declaration(fact, squad) for fact in given)}
+        self._changes(given, declared, scope)
+        self._intake.when_free(lambda: self._feed(scope, self._changes(given, declared, scope)))
+
+    def _feed(self, scope: str, changes: dict[str, Value]) -> None:
+        if changes:
+            self._intake.feed(Shared(scope, changes))
+
+    def _changes(self, given: Mapping[Any, object], declared: dict[str, Declaration], scope: str) -> dict[str, Value]:
+        stored = self._intake.stage.crowd.shared.get(scope, {})
+        values = {name: shared_value(declaration, stored) for name, declaration in declared.items()}
+        assign(values, given, declared)
+        return {name: value for name, value in values.items() if name not in stored or stored[name] != value}
+
+    def _declaration(self, fact: Any, squad: str | None) -> Declaration:
+        declaration = fact.declaration if isinstance(fact, Operand) else self._declared.get(fact)
+        if declaration is None:
+            raise UsageError(
+                f"no NPC has a shared fact {fact!r}. {suggest(fact, self._declared)} "
+                "Before one is spawned, pass the Fact itself: share({fact: value})"
+            )
+        if not declaration.shared or declaration.places:
+            raise UsageError(f'{declaration.name!r} cannot be shared; declare a Fact with shared="world" or "squad"')
+        if (declaration.shared == WORLD) != (squad is None):
+            fix = "leave squad= out" if squad is not None else "say which with squad="
+            raise UsageError(f"{declaration.name!r} is shared by a {declaration.shared}; {fix}")
+        return declaration
