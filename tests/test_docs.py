@@ -8,7 +8,12 @@ import pytest
 from tests.kit import ROOT, python
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-EXAMPLES = {"guard.py": "guard-1: take_cover", "custom_planner.py": "courier: walk('mill')"}
+EXAMPLES = {
+    "asyncio_loop.py": "ada has eaten",
+    "pygame_loop.py": "3 apples",
+    "guard.py": "guard-1: take_cover",
+    "custom_planner.py": "courier: walk('mill')",
+}
 HEADLESS = os.environ | {"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}
 
 

@@ -16,13 +16,13 @@ import typer
 from retinue import Journal, RetinueError, Runtime, UsageError, read_log, replay
 from retinue.cli.loading import blaming, find_machines, find_scenario
 from retinue.cli.narration import Narrator, print_log
+from retinue.cli.pacing import Metronome, open_window
 from retinue.model.errors import suggest
 from retinue.model.text import printable
 from retinue.scenarios import Scenario, Summary, play
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, help="Play scenarios, and read what NPCs decided.")
 
-TICKS_PER_SECOND = 60
 AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
 JournalFile = Annotated[Path, typer.Argument(metavar="FILE", help="A journal.")]
 
@@ -42,29 +42,27 @@ def run(
     workers: Annotated[Workers, typer.Option(help="Where plans are made.")] = Workers.process,
     journal: Annotated[Path | None, typer.Option(help="Record to this file, or resume it.")] = None,
     realtime: Annotated[bool, typer.Option("--realtime", help="60 ticks a second; no tick waits for a plan.")] = False,
+    watch: Annotated[bool, typer.Option("--watch", help="Draw it in a window, until you close that.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Play a scenario."""
-    with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
+    with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout), contextlib.ExitStack() as opened:
         kind, name = find_scenario(scenario)
-        narrator = Narrator(kind.default_ticks if ticks is None else ticks)
-        next_frame = 0.0
+        last_tick = ticks if ticks is not None else sys.maxsize if watch else kind.default_ticks
+        narrator = None if as_json else opened.enter_context(contextlib.closing(Narrator(last_tick, bar=not watch)))
+        pace = open_window(name, realtime, opened) if watch else Metronome() if realtime else None
 
         async def look_on(game: Scenario, ai: Runtime) -> bool:
-            nonlocal next_frame
-            if not as_json:
+            if narrator is not None:
                 narrator.tell(game, ai)
-            if realtime:
-                next_frame = max(next_frame + 1 / TICKS_PER_SECOND, trio.current_time())
-                await trio.sleep_until(next_frame)
-            return True
+            return pace is None or await pace(game, ai)
 
         async def played() -> Summary:
             file = None if journal is None else Journal(journal)
             options = {"seed": seed, "workers": workers.value, "lockstep": not realtime}
-            return await play(kind, name=name, ticks=ticks, npcs=npcs, journal=file, onlooker=look_on, **options)
+            return await play(kind, name=name, ticks=last_tick, npcs=npcs, journal=file, onlooker=look_on, **options)
 
-        with contextlib.closing(narrator), blaming(scenario):
+        with blaming(scenario):
             summary = trio.run(played)
     if as_json:
         print(json.dumps(summary._asdict()))

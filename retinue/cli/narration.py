@@ -31,7 +31,8 @@ _ROUTINE = ("it loops",)
 class Narrator:
     """Tells a small cast's story on standard output, or shows a crowd's progress on standard error."""
 
-    def __init__(self, last_tick: int) -> None:
+    def __init__(self, last_tick: int, bar: bool) -> None:
+        self._wants_bar = bar
         self._console = Console(highlight=False, soft_wrap=True)
         errors = Console(stderr=True)
         self._progress = Progress(
@@ -41,7 +42,8 @@ class Narrator:
 
     def tell(self, scenario: Scenario, ai: Runtime) -> None:
         if scenario.npcs > LARGEST_NARRATED_CAST:
-            self._show_progress(ai.now)
+            if self._wants_bar:
+                self._show_progress(ai.now)
             return
         for decision in ai.decided:
             for entry in decision.entries:

@@ -6,6 +6,7 @@ from hashlib import blake2b
 from typing import ClassVar, TypeAlias
 
 from retinue import Command, Machine, Outcome, Runtime
+from retinue.scenarios.frames import Frame
 
 Ending: TypeAlias = tuple[str, Outcome, str]
 """A command's id, how it ended, and why."""
@@ -46,6 +47,10 @@ class Scenario(ABC):
 
     @abstractmethod
     def load(self, world: bytes) -> None: ...
+
+    def frame(self, ai: Runtime) -> Frame | None:
+        """The world as it is now, for `--watch`."""
+        return None
 
     @property
     def over(self) -> bool:

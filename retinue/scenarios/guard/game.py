@@ -6,11 +6,13 @@ from functools import partial
 import msgspec
 
 from retinue import Command, Machine, Outcome, Runtime
+from retinue.scenarios.frames import Frame
 from retinue.scenarios.guard import intruder
 from retinue.scenarios.guard.actions import ACTIONS, Result, Scene
 from retinue.scenarios.guard.brain import build_guard
 from retinue.scenarios.guard.house import House, Task
 from retinue.scenarios.guard.level import COVER, LANDMARKS, Routes, is_west
+from retinue.scenarios.guard.picture import picture
 from retinue.scenarios.scenario import Ending, Scenario
 
 
@@ -71,6 +73,9 @@ class Guard(Scenario):
     def _work(self, scene: Scene, task: Task) -> Result:
         task.worked += 1
         return (Outcome.CANCELLED, "") if task.cancelled else ACTIONS[task.name](scene, task)
+
+    def frame(self, ai: Runtime) -> Frame:
+        return picture(list(self.houses.values()))
 
     def dump(self) -> bytes:
         return msgspec.msgpack.encode((self.tick, self.houses))

@@ -1,0 +1,56 @@
+"""A picture of the world, as shapes and labels that any viewer can draw. Units are the scenario's own; y runs down."""
+
+from typing import TypeAlias
+
+from msgspec import Struct
+
+
+class _Shape(Struct, frozen=True, array_like=True, tag=str.lower):
+    pass
+
+
+class Box(_Shape, frozen=True):
+    x: float
+    y: float
+    width: float
+    height: float
+    colour: str
+    """As in CSS: "#rrggbb" or a name."""
+
+
+class Dot(_Shape, frozen=True):
+    x: float
+    y: float
+    radius: float
+    colour: str
+    npc: str | None = None
+    """Whose mode and plan to show on hover."""
+
+
+class Line(_Shape, frozen=True):
+    start: tuple[float, float]
+    end: tuple[float, float]
+    colour: str
+
+
+class Label(_Shape, frozen=True):
+    """Centred on its point. A viewer leaves it out when `size`, its height, would be too small to read."""
+
+    x: float
+    y: float
+    text: str
+    size: float
+    colour: str = "#e8e6df"
+
+
+Shape: TypeAlias = Box | Dot | Line | Label
+
+
+class Frame(Struct, frozen=True):
+    width: float
+    height: float
+    shapes: list[Shape]
+    """Later shapes cover earlier ones."""
+    caption: str = ""
+    legend: dict[str, str] = {}
+    """What each colour means, by its meaning."""

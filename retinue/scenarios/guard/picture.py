@@ -1,0 +1,39 @@
+"""Drawing the guardhouses."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from retinue.scenarios.frames import Box, Dot, Frame, Label, Line, Shape
+from retinue.scenarios.guard.house import House
+from retinue.scenarios.guard.level import COVER, CRATE, DOOR, LANDMARKS, PLAN, POSTS, cells
+
+_MOST_HOUSES = 64
+_WIDTH, _HEIGHT = len(PLAN[0]) + 1, len(PLAN) + 1
+_LEGEND = {"guard": "#58b7f0", "intruder": "#f0574f", "door": "#c58a3d", "cover": "#3f7050", "ammunition": "#8a8440"}
+
+
+def picture(houses: Sequence[House]) -> Frame:
+    shown = houses[:_MOST_HOUSES]
+    columns = math.ceil(math.sqrt(len(shown) / 1.5))
+    corners = [(at % columns * _WIDTH + 0.5, at // columns * _HEIGHT + 0.5) for at in range(len(shown))]
+    shapes = [shape for house, corner in zip(shown, corners, strict=True) for shape in _house(house, *corner)]
+    caption = f"the first {len(shown)} of {len(houses):,} houses" if len(shown) < len(houses) else ""
+    return Frame(columns * _WIDTH, math.ceil(len(shown) / columns) * _HEIGHT, shapes, caption, _LEGEND)
+
+
+def _house(house: House, left: float, top: float) -> Iterator[Shape]:
+    def middle(cell: tuple[int, int]) -> tuple[float, float]:
+        return left + cell[0] + 0.5, top + cell[1] + 0.5
+
+    yield Box(left, top, _WIDTH - 1, _HEIGHT - 1, "#24272c")
+    for colour, marked in (("#565b66", cells("#")), (_LEGEND["cover"], COVER), (_LEGEND["ammunition"], [CRATE])):
+        yield from (Box(left + x, top + y, 1, 1, colour) for x, y in marked)
+    yield from (Label(*middle(LANDMARKS[post]), post[-1], 0.5, "#7d828c") for post in POSTS)
+    yield Box(left + DOOR[0] + 0.3, top + DOOR[1], 0.4, 0.15 if house.door_open else 1, _LEGEND["door"])
+    x, y = middle(house.at)
+    if (foe := house.intruder) is not None:
+        if house.task is not None and house.task.name == "attack":
+            yield Line((x, y), middle(foe.at), "#f5e08a")
+        yield Dot(*middle(foe.at), 0.36, _LEGEND["intruder"] if foe.hp > 0 else "#6b3532")
+    yield Dot(x, y, 0.36, _LEGEND["guard"], house.guard)
+    yield Label(x, y - 0.65, f"{house.hp} hp, {house.ammo} shots", 0.3)
