@@ -90,11 +90,7 @@ class ProcessWorker:
                 raise EOFError
             self._connection, their_end = context.Pipe()
             their_lifeline, self._lifeline = context.Pipe(duplex=False)
-            process = context.Process(
-                target=child.serve,
-                args=(their_end, their_lifeline, self._cache_size),
-                env={"GTPYHOP_QUIET": "true"},
-            )
+            process = context.Process(target=child.serve, args=(their_end, their_lifeline, self._cache_size))
             with their_end, their_lifeline:
                 process.start()
             self._process = process

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
+from retinue.model.errors import RetinueError
 from retinue.planners.brief import Answer
 from retinue.runtime.workers.backlog import Backlog
 from retinue.runtime.workers.jobs import MAX_ATTEMPTS, Job, given_up
@@ -38,7 +39,7 @@ class Pool:
         for lane in lanes:
             lane.started.wait()
             if lane.error is not None:
-                raise RuntimeError(f'a planner worker could not start ({lane.error!r}); try workers="thread"')
+                raise RetinueError(f'a planner worker could not start ({lane.error!r}); try workers="thread"')
 
     def submit(self, jobs: Iterable[Job]) -> None:
         with self._changed:
