@@ -1,6 +1,6 @@
 """Game characters that plan."""
 
-from retinue.agents.hooks import Context
+from retinue.agents.hooks import Context, Output
 from retinue.agents.machine import Machine
 from retinue.agents.mind import Phase
 from retinue.agents.modes import Mode
@@ -11,7 +11,7 @@ from retinue.journal.writer import Journal
 from retinue.model.actions import Action
 from retinue.model.commands import Command, Event, Outcome
 from retinue.model.conditions import Check
-from retinue.model.effects import predict
+from retinue.model.effects import Effect, predict
 from retinue.model.errors import DefinitionError, JournalError, NpcError, RetinueError, UsageError
 from retinue.model.facts import Fact
 from retinue.model.params import Param
@@ -35,6 +35,7 @@ __all__ = [
     "Context",
     "Decision",
     "DefinitionError",
+    "Effect",
     "Event",
     "Every",
     "Fact",
@@ -48,6 +49,7 @@ __all__ = [
     "NpcError",
     "On",
     "Outcome",
+    "Output",
     "Param",
     "Phase",
     "Resource",

@@ -1,5 +1,7 @@
 """Firing explicit transitions, on events and on timers."""
 
+import math
+
 from retinue.agents.eligibility import admits, all_hold, is_eligible, is_ordered
 from retinue.agents.failures import fail, is_shut
 from retinue.agents.machine import Edge, Node
@@ -42,12 +44,15 @@ def fire_timers(round: Round) -> None:
     for path, active in list(mind.active.items()):
         node = round.machine.nodes[path]
         for edge in node.timed:
+            if round.signals:  # events that were raised come first, and the timers are then looked at again
+                return
             if mind.active.get(path) is not active or is_shut(mind, path):
                 break
             last = active.fired.get(edge.key) if active.fired else None
             if last is not None and not edge.transition.periodic:
                 continue
-            period = edge.transition.ticks or 0
+            ticks = edge.transition.ticks
+            period = ticks if isinstance(ticks, int) else math.ceil(min(max(round.facts[ticks], 0), 2**60))
             due = (active.since if last is None else last) + period
             if round.tick < due:
                 round.wake_at(due)

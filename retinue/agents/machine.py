@@ -153,8 +153,8 @@ def _declarations(mode: Mode) -> Iterator[Declaration]:
     yield from declared_in([*mode.when, *mode.goal, *(c for transition in mode.on for c in transition.when)])
     planner_facts: Iterable[Fact] | Mapping[str, Declaration] = getattr(mode.planner, "facts", ())
     yield from declarations_of(planner_facts)
-    if mode.scored_by is not None:
-        yield mode.scored_by.declaration
+    operands = [mode.scored_by, *(transition.ticks for transition in mode.on)]
+    yield from (operand.declaration for operand in operands if isinstance(operand, Operand))
     for action in mode.actions.values():
         yield from action.facts.values()
     for step in mode.steps:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from retinue.agents.hooks import Hook, check_hook
 from retinue.model.conditions import ConditionLike, as_conditions, in_words
 from retinue.model.errors import DefinitionError
+from retinue.model.operands import Operand
 
 DONE = "done"
 """The event that a mode raises when it has reached its goal or finished its steps."""
@@ -18,7 +19,7 @@ class Transition:
     """`do` runs first. With no `to`, the NPC stays where it is."""
 
     event: str | None = None
-    ticks: int | None = None
+    ticks: int | Operand = 0
     periodic = False
 
     def __init__(self, trigger: str, to: str | None, when: Iterable[ConditionLike], do: Hook | None) -> None:
@@ -48,13 +49,15 @@ class On(Transition):
 
 
 class After(Transition):
-    """Fires once, when the mode has been active for `ticks` and `when` holds."""
+    """Fires once, when the mode has been active for `ticks` and `when` holds. `ticks` may be a fact."""
 
     def __init__(
-        self, ticks: int, to: str | None = None, *, when: Iterable[ConditionLike] = (), do: Hook | None = None
+        self, ticks: int | Operand, to: str | None = None, *, when: Iterable[ConditionLike] = (), do: Hook | None = None
     ) -> None:
         super().__init__(f"after {ticks} ticks", to, when, do)
-        self.ticks = _period(ticks)
+        if isinstance(ticks, Operand) and (type(ticks.declaration.default) is not int or not ticks.declaration.typed):
+            raise DefinitionError(f"a timer's fact has a whole number as its default, and {ticks} has not")
+        self.ticks = ticks if isinstance(ticks, Operand) else _period(ticks)
 
 
 class Every(Transition):
@@ -73,7 +76,6 @@ class When(Transition):
     def __init__(self, conditions: Iterable[ConditionLike], to: str | None = None, *, do: Hook | None = None) -> None:
         listed = as_conditions(conditions)
         super().__init__(f"when {in_words(listed)}", to, listed, do)
-        self.ticks = 0
 
 
 def _period(ticks: int) -> int:

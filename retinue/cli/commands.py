@@ -7,7 +7,7 @@ import os
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 import trio
@@ -17,6 +17,7 @@ from retinue import Journal, RetinueError, Runtime, UsageError, read_log, replay
 from retinue.cli.loading import blaming, find_machines, find_scenario
 from retinue.cli.narration import Narrator, print_log
 from retinue.cli.pacing import Metronome, open_window
+from retinue.datafiles import Source
 from retinue.model.errors import suggest
 from retinue.model.text import printable
 from retinue.scenarios import Scenario, Summary, play
@@ -41,7 +42,10 @@ def run(
     npcs: Annotated[int | None, typer.Option(min=1, max=1_000_000, help="How many NPCs.")] = None,
     workers: Annotated[Workers, typer.Option(help="Where plans are made.")] = Workers.process,
     journal: Annotated[Path | None, typer.Option(help="Record to this file, or resume it.")] = None,
-    realtime: Annotated[bool, typer.Option("--realtime", help="60 ticks a second; no tick waits for a plan.")] = False,
+    file: Annotated[Path | None, typer.Option(help="Your own TOML file of rules, a battle or a campaign.")] = None,
+    realtime: Annotated[
+        bool, typer.Option("--realtime", help="At the game's own pace; no tick waits for a plan.")
+    ] = False,
     watch: Annotated[bool, typer.Option("--watch", help="Draw it in a window, until you close that.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -50,7 +54,7 @@ def run(
         kind, name = find_scenario(scenario)
         last_tick = ticks if ticks is not None else sys.maxsize if watch else kind.default_ticks
         narrator = None if as_json else opened.enter_context(contextlib.closing(Narrator(last_tick, bar=not watch)))
-        pace = open_window(name, realtime, opened) if watch else Metronome() if realtime else None
+        pace = open_window(name, kind.ticks_per_second, opened) if watch else Metronome() if realtime else None
 
         async def look_on(game: Scenario, ai: Runtime) -> bool:
             if narrator is not None:
@@ -58,9 +62,9 @@ def run(
             return pace is None or await pace(game, ai)
 
         async def played() -> Summary:
-            file = None if journal is None else Journal(journal)
-            options = {"seed": seed, "workers": workers.value, "lockstep": not realtime}
-            return await play(kind, name=name, ticks=last_tick, npcs=npcs, journal=file, onlooker=look_on, **options)
+            options: dict[str, Any] = {"seed": seed, "workers": workers.value, "lockstep": not realtime}
+            options |= {"journal": journal and Journal(journal), "source": file and Source.read(file)}
+            return await play(kind, name=name, ticks=last_tick, npcs=npcs, onlooker=look_on, **options)
 
         with blaming(scenario):
             summary = trio.run(played)

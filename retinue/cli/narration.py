@@ -11,7 +11,8 @@ from retinue import Decision, Runtime
 from retinue.model.text import printable
 from retinue.scenarios import Scenario
 
-LARGEST_NARRATED_CAST = 4
+_FEW = 4
+"""Up to this many NPCs, their decisions are told as well as the world's story."""
 _STYLES = {
     "entered": "bold cyan",
     "adopted": "green",
@@ -41,11 +42,11 @@ class Narrator:
         self._bar = self._progress.add_task("", total=last_tick)
 
     def tell(self, scenario: Scenario, ai: Runtime) -> None:
-        if scenario.npcs > LARGEST_NARRATED_CAST:
+        if scenario.npcs > scenario.narrated_npcs:
             if self._wants_bar:
                 self._show_progress(ai.now)
             return
-        for decision in ai.decided:
+        for decision in ai.decided if scenario.npcs <= _FEW else ():
             for entry in decision.entries:
                 if entry.kind in _STYLES and getattr(entry, "reason", "") not in _ROUTINE:
                     self._line(ai.now, f"{decision.npc} {entry}", _STYLES[entry.kind])

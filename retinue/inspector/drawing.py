@@ -65,6 +65,8 @@ class Painter:
         surface.blit(caption, (width - caption.width - 12, 10))
         keys = self._render("space: pause    right: one tick    up, down: speed    esc: quit", _DIM, 14)
         surface.blit(keys, (width - keys.width - 12, height - 24))
+        own_keys = self._render(frame.keys, _DIM, 14)
+        surface.blit(own_keys, own_keys.get_rect(midtop=(width // 2 - 30, 11)))
         x = 18
         for meaning, colour in frame.legend.items():
             pygame.draw.aacircle(surface, colour, (x, height - BAR / 2), 5)

@@ -30,6 +30,9 @@ class Window:
         self._mouse = (-100, -100)
         self._open = True
         self._steps = 0
+        self._held: set[str] = set()
+        self._tapped: set[str] = set()
+        """Pressed since the last tick, so that a short tap is not missed."""
         self._next_tick = self._next_redraw = -float("inf")
 
     async def __call__(self, scenario: Scenario, ai: Runtime) -> bool:
@@ -41,6 +44,8 @@ class Window:
                 self._next_redraw = trio.current_time() + _REDRAW_SECONDS
             if not self._open or self._steps or (not self.paused and trio.current_time() >= self._next_tick):
                 self._steps = max(self._steps - 1, 0)
+                scenario.control(frozenset(self._held | self._tapped))
+                self._tapped.clear()
                 return self._open
             await trio.sleep_until(self._next_redraw if self.paused else min(self._next_redraw, self._next_tick))
 
@@ -63,7 +68,11 @@ class Window:
             elif event.type == pygame.QUIT:
                 self._open = False
             elif event.type == pygame.KEYDOWN:
+                self._held.add(pygame.key.name(event.key))
+                self._tapped |= self._held
                 self._press(event.key)
+            elif event.type == pygame.KEYUP:
+                self._held.discard(pygame.key.name(event.key))
 
     def _press(self, key: int) -> None:
         if key == pygame.K_SPACE:
@@ -74,5 +83,5 @@ class Window:
             self.speed = next((speed for speed in SPEEDS if speed > self.speed), SPEEDS[-1])
         elif key in (pygame.K_DOWN, pygame.K_MINUS):
             self.speed = next((speed for speed in reversed(SPEEDS) if speed < self.speed), SPEEDS[0])
-        elif key in (pygame.K_ESCAPE, pygame.K_q):
+        elif key == pygame.K_ESCAPE:
             self._open = False

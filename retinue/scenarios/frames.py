@@ -54,3 +54,5 @@ class Frame(Struct, frozen=True):
     caption: str = ""
     legend: dict[str, str] = {}
     """What each colour means, by its meaning."""
+    keys: str = ""
+    """A line of help on the scenario's own keys."""

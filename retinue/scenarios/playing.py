@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from retinue import Journal, JournalError, Ledger, Runtime, describe, open_runtime
+from retinue import Journal, JournalError, Ledger, Runtime, UsageError, describe, open_runtime
+from retinue.datafiles import Source
 from retinue.scenarios.scenario import Scenario
 
 GAME_PREFIX = "scenario "
@@ -27,6 +28,7 @@ class Summary(NamedTuple):
 
 class _Stored(msgspec.Struct):
     npcs: int
+    source: Source | None
     world: bytes = b""
     ledger: bytes | None = None
     commands: int = 0
@@ -43,6 +45,7 @@ async def play(
     name: str | None = None,
     ticks: int | None = None,
     npcs: int | None = None,
+    source: Source | None = None,
     journal: Journal | None = None,
     onlooker: Onlooker | None = None,
     **options: Any,
@@ -51,10 +54,15 @@ async def play(
     name = name or kind.__name__
     last_tick = kind.default_ticks if ticks is None else ticks
     game = f"{GAME_PREFIX}{name}"
-    if npcs is not None and journal is not None and journal.path is not None and journal.path.exists():
-        _check_cast(journal.path, game, npcs)
+    if source is not None and not kind.takes_file:
+        raise UsageError(f"the scenario {name} takes no file")
+    stored = _Stored(kind.default_npcs if npcs is None else npcs, source)
+    if source is not None:
+        _restore(kind, 0, stored)  # so that a mistake in the file is found before a journal is made
+    if journal is not None and journal.path is not None and journal.path.exists():
+        _check_same_game(journal.path, game, npcs, source)
     async with open_runtime(journal, game=game, **{"lockstep": True, **options}) as ai:
-        stored = _unpack(ai.game_state) if ai.game_state else _Stored(kind.default_npcs if npcs is None else npcs)
+        stored = _unpack(ai.game_state) if ai.game_state else stored
         scenario = _restore(kind, ai.seed, stored)
         ledger = Ledger(ai.report, stored.ledger)
         scenario.cast(ai)
@@ -86,10 +94,15 @@ def scenario_in(file: Path, kind: type[Scenario]) -> Scenario:
     return _restore(kind, about.seed, _unpack(about.game_state))
 
 
-def _check_cast(file: Path, game: str, npcs: int) -> None:
+def _check_same_game(file: Path, game: str, npcs: int | None, source: Source | None) -> None:
     about = describe(file)
-    if about and about.game == game and about.game_state and (stored := _unpack(about.game_state)).npcs != npcs:
+    if about is None or about.game != game or about.game_state is None:
+        return
+    stored = _unpack(about.game_state)
+    if npcs not in (None, stored.npcs):
         raise JournalError(f"the journal {file} was played with --npcs {stored.npcs}, not {npcs}")
+    if source is not None and (stored.source is None or stored.source.text != source.text):
+        raise JournalError(f"the journal {file} was not played with {source.name} as it is now; omit --file to resume")
 
 
 def _unpack(state: bytes) -> _Stored:
@@ -100,7 +113,7 @@ def _unpack(state: bytes) -> _Stored:
 
 
 def _restore(kind: type[Scenario], seed: int, stored: _Stored) -> Scenario:
-    scenario = kind(seed, stored.npcs)
+    scenario = kind(seed, stored.npcs, *([stored.source] if stored.source else []))
     if stored.ledger is not None:
         scenario.load(stored.world)
     return scenario

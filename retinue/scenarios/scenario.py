@@ -1,7 +1,7 @@
 """`Scenario`: a game that `retinue run` can play, resume and replay."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from hashlib import blake2b
 from typing import ClassVar, TypeAlias
 
@@ -17,6 +17,11 @@ class Scenario(ABC):
 
     default_npcs: ClassVar[int] = 1
     default_ticks: ClassVar[int] = 600
+    ticks_per_second: ClassVar[int] = 60
+    narrated_npcs: ClassVar[int] = 4
+    """With more NPCs than this, a progress bar takes the place of the story."""
+    takes_file: ClassVar[bool] = False
+    """Whether its constructor takes the `Source` that `--file` names, as a third argument."""
 
     def __init__(self, seed: int, npcs: int) -> None:
         self.seed, self.npcs = seed, npcs
@@ -51,6 +56,9 @@ class Scenario(ABC):
     def frame(self, ai: Runtime) -> Frame | None:
         """The world as it is now, for `--watch`."""
         return None
+
+    def control(self, keys: Set[str]) -> None:  # noqa: B027
+        """Under `--watch`, told before each tick which keys are held down."""
 
     @property
     def over(self) -> bool:

@@ -165,19 +165,20 @@ async def test_the_games_state_comes_back_with_its_tick_and_cannot_be_skipped(tm
         assert (ai.game_state, ai.now) == (b"two", 2)
 
 
-def test_kill_9_at_random_moments(tmp_path):
-    arguments = ["run", "guard", "--npcs", "12", "--ticks", "1200", "--json"]
+@pytest.mark.parametrize(("game", "ticks"), [("guard --npcs 12", 1200), ("aliens", 1500)])
+def test_kill_9_at_random_moments(game, ticks, tmp_path):
+    arguments = ["run", *game.split(), "--ticks", str(ticks), "--json"]
     whole = json.loads(retinue(*arguments, "--workers", "inline").stdout)
     file, chance, killed_at = tmp_path / "g.db", random.Random(1), []
-    for workers in ("inline", "thread", "process", "inline", "inline"):
+    for workers in ("inline", "thread", "process", "inline"):
         command = [sys.executable, "-m", "retinue", *arguments, "--workers", workers, "--journal", file]
-        target = max(killed_at, default=0) + chance.randint(1, 120)
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as game:
-            while game.poll() is None and last_tick(file) < target:
+        target = max(killed_at, default=0) + chance.randint(1, whole["ticks"] // 8)
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+            while process.poll() is None and last_tick(file) < target:
                 time.sleep(chance.random() / 100)
-            game.kill()
+            process.kill()
         killed_at.append(last_tick(file))
-    assert killed_at[0] < 1200, "the game must have been killed in mid-run"
+    assert killed_at[0] < whole["ticks"], "the game must have been killed in mid-run"
     assert json.loads(retinue(*arguments, "--journal", file).stdout) == whole
     assert retinue("replay", file).stdout.startswith("identical")
 

@@ -18,6 +18,7 @@ from retinue.scenarios.scenario import Ending, Scenario
 
 class Guard(Scenario):
     default_ticks = 240
+    ticks_per_second = 30
 
     def __init__(self, seed: int, npcs: int) -> None:
         super().__init__(seed, npcs)

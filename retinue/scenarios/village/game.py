@@ -19,6 +19,7 @@ RAID_PERIOD, RAID_BEGINS, RAID_LASTS = 1500, 400, 80
 class Village(Scenario):
     default_npcs = 200
     default_ticks = 1000
+    ticks_per_second = 30
 
     def __init__(self, seed: int, npcs: int) -> None:
         super().__init__(seed, npcs)

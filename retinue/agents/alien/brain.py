@@ -1,0 +1,182 @@
+"""An alien's state machine.
+
+A rule that the original applies on each update is a transition that may fire from one tick after the mode was
+entered. Nothing runs on every tick: an alien decides only when a timer ends or what it senses changes.
+"""
+
+from collections.abc import Iterator
+
+from retinue import DONE, After, Context, Effect, Event, Every, Fact, Machine, Mode, On, Output, Step, When
+from retinue.agents.alien.formulas import DARKNESS_ROLLS, ROLLS, is_dead, sees_through
+from retinue.agents.alien.rules import AlienKind, Rules
+
+awake, spots, reachable = Fact("awake", False), Fact("spots", False), Fact("reachable", False)
+point = Fact("point", 0)
+darkness, player_point = Fact("darkness", 0, shared="world"), Fact("player_point", 0, shared="world")
+routes = Fact("routes", None, shared="world")
+alert = Fact("alert", None, shared="squad")
+"""Where a team-mate last saw the player."""
+
+hp, damage, pending = Fact("hp", 0, owned=True), Fact("damage", 0, owned=True), Fact("pending", 0, owned=True)
+target = Fact("target", None, owned=True)
+patience = Fact("patience", 0, owned=True)
+"""How many more ticks of spotting the player it takes to react."""
+followup_ends = Fact("followup_ends", 0, owned=True)
+
+_ROUTE_TRIES = 8
+_MOST_PENDING = 255
+
+
+def build_alien(kind: AlienKind, rules: Rules) -> Machine:
+    """Spawn it with `hp=kind.hp`."""
+    frame = rules.attack.ticks_per_frame
+    fighting_fit = Mode(
+        "active",
+        children=[_prowl(kind), _response(kind, rules), _followup(kind)],
+        on=[On("hit", do=_take_hit), On("provoked", "response"), On("staggered", "take-damage"), On("lost", "prowl")],
+    )
+    take_damage = Mode(
+        "take-damage",
+        on_enter=lambda _: Step("face"),
+        on=[After(kind.hurt_frames * frame, "prowl"), On("hit", do=_put_off_hit)],
+    )
+    asleep = Mode(
+        "asleep", on=[When([awake], "active", do=lambda _: _be_patient(kind.reaction)), On("hit", do=_put_off_hit)]
+    )
+    die = Mode(
+        "die", on_enter=lambda _: Step("die"), on=[After(kind.death_frames * frame, do=lambda _: Step("vanish"))]
+    )
+    return Machine(
+        Mode("alive", children=[asleep, fighting_fit, take_damage], on=[On("killed", "die")]),
+        die,
+        facts=[hp, damage, followup_ends, point, darkness, player_point, routes, reachable],
+    )
+
+
+def _prowl(kind: AlienKind) -> Mode:
+    def react(context: Context) -> Iterator[Output]:
+        yield patience.set(max(kind.reaction, 1))
+        if not _passes_darkness_check(context):
+            return
+        if kind.response == "gun" or context.facts[reachable]:
+            yield Event("provoked")
+        else:
+            yield from (Step("remember"), Event("recall"))
+
+    eyes = [
+        Mode("reacting", when=[spots], on=[After(patience, "reacting", do=react)]),
+        Mode("unaware", on_enter=lambda _: _be_patient(kind.reaction)),
+    ]
+    alerted = alert != None  # noqa: E711
+    roam = Mode(
+        "roam",
+        on_enter=lambda context: _draw_target(context) if context.facts[target] is None else None,
+        do=lambda context: Step("prowl", (context.facts[target],)),
+        on=[
+            On(DONE, "rally", when=[alerted]),
+            On(DONE, "roam", do=_draw_target),
+            On("noise", "roam", when=[~alerted], do=lambda context: target.set(context.event and context.event.data)),
+            When([alerted, alert != target], "roam", do=lambda _: target.set(alert)),
+        ],
+    )
+    rally = Mode("rally", on=[When([alert != target], "roam", do=lambda _: target.set(alert))])
+    legs = Mode("legs", children=[roam, rally], on=[On("recall", "roam", do=_remember)])
+    return Mode(
+        "prowl",
+        children=[
+            Mode("starting", on=[After(1, do=_take_hit, when=[pending > 0]), After(1, "searching")]),
+            Mode("searching", parallel=True, children=[legs, Mode("eyes", children=eyes)]),
+        ],
+    )
+
+
+def _response(kind: AlienKind, rules: Rules) -> Mode:
+    cycle, is_gun = rules.attack, kind.response == "gun"
+    wind_up = cycle.firing_frame * cycle.ticks_per_frame
+    recovery = cycle.frames * cycle.ticks_per_frame - wind_up
+
+    def attack(context: Context) -> Step:
+        if kind.bullet is None:
+            return Step("bite")
+        return (
+            Step("hitscan", (context.random.randrange(ROLLS),)) if rules.bullets[kind.bullet].hitscan else Step("fire")
+        )
+
+    if is_gun:
+        give_up = After(1, "prowl", when=[~spots], do=lambda _: _be_patient(kind.followup_timeout))
+    else:
+        give_up = After(1, "prowl", when=[~spots | ~reachable])
+    return Mode(
+        "response",
+        on_enter=lambda _: [Step("aim") if is_gun else Step("charge"), _be_patient(0)],
+        on_exit=_remember,
+        on=[give_up],
+        children=[
+            Mode("wind-up", on=[After(wind_up, "recovery", do=attack)]),
+            Mode("recovery", on=[After(recovery, "followup" if is_gun else "wind-up")]),
+        ],
+    )
+
+
+def _followup(kind: AlienKind) -> Mode:
+    timeout = max(kind.followup_timeout, 1)
+
+    def provoke_if_lit(context: Context) -> Event | None:
+        return Event("provoked") if context.facts[spots] and _passes_darkness_check(context) else None
+
+    if kind.followup == "pause":
+        return Mode("followup", on=[After(timeout, do=lambda context: provoke_if_lit(context) or Event("lost"))])
+
+    def keep_timer(context: Context) -> Effect:
+        return _be_patient(context.facts[followup_ends] - context.tick + 1)
+
+    return Mode(
+        "followup",
+        on_enter=lambda context: [Step("approach"), followup_ends.set(context.tick + kind.followup_timeout)],
+        on_exit=_remember,
+        on=[After(1, "prowl", when=[~spots | ~reachable], do=keep_timer)],
+        children=[
+            Mode("closing", on=[After(timeout, "peering")]),
+            Mode("peering", on_enter=provoke_if_lit, on=[Every(1, provoke_if_lit, when=[darkness < DARKNESS_ROLLS])]),
+        ],
+    )
+
+
+def _be_patient(updates: int) -> Effect:
+    """The update in which the player is first spotted counts as one."""
+    return patience.set(max(updates - 1, 0))
+
+
+def _passes_darkness_check(context: Context) -> bool:
+    return sees_through(context.facts[darkness], context.random.randrange(DARKNESS_ROLLS))
+
+
+def _remember(context: Context) -> Effect:
+    """With no route there, it will draw another target."""
+    here, there = context.facts[point], context.facts[player_point]
+    return target.set(there if here == there or context.facts[routes][here][there] is not None else None)
+
+
+def _draw_target(context: Context) -> Effect:
+    here = context.facts[point]
+    hops = context.facts[routes][here]
+    first = context.random.randrange(len(hops))
+    tries = [(first + step) % len(hops) for step in range(_ROUTE_TRIES)]
+    return target.set(next((there for there in tries if there != here and hops[there] is not None), here))
+
+
+def _with_new_hit(context: Context) -> int:
+    return int(min(context.facts[pending] + (context.event.data if context.event else 0), _MOST_PENDING))
+
+
+def _put_off_hit(context: Context) -> Effect:
+    return pending.set(_with_new_hit(context))
+
+
+def _take_hit(context: Context) -> Iterator[Output]:
+    total = context.facts[damage] + _with_new_hit(context)
+    yield from (damage.set(total), pending.set(0), _be_patient(0))
+    if is_dead(total, context.facts[hp]):
+        yield from (hp.set(0), Event("killed"))
+    else:
+        yield Event("provoked" if context.random.randrange(4) else "staggered")

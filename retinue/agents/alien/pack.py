@@ -1,0 +1,176 @@
+"""`Pack`: the aliens' side of a game loop. It senses for them, and carries out their commands in a `World`."""
+
+from msgspec import Struct
+
+from retinue import Command, Machine, Outcome, Runtime, SyncRuntime, UsageError
+from retinue.agents.alien import brain
+from retinue.agents.alien.bodies import Body, Mover
+from retinue.agents.alien.formulas import Point, flank, hitscan_hits, in_front, lead, squared_distance
+from retinue.agents.alien.rules import AlienKind, Rules
+from retinue.agents.alien.world import Player, World
+
+_LASTING = ("prowl", "charge", "approach", "aim", "face")
+_REMEMBERING = ("charge", "approach", "aim")
+
+
+class PackState(Struct):
+    """Plain data. Store it with your world."""
+
+    bodies: dict[str, Body] = {}
+    alerts: dict[int, tuple[int, str]] = {}
+    """By team: the control point at which the player was seen, and by whom."""
+    born: int = 0
+    tick: int = 0
+    noise: bool = False
+
+
+class Pack:
+    """In each tick: `sense`, the runtime's `tick`, `obey` for each command, then `update`."""
+
+    def __init__(self, rules: Rules, world: World, state: PackState | None = None) -> None:
+        self.rules, self.world = rules, world
+        self.state = state or PackState()
+        self._machines = {name: brain.build_alien(kind, rules) for name, kind in rules.aliens.items()}
+        self._endings: list[tuple[str, Outcome, str]] = []
+        self._sensed: dict[str, tuple[bool, bool, bool, int]] = {}
+        self._shared_alerts: dict[int, int | None] = {}
+        self._routes: str | None = None
+
+    def add(self, kind: str, at: Point, angle: int = 0, team: int = -1) -> str:
+        """Place an alien, and return its id. It is spawned by the next `sense`."""
+        if kind not in self.rules.aliens:
+            raise UsageError(f"there is no alien {kind!r}; the rules have {', '.join(self.rules.aliens)}")
+        self.state.born += 1
+        name = f"{kind} {self.state.born}"
+        self.state.bodies[name] = Body(kind, self.state.born, at, angle, team, anchor=at)
+        return name
+
+    def machine_for(self, npc: str) -> Machine:
+        return self._machines[npc.rpartition(" ")[0]]
+
+    def hit(self, alien: str, damage: int) -> None:
+        self.state.bodies[alien].hits += damage
+
+    def make_noise(self) -> None:
+        self.state.noise = True
+
+    def sense(self, ai: Runtime | SyncRuntime) -> None:
+        state, world, player = self.state, self.world, self.world.player()
+        there = world.point_at(player.at)
+        self._routes = self._routes or ai.register(world.routes)
+        ai.share({brain.darkness: player.darkness, brain.player_point: there, brain.routes: self._routes})
+        for gone in [name for name in self._sensed if name not in state.bodies]:
+            del self._sensed[gone]
+            ai.remove(gone)
+        npcs = ai.npcs
+        for name, body in state.bodies.items():
+            if name not in npcs:
+                ai.spawn(name, self._machines[body.kind], squad=str(max(body.team, -1)), hp=self._kind(body).hp)
+            here = world.point_at(body.at)
+            body.awake = body.awake or body.hits > 0 or body.team in state.alerts or world.may_see(body.at, player.at)
+            hop = here if here == there else world.routes[here][there]
+            sensed = (body.awake, body.awake and self._spots(body, player), hop == there, here)
+            if self._sensed.get(name) != sensed:
+                self._sensed[name] = sensed
+                npcs[name].observe(awake=sensed[0], spots=sensed[1], reachable=sensed[2], point=here)
+            if body.hits:
+                npcs[name].send("hit", body.hits)
+                body.hits = 0
+            if state.noise and body.doing == "prowl" and body.target != (lure := here if hop is None else hop):
+                npcs[name].send("noise", lure)
+        state.noise = False
+        self._share_alerts(ai)
+
+    def obey(self, command: Command) -> None:
+        body = self.state.bodies.get(command.npc)
+        if command.cancel or body is None:
+            if body is not None and body.command == command.id:
+                body.command = body.doing = None
+            self._endings.append((command.id, Outcome.CANCELLED, ""))
+        elif command.name in _LASTING:
+            body.command, body.doing, body.began, body.hop = command.id, command.name, self.state.tick, None
+            body.target = command.args[0] if command.args else body.target
+        else:
+            self._endings.append((command.id, Outcome.SUCCEEDED, self._act(command, body)))
+
+    def update(self) -> list[tuple[str, Outcome, str]]:
+        """Move the aliens. Returns the commands that have ended, each as arguments for `report`."""
+        state, player = self.state, self.world.player()
+        state.tick += 1
+        mover = Mover(self.world, self.rules.aliens, state.bodies.values())
+        for name, body in state.bodies.items():
+            if body.doing == "prowl":
+                self._prowl(name, body, mover)
+            elif body.doing is not None:
+                self._engage(name, body, mover, player)
+        endings, self._endings = self._endings, []
+        return endings
+
+    def _prowl(self, name: str, body: Body, mover: Mover) -> None:
+        if body.team in self.state.alerts and self.state.alerts[body.team][1] == name:
+            del self.state.alerts[body.team]
+        ending = mover.prowl(body, self._walking_stride(body, self._kind(body).prowl_speed))
+        if ending is not None and body.command is not None:
+            self._endings.append((body.command, Outcome.SUCCEEDED, ending))
+            body.command = body.doing = None
+
+    def _engage(self, name: str, body: Body, mover: Mover, player: Player) -> None:
+        kind, attack = self._kind(body), self.rules.attack
+        if body.doing in ("charge", "approach"):
+            charging = body.doing == "charge"
+            to_side = (kind.response if charging else kind.followup).endswith("side")
+            goal = flank(body.at, player.at, player.angle) if to_side else player.at
+            length = kind.response_speed if charging else self._walking_stride(body, kind.followup_speed)
+            mover.close_in(body, goal, length, attack.charge_stop if charging else attack.approach_stop)
+        body.face(player.at)
+        if body.doing in _REMEMBERING:
+            self._remember(name, body, player)
+
+    def _walking_stride(self, body: Body, speed: int) -> int:
+        """Walking moves on action frames alone."""
+        return 0 if (self.state.tick - body.began) % self.rules.attack.ticks_per_frame else 4 * speed
+
+    def _act(self, command: Command, body: Body) -> str:
+        kind, player, attack = self._kind(body), self.world.player(), self.rules.attack
+        gap, bullet = squared_distance(body.at, player.at), self.rules.bullets.get(kind.bullet or "")
+        match command.name:
+            case "bite" if gap < attack.melee_range**2:
+                self.world.hurt_player(attack.melee_damage, body.at)
+            case "hitscan" if bullet and hitscan_hits(command.args[0], gap):
+                self.world.hurt_player(bullet.damage, body.at)
+            case "bite" | "hitscan":
+                return "missed"
+            case "fire" if bullet:
+                self.world.spawn_projectile(bullet, body.at, lead(body.at, player.at, player.velocity, bullet.speed))
+            case "remember":
+                self._remember(command.npc, body, player)
+            case "die":
+                body.alive = False
+                for child in kind.splits_into:
+                    self.add(child, body.at, body.angle)
+            case "vanish":
+                del self.state.bodies[command.npc]
+        return ""
+
+    def _remember(self, name: str, body: Body, player: Player) -> None:
+        if body.team >= 0:
+            self.state.alerts[body.team] = (self.world.point_at(player.at), name)
+
+    def _share_alerts(self, ai: Runtime | SyncRuntime) -> None:
+        for team in dict.fromkeys(body.team for body in self.state.bodies.values() if body.team >= 0):
+            seen_at = self.state.alerts[team][0] if team in self.state.alerts else None
+            if self._shared_alerts.get(team, -1) != seen_at:
+                self._shared_alerts[team] = seen_at
+                ai.share({brain.alert: seen_at}, squad=str(team))
+
+    def _spots(self, body: Body, player: Player) -> bool:
+        cap = self.rules.sight_cap
+        return (
+            body.alive
+            and in_front(player.at[0] - body.at[0], player.at[1] - body.at[1], body.angle)
+            and (cap is None or squared_distance(body.at, player.at) <= cap * cap)
+            and self.world.sees(body.at, player.at)
+        )
+
+    def _kind(self, body: Body) -> AlienKind:
+        return self.rules.aliens[body.kind]

@@ -1,0 +1,113 @@
+"""A rule set: the aliens, their bullets and the attack cycle, as a TOML file gives them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta
+from msgspec.structs import replace
+
+from retinue.datafiles import Entry, Names, Source, Table
+
+Count = Annotated[int, Meta(ge=0, le=1_000_000)]
+Positive = Annotated[int, Meta(ge=1, le=1_000_000)]
+Speed = Annotated[int, Meta(ge=0, le=256)]
+
+RESPONSES = ("charge", "charge to side", "gun")
+FOLLOWUPS = ("pause", "approach", "approach to side")
+
+
+class Attack(Table, frozen=True):
+    ticks_per_frame: Positive
+    frames: Positive
+    firing_frame: Positive
+    melee_range: Count
+    melee_damage: Count
+    charge_stop: Count
+    approach_stop: Count
+
+
+class Bullet(Table, frozen=True):
+    name: str
+    damage: Count
+    hitscan: bool = False
+    speed: Speed = 0
+    blast: Count = 0
+
+
+class AlienKind(Table, frozen=True):
+    name: str
+    hp: Positive
+    reaction: Count
+    prowl_speed: Speed
+    response: str
+    response_speed: Speed = 0
+    bullet: str | None = None
+    followup: str = "pause"
+    followup_speed: Speed = 0
+    followup_timeout: Count = 0
+    girth: Annotated[int, Meta(ge=0, le=2)] = 0
+    hurt_frames: Positive = 2
+    death_frames: Positive = 6
+    splits_into: Annotated[tuple[str, ...], Meta(max_length=10)] = ()
+    colour: Annotated[str, Meta(pattern="^#[0-9a-fA-F]{6}\\Z")] = "#e8e6df"
+
+    @property
+    def radius(self) -> int:
+        """Also its margin from walls."""
+        return 40 << self.girth
+
+
+class _File(Table, frozen=True):
+    player_bullet: str
+    attack: Attack
+    bullet: list[Bullet]
+    alien: Annotated[list[AlienKind], Meta(min_length=1, max_length=1000)]
+    sight_cap: Positive | None = None
+
+
+@dataclass(frozen=True)
+class Rules:
+    attack: Attack
+    bullets: dict[str, Bullet]
+    aliens: dict[str, AlienKind]
+    player_bullet: Bullet
+    sight_cap: int | None
+
+
+def load_rules(file: Source | str | Path | None = None) -> Rules:
+    """The rule set in a file; with none, `port`."""
+    source = Source.shipped(__package__, "port.toml") if file is None else file
+    source = source if isinstance(source, Source) else Source.read(source)
+    parsed = source.parse(_File)
+    if parsed.attack.firing_frame >= parsed.attack.frames:
+        raise source.entry("attack").mistake("firing_frame", f"it must be below frames, {parsed.attack.frames}")
+    bullet_names, alien_names = Names(), Names()
+    for index, bullet in enumerate(parsed.bullet):
+        bullet_names.add(bullet.name, entry := source.entry("bullet", index, bullet.name))
+        if not bullet.hitscan and not bullet.speed:
+            raise entry.mistake("speed", "a projectile needs one; or set hitscan = true")
+    entries = [source.entry("alien", index, alien.name) for index, alien in enumerate(parsed.alien)]
+    for entry, alien in zip(entries, parsed.alien, strict=True):
+        alien_names.add(alien.name, entry)
+    aliens = [_linked(*pair, bullet_names, alien_names) for pair in zip(parsed.alien, entries, strict=True)]
+    bullets = {bullet.name: bullet for bullet in parsed.bullet}
+    top = Entry(source.name)
+    if (player_bullet := bullets[top.pick("player_bullet", parsed.player_bullet, bullet_names)]).hitscan:
+        raise top.mistake("player_bullet", "it must be a projectile")
+    return Rules(parsed.attack, bullets, {alien.name: alien for alien in aliens}, player_bullet, parsed.sight_cap)
+
+
+def _linked(alien: AlienKind, entry: Entry, bullets: Names, aliens: Names) -> AlienKind:
+    response = entry.pick("response", alien.response, Names(RESPONSES))
+    if (response == "gun") != (alien.bullet is not None):
+        raise entry.mistake("bullet", 'an alien has a bullet if its response is "gun", and only then')
+    if response != "gun" and not alien.response_speed:
+        raise entry.mistake("response_speed", "an alien that charges needs one")
+    return replace(
+        alien,
+        response=response,
+        followup=entry.pick("followup", alien.followup, Names(FOLLOWUPS)),
+        bullet=None if alien.bullet is None else entry.pick("bullet", alien.bullet, bullets),
+        splits_into=tuple(entry.pick("splits_into", name, aliens) for name in alien.splits_into),
+    )
