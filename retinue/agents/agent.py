@@ -34,6 +34,4 @@ class Agent:
     trees: dict[int, PlanTree] = field(default_factory=dict)
     watched: tuple[str, ...] = ()
     alarm: int | None = None
-    had_claims: bool = False
-    """Whether it held or awaited a place as its last round began, perhaps under an earlier machine."""
     error: Exception | None = None

@@ -24,6 +24,16 @@ def taken_among(round: Round, places: Iterable[Place]) -> tuple[Place, ...]:
     return tuple(place for place in places if round.facts.read(place.fact, place.key))
 
 
+def refused_among(round: Round, places: tuple[Place, ...]) -> tuple[Place, ...]:
+    """Those that are taken, or that an earlier round of this tick has filled."""
+    if places and not set(filled := round.commons.board.filled_just_now(round.mind)).isdisjoint(places):
+        declared = round.machine.facts
+        round.filled = [p for p in filled if p.fact in declared and p.scope == scope_of(declared[p.fact], round.mind)]
+        round.refresh_facts()
+        round.wake_at(round.tick + 1)  # to see them as everyone else then does
+    return taken_among(round, places)
+
+
 def wait_for(round: Round, path: str, places: Iterable[Place]) -> None:
     """Join these queues, keeping the mode's turn and the queues that it is in. With no places, leave them all."""
     wait, places = round.mind.waits.get(path), tuple(places)

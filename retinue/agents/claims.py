@@ -6,17 +6,21 @@ needs as soon as the holders finish: nobody is overtaken for ever, and there is 
 """
 
 from bisect import bisect_left, insort
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from retinue.agents.mind import Mind, Place
-from retinue.model.values import Value
+from retinue.model.values import Keyed, Value
 
 Ticket: TypeAlias = tuple[int, int]
 """The tick at which an NPC began to wait, and its instance."""
 Standing: TypeAlias = dict[Place, Ticket | None]
 """An NPC's places: None for one that it holds, and its ticket for one that it waits for."""
+
+
+_NONE = Keyed()
 
 
 @dataclass(slots=True)
@@ -40,10 +44,12 @@ class Board:
         self._standings: dict[int, Standing] = {}
         self._taken: dict[tuple[str, str], dict[Value, bool]] = {}
         """The keys that are full for a newcomer. Each dict is replaced, never changed, so views can share it."""
+        self._granted: Counter[Place] = Counter()
+        """Places given out since the last `update`. Views leave them out, so that all of a tick's rounds see alike."""
 
     def taken_for(self, mind: Mind, scope: str, fact: str) -> dict[Value, bool]:
         """The keys that are full for this NPC. `mind` may be ahead of the board, in the middle of its round."""
-        taken = self._taken.get((scope, fact), {})
+        taken = self._taken.get((scope, fact), _NONE)
         before = self._standings.get(mind.instance, {})
         if not (before or mind.waits or mind.holdings):
             return taken
@@ -53,9 +59,19 @@ class Board:
             for place in before | now
             if place.key in taken and (place.scope, place.fact) == (scope, fact) and self._has_room(place, before, now)
         }
-        return {key: True for key in taken if key not in free} if free else taken
+        return Keyed({key: True for key in taken if key not in free}) if free else taken
 
-    def _has_room(self, place: Place, before: Standing, now: Standing) -> bool:
+    def grant(self, mind: Mind) -> None:
+        before = self._standings.get(mind.instance, {})
+        held = {place for holding in mind.holdings for place in holding.places}
+        self._granted.update(place for place in held if before.get(place, False) is not None)
+
+    def filled_just_now(self, mind: Mind) -> list[Place]:
+        """The places that others have filled earlier in this tick."""
+        before, now = self._standings.get(mind.instance, {}), standing_of(mind)
+        return [place for place, count in self._granted.items() if not self._has_room(place, before, now, count)]
+
+    def _has_room(self, place: Place, before: Standing, now: Standing, granted: int = 0) -> bool:
         if place in now and now[place] is None:
             return True
         line = self._lines.get(place) or _Line()
@@ -63,10 +79,11 @@ class Board:
         holders = line.holders - (place in before and old is None)
         ahead = len(line.queue) if ticket is None else bisect_left(line.queue, ticket)
         ahead -= old is not None and (ticket is None or old < ticket)
-        return holders + ahead < place.places
+        return holders + granted + ahead < place.places
 
     def update(self, mind: Mind) -> Iterator[tuple[Place, bool, list[int]]]:
         """Catch up with a mind. For each change: the place, whether newcomers see it, and the waiters who may."""
+        self._granted.clear()
         before, now = self._standings.pop(mind.instance, {}), standing_of(mind)
         if now:
             self._standings[mind.instance] = now
@@ -86,9 +103,10 @@ class Board:
         taken = self._taken.get((place.scope, place.fact), {})
         if (line.holders + len(line.queue) >= place.places) == (place.key in taken):
             return False
-        taken = self._taken[place.scope, place.fact] = dict(taken)
+        taken = dict(taken)
         if taken.pop(place.key, None) is None:
             taken[place.key] = True
+        self._taken[place.scope, place.fact] = Keyed(taken)
         if not taken:
             del self._taken[place.scope, place.fact]
         return True

@@ -27,14 +27,14 @@ def shared_value(declaration: Declaration, values: Mapping[str, Value]) -> Value
 class Commons:
     def __init__(self, shared: Mapping[str, Mapping[str, Value]], minds: Iterable[Mind]) -> None:
         self._shared = shared
-        self._board = Board()
+        self.board = Board()
         self._watchers: dict[tuple[str, str], set[int]] = {}
         for mind in minds:
             self.update_claims(mind)
 
     def view(self, mind: Mind, declarations: Iterable[Declaration]) -> dict[str, Value]:
         return {
-            declaration.name: self._board.taken_for(mind, scope_of(declaration, mind), declaration.name)
+            declaration.name: self.board.taken_for(mind, scope_of(declaration, mind), declaration.name)
             if declaration.places
             else shared_value(declaration, self._shared.get(scope_of(declaration, mind), {}))
             for declaration in declarations
@@ -57,6 +57,6 @@ class Commons:
     def update_claims(self, mind: Mind) -> set[int]:
         """Make a mind's claims known to the others, and say who must wake."""
         stirred: set[int] = set()
-        for place, seen_by_all, waiters in self._board.update(mind):
+        for place, seen_by_all, waiters in self.board.update(mind):
             stirred.update(waiters, self.watchers(place.scope, place.fact) if seen_by_all else ())
         return stirred

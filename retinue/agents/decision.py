@@ -27,6 +27,7 @@ from retinue.agents.patching import leave_what_is_gone
 from retinue.agents.pursuit import Pursuit
 from retinue.agents.records import Record
 from retinue.agents.records.acting import Abandoned, Closed
+from retinue.agents.records.directing import Sent
 from retinue.agents.records.planning import Discarded, Verdict
 from retinue.agents.records.steering import Deferred, Departed, Heard
 from retinue.agents.round import Round
@@ -39,13 +40,14 @@ MAX_TURNS = 32
 def decide(agent: Agent, tick: int, room: Usage, surroundings: Surroundings) -> Record | None:
     round = Round(agent, tick, room, surroundings)
     mind = agent.mind
-    agent.had_claims = bool(mind.holdings or mind.waits)
     directives = _take_news(round)
     _abandon_overdue(round)
-    if agent.unchecked:
-        agent.unchecked = False
+    if agent.unchecked and mind.leaving is None:
         leave_what_is_gone(round)
+    agent.unchecked = False
     for directive in directives:
+        if directive.verb == "suspend" and mind.suspended is None and mind.leaving is None:
+            _wind_down(round)
         obey(round, directive)
     if mind.leaving is not None:
         _withdraw(round)
@@ -84,7 +86,14 @@ def _abandon_overdue(round: Round) -> None:
             round.emit(Abandoned(command, order.name))
 
 
-def _deliberate(round: Round) -> None:
+def _wind_down(round: Round) -> None:
+    """What has just succeeded takes effect before a suspension, so that it is not done again after it."""
+    from_outside, round.signals = round.signals, []
+    _deliberate(round, starting_work=False)
+    round.signals += from_outside
+
+
+def _deliberate(round: Round, starting_work: bool = True) -> None:
     mind, top = round.mind, round.machine.top
     for _ in range(MAX_TURNS):
         round.unsettled = False
@@ -104,7 +113,7 @@ def _deliberate(round: Round) -> None:
         round.unsettled |= mind.order is not None and len(round.entries) > decided
         if mind.holdings or mind.waits:
             let_go(round)
-        if not round.unsettled:
+        if starting_work and not round.unsettled:
             _pursue(round, Pursuit.advance)
         if not round.unsettled:
             return
@@ -126,8 +135,14 @@ def _pursue(round: Round, stage: Callable[[Pursuit], None]) -> None:
 
 def _withdraw(round: Round) -> None:
     mind = round.mind
+    hooks_are_gone = bool(mind.active) and not round.machine.nodes
     while mind.active:
         leave(round, next(iter(mind.active)), "the NPC was removed")
+    if hooks_are_gone:
+        for step in mind.parting_steps:
+            round.issue(step, "")
+        for event in mind.parting_events:
+            round.emit(Sent(event))
     _stand_still(round)
     if not mind.commands:
         round.emit(Departed())
@@ -147,7 +162,7 @@ def _rest(round: Round) -> None:
         if (overdue := _overdue_at(round, order.cancelled)) is not None:
             round.wake_at(max(overdue, round.tick + 1))
     agent.alarm = round.alarm
-    agent.watched = tuple({ref if type(ref) is str else ref[0] for ref in round.facts.seen})
+    agent.watched = tuple({ref if isinstance(ref, str) else ref[0] for ref in round.facts.seen})
     if agent.trees and round.entries:
         running = [active.tree for active in mind.active.values() if active.phase is Phase.EXECUTING]
         for number in [number for number in agent.trees if number not in running]:

@@ -2,7 +2,7 @@
 
 from retinue.agents.failures import is_shut
 from retinue.agents.mind import Directive, Phase
-from retinue.agents.records.directing import Dismissed, Ordered, Resumed, Suspended
+from retinue.agents.records.directing import Dismissed, Ordered, Paused, Resumed, Suspended
 from retinue.agents.records.planning import Dropped
 from retinue.agents.round import Round
 from retinue.agents.selection import leave
@@ -16,7 +16,10 @@ def obey(round: Round, directive: Directive) -> None:
             for command in list(mind.commands):
                 round.cancel(command)
             for path, active in mind.active.items():
-                if active.phase not in (Phase.READY, Phase.SATISFIED):
+                node = round.machine.nodes.get(path)
+                if active.phase is Phase.EXECUTING and node and node.brief is None and not node.claims:
+                    round.emit(Paused(path))
+                elif active.phase not in (Phase.READY, Phase.SATISFIED):
                     round.emit(Dropped(path, "the NPC is suspended"))
         case "resume":
             round.emit(Resumed())
@@ -40,7 +43,7 @@ def review_order(round: Round) -> str | None:
         reason = f"it has given {order} up"
     elif order in mind.active and node.children and not any(child.path in mind.active for child in node.children):
         reason = f"no child of {order} is eligible"
-    elif round.has_finished(node):
+    elif (work := round.work_inside(node)) and all(work):
         reason = f"{order} is done"
     else:
         return None

@@ -53,14 +53,18 @@ def is_eligible(round: Round, node: Node) -> bool:
 
 
 def admits(round: Round, node: Node) -> bool:
-    """The checks before an entry: the gate, the mode's conditions, and room for a plan context."""
-    mind = round.mind
-    if is_shut(mind, node.path) or not all_hold(round, node, node.mode.when):
-        return False
-    if round.room.contexts < 1 and node.mode.works and not usage_of(mind).contexts:
+    return not is_shut(round.mind, node.path) and all_hold(round, node, node.mode.when)
+
+
+def has_room(round: Round, node: Node) -> bool:
+    """The last check before anything is left for `node`: room for the plan context that entering it would need."""
+    if round.room.contexts >= 1 or usage_of(round.mind).contexts:
+        return True
+    if node.mode.works:
         fail(round, node, "there is no room for its plan context", shut=True)
         return False
-    return True
+    chosen = (choose(round, region, None) for region in node.regions)
+    return all(child is None or has_room(round, child) for child in chosen)
 
 
 def score_of(round: Round, node: Node) -> float:
@@ -74,9 +78,9 @@ def bid_of(round: Round, node: Node) -> float:
     An errand often lowers the need that began it, so until it is done it bids at least the score that it won with.
     """
     score, active = score_of(round, node), round.mind.active.get(node.path)
-    if active is None or round.has_finished(node):
+    if active is None or ((work := round.work_inside(node)) and all(work)):
         return score
-    return max(score, active.score if node.has_work else 0) * (1 + node.mode.commitment)
+    return max(score, active.score if work else 0) * (1 + node.mode.commitment)
 
 
 def all_hold(round: Round, node: Node, conditions: Iterable[Condition]) -> bool:

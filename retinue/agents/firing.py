@@ -2,7 +2,7 @@
 
 import math
 
-from retinue.agents.eligibility import admits, all_hold, is_eligible, is_ordered
+from retinue.agents.eligibility import admits, all_hold, has_room, is_eligible, is_ordered
 from retinue.agents.failures import fail, is_shut
 from retinue.agents.machine import Edge, Node
 from retinue.agents.mind import Signal
@@ -73,7 +73,7 @@ def _can_fire(round: Round, node: Node, edge: Edge) -> bool:
     if round.mind.order is not None and any(is_ordered(round, other) for other in displaced):
         return False
     has_child = not target.children or any(is_eligible(round, child) for child in target.children)
-    return has_child and all(admits(round, step) for step in target.lineage())
+    return has_child and all(admits(round, step) for step in target.lineage()) and has_room(round, target)
 
 
 def _fire(round: Round, node: Node, edge: Edge, event: Event | None) -> None:

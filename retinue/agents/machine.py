@@ -37,8 +37,6 @@ class Node:
     """The groups of children from each of which one is active: all together or, if it is parallel, each alone."""
     siblings: list["Node"] = field(default_factory=list)
     """Its own such group."""
-    has_work: bool = False
-    """Whether it, or a mode inside it, has a goal, tasks or steps."""
     claims: bool = False
     on_event: dict[str, list[Edge]] = field(default_factory=dict)
     timed: list[Edge] = field(default_factory=list)
@@ -105,7 +103,6 @@ class Machine:
             node.children = self._place(mode.children, node, depth + 1)
             node.regions = [child.siblings for child in node.children[: None if mode.parallel else 1]]
             node.siblings = [node] if parent and parent.mode.parallel else placed
-            node.has_work = mode.works or any(child.has_work for child in node.children)
             node.claims = any(action.claims for action in mode.actions.values())
             placed.append(node)
         return placed
@@ -121,7 +118,7 @@ class Machine:
             while any(other.key == edge.key for other in node.timed):
                 edge.key += "'"
             node.timed.append(edge)
-        for step in storable_steps(mode.steps, self.facts):
+        for step in storable_steps(mode.steps, self.facts, mode.actions):
             if step.name in mode.actions:
                 mode.actions[step.name].rules(step.args)
         if mode.planner is not None:

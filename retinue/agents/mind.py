@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from retinue.model.commands import Event, Outcome
 from retinue.model.reads import Read
-from retinue.model.steps import Call
+from retinue.model.steps import Call, Step
 from retinue.model.values import Value
 from retinue.planners.results import Candidate, Plan
 from retinue.trees.progress import Attempt
@@ -163,6 +163,9 @@ class Mind(Struct, array_like=True, gc=False):
     dormant: bool = False
     leaving: int | None = None
     """The tick at which it was removed. It stays until its commands have closed."""
+    parting_steps: tuple[Step, ...] = ()
+    parting_events: tuple[Event, ...] = ()
+    """What its exit hooks gave, if it was saved between its removal and its exit. Nobody will spawn it again."""
     gone: bool = False
 
     def has_receipt(self, command: str) -> bool:

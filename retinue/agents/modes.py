@@ -6,11 +6,12 @@ from typing import Any
 
 from retinue.agents.hooks import Hook, check_hook
 from retinue.agents.transitions import Transition
-from retinue.model.actions import Action, action_table
+from retinue.model.actions import Action, action_behind, action_table
 from retinue.model.conditions import ConditionLike, as_conditions
 from retinue.model.errors import DefinitionError
 from retinue.model.operands import Operand
 from retinue.model.steps import Step
+from retinue.model.values import freeze
 from retinue.model.view import Facts
 from retinue.planners.protocol import Planner
 
@@ -59,7 +60,7 @@ class Mode:
     ) -> None:
         if not isinstance(name, str) or name in ("", "..") or "/" in name:
             raise DefinitionError(f"a mode's name is a string with no '/' in it, not {name!r}")
-        self.name = name
+        self.name = name = freeze(name)
         self.planner = planner
         self.loop, self.manual, self.safe, self.budget = loop, manual, safe, budget
         self.scored_by = score if isinstance(score, Operand) else None
@@ -80,7 +81,7 @@ class Mode:
             elif do is not None:
                 fixed = _all_of(do, Step | Action, "do")
             self.steps = tuple(item() if isinstance(item, Action) else item for item in fixed)
-            inline = [item for item in fixed if isinstance(item, Action)]
+            inline = [action for action in map(action_behind, fixed) if action is not None]
             self.actions = action_table([*getattr(planner, "actions", ()), *actions, *inline])
             self.works = planner is not None or do is not None
             self._check_work(do is not None)

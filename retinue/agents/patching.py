@@ -30,10 +30,9 @@ def leave_what_is_gone(round: Round) -> None:
     mind, nodes = round.mind, round.machine.nodes
     for path in list(mind.active):
         if path in mind.active and (reason := _what_is_gone(round, nodes.get(path), mind.active[path])):
-            if mind.leaving is None:
-                round.emit(Outdated(path, reason))
+            round.emit(Outdated(path, reason))
             leave(round, path, reason)
-    for path in [path for path in mind.budgets if path not in nodes and mind.leaving is None]:
+    for path in [path for path in mind.budgets if path not in nodes]:
         round.emit(Outdated(path, "the machine no longer has this mode"))
 
 

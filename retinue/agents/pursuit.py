@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from py_trees.common import Status
 
 from retinue.agents.capacity import UNLIMITED, usage_of
-from retinue.agents.claiming import look_again, places_of, taken_among, wait_for
+from retinue.agents.claiming import look_again, places_of, refused_among, wait_for
 from retinue.agents.execution import Execution
 from retinue.agents.failures import fail
 from retinue.agents.hooks import Context, outputs_of
@@ -84,7 +84,7 @@ class Pursuit:
         context = Context(round, round.mind.npc, self.node.path)
         context.facts = round.facts.apart()
         outputs = mode.steps if mode.script is None else outputs_of(mode.script, context)
-        steps = storable_steps(outputs, declared)
+        steps = storable_steps(outputs, declared, mode.actions)
         for step in steps:
             rules_of(step, mode.actions)  # wrong arguments are the hook's fault, so they raise here
         self._judge(Plan(steps, 0, tuple(reads_by_value(context.facts.seen, round.facts, declared))))
@@ -112,7 +112,7 @@ class Pursuit:
             round.emit(Faulted(path, "the planner", candidate.why, candidate.traceback))
         if self._goal_holds():
             self._satisfy()
-        elif plan and (taken := taken_among(round, places_of(round, self.node, plan))):
+        elif plan and (taken := refused_among(round, places_of(round, self.node, plan))):
             self._wait_in_line(plan, taken)
         elif moved and (plan or active.stale < round.settings.stale_streak):
             round.emit(Discarded(path, self._query, Verdict.STALE, moved, plan))

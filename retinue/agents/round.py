@@ -1,6 +1,5 @@
 """One decision of one NPC: the pen with which the parts of the protocol write its record."""
 
-import traceback
 from collections.abc import Iterable
 from random import Random
 
@@ -10,17 +9,18 @@ from retinue.agents.agent import Agent, Surroundings
 from retinue.agents.capacity import Usage
 from retinue.agents.hooks import Context, Hook, outputs_of
 from retinue.agents.machine import Node
-from retinue.agents.mind import Arrival, Phase, Signal
+from retinue.agents.mind import Arrival, Phase, Place, Signal
 from retinue.agents.records import AnyEntry, open_round
 from retinue.agents.records.acting import Cancelled, Issued, command_id
 from retinue.agents.records.directing import Sent
 from retinue.agents.records.steering import Asked, Faulted, Wrote
 from retinue.model.commands import Event
-from retinue.model.effects import Effect
+from retinue.model.effects import Effect, predict
 from retinue.model.errors import UsageError
 from retinue.model.steps import Step
-from retinue.model.values import Value, freeze
-from retinue.model.view import Facts
+from retinue.model.text import traceback_of
+from retinue.model.values import Keyed, Value, freeze
+from retinue.model.view import Facts, store
 from retinue.planners.validation import storable_effect, storable_step
 
 
@@ -42,6 +42,9 @@ class Round:
         self.alarm: int | None = None
         self.unsettled = False
         """Set by any change after which what was already considered must be considered again."""
+        self.commons = surroundings.commons
+        self.filled: list[Place] = []
+        """Places that it has found, on being refused one, to have been filled earlier in this tick."""
         self._surroundings = surroundings
         self._issued = 0
         self._random: Random | None = None
@@ -50,7 +53,10 @@ class Round:
     def refresh_facts(self) -> None:
         """Lay the shared facts, and the places that are taken for this NPC, beside its own."""
         if self.machine.shared:
-            self.facts.untracked = self.mind.facts | self._surroundings.commons.view(self.mind, self.machine.shared)
+            values = self.mind.facts | self.commons.view(self.mind, self.machine.shared)
+            for place in self.filled:
+                store(values, place.fact, place.key, True)
+            self.facts.untracked = values
 
     def snapshot(self) -> dict[str, Value]:
         """What a query's record holds. The order of taken places must not depend on when they were taken."""
@@ -58,18 +64,17 @@ class Round:
         for declaration in self.machine.shared:
             if declaration.places:
                 taken = self.facts.untracked[declaration.name]
-                snapshot[declaration.name] = dict.fromkeys(sorted(taken, key=repr), True)
+                snapshot[declaration.name] = Keyed(dict.fromkeys(sorted(taken, key=repr), True))
         return snapshot
 
-    def has_finished(self, node: Node) -> bool:
-        """Whether the mode is active with work in it, all of which is done."""
+    def work_inside(self, node: Node) -> list[bool]:
+        """For each active mode with work, in this one or below it: whether that work is done."""
         nodes, inside = self.machine.nodes, f"{node.path}/"
-        phases = [
-            active.phase
+        return [
+            active.phase is Phase.SATISFIED
             for path, active in self.mind.active.items()
             if f"{path}/".startswith(inside) and nodes[path].mode.works
         ]
-        return bool(phases) and all(phase is Phase.SATISFIED for phase in phases)
 
     def emit(self, entry: AnyEntry) -> None:
         if not self.entries:
@@ -93,16 +98,21 @@ class Round:
             self.emit(Cancelled(command, order.name, order.args))
 
     def write(self, effects: Iterable[Effect]) -> None:
-        for entry in [self._written(effect) for effect in effects]:
+        """In order, each seeing those before it; and all or none."""
+        facts, entries = self.facts, []
+        for effect in effects:
+            entries.append(self._written(effect, facts))
+            facts = predict([effect], facts)
+        for entry in entries:
             self.emit(entry)
             self.refresh_facts()
             self.unsettled = True
 
-    def _written(self, effect: Effect) -> Wrote:
+    def _written(self, effect: Effect, facts: Facts) -> Wrote:
         declaration = self.machine.facts[effect.fact]
         if not declaration.owned:
             raise UsageError(f"the game senses {effect.fact!r}; to write it, declare it with owned=True")
-        return Wrote(effect.fact, effect.key, declaration.accept(effect.result(self.facts), effect.key))
+        return Wrote(effect.fact, effect.key, declaration.accept(effect.result(facts), effect.key))
 
     def announce(self, node: Node, event: str) -> None:
         """Raise one of a mode's own events, if it or a mode around it listens."""
@@ -135,8 +145,7 @@ class Round:
 
     def fault(self, node: Node, where: str, error: Exception) -> None:
         self.agent.error = self.agent.error or error
-        trace = "".join(traceback.format_exception(error))
-        self.emit(Faulted(node.path, where, repr(error), trace.encode(errors="replace").decode()))
+        self.emit(Faulted(node.path, where, repr(error), traceback_of(error)))
 
     @property
     def random(self) -> Random:
@@ -146,7 +155,9 @@ class Round:
         return self._random
 
     def ask_world(self, question: str, args: tuple[object, ...]) -> Value:
-        frozen = freeze(args)
+        if not isinstance(question, str):
+            raise UsageError(f"ask() takes the name of one of the world's methods, not {question!r}")
+        question, frozen = freeze((question, args))
         try:
             answer = freeze(self._surroundings.oracle(self.mind, question, frozen))
         except Exception as error:

@@ -1,6 +1,6 @@
 """The entries and exits that bring the active modes in line with what is chosen."""
 
-from retinue.agents.eligibility import all_hold, choose, is_eligible, is_ordered, score_of
+from retinue.agents.eligibility import all_hold, choose, has_room, is_eligible, is_ordered, score_of
 from retinue.agents.failures import fail, is_shut
 from retinue.agents.machine import Node
 from retinue.agents.mind import Phase
@@ -15,6 +15,8 @@ def select(round: Round, siblings: list[Node]) -> None:
     current = active_among(round, siblings)
     chosen = choose(round, siblings, current)
     if chosen is not current:
+        if chosen is not None and not has_room(round, chosen):
+            return
         if current is not None:
             leave(round, current.path, _why_left(round, current, chosen))
         if chosen is not None:

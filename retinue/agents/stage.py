@@ -1,6 +1,7 @@
 """Who decides in a tick, and in what order. The live runtime and a replay both go through here."""
 
 from collections.abc import Callable, Iterable, Iterator
+from copy import deepcopy
 
 from retinue.agents.agent import Agent, Oracle, Surroundings
 from retinue.agents.capacity import UNLIMITED, Usage, limits_of, usage_of
@@ -11,6 +12,9 @@ from retinue.agents.inputs import Input, Joined, Observed, Opened, Removed, Shar
 from retinue.agents.machine import Machine
 from retinue.agents.mind import Arrival, Mind, Phase
 from retinue.agents.records import Record
+from retinue.agents.records.acting import Issued
+from retinue.agents.records.directing import Sent
+from retinue.model.steps import Step
 
 _CHUNK = 32
 """Under a time budget, how many rounds run between looks at the clock."""
@@ -26,6 +30,7 @@ class Stage:
         self._surroundings = Surroundings(crowd.settings, crowd.seed, crowd.statics, self.commons, oracle)
         self._inputs: list[Input] = []
         self._records: list[Record] = []
+        self._sharing: list[Agent] = []
         self._stirred: set[int] = set()
         self._overdue: dict[int, None] = {}
         """Those for whom the last tick had no time, in the order in which they are owed a round."""
@@ -75,7 +80,6 @@ class Stage:
             for wave in self._split(due[start : start + size]):
                 waves.append(wave)
                 yield wave
-                self._publish(wave)
         if late or size < len(due):
             self._waves = [[agent.mind.instance for agent in wave] for wave in waves]
 
@@ -90,22 +94,37 @@ class Stage:
         for instances in batch.waves:
             wave = [self.agents[instance] for instance in instances if instance in self.agents]
             yield wave
-            self._publish(wave)
             for instance in instances:
                 self._overdue.pop(instance, None)
 
     def decide(self, agent: Agent) -> None:
         mind, alarm = agent.mind, agent.alarm
+        shares = bool(agent.machine.shared or mind.holdings or mind.waits)
         room = UNLIMITED if self._free is None else self._free.plus(usage_of(mind))
         record = decide(agent, self.crowd.tick, room, self._surroundings)
         if record is not None:
             self._records.append(record)
+        if shares:
+            self._sharing.append(agent)
+        if record is not None and mind.holdings:
+            self.commons.board.grant(mind)
         if self._free is not None:
             self._free = room.plus(usage_of(mind), -1)
         if agent.alarm is not None and agent.alarm != alarm:
             self._alarms.setdefault(agent.alarm, []).append(mind.instance)
 
+    def prepare_partings(self) -> None:
+        """Before a save: run the exit hooks of those about to leave, on copies, while their machines are here."""
+        for agent in self.agents.values():
+            mind = agent.mind
+            if mind.leaving is not None and mind.active and agent.machine is not self._no_machine:
+                record = decide(Agent(deepcopy(mind), agent.machine), mind.leaving, UNLIMITED, self._surroundings)
+                entries = record.entries if record else []
+                mind.parting_steps = tuple(Step(entry.name, entry.args) for entry in entries if type(entry) is Issued)
+                mind.parting_events = tuple(entry.event for entry in entries if type(entry) is Sent)
+
     def finish(self) -> Batch:
+        self._publish()
         crowd = self.crowd
         records = sorted(self._records, key=lambda record: record.instance)
         batch = Batch(crowd.tick, crowd.second, crowd.position, self._inputs, records, self._waves)
@@ -138,8 +157,9 @@ class Stage:
                 together.append(agent)
         return [together, *rivals] if together else rivals
 
-    def _publish(self, wave: list[Agent]) -> None:
-        sharing = [agent for agent in wave if agent.machine.shared or agent.had_claims]
+    def _publish(self) -> None:
+        """Claims are made known after all the rounds, so that one more NPC awake, as after a load, changes nothing."""
+        sharing, self._sharing = sorted(self._sharing, key=lambda agent: agent.mind.instance), []
         for agent in sharing:
             self.commons.watch(agent.mind, agent.machine.shared, agent.watched)
         for agent in sharing:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from retinue.model.errors import JournalError
+from retinue.model.values import Keyed
 
 FORMAT = 1
 T = TypeVar("T")
@@ -44,9 +45,9 @@ def _decoder(kind: type) -> "msgspec.msgpack.Decoder[Any]":
 
 
 def _restore_value(_: type, value: Any) -> Any:
-    """MessagePack has one kind of array, and a stored value holds tuples only."""
+    """MessagePack has one kind of array, and a stored value holds only tuples and read-only dicts."""
     if type(value) is list:
         return tuple([_restore_value(_, item) for item in value])
     if type(value) is dict:
-        return {key: _restore_value(_, item) for key, item in value.items()}
+        return Keyed({key: _restore_value(_, item) for key, item in value.items()})
     return value

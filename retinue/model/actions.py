@@ -30,6 +30,18 @@ class Rules(Struct, frozen=True):
     claims: tuple[Compare, ...] = ()
 
 
+class ActionStep(Step, frozen=True, dict=True):
+    """A step that remembers the action from which it was made, so that a mode can find that action's rules."""
+
+    def of(self, action: "Action") -> "ActionStep":
+        self.__dict__["action"] = action
+        return self
+
+
+def action_behind(item: object) -> "Action | None":
+    return item if isinstance(item, Action) else vars(item).get("action") if isinstance(item, ActionStep) else None
+
+
 class Action:
     """Something that the game can be told to do.
 
@@ -60,7 +72,7 @@ class Action:
     ) -> None:
         if not isinstance(name, str) or not name:
             raise DefinitionError(f'an Action takes its name first, as in Action("reload"); got {name!r}')
-        self.name = name
+        self.name = freeze(name)
         self.cost = cost
         self.params = tuple(params)
         try:
@@ -77,7 +89,11 @@ class Action:
 
     def __call__(self, *args: object) -> Step:
         """The step that does this action with these arguments."""
-        return Step(self.name, freeze(args))
+        return ActionStep(self.name, freeze(args)).of(self)
+
+    @property
+    def has_rules(self) -> bool:
+        return self._rules != Rules()
 
     def rules(self, args: tuple[Value, ...] = ()) -> Rules:
         if not self.params:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from retinue.model.errors import DefinitionError, UnknownFact, UsageError, suggest
-from retinue.model.values import Value, freeze
+from retinue.model.values import Keyed, Value, freeze
 
 Sharing = Literal["world", "squad"]
 
@@ -15,7 +15,7 @@ _KINDS = {
     float: "a number",
     str: "a string",
     tuple: "a tuple",
-    dict: "a dict",
+    Keyed: "a dict",
 }
 
 
@@ -35,7 +35,7 @@ class Declaration:
 
     @property
     def keyed(self) -> bool:
-        return type(self.default) is dict
+        return isinstance(self.default, dict)
 
     def accept(self, value: object, key: Value = None) -> Value:
         """`value` in its stored form, or a `UsageError` that says why this fact cannot hold it."""
@@ -46,7 +46,7 @@ class Declaration:
         if key is not None:
             self._check(frozen, self._entry_like(key))
         elif self.keyed:
-            if type(frozen) is not dict:
+            if not isinstance(frozen, dict):
                 raise UsageError(f"fact {self.name!r} is keyed, so it holds a dict, not {value!r}")
             for entry_key, entry in frozen.items():
                 self._check(entry, self._entry_like(entry_key))

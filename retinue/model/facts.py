@@ -43,6 +43,7 @@ class Fact(Operand):
             raise DefinitionError(f"fact {name!r}: grain must be above 0, not {grain!r}")
         if shared not in (None, "world", "squad") or (shared and owned):
             raise DefinitionError(f'fact {name!r}: shared is "world" or "squad", and a shared fact is not owned')
+        name, grain = freeze(name), freeze(grain)
         self.name, self.key = name, None
         try:
             allowed = None if choices is None else freeze(list(choices))

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from retinue.model.conditions import Compare, Condition, compare
 from retinue.model.declarations import Declaration
-from retinue.model.values import Ref, Value, label, split_ref
+from retinue.model.values import Keyed, Ref, Value, freeze, label, split_ref
 from retinue.model.view import Facts
 
 BY_VALUE = ""
@@ -40,7 +40,7 @@ class Read(Struct, frozen=True, array_like=True, gc=False):
 
     def fits(self, facts: Facts) -> bool:
         """False when a patch has removed the fact, or its keys."""
-        return self.fact in facts.untracked and (self.key is None or type(facts.untracked[self.fact]) is dict)
+        return self.fact in facts.untracked and (self.key is None or isinstance(facts.untracked[self.fact], dict))
 
     def renewed(self, facts: Facts) -> "Read":
         return replace(self, version=self.version_in(facts))
@@ -52,8 +52,8 @@ class Read(Struct, frozen=True, array_like=True, gc=False):
 def _coarse(value: Value, grain: float) -> Value:
     if type(value) is tuple:
         return tuple(_coarse(item, grain) for item in value)
-    if type(value) is dict:
-        return {key: _coarse(item, grain) for key, item in value.items()}
+    if isinstance(value, dict):
+        return Keyed({key: _coarse(item, grain) for key, item in value.items()})
     return value // grain if type(value) in (int, float) and abs(value) != float("inf") else value
 
 
@@ -62,7 +62,7 @@ def reads_by_value(refs: Iterable[Ref], facts: Facts, declared: Mapping[str, Dec
     for name, key in map(split_ref, list(refs)):
         grain = declared[name].grain if name in declared else None
         value = facts.read(name, key)
-        reads.append(Read(name, key, BY_VALUE, grain, value if grain is None else _coarse(value, grain)))
+        reads.append(Read(name, freeze(key), BY_VALUE, grain, value if grain is None else _coarse(value, grain)))
     return reads
 
 

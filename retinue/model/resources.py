@@ -4,6 +4,7 @@ from retinue.model.conditions import Compare
 from retinue.model.declarations import Declaration, Sharing
 from retinue.model.errors import DefinitionError
 from retinue.model.facts import Fact
+from retinue.model.values import Keyed
 
 
 class Resource:
@@ -20,7 +21,7 @@ class Resource:
             raise DefinitionError(f"resource {name!r}: places is a whole number, 1 or more, not {places!r}")
         self.name = name
         self.taken = Fact(f"{name}_taken", {}, shared=shared)
-        self.taken.declaration = Declaration(self.taken.name, {}, shared=shared, places=places, written_as={})
+        self.taken.declaration = Declaration(self.taken.name, Keyed(), shared=shared, places=places, written_as={})
 
     def __getitem__(self, key: object) -> Compare:
         condition = ~self.taken[key]

@@ -4,7 +4,7 @@ from abc import ABC
 from collections.abc import Mapping, Set
 from enum import Enum
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 from retinue.model.errors import UsageError
 
@@ -22,12 +22,29 @@ else:
             return True
 
 
+class Keyed(dict[Value, Value]):
+    """A dict that cannot change, so that NPCs, snapshots and records can share it."""
+
+    __slots__ = ()
+
+    def _refuse(self, *_: object, **__: object) -> NoReturn:
+        raise TypeError("a stored dict is read-only; build a new one, as in `old | {key: value}`")
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self.items()))
+
+    def __reduce__(self) -> tuple[type, tuple[dict[Value, Value]]]:
+        return Keyed, (dict(self),)
+
+
 Ref: TypeAlias = str | tuple[str, Value]
 """Names a fact, or one key of a keyed fact."""
 
 
 def freeze(value: object, depth: int = 0) -> Value:
-    """The stored form of `value`: lists become tuples, sets sorted tuples, and enums their values."""
+    """The stored form of `value`: lists become tuples, sets sorted tuples, dicts read-only, enums their values."""
     if value is None or value is True or value is False:
         return value
     if type(value) is int:
@@ -51,7 +68,7 @@ def _freeze_other(value: object, depth: int) -> Value:
     if isinstance(value, tuple | list):
         return tuple([freeze(item, depth) for item in value])
     if isinstance(value, Mapping):
-        return {freeze(key, depth): freeze(item, depth) for key, item in value.items()}
+        return Keyed({freeze(key, depth): freeze(item, depth) for key, item in value.items()})
     if isinstance(value, Set):
         return tuple(sorted((freeze(item, depth) for item in value), key=repr))
     if isinstance(value, Enum):
@@ -62,6 +79,8 @@ def _freeze_other(value: object, depth: int) -> Value:
         return freeze(int(value))
     if isinstance(value, Real):
         return freeze(float(value))
+    if hasattr(value, "__array__") and hasattr(value, "tolist"):  # NumPy's bools and arrays
+        return freeze(value.tolist(), depth)
     raise UsageError(
         f"a {type(value).__name__} cannot be stored; use an id, or None, bools, numbers, strings, "
         "and tuples or dicts of those"

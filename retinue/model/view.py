@@ -5,7 +5,7 @@ from types import MappingProxyType
 from typing import Protocol
 
 from retinue.model.declarations import unknown_fact
-from retinue.model.values import Ref, Value, ref_of
+from retinue.model.values import Keyed, Ref, Value, ref_of
 
 _NO_STATICS: Mapping[str, Value] = MappingProxyType({})
 
@@ -44,9 +44,7 @@ class Facts(Mapping[str, Value]):
 
     def __getitem__(self, fact: str | Named) -> Value:
         value = self.read(fact) if isinstance(fact, str) else self.read(fact.name, fact.key)
-        if type(value) is str:
-            value = self.statics.get(value, value)
-        return MappingProxyType(value) if type(value) is dict else value
+        return self.statics.get(value, value) if type(value) is str else value
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.untracked)
@@ -64,4 +62,4 @@ class Facts(Mapping[str, Value]):
 
 def store(values: dict[str, Value], name: str, key: Value, value: Value) -> None:
     """Write one fact. A keyed fact's dict is replaced, never changed, so snapshots can share it."""
-    values[name] = value if key is None else {**values[name], key: value}
+    values[name] = value if key is None else Keyed({**values[name], key: value})

@@ -1,7 +1,6 @@
 """Putting a query to a planner, and making a checked candidate of whatever comes back."""
 
 import inspect
-import traceback
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +15,7 @@ from retinue.model.errors import DefinitionError, UsageError, suggest
 from retinue.model.operands import Operand
 from retinue.model.reads import Read, distinct, reads_by_value, reads_of, renew
 from retinue.model.steps import Call, Step
+from retinue.model.text import traceback_of
 from retinue.model.values import Ref, Value, freeze
 from retinue.model.view import Facts
 from retinue.planners.protocol import Planner, Query
@@ -58,9 +58,9 @@ class Brief:
         try:
             while (query := sitting.next_query()) is not None:
                 sitting.take(query, self.planner.plan(query))
+            return sitting.answer()
         except Exception as error:
             return sitting.crashed(error)
-        return sitting.answer()
 
     async def answer_async(
         self, request: Request, statics: Mapping[str, Value], call: Callable[..., Awaitable[Any]]
@@ -70,9 +70,9 @@ class Brief:
         try:
             while (query := sitting.next_query()) is not None:
                 sitting.take(query, await call(self.planner.plan, query))
+            return sitting.answer()
         except Exception as error:
             return sitting.crashed(error)
-        return sitting.answer()
 
     def rehearse(self, plan: Plan, snapshot: Mapping[str, Value], statics: Mapping[str, Value]) -> Plan | None:
         """An earlier plan, renewed for this snapshot, if its steps still work there."""
@@ -127,8 +127,10 @@ class _Sitting:
     def _checked(self, result: object) -> Result:
         if not isinstance(result, Plan | NoPlan | OutOfBudget):
             raise UsageError(f"plan() returned {result!r:.80}, not a Plan, a NoPlan or an OutOfBudget")
-        if not all(isinstance(read, Read) for read in result.reads or ()):
-            raise UsageError("reads must be left as None, or hold Read objects")
+        for read in result.reads or ():
+            if not isinstance(read, Read):
+                raise UsageError("reads must be left as None, or hold Read objects")
+            freeze((read.fact, read.key, read.op, read.operand, read.version))
         if isinstance(result, OutOfBudget):
             return replace(result, expansions=freeze(int(result.expansions)))
         if isinstance(result, NoPlan):
@@ -136,7 +138,7 @@ class _Sitting:
             words = freeze((str(result.why), str(result.goal), [str(link) for link in result.chain], fact, wanted))
             return NoPlan(*words, freeze(result.actual), result.reads)  # type: ignore[call-arg]
         brief = self._brief
-        steps = storable_steps(result.steps, brief.declared)
+        steps = storable_steps(result.steps, brief.declared, brief.actions)
         if stranger := next((step for step in steps if not brief.knows(step)), None):
             known = getattr(brief.planner, "step_names", ())
             raise UsageError(f"it has no step {stranger.name!r}. {suggest(stranger.name, known)}")
@@ -151,7 +153,7 @@ class _Sitting:
 
     def crashed(self, error: Exception) -> Answer:
         why = f"{type(self._brief.planner).__name__} raised {error!r}"
-        return Answer(Broken(why, "".join(traceback.format_exception(error))))
+        return Answer(Broken(why, traceback_of(error)))
 
 
 def _with_values(task: Any, facts: Facts) -> Any:

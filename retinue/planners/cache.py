@@ -52,5 +52,7 @@ class PlanCache:
 def _fingerprint(shape: tuple[Ref, ...], request: Request) -> bytes:
     """Encoded, because Python's own equality would take 1, 1.0 and True for the same value."""
     facts = request.snapshot
-    values = [facts[ref] if type(ref) is str else (ref[1] in facts[ref[0]], facts[ref[0]].get(ref[1])) for ref in shape]
+    values = [
+        facts[ref] if isinstance(ref, str) else (ref[1] in facts[ref[0]], facts[ref[0]].get(ref[1])) for ref in shape
+    ]
     return msgspec.msgpack.encode((request.budget, request.avoid, values))

@@ -1,10 +1,10 @@
 """Checks that steps from a planner or a hook can be stored and run."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 
 from msgspec.structs import replace
 
-from retinue.model.actions import Action
+from retinue.model.actions import Action, action_behind
 from retinue.model.conditions import Compare, as_conditions
 from retinue.model.declarations import Declaration, unknown_fact
 from retinue.model.effects import Effect
@@ -15,11 +15,17 @@ from retinue.model.values import freeze
 MAX_STEPS = 100_000
 
 
-def storable_steps(steps: Iterable[object], declared: Mapping[str, Declaration]) -> tuple[Step, ...]:
+def storable_steps(
+    steps: Iterable[object], declared: Mapping[str, Declaration], actions: Container[str]
+) -> tuple[Step, ...]:
     checked: list[Step] = []
     for step in steps:
         if len(checked) == MAX_STEPS:
             raise UsageError(f"a plan may have {MAX_STEPS:,} steps at most")
+        if (action := action_behind(step)) is not None and action.has_rules and action.name not in actions:
+            raise UsageError(
+                f"the mode does not know the rules of {action.name!r}; list it in the mode's actions=[...]"
+            )
         checked.append(storable_step(step, declared))
     return tuple(checked)
 

@@ -1,8 +1,7 @@
 """Containing errors in the game's sensors and actions."""
 
-import traceback
-
 from retinue.model.errors import NpcError
+from retinue.model.text import traceback_of
 from retinue.runtime.logs import DecisionLogger
 
 
@@ -13,7 +12,7 @@ class Mishaps:
 
     def note(self, npc: str, tick: int, where: str, error: Exception, command: str | None = None) -> None:
         text = f"error in {where}: {error!r}"
-        self._logger.error(npc, tick, text, "".join(traceback.format_exception(error)), command)
+        self._logger.error(npc, tick, text, traceback_of(error), command)
         if self._strict and self._first is None:
             self._first = NpcError(f"{npc}: {text}")
             self._first.__cause__ = error

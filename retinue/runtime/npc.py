@@ -49,7 +49,9 @@ class Npc:
     def sense(self, sensor: "Sensor", *, every: int = 1) -> None:
         """Observe what `sensor(npc)` returns, every so many ticks. Different NPCs' turns fall in different ticks."""
         self._check_present()
-        self._roster.sensors.add(self, self.instance, sensor, every, is_new=self._mind.round == 0)
+        self._roster.sensors.add(
+            self, self.instance, sensor, every, is_new=self._mind.born >= self._intake.stage.crowd.tick
+        )
 
     def send(self, event: str, data: object = None) -> None:
         """Offer an event to the `On` transitions of the active modes."""
@@ -84,7 +86,7 @@ class Npc:
     @property
     def facts(self) -> Mapping[str, Value]:
         facts = self._mind.facts | self._intake.stage.commons.view(self._mind, self.machine.shared)
-        return MappingProxyType({name: MappingProxyType(v) if type(v) is dict else v for name, v in facts.items()})
+        return MappingProxyType(facts)
 
     @property
     def squad(self) -> str:
@@ -150,14 +152,14 @@ class Npc:
         changes: dict[str, Value] = {}
         try:
             for fact, value in given.items():
-                name = fact if type(fact) is str else getattr(fact, "name", fact)
+                name = fact if isinstance(fact, str) else getattr(fact, "name", fact)
                 if name not in sensed:
                     raise self._not_sensed(name)
                 old = known[name]
                 if name is not fact:
                     changes.setdefault(name, old)
                     assign(changes, {fact: value}, sensed)
-                elif type(old) is type(value) and old == value:
+                elif (type(old) is type(value) or type(value) is dict) and old == value:
                     continue
                 else:
                     changes[name] = sensed[name].accept(value)

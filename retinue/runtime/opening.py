@@ -123,6 +123,8 @@ class open_runtime:
         game, seed = self.game, self.seed
         if not (seed is None or (type(seed) is int and abs(seed) < 2**63)) or not isinstance(game, str):
             raise DefinitionError(f"seed is a 64-bit integer and game is a string, not {seed!r} and {game!r}")
+        if not isinstance(self.settings, Settings | None):
+            raise DefinitionError(f"settings takes a Settings, as in Settings(max_trees=9), not {self.settings!r}")
         loaded = None if self.save is None else Save.from_bytes(self.save)
         recovered = writer.recover()
         if loaded is not None and recovered is not None:

@@ -1,11 +1,14 @@
 """Actions that the runtime carries out for the game: its coroutines, and its py_trees subtrees."""
 
 import inspect
+import sys
 from collections import deque
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from functools import partial
 from typing import TypeAlias
 
+import trio
 from py_trees.behaviour import Behaviour
 from py_trees.common import Status
 
@@ -76,7 +79,9 @@ class Performers:
             return
         event = self._loop.event()
         self._sleepers.setdefault(self._crowd.tick + ticks, []).append(event.set)
-        await event.wait()
+        # Trio would cancel every await of a clean-up, where asyncio cancels once.
+        with trio.CancelScope(shield=True) if isinstance(sys.exception(), trio.Cancelled) else nullcontext():
+            await event.wait()
 
     def close(self) -> None:
         """No tick will come, so a clean-up that waits for some must not."""

@@ -1,5 +1,6 @@
 """Sensors with periods of their own, spread across ticks."""
 
+import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
@@ -22,8 +23,8 @@ class Sensors:
         self._first_looks: list[tuple[Npc, Sensor, tuple[int, int]]] = []
 
     def add(self, npc: Npc, instance: int, sensor: Sensor, every: int, is_new: bool) -> None:
-        if not callable(sensor) or type(every) is not int or every < 1:
-            raise UsageError("a sensor is a function of the NPC, and every= is a number of ticks, 1 or more")
+        if not callable(sensor) or inspect.iscoroutinefunction(sensor) or type(every) is not int or every < 1:
+            raise UsageError("a sensor is a plain function of the NPC, and every= is a number of ticks, 1 or more")
         turns = self._turns_of.setdefault(npc, [])
         turn = (every, (instance + len(turns)) % every)
         turns.append(turn)

@@ -73,8 +73,11 @@ class Ticker:
     def save(self, game_state: bytes | None) -> Save:
         """It works after a journal has failed, too, which is how a game can be rescued from a full disk."""
         _check_bytes(game_state)
-        if self._ticking or not isinstance(self._stopped, JournalError | None):
+        if self._ticking:
             raise UsageError("a game can be saved only between ticks")
+        if not isinstance(self._stopped, JournalError | None):
+            raise UsageError(f"{self._stopped!r} cut the last tick short, so only the journal can resume this game")
+        self.intake.stage.prepare_partings()
         return Save(replace(self.crowd, delivered=self.crowd.delivered or self._has_moved_on()), game_state)
 
     def _check_can_tick(self, game_state: bytes | None) -> None:

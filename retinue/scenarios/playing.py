@@ -115,5 +115,8 @@ def _unpack(state: bytes) -> _Stored:
 def _restore(kind: type[Scenario], seed: int, stored: _Stored) -> Scenario:
     scenario = kind(seed, stored.npcs, *([stored.source] if stored.source else []))
     if stored.ledger is not None:
-        scenario.load(stored.world)
+        try:
+            scenario.load(stored.world)
+        except msgspec.DecodeError as error:
+            raise JournalError(f"the world in the journal is not one that {kind.__name__} stored: {error}") from None
     return scenario

@@ -163,3 +163,35 @@ async def test_timers_stand_still_during_a_suspension():
         npc.resume()
         await game.run(20)
         assert ticks_of(ai, "entered") == [1, 111]
+
+
+async def test_a_success_in_the_tick_of_a_suspension_counts_and_direct_steps_keep_their_place():
+    paid = Fact("paid", 0, owned=True)
+    async with playing() as (ai, game):
+        npc = ai.spawn("g", Machine(Mode("shop", do=[Action("pay", effects=[paid.add(1)]), Action("leave")])))
+        await game.run()
+        game.finish("pay")
+        for direct in (npc.suspend, npc.resume) * 2:
+            direct()
+            await game.run(3)
+        assert (npc.facts["paid"], game.started) == (1, ["pay", "leave", "leave"])
+
+
+async def test_a_scored_mode_that_is_only_waiting_does_not_hold_on_to_its_old_score():
+    eat = Mode("eat", score=hunger, children=[Mode("chew", when=[enemy_seen], do=[Action("chew")]), Mode("wait")])
+    async with playing() as (ai, game):
+        npc = ai.spawn("g", Machine(eat, Mode("drink", score=thirst)), hunger=0.9)
+        await game.run()
+        npc.observe(hunger=0.1, thirst=0.5)
+        await game.run()
+        assert npc.mode == "drink"
+
+
+async def test_an_order_gives_the_modes_inside_it_a_fresh_budget():
+    async with playing() as (ai, game):
+        game.script("dig", outcome=Outcome.FAILED)
+        npc = ai.spawn("g", Machine(Mode("job", children=[Mode("dig", do=[Action("dig")])]), Mode("idle", safe=True)))
+        await game.run(5)
+        npc.order("job")
+        await game.run()
+        assert (npc.mode, len(game.started)) == ("job/dig", 4)

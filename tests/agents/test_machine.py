@@ -1,8 +1,26 @@
 """Choosing modes, explicit transitions, hooks, and mistakes in a machine."""
 
+from enum import StrEnum
+
 import pytest
 
-from retinue import CHOOSE, DONE, Action, After, DefinitionError, Event, Every, Fact, Machine, Mode, On, Step, When
+from retinue import (
+    CHOOSE,
+    DONE,
+    Action,
+    After,
+    Check,
+    DefinitionError,
+    Event,
+    Every,
+    Fact,
+    Machine,
+    Mode,
+    On,
+    Param,
+    Step,
+    When,
+)
 from retinue.planners import Goap, Htn
 from tests.kit import ACTIONS, enemy_down, enemy_seen, entries, guard, hp, playing, script_soldier, ticks_of
 
@@ -205,3 +223,46 @@ def nested(depth):
 def test_mistakes_are_reported_when_the_machine_is_defined(mistake, says):
     with pytest.raises(DefinitionError, match=says):
         mistake()
+
+
+async def test_a_step_made_from_an_action_keeps_its_rules_or_is_refused():
+    place = Param("place", [])
+    walk = Action("walk", params=[place], time_limit=2)
+    async with playing(strict=False) as (ai, game):
+        ai.spawn("listed", Machine(Mode("a", do=[walk("home")])))
+        ai.spawn("hooked", Machine(Mode("a", do=lambda _: walk("home"))))
+        await game.run(3)
+        assert entries(ai, "failed", "listed")[0].reason == "walk('home') ran out of its 2 ticks"
+        assert "list it in the mode's actions" in entries(ai, "faulted", "hooked")[0].error
+
+
+async def test_a_hooks_writes_add_up_and_enums_serve_as_names():
+    name = StrEnum("Name", ["count", "seen", "alert"])
+    count, seen = Fact(name.count, 0, owned=True), Fact(name.seen, False)
+    alert = Mode(
+        name.alert, when=[Check("seen", lambda facts: facts[name.seen])], on_enter=lambda _: [count.add(1)] * 2
+    )
+    async with playing() as (ai, game):
+        npc = ai.spawn("g", Machine(alert, facts=[count, seen]))
+        await game.run()
+        npc.observe({name.seen: True})
+        await game.run()
+        assert (npc.mode, npc.facts["count"]) == ("alert", 2)
+
+
+@pytest.mark.parametrize(
+    "hook",
+    [
+        lambda context: context.ask(print),
+        lambda context: context.facts["bags"]["left"].update(gold=5),
+        lambda context: context.event.data.pop("by"),
+    ],
+)
+async def test_a_hook_can_neither_change_stored_data_nor_record_what_cannot_be_stored(hook):
+    machine = Machine(Mode("a", on=[On("poke", do=hook)]), facts=[Fact("bags", {"left": {"gold": 0}})])
+    async with playing(strict=False) as (ai, game):
+        npc = ai.spawn("g", machine)
+        npc.send("poke", {"by": "me"})
+        await game.run(2)
+        assert (len(entries(ai, "faulted")), entries(ai, "heard")[0].event.data) == (1, {"by": "me"})
+        assert ai.spawn("h", machine).facts["bags"] == {"left": {"gold": 0}}

@@ -1,6 +1,8 @@
 import copy
 import random
+from collections import Counter, defaultdict, namedtuple
 from concurrent.futures import ThreadPoolExecutor
+from enum import Enum
 
 import gtpyhop
 import pytest
@@ -207,3 +209,23 @@ async def test_a_state_gives_the_facts_and_a_goal_becomes_a_unigoal():
 
 def test_importing_the_planners_prints_nothing():
     assert python("-c", "import retinue.planners").stdout == ""
+
+
+async def test_an_npcs_domain_gets_its_enums_named_tuples_and_counters():
+    mood, spot = Enum("Mood", ["CALM", "CROSS"]), namedtuple("Spot", "x y")
+
+    def grumble(state):
+        if state.mood is mood.CALM and state.spot.x == 1:
+            state.mood, state.spot = mood.CROSS, state.spot._replace(y=9)
+            state.tally["grumbles"] += 1
+            state.notes["today"].append(len(state.notes["today"]))
+            return state
+        return None
+
+    defaults = {"mood": mood.CALM, "spot": spot(1, 2), "tally": Counter(), "notes": defaultdict(list)}
+    planner = Htn.of([grumble], {}, facts=[Fact(name, value, owned=True) for name, value in defaults.items()])
+    async with playing() as (ai, game):
+        game.script("grumble")
+        npc = ai.spawn("g", Machine(Mode("a", tasks=[("grumble",)], planner=planner)))
+        await game.run(3)
+        assert npc.facts == {"mood": 2, "spot": (1, 9), "tally": {"grumbles": 1}, "notes": {"today": (0,)}}

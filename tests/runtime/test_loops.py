@@ -42,7 +42,7 @@ class Yard:
         )
         self.npcs = [ai.spawn(f"n{number}", machine) for number in range(6)]
         ai.perform("walk", self.walk)
-        ai.perform("nap", tree=lambda command: Pause(command.npc, 4, self.diary))
+        ai.perform("nap", tree=lambda command: Pause(command.npc, 2, self.diary))
 
     async def walk(self, command):
         npc = self.ai.npcs[command.npc]
@@ -52,6 +52,7 @@ class Yard:
                 await self.ai.wait(1 + len(self.diary) % 3)
             npc.observe(wood=npc.facts["wood"] + 1)
         finally:
+            await self.ai.wait(2)
             self.diary.append((self.ai.now, command.id, "ends"))
 
     def frame(self, commands):
@@ -149,8 +150,7 @@ async def test_a_coroutines_slow_clean_up_holds_back_the_next_step_but_not_the_s
         try:
             await ai.wait(3600)
         finally:
-            with trio.CancelScope(shield=True):
-                await ai.wait(12)
+            await ai.wait(12)
 
     async with playing() as (ai, game):
         ai.perform("sleep", sleep)
@@ -226,8 +226,7 @@ async def test_after_a_load_a_performed_action_starts_again_and_a_cancelled_one_
         try:
             await ai.wait(99)
         finally:
-            with trio.CancelScope(shield=True):
-                await ai.wait(9)
+            await ai.wait(9)
 
     def tree(command):
         starts.append((command.npc, command.redelivered))

@@ -41,6 +41,7 @@ AnyEntry: TypeAlias = (
     | claiming.Queued
     | claiming.Blocked
     | directing.Suspended
+    | directing.Paused
     | directing.Resumed
     | directing.Ordered
     | directing.Dismissed

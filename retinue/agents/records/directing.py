@@ -17,6 +17,18 @@ class Suspended(Entry, frozen=True):
         return "is suspended"
 
 
+class Paused(Entry, frozen=True):
+    """A mode that acts directly keeps its place, and starts the interrupted step again."""
+
+    mode: str
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        mind.active[self.mode].attempt = None
+
+    def __str__(self) -> str:
+        return f"{self.mode} keeps its place"
+
+
 class Resumed(Entry, frozen=True):
     """The modes' timers go on from where they stood."""
 
@@ -38,8 +50,9 @@ class Ordered(Entry, frozen=True):
 
     def apply(self, mind: Mind, tick: int) -> None:
         mind.order = self.mode
-        for path in [path for path in mind.budgets if f"{self.mode}/".startswith(f"{path}/")]:
-            del mind.budgets[path]
+        for path in list(mind.budgets):
+            if f"{self.mode}/".startswith(f"{path}/") or path.startswith(f"{self.mode}/"):
+                del mind.budgets[path]
 
     def __str__(self) -> str:
         return f"is ordered to {self.mode}"

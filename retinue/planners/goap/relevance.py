@@ -35,7 +35,7 @@ class Atom:
 
 
 def is_indexable(value: Value) -> bool:
-    return all(map(is_indexable, value)) if type(value) is tuple else value is not None and type(value) is not dict
+    return all(map(is_indexable, value)) if type(value) is tuple else value is not None and not isinstance(value, dict)
 
 
 def is_constant(effect: Effect) -> bool:

@@ -2,22 +2,11 @@
 
 from typing import TypeAlias
 
-from retinue.model.values import Value, split_ref
+from retinue.model.values import Keyed, Value, split_ref
 from retinue.model.view import Facts
 from retinue.planners.goap.problem import Operator, Problem
 
 State: TypeAlias = tuple[int, tuple[Value, ...]]
-
-
-class _Keyed(dict[Value, Value]):
-    """A keyed fact's value, able to be part of a state's hash."""
-
-    def __hash__(self) -> int:  # type: ignore[override]
-        return hash(frozenset(self))
-
-
-def _hashable(value: Value) -> Value:
-    return _Keyed(value) if type(value) is dict else value
 
 
 class StateFacts(Facts):
@@ -29,15 +18,14 @@ class StateFacts(Facts):
         super().__init__(snapshot.untracked, snapshot.statics)
         self._slots = problem.slots
         self._snapshot = snapshot
-        self.slot_values = tuple([_hashable(snapshot.read(*split_ref(ref))) for ref in problem.slots])
+        self.slot_values = tuple([snapshot.read(*split_ref(ref)) for ref in problem.slots])
 
     def read(self, name: str, key: Value = None) -> Value:
         ref = name if key is None else (name, key)
         self.seen[ref] = None
         slot = self._slots.get(ref)
         if slot is not None:
-            value = self.slot_values[slot]
-            return dict(value) if type(value) is _Keyed else value
+            return self.slot_values[slot]
         if key is not None and name in self._slots:
             return self.slot_values[self._slots[name]].get(key)
         return self._snapshot.read(name, key)
@@ -55,8 +43,8 @@ class StateFacts(Facts):
         for slot, effect in operator.writes:
             result = effect.result(self)
             if effect.key is not None and effect.fact in self._slots:
-                result = {**changed[slot], effect.key: result}
-            changed[slot] = _hashable(result)
+                result = Keyed({**changed[slot], effect.key: result})
+            changed[slot] = result
         self.slot_values = values = tuple(changed)
         for atom in operator.rechecks:
             bits = bits | atom.bit if atom.condition.holds(self) else bits & ~atom.bit

@@ -6,7 +6,7 @@ from typing import Any
 
 from retinue.model.values import call_label, label, split_ref
 from retinue.planners.htn.derivation import derive_steps, stored
-from retinue.planners.htn.language import Domain, Multigoal
+from retinue.planners.htn.language import Domain, Multigoal, name_of
 from retinue.planners.htn.search import DeadEnd, actions_of, unmet_part
 from retinue.planners.htn.tables import clone
 from retinue.planners.htn.workspace import Workspace
@@ -22,17 +22,18 @@ Finding = tuple[str, str, Any]
 
 def explain(dead_end: DeadEnd, tasks: tuple[Any, ...], domain: Domain, base: dict[str, Any]) -> NoPlan:
     chain = [_name(dead_end.item)]
-    if dead_end.function is not None and dead_end.function.__name__ != chain[0].partition("(")[0]:
-        chain.append(dead_end.function.__name__)
+    if dead_end.function is not None and name_of(dead_end.function) != chain[0].partition("(")[0]:
+        chain.append(name_of(dead_end.function))
     ancestry = dead_end.ancestry
     while ancestry is not None and len(chain) < _LONGEST_CHAIN:
         task, method, ancestry, _ = ancestry
-        chain[:0] = [_name(task), method.__name__]
+        chain[:0] = [_name(task), name_of(method)]
     derive_steps(actions_of(dead_end.trace), domain.operators, base, {})
     goal = ", ".join(map(_name, tasks))
     why = f"no plan for {goal}: {' > '.join(chain)}"
+    hint = "; an operator that does must return the state" if dead_end.function in domain.operators.values() else ""
     if (finding := _find(dead_end, base)) is None:
-        return NoPlan(f"{why} does not apply", goal, tuple(chain))
+        return NoPlan(f"{why} does not apply{hint}", goal, tuple(chain))
     fact, wanted, actual = finding
     need = wanted if wanted[0] in "<>!" else f"to be {wanted}"
     return NoPlan(f"{why} needs {fact} {need}, but it is {actual!r}", goal, tuple(chain), fact, wanted, stored(actual))

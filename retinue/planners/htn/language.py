@@ -40,5 +40,12 @@ class Domain:
         return [*self.operators, *self.task_methods, *self.unigoal_methods]
 
 
+def name_of(function: Function) -> str:
+    return str(getattr(getattr(function, "func", function), "__name__", type(function).__name__))
+
+
 def tuples(methods: Mapping[str, Iterable[Function]]) -> dict[str, tuple[Function, ...]]:
+    for name, functions in methods.items():
+        if callable(functions):
+            raise DefinitionError(f"the methods of {name!r} go in a list, even if there is only one")
     return {name: tuple(functions) for name, functions in methods.items()}

@@ -1,6 +1,6 @@
 """`Htn`: the planner that users hold."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Self
 
@@ -16,6 +16,7 @@ from retinue.planners.htn.derivation import Handles, derive_step, derive_steps
 from retinue.planners.htn.explanation import explain
 from retinue.planners.htn.language import Domain, Function, Multigoal, State, tuples
 from retinue.planners.htn.search import Search, unknown_item
+from retinue.planners.htn.thawing import needs_thawing, thaw
 from retinue.planners.htn.workspace import Workspace
 from retinue.planners.protocol import DEFAULT_BUDGET, Query
 from retinue.planners.results import OutOfBudget, Plan, Result
@@ -40,7 +41,7 @@ class Htn:
             facts = [Fact(name, value, typed=False) for name, value in _variables(facts).items()]
         self.facts = by_name([*declarations_of(facts), *(d for action in self.actions for d in action.facts.values())])
         self._defaults = {name: declaration.written_as for name, declaration in self.facts.items()}
-        self._shapes = {name: d.written_as for name, d in self.facts.items() if _has_mutable(d.written_as)}
+        self._shapes = {name: d.written_as for name, d in self.facts.items() if needs_thawing(d.written_as)}
         for action in self.actions:
             if action.name not in self.step_names:
                 raise DefinitionError(str(unknown_item((action.name,), self.domain)))
@@ -102,7 +103,7 @@ class Htn:
         """The facts as the domain expects them, and the hashes that static data replaced."""
         base = dict(facts.untracked)
         for name, shape in self._shapes.items():
-            base[name] = _thaw(base[name], shape)
+            base[name] = thaw(base[name], shape)
         handles = {name: value for name, value in base.items() if type(value) is str and value in facts.statics}
         return base | {name: facts.statics[handle] for name, handle in handles.items()}, handles
 
@@ -138,26 +139,3 @@ class _Claiming:
     def __call__(self, state: Any, *args: Any) -> Any:
         claims = self._action.rules(args).claims
         return not any(getattr(state, claim.fact).get(claim.key) for claim in claims) and self._operator(state, *args)
-
-
-class _SortedSet(set[Any]):
-    """Iterates in one order in every process, whatever PYTHONHASHSEED is."""
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(sorted(set.__iter__(self), key=repr))
-
-
-def _has_mutable(shape: object) -> bool:
-    return isinstance(shape, list | set) or (isinstance(shape, dict) and any(map(_has_mutable, shape.values())))
-
-
-def _thaw(value: Any, shape: Any) -> Any:
-    """Give a stored value back the lists and sets that its default was written with."""
-    if type(value) is tuple and isinstance(shape, set):
-        return _SortedSet(value)
-    if type(value) is tuple and isinstance(shape, list):
-        return [_thaw(item, shape[0] if shape else None) for item in value]
-    if type(value) is dict and isinstance(shape, dict) and shape:
-        first = next(iter(shape.values()))
-        return {key: _thaw(item, shape.get(key, first)) for key, item in value.items()}
-    return value

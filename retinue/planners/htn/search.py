@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from retinue.model.errors import UsageError, suggest
 from retinue.model.steps import Call
-from retinue.planners.htn.language import Domain, Function, Multigoal
+from retinue.planners.htn.language import Domain, Function, Multigoal, name_of
 from retinue.planners.htn.workspace import Workspace
 
 _TASK_TYPES = (tuple, list)
@@ -121,7 +121,7 @@ class Search:
                     self._fail(item, method, args, ancestry, trace)
                     continue
                 if not isinstance(subtasks, _TASK_TYPES):
-                    raise UsageError(f"the method {method.__name__} returned {subtasks!r}, not a list of tasks")
+                    raise UsageError(f"the method {name_of(method)} returned {subtasks!r}, not a list of tasks")
                 lineage = (item, method, ancestry, ancestry[3] + 1 if ancestry else 1)
                 if is_goal:
                     todo = (_Verify(item), lineage, todo)

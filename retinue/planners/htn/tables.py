@@ -4,12 +4,15 @@ import copy
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from retinue.model.values import Keyed
+
 if TYPE_CHECKING:
     from retinue.planners.htn.workspace import Workspace
 
 ABSENT: Any = object()
 UNREAD: Any = object()
 ATOMIC = frozenset({type(None), bool, int, float, str, bytes})
+DICTS = (dict, Keyed)
 _peek, _poke = dict.get, dict.__setitem__
 
 
@@ -24,7 +27,7 @@ def clone(value: Any) -> Any:
         return value
     if kind is list or kind is tuple:
         return kind([item if type(item) in ATOMIC else clone(item) for item in value])
-    if kind is dict:
+    if kind in DICTS:
         return {key: item if type(item) in ATOMIC else clone(item) for key, item in value.items()}
     return copy.deepcopy(value)
 

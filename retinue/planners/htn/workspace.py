@@ -5,7 +5,7 @@ from typing import Any
 
 from retinue.model.values import Ref
 from retinue.planners.htn.language import Function, State
-from retinue.planners.htn.tables import ABSENT, UNREAD, Table, clone, is_immutable
+from retinue.planners.htn.tables import ABSENT, DICTS, UNREAD, Table, clone, is_immutable
 
 
 class _KeyedState(State):  # type: ignore[misc]
@@ -43,7 +43,7 @@ class Workspace:
         self.reads: dict[Any, None] = {}
         self.trail: list[tuple[Table, Any, Any]] = []
         self._mutables: dict[tuple[int, Any], tuple[Table, Any]] = {}
-        tables = {name: Table(self, name, value) for name, value in base.items() if type(value) is dict}
+        tables = {name: Table(self, name, value) for name, value in base.items() if type(value) in DICTS}
         self.variables = Table(self, None, base)
         dict.update(self.variables, tables)
         self.state: Any = object.__new__(_KeyedState if len(tables) == len(base) else _MixedState)
@@ -91,12 +91,12 @@ class Workspace:
         refs: list[Ref] = []
         for read in self.reads:
             if read is None:
-                refs += [name for name, value in stored.items() if type(value) is not dict]
+                refs += [name for name, value in stored.items() if type(value) not in DICTS]
             elif type(read) is str:
                 refs.append(read)
             elif read[0] is not None:
-                refs.append(read if type(stored[read[0]]) is dict and read[1] is not None else read[0])
-            elif read[1] in stored and type(stored[read[1]]) is not dict:
+                refs.append(read if type(stored[read[0]]) in DICTS and read[1] is not None else read[0])
+            elif read[1] in stored and type(stored[read[1]]) not in DICTS:
                 refs.append(read[1])
         return refs
 
