@@ -110,7 +110,8 @@ def _deliberate(round: Round, starting_work: bool = True) -> None:
         fire_timers(round)
         decided = len(round.entries)
         select(round, top)
-        round.unsettled |= mind.order is not None and len(round.entries) > decided
+        if len(round.entries) > decided and (mind.order is not None or round.machine.scores_parents):
+            round.unsettled = True  # what is active inside a mode bears on its order and on its bid
         if mind.holdings or mind.waits:
             let_go(round)
         if starting_work and not round.unsettled:

@@ -8,7 +8,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemaining
 from rich.text import Text
 
 from retinue import Decision, Runtime
-from retinue.model.text import printable
+from retinue.model.text import printable, row_in_words
 from retinue.scenarios import Scenario
 
 _FEW = 4
@@ -73,3 +73,5 @@ def print_log(decisions: Iterable[Decision]) -> None:
         print(printable(f"L{decision.position}  tick {decision.tick}  {decision.npc}  round {decision.round}"))
         for entry in decision.entries:
             print(f"    {printable(str(entry))}")
+            for row in getattr(getattr(entry, "plan", None), "reasons", ()):
+                print(f"        {printable(row_in_words(row))}")

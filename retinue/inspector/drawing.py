@@ -4,7 +4,7 @@ import pygame
 
 from retinue import Npc
 from retinue.model.text import printable
-from retinue.scenarios.frames import Box, Dot, Frame, Label, Line
+from retinue.scenarios.frames import Box, Dot, Frame, Label, Line, Polygon, Shape
 
 BAR = 34
 _BACKGROUND, _PANEL, _TEXT, _DIM = "#15171a", "#0d0e10", "#e8e6df", "#8b8f98"
@@ -16,36 +16,45 @@ _STEPS_SHOWN = 8
 class Painter:
     def __init__(self) -> None:
         self._fonts: dict[int, pygame.font.Font] = {}
+        self._backdrop: tuple[list[Shape], pygame.Surface] | None = None
 
     def paint(self, surface: pygame.Surface, frame: Frame, status: str, mouse: tuple[int, int]) -> str | None:
         """Returns the NPC under the mouse."""
         width, height = surface.get_size()
         scale = min(width / frame.width, max(height - 2 * BAR, 1) / frame.height)
         origin = pygame.Vector2(width - frame.width * scale, height - frame.height * scale) / 2
-        hovered: tuple[float, Dot] | None = None
-        surface.fill(_BACKGROUND)
-        for shape in frame.shapes:
-            if isinstance(shape, Line):
-                start, end = (origin + pygame.Vector2(point) * scale for point in (shape.start, shape.end))
-                pygame.draw.line(surface, shape.colour, start, end, 2)
-                continue
-            at = origin + pygame.Vector2(shape.x, shape.y) * scale
-            if isinstance(shape, Box):
-                pygame.draw.rect(surface, shape.colour, (at, (shape.width * scale + 1, shape.height * scale + 1)))
-            elif isinstance(shape, Label) and shape.size * scale >= _SMALLEST_TEXT:
-                text = self._render(shape.text, shape.colour, int(shape.size * scale))
-                surface.blit(text, text.get_rect(center=at))
-            elif isinstance(shape, Dot):
-                pygame.draw.aacircle(surface, shape.colour, at, radius := max(shape.radius * scale, 1.2))
-                gap = at.distance_to(mouse)
-                if shape.npc is not None and gap < max(radius, _HOVER_PIXELS) and (not hovered or gap < hovered[0]):
-                    hovered = (gap, shape)
+        if self._backdrop is None or self._backdrop[0] is not frame.backdrop or self._backdrop[1].size != surface.size:
+            surface.fill(_BACKGROUND)
+            self._shapes(surface, frame.backdrop, origin, scale)
+            self._backdrop = (frame.backdrop, surface.copy())
+        surface.blit(self._backdrop[1])
+        self._shapes(surface, frame.shapes, origin, scale)
         self._bars(surface, frame, status)
-        if hovered is None:
+        pointer = (pygame.Vector2(mouse) - origin) / scale
+        dots = (shape for shape in frame.shapes if isinstance(shape, Dot) and shape.npc is not None)
+        dot = min(dots, key=lambda dot: pointer.distance_to((dot.x, dot.y)), default=None)
+        if dot is None or pointer.distance_to((dot.x, dot.y)) > max(dot.radius, _HOVER_PIXELS / scale):
             return None
-        dot = hovered[1]
         pygame.draw.aacircle(surface, "white", origin + pygame.Vector2(dot.x, dot.y) * scale, dot.radius * scale + 4, 2)
         return dot.npc
+
+    def _shapes(self, surface: pygame.Surface, shapes: list[Shape], origin: pygame.Vector2, scale: float) -> None:
+        def pixel(x: float, y: float) -> tuple[float, float]:
+            return origin.x + x * scale, origin.y + y * scale
+
+        for shape in shapes:
+            match shape:
+                case Box(x, y, width, height, colour):
+                    pygame.draw.rect(surface, colour, (pixel(x, y), (width * scale + 1, height * scale + 1)))
+                case Dot(x, y, radius, colour):
+                    pygame.draw.aacircle(surface, colour, pixel(x, y), max(radius * scale, 1.2))
+                case Line(start, end, colour):
+                    pygame.draw.line(surface, colour, pixel(*start), pixel(*end), 2)
+                case Polygon(corners, colour):
+                    pygame.draw.polygon(surface, colour, [pixel(*corner) for corner in corners])
+                case Label(x, y, text, size, colour) if size * scale >= _SMALLEST_TEXT:
+                    rendered = self._render(text, colour, int(size * scale))
+                    surface.blit(rendered, rendered.get_rect(center=pixel(x, y)))
 
     def tooltip(self, surface: pygame.Surface, npc: Npc, mouse: tuple[int, int]) -> None:
         lines = [self._render(line, _DIM if line.startswith("  ") else _TEXT, 15) for line in describe(npc)]

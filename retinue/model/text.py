@@ -1,6 +1,7 @@
 """Keeping users' text inert in a terminal, and storable in a journal."""
 
 import traceback
+from collections.abc import Mapping
 
 
 def printable(text: str) -> str:
@@ -13,3 +14,8 @@ def printable(text: str) -> str:
 def traceback_of(error: BaseException) -> str:
     """In a form that can be stored, whatever the error's message holds."""
     return "".join(traceback.format_exception(error)).encode(errors="backslashreplace").decode()
+
+
+def row_in_words(row: Mapping[object, object]) -> str:
+    """One row of a plan's reasons."""
+    return ", ".join(str(name) if value is True else f"{name} {value}" for name, value in row.items())

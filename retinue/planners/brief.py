@@ -145,7 +145,7 @@ class _Sitting:
         # An empty plan is for the round to judge, on the facts as they are by then.
         if steps and (flaw := find_flaw(steps, brief.goal, self._facts, brief.actions)):
             raise UsageError(flaw)
-        return Plan(steps, float(result.cost), result.reads)
+        return Plan(steps, float(result.cost), result.reads, _as_rows(result.reasons))
 
     def answer(self) -> Answer:
         candidate = replace(self._candidate, reads=distinct(self._reads))
@@ -154,6 +154,13 @@ class _Sitting:
     def crashed(self, error: Exception) -> Answer:
         why = f"{type(self._brief.planner).__name__} raised {error!r}"
         return Answer(Broken(why, traceback_of(error)))
+
+
+def _as_rows(reasons: Any) -> Value:
+    rows = freeze(reasons)
+    if not isinstance(rows, tuple) or not all(isinstance(row, dict) for row in rows):
+        raise UsageError('reasons is a list of dicts, such as [{"option": "flee", "score": 3}]')
+    return rows
 
 
 def _with_values(task: Any, facts: Facts) -> Any:

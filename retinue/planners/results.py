@@ -17,11 +17,15 @@ else:  # what a journal reads back
 
 
 class Plan(Struct, frozen=True, array_like=True, tag="plan"):
-    """Steps to run in order. `reads` left as None means everything that was read from `query.facts`."""
+    """Steps to run in order. `reads` left as None means everything that was read from `query.facts`.
+
+    `reasons` are rows of plain data, such as candidates with their scores. They are kept with the decision.
+    """
 
     steps: _Steps
     cost: float = 0
     reads: tuple[Read, ...] | None = None
+    reasons: Value = ()
 
     def __post_init__(self) -> None:
         if type(self.steps) is not tuple:

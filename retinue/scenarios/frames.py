@@ -33,6 +33,11 @@ class Line(_Shape, frozen=True):
     colour: str
 
 
+class Polygon(_Shape, frozen=True):
+    corners: tuple[tuple[float, float], ...]
+    colour: str
+
+
 class Label(_Shape, frozen=True):
     """Centred on its point. A viewer leaves it out when `size`, its height, would be too small to read."""
 
@@ -43,7 +48,7 @@ class Label(_Shape, frozen=True):
     colour: str = "#e8e6df"
 
 
-Shape: TypeAlias = Box | Dot | Line | Label
+Shape: TypeAlias = Box | Dot | Line | Polygon | Label
 
 
 class Frame(Struct, frozen=True):
@@ -56,3 +61,5 @@ class Frame(Struct, frozen=True):
     """What each colour means, by its meaning."""
     keys: str = ""
     """A line of help on the scenario's own keys."""
+    backdrop: list[Shape] = []
+    """Shapes under the others. Give the same list in every frame, and it is drawn and stored once."""

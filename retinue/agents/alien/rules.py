@@ -7,10 +7,8 @@ from typing import Annotated
 from msgspec import Meta
 from msgspec.structs import replace
 
-from retinue.datafiles import Entry, Names, Source, Table
+from retinue.datafiles import Colour, Count, Entry, Names, Positive, Source, Table
 
-Count = Annotated[int, Meta(ge=0, le=1_000_000)]
-Positive = Annotated[int, Meta(ge=1, le=1_000_000)]
 Speed = Annotated[int, Meta(ge=0, le=256)]
 
 RESPONSES = ("charge", "charge to side", "gun")
@@ -50,7 +48,7 @@ class AlienKind(Table, frozen=True):
     hurt_frames: Positive = 2
     death_frames: Positive = 6
     splits_into: Annotated[tuple[str, ...], Meta(max_length=10)] = ()
-    colour: Annotated[str, Meta(pattern="^#[0-9a-fA-F]{6}\\Z")] = "#e8e6df"
+    colour: Colour = "#e8e6df"
 
     @property
     def radius(self) -> int:

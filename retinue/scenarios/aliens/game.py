@@ -43,8 +43,8 @@ class Aliens(Scenario):
         troops = [kind for kind in kinds if not kind.splits_into] or list(kinds)
         for number in range(self.npcs):
             is_boss = number < len(bosses)
-            kind = bosses[number] if is_boss else troops[(number + number // (level.rooms - 2)) % len(troops)]
-            room = level.rooms - 1 if is_boss else 1 + number % (level.rooms - 2)
+            kind = bosses[number] if is_boss else troops[number % len(troops)]
+            room = level.rooms - 1 if is_boss else 1 + number // 3 % (level.rooms - 2)
             angle = 512 + int(self.chance(number, "angle") * 8) * TURN // 8
             self.arena.pack.add(kind.name, self._free_spot(room, number), angle, team=room)
 

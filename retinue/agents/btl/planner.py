@@ -1,0 +1,66 @@
+"""The candidate scorer as a planner: its winner becomes the steps of a turn."""
+
+from collections.abc import Iterator
+from random import Random
+
+from retinue import Fact, Facts, Step
+from retinue.agents.btl.decision import GROUP_NAMES, Verdict, decide
+from retinue.agents.btl.policy import Policy
+from retinue.agents.btl.situation import Situation
+from retinue.agents.btl.terrain import Map
+from retinue.agents.btl.units import Unit
+from retinue.planners import Plan, Query
+
+battle_map, cities = Fact("map", "", shared="world"), Fact("cities", {}, shared="world")
+unit, nearby = Fact("unit", ()), Fact("nearby", ())
+tile, has_fired = Fact("tile", 0), Fact("has_fired", False)
+
+
+def situation_in(facts: Facts, map: Map) -> Situation:
+    me = Unit(*facts[unit])._replace(tile=facts[tile])
+    return Situation(map, me, (Unit(*other) for other in facts[nearby]), facts[cities])
+
+
+def steps_of(start: int, end: int, second: int | None) -> Iterator[Step]:
+    if end != start:
+        yield Step("move", (end,), requires=[tile == start], effects=[tile.set(end)])
+    if second is not None:
+        yield Step("attack", (second,), requires=[tile == end, ~has_fired], effects=[has_fired.set(True)])
+    yield Step("end_turn")
+
+
+class BtlPlanner:
+    facts = (battle_map, cities, unit, nearby, tile, has_fired)
+    step_names = frozenset({"move", "attack", "end_turn"})
+
+    def __init__(self, policy: Policy | None = None) -> None:
+        self.policy = policy or Policy()
+        self._maps: dict[str, Map] = {}
+
+    def situation(self, query: Query) -> Situation:
+        """The map is built once, and keeps the long-range routes that it has found."""
+        if (map := self._maps.get(handle := query.facts.read(battle_map.name))) is None:
+            map = Map(**query.facts[battle_map])
+            self._maps = {handle: map}
+        return situation_in(query.facts, map)
+
+    def plan(self, query: Query) -> Plan:
+        situation = self.situation(query)
+        verdict = decide(situation, self.policy, lambda sides: Random(query.seed).randrange(sides))
+        start, winner = situation.unit.tile, verdict.winner
+        if winner is None or query.facts[has_fired]:
+            return Plan([Step("end_turn")], reasons=list(_reasons(verdict, situation)))
+        return Plan(list(steps_of(start, winner.tile, winner.second)), reasons=list(_reasons(verdict, situation)))
+
+
+def _reasons(verdict: Verdict, situation: Situation) -> Iterator[dict[str, object]]:
+    xy = situation.map.grid.xy
+    yield {"behaviour": situation.unit.behaviour, "at": xy(situation.unit.tile)}
+    for group, candidates in verdict.best.items():
+        name = f"{group:#x} {GROUP_NAMES[group]}"
+        if not candidates:
+            yield {"group": name, "candidates": 0}
+        for candidate in candidates:
+            attack = {} if candidate.second is None else {"attack": xy(candidate.second)}
+            chosen = {"chosen": True} if candidate is verdict.winner else {}
+            yield {"group": name, "tile": xy(candidate.tile), **attack, "score": candidate.score, **chosen}

@@ -1,0 +1,55 @@
+"""The scores that nobody has recovered from the original game. These numbers are Retinue's own."""
+
+from retinue.agents.btl.situation import Situation
+from retinue.agents.btl.units import Unit
+
+
+class Policy:
+    """Subclass it to change any of them. Friends enter no score here: only group 0x5000 is drawn to them."""
+
+    def weight(self, unit: Unit) -> int:
+        """The HP-like weight of a unit in group 0x5000."""
+        return unit.hp
+
+    def may_attack_in_place(self, situation: Situation) -> bool:
+        """Whether the optional group 0x3000 joins."""
+        return True
+
+    def hold(self, situation: Situation) -> int:
+        unit = situation.unit
+        if unit.behaviour == 3:
+            return 10
+        threatened = any(situation.distance(unit.tile, other.tile) <= 5 for other in situation.hostiles)
+        garrison = 260 if threatened and unit.tile in situation.cities else 0
+        wounds = 100 - 100 * unit.hp // unit.max_hp
+        return 60 + self._ground(situation, unit.tile) + garrison + (wounds if threatened else 0)
+
+    def move(self, situation: Situation, tile: int) -> int:
+        return 40 + self._ground(situation, tile) + (700 if situation.is_hostile_city(tile) else 0)
+
+    def attack(self, situation: Situation, tile: int, target: Unit) -> int:
+        """From `tile`, which is the unit's own in group 0x3000."""
+        unit, cities = situation.unit, situation.cities
+        finishing = 150 if target.hp <= unit.attack else 100 - 100 * target.hp // target.max_hp
+        prize = (700 if situation.is_hostile_city(tile) else 0) + (60 if target.tile in cities else 0)
+        stance = (30 if situation.distance(tile, target.tile) > 1 else 0) + (10 if tile == unit.tile else 0)
+        deserted = 200 if tile != unit.tile and unit.tile in cities else 0
+        return 400 + finishing + prize + stance + self._ground(situation, tile) - deserted
+
+    def anchor_handicap(self, situation: Situation, city: int) -> int:
+        """Added to the cost of the route to a hostile city; the lowest total is the best anchor."""
+        return 0
+
+    def strategic(self, situation: Situation, tile: int, remaining: int) -> int:
+        """The score S of landing on `tile` with a route of that cost still to go. It must be 2 or more."""
+        return max(320 - 2 * remaining, 240)
+
+    def script(self, situation: Situation, tile: int) -> int:
+        return 1000
+
+    def second_script(self, situation: Situation) -> int:
+        return 300
+
+    def _ground(self, situation: Situation, tile: int) -> int:
+        terrain = situation.map.terrain[tile]
+        return terrain.cover // 2 - 6 * terrain.hazard - (15 if terrain.sea else 0)

@@ -1,0 +1,126 @@
+"""The rules of the game: turns, legal moves, combat, cities and the result."""
+
+from collections import Counter
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from retinue.agents.btl import Unit, apply_event, start_turn
+from retinue.agents.btl.units import EVENT_FIELDS
+from retinue.scenarios.btl.battle_file import Setup
+
+
+class BattleState(Struct):
+    units: dict[str, Unit]
+    cities: dict[int, str]
+    turn: int = 0
+    waiting: list[str] = []
+    """Those who have yet to act in this turn, the acting unit last."""
+    moved: bool = False
+    fired: bool = False
+    last_shot: tuple[int, int] | None = None
+    result: str | None = None
+    winner: int | None = None
+
+
+class Battle:
+    """Units act one at a time: country by country, in the order of the file."""
+
+    def __init__(self, setup: Setup, state: BattleState, tell: Callable[[str], None]) -> None:
+        self.setup, self.state, self._tell = setup, state, tell
+        self.by_tile = {unit.tile: unit for unit in state.units.values()}
+
+    @property
+    def acting(self) -> Unit | None:
+        return self.state.units[self.state.waiting[-1]] if self.state.waiting else None
+
+    def alliances_by_city(self) -> dict[int, int]:
+        return {tile: self.setup.countries[owner].alliance for tile, owner in self.state.cities.items()}
+
+    def begin_turn(self) -> None:
+        state, setup = self.state, self.setup
+        state.turn += 1
+        for before in list(state.units.values()):
+            self._put(unit := start_turn(before, setup.schedules.get(before.name, ())))
+            if unit.behaviour != before.behaviour:
+                self._say(f"{unit.name} goes from behaviour {before.behaviour} to {unit.behaviour}")
+        for event in setup.events:
+            if event.turn == state.turn:
+                for unit in apply_event(state.units.values(), event.country, event.action, event.value):
+                    self._put(unit)
+                self._say(f"all of {event.country} gets {EVENT_FIELDS[event.action]} {event.value}")
+        rank = {country: at for at, country in enumerate(setup.countries)}
+        state.waiting = sorted(state.units, key=lambda name: rank[state.units[name].country])[::-1]
+
+    def move(self, unit: Unit, tile: int) -> str | None:
+        """Returns why it is illegal, if it is."""
+        state = self.state
+        around = self.setup.map.grid.within(unit.tile, unit.movement)
+        hostile = {at for at in around if at in self.by_tile and self.by_tile[at].alliance != unit.alliance}
+        if state.moved or state.fired or tile in self.by_tile or tile not in self.setup.map.reach(unit, hostile):
+            return "it cannot move there"
+        del self.by_tile[unit.tile]
+        self._put(unit._replace(tile=tile))
+        state.moved = True
+        if tile in state.cities and self.setup.countries[state.cities[tile]].alliance != unit.alliance:
+            self._say(f"{unit.name} takes the city at {list(self.setup.map.grid.xy(tile))} from {state.cities[tile]}")
+            state.cities[tile] = unit.country
+        return None
+
+    def attack(self, unit: Unit, tile: int, luck: float) -> str | None:
+        """A survivor next to its attacker strikes back at half strength, but cannot kill."""
+        target = self.by_tile.get(tile)
+        distance = self.setup.map.grid.distance(unit.tile, tile)
+        if self.state.fired or target is None or target.alliance == unit.alliance or distance > unit.range:
+            return "it cannot attack there"
+        self.state.fired, self.state.last_shot = True, (unit.tile, tile)
+        if (survivor := self._wound(target, int(self._blow(unit, target) * (0.8 + 0.4 * luck)))) and distance == 1:
+            self._wound(unit, min(self._blow(survivor, unit) // 2, unit.hp - 1))
+        return None
+
+    def end_turn(self, unit: Unit) -> None:
+        state = self.state
+        state.waiting.pop()
+        state.moved = state.fired = False
+        self._wound(unit, self.setup.map.terrain[unit.tile].hazard)
+        if not state.waiting:
+            self._judge()
+            if state.result is None:
+                self.begin_turn()
+
+    def _blow(self, attacker: Unit, target: Unit) -> int:
+        strength = attacker.attack * (attacker.hp + attacker.max_hp) // (2 * attacker.max_hp)
+        return strength * (100 - self.setup.map.terrain[target.tile].cover) // 100
+
+    def _wound(self, unit: Unit, damage: int) -> Unit | None:
+        if damage < unit.hp:
+            return self._put(unit._replace(hp=unit.hp - damage))
+        del self.state.units[unit.name], self.by_tile[unit.tile]
+        if unit.name in self.state.waiting:
+            self.state.waiting.remove(unit.name)
+        self._say(f"{unit.name} of {unit.country} is destroyed")
+        return None
+
+    def _judge(self) -> None:
+        """An alliance with no city or no unit is out. At the turn limit, cities decide, and then strength."""
+        state, cities = self.state, Counter(self.alliances_by_city().values())
+        strength: Counter[int] = Counter()
+        for unit in state.units.values():
+            strength[unit.alliance] += unit.hp
+        standing = sorted(((cities[side], hp, side) for side, hp in strength.items() if cities[side]), reverse=True)
+        if len(standing) > 1 and state.turn < self.setup.turns:
+            return
+        if standing and (len(standing) == 1 or standing[0][:2] != standing[1][:2]):
+            state.winner = standing[0][2]
+        victors = " and ".join(
+            name for name, country in self.setup.countries.items() if country.alliance == state.winner
+        )
+        state.result = f"victory for {victors}{' on points' if len(standing) > 1 else ''}" if victors else "a draw"
+        self._say(state.result)
+
+    def _put(self, unit: Unit) -> Unit:
+        self.state.units[unit.name] = self.by_tile[unit.tile] = unit
+        return unit
+
+    def _say(self, news: str) -> None:
+        self._tell(f"turn {self.state.turn}: {news}")

@@ -1,0 +1,197 @@
+"""A battle as a TOML file, and the checks on it."""
+
+from dataclasses import dataclass
+from typing import Annotated, NamedTuple
+
+from msgspec import Meta
+
+from retinue.agents.btl import Map, Row, Terrain, Unit
+from retinue.agents.btl.units import BEHAVIOURS, EVENT_FIELDS, SCHEDULE_FIELDS, STAYS_ASHORE
+from retinue.datafiles import Colour, Count, Entry, Names, Positive, Source, Table
+
+MAX_SIDE, MAX_UNITS = 512, 10_000
+Place = tuple[int, int]
+Reach = Annotated[int, Meta(ge=0, le=30)]
+
+
+class _Terrain(Table, frozen=True):
+    symbol: Annotated[str, Meta(pattern=r"^\S\Z")]
+    cost: Count
+    cover: Annotated[int, Meta(ge=0, le=100)] = 0
+    hazard: Count = 0
+    sea: bool = False
+    colour: Colour = "#56663f"
+
+
+class Country(Table, frozen=True):
+    name: str
+    alliance: Count
+    cities: tuple[Place, ...] = ()
+    colour: Colour = "#e8e6df"
+
+
+class _Row(Table, frozen=True):
+    action: int
+    turn: Positive
+    value: int | Place | None = None
+
+
+class _Schedule(Table, frozen=True):
+    name: str
+    rows: tuple[_Row, ...]
+
+
+class _Event(_Row, frozen=True, kw_only=True):
+    country: str
+
+
+class _Unit(Table, frozen=True):
+    name: str
+    country: str
+    at: Place
+    behaviour: int = 0
+    hp: Positive = 100
+    attack: Count = 30
+    movement: Reach = 3
+    range: Reach = 1
+    restriction: int = STAYS_ASHORE
+    radius: Count = 0
+    target: Place | None = None
+    second_target: Place | None = None
+    schedule: str | None = None
+    counter: Count = 0
+
+
+class _File(Table, frozen=True):
+    map: str
+    terrain: list[_Terrain]
+    country: Annotated[list[Country], Meta(min_length=2)]
+    unit: Annotated[list[_Unit], Meta(min_length=1, max_length=MAX_UNITS)]
+    schedule: tuple[_Schedule, ...] = ()
+    event: tuple[_Event, ...] = ()
+    turns: Positive = 60
+
+
+class Event(NamedTuple):
+    turn: int
+    country: str
+    action: int
+    value: int | None
+
+
+@dataclass(frozen=True)
+class Setup:
+    map: Map
+    colours: list[str]
+    """Of each tile."""
+    countries: dict[str, Country]
+    cities: dict[int, str]
+    units: list[Unit]
+    schedules: dict[str, list[Row]]
+    """By unit."""
+    events: list[Event]
+    turns: int
+
+
+def load_battle(source: Source) -> Setup:
+    return _Loader(source).load()
+
+
+class _Loader:
+    def __init__(self, source: Source) -> None:
+        self._source, self._file = source, source.parse(_File)
+        self._country_names, self._schedule_names = Names(), Names()
+
+    def load(self) -> Setup:
+        source, file = self._source, self._file
+        self._map, colours = self._read_map()
+        countries, cities = self._read_countries()
+        schedules = {}
+        for index, schedule in enumerate(file.schedule):
+            self._schedule_names.add(schedule.name, entry := source.entry("schedule", index, schedule.name))
+            rows = [(Entry(f"{entry.place}, row {at}"), row) for at, row in enumerate(schedule.rows, 1)]
+            schedules[schedule.name] = [
+                Row(row.action, row.turn, self._value(at, row, SCHEDULE_FIELDS)) for at, row in rows
+            ]
+        events = []
+        for index, event in enumerate(file.event):
+            country = (entry := source.entry("event", index)).pick("country", event.country, self._country_names)
+            events.append(Event(event.turn, country, event.action, self._value(entry, event, EVENT_FIELDS)))
+        units: dict[int, Unit] = {}
+        unit_names, unit_schedules = Names(), {}
+        for index, listed in enumerate(file.unit):
+            unit_names.add(listed.name, entry := source.entry("unit", index, listed.name))
+            unit = self._unit(entry, listed, countries)
+            if units.setdefault(unit.tile, unit) is not unit:
+                raise entry.mistake("at", f"{units[unit.tile].name} is already on {list(listed.at)}")
+            if listed.schedule is not None:
+                unit_schedules[unit.name] = schedules[entry.pick("schedule", listed.schedule, self._schedule_names)]
+        return Setup(self._map, colours, countries, cities, list(units.values()), unit_schedules, events, file.turns)
+
+    def _read_map(self) -> tuple[Map, list[str]]:
+        top, rows = Entry(self._source.name), self._file.map.split()
+        legend: dict[str, _Terrain] = {}
+        for index, kind in enumerate(self._file.terrain):
+            if legend.setdefault(kind.symbol, kind) is not kind:
+                raise self._source.entry("terrain", index).mistake("symbol", f"{kind.symbol!r} is taken")
+        if not rows or max(len(rows), len(rows[0])) > MAX_SIDE:
+            raise top.mistake("map", f"it must have 1 to {MAX_SIDE} rows and columns")
+        for y, row in enumerate(rows):
+            if len(row) != len(rows[0]):
+                raise top.mistake("map", f"row y = {y} has {len(row)} tiles, and the first has {len(rows[0])}")
+            if unknown := next((symbol for symbol in row if symbol not in legend), None):
+                raise top.mistake("map", f"the tile {unknown!r} at [{row.index(unknown)}, {y}] has no [[terrain]]")
+        terrain = {symbol: Terrain(kind.cost, kind.cover, kind.hazard, kind.sea) for symbol, kind in legend.items()}
+        return Map(rows, terrain), [legend[symbol].colour for row in rows for symbol in row]
+
+    def _read_countries(self) -> tuple[dict[str, Country], dict[int, str]]:
+        cities: dict[int, str] = {}
+        for index, country in enumerate(self._file.country):
+            self._country_names.add(country.name, entry := self._source.entry("country", index, country.name))
+            for place in country.cities:
+                if (tile := self._tile(entry, "cities", place)) in cities:
+                    raise entry.mistake("cities", f"{list(place)} is already a city of {cities[tile]}")
+                cities[tile] = country.name
+        if len({country.alliance for country in self._file.country if country.cities}) < 2:
+            raise Entry(self._source.name).mistake("country", "two alliances at least must have cities")
+        return {country.name: country for country in self._file.country}, cities
+
+    def _unit(self, entry: Entry, unit: _Unit, countries: dict[str, Country]) -> Unit:
+        country = countries[entry.pick("country", unit.country, self._country_names)]
+        for field in ("behaviour", "restriction"):
+            _check_code(entry, field, field, getattr(unit, field))
+        tile = self._tile(entry, "at", unit.at)
+        target, second_target = (
+            (place := getattr(unit, field)) and self._tile(entry, field, place) for field in ("target", "second_target")
+        )
+        strengths = (unit.hp, unit.hp, unit.attack, unit.movement, unit.range)
+        orders = (unit.behaviour, unit.restriction, target, second_target, unit.radius, unit.counter)
+        return Unit(unit.name, country.name, country.alliance, tile, *strengths, *orders)
+
+    def _tile(self, entry: Entry, field: str, place: Place) -> int:
+        (x, y), grid = place, self._map.grid
+        if not (0 <= x < grid.width and 0 <= y < grid.height):
+            raise entry.mistake(
+                field, f"{list(place)} is off the map, which ends at [{grid.width - 1}, {grid.height - 1}]"
+            )
+        if not self._map.terrain[y * grid.width + x].cost:
+            raise entry.mistake(field, f"nothing can stand on {list(place)}")
+        return y * grid.width + x
+
+    def _value(self, entry: Entry, row: _Row, fields: dict[int, str]) -> int | None:
+        if row.action not in fields:
+            raise entry.mistake("action", f"it is one of {', '.join(map(str, fields))}, not {row.action}")
+        if (field := fields[row.action]) == "target":
+            if isinstance(row.value, int):
+                raise entry.mistake("value", "a target is a place, [x, y]; leave the value out to clear it")
+            return None if row.value is None else self._tile(entry, "value", row.value)
+        if not isinstance(row.value, int) or abs(row.value) > 1_000_000:
+            raise entry.mistake("value", f"a {field} is a small whole number")
+        _check_code(entry, "value", field, row.value)
+        return row.value
+
+
+def _check_code(entry: Entry, field: str, kind: str, code: int) -> None:
+    allowed = {"behaviour": BEHAVIOURS, "restriction": range(3)}.get(kind)
+    if allowed is not None and code not in allowed:
+        raise entry.mistake(field, f"a {kind} is 0 to {allowed[-1]}, not {code}")

@@ -1,0 +1,106 @@
+import random
+
+import pytest
+
+from retinue import DefinitionError, Journal, read_log
+from retinue.agents.btl import BtlPlanner, build_unit
+from retinue.agents.btl.planner import steps_of
+from retinue.datafiles import Source
+from retinue.planners import Plan
+from retinue.scenarios import play
+from retinue.scenarios.btl import Btl
+from retinue.scenarios.btl.battle_file import load_battle
+
+BORDER_WAR = Source.shipped("retinue.scenarios.btl", "border_war.toml").text
+
+
+async def fight(kind, **options):
+    """Plays to the end, checking each order against the board by itself."""
+    story, last = [], {}
+
+    async def referee(game, ai):
+        story.extend(game.story)
+        map, units = game.battle.setup.map, game.battle.state.units
+        assert len({unit.tile for unit in units.values()}) == len(units)
+        for name, unit in units.items():
+            before = last.get(name, unit)
+            assert map.terrain[unit.tile].cost
+            assert map.grid.distance(before.tile, unit.tile) <= unit.movement
+            assert map.terrain[before.tile].sea == map.terrain[unit.tile].sea or before.restriction == 0
+        last.update(units, winner=game.battle.state.winner)
+        assert not [
+            entry for decision in ai.decided for entry in decision.entries if entry.kind in ("failed", "discarded")
+        ]
+        return True
+
+    summary = await play(kind, workers="inline", strict=True, onlooker=referee, **options)
+    return story, last["winner"], summary
+
+
+@pytest.mark.parametrize("seed", range(4))
+async def test_the_border_war_is_fought_to_a_result_with_no_illegal_move(seed):
+    story, _, _ = await fight(Btl, seed=seed)
+    assert "victory" in story[-1]
+    assert {"turn 4: Fort Garrison goes from behaviour 3 to 2", "turn 6: all of Karst gets behaviour 1"} <= set(story)
+
+
+async def test_schedules_and_events_survive_restarts_and_decisions_keep_their_reasons(tmp_path):
+    story, _, whole = await fight(Btl)
+    assert "turn 9: Fort Garrison goes from behaviour 2 to 0" in story
+    journal = Journal(tmp_path / "b.db")
+    for ticks in (*range(1, 500, 23), None):
+        resumed = await play(Btl, ticks=ticks, journal=journal, workers="inline", strict=True)
+    assert resumed == whole == await play(Btl, workers="process")
+    plans = [
+        entry.plan for d in read_log(journal.path, "Fort Garrison") for entry in d.entries if entry.kind == "adopted"
+    ]
+    assert [plan.reasons[0]["behaviour"] for plan in plans[:9]] == [3] * 3 + [2] * 5 + [0]
+    [chosen] = [row for row in plans[3].reasons if row.get("chosen")]
+    assert chosen["score"] == max(row.get("score", 0) for row in plans[3].reasons)
+
+
+class RandomLegalPlay(BtlPlanner):
+    def plan(self, query):
+        situation = self.situation(query)
+        here = situation.unit.tile
+        options = [(tile, None) for tile in (here, *situation.landings)]
+        options += [(tile, target.tile) for tile, _ in options for target in situation.targets_from(tile)]
+        return Plan(list(steps_of(here, *random.Random(query.seed).choice(options))))
+
+
+def against_random(side):
+    class Uneven(Btl):
+        fool = build_unit(RandomLegalPlay())
+
+        def machine_for(self, npc):
+            return super().machine_for(npc) if npc.startswith(side) else self.fool
+
+    return Uneven
+
+
+@pytest.mark.parametrize(("side", "alliance"), [("West", 0), ("East", 1)])
+async def test_the_default_policy_beats_random_legal_play(side, alliance):
+    winners = [(await fight(against_random(side), seed=seed, npcs=16))[1] for seed in range(10)]
+    assert winners.count(alliance) >= 9
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "says"),
+    [
+        ("..ff......x", "..ff...Q..x", r"mine.toml, field map: the tile 'Q' at \[7, 5\] has no"),
+        ("..ff......x", "..ff.....x", "field map: row y = 5 has 21 tiles"),
+        ("behaviour = 1", "behaviour = 7", r"unit 3 \(Hussars\), field behaviour: a behaviour is 0 to 4, not 7"),
+        ("at = [5, 7]", "at = [6, 5]", r"unit 2 \(2nd Rifles\), field at: 1st Rifles is already on \[6, 5\]"),
+        ("at = [5, 7]", "at = [5, 77]", "field at: .* is off the map"),
+        ("at = [5, 7]", "at = [6, 8]", "field at: nothing can stand"),
+        ('country = "Lowland"', 'country = "Lowlands"', "Did you mean 'Lowland'"),
+        ("action = 6, turn = 3", "action = 4, turn = 3", r"schedule 1 \(garrison\), row 2, field action"),
+        ("turn = 4, value = 2", "turn = 4, value = 9", "row 3, field value: a behaviour is"),
+        ("turn = 4, value = 2", "turn = 0, value = 2", r"schedule 1 \(garrison\), rows 3, field turn"),
+        ("action = 0x06", "action = 0x07", "event 1, field action"),
+        ("[[9, 12]]", "[[2, 4]]", r"country 2 \(Lowland\), field cities: .* already a city of Westmark"),
+    ],
+)
+def test_a_mistake_in_a_battle_is_named_with_its_place(old, new, says):
+    with pytest.raises(DefinitionError, match=says):
+        load_battle(Source("mine.toml", BORDER_WAR.replace(old, new, 1)))
