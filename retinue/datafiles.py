@@ -63,6 +63,14 @@ class Source(msgspec.Struct, frozen=True):
             )
             raise DefinitionError(", ".join([self.name, *_place_words(path, data)]) + f": {problem}") from None
 
+    def named(self, table: str, listed: Iterable[Any]) -> tuple["Names", list["Entry"]]:
+        """The names of a list of tables, which must differ, and an entry for each."""
+        names, entries = Names(), []
+        for index, item in enumerate(listed):
+            entries.append(self.entry(table, index, item.name))
+            names.add(item.name, entries[-1])
+        return names, entries
+
     def entry(self, table: str, index: int | None = None, name: str | None = None) -> "Entry":
         return Entry(f"{self.name}, {_entry_words(table, index, name)}")
 

@@ -46,7 +46,7 @@ class Narrator:
             if self._wants_bar:
                 self._show_progress(ai.now)
             return
-        for decision in ai.decided if scenario.npcs <= _FEW else ():
+        for decision in ai.decided if scenario.narrates_decisions and scenario.npcs <= _FEW else ():
             for entry in decision.entries:
                 if entry.kind in _STYLES and getattr(entry, "reason", "") not in _ROUTINE:
                     self._line(ai.now, f"{decision.npc} {entry}", _STYLES[entry.kind])

@@ -34,6 +34,7 @@ class NpcError(RetinueError):
 def suggest(name: object, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or else lists them."""
     names = sorted(known)
-    if close := get_close_matches(str(name).lower(), names, n=1):
-        return f"Did you mean {close[0]!r}?"
+    folded = {known_name.casefold(): known_name for known_name in names}
+    if close := get_close_matches(str(name).casefold(), folded, n=1):
+        return f"Did you mean {folded[close[0]]!r}?"
     return f"Known: {', '.join(names[:20]) or 'none'}{', ...' if len(names) > 20 else ''}."

@@ -7,10 +7,13 @@ import structlog
 
 from retinue.agents.crowd import Batch
 from retinue.agents.records.acting import Abandoned
+from retinue.agents.records.planning import Adopted
 from retinue.agents.records.steering import Faulted, Outdated
-from retinue.model.text import printable
+from retinue.model.text import printable, row_in_words
 
 _TROUBLE = {Faulted: "error", Abandoned: "warning", Outdated: "warning"}
+_RESERVED = frozenset({"self", "event", "message", "asctime", "traceback", *vars(logging.makeLogRecord({}))})
+"""Names that structlog or the standard logger would refuse as fields."""
 
 
 class DecisionLogger:
@@ -38,6 +41,13 @@ class DecisionLogger:
                         fields["traceback"] = entry.traceback
                     level = _TROUBLE.get(type(entry), "info" if entry.weight else "debug")
                     getattr(self._logger, level)(entry.kind, npc=record.npc, tick=batch.tick, text=str(entry), **fields)
+                    if isinstance(entry, Adopted):
+                        self._write_reasons(entry, {"npc": record.npc, "tick": batch.tick, **fields})
+
+    def _write_reasons(self, entry: Adopted, fields: dict[str, Any]) -> None:
+        for row in entry.plan.reasons:
+            numbers = {str(name): value for name, value in row.items() if name not in _RESERVED}
+            self._logger.debug("reason", **numbers | fields | {"text": row_in_words(row)})
 
     def error(self, npc: str, tick: int, text: str, traceback: str, command: str | None) -> None:
         fields = {"mode": None, "query": None, "command": command, "traceback": traceback}

@@ -20,6 +20,8 @@ class Scenario(ABC):
     ticks_per_second: ClassVar[int] = 60
     narrated_npcs: ClassVar[int] = 4
     """With more NPCs than this, a progress bar takes the place of the story."""
+    narrates_decisions: ClassVar[bool] = True
+    """Whether a few NPCs' decisions are told along with the story."""
     takes_file: ClassVar[bool] = False
     """Whether its constructor takes the `Source` that `--file` names, as a third argument."""
 

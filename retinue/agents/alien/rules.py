@@ -80,14 +80,11 @@ def load_rules(file: Source | str | Path | None = None) -> Rules:
     parsed = source.parse(_File)
     if parsed.attack.firing_frame >= parsed.attack.frames:
         raise source.entry("attack").mistake("firing_frame", f"it must be below frames, {parsed.attack.frames}")
-    bullet_names, alien_names = Names(), Names()
-    for index, bullet in enumerate(parsed.bullet):
-        bullet_names.add(bullet.name, entry := source.entry("bullet", index, bullet.name))
+    bullet_names, bullet_entries = source.named("bullet", parsed.bullet)
+    for entry, bullet in zip(bullet_entries, parsed.bullet, strict=True):
         if not bullet.hitscan and not bullet.speed:
             raise entry.mistake("speed", "a projectile needs one; or set hitscan = true")
-    entries = [source.entry("alien", index, alien.name) for index, alien in enumerate(parsed.alien)]
-    for entry, alien in zip(entries, parsed.alien, strict=True):
-        alien_names.add(alien.name, entry)
+    alien_names, entries = source.named("alien", parsed.alien)
     aliens = [_linked(*pair, bullet_names, alien_names) for pair in zip(parsed.alien, entries, strict=True)]
     bullets = {bullet.name: bullet for bullet in parsed.bullet}
     top = Entry(source.name)

@@ -1,0 +1,41 @@
+"""A faction's strategist for a turn-based game of cities and heroes. Every piece is a function that stands alone."""
+
+from retinue.agents.strategy.brain import board_facts, build_faction, realm_data
+from retinue.agents.strategy.constants import Constants
+from retinue.agents.strategy.decider import Attack, attack_candidates, can_expand, choose_attacks, stances
+from retinue.agents.strategy.dispatcher import Move, dispatch_heroes
+from retinue.agents.strategy.domestic import Job, battle_priority, city_needs, match_heroes, task_priorities
+from retinue.agents.strategy.formulas import role_of
+from retinue.agents.strategy.pipeline import TurnPlan, plan_turn
+from retinue.agents.strategy.planner import StrategyPlanner
+from retinue.agents.strategy.realm import City, Context, Hero, Task
+from retinue.agents.strategy.war import WarPlan, plan_war
+
+__all__ = [
+    "Attack",
+    "City",
+    "Constants",
+    "Context",
+    "Hero",
+    "Job",
+    "Move",
+    "StrategyPlanner",
+    "Task",
+    "TurnPlan",
+    "WarPlan",
+    "attack_candidates",
+    "battle_priority",
+    "board_facts",
+    "build_faction",
+    "can_expand",
+    "choose_attacks",
+    "city_needs",
+    "dispatch_heroes",
+    "match_heroes",
+    "plan_turn",
+    "plan_war",
+    "realm_data",
+    "role_of",
+    "stances",
+    "task_priorities",
+]

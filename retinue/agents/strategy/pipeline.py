@@ -1,0 +1,97 @@
+"""The stages of a faction's planning. The last, confirming the plan, is the runtime's adoption of it."""
+
+from collections.abc import Container, Sequence
+from typing import NamedTuple
+
+from retinue.agents.strategy.constants import Constants
+from retinue.agents.strategy.decider import Attack, attack_candidates, can_expand, choose_attacks, stances
+from retinue.agents.strategy.dispatcher import Move, dispatch_heroes
+from retinue.agents.strategy.domestic import Job, city_needs, match_heroes, task_priorities
+from retinue.agents.strategy.realm import Context, Task
+from retinue.agents.strategy.war import WarPlan, plan_war
+
+_CANDIDATES_SHOWN = 8
+Reasons = list[dict[str, object]]
+
+
+class TurnPlan(NamedTuple):
+    moves: list[Move]
+    jobs: list[Job]
+    wars: list[WarPlan]
+    reasons: Reasons
+
+
+def plan_turn(
+    context: Context,
+    tasks: Sequence[Task],
+    constants: Constants,
+    *,
+    fought: Sequence[tuple[str, str]] = (),
+    wars_only: bool = False,
+) -> TurnPlan:
+    """Round data lives in this call alone, so it starts clear. `fought` lists the attacks already made this turn."""
+    totals = {stock: context.total(stock) for stock in ("gold", "food", "soldiers")}
+    reasons: Reasons = [
+        {"stage": "context", "cities": len(context.own), **totals, "can_expand": can_expand(context, constants)}
+    ]
+    moves = [] if wars_only else dispatch_heroes(context, constants)
+    reasons += [{"stage": "dispatch", **move._asdict()} for move in moves]
+    context = _after(context, moves)
+    # War plans are drafted with the stances: a dropped attack must set none, and those who march get no other job.
+    attacks = _attacks(context, constants, fought, reasons)
+    wars = [war for attack in attacks if (war := plan_war(context, attack, constants))]
+    marching = {hero for war in wars for hero, _ in war.armies}
+    jobs = [] if wars_only else _jobs(context, attacks, marching, tasks, constants, reasons)
+    reasons += [{"stage": "war", **war._asdict()} for war in wars]
+    return TurnPlan(moves, jobs, wars, [{"tag": "AI", **row} for row in reasons])
+
+
+def _after(context: Context, moves: list[Move]) -> Context:
+    """The journey is a hero's job for the turn."""
+    posted = {move.hero: move.target for move in moves}
+    heroes = (hero._replace(city=posted[hero.name]) if hero.name in posted else hero for hero in context.heroes)
+    return Context(context.faction, context.cities.values(), heroes, context.busy.union(posted)) if moves else context
+
+
+def _attacks(
+    context: Context, constants: Constants, fought: Sequence[tuple[str, str]], reasons: Reasons
+) -> list[Attack]:
+    candidates = [
+        attack
+        for attack in attack_candidates(context, constants)
+        if all(attack.source != source and attack.target != target for source, target in fought)
+    ]
+    chosen = choose_attacks(
+        candidates, constants.max_attacks - len(fought), lambda attack: plan_war(context, attack, constants)
+    )
+    for attack in dict.fromkeys(candidates[:_CANDIDATES_SHOWN] + chosen):
+        verdict = "chosen" if attack in chosen else "passed over" if plan_war(context, attack, constants) else "dropped"
+        reasons.append({"stage": "attack", **attack._asdict(), "advantage": round(attack.advantage, 2), verdict: True})
+    return chosen
+
+
+def _jobs(
+    context: Context,
+    attacks: list[Attack],
+    marching: Container[str],
+    tasks: Sequence[Task],
+    constants: Constants,
+    reasons: Reasons,
+) -> list[Job]:
+    jobs, purse = [], context.total("gold")
+    for name, stance in stances(context, attacks, constants).items():
+        city = context.cities[name]
+        priorities = task_priorities(city, stance, tasks, purse, constants)
+        matched = match_heroes(
+            [hero for hero in context.available(city) if hero.name not in marching], priorities, purse, constants
+        )
+        purse -= sum(job.gold for job in matched)
+        jobs += matched
+        ranks = {task.name: priority for task, priority in priorities.items()}
+        reasons.append(
+            {"stage": "city", "city": name, "stance": stance, "needs": city_needs(city, constants), "priorities": ranks}
+        )
+        reasons += [
+            {"stage": "job", "hero": job.hero, "task": job.task, "match": round(job.match, 1)} for job in matched
+        ]
+    return jobs

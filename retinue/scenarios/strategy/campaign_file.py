@@ -1,0 +1,118 @@
+"""A campaign as a TOML file, and the checks on it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+from msgspec import Meta
+
+from retinue.agents.strategy import City, Constants, Hero, Task
+from retinue.agents.strategy.realm import ATTRIBUTES, STOCKS
+from retinue.datafiles import Colour, Count, Entry, Names, Positive, Source, Table
+
+MAX_CITIES, MAX_HEROES = 5000, 20_000
+Attribute = Annotated[int, Meta(ge=0, le=255)]
+Coordinate = Annotated[float, Meta(ge=-1e6, le=1e6)]
+
+
+class _Faction(Table, frozen=True):
+    name: str
+    colour: Colour = "#e8e6df"
+
+
+class _City(Table, frozen=True):
+    name: str
+    at: tuple[Coordinate, Coordinate]
+    owner: str | None = None
+    roads: tuple[str, ...] = ()
+    gold: Count = 600
+    food: Count = 1500
+    wall: Count = 150
+    soldiers: Count = 800
+    happiness: Count = 60
+
+
+class _Hero(Table, frozen=True):
+    name: str
+    city: str
+    strength: Attribute
+    leadership: Attribute
+    intelligence: Attribute
+    politics: Attribute
+    charm: Attribute
+
+
+class _Task(Table, frozen=True):
+    name: str
+    output: str | None = None
+    attributes: tuple[str, ...] = ()
+    gold: Count = 0
+    dev: Count = 0
+    atk: Count = 0
+    defend: Count = 0
+
+
+class _Tasks(Table, frozen=True):
+    task: tuple[_Task, ...] = ()
+
+
+class _File(_Tasks, frozen=True, kw_only=True):
+    faction: Annotated[list[_Faction], Meta(min_length=2, max_length=1000)]
+    city: Annotated[list[_City], Meta(max_length=MAX_CITIES)]
+    hero: Annotated[list[_Hero], Meta(max_length=MAX_HEROES)]
+    constants: Constants = Constants()
+    turns: Positive = 120
+
+
+@dataclass(frozen=True)
+class Setup:
+    colours: dict[str, str]
+    """By faction."""
+    cities: dict[str, City]
+    places: dict[str, tuple[float, float]]
+    heroes: dict[str, Hero]
+    tasks: dict[str, Task]
+    constants: Constants
+    turns: int
+
+
+def load_campaign(source: Source) -> Setup:
+    file = source.parse(_File)
+    factions, faction_entries = source.named("faction", file.faction)
+    city_names, city_entries = source.named("city", file.city)
+    roads: dict[str, set[str]] = {city.name: set() for city in file.city}
+    for entry, city in zip(city_entries, file.city, strict=True):
+        for other in (entry.pick("roads", name, city_names) for name in city.roads):
+            if other == city.name:
+                raise entry.mistake("roads", "a road leads to another city")
+            roads[city.name].add(other)
+            roads[other].add(city.name)
+    cities = {}
+    for entry, city in zip(city_entries, file.city, strict=True):
+        owner = None if city.owner is None else entry.pick("owner", city.owner, factions)
+        cities[city.name] = City(city.name, owner, tuple(sorted(roads[city.name])), *(getattr(city, s) for s in STOCKS))
+    owners = {city.owner for city in cities.values()}
+    for entry, faction in zip(faction_entries, file.faction, strict=True):
+        if faction.name not in owners:
+            raise entry.mistake("name", "no city has this faction as its owner")
+    heroes = {
+        hero.name: Hero(hero.name, entry.pick("city", hero.city, city_names), *(getattr(hero, a) for a in ATTRIBUTES))
+        for entry, hero in zip(source.named("hero", file.hero)[1], file.hero, strict=True)
+    }
+    listed = file.task or Source.shipped(__package__, "tasks.toml").parse(_Tasks).task
+    colours, places = (
+        {faction.name: faction.colour for faction in file.faction},
+        {city.name: city.at for city in file.city},
+    )
+    return Setup(
+        colours, cities, places, heroes, _tasks(listed, source.named("task", listed)[1]), file.constants, file.turns
+    )
+
+
+def _tasks(listed: Sequence[_Task], entries: list[Entry]) -> dict[str, Task]:
+    tasks = {}
+    for entry, task in zip(entries, listed, strict=True):
+        output = None if task.output is None else entry.pick("output", task.output, Names(STOCKS))
+        attributes = tuple(entry.pick("attributes", name, Names(ATTRIBUTES)) for name in task.attributes)
+        tasks[task.name] = Task(task.name, output, attributes, task.gold, task.dev, task.atk, task.defend)
+    return tasks

@@ -1,0 +1,95 @@
+"""The `strategy` scenario. With `--npcs N` it is an even start for N factions, in place of the four realms."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from retinue import Command, Machine, Outcome, Runtime, UsageError
+from retinue.agents.strategy import StrategyPlanner, WarPlan, board_facts, build_faction, realm_data
+from retinue.agents.strategy.planner import PHASES
+from retinue.datafiles import Source
+from retinue.scenarios.frames import Frame
+from retinue.scenarios.scenario import Ending, Scenario
+from retinue.scenarios.strategy.campaign import Campaign, CampaignState
+from retinue.scenarios.strategy.campaign_file import load_campaign
+from retinue.scenarios.strategy.generated import even_campaign
+from retinue.scenarios.strategy.picture import picture
+
+_PHASE_OF = {"move_hero": "execution", "work": "execution", "march": "battle"}
+
+
+class Strategy(Scenario):
+    default_npcs = 0
+    default_ticks = 10_000_000
+    narrated_npcs = 20
+    narrates_decisions = False
+    takes_file = True
+
+    def __init__(self, seed: int, npcs: int, source: Source | None = None) -> None:
+        if npcs and source:
+            raise UsageError("a campaign's file lists its factions, so leave --npcs out")
+        built_in = even_campaign(npcs, seed) if npcs else Source.shipped(__package__, "four_realms.toml")
+        setup = load_campaign(source or built_in)
+        super().__init__(seed, len(setup.colours))
+        self.campaign = Campaign(setup, CampaignState(dict(setup.cities), dict(setup.heroes)), self.story.append)
+        self._machine = build_faction(StrategyPlanner(setup.constants))
+        self._endings: list[Ending] = []
+
+    def machine_for(self, npc: str) -> Machine:
+        return self._machine
+
+    def cast(self, ai: Runtime) -> None:
+        setup, holdings = self.campaign.setup, self.campaign.holdings()
+        for faction in setup.colours:
+            if faction in holdings:
+                ai.spawn(faction, self.machine_for(faction), faction=faction)
+        ai.share(realm=ai.register(realm_data(setup.cities.values(), setup.heroes.values(), setup.tasks.values())))
+
+    def sense(self, ai: Runtime) -> None:
+        state, holdings = self.campaign.state, self.campaign.holdings()
+        for fallen in [faction for faction in ai.npcs if faction not in holdings]:
+            ai.remove(fallen)
+        ai.share(board_facts(state.phase, state.cities.values(), state.heroes.values(), state.jobs, state.fought))
+
+    def obey(self, command: Command) -> None:
+        campaign, state, faction = self.campaign, self.campaign.state, command.npc
+        if command.cancel:
+            if state.waiting.get(faction) == command.id:
+                del state.waiting[faction]
+            self._endings.append((command.id, Outcome.CANCELLED, ""))
+            return
+        if command.name not in _PHASE_OF:
+            state.waiting[faction] = command.id
+            return
+        if state.phase != _PHASE_OF[command.name]:
+            refusal: str | None = f"this is the {state.phase} phase"
+        elif command.name == "march":
+            refusal = campaign.march(faction, WarPlan(*command.args), self.chance(state.turn, command.args[:2]))
+        else:
+            refusal = getattr(campaign, command.name)(faction, *command.args)
+        self._endings.append((command.id, Outcome.FAILED if refusal else Outcome.SUCCEEDED, refusal or ""))
+
+    def step(self) -> Iterable[Ending]:
+        """A phase ends when every faction is waiting for that."""
+        campaign, state = self.campaign, self.campaign.state
+        endings, self._endings = self._endings, []
+        if state.phase == "none" or all(faction in state.waiting for faction in campaign.holdings()):
+            endings += [(command, Outcome.SUCCEEDED, "") for command in state.waiting.values()]
+            state.waiting, state.phase = {}, PHASES[(PHASES.index(state.phase) + 1) % len(PHASES)]
+            state.turn += state.phase == "planning"
+            if state.phase == "none":
+                campaign.end_turn()
+        return endings
+
+    @property
+    def over(self) -> bool:
+        return self.campaign.state.result is not None
+
+    def frame(self, ai: Runtime) -> Frame:
+        return picture(self.campaign)
+
+    def dump(self) -> bytes:
+        return msgspec.msgpack.encode(self.campaign.state)
+
+    def load(self, world: bytes) -> None:
+        self.campaign.state = msgspec.msgpack.decode(world, type=CampaignState)
