@@ -50,7 +50,7 @@ class Source(msgspec.Struct, frozen=True):
             data = _lower_keys(tomllib.loads(self.text), self.name)
         except ValueError as error:
             raise DefinitionError(
-                str(error) if isinstance(error, DefinitionError) else f"{self.name}: {error}"
+                str(error) if isinstance(error, DefinitionError) else f"{self.name}: {error}{self._culprit(error)}"
             ) from None
         except RecursionError:
             raise DefinitionError(f"{self.name}: it is nested too deeply") from None
@@ -62,6 +62,12 @@ class Source(msgspec.Struct, frozen=True):
                 problem.replace("Object", "it", 1).replace("it missing", "it lacks the").replace("`object`", "a table")
             )
             raise DefinitionError(", ".join([self.name, *_place_words(path, data)]) + f": {problem}") from None
+
+    def _culprit(self, error: Exception) -> str:
+        """Names a character that looks like plain punctuation, such as a no-break space or a curly quote."""
+        place = re.search(r"line (\d+), column (\d+)", str(error))
+        char = self.text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
+        return "" if char.isascii() else f"; the character there is {unicodedata.name(char, 'not plain text')}"
 
     def named(self, table: str, listed: Iterable[Any]) -> tuple["Names", list["Entry"]]:
         """The names of a list of tables, which must differ, and an entry for each."""

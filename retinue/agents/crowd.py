@@ -5,8 +5,21 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from retinue.agents.commons import WORLD, squad_scope
-from retinue.agents.inputs import Input, Joined, Observed, Opened, Registered, Removed, Shared, Spawned, Told
+from retinue.agents.inputs import (
+    Defined,
+    Input,
+    Joined,
+    Observed,
+    Opened,
+    Pictured,
+    Registered,
+    Removed,
+    Shared,
+    Spawned,
+    Told,
+)
 from retinue.agents.mind import Mind, Signal
+from retinue.agents.outline import Outline
 from retinue.agents.records import Record
 from retinue.agents.records.acting import Cancelled, Issued
 from retinue.agents.records.directing import Sent
@@ -46,6 +59,8 @@ class Crowd(Struct):
     """By id, for the NPCs that have not been removed."""
     shared: dict[str, dict[str, Value]] = {}
     """By scope. Each dict is replaced, never changed, so that open queries can keep it."""
+    outlines: dict[str, Outline] = {}
+    backdrop: bytes = b""
     statics: dict[str, Value] = {}
     outbox: list[Command] = []
     """This tick's commands, kept so that a resumed tick gives them again in the same order."""
@@ -67,7 +82,7 @@ class Crowd(Struct):
                 self.minds[item.instance].inbox.append(item.news)
             case Spawned():
                 mind = self.minds.setdefault(item.instance, Mind(item.npc, item.instance, self.tick, {}))
-                mind.facts, mind.dormant = dict(item.facts), False
+                mind.facts, mind.machine, mind.dormant = dict(item.facts), item.machine, False
                 self.spawned = max(self.spawned, item.instance)
                 self.instances[item.npc] = item.instance
             case Shared():
@@ -80,6 +95,10 @@ class Crowd(Struct):
                 del self.instances[mind.npc]
             case Registered():
                 self.statics[item.handle] = item.data
+            case Defined():
+                self.outlines[item.key] = item.outline
+            case Pictured():
+                self.backdrop = self.backdrop if item.backdrop is None else item.backdrop
             case Opened():
                 self.settings = item.settings
                 for mind in self.minds.values():

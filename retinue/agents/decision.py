@@ -65,7 +65,7 @@ def _take_news(round: Round) -> list[Directive]:
     directives = []
     for news in tuple(round.mind.inbox):
         if isinstance(news, Receipt):
-            round.emit(Closed(news.command, news.outcome, news.reason))
+            round.emit(Closed(news.command, round.mind.commands[news.command].name, news.outcome, news.reason))
         elif isinstance(news, Arrival):
             round.arrivals.append(news)
         elif isinstance(news, Directive):

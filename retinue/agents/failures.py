@@ -29,7 +29,7 @@ def fail(
 ) -> None:
     """Count one failure. `reads` is what it depended on; `shut` spends the whole budget at once."""
     settings, tick = round.settings, round.tick
-    before = round.mind.budgets.get(node.path) or Budget(0, (), (), (), 0, 0, None)
+    before = round.mind.budgets.get(node.path) or Budget("", 0, (), (), (), 0, 0, None)
     avoid = before.avoid if step is None or step.call in before.avoid else (*before.avoid, step.call)
     own, own_until = before.own, before.own_until
     if touched := _own_doing(round, node):

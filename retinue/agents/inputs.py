@@ -5,6 +5,7 @@ from typing import TypeAlias
 from msgspec import Struct
 
 from retinue.agents.mind import News
+from retinue.agents.outline import Outline
 from retinue.agents.settings import Settings
 from retinue.model.values import Value
 
@@ -24,11 +25,24 @@ class Registered(_Input, frozen=True):
     data: Value
 
 
+class Defined(_Input, frozen=True):
+    key: str
+    outline: Outline
+
+
+class Pictured(_Input, frozen=True):
+    """A frame for the inspector, packed. The backdrop is there only when it has changed."""
+
+    frame: bytes
+    backdrop: bytes | None
+
+
 class Spawned(_Input, frozen=True):
     """A new NPC, or a dormant one that has its machine again."""
 
     instance: int
     npc: str
+    machine: str
     facts: dict[str, Value]
 
 
@@ -56,4 +70,4 @@ class Removed(_Input, frozen=True):
     instance: int
 
 
-Input: TypeAlias = Opened | Registered | Spawned | Observed | Shared | Joined | Told | Removed
+Input: TypeAlias = Opened | Registered | Defined | Pictured | Spawned | Observed | Shared | Joined | Told | Removed

@@ -2,8 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+from hashlib import blake2b
+
+import msgspec
 
 from retinue.agents.modes import Mode
+from retinue.agents.outline import Outline, outline_of
 from retinue.agents.transitions import CHOOSE, Transition
 from retinue.model.conditions import as_conditions, declared_in
 from retinue.model.declarations import Declaration, by_name
@@ -78,6 +83,15 @@ class Machine:
             except (DefinitionError, UsageError) as error:
                 raise DefinitionError(f"mode {node.path!r}: {error}") from None
         self._check_reachable(self.top)
+
+    @cached_property
+    def outline(self) -> Outline:
+        return outline_of(self)
+
+    @cached_property
+    def key(self) -> str:
+        """The same for machines with the same outline."""
+        return blake2b(msgspec.msgpack.encode(self.outline), digest_size=6).hexdigest()
 
     def find(self, name: str) -> Node:
         """A mode by its path, or by the end of its path if only one fits."""

@@ -39,10 +39,12 @@ class Active(Struct, array_like=True, gc=False):
 
     instance: int
     since: int
+    reason: str = ""
     overruled: tuple[str, ...] = ()
     """Eligible siblings of higher priority that a transition passed over."""
     score: float = 0
-    """The score with which it was entered."""
+    scores: dict[str, float] | None = None
+    """With `score`: its rivals' and its own, when it was entered."""
     fired: dict[str, int] | None = None
     phase: Phase = Phase.READY
     generation: int = 0
@@ -71,6 +73,7 @@ class OpenCommand(Struct, array_like=True, gc=False):
 class Budget(Struct, array_like=True, gc=False):
     """A mode's run of failures. It outlives the mode's instances."""
 
+    reason: str
     failures: int
     reads: tuple[Read, ...]
     avoid: tuple[Call, ...]
@@ -123,6 +126,8 @@ class Arrival(Struct, frozen=True, array_like=True, gc=False, tag="candidate"):
     query: int
     attempt: int
     candidate: Candidate
+    seconds: float = 0
+    """How long the planner took; 0 if it was not called."""
 
 
 class Signal(Struct, frozen=True, array_like=True, gc=False, tag="event"):
@@ -154,6 +159,12 @@ class Mind(Struct, array_like=True, gc=False):
     modes_entered: int = 0
     queries: int = 0
     trees: int = 0
+    machine: str = ""
+    """The key of its outline."""
+    last_failure: tuple[int, str, str] | None = None
+    """Its tick, mode and reason."""
+    last_reasoned: tuple[int, Plan] | None = None
+    """The last plan that came with reasons, and its tick."""
     squad: str = ""
     holdings: tuple[Holding, ...] = ()
     waits: dict[str, Wait] = {}

@@ -1,6 +1,6 @@
 """The entries and exits that bring the active modes in line with what is chosen."""
 
-from retinue.agents.eligibility import all_hold, choose, has_room, is_eligible, is_ordered, score_of
+from retinue.agents.eligibility import admits, all_hold, choose, has_room, is_eligible, is_ordered, score_of
 from retinue.agents.failures import fail, is_shut
 from retinue.agents.machine import Node
 from retinue.agents.mind import Phase
@@ -42,8 +42,9 @@ def active_among(round: Round, siblings: list[Node]) -> Node | None:
 
 
 def enter(round: Round, node: Node, reason: str, overruled: tuple[str, ...] = ()) -> None:
-    score = score_of(round, node)
-    round.emit(Entered(node.path, round.mind.modes_entered + 1, reason, overruled, score))
+    rivals = [other for other in node.siblings if node.mode.score and other.mode.score and admits(round, other)]
+    scores = {other.path: score_of(round, other) for other in rivals} or None
+    round.emit(Entered(node.path, round.mind.modes_entered + 1, reason, overruled, scores))
     if node.timed or overruled:
         round.unsettled = True
     if node.mode.on_enter is not None and not round.run_hook(node.mode.on_enter, node, "on_enter"):
@@ -77,7 +78,9 @@ def _why_chosen(round: Round, node: Node) -> str:
         return "it is ordered to"
     if node.mode.score is not None:
         return f"its score of {score_of(round, node):.3g} is the best"
-    return in_words(node.mode.when) or "nothing before it is eligible"
+    return in_words(node.mode.when) or (
+        "it comes first" if node is node.siblings[0] else "nothing before it is eligible"
+    )
 
 
 def _why_left(round: Round, node: Node, successor: Node | None) -> str:

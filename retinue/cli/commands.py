@@ -13,11 +13,14 @@ import msgspec
 import trio
 import typer
 
-from retinue import Journal, RetinueError, Runtime, UsageError, read_log, replay
+from retinue import Journal, Phase, RetinueError, Runtime, UsageError, read_log, replay
 from retinue.cli.loading import blaming, find_machines, find_scenario
 from retinue.cli.narration import Narrator, print_log
 from retinue.cli.pacing import Metronome, open_window
 from retinue.datafiles import Source
+from retinue.inspector import draw_machine, draw_plan, why, write_report
+from retinue.inspector.diagrams import Language
+from retinue.inspector.history import mind_at
 from retinue.model.errors import suggest
 from retinue.model.text import printable
 from retinue.scenarios import Scenario, Summary, play
@@ -26,6 +29,8 @@ app = typer.Typer(add_completion=False, rich_markup_mode=None, help="Play scenar
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
 JournalFile = Annotated[Path, typer.Argument(metavar="FILE", help="A journal.")]
+NpcId = Annotated[str, typer.Argument(metavar="NPC")]
+AtTick = Annotated[int | None, typer.Option(min=0, help="The last, unless given.")]
 
 
 class Workers(StrEnum):
@@ -106,6 +111,45 @@ def replay_journal(
         print(printable(f"different at {result.difference}"))
         raise typer.Exit(1)
     print(f"identical: {result.decisions} decisions in ticks {result.first_tick} to {result.last_tick}")
+
+
+@app.command("why")
+def explain(file: JournalFile, npc: NpcId, tick: AtTick = None) -> None:
+    """Say why an NPC is doing what it does, and why not something else."""
+    print(why(file, npc, tick))
+
+
+@app.command()
+def inspect(
+    file: JournalFile,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="PAGE.html")] = Path("report.html"),
+    npc: Annotated[list[str] | None, typer.Option(metavar="ID", help="Show this NPC in full. May be repeated.")] = None,
+    start: Annotated[int | None, typer.Option("--from", min=0, help="The first tick.")] = None,
+    end: Annotated[int | None, typer.Option("--to", min=0, help="The last tick.")] = None,
+) -> None:
+    """Write a page on which to scrub through a journal."""
+    notes = write_report(file, output, npcs=npc or (), start=start, end=end)
+    print("\n".join([printable(f"wrote {output}"), *notes]))
+
+
+@app.command()
+def draw(
+    file: JournalFile,
+    npc: NpcId,
+    tick: AtTick = None,
+    plan: Annotated[bool, typer.Option("--plan", help="Its running plan, in place of its machine.")] = False,
+    dot: Annotated[bool, typer.Option("--dot", help="In Graphviz's language, in place of Mermaid.")] = False,
+) -> None:
+    """Print a diagram of an NPC's machine or plan."""
+    crowd, mind = mind_at(file, npc, tick)
+    language: Language = "dot" if dot else "mermaid"
+    running = [(active.plan, active.index) for active in mind.active.values() if active.phase is Phase.EXECUTING]
+    if not plan:
+        print(draw_machine(crowd.outlines[mind.machine], language, mind.active))
+    elif not running:
+        raise UsageError(f"{npc} is running no plan at tick {crowd.tick}")
+    else:
+        print("\n\n".join(draw_plan(steps.steps, language, current) for steps, current in running if steps))
 
 
 def main() -> None:

@@ -2,9 +2,9 @@
 
 import pygame
 
-from retinue import Npc
+from retinue import Npc, Phase
+from retinue.model.frames import Box, Dot, Frame, Label, Line, Polygon, Shape
 from retinue.model.text import printable
-from retinue.scenarios.frames import Box, Dot, Frame, Label, Line, Polygon, Shape
 
 BAR = 34
 _BACKGROUND, _PANEL, _TEXT, _DIM = "#15171a", "#0d0e10", "#e8e6df", "#8b8f98"
@@ -23,7 +23,7 @@ class Painter:
         width, height = surface.get_size()
         scale = min(width / frame.width, max(height - 2 * BAR, 1) / frame.height)
         origin = pygame.Vector2(width - frame.width * scale, height - frame.height * scale) / 2
-        if self._backdrop is None or self._backdrop[0] is not frame.backdrop or self._backdrop[1].size != surface.size:
+        if self._backdrop is None or self._backdrop[0] != frame.backdrop or self._backdrop[1].size != surface.size:
             surface.fill(_BACKGROUND)
             self._shapes(surface, frame.backdrop, origin, scale)
             self._backdrop = (frame.backdrop, surface.copy())
@@ -93,7 +93,11 @@ def describe(npc: Npc) -> list[str]:
     for mode in npc.modes:
         if not any(other.startswith(f"{mode}/") for other in npc.modes):
             steps = plans.get(mode, ())
-            lines.append(f"{mode}: {npc.phase.value}" if mode == npc.mode and not steps else mode)
+            lines.append(
+                f"{mode}: {npc.phase.value}"
+                if mode == npc.mode and not steps and npc.phase is not Phase.READY
+                else mode
+            )
             lines += [f"> {step}" if at == 0 else f"   {step}" for at, step in enumerate(steps[:_STEPS_SHOWN])]
             lines += [f"   and {len(steps) - _STEPS_SHOWN} more"] if len(steps) > _STEPS_SHOWN else []
     return lines + [f"holds {claim}" for claim in npc.claims]

@@ -58,10 +58,11 @@ class Reader:
         """An empty file, or one whose runtime stopped before it had made the tables."""
         return self._rows("SELECT count(*) FROM sqlite_master") == [(0,)]
 
-    def checkpoint(self, *, latest: bool) -> tuple[Crowd, int] | None:
-        """The newest or the oldest stored crowd, and the serial of the last batch in it."""
+    def checkpoint(self, *, latest: bool, by: int | None = None) -> tuple[Crowd, int] | None:
+        """The newest or the oldest stored crowd, up to the tick `by`, and the serial of the last batch in it."""
         order = "DESC" if latest else "ASC"
-        rows = [] if self.blank else self._rows(f"SELECT serial, body FROM checkpoints ORDER BY serial {order} LIMIT 1")
+        query = f"SELECT serial, body FROM checkpoints WHERE tick <= ? ORDER BY serial {order} LIMIT 1"
+        rows = [] if self.blank else self._rows(query, 2**62 if by is None else min(by, 2**62))
         return (codec.decode(rows[0][1], Crowd, self.name), rows[0][0]) if rows else None
 
     def batches(self, after: int | None = None) -> Iterator[Batch]:

@@ -17,5 +17,6 @@ def traceback_of(error: BaseException) -> str:
 
 
 def row_in_words(row: Mapping[object, object]) -> str:
-    """One row of a plan's reasons."""
-    return ", ".join(str(name) if value is True else f"{name} {value}" for name, value in row.items())
+    """One row of a plan's reasons. A tag is for filtering logs, not for reading."""
+    parts = (str(name) if value is True else f"{name} {value}" for name, value in row.items() if name != "tag")
+    return ", ".join(parts)

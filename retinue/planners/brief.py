@@ -1,6 +1,7 @@
 """Putting a query to a planner, and making a checked candidate of whatever comes back."""
 
 import inspect
+import time
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -37,6 +38,8 @@ class Answer(Struct, frozen=True, array_like=True):
     candidate: Candidate
     used: tuple[Ref, ...] | None = None
     """The facts that decided it, or None if it holds for this request alone."""
+    seconds: float = 0
+    """How long the planner took; 0 for an answer from the cache."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +102,7 @@ class _Sitting:
         self._avoids = [request.avoid, ()] if request.avoid else [()]
         self._reads: list[Read] = []
         self._candidate: Candidate = NoPlan()
+        self._began = time.perf_counter()
         self._shareable = bool(getattr(brief.planner, "cacheable", False))
 
     def next_query(self) -> Query | None:
@@ -149,11 +153,14 @@ class _Sitting:
 
     def answer(self) -> Answer:
         candidate = replace(self._candidate, reads=distinct(self._reads))
-        return Answer(candidate, tuple(self._facts.seen) if self._shareable else None)
+        return Answer(candidate, tuple(self._facts.seen) if self._shareable else None, self._seconds())
 
     def crashed(self, error: Exception) -> Answer:
         why = f"{type(self._brief.planner).__name__} raised {error!r}"
-        return Answer(Broken(why, traceback_of(error)))
+        return Answer(Broken(why, traceback_of(error)), None, self._seconds())
+
+    def _seconds(self) -> float:
+        return max(time.perf_counter() - self._began, 1e-9)
 
 
 def _as_rows(reasons: Any) -> Value:

@@ -35,7 +35,7 @@ class PlanCache:
             return
         others = [other for other in self._shapes.pop(brief, ()) if other != shape]
         self._shapes[brief] = [shape, *others[: _SHAPES_PER_BRIEF - 1]]
-        self._answers[brief, shape, _fingerprint(shape, request)] = answer
+        self._answers[brief, shape, _fingerprint(shape, request)] = Answer(candidate, shape)
         if len(self._answers) > self._size:
             self._answers.popitem(last=False)
         if len(self._shapes) > self._size:

@@ -2,7 +2,9 @@
 
 import contextlib
 import math
+import time
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -17,6 +19,7 @@ from retinue.agents.mind import Arrival, Phase
 from retinue.agents.patching import carried_over
 from retinue.planners.brief import Answer, Request
 from retinue.planners.cache import PlanCache
+from retinue.runtime.counters import Counters
 from retinue.runtime.options import Planning
 from retinue.runtime.workers.jobs import MAX_ATTEMPTS, Job, given_up
 from retinue.runtime.workers.kinds import Parcels, ProcessWorker, ThreadWorker, Worker
@@ -30,6 +33,7 @@ class Dispatcher:
         self._crowd, self.options, self._nursery, self._call = crowd, options, nursery, call
         self._cache = PlanCache(options.plan_cache)
         self._parcels = Parcels()
+        self.counters = Counters()
         self._scheduled: dict[int, list[Job]] = {}
         """The jobs whose tick is fixed: in lockstep all, and in real time those answered in place."""
         self._outgoing: list[Job] = []
@@ -69,7 +73,15 @@ class Dispatcher:
             snapshot = snapshot | {d.name: shared_value(d, world if d.shared == WORLD else squad) for d in shared}
         stream = f"{crowd.seed}/{mind.npc}/{mind.born}/query {query.id}"
         budget = node.mode.budget or crowd.settings.search_budget
-        job = Job(mind, mode, query, brief, Request(snapshot, budget, query.avoid, stream), query.urgent or node.urgent)
+        job = Job(
+            mind,
+            mode,
+            query,
+            brief,
+            Request(snapshot, budget, query.avoid, stream),
+            query.urgent or node.urgent,
+            time.perf_counter(),
+        )
         due = query.tick + options.plan_delay if options.lockstep else None
         if query.urgent and active.plan and (plan := brief.rehearse(active.plan, snapshot, crowd.statics)):
             job.answer, due = Answer(plan), query.tick
@@ -100,10 +112,10 @@ class Dispatcher:
             await self._wait_for(jobs)
         elif not second:
             self._pool.replace_overdue(self.options.query_seconds)
-            arrivals = [_told(job, attempt, answer) for job, attempt, answer in self._drain() if not job.mind.gone]
+            arrivals = [self._told(job, attempt, answer) for job, attempt, answer in self._drain() if not job.mind.gone]
         for due in ticks:
             del self._scheduled[due]
-        return arrivals + [_told(job, job.attempt, job.answer) for job in jobs if job.answer is not None]
+        return arrivals + [self._told(job, job.attempt, job.answer) for job in jobs if job.answer is not None]
 
     async def _wait_for(self, jobs: list[Job]) -> None:
         for job in jobs:
@@ -136,6 +148,12 @@ class Dispatcher:
             with contextlib.suppress(trio.RunFinishedError):
                 self._token.run_sync_soon(lambda: self._progress.set())
 
+    def _told(self, job: Job, attempt: int, answer: Answer) -> Told:
+        counters, latency = self.counters, time.perf_counter() - job.dispatched
+        counters.queries += 1
+        counters.cache_hits += answer.used is not None and not answer.seconds
+        counters.plan_latency += (latency - counters.plan_latency) / min(counters.queries, 50)
+        return Told(job.mind.instance, Arrival(job.mode, job.query.id, attempt, answer.candidate, answer.seconds))
 
-def _told(job: Job, attempt: int, answer: Answer) -> Told:
-    return Told(job.mind.instance, Arrival(job.mode, job.query.id, attempt, answer.candidate))
+    def read_counters(self) -> Counters:
+        return replace(self.counters, queue_depth=len(self._pool))

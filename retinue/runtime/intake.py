@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from retinue.agents.agent import Agent
-from retinue.agents.inputs import Input, Told
+from retinue.agents.inputs import Input, Pictured, Told
 from retinue.agents.mind import Receipt
 from retinue.agents.records.acting import parse_command_id
 from retinue.agents.stage import Stage
@@ -40,7 +40,7 @@ class Intake:
         if self.busy or self.closed:
             self.when_free(lambda: self.feed(item))
         elif getattr(item, "instance", None) in self.stage.crowd.minds or not hasattr(item, "instance"):
-            self.has_news = True
+            self.has_news |= type(item) is not Pictured
             self.stage.feed(item)
 
     def release(self) -> None:

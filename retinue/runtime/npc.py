@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from py_trees.composites import Sequence
 
 from retinue.agents.execution import tree_of
+from retinue.agents.explaining import Explainer
 from retinue.agents.inputs import Joined, Observed, Told
 from retinue.agents.machine import Machine
 from retinue.agents.mind import Active, Directive, Mind, News, Phase, Signal
@@ -82,6 +83,11 @@ class Npc:
         """Exit its modes and cancel its commands in the next tick. Its id is free at once."""
         self._check_present()
         self._roster.remove(self.id)
+
+    def why(self) -> str:
+        """What it is doing and why, and why not something else, in a few lines."""
+        stage = self._intake.stage
+        return Explainer(stage.crowd, stage.commons, self._mind).text(stage.crowd.tick)
 
     @property
     def facts(self) -> Mapping[str, Value]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from retinue.agents.inputs import Joined, Removed, Spawned
+from retinue.agents.inputs import Defined, Joined, Removed, Spawned
 from retinue.agents.machine import Machine
 from retinue.agents.mind import Mind
 from retinue.agents.patching import carried_over
@@ -55,7 +55,11 @@ class Roster:
     def _attach(self, mind: Mind, machine: Machine, facts: dict[str, Any], squad: str) -> None:
         stage, stored = self.intake.stage, mind.dormant
         stage.crowd.minds[mind.instance] = mind
-        stage.feed(Spawned(mind.instance, mind.npc, carried_over(mind.facts, facts, machine) if stored else facts))
+        if machine.key not in stage.crowd.outlines:
+            stage.feed(Defined(machine.key, machine.outline))
+        stage.feed(
+            Spawned(mind.instance, mind.npc, machine.key, carried_over(mind.facts, facts, machine) if stored else facts)
+        )
         agent = stage.attach(mind.instance, machine)
         if stored:
             self.intake.resumed.append(agent)

@@ -7,13 +7,17 @@ from types import MappingProxyType
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
-from retinue.agents.inputs import Registered
+from retinue.agents.inputs import Pictured, Registered
 from retinue.agents.machine import Machine
 from retinue.journal.log import Decision, decisions_in
+from retinue.journal.pictures import pack
 from retinue.model.commands import Command, Outcome
 from retinue.model.errors import UsageError
+from retinue.model.frames import Frame, Shape
 from retinue.model.values import freeze
+from retinue.runtime.counters import Counters
 from retinue.runtime.loops import PlainLoop, TrioLoop
 from retinue.runtime.mishaps import Mishaps
 from retinue.runtime.npc import Npc
@@ -37,6 +41,7 @@ class BaseRuntime:
         self._sensors, self._sharing = Sensors(mishaps), Sharing(ticker.intake)
         self._roster = Roster(ticker.intake, self._sensors, performers)
         self._undelivered: list[Command] | None = None
+        self._backdrop: list[Shape] | None = None
 
     @property
     def now(self) -> int:
@@ -60,6 +65,10 @@ class BaseRuntime:
     def dormant(self) -> tuple[str, ...]:
         """The stored NPCs that have not been spawned again."""
         return tuple(self._roster.dormant)
+
+    @property
+    def counters(self) -> Counters:
+        return self._ticker.dispatcher.read_counters()
 
     @property
     def decided(self) -> list[Decision]:
@@ -121,6 +130,14 @@ class BaseRuntime:
     async def wait(self, ticks: int = 1) -> None:
         """For an action's coroutine: sleep in game time."""
         await self._performers.wait(ticks)
+
+    def record_frame(self, frame: Frame) -> None:
+        """Store a picture of the world with the next tick, for the inspector's map."""
+        if not isinstance(frame, Frame):
+            raise UsageError(f"record_frame takes a Frame, not a {type(frame).__name__}")
+        backdrop = None if frame.backdrop == self._backdrop else pack(frame.backdrop)
+        self._intake.feed(Pictured(pack(replace(frame, backdrop=[])), backdrop))
+        self._backdrop = frame.backdrop
 
     def save(self, game_state: bytes | None = None) -> bytes:
         """Everything that is needed to go on from here, for `open_runtime(save=...)`."""

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from retinue.agents.agent import Agent
 from retinue.agents.crowd import Batch
 from retinue.agents.mind import Arrival
-from retinue.agents.records.planning import Queried
+from retinue.agents.records.planning import Discarded, Queried, Verdict
 from retinue.agents.records.steering import Faulted
 from retinue.journal.saves import Save
 from retinue.journal.writer import Writer
@@ -121,12 +121,16 @@ class Ticker:
                 await self._hosts.run(wave)
                 agents += wave
             batch = stage.finish()
+            decided = time.perf_counter()
             self.writer.commit(batch, self.crowd, game_state)
         except BaseException as error:  # the minds are now ahead of the journal
             self._stopped = error
             raise
         finally:
             self.intake.release()
+        counters = self.dispatcher.counters
+        counters.awake = counters.awake if second else len(agents)
+        counters.commit_time = counters.commit_time * second + time.perf_counter() - decided
         self.batches = [*self.batches, batch] if second else [batch]
         self._dispatch(batch)
         self._logger.write(batch)
@@ -138,6 +142,8 @@ class Ticker:
             for entry in record.entries:
                 if type(entry) is Queried and agents[record.instance].mind.open_query(entry.mode, entry.query):
                     self.dispatcher.submit(agents[record.instance], entry.mode)
+                elif type(entry) is Discarded:
+                    self.dispatcher.counters.stale_candidates += entry.verdict is Verdict.STALE
         self.dispatcher.flush()
 
     def _raise_faults(self, batch: Batch, agents: list[Agent]) -> None:

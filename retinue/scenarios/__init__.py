@@ -1,6 +1,6 @@
 """Small real games for the agents to play, and the base on which users write their own."""
 
-from retinue.scenarios.frames import Box, Dot, Frame, Label, Line, Polygon
+from retinue.model.frames import Box, Dot, Frame, Label, Line, Polygon
 from retinue.scenarios.playing import Summary, play
 from retinue.scenarios.scenario import Ending, Scenario
 

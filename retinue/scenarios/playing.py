@@ -73,6 +73,8 @@ async def play(
             if journal is not None:
                 stored.world, stored.ledger = scenario.dump(), ledger.save()
                 state = msgspec.msgpack.encode(stored)
+                if ai.now % _ticks_per_frame(scenario.npcs) == 0 and (frame := scenario.frame(ai)) is not None:
+                    ai.record_frame(frame)
             for command in ledger.admit(await ai.tick(state)):
                 order = (ai.now, command.id, command.npc, command.name, command.args, command.cancel)
                 stored.history = sha256(stored.history + msgspec.msgpack.encode(order)).digest()
@@ -84,6 +86,11 @@ async def play(
             scenario.story.clear()
         digest = sha256(stored.history + scenario.dump()).hexdigest()
         return Summary(name, ai.seed, scenario.npcs, ai.now, ai.plans, stored.commands, digest)
+
+
+def _ticks_per_frame(npcs: int) -> int:
+    """Pictures of a crowd would crowd the decisions out of the journal."""
+    return 1 if npcs <= 4 else max(4, npcs // 20)
 
 
 def scenario_in(file: Path, kind: type[Scenario]) -> Scenario:

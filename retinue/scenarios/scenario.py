@@ -6,7 +6,7 @@ from hashlib import blake2b
 from typing import ClassVar, TypeAlias
 
 from retinue import Command, Machine, Outcome, Runtime
-from retinue.scenarios.frames import Frame
+from retinue.model.frames import Frame
 
 Ending: TypeAlias = tuple[str, Outcome, str]
 """A command's id, how it ended, and why."""

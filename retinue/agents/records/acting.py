@@ -92,6 +92,7 @@ class Closed(Entry, frozen=True):
     """A receipt settles its own command, and reaches a step only if that step is still waiting for it."""
 
     command: str
+    name: str
     outcome: Outcome
     reason: str
 
@@ -101,7 +102,7 @@ class Closed(Entry, frozen=True):
             attempt.outcome, attempt.reason, attempt.closed = self.outcome, self.reason, tick
 
     def __str__(self) -> str:
-        return f"{self.command} {self.outcome.value}{f': {self.reason}' if self.reason else ''}"
+        return f"{self.name} ({self.command}) {self.outcome.value}{f': {self.reason}' if self.reason else ''}"
 
 
 class Abandoned(Entry, frozen=True):

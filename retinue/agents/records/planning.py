@@ -99,6 +99,8 @@ class Adopted(Entry, frozen=True):
         active = _clear(mind.active[self.mode], Phase.EXECUTING)
         active.plan, active.tree, active.stale = self.plan, self.tree, 0
         mind.trees = self.tree
+        if self.plan.reasons:
+            mind.last_reasoned = (tick, self.plan)
         mind.waits.pop(self.mode, None)
 
     def __str__(self) -> str:
@@ -150,8 +152,9 @@ class Failed(Entry, frozen=True):
 
     def apply(self, mind: Mind, tick: int) -> None:
         mind.budgets[self.mode] = Budget(
-            self.failures, self.reads, self.avoid, self.own, self.own_until, self.cooldown, self.shut_until
+            self.reason, self.failures, self.reads, self.avoid, self.own, self.own_until, self.cooldown, self.shut_until
         )
+        mind.last_failure = (tick, self.mode, self.reason)
         if self.mode in mind.active:
             _clear(mind.active[self.mode], Phase.READY).plan = None
 

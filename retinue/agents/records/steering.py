@@ -15,11 +15,11 @@ class Entered(Entry, frozen=True):
     instance: int
     reason: str
     overruled: tuple[str, ...]
-    score: float
+    scores: dict[str, float] | None
 
     def apply(self, mind: Mind, tick: int) -> None:
-        mind.modes_entered = self.instance
-        mind.active[self.mode] = Active(self.instance, tick, self.overruled, self.score)
+        mind.modes_entered, score = self.instance, (self.scores or {}).get(self.mode, 0)
+        mind.active[self.mode] = Active(self.instance, tick, self.reason, self.overruled, score, self.scores)
 
     def __str__(self) -> str:
         return f"enters {self.mode}: {self.reason}"

@@ -17,6 +17,7 @@ class Job:
     brief: Brief
     request: Request
     urgent: bool
+    dispatched: float
     attempt: int = 1
     answer: Answer | None = None
 

@@ -47,6 +47,9 @@ class Pool:
                 self._backlog.add(job)
             self._changed.notify_all()
 
+    def __len__(self) -> int:
+        return len(self._backlog)
+
     def replace_overdue(self, seconds: float) -> None:
         for lane in list(self._lanes):
             if lane.jobs and time.monotonic() - lane.since > seconds:

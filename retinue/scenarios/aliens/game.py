@@ -8,11 +8,11 @@ from retinue import Command, Machine, Runtime, UsageError
 from retinue.agents.alien import PackState, load_rules
 from retinue.agents.alien.formulas import TURN, squared_distance
 from retinue.datafiles import Source
+from retinue.model.frames import Frame
 from retinue.scenarios.aliens import player
 from retinue.scenarios.aliens.arena import Arena, ArenaState, Marine
 from retinue.scenarios.aliens.level import Level
 from retinue.scenarios.aliens.picture import picture
-from retinue.scenarios.frames import Frame
 from retinue.scenarios.scenario import Ending, Scenario
 
 MAX_ALIENS = 5000

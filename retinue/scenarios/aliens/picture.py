@@ -4,18 +4,18 @@ from collections.abc import Iterator
 
 from retinue import Runtime
 from retinue.agents.alien.formulas import UNIT, Point, forward
+from retinue.model.frames import Box, Dot, Frame, Label, Line, Shape
 from retinue.scenarios.aliens.arena import HEALTH, PLAYER_RADIUS, SHIELD, Arena
 from retinue.scenarios.aliens.player import KEYS
-from retinue.scenarios.frames import Box, Dot, Frame, Label, Line, Shape
 
 _PLAYER = "#58b7f0"
 
 
 def picture(arena: Arena, ai: Runtime) -> Frame:
     level, state, marine = arena.level, arena.state, arena.state.marine
-    shapes: list[Shape] = [Box(0, 0, *level.size, "#4b505a")]
-    shapes += [Box(*area, "#121316" if arena.darkness(zone) else "#24272c") for zone, area in enumerate(level.areas)]
-    shapes += _aliens(arena, ai)
+    rooms: list[Shape] = [Box(0, 0, *level.size, "#4b505a")]
+    rooms += [Box(*area, "#121316" if arena.darkness(zone) else "#24272c") for zone, area in enumerate(level.areas)]
+    shapes = list(_aliens(arena, ai))
     shapes += [Line(source, at, "#ff8a7a") for tick, source, at in state.marks if state.pack.tick - tick < 8]
     shapes += [Dot(*shot.at, 14, "#a8e0ff" if shot.by_player else "#ffd257") for shot in state.shots]
     x, z = marine.at
@@ -28,7 +28,7 @@ def picture(arena: Arena, ai: Runtime) -> Frame:
     who = "bot" if state.keys is None else "you"
     caption = f"{who}: health {marine.health}, shield {marine.shield}, {marine.hits} hits"
     legend = {name: kind.colour for name, kind in list(arena.rules.aliens.items())[:6]}
-    return Frame(*level.size, shapes, caption, legend, KEYS)
+    return Frame(*level.size, shapes, caption, legend, KEYS, rooms)
 
 
 def _aliens(arena: Arena, ai: Runtime) -> Iterator[Shape]:

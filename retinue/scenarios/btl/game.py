@@ -8,11 +8,11 @@ import msgspec
 from retinue import Command, Machine, Outcome, Runtime, UsageError
 from retinue.agents.btl import build_unit, turn_facts
 from retinue.datafiles import Source
+from retinue.model.frames import Frame, Shape
 from retinue.scenarios.btl.battle import Battle, BattleState
 from retinue.scenarios.btl.battle_file import load_battle
 from retinue.scenarios.btl.generated import even_battle
 from retinue.scenarios.btl.picture import ground, picture
-from retinue.scenarios.frames import Frame, Shape
 from retinue.scenarios.scenario import Ending, Scenario
 
 

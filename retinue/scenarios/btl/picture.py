@@ -3,8 +3,8 @@
 import math
 
 from retinue.agents.btl import Grid
+from retinue.model.frames import Box, Dot, Frame, Label, Line, Polygon, Shape
 from retinue.scenarios.btl.battle import Battle
-from retinue.scenarios.frames import Box, Dot, Frame, Label, Line, Polygon, Shape
 
 _ROW = math.sqrt(3)
 _CORNERS = [(math.cos(corner * math.pi / 3), math.sin(corner * math.pi / 3)) for corner in range(6)]

@@ -6,13 +6,13 @@ from functools import partial
 import msgspec
 
 from retinue import Command, Machine, Outcome, Runtime
-from retinue.scenarios.frames import Frame
+from retinue.model.frames import Frame
 from retinue.scenarios.guard import intruder
 from retinue.scenarios.guard.actions import ACTIONS, Result, Scene
 from retinue.scenarios.guard.brain import build_guard
 from retinue.scenarios.guard.house import House, Task
 from retinue.scenarios.guard.level import COVER, LANDMARKS, Routes, is_west
-from retinue.scenarios.guard.picture import picture
+from retinue.scenarios.guard.picture import Painter
 from retinue.scenarios.scenario import Ending, Scenario
 
 
@@ -26,7 +26,7 @@ class Guard(Scenario):
         names = [f"guard-{number}" for number in range(1, npcs + 1)]
         self.houses = {name: House(name, 5 + int(self.chance(name, "break-in") * 30)) for name in names}
         self._machine = build_guard()
-        self._routes = Routes()
+        self._routes, self._painter = Routes(), Painter(npcs)
         self._landmark_at = {cell: name for name, cell in LANDMARKS.items()}
 
     def machine_for(self, npc: str) -> Machine:
@@ -76,7 +76,7 @@ class Guard(Scenario):
         return (Outcome.CANCELLED, "") if task.cancelled else ACTIONS[task.name](scene, task)
 
     def frame(self, ai: Runtime) -> Frame:
-        return picture(list(self.houses.values()))
+        return self._painter.picture(self.houses.values())
 
     def dump(self) -> bytes:
         return msgspec.msgpack.encode((self.tick, self.houses))

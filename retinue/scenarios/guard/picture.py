@@ -1,9 +1,9 @@
 """Drawing the guardhouses."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
-from retinue.scenarios.frames import Box, Dot, Frame, Label, Line, Shape
+from retinue.model.frames import Box, Dot, Frame, Label, Line, Shape
 from retinue.scenarios.guard.house import House
 from retinue.scenarios.guard.level import COVER, CRATE, DOOR, LANDMARKS, PLAN, POSTS, cells
 
@@ -12,23 +12,34 @@ _WIDTH, _HEIGHT = len(PLAN[0]) + 1, len(PLAN) + 1
 _LEGEND = {"guard": "#58b7f0", "intruder": "#f0574f", "door": "#c58a3d", "cover": "#3f7050", "ammunition": "#8a8440"}
 
 
-def picture(houses: Sequence[House]) -> Frame:
-    shown = houses[:_MOST_HOUSES]
-    columns = math.ceil(math.sqrt(len(shown) / 1.5))
-    corners = [(at % columns * _WIDTH + 0.5, at // columns * _HEIGHT + 0.5) for at in range(len(shown))]
-    shapes = [shape for house, corner in zip(shown, corners, strict=True) for shape in _house(house, *corner)]
-    caption = f"the first {len(shown)} of {len(houses):,} houses" if len(shown) < len(houses) else ""
-    return Frame(columns * _WIDTH, math.ceil(len(shown) / columns) * _HEIGHT, shapes, caption, _LEGEND)
+class Painter:
+    def __init__(self, houses: int) -> None:
+        shown = min(houses, _MOST_HOUSES)
+        columns = math.ceil(math.sqrt(shown / 1.5))
+        self._size = (columns * _WIDTH, math.ceil(shown / columns) * _HEIGHT)
+        self._corners = [(at % columns * _WIDTH + 0.5, at // columns * _HEIGHT + 0.5) for at in range(shown)]
+        self._caption = f"the first {shown} of {houses:,} houses" if shown < houses else ""
+        self._backdrop = [shape for corner in self._corners for shape in _building(*corner)]
+
+    def picture(self, houses: Iterable[House]) -> Frame:
+        shapes = [
+            shape for corner, house in zip(self._corners, houses, strict=False) for shape in _people(house, *corner)
+        ]
+        return Frame(*self._size, shapes, self._caption, _LEGEND, backdrop=self._backdrop)
 
 
-def _house(house: House, left: float, top: float) -> Iterator[Shape]:
-    def middle(cell: tuple[int, int]) -> tuple[float, float]:
-        return left + cell[0] + 0.5, top + cell[1] + 0.5
-
+def _building(left: float, top: float) -> Iterator[Shape]:
     yield Box(left, top, _WIDTH - 1, _HEIGHT - 1, "#24272c")
     for colour, marked in (("#565b66", cells("#")), (_LEGEND["cover"], COVER), (_LEGEND["ammunition"], [CRATE])):
         yield from (Box(left + x, top + y, 1, 1, colour) for x, y in marked)
-    yield from (Label(*middle(LANDMARKS[post]), post[-1], 0.5, "#7d828c") for post in POSTS)
+    for post in POSTS:
+        yield Label(left + LANDMARKS[post][0] + 0.5, top + LANDMARKS[post][1] + 0.5, post[-1], 0.5, "#7d828c")
+
+
+def _people(house: House, left: float, top: float) -> Iterator[Shape]:
+    def middle(cell: tuple[int, int]) -> tuple[float, float]:
+        return left + cell[0] + 0.5, top + cell[1] + 0.5
+
     yield Box(left + DOOR[0] + 0.3, top + DOOR[1], 0.4, 0.15 if house.door_open else 1, _LEGEND["door"])
     x, y = middle(house.at)
     if (foe := house.intruder) is not None:

@@ -8,7 +8,7 @@ from retinue import Command, Machine, Outcome, Runtime, UsageError
 from retinue.agents.strategy import StrategyPlanner, WarPlan, board_facts, build_faction, realm_data
 from retinue.agents.strategy.planner import PHASES
 from retinue.datafiles import Source
-from retinue.scenarios.frames import Frame
+from retinue.model.frames import Frame
 from retinue.scenarios.scenario import Ending, Scenario
 from retinue.scenarios.strategy.campaign import Campaign, CampaignState
 from retinue.scenarios.strategy.campaign_file import load_campaign

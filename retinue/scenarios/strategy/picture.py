@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 
-from retinue.scenarios.frames import Dot, Frame, Label, Line, Shape
+from retinue.model.frames import Dot, Frame, Label, Line, Shape
 from retinue.scenarios.strategy.campaign import Campaign
 
 _NEUTRAL = "#8b8f98"
@@ -27,8 +27,8 @@ def picture(campaign: Campaign) -> Frame:
         (x, y), radius = at[name], unit * (0.24 + 0.25 * math.sqrt(min(city.soldiers / 3000, 1.5)))
         shapes += [
             Dot(x, y, radius, setup.colours.get(city.owner or "", _NEUTRAL), city.owner),
-            Label(x, y, str(heroes[name] or ""), 0.3 * unit, "#15171a"),
-            Label(x, y + radius + 0.22 * unit, f"{name}  {city.soldiers:,}", 0.26 * unit),
+            Label(x, y, str(heroes[name] or ""), 0.38 * unit, "#15171a"),
+            Label(x, y + radius + 0.26 * unit, f"{name}  {city.soldiers:,}", 0.36 * unit),
         ]
     holdings = campaign.holdings()
     legend = {f"{faction} {count}": setup.colours[faction] for faction, count in holdings.most_common(6)}

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import msgspec
 
 from retinue import Command, Machine, Npc, Runtime
-from retinue.scenarios.frames import Frame
+from retinue.model.frames import Frame
 from retinue.scenarios.scenario import Ending, Scenario
 from retinue.scenarios.village import chores
 from retinue.scenarios.village.brain import PRESSING, TRADES, build_villager
 from retinue.scenarios.village.land import WARD_SIZE, Land
 from retinue.scenarios.village.people import TICKS_PER_POINT, Store, Villager, World
-from retinue.scenarios.village.picture import picture
+from retinue.scenarios.village.picture import buildings, picture
 
 RAID_PERIOD, RAID_BEGINS, RAID_LASTS = 1500, 400, 80
 
@@ -27,6 +27,7 @@ class Village(Scenario):
         villagers = {f"villager-{number + 1}": self._newborn(number) for number in range(npcs)}
         self.world = World(villagers, [Store() for _ in range(self.land.wards)])
         self._machine = build_villager(self.land.well_places)
+        self._backdrop = list(buildings(self.land))
         self._changed: dict[str, None] = {}
 
     def _newborn(self, number: int) -> Villager:
@@ -88,7 +89,7 @@ class Village(Scenario):
                 )
 
     def frame(self, ai: Runtime) -> Frame:
-        return picture(self.world, self.land, ai)
+        return picture(self.world, self.land, self._backdrop, ai)
 
     def dump(self) -> bytes:
         return msgspec.msgpack.encode(self.world)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from retinue import Runtime
-from retinue.scenarios.frames import Box, Dot, Frame, Label, Shape
+from retinue.model.frames import Box, Dot, Frame, Label, Shape
 from retinue.scenarios.village.brain import BEDS_PER_WARD
 from retinue.scenarios.village.land import PLOT, SITES, WARD_SIZE, Land, Point
 from retinue.scenarios.village.people import Villager, World
@@ -13,23 +13,29 @@ _GROUND = {"cottage": "#4a4038", "hall": "#454a58", "field": "#57532c", "store":
 _MODES = {"work": "#e9dfc4", "eat": "#f0963c", "drink": "#58b7f0", "sleep": "#b992f2", "shelter": "#f0574f"}
 
 
-def picture(world: World, land: Land, ai: Runtime) -> Frame:
-    shapes = [*_buildings(world, land)]
+def picture(world: World, land: Land, backdrop: list[Shape], ai: Runtime) -> Frame:
+    x, y, width, _ = SITES["store"]
+    shapes: list[Shape] = [
+        Label(left + x + width / 2, top + y - 0.8, f"{store.bread} bread", 1.25, "#9aa08f")
+        for (left, top), store in zip(land.plots, world.stores, strict=True)
+    ]
     for name, villager in world.villagers.items():
         colour = _MODES.get(next(iter(ai.npcs[name].modes), ""), "#8b8f98")
         shapes.append(Dot(*_position(villager, land, world.tick), 0.5, colour, name))
     beds = land.wards * BEDS_PER_WARD
     caption = f"{len(world.villagers):,} villagers, {beds:,} beds, {land.well_places} places at the well"
-    return Frame(land.width, land.height, shapes, f"RAID!  {caption}" if world.raid else caption, _MODES)
+    return Frame(
+        land.width, land.height, shapes, f"RAID!  {caption}" if world.raid else caption, _MODES, backdrop=backdrop
+    )
 
 
-def _buildings(world: World, land: Land) -> Iterator[Shape]:
+def buildings(land: Land) -> Iterator[Shape]:
     for ward, (left, top) in enumerate(land.plots):
-        yield Box(left + 0.3, top + 0.3, PLOT[0] - 0.6, PLOT[1] - 0.6, "#33241f" if world.raid else "#222a24")
+        yield Box(left + 0.3, top + 0.3, PLOT[0] - 0.6, PLOT[1] - 0.6, "#222a24")
         for site, (x, y, width, height) in SITES.items():
             yield Box(left + x, top + y, width, height, _GROUND[site])
-            text = f"{world.stores[ward].bread} bread" if site == "store" else site
-            yield Label(left + x + width / 2, top + y - 0.8, text, 1.25, "#9aa08f")
+            if site != "store":
+                yield Label(left + x + width / 2, top + y - 0.8, site, 1.25, "#9aa08f")
         for x, y in (land.bed(ward, bed) for bed in range(BEDS_PER_WARD)):
             yield Box(x - 0.75, y - 1.2, 1.5, 2.4, "#2b2521")
     yield Box(land.square[0] + 0.3, land.square[1] + 0.3, PLOT[0] - 0.6, PLOT[1] - 0.6, "#2c2e30")

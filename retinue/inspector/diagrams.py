@@ -1,0 +1,93 @@
+"""Machines and plan trees as Mermaid or DOT. Names go only into escaped labels, never into the syntax."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import Literal
+
+from retinue import Machine, Step
+from retinue.agents.outline import ModeOutline, Outline
+from retinue.model.errors import UsageError
+from retinue.model.text import printable
+
+Language = Literal["mermaid", "dot"]
+_ACTIVE, _DONE = "#ffd98a", "#bfe6c4"
+
+
+class _Mermaid:
+    opening, closing, end_group = "flowchart TB", "", "end"
+
+    def label(self, lines: Sequence[str]) -> str:
+        escaped = (
+            "".join(c if c.isalnum() or c in " _.,:=" else f"#{ord(c)};" for c in printable(line)) for line in lines
+        )
+        return f'"{"<br>".join(escaped)}"'
+
+    def node(self, name: str, lines: Sequence[str], fill: str | None) -> str:
+        return f"{name}[{self.label(lines)}]" + (f"; style {name} fill:{fill},color:#000" if fill else "")
+
+    def group(self, name: str, lines: Sequence[str]) -> str:
+        return f"subgraph {name}[{self.label([', '.join(lines)])}]"
+
+    def edge(self, start: str, end: str, text: str) -> str:
+        return f"{start} -->{f'|{self.label([text])}|' if text else ''} {end}"
+
+
+class _Dot(_Mermaid):
+    opening, closing, end_group = "digraph { node [shape=box]", "}", "}"
+
+    def label(self, lines: Sequence[str]) -> str:
+        escaped = (printable(line).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in lines)
+        return '"' + "\\n".join(escaped) + '"'
+
+    def node(self, name: str, lines: Sequence[str], fill: str | None) -> str:
+        return f"{name} [label={self.label(lines)}" + (f', style=filled, fillcolor="{fill}"]' if fill else "]")
+
+    def group(self, name: str, lines: Sequence[str]) -> str:
+        return f"subgraph cluster_{name} {{ {name} [label={self.label(lines)}, shape=plain]"
+
+    def edge(self, start: str, end: str, text: str) -> str:
+        return f"{start} -> {end} [label={self.label([text])}]"
+
+
+def draw_machine(machine: Machine | Outline, language: Language = "mermaid", active: Collection[str] = ()) -> str:
+    """Siblings are numbered by priority. `active`, such as `npc.modes`, is highlighted."""
+    pen, outline = _pen(language), machine.outline if isinstance(machine, Machine) else machine
+    names = {mode.path: f"m{at}" for at, mode in enumerate(outline.modes)}
+
+    def level(parent: str, indent: str) -> Iterator[str]:
+        for rank, mode in enumerate(outline.children_of(parent), 1):
+            if not outline.children_of(mode.path):
+                yield indent + pen.node(
+                    names[mode.path], _caption(mode, rank), _ACTIVE if mode.path in active else None
+                )
+                continue
+            yield indent + pen.group(names[mode.path], _caption(mode, rank))
+            yield from level(mode.path, f"{indent}  ")
+            yield indent + pen.end_group
+
+    edges = [
+        f"  {pen.edge(names[mode.path], names[target], trigger)}"
+        for mode in outline.modes
+        for trigger, target in mode.transitions
+        if target is not None
+    ]
+    return "\n".join([pen.opening, *level("", "  "), *edges, pen.closing]).strip()
+
+
+def draw_plan(steps: Sequence[Step], language: Language = "mermaid", current: int | None = None) -> str:
+    """A plan's tree. The steps before `current` are shown as done."""
+    pen = _pen(language)
+    lines = [pen.node("plan", ["sequence"], None)]
+    for at, step in enumerate(steps):
+        fill = None if current is None or at > current else _ACTIVE if at == current else _DONE
+        lines += [pen.node(f"s{at}", [f"{at + 1}: {step}"], fill), pen.edge("plan", f"s{at}", "")]
+    return "\n".join([pen.opening, *(f"  {line}" for line in lines), pen.closing]).strip()
+
+
+def _pen(language: str) -> _Mermaid:
+    if language not in ("mermaid", "dot"):
+        raise UsageError(f'a diagram is in "mermaid" or "dot", not {language!r}')
+    return _Mermaid() if language == "mermaid" else _Dot()
+
+
+def _caption(mode: ModeOutline, rank: int) -> list[str]:
+    return [f"{rank}: {mode.name}", *mode.description]

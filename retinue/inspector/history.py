@@ -1,0 +1,34 @@
+"""An NPC as it was at any tick that a journal still holds."""
+
+from os import PathLike
+
+from retinue.agents.commons import Commons
+from retinue.agents.crowd import Crowd
+from retinue.agents.explaining import Explainer
+from retinue.agents.mind import Mind
+from retinue.journal.reader import Reader
+from retinue.model.errors import UsageError, suggest
+
+
+def mind_at(file: str | PathLike[str], npc: str, tick: int | None) -> tuple[Crowd, Mind]:
+    """After the decisions of `tick`, or of the last one."""
+    with Reader.open(file) as reader:
+        if (start := reader.checkpoint(latest=True, by=tick)) is None:
+            oldest = reader.checkpoint(latest=False)
+            raise UsageError(f"{reader.name} " + (f"begins at tick {oldest[0].tick}" if oldest else "is empty"))
+        crowd, serial = start
+        for batch in reader.batches(serial):
+            if tick is not None and batch.tick > tick:
+                break
+            crowd.apply(batch)
+    if tick is not None and tick > crowd.tick:
+        raise UsageError(f"{reader.name} ends at tick {crowd.tick}")
+    if npc not in crowd.instances:
+        raise UsageError(f"there is no NPC {npc!r} at tick {crowd.tick}. {suggest(npc, crowd.instances)}")
+    return crowd, crowd.minds[crowd.instances[npc]]
+
+
+def why(file: str | PathLike[str], npc: str, tick: int | None = None) -> str:
+    """Why the NPC was doing what it did. For a running game there is `Npc.why`."""
+    crowd, mind = mind_at(file, npc, tick)
+    return Explainer(crowd, Commons(crowd.shared, crowd.minds.values()), mind).text(crowd.tick)

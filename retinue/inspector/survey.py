@@ -1,0 +1,150 @@
+"""One pass over a journal: every NPC's modes through time, and what looks wrong."""
+
+from collections import Counter, defaultdict, deque
+from dataclasses import dataclass, field
+from heapq import heappush, heappushpop
+from statistics import median
+from typing import NamedTuple
+
+from retinue.agents.crowd import Batch, Crowd
+from retinue.agents.inputs import Observed, Pictured, Spawned, Told
+from retinue.agents.mind import Arrival
+from retinue.agents.records import AnyEntry
+from retinue.agents.records.acting import Abandoned, Closed, Issued
+from retinue.agents.records.claiming import Queued
+from retinue.agents.records.planning import Adopted, Discarded, Failed, Queried, Satisfied, Verdict
+from retinue.agents.records.steering import Entered, Exited, Faulted
+
+CHURN, CHURN_TICKS = 12, 100
+STUCK_TICKS, STUCK_FACTOR = 300, 10
+_SLOWEST = 5
+
+
+class Finding(NamedTuple):
+    kind: str
+    npc: str
+    tick: int
+    text: str
+    weight: float
+
+
+@dataclass(slots=True)
+class Life:
+    """One NPC id's share of the journal."""
+
+    active: list[str] = field(default_factory=list)
+    timeline: list[tuple[int, str]] = field(default_factory=list)
+    """The innermost mode from each tick on; "" for none."""
+    moments: int = 0
+    in_line: set[str] = field(default_factory=set)
+    """Modes that are waiting for a claim. To have no plan meanwhile is as it should be."""
+    setbacks: deque[int] = field(default_factory=deque)
+    findings: dict[str, Finding] = field(default_factory=dict)
+
+
+class Survey:
+    def __init__(self, start: Crowd, first_tick: int) -> None:
+        self.first_tick = self.last_tick = first_tick
+        self.lives: dict[str, Life] = defaultdict(Life)
+        self.frames: list[tuple[int, int]] = []
+        """The tick and stored size of each."""
+        self._names = {instance: mind.npc for instance, mind in start.minds.items()}
+        self._open: dict[tuple[str, str], tuple[int, str]] = {}
+        """By NPC and command or mode: since when it has waited, and for what."""
+        self._usual: dict[str, deque[int]] = defaultdict(lambda: deque(maxlen=200))
+        self._long_waits: list[tuple[str, int, str, int]] = []
+        self._counts: Counter[tuple[str, str]] = Counter()
+        self._slowest: list[tuple[float, int, str, str]] = []
+        for mind in start.minds.values():
+            self.lives[mind.npc].active = list(mind.active)
+            self._mark(self.lives[mind.npc], first_tick)
+            self._open |= {(mind.npc, command): (start.tick, order.name) for command, order in mind.commands.items()}
+
+    def take(self, batch: Batch) -> None:
+        tick = self.last_tick = batch.tick
+        for item in batch.inputs:
+            if type(item) is Observed:
+                self.lives[self._names[item.instance]].moments += 1
+            elif type(item) is Told and type(news := item.news) is Arrival and news.seconds:
+                push = heappush if len(self._slowest) < _SLOWEST else heappushpop
+                push(self._slowest, (news.seconds, tick, self._names[item.instance], news.mode))
+            elif type(item) is Spawned:
+                self._names[item.instance] = item.npc
+                self.lives[item.npc].moments += 1
+            elif type(item) is Pictured:
+                self.frames.append((tick, len(item.frame)))
+        for record in batch.records:
+            life = self.lives[record.npc]
+            life.moments += 1
+            for entry in sorted(record.entries, key=lambda entry: type(entry) is not Queued):
+                self._note(record.npc, life, entry, tick)
+            self._mark(life, tick)
+
+    def findings(self) -> list[Finding]:
+        waits = [(npc, since, what, self.last_tick - since) for (npc, _), (since, what) in self._open.items()]
+        for npc, since, what, ticks in self._long_waits + waits:
+            if ticks >= max(STUCK_TICKS, STUCK_FACTOR * median(self._usual[what] or [0])):
+                self._find("stuck", npc, since, f"waited {ticks:,} ticks for {what}", ticks)
+        found = [finding for life in self.lives.values() for finding in life.findings.values()]
+        found += [
+            Finding("slow", npc, tick, f"{s * 1e3:.1f} ms to plan for {mode}", s)
+            for s, tick, npc, mode in self._slowest
+        ]
+        return sorted(found, key=lambda finding: -finding.weight)
+
+    def _note(self, npc: str, life: Life, entry: AnyEntry, tick: int) -> None:
+        match entry:
+            case Issued():
+                self._open[npc, entry.command] = (tick, entry.name)
+            case Closed():
+                self._close(npc, entry.command, tick)
+            case Queried():
+                self._open[npc, entry.mode] = (tick, "a plan")
+            case Adopted() | Satisfied():
+                self._close(npc, entry.mode, tick)
+                life.in_line.discard(entry.mode)
+            case Queued():
+                (life.in_line.add if entry.places else life.in_line.discard)(entry.mode)
+            case Entered():
+                life.active.append(entry.mode)
+            case Exited():
+                life.active.remove(entry.mode)
+                self._close(npc, entry.mode, tick)
+            case Abandoned():
+                self._close(npc, entry.command, tick)
+                self._find("stuck", npc, tick, f"the game never closed the cancelled {entry.name}", STUCK_TICKS)
+            case Faulted():
+                self._tally("error", npc, tick, str(entry))
+            case Failed() | Discarded(verdict=Verdict.STALE) if entry.mode not in life.in_line:
+                self._setback(npc, life, entry, tick)
+
+    def _setback(self, npc: str, life: Life, entry: Failed | Discarded, tick: int) -> None:
+        life.setbacks.append(tick)
+        while life.setbacks[0] <= tick - CHURN_TICKS:
+            life.setbacks.popleft()
+        if (count := len(life.setbacks)) >= CHURN:
+            self._find("churn", npc, tick, f"{count} plans lost in {CHURN_TICKS} ticks: {entry.reason}", count)
+        if isinstance(entry, Failed) and entry.shut_until is not None:
+            self._tally("spent", npc, tick, f"gave up {entry.mode}: {entry.reason}")
+
+    def _close(self, npc: str, what: str, tick: int) -> None:
+        if (wait := self._open.pop((npc, what), None)) is not None:
+            if tick - wait[0] >= STUCK_TICKS:
+                self._long_waits.append((npc, *wait, tick - wait[0]))
+            self._usual[wait[1]].append(tick - wait[0])
+
+    def _tally(self, kind: str, npc: str, tick: int, text: str) -> None:
+        self._counts[kind, npc] += 1
+        count = self._counts[kind, npc]
+        self._find(kind, npc, tick, text if count == 1 else f"{count} times; last: {text}", count)
+
+    def _find(self, kind: str, npc: str, tick: int, text: str, weight: float) -> None:
+        """An NPC keeps its worst finding of each kind."""
+        findings = self.lives[npc].findings
+        if tick >= self.first_tick and (kind not in findings or weight > findings[kind].weight):
+            findings[kind] = Finding(kind, npc, tick, text, weight)
+
+    def _mark(self, life: Life, tick: int) -> None:
+        mode = life.active[-1] if life.active else ""
+        if not life.timeline or life.timeline[-1][1] != mode:
+            life.timeline.append((tick, mode))

@@ -1,0 +1,129 @@
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from retinue import Action, Check, Journal, Machine, Mode, On, Step, UsageError
+from retinue.inspector import draw_machine, draw_plan, why
+from retinue.scenarios import play
+from retinue.scenarios.btl import Btl
+from retinue.scenarios.guard.brain import build_guard
+from retinue.scenarios.strategy import Strategy
+from tests.agents.test_choosing import needy
+from tests.agents.test_claims import dormitory
+from tests.kit import ROOT, guard, hp, playing, retinue
+
+NASTY = '曹操 "</script><img src=x onerror=alert(1)> [bold] \\ \x1b[2J'
+
+
+async def test_the_running_game_and_the_journal_tell_the_same_story_at_every_tick(tmp_path):
+    told = {}
+    async with playing(Journal(tmp_path / "a.db", checkpoint_ticks=4)) as (ai, game):
+        npc = ai.spawn("g", guard(), enemy_seen=True, ammo=6)
+        for tick in range(1, 11):
+            if tick == 3:
+                game.finish("approach")
+            await game.run()
+            told[tick] = npc.why()
+    assert told == {tick: why(tmp_path / "a.db", "g", tick) for tick in told}
+    assert "Waiting for a plan, asked for in tick 1." in told[1]
+    assert "Waiting for the effect in_range == True, but in_range is False." in told[4]
+    assert retinue("why", tmp_path / "a.db", "g").stdout == (
+        "g, at tick 10\n"
+        "In combat since tick 1: enemy_seen.\n"
+        "  Not retreat: it needs hp < 30, but hp is 100.\n"
+        "  In engage since tick 1: nothing before it is eligible.\n"
+        "    Goal enemy_down.\n"
+        "    Plan, at step 1 of 2: [approach], attack.\n"
+        "    Waiting for the game to report on command 1.5.0; the step began in tick 6.\n"
+        "Last failure, in tick 5 in combat/engage: approach was reported as a success without its effect "
+        "in_range == True, but in_range is False.\n"
+    )
+    for npc, tick, says in (("h", 3, "no NPC 'h' at tick 3"), ("g", 11, "ends at tick 10")):
+        with pytest.raises(UsageError, match=says):
+            why(tmp_path / "a.db", npc, tick)
+
+
+async def test_each_way_of_losing_is_told_apart():
+    wary = Mode("hide", when=[Check("it is dark", lambda facts: False)])
+    scripted = Machine(
+        wary, Mode("dance", manual=True), Mode("fight", when=[hp > 0], on=[On("hit", "reel")]), Mode("reel")
+    )
+    async with playing() as (ai, game):
+        locked_out = ai.spawn("locked out", guard(), enemy_seen=True, door_open=False)
+        hungry, reeling, ordered = (
+            ai.spawn("hungry", needy(), hunger=3, thirst=2),
+            ai.spawn("r", scripted),
+            ai.spawn("o", scripted),
+        )
+        reeling.send("hit")
+        ordered.order("reel")
+        *_, bedless = await dormitory(ai, game, 3)
+        expected = {
+            locked_out: "not retreat, as it needs hp < 30, but hp is 100; not engage, as given up until tick 64,",
+            hungry: "Not drink: it scored 2 against 3 then",
+            reeling: "Not hide: it needs it is dark.\nNot dance: only a transition or an order enters it.\n"
+            "Not fight: a transition to reel overruled it.",
+            ordered: "Not fight: the order to reel outranks it.",
+            bedless: "it is in line for bed[0], bed[1], bed[2] since tick 2",
+        }
+        for npc, says in expected.items():
+            assert says in npc.why()
+
+
+@pytest.mark.parametrize(
+    ("scenario", "npc", "shows"),
+    [
+        (Btl, "1st Rifles", r"group 0x\d000 \w+, tile .* score \d+, chosen"),
+        (Strategy, "Wei", r"advantage [\d.]+, route"),
+    ],
+)
+async def test_a_planners_own_reasons_are_shown(scenario, npc, shows, tmp_path):
+    await play(scenario, ticks=12, workers="inline", journal=Journal(tmp_path / "a.db"))
+    assert re.search(shows, why(tmp_path / "a.db", npc))
+
+
+async def test_counters():
+    async with playing() as (ai, game):
+        machine = guard()
+        npcs = [ai.spawn(f"g{number}", machine, enemy_seen=number < 5) for number in range(9)]
+        await game.run()
+        npcs[0].observe(in_range=True)
+        await game.run()
+        counters = ai.counters
+        assert (counters.awake, counters.queries, counters.cache_hits, counters.stale_candidates) == (5, 5, 4, 1)
+        assert min(counters.plan_latency, counters.commit_time) > counters.queue_depth == 0
+
+
+async def nasty_journal(file):
+    name = NASTY.replace("/", "|")
+    async with playing(file) as (ai, game):
+        ai.spawn(NASTY, Machine(Mode("outer", children=[Mode(name, do=[Step(NASTY, (NASTY,))], on=[On(NASTY, name)])])))
+        await game.run(3)
+    return file
+
+
+async def test_a_games_text_stays_text_in_the_terminal_and_in_mermaid(tmp_path):
+    file = await nasty_journal(tmp_path / "a.db")
+    told = retinue("why", file, NASTY).stdout
+    assert ("\x1b" in told, "曹操" in told, "[bold]" in told) == (False, True, True)
+    for options in ([], ["--plan"]):
+        diagram = retinue("draw", file, NASTY, *options).stdout
+        assert "曹操" in diagram
+        assert not re.search(r"[<>\[\]\\\x1b]", "".join(re.findall('"([^"]*)"', diagram)).replace("<br>", ""))
+        assert "script" not in re.sub('"[^"]*"', "", diagram)
+
+
+@pytest.mark.skipif(not shutil.which("dot"), reason="Graphviz is not installed")
+@pytest.mark.parametrize("options", [[], ["--plan"]])
+async def test_graphviz_draws_a_games_text_as_text(options, tmp_path):
+    diagram = retinue("draw", await nasty_journal(tmp_path / "a.db"), NASTY, "--dot", *options).stdout
+    svg = subprocess.run(["dot", "-Tsvg"], input=diagram, capture_output=True, text=True, check=True).stdout
+    assert ("&lt;img src=x" in svg, "<img" in svg) == (True, False)
+
+
+def test_the_docs_diagrams_are_drawn_from_the_code():
+    page = (ROOT / "docs" / "inspector.md").read_text(encoding="utf-8")
+    assert draw_machine(build_guard()) in page
+    assert draw_plan([Action("reload")(), Action("take_cover")()], current=1) in page
