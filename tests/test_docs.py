@@ -13,6 +13,8 @@ EXAMPLES = {
     "pygame_loop.py": "3 apples",
     "guard.py": "guard-1: take_cover",
     "custom_planner.py": "courier: walk('mill')",
+    "dask_village.py": "the same digest as inline: True",
+    "pddl_npc.py": "porter: drop('ink', 'study')",
 }
 HEADLESS = os.environ | {"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}
 

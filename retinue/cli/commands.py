@@ -23,6 +23,7 @@ from retinue.inspector.diagrams import Language
 from retinue.inspector.history import mind_at
 from retinue.model.errors import suggest
 from retinue.model.text import printable
+from retinue.planners import Plan
 from retinue.scenarios import Scenario, Summary, play
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, help="Play scenarios, and read what NPCs decided.")
@@ -150,6 +151,32 @@ def draw(
         raise UsageError(f"{npc} is running no plan at tick {crowd.tick}")
     else:
         print("\n\n".join(draw_plan(steps.steps, language, current) for steps, current in running if steps))
+
+
+@app.command("plan")
+def solve(
+    domain: Annotated[Path, typer.Argument(help="A PDDL domain.")],
+    problem: Annotated[Path, typer.Argument(help="A PDDL problem.")],
+    planner: Annotated[str, typer.Option(metavar="NAME", help="A registered planner, or an engine.")] = "goap",
+    budget: Annotated[int, typer.Option(min=1, help="The most expansions.")] = 2_000_000,
+    seconds: Annotated[float, typer.Option(min=1, help="The longest that an engine may run.")] = 300,
+    as_json: AsJson = False,
+) -> None:
+    """Solve a PDDL problem. Exits with 1 if no plan is found."""
+    with contextlib.redirect_stdout(sys.stderr):
+        from retinue.pddl import find_planner, read_pddl
+
+        task = read_pddl(domain, problem)
+        result = task.solve(find_planner(planner, task.actions, seconds), budget)
+    if not isinstance(result, Plan):
+        print(json.dumps({"steps": None, "why": str(result)}) if as_json else printable(str(result)))
+        raise typer.Exit(1)
+    steps = [[step.name, *map(str, step.args)] for step in result.steps]
+    cost = int(result.cost) if result.cost.is_integer() else result.cost
+    if as_json:
+        print(json.dumps({"steps": steps, "cost": cost}))
+    else:
+        print(*(printable(f"({' '.join(step)})") for step in steps), f"; cost = {cost}", sep="\n")
 
 
 def main() -> None:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from retinue.model.conditions import Compare, Condition, ConditionLike, as_conditions, declared_in
 from retinue.model.declarations import Declaration, by_name
-from retinue.model.effects import Effect
+from retinue.model.effects import Effect, merged
 from retinue.model.errors import DefinitionError
 from retinue.model.operands import Operand
 from retinue.model.params import Param
@@ -113,7 +113,7 @@ class Action:
         return replace(
             rules,
             requires=tuple([condition.bind(binding) for condition in rules.requires]),
-            effects=tuple([effect.bind(binding) for effect in rules.effects]),
+            effects=merged([effect.bind(binding) for effect in rules.effects]),
             during=tuple([condition.bind(binding) for condition in rules.during]),
             claims=tuple([claim.bind(binding) for claim in rules.claims]),
             verify=rules.verify and tuple([condition.bind(binding) for condition in rules.verify]),

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Literal
 
+from msgspec.structs import replace
+
 from retinue.model.operands import Declaring
 from retinue.model.params import Binding, bound
 from retinue.model.values import Value, label
@@ -37,6 +39,18 @@ class Effect(Declaring, frozen=True):
     def __str__(self) -> str:
         operand = repr(self.value) if self.other is None else label(self.other, self.other_key)
         return f"{label(self.fact, self.key)} {self.op} {operand}"
+
+
+def merged(effects: Iterable[Effect]) -> tuple[Effect, ...]:
+    """Arguments can bring two effects onto one fact. Constant increments then add up; otherwise the later one wins."""
+    by_place: dict[tuple[str, Value], Effect] = {}
+    for effect in effects:
+        place = effect.fact, effect.key
+        earlier = by_place.get(place)
+        if earlier and earlier.op == effect.op == "+=" and earlier.other is effect.other is None:
+            effect = replace(effect, value=earlier.value + effect.value)
+        by_place[place] = effect
+    return tuple(by_place.values())
 
 
 def predict(effects: Iterable[Effect], facts: Facts) -> Facts:

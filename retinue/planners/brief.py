@@ -12,11 +12,11 @@ from msgspec.structs import replace
 from retinue.model.actions import Action
 from retinue.model.conditions import Condition
 from retinue.model.declarations import Declaration
-from retinue.model.errors import DefinitionError, UsageError, suggest
+from retinue.model.errors import DefinitionError, RetinueError, UsageError, suggest
 from retinue.model.operands import Operand
 from retinue.model.reads import Read, distinct, reads_by_value, reads_of, renew
 from retinue.model.steps import Call, Step
-from retinue.model.text import traceback_of
+from retinue.model.text import printable, traceback_of
 from retinue.model.values import Ref, Value, freeze
 from retinue.model.view import Facts
 from retinue.planners.protocol import Planner, Query
@@ -157,6 +157,8 @@ class _Sitting:
 
     def crashed(self, error: Exception) -> Answer:
         why = f"{type(self._brief.planner).__name__} raised {error!r}"
+        if isinstance(error, RetinueError):
+            why = printable(str(error))
         return Answer(Broken(why, traceback_of(error)), None, self._seconds())
 
     def _seconds(self) -> float:

@@ -4,6 +4,7 @@ import contextlib
 import math
 import time
 from collections.abc import Awaitable, Callable
+from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -24,6 +25,7 @@ from retinue.runtime.options import Planning
 from retinue.runtime.workers.jobs import MAX_ATTEMPTS, Job, given_up
 from retinue.runtime.workers.kinds import Parcels, ProcessWorker, ThreadWorker, Worker
 from retinue.runtime.workers.pool import Pool
+from retinue.runtime.workers.remote import ExecutorWorker
 
 
 class Dispatcher:
@@ -42,6 +44,8 @@ class Dispatcher:
         make_worker: Callable[[], Worker] = partial(ThreadWorker, crowd.statics, options.plan_cache)
         if options.workers == "process":
             make_worker = partial(ProcessWorker, crowd.statics, options.plan_cache, self._parcels)
+        elif isinstance(options.workers, Executor):
+            make_worker = partial(ExecutorWorker, options.workers, crowd.statics, options.plan_cache, self._parcels)
         self._pool = Pool(make_worker, 0 if options.workers == "inline" else options.pool_size, self._notify)
 
     async def start(self) -> None:
@@ -52,7 +56,7 @@ class Dispatcher:
 
     def admit(self, machine: Machine) -> None:
         """Find out now, and not in some later tick, if a planner cannot reach its workers."""
-        if self.options.workers == "process":
+        if self.options.workers not in ("inline", "thread"):
             for node in machine.nodes.values():
                 if node.brief is not None and not node.brief.is_async:
                     self._parcels.pack(node.brief, node.path)

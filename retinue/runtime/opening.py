@@ -1,6 +1,7 @@
 """`open_runtime`: finding the state to start from, and putting the parts together."""
 
 from collections.abc import AsyncIterator
+from concurrent.futures import Executor
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, asynccontextmanager, closing
 from dataclasses import KW_ONLY, dataclass
 from os import PathLike
@@ -46,7 +47,7 @@ class open_runtime:
     settings: Settings | None = None
     lockstep: bool = False
     plan_delay: int = 1
-    workers: WorkerKind = "process"
+    workers: WorkerKind | Executor = "process"
     worker_count: int | None = None
     plan_cache: int = 4096
     query_seconds: float = 5

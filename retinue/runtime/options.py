@@ -2,6 +2,7 @@
 
 import os
 import sys
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
 
@@ -12,7 +13,7 @@ WorkerKind: TypeAlias = Literal["inline", "thread", "process"]
 
 @dataclass(frozen=True, slots=True)
 class Planning:
-    workers: WorkerKind
+    workers: WorkerKind | Executor
     worker_count: int | None
     lockstep: bool
     plan_delay: int
@@ -21,7 +22,8 @@ class Planning:
     tick_budget: float | None
 
     def __post_init__(self) -> None:
-        if self.workers not in (kinds := get_args(WorkerKind)):
+        kinds = get_args(WorkerKind)
+        if not isinstance(self.workers, Executor) and self.workers not in kinds:
             raise DefinitionError(f"there are no {self.workers!r} workers. {suggest(self.workers, kinds)}")
         for name, least in (("worker_count", 1), ("plan_delay", 0), ("plan_cache", 0)):
             value = getattr(self, name)
@@ -37,4 +39,6 @@ class Planning:
     @property
     def pool_size(self) -> int:
         """Two at least, so that one slow search does not hold up every NPC; and a core is left for the game."""
+        if isinstance(self.workers, Executor):  # so many batches are out at once
+            return self.worker_count or 4
         return self.worker_count or (2 if self.workers == "thread" else max(2, min(4, (os.cpu_count() or 1) - 1)))

@@ -20,6 +20,7 @@ from retinue.planners.goap.grounding import Grounder
 from retinue.planners.goap.heuristic import Landmarks
 from retinue.planners.goap.problem import Operator, Problem
 from retinue.planners.goap.search import Ending, Search
+from retinue.planners.goap.strips import Strips, strips_of
 from retinue.planners.protocol import DEFAULT_BUDGET, Query
 from retinue.planners.results import OutOfBudget, Plan, Result
 from retinue.planners.snapshots import snapshot_of
@@ -77,6 +78,13 @@ class Goap:
         if ending is Ending.SPENT:
             return OutOfBudget(query.budget, reads)
         return replace(explain(search, query.facts), reads=reads)
+
+    def as_strips(self, query: Query) -> Strips:
+        """The part of the actions that bears on this query, ground, for a propositional planner."""
+        search = Search(*self._compile(query, frozenset()), query.facts)
+        for param in search.problem.params:
+            param.options(query.facts)  # so that they count as read
+        return strips_of(search)
 
     def _compile(self, query: Query, watched: frozenset[str]) -> tuple[Problem, Landmarks]:
         # Only the parameters that turn out to be relevant count as read.

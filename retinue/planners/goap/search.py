@@ -51,7 +51,7 @@ class Search:
         bits = sum([atom.bit for atom in problem.atoms if atom.condition.holds(snapshot)])
         self.start: State = (bits, self.view.slot_values)
         self.end = self.start
-        self.within_reach, self._operators = reachable(problem, bits)
+        self.within_reach, self.operators = reachable(problem, bits)
         self.expansions = 0
         self.best: dict[State, tuple[float, State | None, Operator | None]] = {self.start: (0, None, None)}
         self._landmarks = landmarks
@@ -61,7 +61,7 @@ class Search:
         goal, mask, counters = problem.goal_bits, landmarks.mask, landmarks.counters
         if goal & ~self.within_reach:
             return Ending.EXHAUSTED
-        operators = [(op.needs, op.keeps, op.sets, op) for op in self._operators]
+        operators = [(op.needs, op.keeps, op.sets, op) for op in self.operators]
         index = _Index(operators) if len(operators) > _SCANNED else None
         estimates: dict[int, tuple[float, int]] = {}
         successor, callable_reads = self.view.successor, self.callable_view.seen

@@ -7,7 +7,9 @@ import signal
 import threading
 import time
 import traceback
+from collections.abc import Iterable, Mapping
 from multiprocessing.connection import Connection
+from typing import Any
 
 from retinue.model.values import Value
 from retinue.planners.brief import Answer, Brief, Request
@@ -34,14 +36,14 @@ def serve(connection: Connection, lifeline: Connection, cache_size: int) -> None
             new_briefs, new_statics, requests = connection.recv()
             if len(briefs) >= MAX_BRIEFS:
                 briefs.clear()
-            briefs |= {key: _unpack(blob) for key, blob in new_briefs.items()}
+            briefs |= {key: unpack(blob) for key, blob in new_briefs.items()}
             statics |= new_statics
-            connection.send(_answer_some(requests, briefs, statics, cache))
+            connection.send(answer_some(requests, briefs, statics, cache))
 
 
-def _answer_some(
-    requests: list[tuple[int, Request]],
-    briefs: dict[int, Brief | Answer],
+def answer_some(
+    requests: Iterable[tuple[Any, Request]],
+    briefs: Mapping[Any, Brief | Answer],
     statics: dict[str, Value],
     cache: PlanCache,
 ) -> list[Answer]:
@@ -55,7 +57,7 @@ def _answer_some(
     return answers
 
 
-def _unpack(blob: bytes) -> Brief | Answer:
+def unpack(blob: bytes) -> Brief | Answer:
     try:
         return pickle.loads(blob)  # type: ignore[no-any-return]
     except Exception as error:

@@ -80,8 +80,8 @@ class Pool:
             attempts = [job.attempt for job in jobs]
             try:
                 answers = lane.worker.run(jobs)
-            except BaseException:  # a planner on a thread can even call sys.exit()
-                self._lose(lane, "its worker died")
+            except BaseException as error:  # a planner on a thread can even call sys.exit()
+                self._lose(lane, "its worker died" if isinstance(error, EOFError | OSError) else repr(error))
                 return
             with self._changed:
                 # A thread that was given up on may still answer first.

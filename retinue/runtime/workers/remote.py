@@ -1,0 +1,73 @@
+"""Any `concurrent.futures.Executor` as a worker.
+
+An executor does not say which of its workers a task will reach. So a task names what it needs by hash, and only if
+that worker lacks something is it sent again with the data.
+"""
+
+import threading
+from collections.abc import Mapping
+from concurrent.futures import Executor, Future
+from hashlib import sha256
+
+from retinue.model.values import Value
+from retinue.planners.brief import Answer, Request
+from retinue.planners.cache import PlanCache
+from retinue.runtime.workers.child import MAX_BRIEFS, answer_some, unpack
+from retinue.runtime.workers.jobs import Job
+from retinue.runtime.workers.kinds import Parcels
+
+_KEPT = threading.local()
+"""On the executor's threads: what they were sent, by the hash of its content. A task has no other place to keep it."""
+
+
+class ExecutorWorker:
+    batch_size = 256
+
+    def __init__(self, executor: Executor, statics: Mapping[str, Value], cache_size: int, parcels: Parcels) -> None:
+        self._executor, self._statics, self._cache_size, self._parcels = executor, statics, cache_size, parcels
+        self._future: Future[list[Answer] | None] | None = None
+
+    def start(self) -> None:
+        pass
+
+    def run(self, jobs: list[Job]) -> list[Answer]:
+        blobs = {job.brief: self._parcels.pack(job.brief, job.mode)[1] for job in jobs}
+        hashes = {brief: sha256(blob).hexdigest() for brief, blob in blobs.items()}
+        requests, statics = [(hashes[job.brief], job.request) for job in jobs], dict(self._statics)
+        answers = self._submit(requests, list(statics), None)
+        if answers is None:
+            answers = self._submit(requests, list(statics), {hashes[brief]: blobs[brief] for brief in blobs} | statics)
+        assert answers is not None
+        return answers
+
+    def stop(self) -> None:
+        """The executor is the game's to shut down."""
+        if self._future is not None:
+            self._future.cancel()
+
+    def _submit(
+        self, requests: list[tuple[str, Request]], handles: list[str], data: Mapping[str, Value] | None
+    ) -> list[Answer] | None:
+        self._future = future = self._executor.submit(_Task(requests, handles, data, self._cache_size))
+        return future.result()
+
+
+class _Task:
+    """An object, so that an executor such as Dask's does not search the game's data for tasks of its own."""
+
+    def __init__(
+        self, requests: list[tuple[str, Request]], handles: list[str], data: Mapping[str, Value] | None, cache_size: int
+    ) -> None:
+        self._requests, self._handles, self._data, self._cache_size = requests, handles, data, cache_size
+
+    def __call__(self) -> list[Answer] | None:
+        kept = vars(_KEPT)
+        if len(kept) > MAX_BRIEFS:
+            kept.clear()
+        for name, content in (self._data or {}).items():
+            if name not in kept:
+                kept[name] = content if name in self._handles else unpack(content)
+        if not all(name in kept for name in (*self._handles, *(brief for brief, _ in self._requests))):
+            return None
+        cache = kept.setdefault(f"cache of {self._cache_size}", PlanCache(self._cache_size))
+        return answer_some(self._requests, kept, {handle: kept[handle] for handle in self._handles}, cache)
