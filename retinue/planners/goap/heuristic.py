@@ -8,6 +8,8 @@ the landmarks that it can achieve. No action is then charged more than it costs.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
+from operator import and_
 
 from retinue.model.conditions import Compare
 from retinue.model.values import Value
@@ -49,20 +51,24 @@ class _Counter:
 
 
 class Landmarks:
-    def __init__(self, problem: Problem) -> None:
+    """Only operators within reach count as achievers, since fewer achievers share more preconditions."""
+
+    def __init__(self, problem: Problem, within_reach: int) -> None:
         shared_needs: dict[int, int] = {}
+        achievers_of: dict[int, list[Operator]] = {}
         queue = list(each_bit(problem.goal_bits))
         for bit in queue:
             if bit not in shared_needs and len(shared_needs) < MAX_LANDMARKS:
-                shared_needs[bit] = _shared_needs(problem, problem.atom_by_bit[bit])
+                operators = [problem.operator_of[ground] for ground in problem.atom_by_bit[bit].achievers]
+                achievers_of[bit] = [operator for operator in operators if not operator.needs & ~within_reach]
+                shared_needs[bit] = reduce(and_, [operator.needs for operator in achievers_of[bit]] or [0])
                 queue += each_bit(shared_needs[bit])
         self.mask = sum(shared_needs)
         self._goal = problem.goal_bits & self.mask
         self._table: dict[int, tuple[float, int]] = {}
         self.counters: list[_Counter] = []
         for bit, needs in shared_needs.items():
-            atom = problem.atom_by_bit[bit]
-            achievers = [problem.operator_of[ground] for ground in atom.achievers]
+            atom, achievers = problem.atom_by_bit[bit], achievers_of[bit]
             share = min(map(self._share, achievers), default=math.inf)
             self._table[bit] = (share, needs & self.mask)
             if achievers and (counter := _counter(problem, atom, share)):
@@ -94,13 +100,6 @@ class Landmarks:
                     return uses
                 total += counter.share * uses
         return total
-
-
-def _shared_needs(problem: Problem, atom: Atom) -> int:
-    needs = -1 if atom.achievers else 0
-    for ground in atom.achievers:
-        needs &= problem.operator_of[ground].needs
-    return needs
 
 
 def _counter(problem: Problem, atom: Atom, share: float) -> _Counter | None:

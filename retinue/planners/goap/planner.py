@@ -46,7 +46,7 @@ class Goap:
         self.facts = by_name([*declarations_of(facts), *(d for a in self.actions for d in a.facts.values())])
         self.weight = weight
         self._params = tuple(dict.fromkeys(param for action in self.actions for param in action.params))
-        self._compiled: dict[object, tuple[Problem, Landmarks]] = {}
+        self._compiled: dict[object, tuple[Problem, dict[int, Landmarks]]] = {}
 
     def solve(
         self, facts: Mapping[Any, object], goal: Iterable[ConditionLike], *, budget: int = DEFAULT_BUDGET
@@ -86,7 +86,7 @@ class Goap:
             param.options(query.facts)  # so that they count as read
         return strips_of(search)
 
-    def _compile(self, query: Query, watched: frozenset[str]) -> tuple[Problem, Landmarks]:
+    def _compile(self, query: Query, watched: frozenset[str]) -> tuple[Problem, dict[int, Landmarks]]:
         # Only the parameters that turn out to be relevant count as read.
         unread = query.facts.apart()
         options = {param: param.options(unread) for param in self._params}
@@ -95,7 +95,7 @@ class Goap:
             problem = Problem(query.goal, Grounder(self.actions, options, query.avoid), watched)
             if len(self._compiled) >= _COMPILED_PROBLEMS:
                 self._compiled.clear()
-            compiled = self._compiled[key] = problem, Landmarks(problem)
+            compiled = self._compiled[key] = problem, {}
         return compiled
 
     def __getstate__(self) -> dict[str, object]:

@@ -121,7 +121,7 @@ class Relevance:
     def _find_achievers(self, atom: Atom) -> None:
         ref = atom.refs[0]
         if atom.equals is not None and (assigners := self._assigners(ref)) is not None:
-            atom.achievers = dict.fromkeys(assigners.get(atom.equals, ()))
+            atom.achievers = {ground: None for ground in assigners.get(atom.equals, ()) if not _requires(ground, atom)}
             for ground in atom.achievers:
                 self._include(ground)
             return
@@ -135,10 +135,16 @@ class Relevance:
         counted = not all(is_constant(effect) for _, effect in writes)
         for ground, effect in writes:
             achieves = atom.holds_for(effect.value) if is_constant(effect) else _moves_toward(atom, effect.value)
+            achieves = achieves and (counted or not _requires(ground, atom))
             if achieves:
                 atom.achievers[ground] = None
             if achieves or (counted and is_constant(effect)):  # an assignment can give a count a head start
                 self._include(ground)
+
+
+def _requires(ground: Ground, atom: Atom) -> bool:
+    """An action that needs an atom cannot be what makes it true."""
+    return atom.condition in ground.rules.requires
 
 
 def _moves_toward(atom: Atom, amount: float) -> bool:

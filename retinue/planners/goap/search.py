@@ -1,14 +1,16 @@
 """A* over compiled states."""
 
 import math
-from collections import Counter
+from collections.abc import Callable
 from enum import Enum, auto
+from functools import partial
 from heapq import heappop, heappush
 
 from retinue.model.conditions import first_unmet
 from retinue.model.values import split_ref
 from retinue.model.view import Facts
-from retinue.planners.goap.heuristic import Landmarks, each_bit, reachable
+from retinue.planners.goap.heuristic import Landmarks, reachable
+from retinue.planners.goap.moves import Move, applicable, indexed
 from retinue.planners.goap.problem import Operator, Problem
 from retinue.planners.goap.states import State, StateFacts
 
@@ -24,27 +26,14 @@ class Ending(Enum):
     """A callable read a fact that actions write but states do not carry, so the problem must be widened."""
 
 
-_SCANNED = 128
-"""Up to this many operators, trying them all is quicker than an index."""
-_Move = tuple[int, int, int, Operator]
-
-
-class _Index:
-    """Files each operator under the precondition that the fewest others share."""
-
-    def __init__(self, moves: list[_Move]) -> None:
-        demand = Counter(bit for move in moves for bit in each_bit(move[0]))
-        self._filed: dict[int, list[_Move]] = {0: []}
-        for move in moves:
-            self._filed.setdefault(min(each_bit(move[0]), key=demand.__getitem__, default=0), []).append(move)
-        self._mask = sum(self._filed)
-
-    def offered(self, bits: int) -> list[_Move]:
-        return [move for bit in (0, *each_bit(bits & self._mask)) for move in self._filed[bit]]
+_LANDMARK_TABLES = 16
+_SCANS = 4000
+"""A search that has tried so many operators is long enough for an index to pay."""
 
 
 class Search:
-    def __init__(self, problem: Problem, landmarks: Landmarks, snapshot: Facts) -> None:
+    def __init__(self, problem: Problem, landmarks: dict[int, Landmarks], snapshot: Facts) -> None:
+        """`landmarks` holds those of the problem's earlier searches, by what was within reach."""
         self.problem = problem
         self.view = StateFacts(problem, snapshot)
         self.callable_view = self.view.apart()
@@ -54,15 +43,19 @@ class Search:
         self.within_reach, self.operators = reachable(problem, bits)
         self.expansions = 0
         self.best: dict[State, tuple[float, State | None, Operator | None]] = {self.start: (0, None, None)}
-        self._landmarks = landmarks
+        if (known := landmarks.get(self.within_reach)) is None:
+            if len(landmarks) >= _LANDMARK_TABLES:
+                landmarks.clear()
+            known = landmarks[self.within_reach] = Landmarks(problem, self.within_reach)
+        self._landmarks = known
 
     def run(self, budget: int, weight: float) -> Ending:
         problem, landmarks, best = self.problem, self._landmarks, self.best
         goal, mask, counters = problem.goal_bits, landmarks.mask, landmarks.counters
         if goal & ~self.within_reach:
             return Ending.EXHAUSTED
-        operators = [(op.needs, op.keeps, op.sets, op) for op in self.operators]
-        index = _Index(operators) if len(operators) > _SCANNED else None
+        moves: Callable[[int], list[Move]] = partial(applicable, self.operators)
+        index_at = 1 + _SCANS // (len(self.operators) or 1)
         estimates: dict[int, tuple[float, int]] = {}
         successor, callable_reads = self.view.successor, self.callable_view.seen
         frontier: list[tuple[float, float, int, float, State]] = [(0, 0, 0, 0, self.start)]
@@ -78,8 +71,10 @@ class Search:
             if self.expansions >= budget:
                 return Ending.SPENT
             self.expansions += 1
-            for needs, keeps, sets, operator in operators if index is None else index.offered(bits):
-                if bits & needs != needs or ((changed := bits & keeps | sets) == bits and not operator.writes):
+            if self.expansions == index_at:
+                moves = indexed(self.operators)
+            for keeps, sets, operator in moves(bits):
+                if (changed := bits & keeps | sets) == bits and not operator.writes:
                     continue
                 cost = operator.cost
                 if (cost is None or operator.checks) and (cost := self._price(operator, state)) is None:
