@@ -2,11 +2,14 @@
 
 import contextlib
 import sqlite3
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from os import PathLike
 from pathlib import Path
 
 from retinue.agents.crowd import Batch, Crowd
 from retinue.journal import codec
+from retinue.journal.flusher import Flusher
 from retinue.journal.reader import Reader, Recovered
 from retinue.journal.saves import Save
 from retinue.journal.schema import CREATE, explained, name_of
@@ -48,6 +51,7 @@ class Writer:
         self._exits = contextlib.ExitStack()
         self._blank = True
         self._serial = self._prunable = self._pruned = 0
+        self._around_commit: Callable[[int], AbstractContextManager[object]] = contextlib.nullcontext
         self.name = name_of(self._path)
 
     def recover(self) -> Recovered | None:
@@ -78,16 +82,19 @@ class Writer:
                     self._checkpoint(0, base.crowd)
                     self._store(base.crowd.tick, base.game_state)
             self._pruned = connection.execute("SELECT coalesce(min(serial), 1) - 1 FROM batches").fetchone()[0]
+            if isinstance(target, Path):
+                flusher = self._exits.enter_context(contextlib.closing(Flusher(connection, target)))
+                self._around_commit = flusher.around_commit
 
     def reader(self) -> Reader:
         return Reader(self._connection, self._path)
 
     def commit(self, batch: Batch, crowd: Crowd, game_state: bytes | None) -> None:
         """`crowd` is as the batch left it."""
-        serial, execute = self._serial + 1, self._connection.execute
-        with explained(self._path), self._connection:
+        serial, execute, blob = self._serial + 1, self._connection.execute, codec.encode(batch)
+        with self._around_commit(len(blob) + len(game_state or b"")), explained(self._path), self._connection:
             execute("BEGIN IMMEDIATE")
-            execute("INSERT INTO batches VALUES (?, ?)", (serial, codec.encode(batch)))
+            execute("INSERT INTO batches VALUES (?, ?)", (serial, blob))
             self._store(batch.tick, game_state)
             if not batch.second and batch.tick % self._journal.checkpoint_ticks == 0:
                 self._checkpoint(serial, crowd)

@@ -1,6 +1,7 @@
 """The door through which the game's calls reach the minds."""
 
 from collections.abc import Callable
+from functools import partial
 
 from retinue.agents.agent import Agent
 from retinue.agents.inputs import Input, Pictured, Told
@@ -29,16 +30,16 @@ class Intake:
         if self.closed:
             raise UsageError("the runtime has closed; use it inside its `with` block")
 
-    def when_free(self, action: Callable[[], None]) -> None:
+    def when_free(self, action: Callable[..., None], *args: object) -> None:
         self.check_open()
         if self.busy:
-            self._held.append(action)
+            self._held.append(partial(action, *args))
         else:
-            action()
+            action(*args)
 
     def feed(self, item: Input) -> None:
         if self.busy or self.closed:
-            self.when_free(lambda: self.feed(item))
+            self.when_free(self.feed, item)
         elif getattr(item, "instance", None) in self.stage.crowd.minds or not hasattr(item, "instance"):
             self.has_news |= type(item) is not Pictured
             self.stage.feed(item)
@@ -52,22 +53,21 @@ class Intake:
     def report(self, command: Command | str, outcome: Outcome, reason: str) -> None:
         if not isinstance(outcome, Outcome):
             raise UsageError(f"an outcome is Outcome.SUCCEEDED, Outcome.FAILED or Outcome.CANCELLED, not {outcome!r}")
-        command_id = command.id if isinstance(command, Command) else command
-        instance = self._issuer(command_id, command.npc if isinstance(command, Command) else None)
-        receipt = Receipt(command_id, outcome, freeze(str(reason or "")))
-        self.when_free(lambda: self._settle(instance, receipt))
+        command_id, npc = (command.id, command.npc) if isinstance(command, Command) else (command, None)
+        instance = self._issuer(command_id, npc)
+        self.when_free(self._settle, instance, Receipt(command_id, outcome, freeze(str(reason)) if reason else ""))
 
     def _issuer(self, command: str, npc: str | None) -> int:
         crowd = self.stage.crowd
         try:
-            instance, *place = parse_command_id(command)
+            instance, round, sequence = parse_command_id(command)
         except (ValueError, AttributeError):
-            instance, place = 0, []
+            instance = round = sequence = 0
         mind = crowd.minds.get(instance)
         if mind is None:
             known = 0 < instance <= crowd.spawned  # its NPC has left
         else:
-            known = npc in (None, mind.npc) and (0, 0) < tuple(place) <= mind.last_command
+            known = npc in (None, mind.npc) and (0, 0) < (round, sequence) <= mind.last_command
         if not known:
             raise UsageError(f"this runtime gave no command {command!r}; report a command from tick(), or its id")
         return instance
