@@ -55,4 +55,4 @@ def measure():
     for workers in ("process", "thread", "inline"):
         late = trio.run(lateness, workers, 0.2, 100 if workers == "inline" else 360)
         yield Row(f"p99 lateness, 200 ms planner, {workers}", "ms", late, unloaded, "an instant planner")
-    yield Row("median tick, 10,000 idle NPCs", "µs", trio.run(idle_tick, 10_000), trio.run(idle_tick, 0), "no NPCs")
+    yield Row("median tick, 100,000 idle NPCs", "µs", trio.run(idle_tick, 100_000), trio.run(idle_tick, 0), "no NPCs")

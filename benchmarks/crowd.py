@@ -1,0 +1,139 @@
+"""Thousands of planning NPCs, beside the same game on glued libraries. Each run has a fresh process."""
+
+import contextlib
+import io
+import statistics
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+import trio
+from measuring import Row, percentile
+from quarry import LEAST_GAP, Quarry
+from quarry_glued import open_glued
+from quarry_retinue import open_crew
+
+WARM_UP, TICKS, LONG_RUN = 100, 600, 1999
+FRAME_MS = 1000 / 60
+LADDER = (100, 250, 500, 750, 1000, 1250, 1500, 1750, 2000, 2500, 3000, 4000, 6000, 10_000)
+GLUED = "glued libraries"
+
+
+class Run(NamedTuple):
+    median: float
+    p99: float
+    longest: float
+    kb_an_npc: float
+    workers_mb: float
+    work: tuple
+    all_replan: float
+
+
+async def play(side, game, until):
+    """The ms of each tick. Those of the warm-up are no quicker than frames, so that new workers can keep up."""
+    times = []
+    while game.tick < until:
+        news, start = game.advance(), time.perf_counter()
+        await side.tick(*news)
+        times.append((time.perf_counter() - start) * 1e3)
+        if game.tick < WARM_UP:
+            await trio.sleep(1 if game.tick == 1 else FRAME_MS / 1e3)
+    return times
+
+
+async def settle(side, game):
+    """With no new jobs, let the plans that are on their way arrive."""
+    for _ in range(LEAST_GAP):
+        await trio.sleep(FRAME_MS / 1e3)
+        await side.tick(*game.advance(hiring=False))
+
+
+async def all_replan(side, game):
+    """The ms that ticks take, from a new job for everyone until everyone has a plan."""
+    hired, spent, plans = [game.hire(npc) for npc in range(len(game.workers))], 0, side.plans + len(game.workers)
+    while side.plans < plans:
+        start = time.perf_counter()
+        await side.tick([], hired)
+        spent, hired = spent + time.perf_counter() - start, []
+    return spent * 1e3
+
+
+async def one_run(folder, npcs, glued=False, **options):
+    game, process = Quarry(npcs), psutil.Process()
+    before = process.memory_info().rss
+    async with open_glued(game) if glued else open_crew(game, folder / "ai.db", **options) as side:
+        times = (await play(side, game, TICKS))[WARM_UP:]
+        held = (process.memory_info().rss - before) / npcs / 1e3
+        workers = sum(child.memory_full_info().uss for child in process.children(recursive=True)) / 1e6
+        await settle(side, game)
+        work = (side.plans, game.steps, game.digest())
+        figures = (statistics.median(times), percentile(times, 0.99), max(times))
+        return Run(*figures, held, workers, work, await all_replan(side, game))
+
+
+async def long_run(folder, npcs):
+    """KB an NPC early and late; then the seconds from opening the journal to the end of the first tick."""
+    game, process, held = Quarry(npcs), psutil.Process(), []
+    before = process.memory_info().rss
+    async with open_crew(game, folder / "ai.db") as side:
+        for until in (TICKS, LONG_RUN):
+            await play(side, game, until)
+            held.append((process.memory_info().rss - before) / npcs / 1e3)
+    starts = []
+    for file in ("ai.db", "new.db"):
+        start = time.perf_counter()
+        async with open_crew(Quarry(npcs), folder / file) as side:
+            await side.ai.tick()
+            starts.append(time.perf_counter() - start)
+            assert (side.ai.now >= LONG_RUN) == (file == "ai.db")
+    return held, starts
+
+
+def in_folder(function, *args, **options):
+    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
+        return trio.run(partial(function, Path(folder), *args, **options))
+
+
+def afresh(function, *args, **options):
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return process.submit(in_folder, function, *args, **options).result()
+
+
+def largest_at_60_hz(**options):
+    held = 0
+    for npcs in LADDER:
+        if afresh(one_run, npcs, **options).p99 > FRAME_MS:
+            break
+        held = npcs
+    return held
+
+
+def compare(npcs):
+    glued = afresh(one_run, npcs, glued=True)
+    for variant, options in {"": {}, ", no cache": {"plan_cache": 0}, ", observing all": {"observe_all": True}}.items():
+        ours, case = afresh(one_run, npcs, **options), f"{npcs:,} NPCs{variant}"
+        assert ours.work == glued.work, f"{case}: the sides did different work, {ours.work} and {glued.work}"
+        yield Row(f"{case}: median tick", "ms", ours.median, glued.median, GLUED)
+        yield Row(f"{case}: p99 tick", "ms", ours.p99, glued.p99, GLUED)
+        if not options:
+            yield Row(f"{case}: longest tick", "ms", ours.longest, glued.longest, GLUED)
+            yield Row(f"{case}: all replan at once", "ms", ours.all_replan, glued.all_replan, GLUED)
+            yield Row(f"{case}: memory an NPC", "KB", ours.kb_an_npc, glued.kb_an_npc, GLUED)
+            total = ours.kb_an_npc + ours.workers_mb * 1e3 / npcs
+            yield Row(f"{case}: memory an NPC, with the workers'", "KB", total, glued.kb_an_npc, GLUED)
+
+
+def measure():
+    yield from compare(1000)
+    yield from compare(10_000)
+    (early, late), (recovery, new_game) = afresh(long_run, 10_000)
+    yield Row(f"10,000 NPCs: memory an NPC after {LONG_RUN:,} ticks", "KB", late, early, f"after {TICKS}")
+    yield Row("10,000 NPCs: recovery", "s", recovery, new_game, "starting a new game")
+    yield Row(
+        "the largest crowd with a p99 inside 60 Hz", "NPCs", largest_at_60_hz(), largest_at_60_hz(glued=True), GLUED
+    )
