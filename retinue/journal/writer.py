@@ -17,6 +17,8 @@ from retinue.model.errors import DefinitionError, JournalError
 
 _PRUNED_PER_COMMIT = 4
 """More than a commit adds, and few enough that no frame notices."""
+_BYTES_TO_RECOVER = 16_000_000
+"""A busy crowd is stored early, after this much history or four times its own size, whichever is more."""
 
 
 class Journal:
@@ -24,7 +26,7 @@ class Journal:
 
     path: None keeps the journal in memory.
     keep_ticks: history older than this is dropped; None keeps it all. Recovery needs none of it.
-    checkpoint_ticks: how often the whole crowd is stored, which bounds the work of recovery.
+    checkpoint_ticks: the whole crowd is stored at least this often, which bounds the work of recovery.
     fsync: flush every commit to the disk, so that a power cut loses no tick either.
     """
 
@@ -52,6 +54,7 @@ class Writer:
         self._blank = True
         self._serial = self._prunable = self._pruned = 0
         self._around_commit: Callable[[int], AbstractContextManager[object]] = contextlib.nullcontext
+        self._until_checkpoint = _BYTES_TO_RECOVER
         self.name = name_of(self._path)
 
     def recover(self) -> Recovered | None:
@@ -96,7 +99,8 @@ class Writer:
             execute("BEGIN IMMEDIATE")
             execute("INSERT INTO batches VALUES (?, ?)", (serial, blob))
             self._store(batch.tick, game_state)
-            if not batch.second and batch.tick % self._journal.checkpoint_ticks == 0:
+            self._until_checkpoint -= len(blob)
+            if not batch.second and (batch.tick % self._journal.checkpoint_ticks == 0 or self._until_checkpoint < 0):
                 self._checkpoint(serial, crowd)
             if self._pruned < self._prunable:
                 self._pruned = min(self._pruned + _PRUNED_PER_COMMIT, self._prunable)
@@ -112,7 +116,8 @@ class Writer:
 
     def _checkpoint(self, serial: int, crowd: Crowd) -> None:
         execute, keep = self._connection.execute, self._journal.keep_ticks
-        execute("INSERT INTO checkpoints VALUES (?, ?, ?)", (serial, crowd.tick, codec.encode(crowd)))
+        execute("INSERT INTO checkpoints VALUES (?, ?, ?)", (serial, crowd.tick, blob := codec.encode(crowd)))
+        self._until_checkpoint = max(_BYTES_TO_RECOVER, 4 * len(blob))
         if keep is not None:
             query = "SELECT coalesce(max(serial), 0) FROM checkpoints WHERE tick <= ?"
             self._prunable = execute(query, (crowd.tick - keep,)).fetchone()[0]

@@ -13,14 +13,16 @@ from pathlib import Path
 import pytest
 import trio
 
-from retinue import Action, After, Fact, Journal, Machine, Mode, On, Outcome, Settings, Step, read_log, replay
+from retinue import Action, After, Fact, Journal, Machine, Mode, On, Outcome, Resource, Settings, Step, read_log, replay
 from retinue.planners import Goap, Htn
+from retinue.scenarios import Dot, Frame
 from tests.kit import playing
 
 FORMATS = sorted(path.with_suffix("") for path in Path(__file__).with_name("formats").glob("*.db"))
 
 at, stock, alarm = Fact("at", (0, 0)), Fact("stock", {"wood": 0}), Fact("alarm", False)
 laps, level, key = Fact("laps", 0, owned=True), Fact("level", None), Fact("key", False)
+axe, curfew = Resource("axe", places=2), Fact("curfew", False, shared="squad")
 
 
 def walk(state, to):
@@ -29,11 +31,11 @@ def walk(state, to):
 
 
 def machine():
-    chop = Goap([Action("chop", effects=[stock["wood"].add(1)])])
+    chop = Goap([Action("chop", claims=[axe], effects=[stock["wood"].add(1)])])
     rounds = Htn.of([walk], {"lap": [lambda state: [("walk", (3, 4)), ("walk", (0, 0))]]}, facts=[at, laps])
     shout = After(30, do=lambda context: Step("shout", (context.facts[level]["name"], context.random.randrange(99))))
     day = [
-        Mode("unlock", when=[alarm], goal=[key], planner=chop),
+        Mode("unlock", when=[alarm | curfew], goal=[key], planner=chop),
         Mode("gather", when=[stock["wood"] < 2], goal=[stock["wood"] >= 2], planner=chop),
         Mode("patrol", tasks=[("lap",)], planner=rounds, loop=True),
     ]
@@ -86,6 +88,11 @@ async def make(stem):
         await game.run(11)
         npcs[0].remove()
         npcs[3].send("bell", {"by": (1, 2)})
+        npcs[4].join("night")
+        npcs[4].order("gather")
+        npcs[3].suspend()
+        ai.share(curfew=True, squad="night")
+        ai.record_frame(Frame(width=9, height=9, shapes=[Dot(2, 3, 0.5, "gold", npc="b")]))
         await game.run(6)
         await ai.tick(b"the world")
         npcs[2].send("unheard")
