@@ -43,17 +43,14 @@ class Search:
         self.within_reach, self.operators = reachable(problem, bits)
         self.expansions = 0
         self.best: dict[State, tuple[float, State | None, Operator | None]] = {self.start: (0, None, None)}
-        if (known := landmarks.get(self.within_reach)) is None:
-            if len(landmarks) >= _LANDMARK_TABLES:
-                landmarks.clear()
-            known = landmarks[self.within_reach] = Landmarks(problem, self.within_reach)
-        self._landmarks = known
+        self._landmark_tables = landmarks
 
     def run(self, budget: int, weight: float) -> Ending:
-        problem, landmarks, best = self.problem, self._landmarks, self.best
-        goal, mask, counters = problem.goal_bits, landmarks.mask, landmarks.counters
+        goal, best = self.problem.goal_bits, self.best
         if goal & ~self.within_reach:
             return Ending.EXHAUSTED
+        landmarks = self._landmarks()
+        mask, counters = landmarks.mask, landmarks.counters
         moves: Callable[[int], list[Move]] = partial(applicable, self.operators)
         index_at = 1 + _SCANS // (len(self.operators) or 1)
         estimates: dict[int, tuple[float, int]] = {}
@@ -106,6 +103,14 @@ class Search:
             path.append(operator)
             _, parent, operator = self.best[parent]
         return path[::-1]
+
+    def _landmarks(self) -> Landmarks:
+        tables = self._landmark_tables
+        if (landmarks := tables.get(self.within_reach)) is None:
+            if len(tables) >= _LANDMARK_TABLES:
+                tables.clear()
+            landmarks = tables[self.within_reach] = Landmarks(self.problem, self.within_reach)
+        return landmarks
 
     def _passes_goal_checks(self, state: State) -> bool:
         self.callable_view.slot_values = state[1]
