@@ -5,6 +5,9 @@ import itertools
 import sys
 import threading
 from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
 from typing import Any, Protocol
 from weakref import WeakKeyDictionary
 
@@ -50,17 +53,28 @@ class ThreadWorker:
         pass
 
 
+@dataclass
+class Parcel:
+    key: int
+    blob: bytes
+
+    @cached_property
+    def digest(self) -> str:
+        """Its name among workers that other runtimes may use too."""
+        return sha256(self.blob).hexdigest()
+
+
 class Parcels:
     """Each brief, pickled once with its lambdas and closures."""
 
     def __init__(self) -> None:
-        self._packed: WeakKeyDictionary[Brief, tuple[int, bytes]] = WeakKeyDictionary()
+        self._packed: WeakKeyDictionary[Brief, Parcel] = WeakKeyDictionary()
         self._keys = itertools.count()
 
-    def pack(self, brief: Brief, mode: str) -> tuple[int, bytes]:
+    def pack(self, brief: Brief, mode: str) -> Parcel:
         if brief not in self._packed:
             try:
-                self._packed[brief] = next(self._keys), cloudpickle.dumps(brief)
+                self._packed[brief] = Parcel(next(self._keys), cloudpickle.dumps(brief))
             except Exception as error:
                 raise UsageError(
                     f"the {type(brief.planner).__name__} planner of mode {mode!r} cannot be sent to a worker process "
@@ -100,11 +114,11 @@ class ProcessWorker:
         if len(self._sent_briefs) >= child.MAX_BRIEFS:
             self._sent_briefs.clear()
         parcels = [self._parcels.pack(job.brief, job.mode) for job in jobs]
-        new_briefs = {key: blob for key, blob in parcels if key not in self._sent_briefs}
+        new_briefs = {parcel.key: parcel.blob for parcel in parcels if parcel.key not in self._sent_briefs}
         new_statics = {handle: self._statics[handle] for handle in set(self._statics) - self._sent_statics}
         self._sent_briefs.update(new_briefs)
         self._sent_statics.update(new_statics)
-        requests = [(key, job.request) for (key, _), job in zip(parcels, jobs, strict=True)]
+        requests = [(parcel.key, job.request) for parcel, job in zip(parcels, jobs, strict=True)]
         self._connection.send((new_briefs, new_statics, requests))
         return self._connection.recv()  # type: ignore[no-any-return]
 

@@ -7,7 +7,6 @@ that worker lacks something is it sent again with the data.
 import threading
 from collections.abc import Mapping
 from concurrent.futures import Executor, Future
-from hashlib import sha256
 
 from retinue.model.values import Value
 from retinue.planners.brief import Answer, Request
@@ -31,12 +30,13 @@ class ExecutorWorker:
         pass
 
     def run(self, jobs: list[Job]) -> list[Answer]:
-        blobs = {job.brief: self._parcels.pack(job.brief, job.mode)[1] for job in jobs}
-        hashes = {brief: sha256(blob).hexdigest() for brief, blob in blobs.items()}
-        requests, statics = [(hashes[job.brief], job.request) for job in jobs], dict(self._statics)
+        parcels = [self._parcels.pack(job.brief, job.mode) for job in jobs]
+        requests = [(parcel.digest, job.request) for parcel, job in zip(parcels, jobs, strict=True)]
+        statics = dict(self._statics)
         answers = self._submit(requests, list(statics), None)
         if answers is None:
-            answers = self._submit(requests, list(statics), {hashes[brief]: blobs[brief] for brief in blobs} | statics)
+            briefs = {parcel.digest: parcel.blob for parcel in parcels}
+            answers = self._submit(requests, list(statics), briefs | statics)
         assert answers is not None
         return answers
 
