@@ -43,16 +43,14 @@ class Npc:
         if self._intake.busy:
             given = {**(facts or {}), **named}
             self._changes(given)
-            self._intake.when_free(lambda: self._observe(given))
+            self._intake.when_free(self._observe, given)
         else:
             self._observe({**facts, **named} if facts else named)
 
     def sense(self, sensor: "Sensor", *, every: int = 1) -> None:
         """Observe what `sensor(npc)` returns, every so many ticks. Different NPCs' turns fall in different ticks."""
         self._check_present()
-        self._roster.sensors.add(
-            self, self.instance, sensor, every, is_new=self._mind.born >= self._intake.stage.crowd.tick
-        )
+        self._roster.sensors.add(self, sensor, every, is_new=self._mind.born >= self._intake.stage.crowd.tick)
 
     def send(self, event: str, data: object = None) -> None:
         """Offer an event to the `On` transitions of the active modes."""

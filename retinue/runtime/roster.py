@@ -35,7 +35,7 @@ class Roster:
             raise type(error)(f"{npc}: {error}") from None
         stored = self.dormant.get(npc)
         mind = stored or Mind(npc, self._spawned + 1, self.intake.stage.crowd.tick, facts)
-        self.intake.when_free(lambda: self._attach(mind, machine, facts, squad))
+        self.intake.when_free(self._attach, mind, machine, facts, squad)
         self.dormant.pop(npc, None)
         self._spawned = max(self._spawned, mind.instance)
         handle = self.npcs[npc] = Npc(mind, machine, self)

@@ -22,11 +22,11 @@ class Sensors:
         self._turns_of: dict[Npc, list[tuple[int, int]]] = {}
         self._first_looks: list[tuple[Npc, Sensor, tuple[int, int]]] = []
 
-    def add(self, npc: Npc, instance: int, sensor: Sensor, every: int, is_new: bool) -> None:
+    def add(self, npc: Npc, sensor: Sensor, every: int, is_new: bool) -> None:
         if not callable(sensor) or inspect.iscoroutinefunction(sensor) or type(every) is not int or every < 1:
             raise UsageError("a sensor is a plain function of the NPC, and every= is a number of ticks, 1 or more")
         turns = self._turns_of.setdefault(npc, [])
-        turn = (every, (instance + len(turns)) % every)
+        turn = (every, (npc.instance + len(turns)) % every)
         turns.append(turn)
         self._periods[every] = None
         self._turns.setdefault(turn, {}).setdefault(npc, []).append(sensor)
