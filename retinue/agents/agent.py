@@ -8,6 +8,7 @@ from retinue.agents.machine import Machine
 from retinue.agents.mind import Mind
 from retinue.agents.settings import Settings
 from retinue.model.values import Value
+from retinue.trees.forest import Forest
 from retinue.trees.plan_tree import PlanTree
 
 Oracle = Callable[[Mind, str, tuple[Value, ...]], Value]
@@ -21,6 +22,7 @@ class Surroundings:
     statics: Mapping[str, Value]
     commons: Commons
     oracle: Oracle
+    forest: Forest = field(default_factory=Forest)
 
 
 @dataclass(eq=False, slots=True)
@@ -31,7 +33,9 @@ class Agent:
     machine: Machine
     unchecked: bool = True
     """Until its first round, the mind may be from before a patch to the machine."""
-    trees: dict[int, PlanTree] = field(default_factory=dict)
-    watched: tuple[str, ...] = ()
+    trees: dict[str, PlanTree] = field(default_factory=dict)
+    """By mode, for the plans that are running."""
+    watched: dict[str, None] = field(default_factory=dict)
+    """The names of the facts that its last round read. Unlike a set, such a dict is nothing to the collector."""
     alarm: int | None = None
     error: Exception | None = None

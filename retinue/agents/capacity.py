@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from retinue.agents.mind import Mind, Phase
+from retinue.agents.mind import EXECUTING, READY, Mind
 from retinue.agents.settings import Settings
 
 
@@ -29,10 +29,10 @@ def usage_of(mind: Mind, new_trees: int = 0) -> Usage:
 
     It shares that slot with a cancelled command, as it waits for that one to close before it issues its own.
     """
-    running = [active for active in mind.active.values() if active.phase is Phase.EXECUTING]
+    running = [active for active in mind.active.values() if active.phase is EXECUTING]
     of_steps = {active.attempt.command for active in running if active.attempt is not None}
     cancelled = sum(command.cancelled is not None for command in mind.commands.values())
     of_hooks = len(mind.commands.keys() - of_steps) - cancelled
     trees = len(running) + new_trees
-    has_context = any(active.phase is not Phase.READY for active in mind.active.values())
+    has_context = any(active.phase is not READY for active in mind.active.values())
     return Usage(has_context, trees, of_hooks + max(trees, cancelled))

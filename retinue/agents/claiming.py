@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from retinue.agents.commons import WORLD, scope_of, squad_scope
 from retinue.agents.machine import Node
-from retinue.agents.mind import Phase, Place
+from retinue.agents.mind import EXECUTING, Place
 from retinue.agents.records.claiming import Queued, Released
 from retinue.agents.round import Round
 from retinue.model.actions import rules_of
@@ -14,8 +14,6 @@ from retinue.planners.results import Plan
 
 
 def places_of(round: Round, node: Node, plan: Plan) -> tuple[Place, ...]:
-    if not node.claims:
-        return ()
     claims = (claim for step in plan.steps for claim in rules_of(step, node.mode.actions).claims)
     return tuple(dict.fromkeys(_place(round, claim.fact, claim.key) for claim in claims))
 
@@ -26,7 +24,7 @@ def taken_among(round: Round, places: Iterable[Place]) -> tuple[Place, ...]:
 
 def refused_among(round: Round, places: tuple[Place, ...]) -> tuple[Place, ...]:
     """Those that are taken, or that an earlier round of this tick has filled."""
-    if places and not set(filled := round.commons.board.filled_just_now(round.mind)).isdisjoint(places):
+    if places and not set(filled := round.surroundings.commons.board.filled_just_now(round.mind)).isdisjoint(places):
         declared = round.machine.facts
         round.filled = [p for p in filled if p.fact in declared and p.scope == scope_of(declared[p.fact], round.mind)]
         round.refresh_facts()
@@ -59,7 +57,7 @@ def let_go(round: Round) -> None:
     mind = round.mind
     for holding in mind.holdings:
         active = mind.active.get(holding.mode)
-        running = active is not None and active.phase is Phase.EXECUTING and active.tree == holding.tree
+        running = active is not None and active.phase is EXECUTING and active.tree == holding.tree
         closing = (order.mode == holding.mode and order.cancelled is not None for order in mind.commands.values())
         if not running and not any(closing):
             round.emit(Released(holding.mode, holding.tree))

@@ -1,6 +1,6 @@
 """What NPCs have in common: shared facts and claims, and who must wake when they change."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 
 from retinue.agents.claims import Board
 from retinue.agents.mind import Mind
@@ -40,7 +40,7 @@ class Commons:
             for declaration in declarations
         }
 
-    def watch(self, mind: Mind, declarations: Iterable[Declaration], watched: tuple[str, ...]) -> None:
+    def watch(self, mind: Mind, declarations: Iterable[Declaration], watched: Container[str]) -> None:
         """Have the NPC woken by those of the facts that are in `watched`, and by no other."""
         for declaration in declarations:
             key = (scope_of(declaration, mind), declaration.name)

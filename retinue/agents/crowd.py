@@ -1,7 +1,5 @@
 """The stored state of a whole runtime, and how a committed batch moves it on."""
 
-from collections.abc import Iterable
-
 from msgspec import Struct
 
 from retinue.agents.commons import WORLD, squad_scope
@@ -20,10 +18,11 @@ from retinue.agents.inputs import (
 )
 from retinue.agents.mind import Mind, Signal
 from retinue.agents.outline import Outline
-from retinue.agents.records import Record
+from retinue.agents.records import AnyEntry, Record
 from retinue.agents.records.acting import Cancelled, Issued
 from retinue.agents.records.directing import Sent
-from retinue.agents.records.planning import Adopted, Queried
+from retinue.agents.records.planning import Adopted, Discarded, Queried, Verdict
+from retinue.agents.records.steering import Departed
 from retinue.agents.settings import Settings
 from retinue.model.commands import Command
 from retinue.model.values import Value
@@ -40,6 +39,24 @@ class Batch(Struct, frozen=True, array_like=True, gc=False):
     records: list[Record]
     waves: list[list[int]] | None = None
     """Who decided, in what order, when a time budget had a say in that."""
+
+
+class Asking(Struct, frozen=True, gc=False):
+    instance: int
+    mode: str
+
+
+class Aftermath(Struct):
+    """What a batch's records leave for others to do, gathered in one pass over them."""
+
+    queries: list[Asking] = []
+    told: list[int] = []
+    """The instances that were sent an event."""
+    departed: list[int] = []
+    stale: int = 0
+    """How many candidates were discarded as stale."""
+    troubled: bool = False
+    """Whether any entry is an error or a warning."""
 
 
 class Crowd(Struct):
@@ -75,11 +92,15 @@ class Crowd(Struct):
         self.post(batch.records)
 
     def take(self, item: Input) -> None:
+        if type(item) is Told:
+            self.minds[item.instance].inbox.append(item.news)
+        elif type(item) is Observed:
+            self.minds[item.instance].facts.update(item.changes)
+        else:
+            self._rearrange(item)
+
+    def _rearrange(self, item: Input) -> None:
         match item:
-            case Observed():
-                self.minds[item.instance].facts.update(item.changes)
-            case Told():
-                self.minds[item.instance].inbox.append(item.news)
             case Spawned():
                 mind = self.minds.setdefault(item.instance, Mind(item.npc, item.instance, self.tick, {}))
                 mind.facts, mind.machine, mind.dormant = dict(item.facts), item.machine, False
@@ -109,23 +130,39 @@ class Crowd(Struct):
         if not second:
             self.outbox = []
 
-    def post(self, records: Iterable[Record]) -> list[int]:
-        """What records do beyond their own minds. Returns the instances that were sent an event."""
-        told = []
+    def post(self, records: list[Record]) -> Aftermath:
+        """What records do beyond their own minds."""
+        aftermath = Aftermath()
+        self.position += len(records)
         for record in records:
-            self.position += 1
             mind = self.minds[record.instance]
             for entry in record.entries:
-                if type(entry) is Issued or type(entry) is Cancelled:
-                    cancel = type(entry) is Cancelled
-                    self.outbox.append(Command(entry.command, record.npc, entry.name, entry.args, cancel))
+                if not entry.outward:
+                    continue
+                if type(entry) is Issued:
+                    self.outbox.append(Command(entry.command, record.npc, entry.name, entry.args))
+                elif type(entry) is Cancelled:
+                    self.outbox.append(Command(entry.command, record.npc, entry.name, entry.args, cancel=True))
                 elif type(entry) is Adopted:
                     self.plans += 1
-                elif type(entry) is Queried and self.shared and (query := mind.open_query(entry.mode, entry.query)):
+                else:
+                    self._pass_on(mind, entry, aftermath)
+        return aftermath
+
+    def _pass_on(self, mind: Mind, entry: AnyEntry, aftermath: Aftermath) -> None:
+        if type(entry) is Queried:
+            if (query := mind.open_query(entry.mode, entry.query)) is not None:
+                aftermath.queries.append(Asking(mind.instance, entry.mode))
+                if self.shared:
                     query.shared = (self.shared.get(WORLD, {}), self.shared.get(squad_scope(mind.squad), {}))
-                elif type(entry) is Sent and (instance := self.instances.get(entry.event.to or "")):
-                    self.minds[instance].inbox.append(Signal(entry.event))
-                    told.append(instance)
-            if mind.gone:
-                del self.minds[record.instance]
-        return told
+        elif type(entry) is Discarded:
+            aftermath.stale += entry.verdict is Verdict.STALE
+        elif type(entry) is Sent:
+            if instance := self.instances.get(entry.event.to or ""):
+                self.minds[instance].inbox.append(Signal(entry.event))
+                aftermath.told.append(instance)
+        elif type(entry) is Departed:
+            del self.minds[mind.instance]
+            aftermath.departed.append(mind.instance)
+        else:
+            aftermath.troubled = True

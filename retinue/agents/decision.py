@@ -14,15 +14,13 @@ would write nothing. That is what lets the runtime wake an NPC only for a fact t
 the alarm that it set, and what lets recovery wake everyone without changing the story.
 """
 
-from collections.abc import Callable
-
 from retinue.agents.agent import Agent, Surroundings
 from retinue.agents.capacity import Usage
 from retinue.agents.claiming import let_go
 from retinue.agents.directing import obey, review_order, stand_down
 from retinue.agents.failures import is_shut, review_budgets
 from retinue.agents.firing import fire_on_events, fire_timers
-from retinue.agents.mind import Arrival, Directive, Phase, Receipt
+from retinue.agents.mind import Arrival, Directive, Receipt, Signal
 from retinue.agents.patching import leave_what_is_gone
 from retinue.agents.pursuit import Pursuit
 from retinue.agents.records import Record
@@ -32,19 +30,26 @@ from retinue.agents.records.planning import Discarded, Verdict
 from retinue.agents.records.steering import Deferred, Departed, Heard
 from retinue.agents.round import Round
 from retinue.agents.selection import leave, select
+from retinue.model.view import Facts
 
 MAX_TURNS = 32
 """How often steps 2 to 5 may repeat. Modes that throw events at each other for ever go on in the next tick."""
 
 
 def decide(agent: Agent, tick: int, room: Usage, surroundings: Surroundings) -> Record | None:
-    round = Round(agent, tick, room, surroundings)
-    mind = agent.mind
+    mind, machine = agent.mind, agent.machine
+    round = Round(
+        agent, mind, machine, tick, mind.round + 1, room, surroundings, Facts(mind.facts, surroundings.statics)
+    )
+    if machine.shared:
+        round.refresh_facts()
     directives = _take_news(round)
-    _abandon_overdue(round)
-    if agent.unchecked and mind.leaving is None:
-        leave_what_is_gone(round)
-    agent.unchecked = False
+    if mind.commands:
+        _abandon_overdue(round)
+    if agent.unchecked:
+        agent.unchecked = False
+        if mind.leaving is None:
+            leave_what_is_gone(round)
     for directive in directives:
         if directive.verb == "suspend" and mind.suspended is None and mind.leaving is None:
             _wind_down(round)
@@ -63,15 +68,15 @@ def decide(agent: Agent, tick: int, room: Usage, surroundings: Surroundings) -> 
 
 def _take_news(round: Round) -> list[Directive]:
     directives = []
-    for news in tuple(round.mind.inbox):
-        if isinstance(news, Receipt):
+    for news in round.mind.inbox.copy():
+        if type(news) is Receipt:
             round.emit(Closed(news.command, round.mind.commands[news.command].name, news.outcome, news.reason))
-        elif isinstance(news, Arrival):
+        elif type(news) is Arrival:
             round.arrivals.append(news)
-        elif isinstance(news, Directive):
-            directives.append(news)
-        else:
+        elif type(news) is Signal:
             round.signals.append(news)
+        elif type(news) is Directive:
+            directives.append(news)
     return directives
 
 
@@ -94,28 +99,29 @@ def _wind_down(round: Round) -> None:
 
 
 def _deliberate(round: Round, starting_work: bool = True) -> None:
-    mind, top = round.mind, round.machine.top
+    mind, machine = round.mind, round.machine
     for _ in range(MAX_TURNS):
         round.unsettled = False
         if mind.budgets:
             review_budgets(round)
-        _pursue(round, Pursuit.settle)
-        ended_order = review_order(round)
+        _pursue(round, advancing=False)
+        ended_order = None if mind.order is None else review_order(round, mind.order)
         if round.signals:
             if not mind.active or mind.order is not None:
-                select(round, top)
+                select(round, machine.top)
             fire_on_events(round)
         if ended_order is not None:
             stand_down(round, ended_order)
-        fire_timers(round)
+        if machine.has_timers:
+            fire_timers(round)
         decided = len(round.entries)
-        select(round, top)
-        if len(round.entries) > decided and (mind.order is not None or round.machine.scores_parents):
+        select(round, machine.top)
+        if len(round.entries) > decided and (mind.order is not None or machine.scores_parents):
             round.unsettled = True  # what is active inside a mode bears on its order and on its bid
         if mind.holdings or mind.waits:
             let_go(round)
         if starting_work and not round.unsettled:
-            _pursue(round, Pursuit.advance)
+            _pursue(round, advancing=True)
         if not round.unsettled:
             return
     round.emit(Deferred((*round.signals, *round.arrivals)))
@@ -123,13 +129,14 @@ def _deliberate(round: Round, starting_work: bool = True) -> None:
     round.wake_at(round.tick + 1)
 
 
-def _pursue(round: Round, stage: Callable[[Pursuit], None]) -> None:
-    for path, active in round.mind.active.items():
+def _pursue(round: Round, advancing: bool) -> None:
+    mind = round.mind
+    for path in mind.active:
         node = round.machine.nodes[path]
-        if node.mode.works and not is_shut(round.mind, path):
-            pursuit = Pursuit(round, node, active)
+        if node.mode.works and not (mind.budgets and is_shut(mind, path)):
+            pursuit = Pursuit(round, node, mind.active[path], advancing)
             try:
-                stage(pursuit)
+                pursuit.advance() if advancing else pursuit.settle()
             except Exception as error:
                 pursuit.contain(error)
 
@@ -157,14 +164,12 @@ def _stand_still(round: Round) -> None:
 
 
 def _rest(round: Round) -> None:
-    """Note what should wake the NPC, and let go of the trees that have ended."""
+    """Note what should wake the NPC."""
     agent, mind = round.agent, round.mind
     for order in mind.commands.values():
         if (overdue := _overdue_at(round, order.cancelled)) is not None:
             round.wake_at(max(overdue, round.tick + 1))
     agent.alarm = round.alarm
-    agent.watched = tuple({ref if isinstance(ref, str) else ref[0] for ref in round.facts.seen})
-    if agent.trees and round.entries:
-        running = [active.tree for active in mind.active.values() if active.phase is Phase.EXECUTING]
-        for number in [number for number in agent.trees if number not in running]:
-            agent.trees.pop(number).dismantle()
+    agent.watched = {}
+    for ref in round.facts.seen:
+        agent.watched[ref if isinstance(ref, str) else ref[0]] = None

@@ -1,7 +1,7 @@
 """Obeying the game: suspension, and orders that outrank the NPC's own choices."""
 
 from retinue.agents.failures import is_shut
-from retinue.agents.mind import Directive, Phase
+from retinue.agents.mind import EXECUTING, READY, SATISFIED, Directive
 from retinue.agents.records.directing import Dismissed, Ordered, Paused, Resumed, Suspended
 from retinue.agents.records.planning import Dropped
 from retinue.agents.round import Round
@@ -17,9 +17,9 @@ def obey(round: Round, directive: Directive) -> None:
                 round.cancel(command)
             for path, active in mind.active.items():
                 node = round.machine.nodes.get(path)
-                if active.phase is Phase.EXECUTING and node and node.brief is None and not node.claims:
+                if active.phase is EXECUTING and node and node.brief is None and not node.claims:
                     round.emit(Paused(path))
-                elif active.phase not in (Phase.READY, Phase.SATISFIED):
+                elif active.phase not in (READY, SATISFIED):
                     round.emit(Dropped(path, "the NPC is suspended"))
         case "resume":
             round.emit(Resumed())
@@ -32,14 +32,12 @@ def obey(round: Round, directive: Directive) -> None:
             _dismiss(round, "the game has withdrawn it", always=True)
 
 
-def review_order(round: Round) -> str | None:
+def review_order(round: Round, order: str) -> str | None:
     """End an order that is done or cannot be done, and return its mode, which `stand_down` is then to leave."""
-    mind, order = round.mind, round.mind.order
-    if order is None:
-        return None
+    mind = round.mind
     if (node := round.machine.nodes.get(order)) is None:
         reason = f"the machine no longer has {order}"
-    elif any(is_shut(mind, step.path) for step in node.lineage()):
+    elif any(is_shut(mind, step.path) for step in node.lineage):
         reason = f"it has given {order} up"
     elif order in mind.active and node.children and not any(child.path in mind.active for child in node.children):
         reason = f"no child of {order} is eligible"
@@ -54,7 +52,7 @@ def review_order(round: Round) -> str | None:
 def stand_down(round: Round, order: str) -> None:
     """Leave what only the order was keeping active, so that conditions choose again."""
     node = round.machine.nodes.get(order)
-    lineage = node.lineage() if node is not None and order in round.mind.active else []
+    lineage = node.lineage if node is not None and order in round.mind.active else ()
     if held := next((step for step in lineage if step.mode.manual or round.mind.active[step.path].overruled), None):
         leave(round, held.path, "the order has ended")
 

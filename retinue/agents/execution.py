@@ -1,6 +1,8 @@
 """Running an adopted plan's tree, and writing down what its leaves ask for."""
 
-from py_trees.common import Status
+from collections.abc import Mapping
+
+from msgspec import Struct
 
 from retinue.agents.agent import Agent
 from retinue.agents.machine import Node
@@ -9,68 +11,75 @@ from retinue.agents.records.acting import Finished, Repeated, Started
 from retinue.agents.round import Round
 from retinue.model.actions import Rules, rules_of
 from retinue.model.conditions import Condition
+from retinue.model.declarations import Declaration
 from retinue.model.steps import Step
+from retinue.model.view import Facts
 from retinue.planners.rehearsal import rules_now
 from retinue.trees.plan_tree import PlanTree
 from retinue.trees.progress import Attempt
-from retinue.trees.reconciliation import divide_effects
+from retinue.trees.reconciliation import Expected
 
 
-def tree_of(agent: Agent, path: str, active: Active) -> PlanTree:
-    if (tree := agent.trees.get(active.tree)) is None:
+def private_tree(agent: Agent, path: str, active: Active) -> PlanTree:
+    """For the game to look at. The NPC runs this one for the rest of the plan."""
+    if (tree := agent.trees.get(path)) is None or not tree.private:
         assert active.plan is not None
-        tree = agent.trees[active.tree] = PlanTree(path, active.plan.steps, active.index)
+        tree = agent.trees[path] = PlanTree(path, active.plan.steps, active.index)
+        tree.private = True
     return tree
 
 
-class Execution:
+class Execution(Struct):
     """The `Driver` of one tree for one round. With `issuing` off, leaves settle but give no command."""
 
-    __slots__ = ("_active", "_issuing", "_node", "_round", "effect_ticks", "facts", "tick", "tree")
-
-    def __init__(self, round: Round, node: Node, active: Active, issuing: bool) -> None:
-        self._round, self._node, self._active, self._issuing = round, node, active, issuing
-        self.tick, self.facts, self.effect_ticks = round.tick, round.facts, round.settings.effect_ticks
-        self.tree = tree_of(round.agent, node.path, active)
-
-    def run(self) -> Status:
-        return self.tree.drive(self)
+    round: Round
+    node: Node
+    progress: Active
+    facts: Facts
+    issuing: bool
 
     @property
-    def attempt(self) -> Attempt | None:
-        return self._active.attempt
+    def tick(self) -> int:
+        return self.round.tick
+
+    @property
+    def effect_ticks(self) -> int:
+        return self.round.settings.effect_ticks
+
+    @property
+    def declared(self) -> Mapping[str, Declaration]:
+        return self.round.machine.facts
 
     def rules(self, step: Step) -> Rules:
-        return rules_of(step, self._node.mode.actions)
+        return rules_of(step, self.node.mode.actions)
 
     def rules_to_start(self, step: Step) -> tuple[Rules, Condition | None]:
-        mode = self._node.mode
+        mode = self.node.mode
         return rules_now(step, self.facts, mode.actions, getattr(mode.planner, "revise", None))
 
     def may_issue(self) -> bool:
         """A replacement waits until the game has closed what was cancelled, unless that is another region's."""
-        if not self._issuing:
-            return False
-        for order in self._round.mind.commands.values():
-            if order.cancelled is not None:
-                other = self._round.machine.nodes.get(order.mode)
-                if other is None or not other.runs_beside(self._node):
-                    return False
-        return True
+        if self.issuing and self.round.mind.commands:
+            for order in self.round.mind.commands.values():
+                if order.cancelled is not None:
+                    other = self.round.machine.nodes.get(order.mode)
+                    if other is None or not other.runs_beside(self.node):
+                        return False
+        return self.issuing
 
-    def start(self, step: Step, rules: Rules) -> None:
-        round, path = self._round, self._node.path
-        proofs, writes = divide_effects(rules.effects, self.facts, round.machine.facts)
+    def start(self, step: Step, expected: Expected) -> None:
+        round, path = self.round, self.node.path
+        proofs, writes = expected
         round.emit(Started(path, round.issue(step, path), proofs, writes))
 
     def repeat(self, step: Step) -> None:
-        round, path = self._round, self._node.path
+        round, path = self.round, self.node.path
         round.emit(Repeated(path, round.issue(step, path)))
 
-    def finish(self, step: Step) -> None:
-        assert self._active.attempt is not None
-        self._round.write(self._active.attempt.writes)
-        self._round.emit(Finished(self._node.path, self._active.index))
+    def finish(self, attempt: Attempt) -> None:
+        if attempt.writes:
+            self.round.write(attempt.writes)
+        self.round.emit(Finished(self.node.path, self.progress.index))
 
     def wake_at(self, tick: int) -> None:
-        self._round.wake_at(tick)
+        self.round.wake_at(tick)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from retinue.agents.claiming import blocking_places, wait_for
 from retinue.agents.machine import Node
-from retinue.agents.mind import Budget, Mind, Phase
+from retinue.agents.mind import EXECUTING, Budget, Mind
 from retinue.agents.records.planning import Absorbed, Failed, Forgiven, Reopened
 from retinue.agents.round import Round
 from retinue.agents.transitions import GAVE_UP
@@ -68,7 +68,7 @@ def review_budgets(round: Round) -> None:
 def _own_doing(round: Round, node: Node) -> tuple[tuple[str, Value], ...]:
     """The facts among the effects of the open step and of the one just closed."""
     active = round.mind.active.get(node.path)
-    if active is None or active.phase is not Phase.EXECUTING or active.plan is None:
+    if active is None or active.phase is not EXECUTING or active.plan is None:
         return ()
     steps = active.plan.steps[max(active.index - 1, 0) : active.index + (active.attempt is not None)]
     return tuple((effect.fact, effect.key) for step in steps for effect in rules_of(step, node.mode.actions).effects)

@@ -26,7 +26,7 @@ def _offer(round: Round, signal: Signal) -> None:
     nodes, active = round.machine.nodes, round.mind.active
     if signal.source and signal.source not in active:
         return
-    listeners = nodes[signal.source].lineage() if signal.source else [nodes[path] for path in active]
+    listeners = nodes[signal.source].lineage if signal.source else [nodes[path] for path in active]
     takers: list[Node] = []
     for node, entry in [(node, active[node.path]) for node in reversed(listeners)]:
         deaf = active.get(node.path) is not entry or (is_shut(round.mind, node.path) and signal.event.name != GAVE_UP)
@@ -69,11 +69,11 @@ def _can_fire(round: Round, node: Node, edge: Edge) -> bool:
     target = edge.target
     if target is None:
         return edge.transition.to != CHOOSE or not is_ordered(round, node)
-    displaced = (other for step in target.lineage() for other in step.siblings if other is not step or step is target)
+    displaced = (other for step in target.lineage for other in step.siblings if other is not step or step is target)
     if round.mind.order is not None and any(is_ordered(round, other) for other in displaced):
         return False
     has_child = not target.children or any(is_eligible(round, child) for child in target.children)
-    return has_child and all(admits(round, step) for step in target.lineage()) and has_room(round, target)
+    return has_child and all(admits(round, step) for step in target.lineage) and has_room(round, target)
 
 
 def _fire(round: Round, node: Node, edge: Edge, event: Event | None) -> None:
@@ -90,7 +90,7 @@ def _fire(round: Round, node: Node, edge: Edge, event: Event | None) -> None:
 
 def go_to(round: Round, target: Node, reason: str) -> None:
     """Enter `target` afresh, and whichever of its ancestors are not active."""
-    for node in target.lineage():
+    for node in target.lineage:
         if node.path in round.mind.active and node is not target:
             continue
         siblings = node.siblings

@@ -16,6 +16,7 @@ from retinue.model.errors import DefinitionError, UsageError, suggest
 from retinue.model.facts import Fact, declarations_of
 from retinue.model.operands import Operand
 from retinue.planners.brief import Brief
+from retinue.planners.results import Plan
 from retinue.planners.validation import storable_steps
 
 MAX_NESTING = 32
@@ -46,21 +47,22 @@ class Node:
     on_event: dict[str, list[Edge]] = field(default_factory=dict)
     timed: list[Edge] = field(default_factory=list)
     brief: Brief | None = None
+    fixed_plan: Plan = field(init=False)
+    """The steps of `do=[...]`."""
+    lineage: tuple["Node", ...] = field(init=False)
+    """From the top-level mode down to this one."""
+    urgent: bool = field(init=False)
 
-    @property
-    def urgent(self) -> bool:
-        return self.mode.urgent or (self.parent is not None and self.parent.urgent)
+    def __post_init__(self) -> None:
+        self.lineage = (*self.parent.lineage, self) if self.parent else (self,)
+        self.urgent = any(node.mode.urgent for node in self.lineage)
 
     def runs_beside(self, other: "Node") -> bool:
         """Whether the two are in different regions of a parallel mode."""
-        for mine, theirs in zip(self.lineage(), other.lineage(), strict=False):
+        for mine, theirs in zip(self.lineage, other.lineage, strict=False):
             if mine is not theirs:
                 return mine.parent is not None and mine.parent.mode.parallel
         return False
-
-    def lineage(self) -> list["Node"]:
-        """From the top-level mode down to this one."""
-        return [*self.parent.lineage(), self] if self.parent else [self]
 
 
 class Machine:
@@ -82,6 +84,7 @@ class Machine:
                 self._link(node)
             except (DefinitionError, UsageError) as error:
                 raise DefinitionError(f"mode {node.path!r}: {error}") from None
+        self.has_timers = any(node.timed for node in self.nodes.values())
         self._check_reachable(self.top)
 
     @cached_property
@@ -133,7 +136,8 @@ class Machine:
             while any(other.key == edge.key for other in node.timed):
                 edge.key += "'"
             node.timed.append(edge)
-        for step in storable_steps(mode.steps, self.facts, mode.actions):
+        node.fixed_plan = Plan(storable_steps(mode.steps, self.facts, mode.actions), 0, ())
+        for step in node.fixed_plan.steps:
             if step.name in mode.actions:
                 mode.actions[step.name].rules(step.args)
         if mode.planner is not None:
@@ -146,7 +150,7 @@ class Machine:
             for edges in (node.timed, *node.on_event.values())
             for edge in edges
             if edge.target is not None
-            for ancestor in edge.target.lineage()
+            for ancestor in edge.target.lineage
         }
         for level in (siblings, *(region for node in self.nodes.values() for region in node.regions)):
             always: Node | None = None

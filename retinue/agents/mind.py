@@ -23,6 +23,10 @@ class Phase(Enum):
     BLOCKED = "waiting for a claim"
 
 
+# Rounds use these names, as Python 3.11 takes longer to look a member up than to call a function.
+READY, PLANNING, WAITING, EXECUTING, SATISFIED, BLOCKED = Phase
+
+
 class OpenQuery(Struct, array_like=True, gc=False):
     id: int
     tick: int

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from retinue.agents.machine import Machine, Node
-from retinue.agents.mind import Active, Phase
+from retinue.agents.mind import READY, Active
 from retinue.agents.records.steering import Outdated
 from retinue.agents.round import Round
 from retinue.agents.selection import leave
@@ -39,7 +39,7 @@ def leave_what_is_gone(round: Round) -> None:
 def _what_is_gone(round: Round, node: Node | None, active: Active) -> str | None:
     if node is None:
         return "the machine no longer has this mode"
-    if (active.phase is not Phase.READY and not node.mode.works) or (active.query and node.brief is None):
+    if (active.phase is not READY and not node.mode.works) or (active.query and node.brief is None):
         return "the mode no longer does this kind of work"
     if (attempt := active.attempt) is not None:
         declared = round.machine.facts

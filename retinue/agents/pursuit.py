@@ -8,7 +8,7 @@ READY ──query──> PLANNING ──candidate──> EXECUTING ──goal ho
 
 from collections.abc import Iterable
 
-from py_trees.common import Status
+from msgspec import Struct
 
 from retinue.agents.capacity import UNLIMITED, usage_of
 from retinue.agents.claiming import look_again, places_of, refused_among, wait_for
@@ -16,7 +16,7 @@ from retinue.agents.execution import Execution
 from retinue.agents.failures import fail
 from retinue.agents.hooks import Context, outputs_of
 from retinue.agents.machine import Node
-from retinue.agents.mind import Active, Phase, Place
+from retinue.agents.mind import BLOCKED, EXECUTING, PLANNING, READY, SATISFIED, WAITING, Active, Place
 from retinue.agents.records.claiming import Blocked, Claimed
 from retinue.agents.records.planning import Adopted, Discarded, Dropped, Queried, Satisfied, Verdict, Waiting
 from retinue.agents.records.steering import Faulted
@@ -27,49 +27,55 @@ from retinue.model.conditions import first_unmet, shortfall
 from retinue.model.reads import Read, reads_by_value, reads_of
 from retinue.planners.results import Broken, Candidate, Plan
 from retinue.planners.validation import storable_steps
+from retinue.trees.lean import RUNNING, SUCCESS
 from retinue.trees.plan_tree import StepLeaf
 
 
-class Pursuit:
-    __slots__ = ("_advancing", "active", "node", "round")
-
-    def __init__(self, round: Round, node: Node, active: Active) -> None:
-        self.round, self.node, self.active = round, node, active
-        self._advancing = False
+class Pursuit(Struct):
+    round: Round
+    node: Node
+    active: Active
+    advancing: bool
+    """False before the round's transitions, and True after them."""
 
     def settle(self) -> None:
-        """Before transitions: take in the step's effects, then look at the goal. Nothing new starts."""
+        """Take in the step's effects, then look at the goal. Nothing new starts."""
         active, round = self.active, self.round
-        if active.phase is Phase.EXECUTING:
-            self._run_tree(issuing=False)
-        elif active.phase is Phase.BLOCKED:
+        if active.phase is EXECUTING:
+            self._run_tree()
+        elif active.phase is BLOCKED:
             if moved := self._changes(active.reads or ()):
                 round.emit(Dropped(self.node.path, moved))
-        elif active.phase is Phase.SATISFIED:
+        elif active.phase is SATISFIED:
             if (lapsed := first_unmet(self.node.mode.goal, round.facts)) is not None:
                 round.emit(Dropped(self.node.path, f"it wants {shortfall(lapsed, round.facts)}"))
             elif moved := self._changes(active.reads or ()):
                 round.emit(Dropped(self.node.path, moved))
 
     def advance(self) -> None:
-        """After transitions: ask, adopt, and give the next command."""
-        active, mode = self.active, self.node.mode
-        self._advancing = True
-        if active.phase is Phase.SATISFIED and mode.loop and active.reads is None:
-            self.round.emit(Dropped(self.node.path, "it loops"))
-        if active.phase is Phase.READY:
-            self._ask() if mode.planner is not None else self._act_directly()
-        elif active.phase is Phase.PLANNING:
-            self._take_arrival()
-        elif active.phase is Phase.WAITING:
-            self._try_again()
-        if active.phase is Phase.EXECUTING and (active.attempt is None or active.attempt.outcome is not None):
-            self._run_tree(issuing=True)
+        """Ask, adopt, and give the next command."""
+        active = self.active
+        if active.phase is not EXECUTING:
+            self.round.agent.trees.pop(self.node.path, None)
+            self._seek_plan()
+        if active.phase is EXECUTING and (active.attempt is None or active.attempt.outcome is not None):
+            self._run_tree()
 
     def contain(self, error: Exception) -> None:
         self._cancel_step()
         self.round.fault(self.node, "its goal or steps", error)
         fail(self.round, self.node, f"its goal or steps raised {type(error).__name__}", shut=True)
+
+    def _seek_plan(self) -> None:
+        active, mode = self.active, self.node.mode
+        if active.phase is SATISFIED and mode.loop and active.reads is None:
+            self.round.emit(Dropped(self.node.path, "it loops"))
+        if active.phase is READY:
+            self._ask() if mode.planner is not None else self._act_directly()
+        elif active.phase is PLANNING:
+            self._take_arrival()
+        elif active.phase is WAITING:
+            self._try_again()
 
     def _ask(self) -> None:
         round, active, mind = self.round, self.active, self.round.mind
@@ -80,11 +86,13 @@ class Pursuit:
 
     def _act_directly(self) -> None:
         round, mode = self.round, self.node.mode
+        if mode.script is None:
+            self._judge(self.node.fixed_plan)
+            return
         declared = round.machine.facts
         context = Context(round, round.mind.npc, self.node.path)
         context.facts = round.facts.apart()
-        outputs = mode.steps if mode.script is None else outputs_of(mode.script, context)
-        steps = storable_steps(outputs, declared, mode.actions)
+        steps = storable_steps(outputs_of(mode.script, context), declared, mode.actions)
         for step in steps:
             rules_of(step, mode.actions)  # wrong arguments are the hook's fault, so they raise here
         self._judge(Plan(steps, 0, tuple(reads_by_value(context.facts.seen, round.facts, declared))))
@@ -112,7 +120,7 @@ class Pursuit:
             round.emit(Faulted(path, "the planner", candidate.why, candidate.traceback))
         if self._goal_holds():
             self._satisfy()
-        elif plan and (taken := refused_among(round, places_of(round, self.node, plan))):
+        elif plan and self.node.claims and (taken := refused_among(round, places_of(round, self.node, plan))):
             self._wait_in_line(plan, taken)
         elif moved and (plan or active.stale < round.settings.stale_streak):
             round.emit(Discarded(path, self._query, Verdict.STALE, moved, plan))
@@ -142,15 +150,15 @@ class Pursuit:
 
     def _install(self, plan: Plan) -> None:
         round, active, path = self.round, self.active, self.node.path
-        waiting = active.phase is Phase.WAITING
+        waiting = active.phase is WAITING
         if waiting and active.last_try == round.tick:
             round.wake_at(round.tick + 1)
             return
         if round.room is UNLIMITED or self._fits():
             round.emit(Adopted(path, self._query, round.mind.trees + 1, plan))
-            if places := places_of(round, self.node, plan):
-                round.emit(Claimed(path, active.tree, places))
             if self.node.claims:
+                if places := places_of(round, self.node, plan):
+                    round.emit(Claimed(path, active.tree, places))
                 look_again(round)
             return
         deadline = active.deadline if waiting else round.tick + round.settings.capacity_wait
@@ -171,20 +179,23 @@ class Pursuit:
         self.round.emit(Discarded(self.node.path, self._query, verdict, reason))
         fail(self.round, self.node, reason, reads)
 
-    def _run_tree(self, issuing: bool) -> None:
-        round, active, goal = self.round, self.active, self.node.mode.goal
-        execution = Execution(round, self.node, active, issuing)
-        status = execution.run()
-        if self._goal_holds() or (status is Status.SUCCESS and not goal):
+    def _run_tree(self) -> None:
+        round, node, active = self.round, self.node, self.active
+        if (tree := round.agent.trees.get(node.path)) is None:
+            assert active.plan is not None
+            tree = round.agent.trees[node.path] = round.surroundings.forest.tree_for(node, node.path, active.plan.steps)
+        status = tree.drive(Execution(round, node, active, round.facts, self.advancing))
+        goal = node.mode.goal
+        if self._goal_holds() if goal else status is SUCCESS:
             self._cancel_step()
             self._satisfy()
-        elif status is Status.SUCCESS:
+        elif status is SUCCESS:
             assert active.plan is not None
             unmet = next(condition for condition in goal if not condition.holds(round.facts))
             reason = f"the plan ended short of the goal {shortfall(unmet, round.facts)}"
-            fail(round, self.node, reason, self._causes(active.plan))
-        elif status is Status.FAILURE:
-            self._step_failed(execution.tree.current_child)
+            fail(round, node, reason, self._causes(active.plan))
+        elif status is not RUNNING:
+            self._step_failed(tree.current_child)
 
     def _step_failed(self, leaf: StepLeaf) -> None:
         round, node = self.round, self.node
@@ -202,7 +213,7 @@ class Pursuit:
     def _satisfy(self, reads: tuple[Read, ...] | None = None) -> None:
         self.round.emit(Satisfied(self.node.path, reads))
         self.round.announce(self.node, DONE)
-        self.round.unsettled |= self._advancing
+        self.round.unsettled |= self.advancing
 
     def _cancel_step(self) -> None:
         if self.active.attempt is not None:
@@ -219,8 +230,11 @@ class Pursuit:
         ]
 
     def _changes(self, reads: Iterable[Read]) -> str | None:
-        facts = self.round.facts
-        if not (moved := [read for read in reads if read.moved(facts)]):
+        moved = []
+        for read in reads:
+            if read.moved(self.round.facts):
+                moved.append(read)
+        if not moved:
             return None
         names = list(dict.fromkeys(map(str, moved)))[:4]
         return f"{' and '.join(names)} {'has' if len(names) == 1 else 'have'} changed"

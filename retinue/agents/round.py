@@ -1,19 +1,21 @@
 """One decision of one NPC: the pen with which the parts of the protocol write its record."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from random import Random
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from retinue.agents.agent import Agent, Surroundings
 from retinue.agents.capacity import Usage
 from retinue.agents.hooks import Context, Hook, outputs_of
-from retinue.agents.machine import Node
-from retinue.agents.mind import Arrival, Phase, Place, Signal
+from retinue.agents.machine import Machine, Node
+from retinue.agents.mind import SATISFIED, Arrival, Mind, Place, Signal
 from retinue.agents.records import AnyEntry, open_round
 from retinue.agents.records.acting import Cancelled, Issued, command_id
 from retinue.agents.records.directing import Sent
 from retinue.agents.records.steering import Asked, Faulted, Wrote
+from retinue.agents.settings import Settings
 from retinue.model.commands import Event
 from retinue.model.effects import Effect, predict
 from retinue.model.errors import UsageError
@@ -24,43 +26,43 @@ from retinue.model.view import Facts, store
 from retinue.planners.validation import storable_effect, storable_step
 
 
-class Round:
+class Round(Struct):
     """Each entry is applied to the mind as it is written, by the code that also recovers a journal."""
 
-    def __init__(self, agent: Agent, tick: int, room: Usage, surroundings: Surroundings) -> None:
-        self.agent = agent
-        self.mind = mind = agent.mind
-        self.machine = agent.machine
-        self.tick = tick
-        self.number = mind.round + 1
-        self.room = room
-        self.settings = surroundings.settings
-        self.facts = Facts(mind.facts, surroundings.statics)
-        self.entries: list[AnyEntry] = []
-        self.signals: list[Signal] = []
-        self.arrivals: list[Arrival] = []
-        self.alarm: int | None = None
-        self.unsettled = False
-        """Set by any change after which what was already considered must be considered again."""
-        self.commons = surroundings.commons
-        self.filled: list[Place] = []
-        """Places that it has found, on being refused one, to have been filled earlier in this tick."""
-        self._surroundings = surroundings
-        self._issued = 0
-        self._random: Random | None = None
-        self.refresh_facts()
+    agent: Agent
+    mind: Mind
+    machine: Machine
+    tick: int
+    number: int
+    room: Usage
+    surroundings: Surroundings
+    facts: Facts
+    entries: list[AnyEntry] = []
+    signals: list[Signal] = []
+    arrivals: list[Arrival] = []
+    alarm: int | None = None
+    unsettled: bool = False
+    """Set by any change after which what was already considered must be considered again."""
+    filled: Sequence[Place] = ()
+    """Places that it has found, on being refused one, to have been filled earlier in this tick."""
+    _issued: int = 0
+    _random: Random | None = None
+
+    @property
+    def settings(self) -> Settings:
+        return self.surroundings.settings
 
     def refresh_facts(self) -> None:
         """Lay the shared facts, and the places that are taken for this NPC, beside its own."""
         if self.machine.shared:
-            values = self.mind.facts | self.commons.view(self.mind, self.machine.shared)
+            values = self.mind.facts | self.surroundings.commons.view(self.mind, self.machine.shared)
             for place in self.filled:
                 store(values, place.fact, place.key, True)
             self.facts.untracked = values
 
     def snapshot(self) -> dict[str, Value]:
         """What a query's record holds. The order of taken places must not depend on when they were taken."""
-        snapshot = dict(self.mind.facts)
+        snapshot = self.mind.facts.copy()
         for declaration in self.machine.shared:
             if declaration.places:
                 taken = self.facts.untracked[declaration.name]
@@ -71,7 +73,7 @@ class Round:
         """For each active mode with work, in this one or below it: whether that work is done."""
         nodes, inside = self.machine.nodes, f"{node.path}/"
         return [
-            active.phase is Phase.SATISFIED
+            active.phase is SATISFIED
             for path, active in self.mind.active.items()
             if f"{path}/".startswith(inside) and nodes[path].mode.works
         ]
@@ -151,7 +153,7 @@ class Round:
     def random(self) -> Random:
         """Seeded by the NPC and its round number, which is all the state that the stream needs."""
         if self._random is None:
-            self._random = Random(f"{self._surroundings.seed}/{self.mind.npc}/{self.mind.born}/{self.number}")
+            self._random = Random(f"{self.surroundings.seed}/{self.mind.npc}/{self.mind.born}/{self.number}")
         return self._random
 
     def ask_world(self, question: str, args: tuple[object, ...]) -> Value:
@@ -159,7 +161,7 @@ class Round:
             raise UsageError(f"ask() takes the name of one of the world's methods, not {question!r}")
         question, frozen = freeze((question, args))
         try:
-            answer = freeze(self._surroundings.oracle(self.mind, question, frozen))
+            answer = freeze(self.surroundings.oracle(self.mind, question, frozen))
         except Exception as error:
             self.emit(Asked(question, frozen, None, failed=True))
             raise UsageError(f"the world could not answer {question!r}") from error

@@ -3,7 +3,7 @@
 from retinue.agents.eligibility import admits, all_hold, choose, has_room, is_eligible, is_ordered, score_of
 from retinue.agents.failures import fail, is_shut
 from retinue.agents.machine import Node
-from retinue.agents.mind import Phase
+from retinue.agents.mind import WAITING
 from retinue.agents.records.planning import Discarded, Verdict
 from retinue.agents.records.steering import Entered, Exited
 from retinue.agents.round import Round
@@ -59,6 +59,7 @@ def leave(round: Round, path: str, reason: str) -> None:
         for command in [command for command, order in mind.commands.items() if order.mode == inner]:
             round.cancel(command)
         round.emit(Exited(inner, mind.active[inner].instance, reason))
+        round.agent.trees.pop(inner, None)
         node = round.machine.nodes.get(inner)
         if node is not None and node.mode.on_exit is not None:
             round.run_hook(node.mode.on_exit, node, "on_exit")
@@ -68,7 +69,7 @@ def _discard_candidate(round: Round, path: str) -> None:
     active = round.mind.active[path]
     query = active.query.id if active.query else 0
     others = [arrival for arrival in round.arrivals if arrival.query != query]
-    if active.phase is Phase.WAITING or len(others) < len(round.arrivals):
+    if active.phase is WAITING or len(others) < len(round.arrivals):
         round.arrivals = others
         round.emit(Discarded(path, query, Verdict.GOAL_CHANGED, f"{path} is no longer wanted"))
 

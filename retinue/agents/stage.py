@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy
+from operator import attrgetter
 
 from retinue.agents.agent import Agent, Oracle, Surroundings
 from retinue.agents.capacity import UNLIMITED, Usage, limits_of, usage_of
 from retinue.agents.commons import Commons
-from retinue.agents.crowd import Batch, Crowd
+from retinue.agents.crowd import Aftermath, Batch, Crowd
 from retinue.agents.decision import decide
 from retinue.agents.inputs import Input, Joined, Observed, Opened, Removed, Shared, Spawned, Told
 from retinue.agents.machine import Machine
-from retinue.agents.mind import Arrival, Mind, Phase
+from retinue.agents.mind import WAITING, Arrival, Mind
 from retinue.agents.records import Record
 from retinue.agents.records.acting import Issued
 from retinue.agents.records.directing import Sent
@@ -49,23 +50,15 @@ class Stage:
     def feed(self, item: Input) -> None:
         """An input takes effect at once, and is committed with the next batch."""
         self._inputs.append(item)
-        if type(item) is Joined and (agent := self.agents.get(item.instance)) is not None:
-            self.commons.watch(agent.mind, agent.machine.shared, ())
-        self.crowd.take(item)
-        match item:
-            case Observed():
-                agent = self.agents.get(item.instance)
-                if agent is not None and not item.changes.keys().isdisjoint(agent.watched):
-                    self._stirred.add(item.instance)
-            case Removed() if item.instance not in self.agents:
-                self.attach(item.instance, self._no_machine)
-            case Told() | Spawned() | Removed() | Joined():
+        if type(item) is Told:
+            self.crowd.take(item)
+            self._stirred.add(item.instance)
+        elif type(item) is Observed:
+            self.crowd.take(item)
+            if item.instance in self.agents and not item.changes.keys().isdisjoint(self.agents[item.instance].watched):
                 self._stirred.add(item.instance)
-            case Shared():
-                for fact in item.changes:
-                    self._stirred.update(self.commons.watchers(item.scope, fact))
-            case Opened():
-                self._reopen()
+        else:
+            self._rearrange(item)
 
     def waves(self, tick: int, second: bool, has_time: Callable[[], bool] | None = None) -> Iterator[list[Agent]]:
         """The agents that have news. Each wave must have decided before the next is asked for."""
@@ -123,17 +116,32 @@ class Stage:
                 mind.parting_steps = tuple(Step(entry.name, entry.args) for entry in entries if type(entry) is Issued)
                 mind.parting_events = tuple(entry.event for entry in entries if type(entry) is Sent)
 
-    def finish(self) -> Batch:
+    def finish(self) -> tuple[Batch, Aftermath]:
         self._publish()
         crowd = self.crowd
-        records = sorted(self._records, key=lambda record: record.instance)
+        records = sorted(self._records, key=attrgetter("instance"))
         batch = Batch(crowd.tick, crowd.second, crowd.position, self._inputs, records, self._waves)
         self._inputs, self._records, self._waves = [], [], None
-        self._stirred.update(crowd.post(records))
-        for record in records:
-            if record.instance not in crowd.minds:
-                del self.agents[record.instance]
-        return batch
+        aftermath = crowd.post(records)
+        self._stirred.update(aftermath.told)
+        for instance in aftermath.departed:
+            del self.agents[instance]
+        return batch, aftermath
+
+    def _rearrange(self, item: Input) -> None:
+        if type(item) is Joined and (agent := self.agents.get(item.instance)) is not None:
+            self.commons.watch(agent.mind, agent.machine.shared, ())
+        self.crowd.take(item)
+        match item:
+            case Removed() if item.instance not in self.agents:
+                self.attach(item.instance, self._no_machine)
+            case Spawned() | Removed() | Joined():
+                self._stirred.add(item.instance)
+            case Shared():
+                for fact in item.changes:
+                    self._stirred.update(self.commons.watchers(item.scope, fact))
+            case Opened():
+                self._reopen()
 
     def _begin(self, tick: int, second: bool) -> list[Agent]:
         self.crowd.begin(tick, second)
@@ -186,5 +194,5 @@ def _may_claim(agent: Agent) -> bool:
     return (
         agent.machine.claims_directly
         or any(type(news) is Arrival for news in mind.inbox)
-        or any(active.phase is Phase.WAITING for active in mind.active.values())
+        or any(active.phase is WAITING for active in mind.active.values())
     )

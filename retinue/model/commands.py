@@ -43,8 +43,9 @@ class Event(Struct, frozen=True, array_like=True, gc=False):
     sender: str | None = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.name, str) or not isinstance(self.to, str | None):
+        if not isinstance(self.name, str) or not (self.to is None or isinstance(self.to, str)):
             raise UsageError(f"an event's name and recipient are strings, not {self.name!r} and {self.to!r}")
-        force_setattr(self, "to", freeze(self.to))
         force_setattr(self, "name", freeze(self.name))
-        force_setattr(self, "data", freeze(self.data))
+        if self.to is not None or self.data is not None:
+            force_setattr(self, "to", freeze(self.to))
+            force_setattr(self, "data", freeze(self.data))

@@ -74,8 +74,9 @@ class Compare(Condition, frozen=True, tag="compare"):
     other_key: Value = None
 
     def holds(self, facts: Facts) -> bool:
-        wanted = self.value if self.other is None else facts.read(self.other, self.other_key)
-        if wanted is None and self.other_key is not None:
+        if self.other is None:
+            wanted = self.value
+        elif (wanted := facts.read(self.other, self.other_key)) is None and self.other_key is not None:
             wanted = 0 if isinstance(facts.read(self.fact, self.key), int | float) else None
         return compare(facts.read(self.fact, self.key), self.op, wanted, self.key is not None)
 

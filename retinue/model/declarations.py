@@ -32,6 +32,12 @@ class Declaration:
     """Above 0 for the fact behind a `Resource`."""
     written_as: object = field(default=None, compare=False)
     """The default before it was frozen, so that an HTN domain gets back the list or set that it expects."""
+    _free_types: frozenset[type] = field(init=False, compare=False, repr=False)
+    """It can hold any stored value of these types."""
+
+    def __post_init__(self) -> None:
+        free = () if self.keyed or self.choices is not None else (None, False, 0, 0.0, "", ())
+        object.__setattr__(self, "_free_types", frozenset(type(value) for value in free if self.is_like_default(value)))
 
     @property
     def keyed(self) -> bool:
@@ -45,6 +51,8 @@ class Declaration:
             raise UsageError(f"fact {self.name!r}: {error}") from None
         if key is not None:
             self._check(frozen, self._entry_like(key))
+        elif type(frozen) in self._free_types:
+            pass
         elif self.keyed:
             if not isinstance(frozen, dict):
                 raise UsageError(f"fact {self.name!r} is keyed, so it holds a dict, not {value!r}")

@@ -21,6 +21,11 @@ class Effect(Declaring, frozen=True):
     other: str | None = None
     other_key: Value = None
 
+    @property
+    def is_constant(self) -> bool:
+        """Whether its result is the same whatever the facts."""
+        return self.op == "=" and self.other is None
+
     def operand(self, facts: Facts) -> Value:
         if self.other is None:
             return self.value

@@ -43,19 +43,20 @@ Ref: TypeAlias = str | tuple[str, Value]
 """Names a fact, or one key of a keyed fact."""
 
 
-def freeze(value: object, depth: int = 0) -> Value:
+def freeze(value: Any, depth: int = 0) -> Value:
     """The stored form of `value`: lists become tuples, sets sorted tuples, dicts read-only, enums their values."""
-    if value is None or value is True or value is False:
-        return value
-    if type(value) is int:
-        if not -(2**63) <= value < 2**63:
-            raise UsageError("an integer must fit in 64 bits")
-        return value
-    if type(value) is str:
+    kind = type(value)
+    if kind is str:
         if not value.isascii() and any("\ud800" <= char <= "\udfff" for char in value):
             raise UsageError(f"{value!r} is not valid Unicode")
         return value
-    if type(value) is float:
+    if kind is bool or value is None:
+        return value
+    if kind is int:
+        if not -(2**63) <= value < 2**63:
+            raise UsageError("an integer must fit in 64 bits")
+        return value
+    if kind is float:
         if value != value:
             raise UsageError("NaN equals nothing, so it cannot be stored; use None")
         return value
@@ -65,7 +66,7 @@ def freeze(value: object, depth: int = 0) -> Value:
 
 
 def _freeze_other(value: object, depth: int) -> Value:
-    if isinstance(value, tuple | list):
+    if isinstance(value, (tuple, list)):
         return tuple([freeze(item, depth) for item in value])
     if isinstance(value, Mapping):
         return Keyed({freeze(key, depth): freeze(item, depth) for key, item in value.items()})

@@ -5,7 +5,7 @@ from types import MappingProxyType
 from typing import Protocol
 
 from retinue.model.declarations import unknown_fact
-from retinue.model.values import Keyed, Ref, Value, ref_of
+from retinue.model.values import Keyed, Ref, Value
 
 _NO_STATICS: Mapping[str, Value] = MappingProxyType({})
 
@@ -39,8 +39,11 @@ class Facts(Mapping[str, Value]):
             value = self.untracked[name]
         except KeyError:
             raise unknown_fact(name, self.untracked) from None
-        self.seen[ref_of(name, key)] = None
-        return value if key is None else value.get(key)
+        if key is None:
+            self.seen[name] = None
+            return value
+        self.seen[name, key] = None
+        return value.get(key)
 
     def __getitem__(self, fact: str | Named) -> Value:
         value = self.read(fact) if isinstance(fact, str) else self.read(fact.name, fact.key)

@@ -16,7 +16,7 @@ from retinue.agents.commons import WORLD, shared_value
 from retinue.agents.crowd import Crowd
 from retinue.agents.inputs import Told
 from retinue.agents.machine import Machine
-from retinue.agents.mind import Arrival, Phase
+from retinue.agents.mind import PLANNING, Arrival
 from retinue.agents.patching import carried_over
 from retinue.planners.brief import Answer, Request
 from retinue.planners.cache import PlanCache
@@ -64,7 +64,7 @@ class Dispatcher:
     def submit(self, agent: Agent, mode: str) -> None:
         """Dispatch the mode's query, if it is still open. It must have been committed."""
         mind, node, active = agent.mind, agent.machine.nodes.get(mode), agent.mind.active.get(mode)
-        if active is None or active.phase is not Phase.PLANNING or node is None or node.brief is None:
+        if active is None or active.phase is not PLANNING or node is None or node.brief is None:
             return
         assert active.query is not None
         query, brief, crowd, options = active.query, node.brief, self._crowd, self.options

@@ -1,7 +1,9 @@
 """One trio task for each NPC, parked until it has news."""
 
-from collections.abc import Sequence
+import types
+from collections.abc import Generator, Sequence
 
+import outcome
 import trio
 from trio.lowlevel import Abort, Task, current_task, reschedule, wait_task_rescheduled
 
@@ -22,6 +24,10 @@ class Hosts:
         self._waiter: Task | None = None
         self._error: BaseException | None = None
         self._closed = False
+        # Each await would leave objects alive until the NPC's next news, and in a crowd those bring on full
+        # collections. So what `wait_task_rescheduled` says to trio, and trio's reply, are made once and reused.
+        self._park = wait_task_rescheduled(_stay_parked).send(None)
+        self._wake = outcome.Value(None)
 
     async def run(self, agents: Sequence[Agent]) -> None:
         """Have each agent's task decide a round. Trio runs them in any order."""
@@ -30,7 +36,7 @@ class Hosts:
         self._running, self._waiter = len(agents), current_task()
         for agent in agents:
             if (task := self._parked.pop(agent, None)) is not None:
-                reschedule(task)
+                reschedule(task, self._wake)
             else:
                 self._nursery.start_soon(self._host, agent, name=agent.mind.npc)
         await wait_task_rescheduled(_stay_parked)
@@ -44,6 +50,10 @@ class Hosts:
             reschedule(self._parked.popitem()[1])
 
     async def _host(self, agent: Agent) -> None:
+        await self._live(agent, current_task())
+
+    @types.coroutine
+    def _live(self, agent: Agent, task: Task) -> Generator[object, object, None]:
         while not self._closed:
             try:
                 self._stage.decide(agent)
@@ -54,5 +64,5 @@ class Hosts:
                 reschedule(self._waiter)
             if agent.mind.gone:
                 return
-            self._parked[agent] = current_task()
-            await wait_task_rescheduled(_stay_parked)
+            self._parked[agent] = task
+            yield self._park

@@ -6,7 +6,7 @@ from functools import partial
 from retinue.agents.agent import Agent
 from retinue.agents.inputs import Input, Pictured, Told
 from retinue.agents.mind import Receipt
-from retinue.agents.records.acting import parse_command_id
+from retinue.agents.records.acting import issuer_of, parse_command_id
 from retinue.agents.stage import Stage
 from retinue.model.commands import Command, Outcome
 from retinue.model.errors import UsageError
@@ -18,6 +18,7 @@ class Intake:
 
     def __init__(self, stage: Stage) -> None:
         self.stage = stage
+        self._minds = stage.crowd.minds
         self.busy = False
         self.closed = False
         self.has_news = False
@@ -40,8 +41,9 @@ class Intake:
     def feed(self, item: Input) -> None:
         if self.busy or self.closed:
             self.when_free(self.feed, item)
-        elif getattr(item, "instance", None) in self.stage.crowd.minds or not hasattr(item, "instance"):
-            self.has_news |= type(item) is not Pictured
+        elif getattr(item, "instance", None) in self._minds or not hasattr(item, "instance"):
+            if not self.has_news:
+                self.has_news = type(item) is not Pictured
             self.stage.feed(item)
 
     def release(self) -> None:
@@ -51,29 +53,28 @@ class Intake:
             action()
 
     def report(self, command: Command | str, outcome: Outcome, reason: str) -> None:
-        if not isinstance(outcome, Outcome):
+        if type(outcome) is not Outcome:
             raise UsageError(f"an outcome is Outcome.SUCCEEDED, Outcome.FAILED or Outcome.CANCELLED, not {outcome!r}")
         command_id, npc = (command.id, command.npc) if isinstance(command, Command) else (command, None)
-        instance = self._issuer(command_id, npc)
-        self.when_free(self._settle, instance, Receipt(command_id, outcome, freeze(str(reason)) if reason else ""))
+        receipt = Receipt(command_id, outcome, freeze(str(reason)) if reason else "")
+        mind = self._minds.get(issuer_of(command_id))
+        if mind is None or command_id not in mind.commands or (npc is not None and npc != mind.npc):
+            self._check_given(command_id, npc)
+        if self.busy or self.closed:
+            self.when_free(self.report, command, outcome, receipt.reason)
+        # A late or repeated receipt finds its command settled, and changes nothing.
+        elif mind is not None and command_id in mind.commands and not (mind.inbox and mind.has_receipt(command_id)):
+            self.has_news = True
+            self.stage.feed(Told(mind.instance, receipt))
 
-    def _issuer(self, command: str, npc: str | None) -> int:
-        crowd = self.stage.crowd
+    def _check_given(self, command: str, npc: str | None) -> None:
         try:
             instance, round, sequence = parse_command_id(command)
         except (ValueError, AttributeError):
             instance = round = sequence = 0
-        mind = crowd.minds.get(instance)
-        if mind is None:
-            known = 0 < instance <= crowd.spawned  # its NPC has left
+        if (mind := self._minds.get(instance)) is None:
+            known = 0 < instance <= self.stage.crowd.spawned  # its NPC has left
         else:
             known = npc in (None, mind.npc) and (0, 0) < (round, sequence) <= mind.last_command
         if not known:
             raise UsageError(f"this runtime gave no command {command!r}; report a command from tick(), or its id")
-        return instance
-
-    def _settle(self, instance: int, receipt: Receipt) -> None:
-        """A late or repeated receipt finds its command settled, and changes nothing."""
-        mind = self.stage.crowd.minds.get(instance)
-        if mind is not None and receipt.command in mind.commands and not mind.has_receipt(receipt.command):
-            self.feed(Told(instance, receipt))

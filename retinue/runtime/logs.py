@@ -31,9 +31,9 @@ class DecisionLogger:
             logger = structlog.stdlib.BoundLogger(self._standard, [_for_standard_logging], {})
         self._logger = logger
 
-    def write(self, batch: Batch) -> None:
+    def write(self, batch: Batch, troubled: bool) -> None:
         everything = self._standard is None or self._standard.isEnabledFor(logging.INFO)
-        for record in batch.records:
+        for record in batch.records if everything or troubled else ():
             for entry in record.entries:
                 if everything or type(entry) in _TROUBLE:
                     fields = {name: getattr(entry, name, None) for name in ("mode", "query", "command")}

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from py_trees.composites import Sequence
 
-from retinue.agents.execution import tree_of
+from retinue.agents.execution import private_tree
 from retinue.agents.explaining import Explainer
 from retinue.agents.inputs import Joined, Observed, Told
 from retinue.agents.machine import Machine
@@ -40,12 +40,13 @@ class Npc:
     def observe(self, facts: Mapping[Any, object] | None = None, /, **named: object) -> None:
         """Set sensed facts: `observe(hp=80)`, or `observe({stock["wood"]: 3})` for one key. All are set, or none."""
         self._check_present()
+        if facts:
+            named = {**facts, **named}
+        changes = self._changes(named)
         if self._intake.busy:
-            given = {**(facts or {}), **named}
-            self._changes(given)
-            self._intake.when_free(self._observe, given)
-        else:
-            self._observe({**facts, **named} if facts else named)
+            self._intake.when_free(self._observe, named)
+        elif changes:
+            self._intake.feed(Observed(self.instance, changes))
 
     def sense(self, sensor: "Sensor", *, every: int = 1) -> None:
         """Observe what `sensor(npc)` returns, every so many ticks. Different NPCs' turns fall in different ticks."""
@@ -135,7 +136,7 @@ class Npc:
         agent, active = self._intake.stage.agents.get(self.instance), self._innermost()
         if agent is None or active.phase is not Phase.EXECUTING:
             return None
-        tree = tree_of(agent, self.mode or "", active)
+        tree = private_tree(agent, self.mode or "", active)
         performed = active.attempt and self._roster.performers.trees.get(active.attempt.command)
         tree.current_child.children = [performed[1]] if performed else ()
         return tree
@@ -156,22 +157,25 @@ class Npc:
         changes: dict[str, Value] = {}
         try:
             for fact, value in given.items():
-                name = fact if isinstance(fact, str) else getattr(fact, "name", fact)
-                if name not in sensed:
-                    raise self._not_sensed(name)
-                old = known[name]
-                if name is not fact:
-                    changes.setdefault(name, old)
-                    assign(changes, {fact: value}, sensed)
-                elif (type(old) is type(value) or type(value) is dict) and old == value:
+                if fact not in sensed:
+                    self._change_by_operand(changes, fact, value)
+                elif (type(old := known[fact]) is type(value) or type(value) is dict) and old == value:
                     continue
-                else:
-                    changes[name] = sensed[name].accept(value)
-                if changes[name] == old:
-                    del changes[name]
+                elif (new := sensed[fact].accept(value)) != old:
+                    changes[fact] = new
         except UsageError as error:
             raise type(error)(f"{self.id}: {error}") from None
         return changes
+
+    def _change_by_operand(self, changes: dict[str, Value], fact: Any, value: object) -> None:
+        """For a `Fact`, or one key of it, in place of a name."""
+        if (name := fact if isinstance(fact, str) else getattr(fact, "name", fact)) not in self.machine.sensed:
+            raise self._not_sensed(name)
+        old = self._mind.facts[name]
+        changes.setdefault(name, old)
+        assign(changes, {fact: value}, self.machine.sensed)
+        if changes[name] == old:
+            del changes[name]
 
     def _not_sensed(self, name: str) -> UsageError:
         if name in self.machine.facts and name not in self.machine.personal:

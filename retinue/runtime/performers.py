@@ -51,15 +51,13 @@ class Performers:
 
     def take(self, commands: list[Command]) -> list[Command]:
         """Keep the commands that have a performer, and return those that are the game's to carry out."""
-        others = []
-        for command in commands:
-            if command.name in self._coroutines or command.name in self._factories:
-                self._nudges.append(partial(self._cancel if command.cancel else self._start, command))
-            else:
-                others.append(command)
+        if performed := self._coroutines.keys() | self._factories.keys():
+            ours = [command for command in commands if command.name in performed]
+            self._nudges += [partial(self._cancel if command.cancel else self._start, command) for command in ours]
+            commands = [command for command in commands if command.name not in performed]
         for tick in sorted(tick for tick in self._sleepers if tick <= self._crowd.tick):
             self._nudges += self._sleepers.pop(tick)
-        return others
+        return commands
 
     async def run(self) -> None:
         """Let each coroutine that has a reason run to its next `await`; then tick each subtree once."""

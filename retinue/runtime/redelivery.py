@@ -1,7 +1,5 @@
 """Which commands the game must be given again after a crash or a load."""
 
-from collections.abc import Iterable
-
 from msgspec.structs import replace
 
 from retinue.agents.crowd import Crowd
@@ -9,13 +7,13 @@ from retinue.agents.mind import Mind
 from retinue.model.commands import Command
 
 
-def deliveries(crowd: Crowd, resumed: Iterable[Mind], repeated: bool) -> list[Command]:
+def deliveries(crowd: Crowd, resumed: list[Mind], repeated: bool) -> list[Command]:
     """The open commands of `resumed` minds, then the tick's own. `repeated` says the tick was committed before."""
     outbox = crowd.outbox
     if repeated:
         asleep = {str(mind.instance) for mind in crowd.minds.values() if mind.dormant}
         outbox = [replace(command, redelivered=True) for command in outbox if command.id.split(".")[0] not in asleep]
-    fresh = {command.id for command in outbox}
+    fresh = {command.id for command in outbox} if resumed else ()
     again = [
         Command(command, mind.npc, order.name, order.args, order.cancelled is not None, redelivered=True)
         for mind in sorted(resumed, key=lambda mind: mind.instance)

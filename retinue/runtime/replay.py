@@ -86,7 +86,7 @@ class _Replayer:
         for wave in stage.recorded_waves(batch):
             for agent in wave:
                 stage.decide(agent)
-        return _first_difference(batch, stage.finish())
+        return _first_difference(batch, stage.finish()[0])
 
 
 def _questions(record: Record) -> Iterator[Asked]:

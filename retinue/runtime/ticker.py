@@ -6,9 +6,8 @@ import trio
 from msgspec.structs import replace
 
 from retinue.agents.agent import Agent
-from retinue.agents.crowd import Batch
+from retinue.agents.crowd import Asking, Batch
 from retinue.agents.mind import Arrival
-from retinue.agents.records.planning import Discarded, Queried, Verdict
 from retinue.agents.records.steering import Faulted
 from retinue.journal.saves import Save
 from retinue.journal.writer import Writer
@@ -120,7 +119,7 @@ class Ticker:
             for wave in stage.waves(tick, second, (lambda: time.perf_counter() < deadline) if self._budget else None):
                 await self._hosts.run(wave)
                 agents += wave
-            batch = stage.finish()
+            batch, aftermath = stage.finish()
             decided = time.perf_counter()
             self.writer.commit(batch, self.crowd, game_state)
         except BaseException as error:  # the minds are now ahead of the journal
@@ -132,23 +131,21 @@ class Ticker:
         counters.awake = counters.awake if second else len(agents)
         counters.commit_time = counters.commit_time * second + time.perf_counter() - decided
         self.batches = [*self.batches, batch] if second else [batch]
-        self._dispatch(batch)
-        self._logger.write(batch)
-        self._raise_faults(batch, agents)
+        counters.stale_candidates += aftermath.stale
+        self._dispatch(aftermath.queries)
+        self._logger.write(batch, aftermath.troubled)
+        if aftermath.troubled:
+            self._raise_faults(batch, agents)
 
-    def _dispatch(self, batch: Batch) -> None:
+    def _dispatch(self, queries: list[Asking]) -> None:
         agents = self.intake.stage.agents
-        for record in batch.records:
-            for entry in record.entries:
-                if type(entry) is Queried and agents[record.instance].mind.open_query(entry.mode, entry.query):
-                    self.dispatcher.submit(agents[record.instance], entry.mode)
-                elif type(entry) is Discarded:
-                    self.dispatcher.counters.stale_candidates += entry.verdict is Verdict.STALE
+        for asking in queries:
+            self.dispatcher.submit(agents[asking.instance], asking.mode)
         self.dispatcher.flush()
 
     def _raise_faults(self, batch: Batch, agents: list[Agent]) -> None:
         causes = {agent.mind.instance: agent.error for agent in agents if agent.error is not None}
-        for agent in agents if causes else ():
+        for agent in agents:
             agent.error = None
         for record in batch.records if self._strict else ():
             for entry in record.entries:

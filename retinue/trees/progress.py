@@ -1,5 +1,6 @@
 """How far a plan has got. This is what is stored; the tree is rebuilt from it."""
 
+from collections.abc import Mapping
 from typing import Protocol
 
 from msgspec import Struct
@@ -7,9 +8,11 @@ from msgspec import Struct
 from retinue.model.actions import Rules
 from retinue.model.commands import Outcome
 from retinue.model.conditions import Compare, Condition
+from retinue.model.declarations import Declaration
 from retinue.model.effects import Effect
 from retinue.model.steps import Step
 from retinue.model.view import Facts
+from retinue.trees.reconciliation import Expected
 
 
 class Attempt(Struct, array_like=True, gc=False):
@@ -24,15 +27,27 @@ class Attempt(Struct, array_like=True, gc=False):
     closed: int = 0
 
 
-class Driver(Protocol):
-    """The decision round, as a leaf sees it. A leaf changes nothing itself; it asks for each change."""
+class Progress(Protocol):
+    index: int
+    attempt: Attempt | None
 
-    tick: int
+
+class Driver(Protocol):
+    """One NPC's round, as a leaf sees it. A leaf changes nothing itself; it asks for each change."""
+
     facts: Facts
-    effect_ticks: int
 
     @property
-    def attempt(self) -> Attempt | None: ...
+    def progress(self) -> Progress: ...
+
+    @property
+    def tick(self) -> int: ...
+
+    @property
+    def effect_ticks(self) -> int: ...
+
+    @property
+    def declared(self) -> Mapping[str, Declaration]: ...
 
     def rules(self, step: Step) -> Rules: ...
 
@@ -40,10 +55,10 @@ class Driver(Protocol):
 
     def may_issue(self) -> bool: ...
 
-    def start(self, step: Step, rules: Rules) -> None: ...
+    def start(self, step: Step, expected: Expected) -> None: ...
 
     def repeat(self, step: Step) -> None: ...
 
-    def finish(self, step: Step) -> None: ...
+    def finish(self, attempt: Attempt) -> None: ...
 
     def wake_at(self, tick: int) -> None: ...

@@ -1,20 +1,19 @@
 """Turning an action's predicted effects into what must be seen, and what must be written."""
 
 from collections.abc import Iterable, Mapping
+from typing import TypeAlias
 
 from retinue.model.conditions import Compare
 from retinue.model.declarations import Declaration
 from retinue.model.effects import Effect
 from retinue.model.view import Facts
 
+Expected: TypeAlias = tuple[tuple[Compare, ...], tuple[Effect, ...]]
+"""The conditions that will prove a step's sensed effects, and its writes to owned facts."""
 
-def divide_effects(
-    effects: Iterable[Effect], facts: Facts, declared: Mapping[str, Declaration]
-) -> tuple[tuple[Compare, ...], tuple[Effect, ...]]:
-    """As the step begins: the conditions that will prove its sensed effects, and the writes to owned facts.
 
-    An assignment is proved by its value, and an increment by any movement in its direction.
-    """
+def divide_effects(effects: Iterable[Effect], facts: Facts, declared: Mapping[str, Declaration]) -> Expected:
+    """As the step begins. An assignment is proved by its value, and an increment by any movement in its direction."""
     proofs, writes = [], []
     for effect in effects:
         operand = effect.operand(facts)

@@ -20,8 +20,17 @@ def parse_command_id(command: str) -> tuple[int, int, int]:
     return instance, round, sequence
 
 
+def issuer_of(command: str) -> int:
+    """The instance whose command it is, or 0 if this is no command's id."""
+    try:
+        return int(command.partition(".")[0])
+    except (ValueError, AttributeError, TypeError):
+        return 0
+
+
 class Issued(Entry, frozen=True):
     weight: ClassVar[int] = 2
+    outward: ClassVar[bool] = True
     mode: str
     command: str
     sequence: int
@@ -77,6 +86,7 @@ class Finished(Entry, frozen=True):
 
 class Cancelled(Entry, frozen=True):
     weight: ClassVar[int] = 2
+    outward: ClassVar[bool] = True
     command: str
     name: str
     args: tuple[Value, ...]
@@ -107,6 +117,7 @@ class Closed(Entry, frozen=True):
 
 class Abandoned(Entry, frozen=True):
     weight: ClassVar[int] = 3
+    outward: ClassVar[bool] = True
     command: str
     name: str
 

@@ -12,6 +12,8 @@ class Entry(Struct, frozen=True, array_like=True, gc=False, tag=str.lower):
 
     weight: ClassVar[int] = 0
     """A record takes its kind from its weightiest entry."""
+    outward: ClassVar[bool] = False
+    """Whether anything beyond its own mind acts on it."""
 
     @property
     def kind(self) -> str:

@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from retinue.agents.mind import Holding, Mind, Phase, Place, Wait
+from retinue.agents.mind import BLOCKED, Holding, Mind, Place, Wait
 from retinue.agents.records.base import Entry
 from retinue.model.reads import Read
 
@@ -56,7 +56,7 @@ class Blocked(Entry, frozen=True):
 
     def apply(self, mind: Mind, tick: int) -> None:
         active = mind.active[self.mode]
-        active.phase, active.reads, active.plan = Phase.BLOCKED, self.reads, None
+        active.phase, active.reads, active.plan = BLOCKED, self.reads, None
 
     def __str__(self) -> str:
         return f"{self.mode} is blocked until its claims are free"

@@ -73,6 +73,7 @@ class Sent(Entry, frozen=True):
     """The event reaches the NPC `event.to` in the next tick."""
 
     weight: ClassVar[int] = 1
+    outward: ClassVar[bool] = True
     event: Event
 
     def __str__(self) -> str:

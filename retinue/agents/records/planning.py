@@ -3,7 +3,7 @@
 from enum import Enum
 from typing import ClassVar
 
-from retinue.agents.mind import Active, Budget, Mind, OpenQuery, Phase
+from retinue.agents.mind import EXECUTING, PLANNING, READY, SATISFIED, WAITING, Active, Budget, Mind, OpenQuery, Phase
 from retinue.agents.records.base import Entry
 from retinue.model.reads import Read
 from retinue.model.steps import Call
@@ -20,6 +20,7 @@ def _clear(active: Active, phase: Phase) -> Active:
 
 class Queried(Entry, frozen=True):
     weight: ClassVar[int] = 3
+    outward: ClassVar[bool] = True
     mode: str
     query: int
     generation: int
@@ -28,7 +29,7 @@ class Queried(Entry, frozen=True):
     urgent: bool
 
     def apply(self, mind: Mind, tick: int) -> None:
-        active = _clear(mind.active[self.mode], Phase.PLANNING)
+        active = _clear(mind.active[self.mode], PLANNING)
         active.generation = self.generation
         active.query = OpenQuery(self.query, tick, self.snapshot, self.avoid, self.urgent)
         mind.queries = self.query
@@ -50,6 +51,7 @@ class Discarded(Entry, frozen=True):
     """A candidate that will never act. `plan` is kept only when it is stale, for a rehearsal."""
 
     weight: ClassVar[int] = 7
+    outward: ClassVar[bool] = True
     mode: str
     query: int
     verdict: Verdict
@@ -58,7 +60,7 @@ class Discarded(Entry, frozen=True):
 
     def apply(self, mind: Mind, tick: int) -> None:
         if self.verdict is Verdict.STALE:
-            active = _clear(mind.active[self.mode], Phase.READY)
+            active = _clear(mind.active[self.mode], READY)
             active.stale += 1
             active.plan = self.plan or active.plan
 
@@ -79,7 +81,7 @@ class Waiting(Entry, frozen=True):
 
     def apply(self, mind: Mind, tick: int) -> None:
         active = mind.active[self.mode]
-        active.phase, active.plan = Phase.WAITING, self.plan or active.plan
+        active.phase, active.plan = WAITING, self.plan or active.plan
         active.deadline, active.tries, active.last_try = self.deadline, self.tries, tick
 
     def __str__(self) -> str:
@@ -90,13 +92,14 @@ class Adopted(Entry, frozen=True):
     """`query` is 0 for a mode that acts directly."""
 
     weight: ClassVar[int] = 6
+    outward: ClassVar[bool] = True
     mode: str
     query: int
     tree: int
     plan: Plan
 
     def apply(self, mind: Mind, tick: int) -> None:
-        active = _clear(mind.active[self.mode], Phase.EXECUTING)
+        active = _clear(mind.active[self.mode], EXECUTING)
         active.plan, active.tree, active.stale = self.plan, self.tree, 0
         mind.trees = self.tree
         if self.plan.reasons:
@@ -113,7 +116,7 @@ class Satisfied(Entry, frozen=True):
     reads: tuple[Read, ...] | None
 
     def apply(self, mind: Mind, tick: int) -> None:
-        active = _clear(mind.active[self.mode], Phase.SATISFIED)
+        active = _clear(mind.active[self.mode], SATISFIED)
         active.plan, active.reads, active.stale = None, self.reads, 0
         mind.budgets.pop(self.mode, None)
         mind.waits.pop(self.mode, None)
@@ -130,7 +133,7 @@ class Dropped(Entry, frozen=True):
     reason: str
 
     def apply(self, mind: Mind, tick: int) -> None:
-        _clear(mind.active[self.mode], Phase.READY).plan = None
+        _clear(mind.active[self.mode], READY).plan = None
 
     def __str__(self) -> str:
         return f"{self.mode} starts again: {self.reason}"
@@ -156,7 +159,7 @@ class Failed(Entry, frozen=True):
         )
         mind.last_failure = (tick, self.mode, self.reason)
         if self.mode in mind.active:
-            _clear(mind.active[self.mode], Phase.READY).plan = None
+            _clear(mind.active[self.mode], READY).plan = None
 
     def __str__(self) -> str:
         shut = "" if self.shut_until is None else f"; gives it up until tick {self.shut_until}"

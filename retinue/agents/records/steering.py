@@ -113,6 +113,7 @@ class Faulted(Entry, frozen=True):
     """The user's code raised."""
 
     weight: ClassVar[int] = 10
+    outward: ClassVar[bool] = True
     mode: str
     where: str
     error: str
@@ -126,6 +127,7 @@ class Outdated(Entry, frozen=True):
     """The game was patched, and what the NPC was doing no longer exists."""
 
     weight: ClassVar[int] = 9
+    outward: ClassVar[bool] = True
     mode: str
     reason: str
 
@@ -138,6 +140,7 @@ class Outdated(Entry, frozen=True):
 
 class Departed(Entry, frozen=True):
     weight: ClassVar[int] = 6
+    outward: ClassVar[bool] = True
 
     def apply(self, mind: Mind, tick: int) -> None:
         mind.gone = True

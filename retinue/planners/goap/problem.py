@@ -13,7 +13,7 @@ from retinue.model.effects import Effect
 from retinue.model.reads import Read
 from retinue.model.values import Ref, Value, ref_of, split_ref
 from retinue.planners.goap.grounding import Ground, Grounder
-from retinue.planners.goap.relevance import Atom, Relevance, is_constant, is_indexable, is_opaque
+from retinue.planners.goap.relevance import Atom, Relevance, is_indexable, is_opaque
 
 
 @dataclass(eq=False, slots=True)
@@ -99,7 +99,7 @@ class Problem:
             if variable in self.slots:
                 operator.writes += ((self.slots[variable], effect),)
             watchers = self._watchers[variable]
-            if is_constant(effect) and variable == ref_of(effect.fact, effect.key):
+            if effect.is_constant and variable == ref_of(effect.fact, effect.key):
                 operator.keeps &= ~watchers.own_bits
                 operator.sets |= watchers.true_for(effect.value)
             else:
@@ -112,7 +112,7 @@ class Problem:
 def _slots(relevance: Relevance) -> dict[Ref, int]:
     carried = dict(relevance.valued)
     for ref in dict.fromkeys(atom.refs[0] for atom in relevance.atoms.values()):
-        if any(ground in relevance.needs and not is_constant(effect) for ground, effect in relevance.effects_on(ref)):
+        if any(ground in relevance.needs and not effect.is_constant for ground, effect in relevance.effects_on(ref)):
             carried[ref] = None
     written = [ref for ref in carried if next(relevance.effects_on(ref), None)]
     whole = {fact for fact, key in map(split_ref, written) if key is None or fact in relevance.grounder.writers(fact)}

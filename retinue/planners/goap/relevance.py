@@ -38,10 +38,6 @@ def is_indexable(value: Value) -> bool:
     return all(map(is_indexable, value)) if type(value) is tuple else value is not None and not isinstance(value, dict)
 
 
-def is_constant(effect: Effect) -> bool:
-    return effect.op == "=" and effect.other is None
-
-
 def is_opaque(condition: Condition) -> bool:
     return not all(isinstance(leaf, Compare) for leaf in condition.leaves())
 
@@ -111,7 +107,7 @@ class Relevance:
         if ref not in self._by_value:
             index: dict[Value, list[Ground]] = {}
             for ground, effect in self.effects_on(ref):
-                if not (is_constant(effect) and is_indexable(effect.value) and ref_of(effect.fact, effect.key) == ref):
+                if not (effect.is_constant and is_indexable(effect.value) and ref_of(effect.fact, effect.key) == ref):
                     self._by_value[ref] = None
                     break
                 index.setdefault(effect.value, []).append(ground)
@@ -132,13 +128,13 @@ class Relevance:
             for each in atom.refs:
                 self._carry(each)
             return
-        counted = not all(is_constant(effect) for _, effect in writes)
+        counted = not all(effect.is_constant for _, effect in writes)
         for ground, effect in writes:
-            achieves = atom.holds_for(effect.value) if is_constant(effect) else _moves_toward(atom, effect.value)
+            achieves = atom.holds_for(effect.value) if effect.is_constant else _moves_toward(atom, effect.value)
             achieves = achieves and (counted or not _requires(ground, atom))
             if achieves:
                 atom.achievers[ground] = None
-            if achieves or (counted and is_constant(effect)):  # an assignment can give a count a head start
+            if achieves or (counted and effect.is_constant):  # an assignment can give a count a head start
                 self._include(ground)
 
 

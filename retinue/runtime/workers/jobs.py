@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from retinue.agents.mind import Mind, OpenQuery, Phase
+from retinue.agents.mind import PLANNING, Mind, OpenQuery
 from retinue.planners.brief import Answer, Brief, Request
 from retinue.planners.results import Broken
 
@@ -24,7 +24,7 @@ class Job:
     @property
     def wanted(self) -> bool:
         active = self.mind.active.get(self.mode)
-        return active is not None and active.query is self.query and active.phase is Phase.PLANNING
+        return active is not None and active.query is self.query and active.phase is PLANNING
 
 
 def given_up(cause: str) -> Answer:
