@@ -92,15 +92,11 @@ class Crowd(Struct):
         self.post(batch.records)
 
     def take(self, item: Input) -> None:
-        if type(item) is Told:
-            self.minds[item.instance].inbox.append(item.news)
-        elif type(item) is Observed:
-            self.minds[item.instance].facts.update(item.changes)
-        else:
-            self._rearrange(item)
-
-    def _rearrange(self, item: Input) -> None:
         match item:
+            case Told():
+                self.minds[item.instance].inbox.append(item.news)
+            case Observed():
+                self.minds[item.instance].facts.update(item.changes)
             case Spawned():
                 mind = self.minds.setdefault(item.instance, Mind(item.npc, item.instance, self.tick, {}))
                 mind.facts, mind.machine, mind.dormant = dict(item.facts), item.machine, False

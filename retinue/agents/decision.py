@@ -63,7 +63,7 @@ def decide(agent: Agent, tick: int, room: Usage, surroundings: Surroundings) -> 
     for arrival in round.arrivals:
         round.emit(Discarded(arrival.mode, arrival.query, Verdict.EXPIRED, "that query is no longer open"))
     _rest(round)
-    return Record(mind.npc, mind.instance, round.number, round.entries) if round.entries else None
+    return Record(mind.npc, mind.instance, round.number, tuple(round.entries)) if round.entries else None
 
 
 def _take_news(round: Round) -> list[Directive]:
@@ -80,14 +80,10 @@ def _take_news(round: Round) -> list[Directive]:
     return directives
 
 
-def _overdue_at(round: Round, cancelled: int | None) -> int | None:
-    since = round.mind.leaving if cancelled is None else cancelled
-    return None if since is None else since + round.settings.cancel_ticks
-
-
 def _abandon_overdue(round: Round) -> None:
-    for command, order in list(round.mind.commands.items()):
-        if (overdue := _overdue_at(round, order.cancelled)) is not None and round.tick >= overdue:
+    mind = round.mind
+    for command, order in list(mind.commands.items()):
+        if (since := order.cancelled or mind.leaving) is not None and round.tick >= since + round.settings.cancel_ticks:
             round.emit(Abandoned(command, order.name))
 
 
@@ -167,8 +163,8 @@ def _rest(round: Round) -> None:
     """Note what should wake the NPC."""
     agent, mind = round.agent, round.mind
     for order in mind.commands.values():
-        if (overdue := _overdue_at(round, order.cancelled)) is not None:
-            round.wake_at(max(overdue, round.tick + 1))
+        if (since := order.cancelled or mind.leaving) is not None:
+            round.wake_at(max(since + round.settings.cancel_ticks, round.tick + 1))
     agent.alarm = round.alarm
     agent.watched = {}
     for ref in round.facts.seen:

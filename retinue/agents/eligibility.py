@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import TypeVar
 
 from retinue.agents.capacity import usage_of
 from retinue.agents.failures import fail, is_shut
@@ -14,8 +13,6 @@ from retinue.model.conditions import Condition, first_unmet
 from retinue.model.reads import reads_by_value
 from retinue.model.view import Facts
 
-T = TypeVar("T")
-
 
 def choose(round: Round, siblings: list[Node], current: Node | None) -> Node | None:
     """The first eligible sibling. Neighbours that have scores share one rank, which goes to the best of them."""
@@ -23,13 +20,8 @@ def choose(round: Round, siblings: list[Node], current: Node | None) -> Node | N
         for node in siblings:
             if is_ordered(round, node):
                 return node
-    overruled = () if current is None else round.mind.active[current.path].overruled
-    if current is not None and overruled and is_eligible(round, current):
-        # A sibling that was passed over gets its priority back once it has stopped being eligible.
-        standing = tuple(node.path for node in siblings if node.path in overruled and is_eligible(round, node))
-        if standing != overruled:
-            round.emit(Overruled(current.path, standing))
-        siblings = [node for node in siblings if node.path not in standing]
+    if current is not None and round.mind.active[current.path].overruled and is_eligible(round, current):
+        siblings = _not_overruled(round, siblings, current)
     best, best_bid = None, 0.0
     for node in siblings:
         if node.mode.score is None:
@@ -38,6 +30,15 @@ def choose(round: Round, siblings: list[Node], current: Node | None) -> Node | N
         elif is_eligible(round, node) and (bid := bid_of(round, node)) > best_bid:
             best, best_bid = node, bid
     return best
+
+
+def _not_overruled(round: Round, siblings: list[Node], current: Node) -> list[Node]:
+    """A sibling that was passed over gets its priority back once it has stopped being eligible."""
+    overruled = round.mind.active[current.path].overruled
+    standing = eligible_among(round, [node for node in siblings if node.path in overruled])
+    if standing != overruled:
+        round.emit(Overruled(current.path, standing))
+    return [node for node in siblings if node.path not in standing]
 
 
 def is_ordered(round: Round, node: Node) -> bool:
@@ -49,11 +50,21 @@ def is_eligible(round: Round, node: Node) -> bool:
         return False
     if node.mode.score is not None and not bid_of(round, node) > 0:
         return False
-    return not node.children or any(is_eligible(round, child) for child in node.children)
+    return not node.children or has_eligible_child(round, node)
+
+
+def has_eligible_child(round: Round, node: Node) -> bool:
+    return any(is_eligible(round, child) for child in node.children)
+
+
+def eligible_among(round: Round, nodes: Iterable[Node]) -> tuple[str, ...]:
+    return tuple([node.path for node in nodes if is_eligible(round, node)])
 
 
 def admits(round: Round, node: Node) -> bool:
-    return not is_shut(round.mind, node.path) and all_hold(round, node, node.mode.when)
+    if round.mind.budgets and is_shut(round.mind, node.path):
+        return False
+    return not node.mode.when or all_hold(round, node, node.mode.when)
 
 
 def has_room(round: Round, node: Node) -> bool:
@@ -63,13 +74,20 @@ def has_room(round: Round, node: Node) -> bool:
     if node.mode.works:
         fail(round, node, "there is no room for its plan context", shut=True)
         return False
-    chosen = (choose(round, region, None) for region in node.regions)
-    return all(child is None or has_room(round, child) for child in chosen)
+    for region in node.regions:
+        if (child := choose(round, region, None)) is not None and not has_room(round, child):
+            return False
+    return True
 
 
 def score_of(round: Round, node: Node) -> float:
-    score = node.mode.score
-    return 0.0 if score is None else _contained(round, node, "its score", lambda facts: _number(score(facts)), 0.0)
+    if node.mode.score is None:
+        return 0.0
+    try:
+        return _number(node.mode.score(round.facts))
+    except Exception as error:
+        _contain(round, node, "its score", error, node.mode.score)
+        return 0.0
 
 
 def bid_of(round: Round, node: Node) -> float:
@@ -84,11 +102,11 @@ def bid_of(round: Round, node: Node) -> float:
 
 
 def all_hold(round: Round, node: Node, conditions: Iterable[Condition]) -> bool:
-    return not conditions or _contained(round, node, "a condition", partial(_hold, conditions), False)
-
-
-def _hold(conditions: Iterable[Condition], facts: Facts) -> bool:
-    return first_unmet(conditions, facts) is None
+    try:
+        return first_unmet(conditions, round.facts) is None
+    except Exception as error:
+        _contain(round, node, "a condition", error, partial(first_unmet, conditions))
+        return False
 
 
 def _number(score: float) -> float:
@@ -97,15 +115,11 @@ def _number(score: float) -> float:
     return float(score)
 
 
-def _contained(round: Round, node: Node, what: str, evaluate: Callable[[Facts], T], otherwise: T) -> T:
+def _contain(round: Round, node: Node, what: str, error: Exception, evaluate: Callable[[Facts], object]) -> None:
     """Code that raises shuts its mode's gate, until what it read changes or the cooldown ends."""
-    try:
-        return evaluate(round.facts)
-    except Exception as error:
-        probe = round.facts.apart()
-        with contextlib.suppress(Exception):
-            evaluate(probe)
-        round.fault(node, what, error)
-        reads = reads_by_value(probe.seen, round.facts, round.machine.facts)
-        fail(round, node, f"{what} raised {type(error).__name__}", reads, shut=True)
-        return otherwise
+    probe = round.facts.apart()
+    with contextlib.suppress(Exception):
+        evaluate(probe)
+    round.fault(node, what, error)
+    reads = reads_by_value(probe.seen, round.facts, round.machine.facts)
+    fail(round, node, f"{what} raised {type(error).__name__}", reads, shut=True)

@@ -2,10 +2,10 @@
 
 import math
 
-from retinue.agents.eligibility import admits, all_hold, has_room, is_eligible, is_ordered
+from retinue.agents.eligibility import admits, all_hold, eligible_among, has_eligible_child, has_room, is_ordered
 from retinue.agents.failures import fail, is_shut
 from retinue.agents.machine import Edge, Node
-from retinue.agents.mind import Signal
+from retinue.agents.mind import Active, Signal
 from retinue.agents.records.steering import Fired, Heard
 from retinue.agents.round import Round
 from retinue.agents.selection import active_among, enter, leave, select, select_within
@@ -23,20 +23,30 @@ def fire_on_events(round: Round) -> None:
 
 def _offer(round: Round, signal: Signal) -> None:
     """The innermost mode that can take the event does so, in each parallel region."""
-    nodes, active = round.machine.nodes, round.mind.active
-    if signal.source and signal.source not in active:
-        return
-    listeners = nodes[signal.source].lineage if signal.source else [nodes[path] for path in active]
+    mind, name = round.mind, signal.event.name
     takers: list[Node] = []
-    for node, entry in [(node, active[node.path]) for node in reversed(listeners)]:
-        deaf = active.get(node.path) is not entry or (is_shut(round.mind, node.path) and signal.event.name != GAVE_UP)
-        if deaf or not all(node.runs_beside(taker) for taker in takers):
+    for node, entry in _listeners(round, signal):
+        deaf = mind.active.get(node.path) is not entry or (is_shut(mind, node.path) and name != GAVE_UP)
+        if deaf or (takers and not all(map(node.runs_beside, takers))):
             continue
-        for edge in node.on_event.get(signal.event.name, ()):
+        for edge in node.on_event[name]:
             if _can_fire(round, node, edge):
                 _fire(round, node, edge, signal.event)
                 takers.append(node)
                 break
+
+
+def _listeners(round: Round, signal: Signal) -> list[tuple[Node, Active]]:
+    """The active modes that have a transition on the event, innermost first."""
+    nodes, active = round.machine.nodes, round.mind.active
+    if signal.source and signal.source not in active:
+        return []
+    listeners = []
+    for path in reversed(active):
+        node = nodes[path]
+        if signal.event.name in node.on_event and (not signal.source or node in nodes[signal.source].lineage):
+            listeners.append((node, active[path]))
+    return listeners
 
 
 def fire_timers(round: Round) -> None:
@@ -64,16 +74,24 @@ def fire_timers(round: Round) -> None:
 
 
 def _can_fire(round: Round, node: Node, edge: Edge) -> bool:
-    if not all_hold(round, node, edge.transition.when):
+    if edge.transition.when and not all_hold(round, node, edge.transition.when):
         return False
     target = edge.target
     if target is None:
         return edge.transition.to != CHOOSE or not is_ordered(round, node)
-    displaced = (other for step in target.lineage for other in step.siblings if other is not step or step is target)
-    if round.mind.order is not None and any(is_ordered(round, other) for other in displaced):
+    if round.mind.order is not None and _displaces_order(round, target):
         return False
-    has_child = not target.children or any(is_eligible(round, child) for child in target.children)
-    return has_child and all(admits(round, step) for step in target.lineage) and has_room(round, target)
+    if target.children and not has_eligible_child(round, target):
+        return False
+    for step in target.lineage:
+        if not admits(round, step):
+            return False
+    return has_room(round, target)
+
+
+def _displaces_order(round: Round, target: Node) -> bool:
+    displaced = (other for step in target.lineage for other in step.siblings if other is not step or step is target)
+    return any(is_ordered(round, other) for other in displaced)
 
 
 def _fire(round: Round, node: Node, edge: Edge, event: Event | None) -> None:
@@ -93,24 +111,30 @@ def go_to(round: Round, target: Node, reason: str) -> None:
     for node in target.lineage:
         if node.path in round.mind.active and node is not target:
             continue
-        siblings = node.siblings
-        current = active_among(round, siblings)
-        position = siblings.index(node)
-        passed_over = [
-            other
-            for at, other in enumerate(siblings)
-            if at < position or (at > position and node.mode.score and other.mode.score)
-        ]
+        current = active_among(round, node.siblings)
+        passed_over = _passed_over(round, node, current) if node.rank or node.mode.score else None
         if current is not None:
-            # A sibling above the current mode that is eligible now has just become so, and keeps its priority.
-            held_against, rank = round.mind.active[current.path].overruled, siblings.index(current)
-            passed_over = [
-                other
-                for other in passed_over
-                if siblings.index(other) >= rank
-                or other.path in held_against
-                or (other.mode.score and current.mode.score)
-            ]
             leave(round, current.path, reason)
-        enter(round, node, reason, tuple(other.path for other in passed_over if is_eligible(round, other)))
-    select_within(round, target)
+        enter(round, node, reason, eligible_among(round, passed_over) if passed_over else ())
+    if target.regions:
+        select_within(round, target)
+
+
+def _passed_over(round: Round, node: Node, current: Node | None) -> list[Node]:
+    """The siblings that could be chosen ahead of `node`, and that a transition to it overrules."""
+    rivals = [
+        other for other in node.siblings if other.rank < node.rank or (other is not node and _both_scored(node, other))
+    ]
+    if current is None:
+        return rivals
+    # A sibling above the current mode that is eligible now has just become so, and keeps its priority.
+    held_against = round.mind.active[current.path].overruled
+    return [
+        other
+        for other in rivals
+        if other.rank >= current.rank or other.path in held_against or _both_scored(current, other)
+    ]
+
+
+def _both_scored(node: Node, other: Node) -> bool:
+    return node.mode.score is not None and other.mode.score is not None

@@ -43,6 +43,8 @@ class Node:
     """The groups of children from each of which one is active: all together or, if it is parallel, each alone."""
     siblings: list["Node"] = field(default_factory=list)
     """Its own such group."""
+    rank: int = 0
+    """Its place among them."""
     claims: bool = False
     on_event: dict[str, list[Edge]] = field(default_factory=dict)
     timed: list[Edge] = field(default_factory=list)
@@ -120,7 +122,7 @@ class Machine:
             node = self.nodes[path] = Node(mode, path, parent)
             node.children = self._place(mode.children, node, depth + 1)
             node.regions = [child.siblings for child in node.children[: None if mode.parallel else 1]]
-            node.siblings = [node] if parent and parent.mode.parallel else placed
+            node.siblings, node.rank = ([node], 0) if parent and parent.mode.parallel else (placed, len(placed))
             node.claims = any(action.claims for action in mode.actions.values())
             placed.append(node)
         return placed

@@ -1,6 +1,15 @@
 """The entries and exits that bring the active modes in line with what is chosen."""
 
-from retinue.agents.eligibility import admits, all_hold, choose, has_room, is_eligible, is_ordered, score_of
+from retinue.agents.eligibility import (
+    admits,
+    all_hold,
+    choose,
+    eligible_among,
+    has_room,
+    is_eligible,
+    is_ordered,
+    score_of,
+)
 from retinue.agents.failures import fail, is_shut
 from retinue.agents.machine import Node
 from retinue.agents.mind import WAITING
@@ -20,8 +29,8 @@ def select(round: Round, siblings: list[Node]) -> None:
         if current is not None:
             leave(round, current.path, _why_left(round, current, chosen))
         if chosen is not None:
-            passed_over = siblings[: siblings.index(chosen)] if is_ordered(round, chosen) else []
-            overruled = tuple(node.path for node in passed_over if is_eligible(round, node))
+            passed_over = siblings[: chosen.rank] if is_ordered(round, chosen) else []
+            overruled = eligible_among(round, passed_over)
             enter(round, chosen, _why_chosen(round, chosen), overruled)
     if chosen is not None and chosen.regions:
         select_within(round, chosen)
@@ -42,8 +51,7 @@ def active_among(round: Round, siblings: list[Node]) -> Node | None:
 
 
 def enter(round: Round, node: Node, reason: str, overruled: tuple[str, ...] = ()) -> None:
-    rivals = [other for other in node.siblings if node.mode.score and other.mode.score and admits(round, other)]
-    scores = {other.path: score_of(round, other) for other in rivals} or None
+    scores = _scores(round, node.siblings) if node.mode.score else None
     round.emit(Entered(node.path, round.mind.modes_entered + 1, reason, overruled, scores))
     if node.timed or overruled:
         round.unsettled = True
@@ -51,14 +59,24 @@ def enter(round: Round, node: Node, reason: str, overruled: tuple[str, ...] = ()
         fail(round, node, "its on_enter hook raised", shut=True)
 
 
+def _scores(round: Round, siblings: list[Node]) -> dict[str, float] | None:
+    admitted = [node for node in siblings if node.mode.score and admits(round, node)]
+    return {node.path: score_of(round, node) for node in admitted} or None
+
+
 def leave(round: Round, path: str, reason: str) -> None:
     """Exit a mode and those inside it, innermost first."""
     mind = round.mind
-    for inner in [inner for inner in reversed(mind.active) if inner == path or inner.startswith(f"{path}/")]:
-        _discard_candidate(round, inner)
-        for command in [command for command, order in mind.commands.items() if order.mode == inner]:
-            round.cancel(command)
-        round.emit(Exited(inner, mind.active[inner].instance, reason))
+    for inner in list(mind.active)[::-1]:
+        if inner != path and not inner.startswith(f"{path}/"):
+            continue
+        active = mind.active[inner]
+        if active.query is not None or active.phase is WAITING:
+            _discard_candidate(round, inner)
+        for command, order in mind.commands.items():
+            if order.mode == inner:
+                round.cancel(command)
+        round.emit(Exited(inner, active.instance, reason))
         round.agent.trees.pop(inner, None)
         node = round.machine.nodes.get(inner)
         if node is not None and node.mode.on_exit is not None:

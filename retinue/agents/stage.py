@@ -11,11 +11,12 @@ from retinue.agents.crowd import Aftermath, Batch, Crowd
 from retinue.agents.decision import decide
 from retinue.agents.inputs import Input, Joined, Observed, Opened, Removed, Shared, Spawned, Told
 from retinue.agents.machine import Machine
-from retinue.agents.mind import WAITING, Arrival, Mind
+from retinue.agents.mind import WAITING, Arrival, Mind, News
 from retinue.agents.records import Record
 from retinue.agents.records.acting import Issued
 from retinue.agents.records.directing import Sent
 from retinue.model.steps import Step
+from retinue.model.values import Value
 
 _CHUNK = 32
 """Under a time budget, how many rounds run between looks at the clock."""
@@ -39,26 +40,37 @@ class Stage:
         self._alarms: dict[int, list[int]] = {}
         self._no_machine = Machine()
         self._free: Usage | None = None
+        self._has_claims = False
         self._reopen()
 
     def attach(self, instance: int, machine: Machine) -> Agent:
         mind = self.crowd.minds[instance]
         agent = self.agents[instance] = Agent(mind, machine)
         self._stirred.add(instance)
+        self._has_claims |= machine.claims
         return agent
 
     def feed(self, item: Input) -> None:
         """An input takes effect at once, and is committed with the next batch."""
-        self._inputs.append(item)
         if type(item) is Told:
-            self.crowd.take(item)
-            self._stirred.add(item.instance)
+            self.tell(self.crowd.minds[item.instance], item.news)
         elif type(item) is Observed:
-            self.crowd.take(item)
-            if item.instance in self.agents and not item.changes.keys().isdisjoint(self.agents[item.instance].watched):
-                self._stirred.add(item.instance)
+            self.observe(self.crowd.minds[item.instance], item.changes)
         else:
             self._rearrange(item)
+
+    def tell(self, mind: Mind, news: News) -> None:
+        self._inputs.append(Told(mind.instance, news))
+        mind.inbox.append(news)
+        self._stirred.add(mind.instance)
+
+    def observe(self, mind: Mind, changes: dict[str, Value]) -> None:
+        self._inputs.append(Observed(mind.instance, changes))
+        mind.facts.update(changes)
+        if mind.instance not in self._stirred and (agent := self.agents.get(mind.instance)) is not None:
+            for fact in changes:
+                if fact in agent.watched:
+                    self._stirred.add(mind.instance)
 
     def waves(self, tick: int, second: bool, has_time: Callable[[], bool] | None = None) -> Iterator[list[Agent]]:
         """The agents that have news. Each wave must have decided before the next is asked for."""
@@ -92,15 +104,14 @@ class Stage:
 
     def decide(self, agent: Agent) -> None:
         mind, alarm = agent.mind, agent.alarm
-        shares = bool(agent.machine.shared or mind.holdings or mind.waits)
+        if agent.machine.shared or mind.holdings or mind.waits:
+            self._sharing.append(agent)
         room = UNLIMITED if self._free is None else self._free.plus(usage_of(mind))
         record = decide(agent, self.crowd.tick, room, self._surroundings)
         if record is not None:
             self._records.append(record)
-        if shares:
-            self._sharing.append(agent)
-        if record is not None and mind.holdings:
-            self.commons.board.grant(mind)
+            if mind.holdings:
+                self.commons.board.grant(mind)
         if self._free is not None:
             self._free = room.plus(usage_of(mind), -1)
         if agent.alarm is not None and agent.alarm != alarm:
@@ -112,7 +123,7 @@ class Stage:
             mind = agent.mind
             if mind.leaving is not None and mind.active and agent.machine is not self._no_machine:
                 record = decide(Agent(deepcopy(mind), agent.machine), mind.leaving, UNLIMITED, self._surroundings)
-                entries = record.entries if record else []
+                entries = record.entries if record else ()
                 mind.parting_steps = tuple(Step(entry.name, entry.args) for entry in entries if type(entry) is Issued)
                 mind.parting_events = tuple(entry.event for entry in entries if type(entry) is Sent)
 
@@ -129,6 +140,7 @@ class Stage:
         return batch, aftermath
 
     def _rearrange(self, item: Input) -> None:
+        self._inputs.append(item)
         if type(item) is Joined and (agent := self.agents.get(item.instance)) is not None:
             self.commons.watch(agent.mind, agent.machine.shared, ())
         self.crowd.take(item)
@@ -157,6 +169,8 @@ class Stage:
 
     def _split(self, agents: list[Agent]) -> list[list[Agent]]:
         """Those who may take capacity or a claim go last, and one at a time."""
+        if self._free is None and not self._has_claims:
+            return [agents]
         together, rivals = [], []
         for agent in agents:
             if self._free is not None or (agent.machine.claims and _may_claim(agent)):

@@ -1,5 +1,6 @@
 """The close-up of one NPC: its state at each tick in which something about it changed."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from retinue.agents.commons import Commons
@@ -31,7 +32,7 @@ class CloseUp:
         self._texts = texts
         self._facts: dict[str, Any] = {}
 
-    def capture(self, crowd: Crowd, commons: Commons, mind: Mind, entries: list[AnyEntry]) -> None:
+    def capture(self, crowd: Crowd, commons: Commons, mind: Mind, entries: Sequence[AnyEntry]) -> None:
         text, explainer = self._texts, Explainer(crowd, commons, mind)
         changed = [
             name for name, value in explainer.facts.items() if name not in self._facts or self._facts[name] != value

@@ -41,7 +41,7 @@ def decisions_in(batches: Iterable[Batch], npc: str | None = None) -> Iterator[D
     for batch in batches:
         for position, record in enumerate(batch.records, batch.position + 1):
             if npc is None or record.npc == npc:
-                yield Decision(position, batch.tick, record.npc, record.round, record.kind, record.entries)
+                yield Decision(position, batch.tick, record.npc, record.round, record.kind, list(record.entries))
 
 
 class Description(NamedTuple):

@@ -16,8 +16,9 @@ from retinue.agents.commons import WORLD, shared_value
 from retinue.agents.crowd import Crowd
 from retinue.agents.inputs import Told
 from retinue.agents.machine import Machine
-from retinue.agents.mind import PLANNING, Arrival
+from retinue.agents.mind import PLANNING, Arrival, OpenQuery
 from retinue.agents.patching import carried_over
+from retinue.model.values import Value
 from retinue.planners.brief import Answer, Request
 from retinue.planners.cache import PlanCache
 from retinue.runtime.counters import Counters
@@ -68,13 +69,7 @@ class Dispatcher:
             return
         assert active.query is not None
         query, brief, crowd, options = active.query, node.brief, self._crowd, self.options
-        snapshot = query.snapshot
-        if agent.unchecked:  # it may be from before a patch to the facts
-            defaults = {declaration.name: declaration.default for declaration in agent.machine.shared}
-            snapshot = defaults | snapshot | carried_over(snapshot, mind.facts, agent.machine)
-        if shared := [declaration for declaration in agent.machine.shared if not declaration.places]:
-            world, squad = query.shared or ({}, {})
-            snapshot = snapshot | {d.name: shared_value(d, world if d.shared == WORLD else squad) for d in shared}
+        snapshot = _whole_snapshot(agent, query) if agent.unchecked or agent.machine.shared else query.snapshot
         stream = f"{crowd.seed}/{mind.npc}/{mind.born}/query {query.id}"
         budget = node.mode.budget or crowd.settings.search_budget
         job = Job(
@@ -161,3 +156,15 @@ class Dispatcher:
 
     def read_counters(self) -> Counters:
         return replace(self.counters, queue_depth=len(self._pool))
+
+
+def _whole_snapshot(agent: Agent, query: OpenQuery) -> dict[str, Value]:
+    """With the shared facts, which a record leaves out."""
+    snapshot, machine = query.snapshot, agent.machine
+    if agent.unchecked:  # it may be from before a patch to the facts
+        defaults = {declaration.name: declaration.default for declaration in machine.shared}
+        snapshot = defaults | snapshot | carried_over(snapshot, agent.mind.facts, machine)
+    world, squad = query.shared or ({}, {})
+    return snapshot | {
+        d.name: shared_value(d, world if d.shared == WORLD else squad) for d in machine.shared if not d.places
+    }

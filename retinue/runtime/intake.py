@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import partial
 
 from retinue.agents.agent import Agent
-from retinue.agents.inputs import Input, Pictured, Told
-from retinue.agents.mind import Receipt
+from retinue.agents.inputs import Input, Pictured
+from retinue.agents.mind import Mind, News, Receipt
 from retinue.agents.records.acting import issuer_of, parse_command_id
 from retinue.agents.stage import Stage
 from retinue.model.commands import Command, Outcome
@@ -41,10 +41,16 @@ class Intake:
     def feed(self, item: Input) -> None:
         if self.busy or self.closed:
             self.when_free(self.feed, item)
-        elif getattr(item, "instance", None) in self._minds or not hasattr(item, "instance"):
-            if not self.has_news:
-                self.has_news = type(item) is not Pictured
+        else:
+            self.has_news |= type(item) is not Pictured
             self.stage.feed(item)
+
+    def tell(self, mind: Mind, news: News) -> None:
+        if self.busy or self.closed:
+            self.when_free(self.tell, mind, news)
+        else:
+            self.has_news = True
+            self.stage.tell(mind, news)
 
     def release(self) -> None:
         self.busy = False
@@ -65,7 +71,7 @@ class Intake:
         # A late or repeated receipt finds its command settled, and changes nothing.
         elif mind is not None and command_id in mind.commands and not (mind.inbox and mind.has_receipt(command_id)):
             self.has_news = True
-            self.stage.feed(Told(mind.instance, receipt))
+            self.stage.tell(mind, receipt)
 
     def _check_given(self, command: str, npc: str | None) -> None:
         try:

@@ -8,7 +8,7 @@ from py_trees.composites import Sequence
 
 from retinue.agents.execution import private_tree
 from retinue.agents.explaining import Explainer
-from retinue.agents.inputs import Joined, Observed, Told
+from retinue.agents.inputs import Joined
 from retinue.agents.machine import Machine
 from retinue.agents.mind import Active, Directive, Mind, News, Phase, Signal
 from retinue.model.commands import Event
@@ -42,11 +42,7 @@ class Npc:
         self._check_present()
         if facts:
             named = {**facts, **named}
-        changes = self._changes(named)
-        if self._intake.busy:
-            self._intake.when_free(self._observe, named)
-        elif changes:
-            self._intake.feed(Observed(self.instance, changes))
+        self._observe(named)
 
     def sense(self, sensor: "Sensor", *, every: int = 1) -> None:
         """Observe what `sensor(npc)` returns, every so many ticks. Different NPCs' turns fall in different ticks."""
@@ -143,14 +139,18 @@ class Npc:
 
     def _tell(self, news: News) -> None:
         self._check_present()
-        self._intake.feed(Told(self.instance, news))
+        self._intake.tell(self._mind, news)
 
     def _innermost(self) -> Active:
         return next(reversed(self._mind.active.values()), None) or Active(0, 0)
 
     def _observe(self, given: Mapping[Any, object]) -> None:
-        if changes := self._changes(given):
-            self._intake.feed(Observed(self.instance, changes))
+        changes, intake = self._changes(given), self._intake
+        if intake.busy or (changes and intake.closed):
+            intake.when_free(self._observe, given)
+        elif changes:
+            intake.has_news = True
+            intake.stage.observe(self._mind, changes)
 
     def _changes(self, given: Mapping[Any, object]) -> dict[str, Value]:
         known, sensed = self._mind.facts, self.machine.sensed

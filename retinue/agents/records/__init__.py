@@ -53,7 +53,7 @@ class Record(Struct, frozen=True, array_like=True, gc=False):
     npc: str
     instance: int
     round: int
-    entries: list[AnyEntry]
+    entries: tuple[AnyEntry, ...]
 
     @property
     def kind(self) -> str:

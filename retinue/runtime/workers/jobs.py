@@ -1,6 +1,6 @@
 """A committed query on its way to a planner and back."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from retinue.agents.mind import PLANNING, Mind, OpenQuery
 from retinue.planners.brief import Answer, Brief, Request
@@ -9,8 +9,7 @@ from retinue.planners.results import Broken
 MAX_ATTEMPTS = 3
 
 
-@dataclass(eq=False, slots=True)
-class Job:
+class Job(Struct, eq=False):
     mind: Mind
     mode: str
     query: OpenQuery
