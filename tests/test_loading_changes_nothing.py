@@ -22,6 +22,7 @@ from retinue import (
     open_runtime,
     replay,
 )
+from retinue.journal.reader import Reader
 from retinue.planners import Goap
 
 need, fed, alarm = Fact("need", 0), Fact("fed", False), Fact("alarm", False, shared="world")
@@ -94,3 +95,16 @@ def test_a_random_game(seed, tmp_path):
     assert len(story) > 20
     assert play(seed, reload_each_tick=True) == story
     assert replay(journal.path, machine()).difference is None
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_checkpoint_that_was_prepared_over_several_ticks_holds_the_minds_as_they_were_at_its_own(seed, tmp_path):
+    journal = Journal(tmp_path / "a.db", checkpoint_ticks=13 + seed, keep_ticks=None)
+    play(seed, reload_each_tick=False, journal=journal)
+    with Reader.open(journal.path) as reader:
+        crowd, serial = reader.checkpoint(latest=False)
+        for batch in reader.batches(serial):
+            crowd.apply(batch)
+            if batch.tick % journal.checkpoint_ticks == 0 and not batch.second:
+                assert reader.checkpoint(latest=True, by=batch.tick)[0].minds == crowd.minds
+    assert crowd.tick == 60

@@ -27,6 +27,11 @@ def encode(value: object) -> bytes:
     return seal(msgspec.msgpack.encode(value))
 
 
+def encode_part(value: object) -> msgspec.Raw:
+    """What `encode` copies as it is, in the value's place."""
+    return msgspec.Raw(msgspec.msgpack.encode(value))
+
+
 def decode(blob: bytes, kind: type[T], what: str) -> T:
     try:
         return _decoder(kind).decode(unseal(blob, what))  # type: ignore[no-any-return,arg-type]

@@ -2,13 +2,14 @@
 
 import contextlib
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from os import PathLike
 from pathlib import Path
 
 from retinue.agents.crowd import Batch, Crowd
 from retinue.journal import codec
+from retinue.journal.draft import LEAD_TICKS, Draft
 from retinue.journal.flusher import Flusher
 from retinue.journal.reader import Reader, Recovered
 from retinue.journal.saves import Save
@@ -55,6 +56,8 @@ class Writer:
         self._serial = self._prunable = self._pruned = 0
         self._around_commit: Callable[[int], AbstractContextManager[object]] = contextlib.nullcontext
         self._until_checkpoint = _BYTES_TO_RECOVER
+        self._due_early: int | None = None
+        self._draft = Draft()
         self.name = name_of(self._path)
 
     def recover(self) -> Recovered | None:
@@ -92,16 +95,17 @@ class Writer:
     def reader(self) -> Reader:
         return Reader(self._connection, self._path)
 
-    def commit(self, batch: Batch, crowd: Crowd, game_state: bytes | None) -> None:
-        """`crowd` is as the batch left it."""
+    def commit(self, batch: Batch, crowd: Crowd, told: Iterable[int], game_state: bytes | None) -> None:
+        """`crowd` is as the batch left it, and `told` are the instances to which it sent an event."""
+        self._draft.forget(batch, told)
         serial, execute, blob = self._serial + 1, self._connection.execute, codec.encode(batch)
         with self._around_commit(len(blob) + len(game_state or b"")), explained(self._path), self._connection:
             execute("BEGIN IMMEDIATE")
             execute("INSERT INTO batches VALUES (?, ?)", (serial, blob))
             self._store(batch.tick, game_state)
             self._until_checkpoint -= len(blob)
-            if not batch.second and (batch.tick % self._journal.checkpoint_ticks == 0 or self._until_checkpoint < 0):
-                self._checkpoint(serial, crowd)
+            if not batch.second:
+                self._work_on_checkpoint(serial, crowd)
             if self._pruned < self._prunable:
                 self._pruned = min(self._pruned + _PRUNED_PER_COMMIT, self._prunable)
                 execute("DELETE FROM batches WHERE serial <= ?", (self._pruned,))
@@ -114,10 +118,21 @@ class Writer:
         if game_state is not None:
             self._connection.execute("REPLACE INTO game VALUES (1, ?, ?)", (tick, codec.seal(game_state)))
 
+    def _work_on_checkpoint(self, serial: int, crowd: Crowd) -> None:
+        if self._until_checkpoint < 0:
+            self._due_early = self._due_early or crowd.tick + LEAD_TICKS
+        ticks_left = -crowd.tick % self._journal.checkpoint_ticks
+        if self._due_early is not None:
+            ticks_left = min(ticks_left, self._due_early - crowd.tick)
+        if ticks_left == 0:
+            self._checkpoint(serial, crowd)
+        elif ticks_left <= LEAD_TICKS:
+            self._draft.extend(crowd)
+
     def _checkpoint(self, serial: int, crowd: Crowd) -> None:
         execute, keep = self._connection.execute, self._journal.keep_ticks
-        execute("INSERT INTO checkpoints VALUES (?, ?, ?)", (serial, crowd.tick, blob := codec.encode(crowd)))
-        self._until_checkpoint = max(_BYTES_TO_RECOVER, 4 * len(blob))
+        execute("INSERT INTO checkpoints VALUES (?, ?, ?)", (serial, crowd.tick, blob := self._draft.finish(crowd)))
+        self._until_checkpoint, self._due_early = max(_BYTES_TO_RECOVER, 4 * len(blob)), None
         if keep is not None:
             query = "SELECT coalesce(max(serial), 0) FROM checkpoints WHERE tick <= ?"
             self._prunable = execute(query, (crowd.tick - keep,)).fetchone()[0]

@@ -121,7 +121,7 @@ class Ticker:
                 agents += wave
             batch, aftermath = stage.finish()
             decided = time.perf_counter()
-            self.writer.commit(batch, self.crowd, game_state)
+            self.writer.commit(batch, self.crowd, aftermath.told, game_state)
         except BaseException as error:  # the minds are now ahead of the journal
             self._stopped = error
             raise
