@@ -14,8 +14,9 @@ would write nothing. That is what lets the runtime wake an NPC only for a fact t
 the alarm that it set, and what lets recovery wake everyone without changing the story.
 """
 
-from retinue.agents.agent import Agent, Surroundings
-from retinue.agents.capacity import Usage
+from collections.abc import Callable, Iterator
+from typing import TypeAlias
+
 from retinue.agents.claiming import let_go
 from retinue.agents.directing import obey, review_order, stand_down
 from retinue.agents.failures import is_shut, review_budgets
@@ -23,61 +24,53 @@ from retinue.agents.firing import fire_on_events, fire_timers
 from retinue.agents.mind import Arrival, Directive, Receipt, Signal
 from retinue.agents.patching import leave_what_is_gone
 from retinue.agents.pursuit import Pursuit
-from retinue.agents.records import Record
 from retinue.agents.records.acting import Abandoned, Closed
 from retinue.agents.records.directing import Sent
 from retinue.agents.records.planning import Discarded, Verdict
 from retinue.agents.records.steering import Deferred, Departed, Heard
 from retinue.agents.round import Round
 from retinue.agents.selection import leave, select
-from retinue.model.view import Facts
 
 MAX_TURNS = 32
 """How often steps 2 to 5 may repeat. Modes that throw events at each other for ever go on in the next tick."""
 
 
-def decide(agent: Agent, tick: int, room: Usage, surroundings: Surroundings) -> Record | None:
-    mind, machine = agent.mind, agent.machine
-    round = Round(
-        agent, mind, machine, tick, mind.round + 1, room, surroundings, Facts(mind.facts, surroundings.statics)
-    )
-    if machine.shared:
-        round.refresh_facts()
-    directives = _take_news(round)
-    if mind.commands:
-        _abandon_overdue(round)
-    if agent.unchecked:
-        agent.unchecked = False
-        if mind.leaving is None:
-            leave_what_is_gone(round)
-    for directive in directives:
-        if directive.verb == "suspend" and mind.suspended is None and mind.leaving is None:
-            _wind_down(round)
-        obey(round, directive)
-    if mind.leaving is not None:
-        _withdraw(round)
-    elif mind.suspended is not None:
-        _stand_still(round)
-    else:
-        _deliberate(round)
-    for arrival in round.arrivals:
-        round.emit(Discarded(arrival.mode, arrival.query, Verdict.EXPIRED, "that query is no longer open"))
-    _rest(round)
-    return Record(mind.npc, mind.instance, round.number, tuple(round.entries)) if round.entries else None
+Errand: TypeAlias = tuple[Callable[[Round], None], list[Round]]
+"""Work for the state machines of these rounds' NPCs. The runtime gives it to their tasks."""
 
 
-def _take_news(round: Round) -> list[Directive]:
-    directives = []
-    for news in round.mind.inbox.copy():
+def decide(rounds: list[Round]) -> Iterator[Errand]:
+    """Play rounds that cannot affect each other. Each errand must be done before the next is asked for."""
+    for round in rounds:
+        _take_news(round)
+    free = rounds
+    if directed := [round for round in rounds if _is_directed(round)]:
+        yield _follow_directions, directed
+        free = [round for round in rounds if round.mind.leaving is None and round.mind.suspended is None]
+    yield from _deliberate(free)
+    for round in rounds:
+        _rest(round)
+
+
+def run_in_place(errands: Iterator[Errand]) -> None:
+    for work, rounds in errands:
+        for round in rounds:
+            work(round)
+
+
+def _take_news(round: Round) -> None:
+    mind = round.mind
+    for news in mind.inbox.copy():
         if type(news) is Receipt:
-            round.emit(Closed(news.command, round.mind.commands[news.command].name, news.outcome, news.reason))
+            round.emit(Closed(news.command, mind.commands[news.command].name, news.outcome, news.reason))
         elif type(news) is Arrival:
             round.arrivals.append(news)
         elif type(news) is Signal:
             round.signals.append(news)
         elif type(news) is Directive:
-            directives.append(news)
-    return directives
+            round.directives += (news,)
+    if mind.commands:
+        _abandon_overdue(round)
 
 
 def _abandon_overdue(round: Round) -> None:
@@ -87,54 +80,83 @@ def _abandon_overdue(round: Round) -> None:
             round.emit(Abandoned(command, order.name))
 
 
+def _is_directed(round: Round) -> bool:
+    mind = round.mind
+    return round.agent.unchecked or mind.leaving is not None or mind.suspended is not None or bool(round.directives)
+
+
+def _follow_directions(round: Round) -> None:
+    """A patch, a removal and the game's directives come before the NPC's own wishes."""
+    agent, mind = round.agent, round.mind
+    if agent.unchecked and mind.leaving is None:
+        leave_what_is_gone(round)
+    agent.unchecked = False
+    for directive in round.directives:
+        if directive.verb == "suspend" and mind.suspended is None and mind.leaving is None:
+            _wind_down(round)
+        obey(round, directive)
+    if mind.leaving is not None:
+        _withdraw(round)
+    elif mind.suspended is not None:
+        _stand_still(round)
+
+
 def _wind_down(round: Round) -> None:
     """What has just succeeded takes effect before a suspension, so that it is not done again after it."""
     from_outside, round.signals = round.signals, []
-    _deliberate(round, starting_work=False)
+    run_in_place(_deliberate([round], starting_work=False))
     round.signals += from_outside
 
 
-def _deliberate(round: Round, starting_work: bool = True) -> None:
-    mind, machine = round.mind, round.machine
+def _deliberate(rounds: list[Round], starting_work: bool = True) -> Iterator[Errand]:
     for _ in range(MAX_TURNS):
-        round.unsettled = False
-        if mind.budgets:
-            review_budgets(round)
-        _pursue(round, advancing=False)
-        ended_order = None if mind.order is None else review_order(round, mind.order)
-        if round.signals:
-            if not mind.active or mind.order is not None:
-                select(round, machine.top)
-            fire_on_events(round)
-        if ended_order is not None:
-            stand_down(round, ended_order)
-        if machine.has_timers:
-            fire_timers(round)
-        decided = len(round.entries)
-        select(round, machine.top)
-        if len(round.entries) > decided and (mind.order is not None or machine.scores_parents):
-            round.unsettled = True  # what is active inside a mode bears on its order and on its bid
-        if mind.holdings or mind.waits:
-            let_go(round)
-        if starting_work and not round.unsettled:
-            _pursue(round, advancing=True)
-        if not round.unsettled:
+        for round in rounds:
+            round.unsettled = False
+            if round.mind.budgets:
+                review_budgets(round)
+        _pursue(rounds, advancing=False)
+        yield _steer, rounds
+        if starting_work:
+            _pursue([round for round in rounds if not round.unsettled], advancing=True)
+        if not (rounds := [round for round in rounds if round.unsettled]):
             return
-    round.emit(Deferred((*round.signals, *round.arrivals)))
-    round.arrivals = []
-    round.wake_at(round.tick + 1)
+    for round in rounds:
+        round.emit(Deferred((*round.signals, *round.arrivals)))
+        round.arrivals = []
+        round.wake_at(round.tick + 1)
 
 
-def _pursue(round: Round, advancing: bool) -> None:
-    mind = round.mind
-    for path in mind.active:
-        node = round.machine.nodes[path]
-        if node.mode.works and not (mind.budgets and is_shut(mind, path)):
-            pursuit = Pursuit(round, node, mind.active[path], advancing)
-            try:
-                pursuit.advance() if advancing else pursuit.settle()
-            except Exception as error:
-                pursuit.contain(error)
+def _steer(round: Round) -> None:
+    mind, machine = round.mind, round.machine
+    ended_order = None if mind.order is None else review_order(round, mind.order)
+    if round.signals:
+        if not mind.active or mind.order is not None:
+            select(round, machine.top)
+        fire_on_events(round)
+    if ended_order is not None:
+        stand_down(round, ended_order)
+    if machine.has_timers:
+        fire_timers(round)
+    decided = len(round.entries)
+    select(round, machine.top)
+    if len(round.entries) > decided and (mind.order is not None or machine.scores_parents):
+        round.unsettled = True  # what is active inside a mode bears on its order and on its bid
+    if mind.holdings or mind.waits:
+        let_go(round)
+
+
+def _pursue(rounds: list[Round], advancing: bool) -> None:
+    stage = Pursuit.advance if advancing else Pursuit.settle
+    for round in rounds:
+        mind = round.mind
+        for path in mind.active:
+            node = round.machine.nodes[path]
+            if node.mode.works and not (mind.budgets and is_shut(mind, path)):
+                pursuit = Pursuit(round, node, mind.active[path], advancing)
+                try:
+                    stage(pursuit)
+                except Exception as error:
+                    pursuit.contain(error)
 
 
 def _withdraw(round: Round) -> None:
@@ -160,12 +182,13 @@ def _stand_still(round: Round) -> None:
 
 
 def _rest(round: Round) -> None:
-    """Note what should wake the NPC."""
+    """Drop the candidates that no mode took, and note what should wake the NPC."""
     agent, mind = round.agent, round.mind
+    for arrival in round.arrivals:
+        round.emit(Discarded(arrival.mode, arrival.query, Verdict.EXPIRED, "that query is no longer open"))
     for order in mind.commands.values():
         if (since := order.cancelled or mind.leaving) is not None:
             round.wake_at(max(since + round.settings.cancel_ticks, round.tick + 1))
-    agent.alarm = round.alarm
     agent.watched = {}
     for ref in round.facts.seen:
         agent.watched[ref if isinstance(ref, str) else ref[0]] = None

@@ -10,7 +10,7 @@ from retinue.agents.agent import Agent, Surroundings
 from retinue.agents.capacity import Usage
 from retinue.agents.hooks import Context, Hook, outputs_of
 from retinue.agents.machine import Machine, Node
-from retinue.agents.mind import SATISFIED, Arrival, Mind, Place, Signal
+from retinue.agents.mind import SATISFIED, Arrival, Directive, Mind, Place, Signal
 from retinue.agents.records import AnyEntry, open_round
 from retinue.agents.records.acting import Cancelled, Issued, command_id
 from retinue.agents.records.directing import Sent
@@ -40,6 +40,7 @@ class Round(Struct):
     entries: list[AnyEntry] = []
     signals: list[Signal] = []
     arrivals: list[Arrival] = []
+    directives: tuple[Directive, ...] = ()
     alarm: int | None = None
     unsettled: bool = False
     """Set by any change after which what was already considered must be considered again."""
@@ -167,3 +168,11 @@ class Round(Struct):
             raise UsageError(f"the world could not answer {question!r}") from error
         self.emit(Asked(question, frozen, answer))
         return answer
+
+
+def begin_round(agent: Agent, tick: int, room: Usage, surroundings: Surroundings) -> Round:
+    mind, facts = agent.mind, Facts(agent.mind.facts, surroundings.statics)
+    round = Round(agent, mind, agent.machine, tick, mind.round + 1, room, surroundings, facts)
+    if agent.machine.shared:
+        round.refresh_facts()
+    return round

@@ -8,18 +8,21 @@ from retinue.agents.agent import Agent, Oracle, Surroundings
 from retinue.agents.capacity import UNLIMITED, Usage, limits_of, usage_of
 from retinue.agents.commons import Commons
 from retinue.agents.crowd import Aftermath, Batch, Crowd
-from retinue.agents.decision import decide
+from retinue.agents.decision import Errand, decide, run_in_place
 from retinue.agents.inputs import Input, Joined, Observed, Opened, Removed, Shared, Spawned, Told
 from retinue.agents.machine import Machine
 from retinue.agents.mind import WAITING, Arrival, Mind, News
 from retinue.agents.records import Record
 from retinue.agents.records.acting import Issued
 from retinue.agents.records.directing import Sent
+from retinue.agents.round import Round, begin_round
 from retinue.model.steps import Step
 from retinue.model.values import Value
 
 _CHUNK = 32
 """Under a time budget, how many rounds run between looks at the clock."""
+_ABREAST = 64
+"""How many rounds are played side by side. More would no longer fit in the processor's cache."""
 
 
 class Stage:
@@ -102,30 +105,28 @@ class Stage:
             for instance in instances:
                 self._overdue.pop(instance, None)
 
-    def decide(self, agent: Agent) -> None:
-        mind, alarm = agent.mind, agent.alarm
-        if agent.machine.shared or mind.holdings or mind.waits:
-            self._sharing.append(agent)
-        room = UNLIMITED if self._free is None else self._free.plus(usage_of(mind))
-        record = decide(agent, self.crowd.tick, room, self._surroundings)
-        if record is not None:
-            self._records.append(record)
-            if mind.holdings:
-                self.commons.board.grant(mind)
-        if self._free is not None:
-            self._free = room.plus(usage_of(mind), -1)
-        if agent.alarm is not None and agent.alarm != alarm:
-            self._alarms.setdefault(agent.alarm, []).append(mind.instance)
+    def decide(self, wave: list[Agent]) -> Iterator[Errand]:
+        """Each errand must be done before the next is asked for."""
+        tick, surroundings = self.crowd.tick, self._surroundings
+        # Under a limit, a wave is one agent.
+        room = UNLIMITED if self._free is None or not wave else self._free.plus(usage_of(wave[0].mind))
+        for start in range(0, len(wave), _ABREAST):
+            rounds = [begin_round(agent, tick, room, surroundings) for agent in wave[start : start + _ABREAST]]
+            self._sharing += [r.agent for r in rounds if r.machine.shared or r.mind.holdings or r.mind.waits]
+            yield from decide(rounds)
+            self._conclude(rounds)
+        if room is not UNLIMITED:
+            self._free = room.plus(usage_of(wave[0].mind), -1)
 
     def prepare_partings(self) -> None:
         """Before a save: run the exit hooks of those about to leave, on copies, while their machines are here."""
         for agent in self.agents.values():
             mind = agent.mind
             if mind.leaving is not None and mind.active and agent.machine is not self._no_machine:
-                record = decide(Agent(deepcopy(mind), agent.machine), mind.leaving, UNLIMITED, self._surroundings)
-                entries = record.entries if record else ()
-                mind.parting_steps = tuple(Step(entry.name, entry.args) for entry in entries if type(entry) is Issued)
-                mind.parting_events = tuple(entry.event for entry in entries if type(entry) is Sent)
+                round = begin_round(Agent(deepcopy(mind), agent.machine), mind.leaving, UNLIMITED, self._surroundings)
+                run_in_place(decide([round]))
+                mind.parting_steps = tuple(Step(e.name, e.args) for e in round.entries if type(e) is Issued)
+                mind.parting_events = tuple(e.event for e in round.entries if type(e) is Sent)
 
     def finish(self) -> tuple[Batch, Aftermath]:
         self._publish()
@@ -138,6 +139,18 @@ class Stage:
         for instance in aftermath.departed:
             del self.agents[instance]
         return batch, aftermath
+
+    def _conclude(self, rounds: list[Round]) -> None:
+        for round in rounds:
+            agent, mind = round.agent, round.mind
+            if round.entries:
+                self._records.append(Record(mind.npc, mind.instance, round.number, tuple(round.entries)))
+                if mind.holdings:
+                    self.commons.board.grant(mind)
+            if round.alarm != agent.alarm:
+                agent.alarm = round.alarm
+                if round.alarm is not None:
+                    self._alarms.setdefault(round.alarm, []).append(mind.instance)
 
     def _rearrange(self, item: Input) -> None:
         self._inputs.append(item)

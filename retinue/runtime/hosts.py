@@ -1,14 +1,14 @@
 """One trio task for each NPC, parked until it has news."""
 
 import types
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator
 
 import outcome
 import trio
 from trio.lowlevel import Abort, Task, current_task, reschedule, wait_task_rescheduled
 
 from retinue.agents.agent import Agent
-from retinue.agents.stage import Stage
+from retinue.agents.round import Round
 
 
 def _stay_parked(_: object) -> Abort:
@@ -17,11 +17,13 @@ def _stay_parked(_: object) -> Abort:
 
 
 class Hosts:
-    def __init__(self, stage: Stage, nursery: trio.Nursery) -> None:
-        self._stage, self._nursery = stage, nursery
-        self._parked: dict[Agent, Task] = {}
-        self._running = 0
-        self._waiter: Task | None = None
+    def __init__(self, nursery: trio.Nursery) -> None:
+        self._nursery = nursery
+        self._tasks: dict[Agent, Task] = {}
+        self._work: Callable[[Round], None]
+        self._rounds: dict[Agent, Round] = {}
+        """Those on which the work has yet to be done."""
+        self._waiter: Task
         self._error: BaseException | None = None
         self._closed = False
         # Each await would leave objects alive until the NPC's next news, and in a crowd those bring on full
@@ -29,13 +31,14 @@ class Hosts:
         self._park = wait_task_rescheduled(_stay_parked).send(None)
         self._wake = outcome.Value(None)
 
-    async def run(self, agents: Sequence[Agent]) -> None:
-        """Have each agent's task decide a round. Trio runs them in any order."""
-        if not agents:
+    async def run(self, work: Callable[[Round], None], rounds: list[Round]) -> None:
+        """Have each NPC's task do the work on its round. Trio runs them in any order."""
+        if not rounds:
             return
-        self._running, self._waiter = len(agents), current_task()
-        for agent in agents:
-            if (task := self._parked.pop(agent, None)) is not None:
+        self._work, self._waiter = work, current_task()
+        self._rounds = {round.agent: round for round in rounds}
+        for agent in self._rounds:
+            if (task := self._tasks.get(agent)) is not None:
                 reschedule(task, self._wake)
             else:
                 self._nursery.start_soon(self._host, agent, name=agent.mind.npc)
@@ -46,23 +49,26 @@ class Hosts:
 
     def close(self) -> None:
         self._closed = True
-        while self._parked:
-            reschedule(self._parked.popitem()[1])
+        while self._tasks:
+            agent, task = self._tasks.popitem()
+            if agent not in self._rounds:  # or it is awake already
+                reschedule(task, self._wake)
 
     async def _host(self, agent: Agent) -> None:
-        await self._live(agent, current_task())
+        self._tasks[agent] = current_task()
+        await self._live(agent)
+        self._tasks.pop(agent, None)
 
     @types.coroutine
-    def _live(self, agent: Agent, task: Task) -> Generator[object, object, None]:
-        while not self._closed:
+    def _live(self, agent: Agent) -> Generator[object, object, None]:
+        while (round := self._rounds.pop(agent, None)) is not None:
             try:
-                self._stage.decide(agent)
+                self._work(round)
             except BaseException as error:  # Ctrl-C, say: the tick raises it, not the nursery
                 self._error = error
-            self._running -= 1
-            if not self._running and self._waiter is not None:
+            del round  # or it would live until the next
+            if not self._rounds:
                 reschedule(self._waiter)
-            if agent.mind.gone:
+            if agent.mind.gone or self._closed:
                 return
-            self._parked[agent] = task
             yield self._park

@@ -94,7 +94,7 @@ class open_runtime:
             intake.stage.feed(Opened(self.settings or Settings()))
             failure: BaseException | None = None
             async with trio.open_nursery() as nursery:
-                hosts = Hosts(intake.stage, nursery)
+                hosts = Hosts(nursery)
                 dispatcher = Dispatcher(start.crowd, planning, nursery, loop.in_game)
                 logger, loop.nursery = DecisionLogger(self.logger), nursery
                 ticker = Ticker(intake, hosts, dispatcher, writer, logger, self.strict)

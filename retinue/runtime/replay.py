@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeAlias
 from msgspec.structs import replace
 
 from retinue.agents.crowd import Batch
+from retinue.agents.decision import run_in_place
 from retinue.agents.inputs import Spawned
 from retinue.agents.machine import Machine
 from retinue.agents.mind import Mind
@@ -84,8 +85,7 @@ class _Replayer:
             if isinstance(item, Spawned):
                 stage.attach(item.instance, self.machine_for(item.npc))
         for wave in stage.recorded_waves(batch):
-            for agent in wave:
-                stage.decide(agent)
+            run_in_place(stage.decide(wave))
         return _first_difference(batch, stage.finish()[0])
 
 

@@ -117,7 +117,8 @@ class Ticker:
         try:
             deadline = time.perf_counter() + (self._budget or 0)
             for wave in stage.waves(tick, second, (lambda: time.perf_counter() < deadline) if self._budget else None):
-                await self._hosts.run(wave)
+                for work, rounds in stage.decide(wave):
+                    await self._hosts.run(work, rounds)
                 agents += wave
             batch, aftermath = stage.finish()
             decided = time.perf_counter()
