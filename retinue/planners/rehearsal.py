@@ -7,6 +7,7 @@ from retinue.model.actions import Action, Rules, rules_of
 from retinue.model.conditions import Condition, first_unmet, shortfall
 from retinue.model.effects import predict
 from retinue.model.steps import Step
+from retinue.model.values import Ref, ref_of
 from retinue.model.view import Facts
 
 Reviser: TypeAlias = Callable[[Step, Facts], Step | None]
@@ -32,13 +33,24 @@ def find_flaw(
     actions: Mapping[str, Action],
     revise: Reviser | None = None,
 ) -> str | None:
-    """Why the steps would not work. Past a step that predicts nothing, anything may be true, so none is found."""
-    for number, step in enumerate(steps, 1):
-        rules, unmet = rules_now(step, facts, actions, revise)
-        if unmet is not None:
-            return f"step {number}, {step}, needs {shortfall(unmet, facts)}"
-        if not rules.effects:
-            return None
-        facts = predict(rules.effects, facts)
-    unmet = first_unmet(goal, facts)
-    return None if unmet is None else f"it ends short of the goal {shortfall(unmet, facts)}"
+    """Why the steps would not work. Past a step that predicts nothing, anything may be true, so none is found.
+
+    A fact that the steps set before anything looks at it does not count as read.
+    """
+    overwritten: list[Ref] = []
+    try:
+        for number, step in enumerate(steps, 1):
+            rules, unmet = rules_now(step, facts, actions, revise)
+            if unmet is not None:
+                return f"step {number}, {step}, needs {shortfall(unmet, facts)}"
+            if not rules.effects:
+                return None
+            facts = predict(rules.effects, facts)
+            overwritten += [
+                ref for effect in rules.effects if (ref := ref_of(effect.fact, effect.key)) not in facts.seen
+            ]
+        unmet = first_unmet(goal, facts)
+        return None if unmet is None else f"it ends short of the goal {shortfall(unmet, facts)}"
+    finally:
+        for ref in overwritten:
+            facts.seen.pop(ref, None)

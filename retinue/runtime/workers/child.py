@@ -15,6 +15,7 @@ from retinue.model.values import Value
 from retinue.planners.brief import Answer, Brief, Request
 from retinue.planners.cache import PlanCache
 from retinue.planners.results import Broken
+from retinue.runtime.workers import wire
 
 MAX_BRIEFS = 1024
 """At this many, the worker and its owner both forget which it has."""
@@ -38,7 +39,7 @@ def serve(connection: Connection, lifeline: Connection, cache_size: int) -> None
                 briefs.clear()
             briefs |= {key: unpack(blob) for key, blob in new_briefs.items()}
             statics |= new_statics
-            connection.send(answer_some(requests, briefs, statics, cache))
+            connection.send([wire.pack(answer) for answer in answer_some(requests, briefs, statics, cache)])
 
 
 def answer_some(

@@ -20,6 +20,7 @@ from retinue.planners.brief import Answer, Brief
 from retinue.planners.cache import PlanCache
 from retinue.runtime.workers import child
 from retinue.runtime.workers.jobs import Job
+from retinue.runtime.workers.wire import Unpacker
 
 
 class Worker(Protocol):
@@ -92,6 +93,7 @@ class ProcessWorker:
         self._statics, self._cache_size, self._parcels = statics, cache_size, parcels
         self._sent_briefs: set[int] = set()
         self._sent_statics: set[str] = set()
+        self._unpacker = Unpacker()
         self._lock = threading.Lock()
         self._process: Any = None
         self._stopped = False
@@ -120,7 +122,7 @@ class ProcessWorker:
         self._sent_statics.update(new_statics)
         requests = [(parcel.key, job.request) for parcel, job in zip(parcels, jobs, strict=True)]
         self._connection.send((new_briefs, new_statics, requests))
-        return self._connection.recv()  # type: ignore[no-any-return]
+        return [self._unpacker.unpack(*packed) for packed in self._connection.recv()]
 
     def stop(self) -> None:
         with self._lock:
