@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from retinue.agents.agent import Agent, Surroundings
 from retinue.agents.capacity import Usage
-from retinue.agents.hooks import Context, Hook, outputs_of
+from retinue.agents.hooks import Context, Hook, Output, outputs_of
 from retinue.agents.machine import Machine, Node
 from retinue.agents.mind import SATISFIED, Arrival, Directive, Mind, Place, Signal
 from retinue.agents.records import AnyEntry, open_round
@@ -24,6 +24,9 @@ from retinue.model.text import traceback_of
 from retinue.model.values import Keyed, Value, freeze
 from retinue.model.view import Facts, store
 from retinue.planners.validation import storable_effect, storable_step
+
+MAX_RAISED = 10_000
+"""Events that an NPC's hooks may raise on it in one round. Two for each one heard would otherwise hang the game."""
 
 
 class Round(Struct):
@@ -47,6 +50,7 @@ class Round(Struct):
     filled: Sequence[Place] = ()
     """Places that it has found, on being refused one, to have been filled earlier in this tick."""
     _issued: int = 0
+    _raised: int = 0
     _random: Random | None = None
 
     @property
@@ -131,6 +135,7 @@ class Round(Struct):
         declared = self.machine.facts
         try:
             outputs = outputs_of(hook, Context(self, self.mind.npc, node.path, event))
+            self._count_raised(outputs)
             steps = [storable_step(item, declared) for item in outputs if not isinstance(item, Event | Effect)]
             self.write([storable_effect(item, declared) for item in outputs if isinstance(item, Effect)])
         except Exception as error:
@@ -145,6 +150,12 @@ class Round(Struct):
                 self.signals.append(Signal(item))
                 self.unsettled = True
         return True
+
+    def _count_raised(self, outputs: list[Output]) -> None:
+        if raised := sum(isinstance(item, Event) and item.to is None for item in outputs):
+            self._raised += raised
+            if self._raised > MAX_RAISED:
+                raise UsageError(f"hooks raised over {MAX_RAISED:,} events in one tick; do they set each other off?")
 
     def fault(self, node: Node, where: str, error: Exception) -> None:
         self.agent.error = self.agent.error or error

@@ -121,6 +121,17 @@ async def test_modes_that_throw_events_at_each_other_cannot_hang_a_tick():
         assert len(entries(ai, "entered")) == len(entries(ai, "exited")) + 1
 
 
+@pytest.mark.parametrize("hook", ["on_enter", "on_exit"])
+async def test_events_that_multiply_are_a_fault_of_that_npc_alone(hook, caplog):
+    storm = Mode("storm", on=[On("go", "storm")], **{hook: lambda _: [Event("go"), Event("go")]})
+    async with playing(strict=False) as (ai, game):
+        ai.spawn("g", Machine(storm, Mode("idle", safe=True))).send("go")
+        ai.spawn("other", Machine(Mode("work", do=[Step("dig")])))
+        await game.run(2)
+        assert (game.started, ai.decided) == (["dig"], [])
+        assert "over 10,000 events in one tick" in caplog.text
+
+
 async def test_hooks_get_the_event_and_write_owned_facts():
     damage = Fact("damage", 0, owned=True)
     alive = Mode("alive", on=[On("hit", do=lambda context: damage.add(context.event.data))])
