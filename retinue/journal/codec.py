@@ -27,6 +27,12 @@ def encode(value: object) -> bytes:
     return seal(msgspec.msgpack.encode(value))
 
 
+def encode_into(buffer: bytearray, value: object) -> None:
+    """As `encode`, for a large value: fresh memory would cost more than the encoding."""
+    msgspec.msgpack.Encoder().encode_into(value, buffer, 4)
+    buffer[:4] = zlib.crc32(memoryview(buffer)[4:]).to_bytes(4)
+
+
 def encode_part(value: object) -> msgspec.Raw:
     """What `encode` copies as it is, in the value's place."""
     return msgspec.Raw(msgspec.msgpack.encode(value))

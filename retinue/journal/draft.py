@@ -17,6 +17,7 @@ _SHARES = 8
 class Draft:
     def __init__(self) -> None:
         self._encoded: dict[int, Raw] = {}
+        self._buffer = bytearray()
 
     def forget(self, batch: Batch, told: Iterable[int]) -> None:
         """Drop the minds that the batch has changed. `told` are those to which its records sent an event."""
@@ -31,7 +32,8 @@ class Draft:
         for instance in islice(sorted(minds.keys() - self._encoded.keys()), len(minds) // _SHARES + 1):
             self._encoded[instance] = codec.encode_part(minds[instance])
 
-    def finish(self, crowd: Crowd) -> bytes:
-        """The same bytes as `codec.encode(crowd)`."""
+    def finish(self, crowd: Crowd) -> bytearray:
+        """The same bytes as `codec.encode(crowd)`, in a buffer that the next checkpoint reuses."""
         encoded, self._encoded = self._encoded, {}
-        return codec.encode(replace(crowd, minds=crowd.minds | encoded))
+        codec.encode_into(self._buffer, replace(crowd, minds=crowd.minds | encoded))
+        return self._buffer

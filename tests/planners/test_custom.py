@@ -109,6 +109,26 @@ async def test_npcs_in_the_same_relevant_situation_share_one_search_within_the_c
         assert (planner.searches, len(game.orders)) == (searches, 60)
 
 
+@pytest.mark.parametrize(("effect", "searches"), [(ammo.set(6), 1), (ammo.add(6), 3)])
+async def test_a_fact_that_a_plan_only_overwrites_does_not_keep_npcs_from_sharing_it(effect, searches):
+    queries = []
+
+    class Drill:
+        cacheable = True
+
+        def plan(self, query):
+            queries.append(query)
+            return Plan([Step("reload", effects=[effect]), Step("shoot", requires=[ammo > 0])])
+
+    machine = Machine(Mode("drill", tasks=["drill"], planner=Drill()), facts=[ammo])
+    async with playing(strict=False) as (ai, game):
+        for rounds in (0, 1, -6):
+            ai.spawn(f"with {rounds}", machine, ammo=rounds)
+        await game.run(2)
+        assert len(queries) == searches
+        assert len(game.orders) == (3 if searches == 1 else 2)
+
+
 class Dicer:
     cacheable = True
 

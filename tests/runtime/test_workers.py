@@ -29,6 +29,20 @@ async def test_each_kind_of_worker_plans_where_it_says(workers, same_process, ma
         assert (pid == os.getpid(), on_main_thread) == (same_process, main_thread)
 
 
+class Echo:
+    def plan(self, query):
+        return Plan([Step("say", (query.facts["word"],))] * query.facts["times"])
+
+
+async def test_steps_that_python_calls_equal_come_back_from_a_process_as_they_were():
+    machine = pursuing([enemy_down], Echo(), facts=[Fact("word", None), Fact("times", 1)])
+    async with playing(workers="process", worker_count=1) as (ai, game):
+        cases = [(1, 1), (True, 1), (1.0, 1), (1, 1), (1, 500)]
+        npcs = [ai.spawn(str(at), machine, word=word, times=times) for at, (word, times) in enumerate(cases)]
+        await game.run(2)
+        assert repr([(npc.steps[0].args[0], len(npc.steps)) for npc in npcs]) == repr(cases)
+
+
 class WaitsForFile:
     def __init__(self, path):
         self.path = path

@@ -3,7 +3,7 @@
 import py_trees
 import pytest
 
-from retinue import Action, Fact, Machine, Mode, Outcome, Phase
+from retinue import Action, Fact, Machine, Mode, Outcome, Phase, Step
 from retinue.planners import Goap
 from tests.kit import ammo, door_open, enemy_seen, entries, guard, hp, in_range, playing, script_soldier, ticks_of
 
@@ -33,6 +33,24 @@ async def test_a_plan_is_a_py_trees_sequence_with_memory():
         for node in tree.iterate():
             node.visit(visitor)
         assert visitor.visited[tree.tip().id] is py_trees.common.Status.RUNNING
+
+
+async def test_npcs_that_run_one_plan_each_keep_their_own_place_in_it():
+    machine = Machine(Mode("chores", do=[Step("sweep"), Step("wash"), Step("dry")]))
+    async with playing() as (ai, game):
+        first, second, third = (ai.spawn(name, machine) for name in "abc")
+        await game.run()
+        watched = first.tree
+        for step in ("sweep", "sweep", "wash"):
+            game.finish(step)
+            await game.run()
+        assert first.tree is watched
+        assert [[leaf.status.value for leaf in npc.tree.children] for npc in (first, second, third)] == [
+            ["SUCCESS", "SUCCESS", "RUNNING"],
+            ["SUCCESS", "RUNNING", "INVALID"],
+            ["RUNNING", "INVALID", "INVALID"],
+        ]
+        assert watched.tip().parent is watched
 
 
 async def test_the_next_step_waits_for_a_lagging_sensor_and_nothing_is_predicted():
