@@ -82,7 +82,7 @@ class Board:
         return holders + granted + ahead < place.places
 
     def update(self, mind: Mind) -> Iterator[tuple[Place, bool, list[int]]]:
-        """Catch up with a mind. For each change: the place, whether newcomers see it, and the waiters who may."""
+        """Catch up with a mind. For each change: the place, whether newcomers see it, and the others who may."""
         self._granted.clear()
         before, now = self._standings.pop(mind.instance, {}), standing_of(mind)
         if now:
@@ -95,7 +95,10 @@ class Board:
                 if place in now:
                     _step_in(line, now[place])
                 room = place.places - line.holders
-                yield place, self._mark(place, line), [at for _, at in line.queue[max(room - 2, 0) : max(room + 2, 0)]]
+                concerned = [at for _, at in line.queue[max(room - 2, 0) : max(room + 2, 0)]]
+                if place not in now and len(line.queue) >= room:  # it left unaware of those who joined in this tick
+                    concerned.append(mind.instance)
+                yield place, self._mark(place, line), concerned
 
     def _mark(self, place: Place, line: _Line) -> bool:
         if not line.holders and not line.queue:

@@ -57,6 +57,6 @@ class Commons:
     def update_claims(self, mind: Mind) -> set[int]:
         """Make a mind's claims known to the others, and say who must wake."""
         stirred: set[int] = set()
-        for place, seen_by_all, waiters in self.board.update(mind):
-            stirred.update(waiters, self.watchers(place.scope, place.fact) if seen_by_all else ())
+        for place, seen_by_all, concerned in self.board.update(mind):
+            stirred.update(concerned, self.watchers(place.scope, place.fact) if seen_by_all else ())
         return stirred

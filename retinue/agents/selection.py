@@ -27,6 +27,8 @@ def select(round: Round, siblings: list[Node]) -> None:
         if chosen is not None and not has_room(round, chosen):
             return
         if current is not None:
+            if round.mind.active[current.path].overruled:  # those siblings are about to have their priority back
+                round.unsettled = True
             leave(round, current.path, _why_left(round, current, chosen))
         if chosen is not None:
             passed_over = siblings[: chosen.rank] if is_ordered(round, chosen) else []
