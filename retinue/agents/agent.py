@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from msgspec import Struct
+
 from retinue.agents.commons import Commons
 from retinue.agents.machine import Machine
 from retinue.agents.mind import Mind
@@ -25,6 +27,13 @@ class Surroundings:
     forest: Forest = field(default_factory=Forest)
 
 
+class Course(Struct, gc=False):
+    """The modes stand as they are while these facts keep these values, and until this tick."""
+
+    facts: dict[str, Value]
+    until: int | None
+
+
 @dataclass(eq=False, slots=True)
 class Agent:
     """Everything but `mind` can be worked out again from it, so nothing else is stored."""
@@ -35,7 +44,9 @@ class Agent:
     """Until its first round, the mind may be from before a patch to the machine."""
     trees: dict[str, PlanTree] = field(default_factory=dict)
     """By mode, for the plans that are running."""
-    watched: dict[str, None] = field(default_factory=dict)
+    watched: dict[str, object] = field(default_factory=dict)
     """The names of the facts that its last round read. Unlike a set, such a dict is nothing to the collector."""
+    course: Course | None = None
+    """None when its next round must steer, whatever the news."""
     alarm: int | None = None
     error: Exception | None = None

@@ -5,22 +5,24 @@ A round takes one NPC's news and gives at most one record:
 1. Receipts close their commands, and the game's directives are obeyed.
 2. Failure budgets are reviewed against the facts.
 3. Running plans take in their effects, and goals are checked.
-4. Events and timers fire transitions; then conditions and scores choose the modes. Claims that are no
-   longer needed are let go.
+4. The machine steers: events and timers fire transitions, then conditions and scores choose the modes. Claims that
+   are no longer needed are let go.
 5. The active modes ask for plans, judge candidates and give commands.
 
 Steps 2 to 5 repeat until nothing more changes. So a round leaves the NPC at rest: woken again with no news, it
 would write nothing. That is what lets the runtime wake an NPC only for a fact that its last round read, or for
 the alarm that it set, and what lets recovery wake everyone without changing the story.
+
+Rounds are played side by side: all take one step before any takes the next. A processor runs such short loops much
+quicker than one long path for each NPC.
 """
 
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
 from retinue.agents.claiming import let_go
-from retinue.agents.directing import obey, review_order, stand_down
+from retinue.agents.directing import obey
 from retinue.agents.failures import is_shut, review_budgets
-from retinue.agents.firing import fire_on_events, fire_timers
 from retinue.agents.mind import Arrival, Directive, Receipt, Signal
 from retinue.agents.patching import leave_what_is_gone
 from retinue.agents.pursuit import Pursuit
@@ -29,11 +31,11 @@ from retinue.agents.records.directing import Sent
 from retinue.agents.records.planning import Discarded, Verdict
 from retinue.agents.records.steering import Deferred, Departed, Heard
 from retinue.agents.round import Round
-from retinue.agents.selection import leave, select
+from retinue.agents.selection import leave
+from retinue.agents.steering import needs_steering, steer
 
 MAX_TURNS = 32
 """How often steps 2 to 5 may repeat. Modes that throw events at each other for ever go on in the next tick."""
-
 
 Errand: TypeAlias = tuple[Callable[[Round], None], list[Round]]
 """Work for the state machines of these rounds' NPCs. The runtime gives it to their tasks."""
@@ -68,7 +70,7 @@ def _take_news(round: Round) -> None:
         elif type(news) is Signal:
             round.signals.append(news)
         elif type(news) is Directive:
-            round.directives += (news,)
+            round.directives.append(news)
     if mind.commands:
         _abandon_overdue(round)
 
@@ -90,7 +92,7 @@ def _follow_directions(round: Round) -> None:
     agent, mind = round.agent, round.mind
     if agent.unchecked and mind.leaving is None:
         leave_what_is_gone(round)
-    agent.unchecked = False
+    agent.unchecked, agent.course = False, None
     for directive in round.directives:
         if directive.verb == "suspend" and mind.suspended is None and mind.leaving is None:
             _wind_down(round)
@@ -115,7 +117,10 @@ def _deliberate(rounds: list[Round], starting_work: bool = True) -> Iterator[Err
             if round.mind.budgets:
                 review_budgets(round)
         _pursue(rounds, advancing=False)
-        yield _steer, rounds
+        yield steer, list(filter(needs_steering, rounds))
+        for round in rounds:
+            if round.mind.holdings or round.mind.waits:
+                let_go(round)
         if starting_work:
             _pursue([round for round in rounds if not round.unsettled], advancing=True)
         if not (rounds := [round for round in rounds if round.unsettled]):
@@ -124,25 +129,6 @@ def _deliberate(rounds: list[Round], starting_work: bool = True) -> Iterator[Err
         round.emit(Deferred((*round.signals, *round.arrivals)))
         round.arrivals = []
         round.wake_at(round.tick + 1)
-
-
-def _steer(round: Round) -> None:
-    mind, machine = round.mind, round.machine
-    ended_order = None if mind.order is None else review_order(round, mind.order)
-    if round.signals:
-        if not mind.active or mind.order is not None:
-            select(round, machine.top)
-        fire_on_events(round)
-    if ended_order is not None:
-        stand_down(round, ended_order)
-    if machine.has_timers:
-        fire_timers(round)
-    decided = len(round.entries)
-    select(round, machine.top)
-    if len(round.entries) > decided and (mind.order is not None or machine.scores_parents):
-        round.unsettled = True  # what is active inside a mode bears on its order and on its bid
-    if mind.holdings or mind.waits:
-        let_go(round)
 
 
 def _pursue(rounds: list[Round], advancing: bool) -> None:
@@ -192,3 +178,7 @@ def _rest(round: Round) -> None:
     agent.watched = {}
     for ref in round.facts.seen:
         agent.watched[ref if isinstance(ref, str) else ref[0]] = None
+    if agent.course is not None:
+        agent.watched |= agent.course.facts
+        if agent.course.until is not None:
+            round.wake_at(agent.course.until)

@@ -46,6 +46,8 @@ class Node:
     rank: int = 0
     """Its place among them."""
     claims: bool = False
+    watchful: bool = False
+    """Whether anything but a receipt can end one of its steps: a goal, `during` or a time limit."""
     on_event: dict[str, list[Edge]] = field(default_factory=dict)
     timed: list[Edge] = field(default_factory=list)
     brief: Brief | None = None
@@ -124,6 +126,7 @@ class Machine:
             node.regions = [child.siblings for child in node.children[: None if mode.parallel else 1]]
             node.siblings, node.rank = ([node], 0) if parent and parent.mode.parallel else (placed, len(placed))
             node.claims = any(action.claims for action in mode.actions.values())
+            node.watchful = bool(mode.goal) or any(action.is_watched for action in mode.actions.values())
             placed.append(node)
         return placed
 

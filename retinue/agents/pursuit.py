@@ -42,15 +42,16 @@ class Pursuit(Struct):
         """Take in the step's effects, then look at the goal. Nothing new starts."""
         active, round = self.active, self.round
         if active.phase is EXECUTING:
-            self._run_tree()
+            if self.node.watchful or (active.attempt is not None and active.attempt.outcome is not None):
+                self._run_tree()
         elif active.phase is BLOCKED:
             if moved := self._changes(active.reads or ()):
                 round.emit(Dropped(self.node.path, moved))
         elif active.phase is SATISFIED:
             if (lapsed := first_unmet(self.node.mode.goal, round.facts)) is not None:
-                round.emit(Dropped(self.node.path, f"it wants {shortfall(lapsed, round.facts)}"))
+                self._lapse(f"it wants {shortfall(lapsed, round.facts)}")
             elif moved := self._changes(active.reads or ()):
-                round.emit(Dropped(self.node.path, moved))
+                self._lapse(moved)
 
     def advance(self) -> None:
         """Ask, adopt, and give the next command."""
@@ -69,7 +70,7 @@ class Pursuit(Struct):
     def _seek_plan(self) -> None:
         active, mode = self.active, self.node.mode
         if active.phase is SATISFIED and mode.loop and active.reads is None:
-            self.round.emit(Dropped(self.node.path, "it loops"))
+            self._lapse("it loops")
         if active.phase is READY:
             self._ask() if mode.planner is not None else self._act_directly()
         elif active.phase is PLANNING:
@@ -212,8 +213,13 @@ class Pursuit(Struct):
 
     def _satisfy(self, reads: tuple[Read, ...] | None = None) -> None:
         self.round.emit(Satisfied(self.node.path, reads))
+        self.round.agent.course = None
         self.round.announce(self.node, DONE)
         self.round.unsettled |= self.advancing
+
+    def _lapse(self, reason: str) -> None:
+        self.round.emit(Dropped(self.node.path, reason))
+        self.round.agent.course = None
 
     def _cancel_step(self) -> None:
         if self.active.attempt is not None:

@@ -43,7 +43,7 @@ class Round(Struct):
     entries: list[AnyEntry] = []
     signals: list[Signal] = []
     arrivals: list[Arrival] = []
-    directives: tuple[Directive, ...] = ()
+    directives: list[Directive] = []
     alarm: int | None = None
     unsettled: bool = False
     """Set by any change after which what was already considered must be considered again."""

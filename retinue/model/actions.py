@@ -95,6 +95,10 @@ class Action:
     def has_rules(self) -> bool:
         return self._rules != Rules()
 
+    @property
+    def is_watched(self) -> bool:
+        return bool(self._rules.during) or self._rules.time_limit is not None
+
     def rules(self, args: tuple[Value, ...] = ()) -> Rules:
         if not self.params:
             return self._rules

@@ -1,4 +1,4 @@
-"""One trio task for each NPC, parked until it has news."""
+"""One trio task for each NPC. It hosts the state machine, and is parked until that has something to consider."""
 
 import types
 from collections.abc import Callable, Generator

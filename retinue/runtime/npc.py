@@ -40,9 +40,7 @@ class Npc:
     def observe(self, facts: Mapping[Any, object] | None = None, /, **named: object) -> None:
         """Set sensed facts: `observe(hp=80)`, or `observe({stock["wood"]: 3})` for one key. All are set, or none."""
         self._check_present()
-        if facts:
-            named = {**facts, **named}
-        self._observe(named)
+        self._observe({**facts, **named} if facts and named else facts or named)
 
     def sense(self, sensor: "Sensor", *, every: int = 1) -> None:
         """Observe what `sensor(npc)` returns, every so many ticks. Different NPCs' turns fall in different ticks."""
@@ -147,7 +145,7 @@ class Npc:
     def _observe(self, given: Mapping[Any, object]) -> None:
         changes, intake = self._changes(given), self._intake
         if intake.busy or (changes and intake.closed):
-            intake.when_free(self._observe, given)
+            intake.when_free(self._observe, dict(given))
         elif changes:
             intake.has_news = True
             intake.stage.observe(self._mind, changes)

@@ -1,0 +1,57 @@
+"""The state machine's part of a round, and knowing when it has none.
+
+Steering depends on events, orders, failure budgets, which modes are done, the facts that it reads, and its timers.
+Most rounds only move a plan on and touch none of these, so they leave the machine as it is.
+"""
+
+from retinue.agents.agent import Course
+from retinue.agents.directing import review_order, stand_down
+from retinue.agents.firing import fire_on_events, fire_timers
+from retinue.agents.round import Round
+from retinue.agents.selection import select
+
+
+def needs_steering(round: Round) -> bool:
+    course, facts = round.agent.course, round.facts.untracked
+    if course is None or round.signals or round.mind.budgets:
+        return True
+    if course.until is not None and round.tick >= course.until:
+        return True
+    return bool(course.facts) and any(facts[name] is not value for name, value in course.facts.items())
+
+
+def steer(round: Round) -> None:
+    """Change modes, and note apart from the round's other reads and alarms what the result rests on."""
+    mind, facts = round.mind, round.facts
+    seen, alarm = facts.seen, round.alarm
+    facts.seen, round.alarm = {}, None
+    _change_modes(round)
+    course = Course({}, round.alarm)
+    for ref in facts.seen:
+        name = ref if isinstance(ref, str) else ref[0]
+        course.facts[name] = facts.untracked[name]
+        seen[name] = None
+    facts.seen = seen
+    if alarm is not None:
+        round.wake_at(alarm)
+    round.agent.course = None if round.unsettled or mind.budgets or mind.order is not None else course
+
+
+def _change_modes(round: Round) -> None:
+    mind, machine, before_events = round.mind, round.machine, len(round.entries)
+    ended_order = None if mind.order is None else review_order(round, mind.order)
+    if round.signals:
+        if not mind.active or mind.order is not None:
+            select(round, machine.top)
+        fire_on_events(round)
+    if ended_order is not None:
+        stand_down(round, ended_order)
+    if machine.has_timers:
+        fire_timers(round)
+    before_choice = len(round.entries)
+    select(round, machine.top)
+    # What is active inside a mode bears on its order, and on its bid.
+    if mind.order is not None and len(round.entries) > before_events:
+        round.unsettled = True
+    if machine.scores_parents and len(round.entries) > before_choice:
+        round.unsettled = True
