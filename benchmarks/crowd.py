@@ -20,7 +20,7 @@ from quarry_retinue import open_crew
 
 WARM_UP, TICKS, LONG_RUN = 100, 600, 1999
 FRAME_MS = 1000 / 60
-LADDER = (100, 250, 500, 750, 1000, 1250, 1500, 1750, 2000, 2500, 3000, 4000, 6000, 10_000)
+LADDER = (100, 250, 500, 750, *range(1000, 10_001, 500))
 GLUED = "glued libraries"
 
 
@@ -34,8 +34,8 @@ class Run(NamedTuple):
     all_replan: float
 
 
-async def play(side, game, until):
-    """The ms of each tick. Those of the warm-up are no quicker than frames, so that new workers can keep up."""
+async def play(side, game, until, paced=False):
+    """The ms of each tick. Unless paced at 60 Hz, ticks follow at once, but never outrun the workers."""
     times = []
     while game.tick < until:
         news, start = game.advance(), time.perf_counter()
@@ -43,6 +43,10 @@ async def play(side, game, until):
         times.append((time.perf_counter() - start) * 1e3)
         if game.tick < WARM_UP:
             await trio.sleep(1 if game.tick == 1 else FRAME_MS / 1e3)
+        elif paced:
+            await trio.sleep(max(FRAME_MS - times[-1], 0) / 1e3)
+        while not paced and side.backlog:
+            await trio.sleep(FRAME_MS / 1e3)
     return times
 
 
@@ -63,11 +67,11 @@ async def all_replan(side, game):
     return spent * 1e3
 
 
-async def one_run(folder, npcs, glued=False, **options):
+async def one_run(folder, npcs, glued=False, paced=False, **options):
     game, process = Quarry(npcs), psutil.Process()
     before = process.memory_info().rss
     async with open_glued(game) if glued else open_crew(game, folder / "ai.db", **options) as side:
-        times = (await play(side, game, TICKS))[WARM_UP:]
+        times = (await play(side, game, TICKS, paced))[WARM_UP:]
         held = (process.memory_info().rss - before) / npcs / 1e3
         workers = sum(child.memory_full_info().uss for child in process.children(recursive=True)) / 1e6
         await settle(side, game)
@@ -107,7 +111,7 @@ def afresh(function, *args, **options):
 def largest_at_60_hz(**options):
     held = 0
     for npcs in LADDER:
-        if afresh(one_run, npcs, **options).p99 > FRAME_MS:
+        if afresh(one_run, npcs, paced=True, **options).p99 > FRAME_MS:
             break
         held = npcs
     return held
@@ -134,6 +138,5 @@ def measure():
     (early, late), (recovery, new_game) = afresh(long_run, 10_000)
     yield Row(f"10,000 NPCs: memory an NPC after {LONG_RUN:,} ticks", "KB", late, early, f"after {TICKS}")
     yield Row("10,000 NPCs: recovery", "s", recovery, new_game, "starting a new game")
-    yield Row(
-        "the largest crowd with a p99 inside 60 Hz", "NPCs", largest_at_60_hz(), largest_at_60_hz(glued=True), GLUED
-    )
+    largest = (largest_at_60_hz(), largest_at_60_hz(glued=True))
+    yield Row("the largest crowd with a p99 inside 60 Hz", "NPCs", *largest, GLUED, more_is_better=True)

@@ -13,6 +13,12 @@ class Row(NamedTuple):
     ours: float
     other: float
     other_is: str
+    more_is_better: bool = False
+
+    @property
+    def ratio(self):
+        """Above 1 where ours is the better."""
+        return self.ours / self.other if self.more_is_better else self.other / self.ours
 
 
 def percentile(samples, share):

@@ -53,6 +53,8 @@ class Brain:
 
 
 class Glued:
+    backlog = 0
+
     def __init__(self, game, nursery):
         make_domain()
         gtpyhop.set_recursive_planning("iterative_dfs_backtracking")

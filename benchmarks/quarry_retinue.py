@@ -27,16 +27,22 @@ class Crew:
     def plans(self):
         return self.ai.plans
 
+    @property
+    def backlog(self):
+        return self.ai.counters.queue_depth
+
     async def tick(self, ended, hired):
         ai, npcs = self.ai, self.npcs
         if self._observe_all:
             for npc, facts in zip(npcs, self.game.workers, strict=True):
                 npc.observe(facts)
         for npc, command, changes in ended:
-            npcs[npc].observe(changes)
+            if not self._observe_all:
+                npcs[npc].observe(changes)
             ai.report(command, Outcome.SUCCEEDED)
         for npc, changes in hired:
-            npcs[npc].observe(changes)
+            if not self._observe_all:
+                npcs[npc].observe(changes)
             npcs[npc].send("hired")
         for command in await ai.tick():
             if command.cancel:

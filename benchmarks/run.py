@@ -19,12 +19,12 @@ def main():
         parser.error(f"there is no suite {unknown.pop()!r}")
     rows = [(suite, row) for suite in arguments.suites or SUITES for row in import_module(suite).measure()]
     if arguments.json:
-        print(json.dumps([{"suite": suite, **row._asdict()} for suite, row in rows], indent=1))
+        print(json.dumps([{"suite": suite, **row._asdict(), "ratio": row.ratio} for suite, row in rows], indent=1))
         return
-    table = Table("case", "Retinue", "beside", "which is", "beside / Retinue", box=None)
+    table = Table("case", "Retinue", "beside", "which is", "times better", box=None)
     for _, row in rows:
         figures = (f"{figure:,.{2 if figure < 100 else 0}f} {row.unit}" for figure in (row.ours, row.other))
-        table.add_row(row.case, *figures, row.other_is, f"{row.other / row.ours:.2f}")
+        table.add_row(row.case, *figures, row.other_is, f"{row.ratio:.2f}")
     Console(width=150).print(table)
 
 
