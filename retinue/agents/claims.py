@@ -82,7 +82,7 @@ class Board:
         return holders + granted + ahead < place.places
 
     def update(self, mind: Mind) -> Iterator[tuple[Place, bool, list[int]]]:
-        """Catch up with a mind. For each change: the place, whether newcomers see it, and the others who may."""
+        """Catch up with a mind. For each change: the place, whether newcomers see it, and who else may."""
         self._granted.clear()
         before, now = self._standings.pop(mind.instance, {}), standing_of(mind)
         if now:

@@ -160,5 +160,5 @@ class Crowd(Struct):
         elif type(entry) is Departed:
             del self.minds[mind.instance]
             aftermath.departed.append(mind.instance)
-        else:
+        else:  # the other outward entries are for the log
             aftermath.troubled = True

@@ -236,11 +236,8 @@ class Pursuit(Struct):
         ]
 
     def _changes(self, reads: Iterable[Read]) -> str | None:
-        moved = []
-        for read in reads:
-            if read.moved(self.round.facts):
-                moved.append(read)
-        if not moved:
+        facts = self.round.facts
+        if not (moved := [read for read in reads if read.moved(facts)]):
             return None
         names = list(dict.fromkeys(map(str, moved)))[:4]
         return f"{' and '.join(names)} {'has' if len(names) == 1 else 'have'} changed"

@@ -22,7 +22,7 @@ from retinue.model.values import Value
 _CHUNK = 32
 """Under a time budget, how many rounds run between looks at the clock."""
 _ABREAST = 64
-"""How many rounds are played side by side. More would no longer fit in the processor's cache."""
+"""How many rounds are played side by side. More gain nothing, and hold enough objects to set off the collector."""
 
 
 class Stage:
