@@ -9,7 +9,7 @@ from pathlib import Path
 
 from retinue.agents.crowd import Batch, Crowd
 from retinue.journal import codec
-from retinue.journal.draft import LEAD_TICKS, Draft
+from retinue.journal.checkpoints import Checkpoint, Drafter
 from retinue.journal.flusher import Flusher
 from retinue.journal.reader import Reader, Recovered
 from retinue.journal.saves import Save
@@ -18,8 +18,6 @@ from retinue.model.errors import DefinitionError, JournalError
 
 _PRUNED_PER_COMMIT = 4
 """More than a commit adds, and few enough that no frame notices."""
-_BYTES_TO_RECOVER = 16_000_000
-"""A busy crowd is stored early, after this much history or four times its own size, whichever is more."""
 
 
 class Journal:
@@ -55,9 +53,9 @@ class Writer:
         self._blank = True
         self._serial = self._prunable = self._pruned = 0
         self._around_commit: Callable[[int], AbstractContextManager[object]] = contextlib.nullcontext
-        self._until_checkpoint = _BYTES_TO_RECOVER
-        self._due_early: int | None = None
-        self._draft = Draft()
+        self._drafter = Drafter(journal.checkpoint_ticks)
+        self._checkpoint: Checkpoint | None = None
+        """It is stored with the commit after its own, so that two frames share the cost."""
         self.name = name_of(self._path)
 
     def recover(self) -> Recovered | None:
@@ -85,7 +83,8 @@ class Writer:
             if base is not None:
                 with connection:
                     connection.execute("BEGIN IMMEDIATE")
-                    self._checkpoint(0, base.crowd)
+                    self._checkpoint = Checkpoint(0, base.crowd.tick, codec.encode(base.crowd))
+                    self._store_checkpoint()
                     self._store(base.crowd.tick, base.game_state)
             self._pruned = connection.execute("SELECT coalesce(min(serial), 1) - 1 FROM batches").fetchone()[0]
             if isinstance(target, Path):
@@ -97,45 +96,41 @@ class Writer:
 
     def commit(self, batch: Batch, crowd: Crowd, told: Iterable[int], game_state: bytes | None) -> None:
         """`crowd` is as the batch left it, and `told` are the instances to which it sent an event."""
-        self._draft.forget(batch, told)
         serial, execute, blob = self._serial + 1, self._connection.execute, codec.encode(batch)
         with self._around_commit(len(blob) + len(game_state or b"")), explained(self._path), self._connection:
             execute("BEGIN IMMEDIATE")
             execute("INSERT INTO batches VALUES (?, ?)", (serial, blob))
             self._store(batch.tick, game_state)
-            self._until_checkpoint -= len(blob)
-            if not batch.second:
-                self._work_on_checkpoint(serial, crowd)
+            self._store_checkpoint()
             if self._pruned < self._prunable:
                 self._pruned = min(self._pruned + _PRUNED_PER_COMMIT, self._prunable)
                 execute("DELETE FROM batches WHERE serial <= ?", (self._pruned,))
         self._serial = serial
+        self._drafter.note(batch, told, len(blob))
+        if not batch.second:
+            self._checkpoint = self._drafter.work(serial, crowd)
 
     def close(self) -> None:
-        self._exits.close()
+        with self._exits:
+            if self._checkpoint is not None:
+                # If this fails, nothing is lost: recovery starts from the one before.
+                with contextlib.suppress(sqlite3.Error), self._connection:
+                    self._connection.execute("BEGIN IMMEDIATE")
+                    self._store_checkpoint()
 
     def _store(self, tick: int, game_state: bytes | None) -> None:
         if game_state is not None:
             self._connection.execute("REPLACE INTO game VALUES (1, ?, ?)", (tick, codec.seal(game_state)))
 
-    def _work_on_checkpoint(self, serial: int, crowd: Crowd) -> None:
-        if self._until_checkpoint < 0:
-            self._due_early = self._due_early or crowd.tick + LEAD_TICKS
-        ticks_left = -crowd.tick % self._journal.checkpoint_ticks
-        if self._due_early is not None:
-            ticks_left = min(ticks_left, self._due_early - crowd.tick)
-        if ticks_left == 0:
-            self._checkpoint(serial, crowd)
-        elif ticks_left <= LEAD_TICKS:
-            self._draft.extend(crowd)
-
-    def _checkpoint(self, serial: int, crowd: Crowd) -> None:
+    def _store_checkpoint(self) -> None:
+        checkpoint, self._checkpoint = self._checkpoint, None
+        if checkpoint is None:
+            return
         execute, keep = self._connection.execute, self._journal.keep_ticks
-        execute("INSERT INTO checkpoints VALUES (?, ?, ?)", (serial, crowd.tick, blob := self._draft.finish(crowd)))
-        self._until_checkpoint, self._due_early = max(_BYTES_TO_RECOVER, 4 * len(blob)), None
+        execute("INSERT INTO checkpoints VALUES (?, ?, ?)", checkpoint)
         if keep is not None:
             query = "SELECT coalesce(max(serial), 0) FROM checkpoints WHERE tick <= ?"
-            self._prunable = execute(query, (crowd.tick - keep,)).fetchone()[0]
+            self._prunable = execute(query, (checkpoint.tick - keep,)).fetchone()[0]
             execute("DELETE FROM checkpoints WHERE serial < ?", (self._prunable,))
 
     def _lock(self, path: Path) -> None:

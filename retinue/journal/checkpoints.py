@@ -1,0 +1,62 @@
+"""When a checkpoint is due, and encoding it over the ticks before, so that no one frame pays for the whole crowd."""
+
+from collections.abc import Iterable
+from itertools import islice
+from typing import NamedTuple
+
+from msgspec import Raw
+from msgspec.structs import replace
+
+from retinue.agents.crowd import Batch, Crowd
+from retinue.journal import codec
+
+_BYTES_TO_RECOVER = 16_000_000
+"""A busy crowd is stored early, after this much history or four times its own size, whichever is more."""
+_LEAD_TICKS = 12
+_SHARES = 8
+"""Fewer than the ticks, as the minds that change meanwhile have to be done again."""
+
+
+class Checkpoint(NamedTuple):
+    serial: int
+    tick: int
+    body: bytes | bytearray
+
+
+class Drafter:
+    def __init__(self, period: int) -> None:
+        self._period = period
+        self._bytes_left = _BYTES_TO_RECOVER
+        self._due_early: int | None = None
+        self._encoded: dict[int, Raw] = {}
+        self._buffer = bytearray()
+
+    def note(self, batch: Batch, told: Iterable[int], size: int) -> None:
+        """Count a batch, and drop the minds that it changed. `told` are those to which it sent an event."""
+        self._bytes_left -= size
+        if self._bytes_left < 0 and self._due_early is None:
+            self._due_early = batch.tick + _LEAD_TICKS
+        if self._encoded:
+            changed = {getattr(item, "instance", 0) for item in batch.inputs}
+            changed.update([record.instance for record in batch.records], told)
+            for instance in self._encoded.keys() & changed:
+                del self._encoded[instance]
+
+    def work(self, serial: int, crowd: Crowd) -> Checkpoint | None:
+        """Do a tick's share. A checkpoint's body is good until the next call."""
+        ticks_left = -crowd.tick % self._period
+        if self._due_early is not None:
+            ticks_left = min(ticks_left, self._due_early - crowd.tick)
+        if ticks_left == 0:
+            return Checkpoint(serial, crowd.tick, self._finish(crowd))
+        if ticks_left <= _LEAD_TICKS:
+            minds = crowd.minds
+            for instance in islice(sorted(minds.keys() - self._encoded.keys()), len(minds) // _SHARES + 1):
+                self._encoded[instance] = codec.encode_part(minds[instance])
+        return None
+
+    def _finish(self, crowd: Crowd) -> bytearray:
+        codec.encode_into(self._buffer, replace(crowd, minds=crowd.minds | self._encoded))
+        self._encoded, self._due_early = {}, None
+        self._bytes_left = max(_BYTES_TO_RECOVER, 4 * len(self._buffer))
+        return self._buffer
