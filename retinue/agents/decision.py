@@ -61,16 +61,16 @@ def run_in_place(errands: Iterator[Errand]) -> None:
 
 
 def _take_news(round: Round) -> None:
-    mind = round.mind
-    for news in mind.inbox.copy():
+    mind, inbox = round.mind, round.mind.inbox.copy()
+    for news in inbox:
         if type(news) is Receipt:
             round.emit(Closed(news.command, mind.commands[news.command].name, news.outcome, news.reason))
         elif type(news) is Arrival:
-            round.arrivals.append(news)
+            round.arrivals += (news,)
         elif type(news) is Signal:
             round.signals.append(news)
-        elif type(news) is Directive:
-            round.directives.append(news)
+        elif not round.directives:
+            round.directives = [item for item in inbox if type(item) is Directive]
     if mind.commands:
         _abandon_overdue(round)
 
@@ -127,7 +127,7 @@ def _deliberate(rounds: list[Round], starting_work: bool = True) -> Iterator[Err
             return
     for round in rounds:
         round.emit(Deferred((*round.signals, *round.arrivals)))
-        round.arrivals = []
+        round.arrivals = ()
         round.wake_at(round.tick + 1)
 
 

@@ -99,9 +99,10 @@ class Pursuit(Struct):
         self._judge(Plan(steps, 0, tuple(reads_by_value(context.facts.seen, round.facts, declared))))
 
     def _take_arrival(self) -> None:
-        for arrival in self.round.arrivals:
+        arrivals = self.round.arrivals
+        for at, arrival in enumerate(arrivals):
             if arrival.query == self._query:
-                self.round.arrivals.remove(arrival)
+                self.round.arrivals = arrivals[:at] + arrivals[at + 1 :]
                 self._judge(arrival.candidate)
                 return
 

@@ -42,8 +42,9 @@ class Round(Struct):
     facts: Facts
     entries: list[AnyEntry] = []
     signals: list[Signal] = []
-    arrivals: list[Arrival] = []
-    directives: list[Directive] = []
+    arrivals: tuple[Arrival, ...] = ()
+    directives: Sequence[Directive] = ()
+    """These two start as tuples, since each list that a round makes brings the next collection nearer."""
     alarm: int | None = None
     unsettled: bool = False
     """Set by any change after which what was already considered must be considered again."""

@@ -88,7 +88,7 @@ def leave(round: Round, path: str, reason: str) -> None:
 def _discard_candidate(round: Round, path: str) -> None:
     active = round.mind.active[path]
     query = active.query.id if active.query else 0
-    others = [arrival for arrival in round.arrivals if arrival.query != query]
+    others = tuple([arrival for arrival in round.arrivals if arrival.query != query])
     if active.phase is WAITING or len(others) < len(round.arrivals):
         round.arrivals = others
         round.emit(Discarded(path, query, Verdict.GOAL_CHANGED, f"{path} is no longer wanted"))
