@@ -13,7 +13,7 @@ Steps 2 to 5 repeat until nothing more changes. So a round leaves the NPC at res
 would write nothing. That is what lets the runtime wake an NPC only for a fact that its last round read, or for
 the alarm that it set, and what lets recovery wake everyone without changing the story.
 
-Rounds are played side by side: all take one step before any takes the next. A processor runs such short loops much
+Rounds are played side by side: all take one step before any takes the next. Such short loops are measurably
 quicker than one long path for each NPC.
 """
 
