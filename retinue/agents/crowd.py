@@ -83,7 +83,7 @@ class Crowd(Struct):
     """This tick's commands, kept so that a resumed tick gives them again in the same order."""
 
     def apply(self, batch: Batch) -> None:
-        """Recovery. A live runtime makes the same four calls, with its rounds writing the records."""
+        """Recovery. A live `Stage` takes the same four steps, with its rounds writing the records."""
         for item in batch.inputs:
             self.take(item)
         self.begin(batch.tick, batch.second)

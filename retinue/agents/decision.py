@@ -33,6 +33,7 @@ from retinue.agents.records.steering import Deferred, Departed, Heard
 from retinue.agents.round import Round
 from retinue.agents.selection import leave
 from retinue.agents.steering import needs_steering, steer
+from retinue.model.values import split_ref
 
 MAX_TURNS = 32
 """How often steps 2 to 5 may repeat. Modes that throw events at each other for ever go on in the next tick."""
@@ -75,10 +76,14 @@ def _take_news(round: Round) -> None:
         _abandon_overdue(round)
 
 
+def _overdue_at(round: Round, cancelled: int | None) -> int | None:
+    since = round.mind.leaving if cancelled is None else cancelled
+    return None if since is None else since + round.settings.cancel_ticks
+
+
 def _abandon_overdue(round: Round) -> None:
-    mind = round.mind
-    for command, order in list(mind.commands.items()):
-        if (since := order.cancelled or mind.leaving) is not None and round.tick >= since + round.settings.cancel_ticks:
+    for command, order in list(round.mind.commands.items()):
+        if (overdue := _overdue_at(round, order.cancelled)) is not None and round.tick >= overdue:
             round.emit(Abandoned(command, order.name))
 
 
@@ -173,11 +178,11 @@ def _rest(round: Round) -> None:
     for arrival in round.arrivals:
         round.emit(Discarded(arrival.mode, arrival.query, Verdict.EXPIRED, "that query is no longer open"))
     for order in mind.commands.values():
-        if (since := order.cancelled or mind.leaving) is not None:
-            round.wake_at(max(since + round.settings.cancel_ticks, round.tick + 1))
+        if (overdue := _overdue_at(round, order.cancelled)) is not None:
+            round.wake_at(max(overdue, round.tick + 1))
     agent.watched = {}
     for ref in round.facts.seen:
-        agent.watched[ref if isinstance(ref, str) else ref[0]] = None
+        agent.watched[split_ref(ref)[0]] = None
     if agent.course is not None:
         agent.watched |= agent.course.facts
         if agent.course.until is not None:

@@ -9,6 +9,7 @@ from retinue.agents.directing import review_order, stand_down
 from retinue.agents.firing import fire_on_events, fire_timers
 from retinue.agents.round import Round
 from retinue.agents.selection import select
+from retinue.model.values import split_ref
 
 
 def needs_steering(round: Round) -> bool:
@@ -28,7 +29,7 @@ def steer(round: Round) -> None:
     _change_modes(round)
     course = Course({}, round.alarm)
     for ref in facts.seen:
-        name = ref if isinstance(ref, str) else ref[0]
+        name, _ = split_ref(ref)
         course.facts[name] = facts.untracked[name]
         seen[name] = None
     facts.seen = seen

@@ -10,7 +10,7 @@ from retinue.agents.records.acting import issuer_of, parse_command_id
 from retinue.agents.stage import Stage
 from retinue.model.commands import Command, Outcome
 from retinue.model.errors import UsageError
-from retinue.model.values import freeze
+from retinue.model.values import Value, freeze
 
 
 class Intake:
@@ -52,6 +52,12 @@ class Intake:
             self.has_news = True
             self.stage.tell(mind, news)
 
+    def observe(self, mind: Mind, changes: dict[str, Value]) -> None:
+        """Only while it is not busy, as what counts as a change depends on the calls that are held."""
+        self.check_open()
+        self.has_news = True
+        self.stage.observe(mind, changes)
+
     def release(self) -> None:
         self.busy = False
         held, self._held = self._held, []
@@ -70,8 +76,7 @@ class Intake:
             self.when_free(self.report, command, outcome, receipt.reason)
         # A late or repeated receipt finds its command settled, and changes nothing.
         elif mind is not None and command_id in mind.commands and not (mind.inbox and mind.has_receipt(command_id)):
-            self.has_news = True
-            self.stage.tell(mind, receipt)
+            self.tell(mind, receipt)
 
     def _check_given(self, command: str, npc: str | None) -> None:
         try:

@@ -143,12 +143,11 @@ class Npc:
         return next(reversed(self._mind.active.values()), None) or Active(0, 0)
 
     def _observe(self, given: Mapping[Any, object]) -> None:
-        changes, intake = self._changes(given), self._intake
-        if intake.busy or (changes and intake.closed):
-            intake.when_free(self._observe, dict(given))
+        changes = self._changes(given)
+        if self._intake.busy:
+            self._intake.when_free(self._observe, dict(given))
         elif changes:
-            intake.has_news = True
-            intake.stage.observe(self._mind, changes)
+            self._intake.observe(self._mind, changes)
 
     def _changes(self, given: Mapping[Any, object]) -> dict[str, Value]:
         known, sensed = self._mind.facts, self.machine.sensed

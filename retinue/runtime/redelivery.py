@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from retinue.agents.crowd import Crowd
 from retinue.agents.mind import Mind
+from retinue.agents.records.acting import issuer_of
 from retinue.model.commands import Command
 
 
@@ -11,8 +12,8 @@ def deliveries(crowd: Crowd, resumed: list[Mind], repeated: bool) -> list[Comman
     """The open commands of `resumed` minds, then the tick's own. `repeated` says the tick was committed before."""
     outbox = crowd.outbox
     if repeated:
-        asleep = {str(mind.instance) for mind in crowd.minds.values() if mind.dormant}
-        outbox = [replace(command, redelivered=True) for command in outbox if command.id.split(".")[0] not in asleep]
+        asleep = {mind.instance for mind in crowd.minds.values() if mind.dormant}
+        outbox = [replace(command, redelivered=True) for command in outbox if issuer_of(command.id) not in asleep]
     fresh = {command.id for command in outbox} if resumed else ()
     again = [
         Command(command, mind.npc, order.name, order.args, order.cancelled is not None, redelivered=True)
