@@ -83,8 +83,7 @@ class Writer:
             if base is not None:
                 with connection:
                     connection.execute("BEGIN IMMEDIATE")
-                    self._checkpoint = Checkpoint(0, base.crowd.tick, codec.encode(base.crowd))
-                    self._store_checkpoint()
+                    self._store_checkpoint(Checkpoint(0, base.crowd.tick, codec.encode(base.crowd)))
                     self._store(base.crowd.tick, base.game_state)
             self._pruned = connection.execute("SELECT coalesce(min(serial), 1) - 1 FROM batches").fetchone()[0]
             if isinstance(target, Path):
@@ -101,11 +100,12 @@ class Writer:
             execute("BEGIN IMMEDIATE")
             execute("INSERT INTO batches VALUES (?, ?)", (serial, blob))
             self._store(batch.tick, game_state)
-            self._store_checkpoint()
+            if self._checkpoint is not None:
+                self._store_checkpoint(self._checkpoint)
             if self._pruned < self._prunable:
                 self._pruned = min(self._pruned + _PRUNED_PER_COMMIT, self._prunable)
                 execute("DELETE FROM batches WHERE serial <= ?", (self._pruned,))
-        self._serial = serial
+        self._serial, self._checkpoint = serial, None
         self._drafter.note(batch, told, len(blob))
         if not batch.second:
             self._checkpoint = self._drafter.work(serial, crowd)
@@ -116,16 +116,13 @@ class Writer:
                 # If this fails, nothing is lost: recovery starts from the one before.
                 with contextlib.suppress(sqlite3.Error), self._connection:
                     self._connection.execute("BEGIN IMMEDIATE")
-                    self._store_checkpoint()
+                    self._store_checkpoint(self._checkpoint)
 
     def _store(self, tick: int, game_state: bytes | None) -> None:
         if game_state is not None:
             self._connection.execute("REPLACE INTO game VALUES (1, ?, ?)", (tick, codec.seal(game_state)))
 
-    def _store_checkpoint(self) -> None:
-        checkpoint, self._checkpoint = self._checkpoint, None
-        if checkpoint is None:
-            return
+    def _store_checkpoint(self, checkpoint: Checkpoint) -> None:
         execute, keep = self._connection.execute, self._journal.keep_ticks
         execute("INSERT INTO checkpoints VALUES (?, ?, ?)", checkpoint)
         if keep is not None:
