@@ -81,6 +81,8 @@ class Crowd(Struct):
     statics: dict[str, Value] = {}
     outbox: list[Command] = []
     """This tick's commands, kept so that a resumed tick gives them again in the same order."""
+    format: int = 1
+    """That of the runtime that last opened it."""
 
     def apply(self, batch: Batch) -> None:
         """Recovery. A live `Stage` takes the same four steps, with its rounds writing the records."""
@@ -117,9 +119,14 @@ class Crowd(Struct):
             case Pictured():
                 self.backdrop = self.backdrop if item.backdrop is None else item.backdrop
             case Opened():
-                self.settings = item.settings
-                for mind in self.minds.values():
-                    mind.dormant = mind.leaving is None
+                self._reopen(item)
+
+    def _reopen(self, opened: Opened) -> None:
+        for mind in self.minds.values():
+            mind.dormant = mind.leaving is None
+            if self.format == 1:  # it never settled an interrupted step, and the game has long played on without
+                mind.interrupted = tuple(step for step in mind.interrupted if step.attempt.command in mind.commands)
+        self.settings, self.format = opened.settings, opened.format
 
     def begin(self, tick: int, second: bool) -> None:
         self.tick, self.second, self.delivered = tick, second, False

@@ -24,6 +24,7 @@ from retinue.agents.claiming import let_go
 from retinue.agents.directing import obey
 from retinue.agents.failures import is_shut, review_budgets
 from retinue.agents.mind import Arrival, Directive, Receipt, Signal
+from retinue.agents.owned_effects import settle_interrupted, watch_effects
 from retinue.agents.patching import leave_what_is_gone
 from retinue.agents.pursuit import Pursuit
 from retinue.agents.records.acting import Abandoned, Closed
@@ -63,9 +64,11 @@ def run_in_place(errands: Iterator[Errand]) -> None:
 
 def _take_news(round: Round) -> None:
     mind, inbox = round.mind, round.mind.inbox.copy()
+    if round.machine.remembers:
+        watch_effects(round, [news for news in inbox if type(news) is Receipt])
     for news in inbox:
         if type(news) is Receipt:
-            round.emit(Closed(news.command, mind.commands[news.command].name, news.outcome, news.reason))
+            round.emit(Closed(news.command, mind.name_of(news.command), news.outcome, news.reason))
         elif type(news) is Arrival:
             round.arrivals += (news,)
         elif type(news) is Signal:
@@ -118,10 +121,15 @@ def _wind_down(round: Round) -> None:
 def _deliberate(rounds: list[Round], starting_work: bool = True) -> Iterator[Errand]:
     for _ in range(MAX_TURNS):
         for round in rounds:
+            if round.mind.interrupted:
+                settle_interrupted(round)
             round.unsettled = False
             if round.mind.budgets:
                 review_budgets(round)
         _pursue(rounds, advancing=False)
+        for round in rounds:
+            if round.mind.interrupted:
+                settle_interrupted(round)
         yield steer, list(filter(needs_steering, rounds))
         for round in rounds:
             if round.mind.holdings or round.mind.waits:
@@ -169,6 +177,7 @@ def _stand_still(round: Round) -> None:
     """Events pass by with no effect."""
     for signal in round.signals:
         round.emit(Heard(signal.event))
+    settle_interrupted(round)
     let_go(round)
 
 

@@ -120,6 +120,6 @@ def _contain(round: Round, node: Node, what: str, error: Exception, evaluate: Ca
     probe = round.facts.apart()
     with contextlib.suppress(Exception):
         evaluate(probe)
-    round.fault(node, what, error)
+    round.fault(node.path, what, error)
     reads = reads_by_value(probe.seen, round.facts, round.machine.facts)
     fail(round, node, f"{what} raised {type(error).__name__}", reads, shut=True)

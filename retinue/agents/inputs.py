@@ -9,6 +9,9 @@ from retinue.agents.outline import Outline
 from retinue.agents.settings import Settings
 from retinue.model.values import Value
 
+FORMAT = 2
+"""The version of the stored form. Format 2 adds fields with defaults and new kinds, so it reads format 1."""
+
 
 class _Input(Struct, frozen=True, array_like=True, gc=False, tag=str.lower):
     pass
@@ -18,6 +21,7 @@ class Opened(_Input, frozen=True):
     """A runtime has started. Stored NPCs lie dormant until they are given their machines again."""
 
     settings: Settings
+    format: int = 1
 
 
 class Registered(_Input, frozen=True):

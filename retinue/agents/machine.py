@@ -80,6 +80,7 @@ class Machine:
         self.personal = {name: declaration for name, declaration in self.facts.items() if not declaration.shared}
         self.sensed = {name: declaration for name, declaration in self.personal.items() if not declaration.owned}
         self.shared = tuple(declaration for declaration in self.facts.values() if declaration.shared)
+        self.remembers = len(self.sensed) < len(self.personal)
         self.scores_parents = any(node.mode.score and node.children for node in self.nodes.values())
         self.claims = any(node.claims for node in self.nodes.values())
         self.claims_directly = any(node.claims and node.mode.planner is None for node in self.nodes.values())

@@ -66,6 +66,14 @@ class Active(Struct, array_like=True, gc=False):
     """While blocked, or satisfied with no goal: what would call for a new plan. None means nothing would."""
 
 
+class InterruptedStep(Struct, array_like=True, gc=False):
+    """A step whose plan has ended before it was known whether its owned effects are to be written."""
+
+    mode: str
+    step: Step
+    attempt: Attempt
+
+
 class OpenCommand(Struct, array_like=True, gc=False):
     name: str
     args: tuple[Value, ...]
@@ -182,6 +190,33 @@ class Mind(Struct, array_like=True, gc=False):
     parting_events: tuple[Event, ...] = ()
     """What its exit hooks gave, if it was saved between its removal and its exit. Nobody will spawn it again."""
     gone: bool = False
+    interrupted: tuple[InterruptedStep, ...] = ()
+
+    def end_step(self, mode: str) -> None:
+        """The mode is leaving its step unfinished, and owned effects must not go with it."""
+        active = self.active[mode]
+        attempt, active.attempt = active.attempt, None
+        if attempt is not None and attempt.writes and not attempt.came_to_nothing:
+            assert active.plan is not None
+            self.interrupted += (InterruptedStep(mode, active.plan.steps[active.index], attempt),)
+
+    def attempt_of(self, command: str) -> Attempt | None:
+        holders: tuple[Active | InterruptedStep, ...] = (*self.active.values(), *self.interrupted)
+        for holder in holders:
+            if holder.attempt is not None and holder.attempt.command == command:
+                return holder.attempt
+        return None
+
+    def name_of(self, command: str) -> str:
+        if command in self.commands:
+            return self.commands[command].name
+        return next(step.step.name for step in self.interrupted if step.attempt.command == command)
+
+    def awaits(self, command: str) -> bool:
+        """Whether a receipt would still tell it something. An abandoned command may yet be reported a success."""
+        if command not in self.commands and ((attempt := self.attempt_of(command)) is None or attempt.outcome):
+            return False
+        return not (self.inbox and self.has_receipt(command))
 
     def has_receipt(self, command: str) -> bool:
         return any(type(news) is Receipt and news.command == command for news in self.inbox)

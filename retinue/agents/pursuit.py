@@ -64,7 +64,7 @@ class Pursuit(Struct):
 
     def contain(self, error: Exception) -> None:
         self._cancel_step()
-        self.round.fault(self.node, "its goal or steps", error)
+        self.round.fault(self.node.path, "its goal or steps", error)
         fail(self.round, self.node, f"its goal or steps raised {type(error).__name__}", shut=True)
 
     def _seek_plan(self) -> None:

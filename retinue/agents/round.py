@@ -140,7 +140,7 @@ class Round(Struct):
             steps = [storable_step(item, declared) for item in outputs if not isinstance(item, Event | Effect)]
             self.write([storable_effect(item, declared) for item in outputs if isinstance(item, Effect)])
         except Exception as error:
-            self.fault(node, where, error)
+            self.fault(node.path, where, error)
             return False
         for step in steps:
             self.issue(step, node.path if node.path in self.mind.active else "")
@@ -158,9 +158,9 @@ class Round(Struct):
             if self._raised > MAX_RAISED:
                 raise UsageError(f"hooks raised over {MAX_RAISED:,} events in one tick; do they set each other off?")
 
-    def fault(self, node: Node, where: str, error: Exception) -> None:
+    def fault(self, mode: str, where: str, error: Exception) -> None:
         self.agent.error = self.agent.error or error
-        self.emit(Faulted(node.path, where, repr(error), traceback_of(error)))
+        self.emit(Faulted(mode, where, repr(error), traceback_of(error)))
 
     @property
     def random(self) -> Random:

@@ -13,6 +13,7 @@ from retinue.agents.eligibility import (
 from retinue.agents.failures import fail, is_shut
 from retinue.agents.machine import Node
 from retinue.agents.mind import WAITING
+from retinue.agents.owned_effects import settle_interrupted
 from retinue.agents.records.planning import Discarded, Verdict
 from retinue.agents.records.steering import Entered, Exited
 from retinue.agents.round import Round
@@ -80,6 +81,8 @@ def leave(round: Round, path: str, reason: str) -> None:
                 round.cancel(command)
         round.emit(Exited(inner, active.instance, reason))
         round.agent.trees.pop(inner, None)
+        if mind.interrupted:
+            settle_interrupted(round)
         node = round.machine.nodes.get(inner)
         if node is not None and node.mode.on_exit is not None:
             round.run_hook(node.mode.on_exit, node, "on_exit")

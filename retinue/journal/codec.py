@@ -6,10 +6,10 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from retinue.agents.inputs import FORMAT
 from retinue.model.errors import JournalError
 from retinue.model.values import Keyed
 
-FORMAT = 1
 T = TypeVar("T")
 
 

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from retinue.agents.crowd import Crowd
+from retinue.agents.inputs import FORMAT
 from retinue.journal import codec
 from retinue.model.errors import JournalError
 
@@ -15,7 +16,7 @@ class Save(Struct):
     game_state: bytes | None
 
     def to_bytes(self) -> bytes:
-        return _MAGIC + codec.FORMAT.to_bytes(2) + codec.encode(self)
+        return _MAGIC + FORMAT.to_bytes(2) + codec.encode(self)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Save":

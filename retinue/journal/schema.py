@@ -6,7 +6,7 @@ import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 
-from retinue.journal.codec import FORMAT
+from retinue.agents.inputs import FORMAT
 from retinue.model.errors import JournalError
 
 APPLICATION_ID = int.from_bytes(b"Rtnu")

@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 
 from retinue.agents.crowd import Batch, Crowd
+from retinue.agents.inputs import FORMAT
 from retinue.journal import codec
 from retinue.journal.checkpoints import Checkpoint, Drafter
 from retinue.journal.flusher import Flusher
@@ -80,6 +81,7 @@ class Writer:
             connection.execute(f"PRAGMA synchronous = {'FULL' if self._journal.fsync else 'NORMAL'}")
             if self._blank:
                 connection.executescript(CREATE)
+            connection.execute(f"PRAGMA user_version = {FORMAT}")
             if base is not None:
                 with connection:
                     connection.execute("BEGIN IMMEDIATE")

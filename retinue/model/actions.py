@@ -96,6 +96,10 @@ class Action:
         return self._rules != Rules()
 
     @property
+    def repeats(self) -> bool:
+        return self._rules.repeat
+
+    @property
     def is_watched(self) -> bool:
         return bool(self._rules.during) or self._rules.time_limit is not None
 

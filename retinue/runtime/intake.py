@@ -75,7 +75,7 @@ class Intake:
         if self.busy or self.closed:
             self.when_free(self.report, command, outcome, receipt.reason)
         # A late or repeated receipt finds its command settled, and changes nothing.
-        elif mind is not None and command_id in mind.commands and not (mind.inbox and mind.has_receipt(command_id)):
+        elif mind is not None and mind.awaits(command_id):
             self.tell(mind, receipt)
 
     def _check_given(self, command: str, npc: str | None) -> None:

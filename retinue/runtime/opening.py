@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import trio
 
 from retinue.agents.crowd import Crowd
-from retinue.agents.inputs import Opened
+from retinue.agents.inputs import FORMAT, Opened
 from retinue.agents.settings import Settings
 from retinue.agents.stage import Stage
 from retinue.journal.saves import Save
@@ -91,7 +91,7 @@ class open_runtime:
             start, recovered = self._starting_point(writer)
             writer.start(None if recovered else start)
             intake = Intake(Stage(start.crowd, self._ask_world))
-            intake.stage.feed(Opened(self.settings or Settings()))
+            intake.stage.feed(Opened(self.settings or Settings(), FORMAT))
             failure: BaseException | None = None
             async with trio.open_nursery() as nursery:
                 hosts = Hosts(nursery)

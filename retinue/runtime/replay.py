@@ -13,6 +13,7 @@ from retinue.agents.inputs import Spawned
 from retinue.agents.machine import Machine
 from retinue.agents.mind import Mind
 from retinue.agents.records import AnyEntry, Record
+from retinue.agents.records.acting import Started
 from retinue.agents.records.steering import Asked, Faulted
 from retinue.agents.stage import Stage
 from retinue.journal.reader import Reader
@@ -108,4 +109,6 @@ def _first_difference(recorded: Batch, replayed: Batch) -> Difference | None:
 
 def _essence(entry: AnyEntry | None) -> AnyEntry | None:
     """An error's text holds paths and addresses, which are no part of the decision."""
+    if isinstance(entry, Started):  # format 1 did not note this
+        return replace(entry, foregone=False)
     return replace(entry, error="", traceback="") if isinstance(entry, Faulted) else entry

@@ -25,6 +25,14 @@ class Attempt(Struct, array_like=True, gc=False):
     outcome: Outcome | None = None
     reason: str = ""
     closed: int = 0
+    foregone: bool = False
+    """Whether its sensed effects held before it began, so that they say nothing about it."""
+    shown: bool = False
+    """Whether they have come about while its command was open. Kept only for a step with owned effects."""
+
+    @property
+    def came_to_nothing(self) -> bool:
+        return self.outcome is Outcome.FAILED or (self.outcome is Outcome.CANCELLED and not self.shown)
 
 
 class Progress(Protocol):

@@ -33,6 +33,8 @@ AnyEntry: TypeAlias = (
     | acting.Started
     | acting.Repeated
     | acting.Finished
+    | acting.Shown
+    | acting.Settled
     | acting.Cancelled
     | acting.Closed
     | acting.Abandoned

@@ -50,9 +50,10 @@ class Started(Entry, frozen=True):
     command: str
     proofs: tuple[Compare, ...]
     writes: tuple[Effect, ...]
+    foregone: bool = False
 
     def apply(self, mind: Mind, tick: int) -> None:
-        mind.active[self.mode].attempt = Attempt(tick, self.proofs, self.writes, self.command)
+        mind.active[self.mode].attempt = Attempt(tick, self.proofs, self.writes, self.command, foregone=self.foregone)
 
     def __str__(self) -> str:
         return f"expects {' and '.join(map(str, self.proofs)) or 'only a receipt'}"
@@ -84,6 +85,31 @@ class Finished(Entry, frozen=True):
         return f"step {self.index + 1} has had its effect"
 
 
+class Shown(Entry, frozen=True):
+    command: str
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        attempt = mind.attempt_of(self.command)
+        assert attempt is not None
+        attempt.shown = True
+
+    def __str__(self) -> str:
+        return f"sees the effects of {self.command} before its receipt"
+
+
+class Settled(Entry, frozen=True):
+    """Ends an interrupted step. If it counts, its owned effects were written just before."""
+
+    command: str
+    counts: bool
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        mind.interrupted = tuple(step for step in mind.interrupted if step.attempt.command != self.command)
+
+    def __str__(self) -> str:
+        return f"the interrupted {self.command} {'counts as done' if self.counts else 'came to nothing'}"
+
+
 class Cancelled(Entry, frozen=True):
     weight: ClassVar[int] = 2
     outward: ClassVar[bool] = True
@@ -107,9 +133,11 @@ class Closed(Entry, frozen=True):
     reason: str
 
     def apply(self, mind: Mind, tick: int) -> None:
-        active = mind.active.get(mind.commands.pop(self.command).mode)
-        if active is not None and (attempt := active.attempt) is not None and attempt.command == self.command:
+        mind.commands.pop(self.command, None)
+        if (attempt := mind.attempt_of(self.command)) is not None:
             attempt.outcome, attempt.reason, attempt.closed = self.outcome, self.reason, tick
+            if mind.interrupted:
+                mind.interrupted = tuple(step for step in mind.interrupted if not step.attempt.came_to_nothing)
 
     def __str__(self) -> str:
         return f"{self.name} ({self.command}) {self.outcome.value}{f': {self.reason}' if self.reason else ''}"

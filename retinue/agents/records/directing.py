@@ -23,7 +23,7 @@ class Paused(Entry, frozen=True):
     mode: str
 
     def apply(self, mind: Mind, tick: int) -> None:
-        mind.active[self.mode].attempt = None
+        mind.end_step(self.mode)
 
     def __str__(self) -> str:
         return f"{self.mode} keeps its place"

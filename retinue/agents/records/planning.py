@@ -11,9 +11,12 @@ from retinue.model.values import Value
 from retinue.planners.results import Plan
 
 
-def _clear(active: Active, phase: Phase) -> Active:
+def _clear(mind: Mind, mode: str, phase: Phase) -> Active:
+    active = mind.active[mode]
+    if active.attempt is not None:
+        mind.end_step(mode)
     active.phase = phase
-    active.query = active.attempt = active.reads = None
+    active.query = active.reads = None
     active.index = 0
     return active
 
@@ -29,7 +32,7 @@ class Queried(Entry, frozen=True):
     urgent: bool
 
     def apply(self, mind: Mind, tick: int) -> None:
-        active = _clear(mind.active[self.mode], PLANNING)
+        active = _clear(mind, self.mode, PLANNING)
         active.generation = self.generation
         active.query = OpenQuery(self.query, tick, self.snapshot, self.avoid, self.urgent)
         mind.queries = self.query
@@ -60,7 +63,7 @@ class Discarded(Entry, frozen=True):
 
     def apply(self, mind: Mind, tick: int) -> None:
         if self.verdict is Verdict.STALE:
-            active = _clear(mind.active[self.mode], READY)
+            active = _clear(mind, self.mode, READY)
             active.stale += 1
             active.plan = self.plan or active.plan
 
@@ -99,7 +102,7 @@ class Adopted(Entry, frozen=True):
     plan: Plan
 
     def apply(self, mind: Mind, tick: int) -> None:
-        active = _clear(mind.active[self.mode], EXECUTING)
+        active = _clear(mind, self.mode, EXECUTING)
         active.plan, active.tree, active.stale = self.plan, self.tree, 0
         mind.trees = self.tree
         if self.plan.reasons:
@@ -116,7 +119,7 @@ class Satisfied(Entry, frozen=True):
     reads: tuple[Read, ...] | None
 
     def apply(self, mind: Mind, tick: int) -> None:
-        active = _clear(mind.active[self.mode], SATISFIED)
+        active = _clear(mind, self.mode, SATISFIED)
         active.plan, active.reads, active.stale = None, self.reads, 0
         mind.budgets.pop(self.mode, None)
         mind.waits.pop(self.mode, None)
@@ -133,7 +136,7 @@ class Dropped(Entry, frozen=True):
     reason: str
 
     def apply(self, mind: Mind, tick: int) -> None:
-        _clear(mind.active[self.mode], READY).plan = None
+        _clear(mind, self.mode, READY).plan = None
 
     def __str__(self) -> str:
         return f"{self.mode} starts again: {self.reason}"
@@ -159,7 +162,7 @@ class Failed(Entry, frozen=True):
         )
         mind.last_failure = (tick, self.mode, self.reason)
         if self.mode in mind.active:
-            _clear(mind.active[self.mode], READY).plan = None
+            _clear(mind, self.mode, READY).plan = None
 
     def __str__(self) -> str:
         shut = "" if self.shut_until is None else f"; gives it up until tick {self.shut_until}"

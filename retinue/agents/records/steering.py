@@ -34,6 +34,7 @@ class Exited(Entry, frozen=True):
     reason: str
 
     def apply(self, mind: Mind, tick: int) -> None:
+        mind.end_step(self.mode)
         del mind.active[self.mode]
 
     def __str__(self) -> str:

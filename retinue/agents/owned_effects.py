@@ -1,0 +1,86 @@
+"""Writing the owned effects of a step that its plan did not see to the end.
+
+The goal or a change of mode can come between a step's effect and its receipt. The step still counts if it is reported
+a success, or if its sensed effects came about while it was open and it is not reported as failed.
+"""
+
+from retinue.agents.mind import EXECUTING, InterruptedStep, Receipt
+from retinue.agents.records.acting import Settled, Shown
+from retinue.agents.records.planning import Dropped
+from retinue.agents.round import Round
+from retinue.model.actions import rules_of
+from retinue.model.commands import Outcome
+from retinue.model.conditions import Compare, first_unmet
+from retinue.model.steps import Step
+from retinue.trees.progress import Attempt
+
+_MOST_ABANDONED = 16
+"""So many steps whose cancels the game never closed can still be reported a success."""
+
+
+def effects_hold(round: Round, mode: str, step: Step, proofs: tuple[Compare, ...]) -> bool:
+    try:
+        verify = rules_of(step, round.machine.nodes[mode].mode.actions).verify
+        return bool(proofs) and first_unmet(proofs if verify is None else verify, round.facts) is None
+    except Exception:  # a patch has taken the mode or a fact away, or a Check raises, which the tree reports
+        return False
+
+
+def watch_effects(round: Round, receipts: list[Receipt]) -> None:
+    """Before the receipts are taken: note the open steps whose effects have come about."""
+    mind = round.mind
+    steps = [(step.mode, step.step, step.attempt) for step in mind.interrupted]
+    for mode, active in mind.active.items():
+        if active.plan is not None and active.attempt is not None and active.attempt.writes:
+            steps.append((mode, active.plan.steps[active.index], active.attempt))
+    for mode, step, attempt in steps:
+        if _is_in_doubt(round, attempt, receipts) and effects_hold(round, mode, step, attempt.proofs):
+            round.emit(Shown(attempt.command))
+
+
+def _is_in_doubt(round: Round, attempt: Attempt, receipts: list[Receipt]) -> bool:
+    if attempt.shown or attempt.foregone or attempt.command not in round.mind.commands:
+        return False
+    return all(receipt.command != attempt.command or receipt.outcome is Outcome.CANCELLED for receipt in receipts)
+
+
+def settle_interrupted(round: Round) -> None:
+    abandoned = []
+    for step in round.mind.interrupted:
+        attempt = step.attempt
+        if attempt.command in round.mind.commands:
+            continue
+        if attempt.shown or (attempt.outcome is Outcome.SUCCEEDED and _success_counts(round, step)):
+            _write(round, step)
+        elif attempt.outcome is None:
+            abandoned.append(attempt.command)
+        elif round.tick < (deadline := attempt.closed + round.settings.effect_ticks):
+            round.wake_at(deadline)
+        else:
+            round.emit(Settled(attempt.command, False))
+    for command in abandoned[:-_MOST_ABANDONED]:
+        round.emit(Settled(command, False))
+
+
+def _success_counts(round: Round, step: InterruptedStep) -> bool:
+    """A repeating action's success says only that one try is over. A shot that missed must not count as a kill."""
+    node = round.machine.nodes.get(step.mode)
+    action = node.mode.actions.get(step.step.name) if node else None
+    if action is None or not action.repeats or not step.attempt.proofs:
+        return True
+    return effects_hold(round, step.mode, step.step, step.attempt.proofs)
+
+
+def _write(round: Round, step: InterruptedStep) -> None:
+    declared = round.machine.facts
+    try:
+        round.write([write for write in step.attempt.writes if write.fact in declared and declared[write.fact].owned])
+    except Exception as error:
+        round.fault(step.mode, f"the effects of {step.step}", error)
+    round.emit(Settled(step.attempt.command, True))
+    # A plan that was held back behind this step was made before its effects were known.
+    for mode, active in round.mind.active.items():
+        if active.phase is EXECUTING and active.plan is not None and active.index == 0 and active.attempt is None:
+            written = {write.fact for write in step.attempt.writes}
+            if any(read.fact in written and read.moved(round.facts) for read in active.plan.reads or ()):
+                round.emit(Dropped(mode, f"{step.step} has had its effects after all"))
