@@ -91,7 +91,7 @@ async def long_run(folder, npcs):
     starts = []
     for file in ("ai.db", "new.db"):
         start = time.perf_counter()
-        async with open_crew(Quarry(npcs), folder / file) as side:
+        async with open_crew(Quarry(npcs), folder / file, resume=True) as side:
             await side.ai.tick()
             starts.append(time.perf_counter() - start)
             assert (side.ai.now >= LONG_RUN) == (file == "ai.db")

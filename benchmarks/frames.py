@@ -1,5 +1,6 @@
 """Does planning stall a frame, and do idle NPCs cost anything?"""
 
+import math
 import statistics
 import time
 
@@ -50,7 +51,54 @@ async def idle_tick(npcs):
     return statistics.median(times) * 1e6
 
 
+class Hiker:
+    def __init__(self, steps):
+        self.steps = steps
+
+    def plan(self, query):
+        return Plan([Step("walk", (at,)) for at in range(self.steps)])
+
+
+def thinking(planner):
+    return Machine(Mode("think", tasks=[("think",)], planner=planner))
+
+
+async def ticks_until_it_acts(ai):
+    """The ms of each, at 60 Hz."""
+    times = []
+    while True:
+        start = time.perf_counter()
+        commands = await ai.tick()
+        times.append((time.perf_counter() - start) * 1e3)
+        if commands:
+            return times
+        await trio.sleep(1 / 60)
+
+
+async def ticks_beside_hung(hung):
+    """The most, of ten games, for a one-step plan that is asked for together with endless searches."""
+    waits = []
+    for game in range(10):
+        async with open_runtime() as ai:
+            machines = [thinking(Burner(math.inf)) for _ in range(hung)]
+            machines.insert(game, thinking(Hiker(1)))
+            for number, machine in enumerate(machines):
+                ai.spawn(str(number), machine)
+            waits.append(len(await ticks_until_it_acts(ai)))
+    return max(waits)
+
+
+async def longest_tick_adopting(steps):
+    async with open_runtime(query_seconds=60) as ai:
+        ai.spawn("npc", thinking(Hiker(steps)))
+        return max(await ticks_until_it_acts(ai))
+
+
 def measure():
+    waits = (trio.run(ticks_beside_hung, hung) for hung in (8, 0))
+    yield Row("a one-step plan beside 8 endless searches", "ticks", *waits, "beside none")
+    stalls = (trio.run(longest_tick_adopting, steps) for steps in (100_000, 1))
+    yield Row("longest tick, adopting 100,000 steps", "ms", *stalls, "one step")
     unloaded = trio.run(lateness, "process", 0)
     for workers in ("process", "thread", "inline"):
         late = trio.run(lateness, workers, 0.2, 100 if workers == "inline" else 360)

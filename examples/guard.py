@@ -26,7 +26,7 @@ guard = Machine(
 
 
 async def play(game):
-    async with open_runtime(journal="ai.db") as ai:
+    async with open_runtime(journal="ai.db", resume=False) as ai:  # a new game on each run
         npc = ai.spawn("guard-1", guard)
         while game.running:
             npc.observe(**game.senses())  # hp=80, enemy_seen=True, ...

@@ -6,6 +6,7 @@ from retinue.agents.mind import Phase
 from retinue.agents.modes import Mode
 from retinue.agents.settings import Settings
 from retinue.agents.transitions import CHOOSE, DONE, GAVE_UP, After, Every, On, When
+from retinue.journal.files import back_up
 from retinue.journal.log import Decision, describe, read_log
 from retinue.journal.writer import Journal
 from retinue.model.actions import Action
@@ -60,6 +61,7 @@ __all__ = [
     "SyncRuntime",
     "UsageError",
     "When",
+    "back_up",
     "describe",
     "open_runtime",
     "predict",

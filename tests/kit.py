@@ -41,7 +41,8 @@ def pursuing(goal, planner, facts=(), **options):
 
 @asynccontextmanager
 async def playing(journal=None, **options):
-    async with open_runtime(journal, **{"workers": "inline", "lockstep": True, "strict": True, **options}) as ai:
+    defaults = {"workers": "inline", "lockstep": True, "strict": True, "resume": True}
+    async with open_runtime(journal, **defaults | options) as ai:
         yield ai, ScriptedGame(ai)
 
 

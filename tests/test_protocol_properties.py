@@ -74,7 +74,7 @@ class Protocol(RuleBasedStateMachine):
         if new_file:
             self.files.append(Path(self.folder.name, f"{len(self.files)}.db"))
         journal = Journal(self.files[-1], checkpoint_ticks=7)
-        opening = open_runtime(journal, save=save, settings=self.limits, workers="inline", strict=True)
+        opening = open_runtime(journal, resume=True, save=save, settings=self.limits, workers="inline", strict=True)
         self.ai = self.runtime.enter_context(opening)
         self.ledger = Ledger(self.ai.report, books)
         for npc in NPCS:

@@ -25,6 +25,7 @@ class Surroundings:
     commons: Commons
     oracle: Oracle
     forest: Forest = field(default_factory=Forest)
+    events_due: int = 0
 
 
 class Course(Struct, gc=False):

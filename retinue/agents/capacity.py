@@ -29,6 +29,8 @@ def usage_of(mind: Mind, new_trees: int = 0) -> Usage:
 
     It shares that slot with a cancelled command, as it waits for that one to close before it issues its own.
     """
+    if mind.dormant and mind.lapsed:
+        return Usage()
     running = [active for active in mind.active.values() if active.phase is EXECUTING]
     of_steps = {active.attempt.command for active in running if active.attempt is not None}
     cancelled = sum(command.cancelled is not None for command in mind.commands.values())

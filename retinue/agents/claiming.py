@@ -7,14 +7,13 @@ from retinue.agents.machine import Node
 from retinue.agents.mind import EXECUTING, Place
 from retinue.agents.records.claiming import Queued, Released
 from retinue.agents.round import Round
-from retinue.model.actions import rules_of
 from retinue.model.reads import Read
 from retinue.model.values import Value
-from retinue.planners.results import Plan
+from retinue.planners.results import Plan, claims_of
 
 
 def places_of(round: Round, node: Node, plan: Plan) -> tuple[Place, ...]:
-    claims = (claim for step in plan.steps for claim in rules_of(step, node.mode.actions).claims)
+    claims = claims_of(plan, node.mode.actions)
     return tuple(dict.fromkeys(_place(round, claim.fact, claim.key) for claim in claims))
 
 

@@ -25,7 +25,7 @@ _NONE = Keyed()
 
 @dataclass(slots=True)
 class _Line:
-    holders: int = 0
+    holders: set[int] = field(default_factory=set)
     queue: list[Ticket] = field(default_factory=list)
 
 
@@ -61,6 +61,11 @@ class Board:
         }
         return Keyed({key: True for key in taken if key not in free}) if free else taken
 
+    def in_front_at(self, place: Place) -> tuple[list[int], list[int]]:
+        """The instances that hold the place, and those in line for whom its remaining room is kept."""
+        line = self._lines.get(place) or _Line()
+        return sorted(line.holders), [at for _, at in line.queue[: max(place.places - len(line.holders), 0)]]
+
     def grant(self, mind: Mind) -> None:
         before = self._standings.get(mind.instance, {})
         held = {place for holding in mind.holdings for place in holding.places}
@@ -76,7 +81,7 @@ class Board:
             return True
         line = self._lines.get(place) or _Line()
         ticket, old = now.get(place), before.get(place)
-        holders = line.holders - (place in before and old is None)
+        holders = len(line.holders) - (place in before and old is None)
         ahead = len(line.queue) if ticket is None else bisect_left(line.queue, ticket)
         ahead -= old is not None and (ticket is None or old < ticket)
         return holders + granted + ahead < place.places
@@ -91,10 +96,10 @@ class Board:
             if before.get(place, False) != now.get(place, False):
                 line = self._lines.setdefault(place, _Line())
                 if place in before:
-                    _step_out(line, before[place])
+                    _step_out(line, mind, before[place])
                 if place in now:
-                    _step_in(line, now[place])
-                room = place.places - line.holders
+                    _step_in(line, mind, now[place])
+                room = place.places - len(line.holders)
                 concerned = [at for _, at in line.queue[max(room - 2, 0) : max(room + 2, 0)]]
                 if place not in now and len(line.queue) >= room:  # it left unaware of those who joined in this tick
                     concerned.append(mind.instance)
@@ -104,7 +109,7 @@ class Board:
         if not line.holders and not line.queue:
             del self._lines[place]
         taken = self._taken.get((place.scope, place.fact), {})
-        if (line.holders + len(line.queue) >= place.places) == (place.key in taken):
+        if (len(line.holders) + len(line.queue) >= place.places) == (place.key in taken):
             return False
         taken = dict(taken)
         if taken.pop(place.key, None) is None:
@@ -115,15 +120,15 @@ class Board:
         return True
 
 
-def _step_in(line: _Line, ticket: Ticket | None) -> None:
+def _step_in(line: _Line, mind: Mind, ticket: Ticket | None) -> None:
     if ticket is None:
-        line.holders += 1
+        line.holders.add(mind.instance)
     else:
         insort(line.queue, ticket)
 
 
-def _step_out(line: _Line, ticket: Ticket | None) -> None:
+def _step_out(line: _Line, mind: Mind, ticket: Ticket | None) -> None:
     if ticket is None:
-        line.holders -= 1
+        line.holders.remove(mind.instance)
     else:
         del line.queue[bisect_left(line.queue, ticket)]

@@ -1,5 +1,6 @@
 """What NPCs have in common: shared facts and claims, and who must wake when they change."""
 
+from collections import Counter
 from collections.abc import Container, Iterable, Mapping
 
 from retinue.agents.claims import Board
@@ -29,8 +30,23 @@ class Commons:
         self._shared = shared
         self.board = Board()
         self._watchers: dict[tuple[str, str], set[int]] = {}
+        self.members: Counter[str] = Counter()
+        """How many NPCs each squad has, by scope. The default squad is not counted."""
+        self.emptied: set[str] = set()
         for mind in minds:
             self.update_claims(mind)
+            self.join(mind)
+
+    def join(self, mind: Mind) -> None:
+        if mind.squad:
+            self.members[squad_scope(mind.squad)] += 1
+
+    def leave(self, mind: Mind) -> None:
+        if mind.squad:
+            self.members[scope := squad_scope(mind.squad)] -= 1
+            if not self.members[scope]:
+                del self.members[scope]
+                self.emptied.add(scope)
 
     def view(self, mind: Mind, declarations: Iterable[Declaration]) -> dict[str, Value]:
         return {

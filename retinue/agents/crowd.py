@@ -5,15 +5,19 @@ from msgspec import Struct
 from retinue.agents.commons import WORLD, squad_scope
 from retinue.agents.inputs import (
     Defined,
+    Forgotten,
     Input,
     Joined,
+    Lapsed,
     Observed,
     Opened,
+    Parted,
     Pictured,
     Registered,
     Removed,
     Shared,
     Spawned,
+    TimedOut,
     Told,
 )
 from retinue.agents.mind import Mind, Signal
@@ -24,8 +28,11 @@ from retinue.agents.records.directing import Sent
 from retinue.agents.records.planning import Adopted, Discarded, Queried, Verdict
 from retinue.agents.records.steering import Departed
 from retinue.agents.settings import Settings
-from retinue.model.commands import Command
+from retinue.model.commands import Command, Event
 from retinue.model.values import Value
+
+_MOST_WHILE_DORMANT = 1_000
+"""How many of the events that others send it are kept for an NPC that may never return."""
 
 
 class Batch(Struct, frozen=True, array_like=True, gc=False):
@@ -83,6 +90,11 @@ class Crowd(Struct):
     """This tick's commands, kept so that a resumed tick gives them again in the same order."""
     format: int = 1
     """That of the runtime that last opened it."""
+    deserted: dict[str, None] = {}
+    """The squads that an NPC has left since their facts were last shared. Those facts go with the last member."""
+    events_sent: int = 0
+    events_due: int = 0
+    """How many events NPCs have sent each other in this tick, and in the one before."""
 
     def apply(self, batch: Batch) -> None:
         """Recovery. A live `Stage` takes the same four steps, with its rounds writing the records."""
@@ -106,12 +118,26 @@ class Crowd(Struct):
                 self.instances[item.npc] = item.instance
             case Shared():
                 self.shared[item.scope] = self.shared.get(item.scope, {}) | item.changes
+                self.deserted.pop(item.scope, None)
             case Joined():
+                self._desert(self.minds[item.instance])
                 self.minds[item.instance].squad = item.squad
             case Removed():
                 mind = self.minds[item.instance]
                 mind.leaving, mind.dormant = self.tick + 1, False
                 del self.instances[mind.npc]
+                self._desert(mind)
+            case Parted():
+                mind = self.minds[item.instance]
+                mind.parting_steps, mind.parting_events = item.steps, item.events
+            case Lapsed():
+                mind = self.minds[item.instance]
+                mind.holdings, mind.waits, mind.lapsed = (), {}, item.modes
+            case TimedOut():
+                if (query := self.minds[item.instance].open_query(item.mode, item.query)) is not None:
+                    query.timed_out = item.seconds
+            case Forgotten():
+                self._forget(item)
             case Registered():
                 self.statics[item.handle] = item.data
             case Defined():
@@ -123,15 +149,28 @@ class Crowd(Struct):
 
     def _reopen(self, opened: Opened) -> None:
         for mind in self.minds.values():
-            mind.dormant = mind.leaving is None
+            if not mind.dormant or self.format == 1:
+                mind.dormant, mind.dormant_since = mind.leaving is None, self.tick
             if self.format == 1:  # it never settled an interrupted step, and the game has long played on without
                 mind.interrupted = tuple(step for step in mind.interrupted if step.attempt.command in mind.commands)
         self.settings, self.format = opened.settings, opened.format
 
+    def _desert(self, mind: Mind) -> None:
+        if mind.squad and squad_scope(mind.squad) in self.shared:
+            self.deserted[squad_scope(mind.squad)] = None
+
+    def _forget(self, forgotten: Forgotten) -> None:
+        for scope in forgotten.squads:
+            del self.shared[scope], self.deserted[scope]
+        for handle in forgotten.statics:
+            del self.statics[handle]
+        for key in forgotten.outlines:
+            del self.outlines[key]
+
     def begin(self, tick: int, second: bool) -> None:
         self.tick, self.second, self.delivered = tick, second, False
         if not second:
-            self.outbox = []
+            self.outbox, self.events_due, self.events_sent = [], self.events_sent, 0
 
     def post(self, records: list[Record]) -> Aftermath:
         """What records do beyond their own minds."""
@@ -162,10 +201,17 @@ class Crowd(Struct):
             aftermath.stale += entry.verdict is Verdict.STALE
         elif type(entry) is Sent:
             if instance := self.instances.get(entry.event.to or ""):
-                self.minds[instance].inbox.append(Signal(entry.event))
+                _post_event(self.minds[instance], entry.event)
+                self.events_sent += 1
                 aftermath.told.append(instance)
         elif type(entry) is Departed:
             del self.minds[mind.instance]
             aftermath.departed.append(mind.instance)
         else:  # the other outward entries are for the log
             aftermath.troubled = True
+
+
+def _post_event(mind: Mind, event: Event) -> None:
+    mind.inbox.append(Signal(event))
+    if mind.dormant and len(mind.inbox) > _MOST_WHILE_DORMANT:
+        del mind.inbox[next(at for at, news in enumerate(mind.inbox) if type(news) is Signal and news.event.sender)]

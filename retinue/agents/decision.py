@@ -23,13 +23,14 @@ from typing import TypeAlias
 from retinue.agents.claiming import let_go
 from retinue.agents.directing import obey
 from retinue.agents.failures import is_shut, review_budgets
-from retinue.agents.mind import Arrival, Directive, Receipt, Signal
+from retinue.agents.mind import READY, SATISFIED, Arrival, Directive, Receipt, Signal
 from retinue.agents.owned_effects import settle_interrupted, watch_effects
 from retinue.agents.patching import leave_what_is_gone
 from retinue.agents.pursuit import Pursuit
 from retinue.agents.records.acting import Abandoned, Closed
+from retinue.agents.records.claiming import Forfeited
 from retinue.agents.records.directing import Sent
-from retinue.agents.records.planning import Discarded, Verdict
+from retinue.agents.records.planning import Discarded, Dropped, Verdict
 from retinue.agents.records.steering import Deferred, Departed, Heard
 from retinue.agents.round import Round
 from retinue.agents.selection import leave
@@ -101,6 +102,8 @@ def _follow_directions(round: Round) -> None:
     if agent.unchecked and mind.leaving is None:
         leave_what_is_gone(round)
     agent.unchecked, agent.course = False, None
+    if mind.lapsed and mind.leaving is None:
+        _forfeit(round)
     for directive in round.directives:
         if directive.verb == "suspend" and mind.suspended is None and mind.leaving is None:
             _wind_down(round)
@@ -111,8 +114,21 @@ def _follow_directions(round: Round) -> None:
         _stand_still(round)
 
 
+def _forfeit(round: Round) -> None:
+    """Its plans must not go on without the claims with which they were adopted."""
+    lapsed = round.mind.lapsed
+    round.emit(Forfeited())
+    if round.mind.suspended is None:
+        _wind_down(round)
+    for path in lapsed:
+        if (active := round.mind.active.get(path)) is not None and active.phase not in (READY, SATISFIED):
+            if active.attempt is not None:
+                round.cancel(active.attempt.command)
+            round.emit(Dropped(path, "what it held has lapsed"))
+
+
 def _wind_down(round: Round) -> None:
-    """What has just succeeded takes effect before a suspension, so that it is not done again after it."""
+    """What has just succeeded takes effect before its plan is stopped, so that it is not done again."""
     from_outside, round.signals = round.signals, []
     run_in_place(_deliberate([round], starting_work=False))
     round.signals += from_outside

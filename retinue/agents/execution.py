@@ -7,7 +7,7 @@ from msgspec import Struct
 from retinue.agents.agent import Agent
 from retinue.agents.machine import Node
 from retinue.agents.mind import Active
-from retinue.agents.owned_effects import effects_hold
+from retinue.agents.owned_effects import effects_hold, supersede
 from retinue.agents.records.acting import Finished, Repeated, Started
 from retinue.agents.round import Round
 from retinue.model.actions import Rules, rules_of
@@ -71,6 +71,8 @@ class Execution(Struct):
     def start(self, step: Step, expected: Expected) -> None:
         round, path = self.round, self.node.path
         proofs, writes = expected
+        if round.mind.interrupted:
+            supersede(round, step)
         foregone = bool(writes) and effects_hold(round, path, step, proofs)
         round.emit(Started(path, round.issue(step, path), proofs, writes, foregone))
 

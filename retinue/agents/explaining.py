@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from retinue.agents.commons import Commons
 from retinue.agents.crowd import Crowd
-from retinue.agents.mind import Active, Mind, Phase
+from retinue.agents.mind import Active, Mind, Phase, Place
 from retinue.agents.outline import ModeOutline
 from retinue.model.conditions import first_unmet, shortfall
 from retinue.model.text import printable, row_in_words
@@ -12,12 +12,14 @@ from retinue.model.values import call_label
 from retinue.model.view import Facts
 
 _STEPS_AHEAD = 4
+_PLACES_SHOWN = 6
 _REASONS_SHOWN = 40
 
 
 class Explainer:
     def __init__(self, crowd: Crowd, commons: Commons, mind: Mind) -> None:
         self._mind, self._outline = mind, crowd.outlines[mind.machine]
+        self._minds, self._board = crowd.minds, commons.board
         self.facts = mind.facts | commons.view(mind, [shared.declaration() for shared in self._outline.shared])
 
     def text(self, tick: int) -> str:
@@ -31,6 +33,8 @@ class Explainer:
         mind = self._mind
         if mind.dormant:
             yield "It is dormant: the game has not spawned it again."
+        if mind.lapsed:
+            yield f"What it held has lapsed, so it will plan again for {', '.join(mind.lapsed)}."
         if mind.leaving is not None:
             yield "It has been removed."
         if mind.suspended is not None:
@@ -66,6 +70,8 @@ class Explainer:
         elif active.phase is Phase.PLANNING and active.query is not None:
             stale = f", after {active.stale} stale in a row" if active.stale else ""
             yield f"Waiting for a plan, asked for in tick {active.query.tick}{stale}."
+            if seconds := active.query.timed_out:
+                yield f"Its search timed out after {seconds:g} seconds, and is being tried again."
         elif active.phase is Phase.WAITING:
             yield f"Waiting, until tick {active.deadline}, for capacity to run {active.plan}."
         elif active.phase is Phase.EXECUTING and active.plan is not None:
@@ -90,8 +96,16 @@ class Explainer:
         return "the step's own proof of success" if unmet is None else f"the effect {shortfall(unmet, facts)}"
 
     def _queue(self, mode: ModeOutline) -> str:
-        wait = self._mind.waits.get(mode.path)
-        return f"in line for {', '.join(map(str, wait.places[:6]))} since tick {wait.since}" if wait else ""
+        if (wait := self._mind.waits.get(mode.path)) is None:
+            return ""
+        places = wait.places[:_PLACES_SHOWN]
+        return "; ".join([f"in line for {', '.join(map(str, places))} since tick {wait.since}", *self._rivals(places)])
+
+    def _rivals(self, places: tuple[Place, ...]) -> Iterator[str]:
+        for place in places:
+            for verb, instances in zip(("held by", "kept for"), self._board.in_front_at(place), strict=True):
+                if others := [self._minds[at] for at in instances[:_PLACES_SHOWN] if at != self._mind.instance]:
+                    yield f"{place} is {verb} {', '.join(other.npc + ' (dormant)' * other.dormant for other in others)}"
 
     def _why_not(self, mode: ModeOutline, winner: ModeOutline | None) -> str:
         mind = self._mind

@@ -7,6 +7,8 @@ from msgspec import Struct
 from retinue.agents.mind import News
 from retinue.agents.outline import Outline
 from retinue.agents.settings import Settings
+from retinue.model.commands import Event
+from retinue.model.steps import Step
 from retinue.model.values import Value
 
 FORMAT = 2
@@ -74,4 +76,51 @@ class Removed(_Input, frozen=True):
     instance: int
 
 
-Input: TypeAlias = Opened | Registered | Defined | Pictured | Spawned | Observed | Shared | Joined | Told | Removed
+class Parted(_Input, frozen=True):
+    """What a removed NPC's exit hooks give. It is stored when the game stops before the NPC has left."""
+
+    instance: int
+    steps: tuple[Step, ...]
+    events: tuple[Event, ...]
+
+
+class Lapsed(_Input, frozen=True):
+    """A dormant NPC loses its claims and its turns. If it returns, `modes` must plan again."""
+
+    instance: int
+    modes: tuple[str, ...]
+
+
+class TimedOut(_Input, frozen=True):
+    """A search ran for too long, and is being tried again."""
+
+    instance: int
+    mode: str
+    query: int
+    seconds: float
+
+
+class Forgotten(_Input, frozen=True):
+    """What nothing alive uses any more."""
+
+    squads: tuple[str, ...] = ()
+    statics: tuple[str, ...] = ()
+    outlines: tuple[str, ...] = ()
+
+
+Input: TypeAlias = (
+    Opened
+    | Registered
+    | Defined
+    | Pictured
+    | Spawned
+    | Observed
+    | Shared
+    | Joined
+    | Told
+    | Removed
+    | Parted
+    | Lapsed
+    | TimedOut
+    | Forgotten
+)

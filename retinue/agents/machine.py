@@ -16,7 +16,7 @@ from retinue.model.errors import DefinitionError, UsageError, suggest
 from retinue.model.facts import Fact, declarations_of
 from retinue.model.operands import Operand
 from retinue.planners.brief import Brief
-from retinue.planners.results import Plan
+from retinue.planners.results import Plan, packed_if_long
 from retinue.planners.validation import storable_steps
 
 MAX_NESTING = 32
@@ -142,10 +142,11 @@ class Machine:
             while any(other.key == edge.key for other in node.timed):
                 edge.key += "'"
             node.timed.append(edge)
-        node.fixed_plan = Plan(storable_steps(mode.steps, self.facts, mode.actions), 0, ())
-        for step in node.fixed_plan.steps:
+        steps = storable_steps(mode.steps, self.facts, mode.actions)
+        for step in steps:
             if step.name in mode.actions:
                 mode.actions[step.name].rules(step.args)
+        node.fixed_plan = packed_if_long(Plan(steps, 0, ()), mode.actions)
         if mode.planner is not None:
             node.brief = Brief(mode.planner, mode.goal, mode.tasks, mode.actions, self.facts)
 

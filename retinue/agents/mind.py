@@ -9,7 +9,7 @@ from retinue.model.commands import Event, Outcome
 from retinue.model.reads import Read
 from retinue.model.steps import Call, Step
 from retinue.model.values import Value
-from retinue.planners.results import Candidate, Plan
+from retinue.planners.results import AnyPlan, Candidate
 from retinue.trees.progress import Attempt
 
 
@@ -36,6 +36,8 @@ class OpenQuery(Struct, array_like=True, gc=False):
     """After a streak of stale candidates: rehearse the last plan, and failing that, jump the queue."""
     shared: tuple[dict[str, Value], ...] = ()
     """The world's and the squad's facts at the time. Records leave them out, as their inputs have them."""
+    timed_out: float = 0
+    """The seconds after which a search for it was stopped, if one was."""
 
 
 class Active(Struct, array_like=True, gc=False):
@@ -53,7 +55,7 @@ class Active(Struct, array_like=True, gc=False):
     phase: Phase = Phase.READY
     generation: int = 0
     query: OpenQuery | None = None
-    plan: Plan | None = None
+    plan: AnyPlan | None = None
     """The plan that runs or waits; while planning, the last stale one."""
     stale: int = 0
     deadline: int = 0
@@ -72,6 +74,8 @@ class InterruptedStep(Struct, array_like=True, gc=False):
     mode: str
     step: Step
     attempt: Attempt
+    was_checking: bool
+    """Whether it had been reported a success, and was waiting for its effects."""
 
 
 class OpenCommand(Struct, array_like=True, gc=False):
@@ -80,6 +84,7 @@ class OpenCommand(Struct, array_like=True, gc=False):
     mode: str
     """Whose exit cancels it. Empty for the command of an exit hook."""
     cancelled: int | None = None
+    issued: int = 0
 
 
 class Budget(Struct, array_like=True, gc=False):
@@ -175,7 +180,7 @@ class Mind(Struct, array_like=True, gc=False):
     """The key of its outline."""
     last_failure: tuple[int, str, str] | None = None
     """Its tick, mode and reason."""
-    last_reasoned: tuple[int, Plan] | None = None
+    last_reasoned: tuple[int, AnyPlan] | None = None
     """The last plan that came with reasons, and its tick."""
     squad: str = ""
     holdings: tuple[Holding, ...] = ()
@@ -191,6 +196,9 @@ class Mind(Struct, array_like=True, gc=False):
     """What its exit hooks gave, if it was saved between its removal and its exit. Nobody will spawn it again."""
     gone: bool = False
     interrupted: tuple[InterruptedStep, ...] = ()
+    dormant_since: int = 0
+    lapsed: tuple[str, ...] = ()
+    """The modes that lost their claims or capacity while it was dormant."""
 
     def end_step(self, mode: str) -> None:
         """The mode is leaving its step unfinished, and owned effects must not go with it."""
@@ -198,7 +206,9 @@ class Mind(Struct, array_like=True, gc=False):
         attempt, active.attempt = active.attempt, None
         if attempt is not None and attempt.writes and not attempt.came_to_nothing:
             assert active.plan is not None
-            self.interrupted += (InterruptedStep(mode, active.plan.steps[active.index], attempt),)
+            self.interrupted += (
+                InterruptedStep(mode, active.plan.steps[active.index], attempt, attempt.outcome is Outcome.SUCCEEDED),
+            )
 
     def attempt_of(self, command: str) -> Attempt | None:
         holders: tuple[Active | InterruptedStep, ...] = (*self.active.values(), *self.interrupted)

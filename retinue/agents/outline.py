@@ -7,6 +7,7 @@ from msgspec import Struct
 from retinue.model.conditions import Compare, Condition, StoredCondition, in_words
 from retinue.model.declarations import Declaration, Sharing
 from retinue.model.values import Value, call_label
+from retinue.planners.results import LongPlan
 
 if TYPE_CHECKING:
     from retinue.agents.machine import Machine, Node
@@ -94,4 +95,6 @@ def _work_in_words(node: "Node") -> str:
             call_label(str(t[0]), tuple(t[1:])) if isinstance(t, tuple | list) and t else str(t) for t in mode.tasks
         )
         return f"tasks {', '.join(words)}"
+    if isinstance(node.fixed_plan, LongPlan):
+        return f"steps {node.fixed_plan}"
     return f"steps {', '.join(map(str, mode.steps)) or 'from a hook'}" if mode.works else ""

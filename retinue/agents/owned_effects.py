@@ -1,7 +1,8 @@
 """Writing the owned effects of a step that its plan did not see to the end.
 
 The goal or a change of mode can come between a step's effect and its receipt. The step still counts if it is reported
-a success, or if its sensed effects came about while it was open and it is not reported as failed.
+a success, or if its sensed effects came about while it was open and it is not reported as failed. A success
+that the effect check has refuted, or one try of a repeating action, counts only if its effects show after all.
 """
 
 from retinue.agents.mind import EXECUTING, InterruptedStep, Receipt
@@ -50,25 +51,38 @@ def settle_interrupted(round: Round) -> None:
         attempt = step.attempt
         if attempt.command in round.mind.commands:
             continue
-        if attempt.shown or (attempt.outcome is Outcome.SUCCEEDED and _success_counts(round, step)):
+        if attempt.shown:
             _write(round, step)
         elif attempt.outcome is None:
             abandoned.append(attempt.command)
-        elif round.tick < (deadline := attempt.closed + round.settings.effect_ticks):
-            round.wake_at(deadline)
+        elif (wait := _wait_for_proof(round, step)) is None or effects_hold(
+            round, step.mode, step.step, attempt.proofs
+        ):
+            _write(round, step)
+        elif round.tick < attempt.closed + wait:
+            round.wake_at(attempt.closed + wait)
         else:
             round.emit(Settled(attempt.command, False))
     for command in abandoned[:-_MOST_ABANDONED]:
         round.emit(Settled(command, False))
 
 
-def _success_counts(round: Round, step: InterruptedStep) -> bool:
-    """A repeating action's success says only that one try is over. A shot that missed must not count as a kill."""
-    node = round.machine.nodes.get(step.mode)
+def supersede(round: Round, step: Step) -> None:
+    """A step is being tried again. If its effects come now, they count once, for this try."""
+    for earlier in round.mind.interrupted:
+        if earlier.attempt.outcome is not None and earlier.step.call == step.call:
+            round.emit(Settled(earlier.attempt.command, False))
+
+
+def _wait_for_proof(round: Round, step: InterruptedStep) -> int | None:
+    """For how long a step that was reported a success may take to show its effects; None if the report is enough."""
+    node, settings = round.machine.nodes.get(step.mode), round.settings
     action = node.mode.actions.get(step.step.name) if node else None
-    if action is None or not action.repeats or not step.attempt.proofs:
-        return True
-    return effects_hold(round, step.mode, step.step, step.attempt.proofs)
+    if action is not None and action.repeats and step.attempt.proofs:  # a shot that missed is no kill
+        return settings.effect_ticks
+    if step.was_checking and round.tick >= step.attempt.closed + settings.effect_ticks:  # it has failed its check
+        return settings.cancel_ticks
+    return None
 
 
 def _write(round: Round, step: InterruptedStep) -> None:

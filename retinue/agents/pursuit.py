@@ -183,16 +183,20 @@ class Pursuit(Struct):
 
     def _run_tree(self) -> None:
         round, node, active = self.round, self.node, self.active
+        assert active.plan is not None
         if (tree := round.agent.trees.get(node.path)) is None:
-            assert active.plan is not None
-            tree = round.agent.trees[node.path] = round.surroundings.forest.tree_for(node, node.path, active.plan.steps)
+            tree = round.surroundings.forest.tree_for(node, node.path, active.plan.steps, active.index)
+            round.agent.trees[node.path] = tree
         status = tree.drive(Execution(round, node, active, round.facts, self.advancing))
+        if status is SUCCESS and active.index < len(active.plan.steps):  # the next page of a long plan
+            del round.agent.trees[node.path]
+            self._run_tree()
+            return
         goal = node.mode.goal
         if self._goal_holds() if goal else status is SUCCESS:
             self._cancel_step()
             self._satisfy()
         elif status is SUCCESS:
-            assert active.plan is not None
             unmet = next(condition for condition in goal if not condition.holds(round.facts))
             reason = f"the plan ended short of the goal {shortfall(unmet, round.facts)}"
             fail(round, node, reason, self._causes(active.plan))

@@ -1,5 +1,6 @@
 """One decision of one NPC: the pen with which the parts of the protocol write its record."""
 
+from collections import deque
 from collections.abc import Iterable, Sequence
 from random import Random
 
@@ -12,7 +13,7 @@ from retinue.agents.hooks import Context, Hook, Output, outputs_of
 from retinue.agents.machine import Machine, Node
 from retinue.agents.mind import SATISFIED, Arrival, Directive, Mind, Place, Signal
 from retinue.agents.records import AnyEntry, open_round
-from retinue.agents.records.acting import Cancelled, Issued, command_id
+from retinue.agents.records.acting import Cancelled, Issued, Unreported, command_id
 from retinue.agents.records.directing import Sent
 from retinue.agents.records.steering import Asked, Faulted, Wrote
 from retinue.agents.settings import Settings
@@ -27,6 +28,10 @@ from retinue.planners.validation import storable_effect, storable_step
 
 MAX_RAISED = 10_000
 """Events that an NPC's hooks may raise on it in one round. Two for each one heard would otherwise hang the game."""
+MAX_SENT, MAX_SENT_IN_A_FLOOD, FLOOD = 10_000, 100, 100_000
+"""Events that it may send in one round, beyond one to each NPC; fewer, once the crowd sends so many in a tick."""
+MAX_UNREPORTED = 64
+"""Open commands of its hooks. Nothing waits for them, so a game may never report them."""
 
 
 class Round(Struct):
@@ -52,6 +57,8 @@ class Round(Struct):
     """Places that it has found, on being refused one, to have been filled earlier in this tick."""
     _issued: int = 0
     _raised: int = 0
+    _sent: int = 0
+    _recipients: set[str] | None = None
     _random: Random | None = None
 
     @property
@@ -137,6 +144,7 @@ class Round(Struct):
         try:
             outputs = outputs_of(hook, Context(self, self.mind.npc, node.path, event))
             self._count_raised(outputs)
+            self._count_sent(outputs)
             steps = [storable_step(item, declared) for item in outputs if not isinstance(item, Event | Effect)]
             self.write([storable_effect(item, declared) for item in outputs if isinstance(item, Effect)])
         except Exception as error:
@@ -144,6 +152,8 @@ class Round(Struct):
             return False
         for step in steps:
             self.issue(step, node.path if node.path in self.mind.active else "")
+        if steps and len(self.mind.commands) > MAX_UNREPORTED:
+            self._forget_unreported()
         for item in outputs:
             if isinstance(item, Event) and item.to is not None:
                 self.emit(Sent(replace(item, sender=self.mind.npc)))
@@ -157,6 +167,29 @@ class Round(Struct):
             self._raised += raised
             if self._raised > MAX_RAISED:
                 raise UsageError(f"hooks raised over {MAX_RAISED:,} events in one tick; do they set each other off?")
+
+    def _count_sent(self, outputs: list[Output]) -> None:
+        if sent := [item.to for item in outputs if isinstance(item, Event) and item.to is not None]:
+            recipients = self._recipients = self._recipients or set()
+            recipients.update(sent)
+            self._sent += len(sent)
+            most = MAX_SENT_IN_A_FLOOD if self.surroundings.events_due > FLOOD else MAX_SENT
+            if self._sent - len(recipients) > most:
+                names = ", ".join(sorted(recipients)[:5]) + ", ..." * (len(recipients) > 5)
+                raise UsageError(
+                    f"hooks sent over {most:,} events in one tick, to {names}; do they set each other off?"
+                )
+
+    def _forget_unreported(self) -> None:
+        """The oldest of the commonest go first, so that endless barks do not push out one long action."""
+        by_name: dict[str, deque[str]] = {}
+        for command, order in self.mind.commands.items():
+            is_old = self.tick - order.issued > self.settings.cancel_ticks
+            if is_old and order.cancelled is None and self.mind.attempt_of(command) is None:
+                by_name.setdefault(order.name, deque()).append(command)
+        for _ in range(sum(map(len, by_name.values())) - MAX_UNREPORTED):
+            name = max(by_name, key=lambda name: len(by_name[name]))
+            self.emit(Unreported(by_name[name].popleft(), name))
 
     def fault(self, mode: str, where: str, error: Exception) -> None:
         self.agent.error = self.agent.error or error

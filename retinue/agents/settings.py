@@ -6,7 +6,17 @@ from msgspec.structs import asdict
 from retinue.model.errors import DefinitionError
 from retinue.planners.protocol import DEFAULT_BUDGET
 
-_MAY_BE_ZERO = ("capacity_wait", "cancel_ticks", "effect_ticks", "max_commands", "max_contexts", "max_trees")
+_MAY_BE_ZERO = (
+    "capacity_wait",
+    "cancel_ticks",
+    "dormant_ticks",
+    "effect_ticks",
+    "max_commands",
+    "max_contexts",
+    "max_trees",
+)
+_LARGEST = 2**60
+"""Added to a tick, it can still be stored."""
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -25,6 +35,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     """How long after a success receipt the effect may take to show."""
     cancel_ticks: int = 30
     """How long the game may take to close a cancelled command."""
+    dormant_ticks: int = 600
+    """How long a stored NPC that is not spawned again keeps its claims, its turns in queues and its capacity."""
     capacity_wait: int = 3
     """How long a candidate waits for a free tree or command slot."""
     max_contexts: int | None = None
@@ -36,8 +48,10 @@ class Settings(Struct, frozen=True, kw_only=True):
         for name, value in asdict(self).items():
             least = 0 if name in _MAY_BE_ZERO else 1
             unlimited = value is None and name in ("max_contexts", "max_trees", "max_commands")
-            if not unlimited and (type(value) is not int or value < least):
-                raise DefinitionError(f"the setting {name} is a whole number, {least} or more, not {value!r}")
+            if not unlimited and (type(value) is not int or not least <= value <= _LARGEST):
+                raise DefinitionError(
+                    f"the setting {name} is a whole number, {least} or more, up to 2**60, not {value!r}"
+                )
 
     @property
     def limits_capacity(self) -> bool:

@@ -9,7 +9,7 @@ from retinue.agents.capacity import UNLIMITED, Usage, limits_of, usage_of
 from retinue.agents.commons import Commons
 from retinue.agents.crowd import Aftermath, Batch, Crowd
 from retinue.agents.decision import Errand, decide, run_in_place
-from retinue.agents.inputs import Input, Joined, Observed, Opened, Removed, Shared, Spawned, Told
+from retinue.agents.inputs import Input, Joined, Lapsed, Observed, Opened, Parted, Removed, Shared, Spawned, Told
 from retinue.agents.machine import Machine
 from retinue.agents.mind import WAITING, Arrival, Mind, News
 from retinue.agents.records import Record
@@ -33,14 +33,15 @@ class Stage:
         self.agents: dict[int, Agent] = {}
         self.commons = Commons(crowd.shared, crowd.minds.values())
         self._surroundings = Surroundings(crowd.settings, crowd.seed, crowd.statics, self.commons, oracle)
-        self._inputs: list[Input] = []
+        self.inputs: list[Input] = []
+        """Those that have taken effect, and are in no batch yet."""
         self._records: list[Record] = []
         self._sharing: list[Agent] = []
         self._stirred: set[int] = set()
         self._overdue: dict[int, None] = {}
         """Those for whom the last tick had no time, in the order in which they are owed a round."""
         self._waves: list[list[int]] | None = None
-        self._alarms: dict[int, list[int]] = {}
+        self._alarms: dict[int, set[int]] = {}
         self._no_machine = Machine()
         self._free: Usage | None = None
         self._has_claims = False
@@ -63,12 +64,12 @@ class Stage:
             self._rearrange(item)
 
     def tell(self, mind: Mind, news: News) -> None:
-        self._inputs.append(Told(mind.instance, news))
+        self.inputs.append(Told(mind.instance, news))
         mind.inbox.append(news)
         self._stirred.add(mind.instance)
 
     def observe(self, mind: Mind, changes: dict[str, Value]) -> None:
-        self._inputs.append(Observed(mind.instance, changes))
+        self.inputs.append(Observed(mind.instance, changes))
         mind.facts.update(changes)
         if mind.instance not in self._stirred and (agent := self.agents.get(mind.instance)) is not None:
             for fact in changes:
@@ -118,26 +119,26 @@ class Stage:
         if room is not UNLIMITED:
             self._free = room.plus(usage_of(wave[0].mind), -1)
 
-    def prepare_partings(self) -> None:
-        """Before a save: run the exit hooks of those about to leave, on copies, while their machines are here."""
-        for agent in self.agents.values():
-            mind = agent.mind
-            if mind.leaving is not None and mind.active and agent.machine is not self._no_machine:
+    def partings(self, crowd: Crowd) -> Iterator[Parted]:
+        """Before the game stops: run the exit hooks of those about to leave, on copies, while it still can."""
+        for instance, agent in self.agents.items():
+            mind = crowd.minds.get(instance)
+            if mind and mind.leaving is not None and mind.active and agent.machine is not self._no_machine:
                 round = begin_round(Agent(deepcopy(mind), agent.machine), mind.leaving, UNLIMITED, self._surroundings)
                 run_in_place(decide([round]))
-                mind.parting_steps = tuple(Step(e.name, e.args) for e in round.entries if type(e) is Issued)
-                mind.parting_events = tuple(e.event for e in round.entries if type(e) is Sent)
+                steps = tuple(Step(e.name, e.args) for e in round.entries if type(e) is Issued)
+                yield Parted(instance, steps, tuple(e.event for e in round.entries if type(e) is Sent))
 
     def finish(self) -> tuple[Batch, Aftermath]:
         self._publish()
         crowd = self.crowd
         records = sorted(self._records, key=attrgetter("instance"))
-        batch = Batch(crowd.tick, crowd.second, crowd.position, self._inputs, records, self._waves)
-        self._inputs, self._records, self._waves = [], [], None
+        batch = Batch(crowd.tick, crowd.second, crowd.position, self.inputs, records, self._waves)
+        self.inputs, self._records, self._waves = [], [], None
         aftermath = crowd.post(records)
         self._stirred.update(aftermath.told)
         for instance in aftermath.departed:
-            del self.agents[instance]
+            self._dismiss(self.agents[instance])
         return batch, aftermath
 
     def _conclude(self, rounds: list[Round]) -> None:
@@ -148,20 +149,46 @@ class Stage:
                 if mind.holdings:
                     self.commons.board.grant(mind)
             if round.alarm != agent.alarm:
-                agent.alarm = round.alarm
-                if round.alarm is not None:
-                    self._alarms.setdefault(round.alarm, []).append(mind.instance)
+                self._set_alarm(agent, round.alarm)
+
+    def _set_alarm(self, agent: Agent, tick: int | None) -> None:
+        if agent.alarm is not None and (sleepers := self._alarms.get(agent.alarm)) is not None:
+            sleepers.discard(agent.mind.instance)
+            if not sleepers:
+                del self._alarms[agent.alarm]
+        agent.alarm = tick
+        if tick is not None:
+            self._alarms.setdefault(tick, set()).add(agent.mind.instance)
+
+    def _dismiss(self, agent: Agent) -> None:
+        self._set_alarm(agent, None)
+        self._leave_squad(agent.mind)
+        del self.agents[agent.mind.instance]
+
+    def _leave_squad(self, mind: Mind) -> None:
+        self.commons.leave(mind)
+        if (agent := self.agents.get(mind.instance)) is not None:
+            self.commons.watch(mind, agent.machine.shared, ())
 
     def _rearrange(self, item: Input) -> None:
-        self._inputs.append(item)
-        if type(item) is Joined and (agent := self.agents.get(item.instance)) is not None:
-            self.commons.watch(agent.mind, agent.machine.shared, ())
+        self.inputs.append(item)
+        mind = self.crowd.minds.get(getattr(item, "instance", 0))
+        if mind is not None and type(item) is Joined:
+            self._leave_squad(mind)
+        used = usage_of(mind) if mind is not None and self._free is not None else None
         self.crowd.take(item)
+        if mind is not None and used is not None and self._free is not None:  # it changes with a lapse, and a return
+            self._free = self._free.plus(used).plus(usage_of(mind), -1)
         match item:
             case Removed() if item.instance not in self.agents:
                 self.attach(item.instance, self._no_machine)
-            case Spawned() | Removed() | Joined():
+            case Spawned() | Removed():
                 self._stirred.add(item.instance)
+            case Joined():
+                self.commons.join(self.crowd.minds[item.instance])
+                self._stirred.add(item.instance)
+            case Lapsed():
+                self._stirred |= self.commons.update_claims(self.crowd.minds[item.instance])
             case Shared():
                 for fact in item.changes:
                     self._stirred.update(self.commons.watchers(item.scope, fact))
@@ -170,10 +197,10 @@ class Stage:
 
     def _begin(self, tick: int, second: bool) -> list[Agent]:
         self.crowd.begin(tick, second)
-        agents = self.agents
+        agents, self._surroundings.events_due = self.agents, self.crowd.events_due
         overdue: dict[int, None] = {}
         if second:
-            due = {item.instance for item in self._inputs if type(item) is Told and type(item.news) is Arrival}
+            due = {item.instance for item in self.inputs if type(item) is Told and type(item.news) is Arrival}
             self._stirred -= due
         else:
             due, overdue, self._stirred, self._overdue = self._stirred, self._overdue, set(), {}

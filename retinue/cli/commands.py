@@ -13,7 +13,7 @@ import msgspec
 import trio
 import typer
 
-from retinue import Journal, Phase, RetinueError, Runtime, UsageError, read_log, replay
+from retinue import Journal, Phase, RetinueError, Runtime, UsageError, back_up, read_log, replay
 from retinue.cli.loading import blaming, find_machines, find_scenario
 from retinue.cli.narration import Narrator, print_log
 from retinue.cli.pacing import Metronome, open_window
@@ -49,6 +49,7 @@ def run(
     workers: Annotated[Workers, typer.Option(help="Where plans are made.")] = Workers.process,
     journal: Annotated[Path | None, typer.Option(help="Record to this file, or resume it.")] = None,
     file: Annotated[Path | None, typer.Option(help="Your own TOML file of rules, a battle or a campaign.")] = None,
+    salvage: Annotated[bool, typer.Option("--salvage", help="Go on from a journal that has lost ticks.")] = False,
     realtime: Annotated[
         bool, typer.Option("--realtime", help="At the game's own pace; no tick waits for a plan.")
     ] = False,
@@ -70,6 +71,7 @@ def run(
         async def played() -> Summary:
             options: dict[str, Any] = {"seed": seed, "workers": workers.value, "lockstep": not realtime}
             options |= {"journal": journal and Journal(journal), "source": file and Source.read(file)}
+            options |= {"resume": "salvage" if salvage else True}
             return await play(kind, name=name, ticks=last_tick, npcs=npcs, onlooker=look_on, **options)
 
         with blaming(scenario):
@@ -112,6 +114,13 @@ def replay_journal(
         print(printable(f"different at {result.difference}"))
         raise typer.Exit(1)
     print(f"identical: {result.decisions} decisions in ticks {result.first_tick} to {result.last_tick}")
+
+
+@app.command()
+def backup(file: JournalFile, copy: Annotated[Path, typer.Argument(metavar="COPY")]) -> None:
+    """Copy a journal into one file, even while a game writes it."""
+    back_up(file, copy)
+    print(printable(f"wrote {copy}"))
 
 
 @app.command("why")

@@ -13,8 +13,8 @@ import msgspec
 
 from retinue.agents.commons import Commons
 from retinue.agents.crowd import Batch, Crowd
-from retinue.agents.inputs import Observed, Pictured, Shared, Spawned
-from retinue.agents.outline import ModeOutline
+from retinue.agents.inputs import Defined, Lapsed, Observed, Pictured, Shared, Spawned
+from retinue.agents.outline import ModeOutline, Outline
 from retinue.inspector.moments import CloseUp, Texts
 from retinue.inspector.survey import Finding, Survey
 from retinue.journal.pictures import unpack_frame, unpack_shapes
@@ -57,6 +57,7 @@ class _Report:
         self.notes: list[str] = []
         self._reader, self._start, self._end = reader, start or 0, end
         self._texts = Texts()
+        self._outlines: dict[str, Outline] = {}
 
     def gather(self, wanted: Collection[str]) -> dict[str, Any]:
         crowd, batches = self._open()
@@ -82,7 +83,7 @@ class _Report:
                 for kind, found in kinds.items()
             },
             "npcs": self._timelines(survey, close_ups),
-            "machines": {key: [self._mode(mode) for mode in outline.modes] for key, outline in crowd.outlines.items()},
+            "machines": {key: [self._mode(mode) for mode in outline.modes] for key, outline in self._outlines.items()},
             **frames,
             "notes": self.notes,
             "texts": list(self._texts.numbers),
@@ -130,9 +131,14 @@ class _Report:
         crowd, batches = self._open()
         commons, frames = Commons(crowd.shared, crowd.minds.values()), {}
         backdrops: dict[bytes, int] = {}
+        self._outlines |= crowd.outlines
         for number, batch in enumerate(batches):
             for item in batch.inputs:
                 crowd.take(item)
+                if isinstance(item, Defined):
+                    self._outlines[item.key] = item.outline
+                elif isinstance(item, Lapsed):
+                    commons.update_claims(crowd.minds[item.instance])
             decided = {record.npc: (crowd.minds[record.instance], record.entries) for record in batch.records}
             crowd.apply(msgspec.structs.replace(batch, inputs=[]))
             for mind, _ in decided.values():

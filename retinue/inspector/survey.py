@@ -10,7 +10,7 @@ from retinue.agents.crowd import Batch, Crowd
 from retinue.agents.inputs import Observed, Pictured, Spawned, Told
 from retinue.agents.mind import Arrival
 from retinue.agents.records import AnyEntry
-from retinue.agents.records.acting import Abandoned, Closed, Issued
+from retinue.agents.records.acting import Abandoned, Closed, Issued, Unreported
 from retinue.agents.records.claiming import Queued
 from retinue.agents.records.planning import Adopted, Discarded, Failed, Queried, Satisfied, Verdict
 from retinue.agents.records.steering import Entered, Exited, Faulted
@@ -110,6 +110,9 @@ class Survey:
             case Exited():
                 life.active.remove(entry.mode)
                 self._close(npc, entry.mode, tick)
+            case Unreported():
+                self._close(npc, entry.command, tick)
+                self._find("stuck", npc, tick, f"the game does not report {entry.name}", STUCK_TICKS)
             case Abandoned():
                 self._close(npc, entry.command, tick)
                 self._find("stuck", npc, tick, f"the game never closed the cancelled {entry.name}", STUCK_TICKS)

@@ -24,9 +24,11 @@ class Checkpoint(NamedTuple):
 
 
 class Drafter:
-    def __init__(self, period: int) -> None:
+    def __init__(self, period: int, keep_bytes: int | None) -> None:
         self._period = period
-        self._bytes_left = _BYTES_TO_RECOVER
+        # History is dropped a checkpoint at a time, so several must fit in what is kept.
+        self._least_span = _BYTES_TO_RECOVER if keep_bytes is None else min(_BYTES_TO_RECOVER, keep_bytes // 4)
+        self._span = self._bytes_left = self._least_span
         self._due_early: int | None = None
         self._encoded: dict[int, Raw] = {}
         self._buffer = bytearray()
@@ -36,6 +38,8 @@ class Drafter:
         self._bytes_left -= size
         if self._bytes_left < 0 and self._due_early is None:
             self._due_early = batch.tick + _LEAD_TICKS
+        if self._bytes_left < -self._span:
+            self._due_early = batch.tick + batch.second
         if self._encoded:
             changed = {getattr(item, "instance", 0) for item in batch.inputs}
             changed.update([record.instance for record in batch.records], told)
@@ -58,5 +62,5 @@ class Drafter:
     def _finish(self, crowd: Crowd) -> bytearray:
         codec.encode_into(self._buffer, replace(crowd, minds=crowd.minds | self._encoded))
         self._encoded, self._due_early = {}, None
-        self._bytes_left = max(_BYTES_TO_RECOVER, 4 * len(self._buffer))
+        self._span = self._bytes_left = max(self._least_span, 4 * len(self._buffer))
         return self._buffer

@@ -1,14 +1,13 @@
-"""The stored form of batches and crowds: MessagePack behind a checksum. Decoding builds data, and runs nothing."""
+"""The stored form of batches and crowds: MessagePack behind a checksum."""
 
 import zlib
-from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
 
 from retinue.agents.inputs import FORMAT
 from retinue.model.errors import JournalError
-from retinue.model.values import Keyed
+from retinue.model.packing import unpack
 
 T = TypeVar("T")
 
@@ -40,7 +39,7 @@ def encode_part(value: object) -> msgspec.Raw:
 
 def decode(blob: bytes, kind: type[T], what: str) -> T:
     try:
-        return _decoder(kind).decode(unseal(blob, what))  # type: ignore[no-any-return,arg-type]
+        return unpack(unseal(blob, what), kind)
     except (msgspec.DecodeError, RecursionError, ValueError, TypeError) as error:
         raise JournalError(f"{what} is damaged: {error}") from None
 
@@ -48,17 +47,3 @@ def decode(blob: bytes, kind: type[T], what: str) -> T:
 def check_format(found: int, what: str) -> None:
     if found > FORMAT:
         raise JournalError(f"{what} has format {found}, and this Retinue reads up to {FORMAT}; upgrade Retinue")
-
-
-@cache
-def _decoder(kind: type) -> "msgspec.msgpack.Decoder[Any]":
-    return msgspec.msgpack.Decoder(kind, dec_hook=_restore_value)
-
-
-def _restore_value(_: type, value: Any) -> Any:
-    """MessagePack has one kind of array, and a stored value holds only tuples and read-only dicts."""
-    if type(value) is list:
-        return tuple([_restore_value(_, item) for item in value])
-    if type(value) is dict:
-        return Keyed({key: _restore_value(_, item) for key, item in value.items()})
-    return value

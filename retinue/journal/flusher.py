@@ -2,9 +2,10 @@
 
 import contextlib
 import sqlite3
+import threading
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from queue import SimpleQueue
 
 _FLUSH_BYTES = 2_000_000
 _COMMIT_BYTES = 8192
@@ -23,24 +24,38 @@ class Flusher:
         writing.execute("PRAGMA wal_autocheckpoint = 0")
         self._writing = writing
         self._connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
-        self._thread = ThreadPoolExecutor(1, "retinue journal")
-        self._flush: Future[int] | None = None
+        for connection in (writing, self._connection):
+            connection.execute("PRAGMA checkpoint_fullfsync = ON")  # on macOS, fsync stops at the drive's cache
+        _flush(writing)  # so that the file alone is a journal, and no power cut can take the log away
+        self._flushing = False
         self._unflushed = 0
+        self._wanted: SimpleQueue[bool] = SimpleQueue()
+        self._lengths: SimpleQueue[int] = SimpleQueue()
+        # An executor would refuse work once the main thread had returned, though the game's thread may go on.
+        self._thread = threading.Thread(target=self._serve, name="retinue journal", daemon=True)
+        self._thread.start()
 
     @contextlib.contextmanager
     def around_commit(self, size: int) -> Iterator[None]:
-        if self._flush is not None and self._flush.done():
-            flush, self._flush = self._flush, None
-            if flush.result() > _LONGEST_LOG:
+        if not self._lengths.empty():
+            self._flushing = False
+            if self._lengths.get() > _LONGEST_LOG:
                 _flush(self._writing)
         yield
         self._unflushed += size + _COMMIT_BYTES
-        if self._flush is None and self._unflushed >= _FLUSH_BYTES:
-            self._flush, self._unflushed = self._thread.submit(_flush, self._connection), 0
+        if not self._flushing and self._unflushed >= _FLUSH_BYTES:
+            self._flushing, self._unflushed = True, 0
+            self._wanted.put(True)
 
     def close(self) -> None:
-        self._thread.shutdown()
+        self._wanted.put(False)
+        self._thread.join()
+        del self._thread  # left to the collector, its weak callback could swallow a Ctrl-C
         self._connection.close()
+
+    def _serve(self) -> None:
+        while self._wanted.get():
+            self._lengths.put(_flush(self._connection))
 
 
 def _flush(connection: sqlite3.Connection) -> int:

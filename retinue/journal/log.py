@@ -9,6 +9,7 @@ import msgspec
 from retinue.agents.crowd import Batch
 from retinue.agents.records import AnyEntry
 from retinue.journal.reader import Reader
+from retinue.model.pages import Pages
 
 
 class Decision(NamedTuple):
@@ -28,6 +29,8 @@ class Decision(NamedTuple):
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, Pages):
+        return _plain(tuple(value))
     if isinstance(value, msgspec.Struct):
         return {name: _plain(getattr(value, name)) for name in value.__struct_fields__}
     if isinstance(value, tuple | list):

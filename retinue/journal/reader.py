@@ -1,13 +1,16 @@
 """Reading a journal without changing it, even while a game writes to it."""
 
 import contextlib
+import os
 import sqlite3
 from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, Self
+from urllib.parse import quote
 
 from retinue.agents.crowd import Batch, Crowd
+from retinue.agents.inputs import Input
 from retinue.journal import codec
 from retinue.journal.schema import APPLICATION_ID, explained, name_of
 from retinue.model.errors import JournalError
@@ -19,6 +22,7 @@ class Recovered(NamedTuple):
     crowd: Crowd
     serial: int
     game_state: bytes | None
+    unticked: list[Input]
 
 
 class Reader:
@@ -28,7 +32,8 @@ class Reader:
         self.name = name_of(path)
 
     @classmethod
-    def open(cls, file: str | PathLike[str]) -> Self:
+    def open(cls, file: str | PathLike[str], *, without_log: bool = False) -> Self:
+        """`without_log` reads the file alone, which nothing may be writing."""
         path = Path(file)
         with explained(path):
             if not path.is_file():
@@ -36,13 +41,25 @@ class Reader:
             if path.stat().st_size == 1:  # SQLite would take it for an empty database
                 raise JournalError(f"{name_of(path)} is not a Retinue journal")
             _undo_interrupted_switch(path)
-            reader = cls(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True, isolation_level=None), path)
+            # With its slashes quoted too, a share's host is not taken for the URI's.
+            uri = f"file:{quote(os.fsencode(path.resolve()), safe='')}?mode=ro&immutable={int(without_log)}"
+            reader = cls(sqlite3.connect(uri, uri=True, isolation_level=None), path)
         try:
             reader._check_identity()
         except JournalError:
             reader.close()
             raise
         return reader
+
+    @staticmethod
+    def check_is_ours(path: Path) -> None:
+        """By its header alone, so that a damaged or newer journal passes."""
+        with explained(path), path.open("rb") as file:
+            header = file.read(72)
+        # A journal whose first commit is still in the log has a header, and no id yet.
+        is_unflushed = header[18:20] == b"\2\2" and header[40:44] == bytes(4)
+        if header and header[68:] != APPLICATION_ID.to_bytes(4) and not is_unflushed:
+            raise JournalError(f"{name_of(path)} is not a Retinue journal")
 
     def __enter__(self) -> Self:
         return self
@@ -81,6 +98,9 @@ class Reader:
     def recover(self) -> Recovered | None:
         """The crowd as of the last commit, or None if nothing was ever committed."""
         self._verify()
+        return self.rebuild()
+
+    def rebuild(self) -> Recovered | None:
         if (start := self.checkpoint(latest=True)) is None:
             if next(self.batches(), None) is not None:
                 raise JournalError(f"{self.name} is damaged: it has no checkpoint")
@@ -92,12 +112,24 @@ class Reader:
             except (KeyError, AssertionError, TypeError):
                 raise JournalError(f"{self.name} is damaged: tick {batch.tick} does not follow from the last") from None
             serial += 1
-        return Recovered(crowd, serial, self.game_state(crowd.tick))
+        return Recovered(crowd, serial, self.game_state(crowd.tick), self.unticked())
 
     def game_state(self, since: int = 0) -> bytes | None:
         """None if it was stored before the tick `since`, as it would be out of step with the minds."""
         stored = self._rows("SELECT body FROM game WHERE tick >= ?", since)
         return codec.unseal(stored[0][0], self.name) if stored else None
+
+    def unticked(self) -> list[Input]:
+        """What the game said between the last tick and closing."""
+        if not self._rows("SELECT 1 FROM sqlite_master WHERE name = 'unticked'"):
+            return []
+        stored = self._rows("SELECT body FROM unticked")
+        return codec.decode(stored[0][0], list[Input], self.name) if stored else []
+
+    def copy_to(self, path: Path) -> None:
+        with contextlib.closing(sqlite3.connect(path)) as copy:
+            self._connection.backup(copy)
+            copy.execute("PRAGMA journal_mode = DELETE")
 
     def _verify(self) -> None:
         """History that recovery does not need is checked too, so that damage is found when it is new."""

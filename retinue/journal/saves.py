@@ -16,7 +16,10 @@ class Save(Struct):
     game_state: bytes | None
 
     def to_bytes(self) -> bytes:
-        return _MAGIC + FORMAT.to_bytes(2) + codec.encode(self)
+        data = _MAGIC + FORMAT.to_bytes(2) + codec.encode(self)
+        if len(data) > MAX_SAVE_BYTES:
+            raise JournalError(f"the save would be over {MAX_SAVE_BYTES:,} bytes, and could not be loaded")
+        return data
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Save":

@@ -15,12 +15,15 @@ CREATE = f"""
 BEGIN;
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT};
-CREATE TABLE batches (serial INTEGER PRIMARY KEY, body BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS batches (serial INTEGER PRIMARY KEY, body BLOB NOT NULL);
 -- The crowd as it was after the batch of the same serial.
-CREATE TABLE checkpoints (serial INTEGER PRIMARY KEY, tick INTEGER NOT NULL, body BLOB NOT NULL);
-CREATE TABLE game (id INTEGER PRIMARY KEY CHECK (id = 1), tick INTEGER NOT NULL, body BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS checkpoints (serial INTEGER PRIMARY KEY, tick INTEGER NOT NULL, body BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS game (id INTEGER PRIMARY KEY CHECK (id = 1), tick INTEGER NOT NULL, body BLOB NOT NULL);
+-- Inputs that no tick had taken when the runtime closed. The next batch holds them.
+CREATE TABLE IF NOT EXISTS unticked (id INTEGER PRIMARY KEY CHECK (id = 1), body BLOB NOT NULL);
 COMMIT;
 """
+"""It makes a new journal, and brings one of an earlier format up to date."""
 
 _CAUSES = {
     sqlite3.SQLITE_NOTADB: "is not a Retinue journal",
@@ -45,7 +48,8 @@ def explained(path: Path | None) -> Iterator[None]:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         raise JournalError(f"{name_of(path)} {_CAUSES.get(code) or _diagnose(path, code)} ({error})") from None
     except OSError as error:
-        raise JournalError(f"{name_of(path)} cannot be opened: {error.strerror}") from None
+        cause = "it or its folder is read-only" if isinstance(error, PermissionError) else error.strerror
+        raise JournalError(f"{name_of(path)} cannot be opened: {cause}") from None
 
 
 def _diagnose(path: Path | None, code: int) -> str:

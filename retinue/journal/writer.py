@@ -1,4 +1,4 @@
-"""Committing batches, taking checkpoints, and dropping history that is past its keep."""
+"""Holding a journal for one runtime: opening it, committing batches and checkpoints, and closing it."""
 
 import contextlib
 import sqlite3
@@ -8,17 +8,19 @@ from os import PathLike
 from pathlib import Path
 
 from retinue.agents.crowd import Batch, Crowd
-from retinue.agents.inputs import FORMAT
+from retinue.agents.inputs import Input
 from retinue.journal import codec
 from retinue.journal.checkpoints import Checkpoint, Drafter
+from retinue.journal.files import find_loss, salvage, set_aside
 from retinue.journal.flusher import Flusher
+from retinue.journal.lock import Commit, Lock
 from retinue.journal.reader import Reader, Recovered
+from retinue.journal.retention import Retention
 from retinue.journal.saves import Save
 from retinue.journal.schema import CREATE, explained, name_of
-from retinue.model.errors import DefinitionError, JournalError
+from retinue.model.errors import DefinitionError
 
-_PRUNED_PER_COMMIT = 4
-"""More than a commit adds, and few enough that no frame notices."""
+_MEMORY_BYTES, _FILE_BYTES = 32_000_000, 1_000_000_000
 
 
 class Journal:
@@ -26,6 +28,8 @@ class Journal:
 
     path: None keeps the journal in memory.
     keep_ticks: history older than this is dropped; None keeps it all. Recovery needs none of it.
+    keep_bytes: so is the oldest history beyond this size. Unless `keep_ticks` is None, the default is 1 GB for a file
+        and 32 MB in memory.
     checkpoint_ticks: the whole crowd is stored at least this often, which bounds the work of recovery.
     fsync: flush every commit to the disk, so that a power cut loses no tick either.
     """
@@ -35,129 +39,135 @@ class Journal:
         path: str | PathLike[str] | None = None,
         *,
         keep_ticks: int | None = 10_000,
+        keep_bytes: int | None = None,
         checkpoint_ticks: int = 500,
         fsync: bool = False,
     ) -> None:
-        if checkpoint_ticks < 1 or (keep_ticks is not None and keep_ticks < 0):
-            raise DefinitionError("checkpoint_ticks must be 1 or more, and keep_ticks None, 0 or more")
+        if checkpoint_ticks < 1 or min(keep_ticks or 0, keep_bytes or 0) < 0:
+            raise DefinitionError("checkpoint_ticks must be 1 or more, and keep_ticks and keep_bytes None, 0 or more")
         self.path = None if path is None else Path(path)
-        self.keep_ticks, self.checkpoint_ticks, self.fsync = keep_ticks, checkpoint_ticks, fsync
+        if keep_bytes is None and keep_ticks is not None:
+            keep_bytes = _MEMORY_BYTES if path is None else _FILE_BYTES
+        self.keep_ticks, self.keep_bytes = keep_ticks, keep_bytes
+        self.checkpoint_ticks, self.fsync = checkpoint_ticks, fsync
 
 
 class Writer:
-    """Holds a journal for one runtime. Nothing in the file changes before `start`."""
-
     def __init__(self, journal: Journal) -> None:
+        self.path, self.name = journal.path, name_of(journal.path)
+        self.last = Commit(0, 0)
+        self.torn: Commit | None = None
+        """The last commit of the runtime before, if a power cut has taken it."""
         self._journal = journal
-        self._path = journal.path
         self._exits = contextlib.ExitStack()
-        self._blank = True
-        self._serial = self._prunable = self._pruned = 0
+        self._lock = None if self.path is None else self._exits.enter_context(contextlib.closing(Lock(self.path)))
         self._around_commit: Callable[[int], AbstractContextManager[object]] = contextlib.nullcontext
-        self._drafter = Drafter(journal.checkpoint_ticks)
+        self._drafter = Drafter(journal.checkpoint_ticks, journal.keep_bytes)
         self._checkpoint: Checkpoint | None = None
         """It is stored with the commit after its own, so that two frames share the cost."""
-        self.name = name_of(self._path)
+        self._has_unticked = self.closed = False
 
-    def recover(self) -> Recovered | None:
-        if self._path is None:
+    def set_aside(self) -> None:
+        if self.path is not None and self.path.exists():
+            Reader.check_is_ours(self.path)
+            set_aside(self.path)
+
+    def recover(self, salvaging: bool) -> Recovered | None:
+        """It changes nothing in the file, unless it salvages."""
+        if self.path is None or self._lock is None or not self.path.exists():
             return None
-        self._lock(self._path)
-        if not self._path.exists():
-            return None
-        with Reader.open(self._path) as reader:
-            self._blank = reader.blank
+        if (loss := find_loss(self.path, self._lock)) is not None:
+            if not salvaging:
+                raise loss.refusal(self.path)
+            salvage(self.path, loss)
+            if loss.survivor is None:
+                return None
+        with Reader.open(self.path) as reader:
             recovered = reader.recover()
-        self._serial = recovered.serial if recovered else 0
+        if recovered is not None:
+            self.last, self._has_unticked = Commit(recovered.serial, recovered.crowd.tick), bool(recovered.unticked)
+            if self._lock.last_commit is not None and self._lock.last_commit > self.last:
+                self.torn = self._lock.last_commit
         return recovered
 
     def start(self, base: Save | None) -> None:
         """`base` is what a new journal starts from."""
-        with explained(self._path):
-            target = ":memory:" if self._path is None else self._path.resolve()
+        journal = self._journal
+        with explained(self.path):
+            target = ":memory:" if self.path is None else self.path.resolve()
             self._connection = connection = sqlite3.connect(target, isolation_level=None, check_same_thread=False)
             self._exits.callback(self._disconnect)
+            self._note(self.last if base is None else Commit(0, base.crowd.tick))
             connection.execute("PRAGMA journal_mode = WAL")
-            connection.execute(f"PRAGMA synchronous = {'FULL' if self._journal.fsync else 'NORMAL'}")
-            if self._blank:
-                connection.executescript(CREATE)
-            connection.execute(f"PRAGMA user_version = {FORMAT}")
+            connection.execute(f"PRAGMA synchronous = {'FULL' if journal.fsync else 'NORMAL'}")
+            connection.execute(f"PRAGMA fullfsync = {int(journal.fsync)}")  # on macOS, fsync stops at the drive's cache
+            connection.executescript(CREATE)
+            self._retention = Retention(connection, journal.keep_ticks, journal.keep_bytes)
             if base is not None:
                 with connection:
                     connection.execute("BEGIN IMMEDIATE")
                     self._store_checkpoint(Checkpoint(0, base.crowd.tick, codec.encode(base.crowd)))
                     self._store(base.crowd.tick, base.game_state)
-            self._pruned = connection.execute("SELECT coalesce(min(serial), 1) - 1 FROM batches").fetchone()[0]
-            if isinstance(target, Path):
+            if isinstance(target, Path) and self._lock is not None:
                 flusher = self._exits.enter_context(contextlib.closing(Flusher(connection, target)))
                 self._around_commit = flusher.around_commit
+                self._lock.pin_log(self._exits)
 
     def reader(self) -> Reader:
-        return Reader(self._connection, self._path)
+        return Reader(self._connection, self.path)
 
     def commit(self, batch: Batch, crowd: Crowd, told: Iterable[int], game_state: bytes | None) -> None:
         """`crowd` is as the batch left it, and `told` are the instances to which it sent an event."""
-        serial, execute, blob = self._serial + 1, self._connection.execute, codec.encode(batch)
-        with self._around_commit(len(blob) + len(game_state or b"")), explained(self._path), self._connection:
-            execute("BEGIN IMMEDIATE")
-            execute("INSERT INTO batches VALUES (?, ?)", (serial, blob))
-            self._store(batch.tick, game_state)
-            if self._checkpoint is not None:
-                self._store_checkpoint(self._checkpoint)
-            if self._pruned < self._prunable:
-                self._pruned = min(self._pruned + _PRUNED_PER_COMMIT, self._prunable)
-                execute("DELETE FROM batches WHERE serial <= ?", (self._pruned,))
-        self._serial, self._checkpoint = serial, None
+        serial, execute, blob = self.last.serial + 1, self._connection.execute, codec.encode(batch)
+        with self._around_commit(len(blob) + len(game_state or b"")), explained(self.path):
+            with self._connection:
+                execute("BEGIN IMMEDIATE")
+                execute("INSERT INTO batches VALUES (?, ?)", (serial, blob))
+                self._store(batch.tick, game_state)
+                if self._checkpoint is not None:
+                    self._store_checkpoint(self._checkpoint)
+                if self._has_unticked:
+                    execute("DELETE FROM unticked")
+                self._retention.note_batch(len(blob))
+            self._checkpoint, self._has_unticked = None, False
+            self._note(Commit(serial, batch.tick))
         self._drafter.note(batch, told, len(blob))
         if not batch.second:
             self._checkpoint = self._drafter.work(serial, crowd)
 
+    def keep_unticked(self, inputs: list[Input]) -> None:
+        """A stored world is as it was before these were said, so its game will say them again."""
+        if self.path is not None and self.reader().game_state(self.last.tick) is None:
+            with explained(self.path):
+                self._connection.execute("REPLACE INTO unticked VALUES (1, ?)", (codec.encode(inputs),))
+
     def close(self) -> None:
+        self.closed = True
         with self._exits:
-            if self._checkpoint is not None:
+            if (checkpoint := self._checkpoint) is not None:
+                self._checkpoint = None
                 # If this fails, nothing is lost: recovery starts from the one before.
                 with contextlib.suppress(sqlite3.Error), self._connection:
                     self._connection.execute("BEGIN IMMEDIATE")
-                    self._store_checkpoint(self._checkpoint)
+                    self._store_checkpoint(checkpoint)
+
+    def _note(self, commit: Commit) -> None:
+        self.last = commit
+        if self._lock is not None:
+            self._lock.note(commit)
 
     def _store(self, tick: int, game_state: bytes | None) -> None:
         if game_state is not None:
             self._connection.execute("REPLACE INTO game VALUES (1, ?, ?)", (tick, codec.seal(game_state)))
 
     def _store_checkpoint(self, checkpoint: Checkpoint) -> None:
-        execute, keep = self._connection.execute, self._journal.keep_ticks
-        execute("INSERT INTO checkpoints VALUES (?, ?, ?)", checkpoint)
-        if keep is not None:
-            query = "SELECT coalesce(max(serial), 0) FROM checkpoints WHERE tick <= ?"
-            self._prunable = execute(query, (checkpoint.tick - keep,)).fetchone()[0]
-            execute("DELETE FROM checkpoints WHERE serial < ?", (self._prunable,))
-
-    def _lock(self, path: Path) -> None:
-        """Lock a file beside the journal, through SQLite, so that it works everywhere and readers are not shut out."""
-        with explained(path):
-            if path.is_dir():
-                raise JournalError(f"{self.name} is a folder")
-            lock_file = Path(f"{path.resolve()}-lock")
-            lock = sqlite3.connect(lock_file, timeout=0, isolation_level=None, check_same_thread=False)
-            try:
-                lock.execute("PRAGMA journal_mode = OFF")
-                lock.execute("BEGIN EXCLUSIVE")
-            except sqlite3.Error as error:
-                lock.close()
-                if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
-                    raise JournalError(f"{self.name} is in use by another runtime") from None
-                raise
-        self._exits.callback(_remove, lock_file)
-        self._exits.callback(lock.close)
+        self._connection.execute("INSERT INTO checkpoints VALUES (?, ?, ?)", checkpoint)
+        self._retention.note_checkpoint(checkpoint)
 
     def _disconnect(self) -> None:
         # Back to a single file, which can be copied or read from a read-only folder. A reader may prevent that.
         with contextlib.suppress(sqlite3.Error):
             self._connection.execute("PRAGMA busy_timeout = 0")
-            self._connection.execute("PRAGMA journal_mode = DELETE")
+            if self._connection.execute("PRAGMA journal_mode = DELETE").fetchone() == ("delete",) and self._lock:
+                self._lock.note(None)
         self._connection.close()
-
-
-def _remove(file: Path) -> None:
-    with contextlib.suppress(OSError):  # on Windows, the next runtime may have it open already
-        file.unlink()

@@ -5,7 +5,7 @@ from typing import Self
 from msgspec import Struct
 
 from retinue.model.declarations import Declaration
-from retinue.model.values import Value, label
+from retinue.model.values import Static, Value, label
 
 
 class Operand:
@@ -28,4 +28,6 @@ class Declaring(Struct, frozen=True, dict=True, array_like=True, omit_defaults=T
 
     def declaring(self, *operands: object) -> Self:
         self.__dict__["declarations_"] = [o.declaration for o in operands if isinstance(o, Operand)]
+        if statics := [operand for operand in operands if isinstance(operand, Static)]:
+            self.__dict__["statics_"] = statics  # so that a machine holds the data that it names
         return self

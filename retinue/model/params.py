@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from retinue.model.errors import DefinitionError
 from retinue.model.operands import Operand
-from retinue.model.values import Value, freeze
+from retinue.model.values import Static, Value, freeze
 from retinue.model.view import Facts
 
 Binding: TypeAlias = Mapping[str, Value]
@@ -14,15 +14,16 @@ Binding: TypeAlias = Mapping[str, Value]
 class Param:
     """A parameter of an action. It ranges over a fixed list, or over a fact's current items or keys."""
 
-    __slots__ = ("among", "name")
+    __slots__ = ("_statics", "among", "name")
 
     def __init__(self, name: str, among: Operand | Iterable[object]) -> None:
         if isinstance(among, str) or not isinstance(among, Operand | Iterable):
             raise DefinitionError(f"Param({name!r}) ranges over a Fact or a list of values, not {among!r}")
         self.name = name
-        self.among: Operand | tuple[Value, ...] = (
-            among if isinstance(among, Operand) else freeze(among if isinstance(among, set) else list(among))
-        )
+        among = among if isinstance(among, Operand | set) else list(among)
+        # So that a machine holds the registered data that it names.
+        self._statics = () if isinstance(among, Operand) else [item for item in among if isinstance(item, Static)]
+        self.among: Operand | tuple[Value, ...] = among if isinstance(among, Operand) else freeze(among)
 
     def options(self, facts: Facts) -> tuple[Value, ...]:
         if not isinstance(self.among, Operand):

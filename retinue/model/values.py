@@ -1,5 +1,6 @@
 """What a fact, an argument or an event can hold: data that comes back from a journal exactly as it went in."""
 
+import re
 from abc import ABC
 from collections.abc import Mapping, Set
 from enum import Enum
@@ -37,6 +38,22 @@ class Keyed(dict[Value, Value]):
 
     def __reduce__(self) -> tuple[type, tuple[dict[Value, Value]]]:
         return Keyed, (dict(self),)
+
+
+STATIC_NAME = re.compile("static:[0-9a-f]{32}")
+
+
+class Static(str):
+    """The name of registered data. The data is kept while this very object is, or while a fact holds its text."""
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return str, (str(self),)
+
+    def __copy__(self) -> "Static":
+        return self
+
+    def __deepcopy__(self, _: object) -> "Static":
+        return self
 
 
 Ref: TypeAlias = str | tuple[str, Value]

@@ -5,7 +5,8 @@ from types import MappingProxyType
 from typing import Protocol
 
 from retinue.model.declarations import unknown_fact
-from retinue.model.values import Keyed, Ref, Value
+from retinue.model.errors import UsageError
+from retinue.model.values import STATIC_NAME, Keyed, Ref, Value
 
 _NO_STATICS: Mapping[str, Value] = MappingProxyType({})
 
@@ -47,7 +48,15 @@ class Facts(Mapping[str, Value]):
 
     def __getitem__(self, fact: str | Named) -> Value:
         value = self.read(fact) if isinstance(fact, str) else self.read(fact.name, fact.key)
-        return self.statics.get(value, value) if type(value) is str else value
+        return self.resolve(value) if type(value) is str else value
+
+    def resolve(self, text: str) -> Value:
+        """The registered data that `text` names, or else the text."""
+        if text in self.statics:
+            return self.statics[text]
+        if text.startswith("static:") and STATIC_NAME.fullmatch(text):
+            raise UsageError(f"{text} is no longer registered; keep what register() returns, or register it again")
+        return text
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.untracked)

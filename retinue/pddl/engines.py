@@ -1,5 +1,7 @@
 """Other people's planners: those registered by entry point, and unified-planning's engines."""
 
+import math
+import sys
 import threading
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -51,7 +53,7 @@ class Engine:
             return self._compiler.plan(query)  # which proves it at once, and says why
         with _ONE_AT_A_TIME, get_environment().factory.engine(self.name)() as engine:
             if self.name.startswith("fast-downward"):
-                engine._base_cmd = partial(_with_own_task_file, engine._base_cmd)
+                engine._base_cmd = partial(_with_own_options, engine._base_cmd, self.seconds)
             result = engine.solve(_problem(strips), timeout=self.seconds)
         if result.plan is not None:
             moves = [strips.moves[int(taken.action.name[1:])] for taken in result.plan.actions]
@@ -65,9 +67,12 @@ class Engine:
         raise RuntimeError(f"{self.name} ended with {result.status.name}")
 
 
-def _with_own_task_file(command_for: Callable[[str], list[str]], plan_file: str) -> list[str]:
-    """By default it is output.sas in the working folder, where two workers would solve each other's problems."""
-    return [*command_for(plan_file), "--sas-file", f"{plan_file}.sas"]
+def _with_own_options(command_for: Callable[[str], list[str]], seconds: float, plan_file: str) -> list[str]:
+    # By default the task is output.sas in the working folder, where two workers would solve each other's problems.
+    command = [*command_for(plan_file), "--sas-file", f"{plan_file}.sas"]
+    if sys.platform != "win32" and seconds < math.inf:  # so that it ends even if a game with no worker processes has
+        command += ["--overall-time-limit", f"{math.ceil(seconds) + 2}s"]
+    return command
 
 
 def _problem(strips: Strips) -> Any:

@@ -21,7 +21,7 @@ from retinue.model.values import Ref, Value, freeze
 from retinue.model.view import Facts
 from retinue.planners.protocol import Planner, Query
 from retinue.planners.rehearsal import find_flaw
-from retinue.planners.results import Broken, Candidate, NoPlan, OutOfBudget, Plan, Result
+from retinue.planners.results import Broken, Candidate, LongPlan, NoPlan, OutOfBudget, Plan, Result, packed_if_long
 from retinue.planners.validation import storable_steps
 
 
@@ -79,6 +79,8 @@ class Brief:
 
     def rehearse(self, plan: Plan, snapshot: Mapping[str, Value], statics: Mapping[str, Value]) -> Plan | None:
         """An earlier plan, renewed for this snapshot, if its steps still work there."""
+        if isinstance(plan, LongPlan):  # it would stall the frame
+            return None
         facts = Facts(snapshot, statics)
         try:
             flaw = find_flaw(plan.steps, self.goal, facts, self.actions, getattr(self.planner, "revise", None))
@@ -149,7 +151,7 @@ class _Sitting:
         # An empty plan is for the round to judge, on the facts as they are by then.
         if steps and (flaw := find_flaw(steps, brief.goal, self._facts, brief.actions)):
             raise UsageError(flaw)
-        return Plan(steps, float(result.cost), result.reads, _as_rows(result.reasons))
+        return packed_if_long(Plan(steps, float(result.cost), result.reads, _as_rows(result.reasons)), brief.actions)
 
     def answer(self) -> Answer:
         candidate = replace(self._candidate, reads=distinct(self._reads))

@@ -7,10 +7,9 @@ import msgspec
 
 from retinue.model.values import Ref, Value
 from retinue.planners.brief import Answer, Brief, Request
-from retinue.planners.results import Plan
+from retinue.planners.results import LongPlan
 
 _SHAPES_PER_BRIEF = 16
-_LONGEST_PLAN = 1_000
 
 
 class PlanCache:
@@ -31,7 +30,7 @@ class PlanCache:
 
     def keep(self, brief: Brief, request: Request, answer: Answer) -> None:
         shape, candidate = answer.used, answer.candidate
-        if not self._size or shape is None or (isinstance(candidate, Plan) and len(candidate.steps) > _LONGEST_PLAN):
+        if not self._size or shape is None or isinstance(candidate, LongPlan):
             return
         others = [other for other in self._shapes.pop(brief, ()) if other != shape]
         self._shapes[brief] = [shape, *others[: _SHAPES_PER_BRIEF - 1]]

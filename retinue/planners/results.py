@@ -1,14 +1,19 @@
 """The answers that a planner can give."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
 from msgspec import Struct
 from msgspec.structs import force_setattr
 
+from retinue.model.actions import Action, rules_of
+from retinue.model.conditions import Compare
+from retinue.model.pages import Pages
 from retinue.model.reads import Read
 from retinue.model.steps import Step
 from retinue.model.values import Value
+
+LONGEST_UNPACKED = 1_000
 
 if TYPE_CHECKING:
     _Steps: TypeAlias = Sequence[Step]
@@ -34,6 +39,29 @@ class Plan(Struct, frozen=True, array_like=True, tag="plan"):
     def __str__(self) -> str:
         more = f", and {len(self.steps) - 12} more" if len(self.steps) > 12 else ""
         return f"[{', '.join(map(str, self.steps[:12]))}{more}]"
+
+
+class LongPlan(Plan, frozen=True, tag="long plan"):
+    """The form in which a plan of many steps travels and is stored, so that adopting it costs a frame little."""
+
+    steps: Pages  # type: ignore[assignment]
+    claims: tuple[Compare, ...] = ()
+
+    def __post_init__(self) -> None:
+        pass
+
+
+def claims_of(plan: Plan, actions: Mapping[str, Action]) -> tuple[Compare, ...]:
+    if isinstance(plan, LongPlan):
+        return plan.claims
+    return tuple(claim for step in plan.steps if step.name in actions for claim in rules_of(step, actions).claims)
+
+
+def packed_if_long(plan: Plan, actions: Mapping[str, Action]) -> Plan:
+    if len(plan.steps) <= LONGEST_UNPACKED:
+        return plan
+    claims = tuple(dict.fromkeys(claims_of(plan, actions))) if any(action.claims for action in actions.values()) else ()
+    return LongPlan(Pages.of(plan.steps), plan.cost, plan.reads, plan.reasons, claims)
 
 
 class NoPlan(Struct, frozen=True, array_like=True, tag="no plan"):
@@ -80,4 +108,5 @@ class Broken(Struct, frozen=True, array_like=True, tag="broken"):
 
 
 Result: TypeAlias = Plan | NoPlan | OutOfBudget
-Candidate: TypeAlias = Plan | NoPlan | OutOfBudget | Broken
+AnyPlan: TypeAlias = Plan | LongPlan
+Candidate: TypeAlias = Plan | LongPlan | NoPlan | OutOfBudget | Broken

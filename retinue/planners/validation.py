@@ -48,7 +48,7 @@ def storable_step(step: object, declared: Mapping[str, Declaration]) -> Step:
 
 
 def storable_effect(effect: object, declared: Mapping[str, Declaration]) -> Effect:
-    if not isinstance(effect, Effect):
+    if not isinstance(effect, Effect) or effect.op not in ("=", "+="):
         raise UsageError(f"`{effect}` is not an effect; write fact.set(value) or fact.add(amount)")
     _check_names(effect, declared)
     if effect.op == "+=" or effect.other is not None:

@@ -3,18 +3,17 @@
 import contextlib
 import math
 import time
-from collections.abc import Awaitable, Callable
-from concurrent.futures import Executor
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import trio
+from trio.lowlevel import enable_ki_protection
 
 from retinue.agents.agent import Agent
 from retinue.agents.commons import WORLD, shared_value
 from retinue.agents.crowd import Crowd
-from retinue.agents.inputs import Told
+from retinue.agents.inputs import Input, TimedOut, Told
 from retinue.agents.machine import Machine
 from retinue.agents.mind import PLANNING, Arrival, OpenQuery
 from retinue.agents.patching import carried_over
@@ -22,45 +21,51 @@ from retinue.model.values import Value
 from retinue.planners.brief import Answer, Request
 from retinue.planners.cache import PlanCache
 from retinue.runtime.counters import Counters
+from retinue.runtime.interrupts import passing_on_interrupts
+from retinue.runtime.logs import DecisionLogger
 from retinue.runtime.options import Planning
 from retinue.runtime.workers.jobs import MAX_ATTEMPTS, Job, given_up
-from retinue.runtime.workers.kinds import Parcels, ProcessWorker, ThreadWorker, Worker
-from retinue.runtime.workers.pool import Pool
-from retinue.runtime.workers.remote import ExecutorWorker
+from retinue.runtime.workers.workforce import Workforce
+
+_MOST_NAMED = 8
 
 
 class Dispatcher:
     def __init__(
-        self, crowd: Crowd, options: Planning, nursery: trio.Nursery, call: Callable[..., Awaitable[Any]]
+        self,
+        crowd: Crowd,
+        options: Planning,
+        nursery: trio.Nursery,
+        call: Callable[..., Awaitable[Any]],
+        logger: DecisionLogger,
     ) -> None:
         self._crowd, self.options, self._nursery, self._call = crowd, options, nursery, call
         self._cache = PlanCache(options.plan_cache)
-        self._parcels = Parcels()
+        self._logger = logger
         self.counters = Counters()
         self._scheduled: dict[int, list[Job]] = {}
         """The jobs whose tick is fixed: in lockstep all, and in real time those answered in place."""
         self._outgoing: list[Job] = []
         self._progress = trio.Event()
         self._token = trio.lowlevel.current_trio_token()
-        make_worker: Callable[[], Worker] = partial(ThreadWorker, crowd.statics, options.plan_cache)
-        if options.workers == "process":
-            make_worker = partial(ProcessWorker, crowd.statics, options.plan_cache, self._parcels)
-        elif isinstance(options.workers, Executor):
-            make_worker = partial(ExecutorWorker, options.workers, crowd.statics, options.plan_cache, self._parcels)
-        self._pool = Pool(make_worker, 0 if options.workers == "inline" else options.pool_size, self._notify)
+        self._workforce = Workforce(options, crowd.statics, self._notify)
+        self._pool = self._workforce.pool
+        self._timed_out: list[Job] = []
 
     async def start(self) -> None:
-        await trio.to_thread.run_sync(self._pool.start, abandon_on_cancel=True)
+        if self.options.workers != "inline":
+            await trio.to_thread.run_sync(self._workforce.start, abandon_on_cancel=True)
 
     def close(self) -> None:
-        self._pool.close()
+        self._workforce.close()
+        self._notify()
 
     def admit(self, machine: Machine) -> None:
         """Find out now, and not in some later tick, if a planner cannot reach its workers."""
         if self.options.workers not in ("inline", "thread"):
             for node in machine.nodes.values():
                 if node.brief is not None and not node.brief.is_async:
-                    self._parcels.pack(node.brief, node.path)
+                    self._workforce.parcels.pack(node.brief, node.path)
 
     def submit(self, agent: Agent, mode: str) -> None:
         """Dispatch the mode's query, if it is still open. It must have been committed."""
@@ -102,26 +107,46 @@ class Dispatcher:
             self._pool.submit(self._outgoing)
             self._outgoing = []
 
-    async def collect(self, tick: int, second: bool) -> list[Told]:
-        """The candidates to take up now. Only lockstep waits, and it may be cancelled with nothing lost."""
+    async def collect(self, tick: int, second: bool) -> list[Input]:
+        """The candidates to take up now, and the timeouts. Only lockstep waits, and a cancel there loses nothing."""
         ticks = sorted(due for due in self._scheduled if due <= tick)
         jobs = [job for due in ticks for job in self._scheduled[due] if job.wanted]
-        arrivals = []
+        news: list[Input] = []
         if self.options.lockstep:
-            await self._wait_for(jobs)
+            await self._wait_for(jobs, tick)
         elif not second:
-            self._pool.replace_overdue(self.options.query_seconds)
-            arrivals = [self._told(job, attempt, answer) for job, attempt, answer in self._drain() if not job.mind.gone]
+            news += self._timeouts(tick)
+            news += [self._told(job, attempt, answer) for job, attempt, answer in self._drain() if not job.mind.gone]
         for due in ticks:
             del self._scheduled[due]
-        return arrivals + [self._told(job, job.attempt, job.answer) for job in jobs if job.answer is not None]
+        return news + [self._told(job, job.attempt, job.answer) for job in jobs if job.answer is not None]
 
-    async def _wait_for(self, jobs: list[Job]) -> None:
+    def _timeouts(self, tick: int) -> Iterator[TimedOut]:
+        seconds = self.options.query_seconds
+        jobs, self._timed_out = self._timed_out + self._pool.replace_overdue(seconds), []
         for job in jobs:
-            while job.answer is None:
+            if job.wanted and not job.query.timed_out:
+                text = f"the search for {job.mode} timed out after {seconds:g} seconds, and is being tried again"
+                self._logger.warn("timedout", job.mind.npc, tick, text, job.mode, job.query.id)
+                yield TimedOut(job.mind.instance, job.mode, job.query.id, float(seconds))
+
+    async def _wait_for(self, jobs: list[Job], tick: int) -> None:
+        began, patience = trio.current_time(), self.options.query_seconds
+        for job in jobs:
+            while job.answer is None and not self._pool.closed:
                 self._progress = trio.Event()
-                if not self._drain():
+                if self._drain():
+                    continue
+                with trio.move_on_at(began + patience) as wait:
                     await self._progress.wait()
+                if wait.cancelled_caught:
+                    self._say_whom_it_waits_for(job, tick, patience)
+                    patience *= 2
+
+    def _say_whom_it_waits_for(self, awaited: Job, tick: int, seconds: float) -> None:
+        for job in self._pool.running()[:_MOST_NAMED] or [awaited]:
+            text = f"the lockstep tick has waited {seconds:g} seconds, and is still waiting for a plan for {job.mode}"
+            self._logger.warn("awaited", job.mind.npc, tick, text, job.mode, job.query.id)
 
     def _drain(self) -> list[tuple[Job, int, Answer]]:
         finished = [self._pool.finished.popleft() for _ in range(len(self._pool.finished))]
@@ -130,15 +155,18 @@ class Dispatcher:
             self._cache.keep(job.brief, job.request, answer)
         return finished
 
+    @enable_ki_protection
     async def _await_planner(self, job: Job) -> None:
         seconds = math.inf if self.options.lockstep else self.options.query_seconds
         answer = given_up(f"it ran for over {seconds:g} seconds")
         for job.attempt in range(1, MAX_ATTEMPTS + 1):
             if not job.wanted:
                 return
-            with trio.move_on_after(seconds):
+            with trio.move_on_after(seconds) as search, passing_on_interrupts():
                 answer = await job.brief.answer_async(job.request, self._crowd.statics, self._call)
                 break
+            if search.cancelled_caught:
+                self._timed_out.append(job)
         self._pool.finished.append((job, job.attempt, answer))
         self._progress.set()
 

@@ -10,8 +10,11 @@ import trio
 from trio.lowlevel import RunVar, in_trio_run, in_trio_task, spawn_system_task, start_guest_run
 
 from retinue.model.errors import UsageError
+from retinue.runtime.interrupts import SignalGuard
 
 T = TypeVar("T")
+_SIGNAL_SECONDS = 0.05
+"""How often a wait looks for a signal that has been held back."""
 
 _GUEST: RunVar["Guest | None"] = RunVar("retinue guest", None)
 """A thread can have one trio run, so the runtimes on a thread share it, and find it here."""
@@ -37,35 +40,41 @@ class Errand(Generic[T]):
 
 
 class Guest:
-    """A trio run in guest mode. Its host is an asyncio loop or, with None, the calls to `wait`."""
+    """A trio run in guest mode. Its host is an asyncio loop or, with None, the calls to `wait`.
+
+    Whatever touches trio from the host's side does so inside `with guest.signals`.
+    """
 
     def __init__(self, host: asyncio.AbstractEventLoop | None) -> None:
         self.host = host
+        self.signals = SignalGuard(host)
         self.ended: Future[None] = Future()
         self.ended.set_running_or_notify_cancel()
         self._users = 0
         self._unused = trio.Event()
-        self._interrupted = False
         self._callbacks: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
-        start_guest_run(
-            self._main,
-            run_sync_soon_threadsafe=host.call_soon_threadsafe if host else self._callbacks.put,
-            run_sync_soon_not_threadsafe=host.call_soon if host else None,
-            done_callback=lambda _: self.ended.set_result(None),
-            host_uses_signal_set_wakeup_fd=True,
-        )
-        _GUEST.set(self)
 
     @classmethod
-    def join(cls, host: asyncio.AbstractEventLoop | None) -> "Guest":
+    def of_this_thread(cls, host: asyncio.AbstractEventLoop | None) -> "Guest":
         guest = _GUEST.get() if in_trio_run() else cls(host)
         if guest is None or guest.host is not host or in_trio_task():
             raise UsageError(
                 "this thread already runs trio, or a runtime of the other kind: in async code write "
                 "`async with open_runtime(...)`, and do not mix it with plain `with`"
             )
-        guest._users += 1
         return guest
+
+    def join(self) -> None:
+        self.signals.install()
+        if not in_trio_run():
+            start_guest_run(
+                self._unused.wait,
+                run_sync_soon_threadsafe=self._call_soon,
+                done_callback=self._end,
+                host_uses_signal_set_wakeup_fd=True,  # asyncio wakes itself for a signal, and so does `wait`
+            )
+            _GUEST.set(self)
+        self._users += 1
 
     def leave(self) -> bool:
         """True if this was the last user, who must then wait for `ended`."""
@@ -76,34 +85,48 @@ class Guest:
 
     def wait(self, future: Future[Any], on_interrupt: Callable[[], object]) -> None:
         """Run trio until `future` is done. Even after Ctrl-C, it is done before this returns."""
+        interruption = None
         while not future.done():
             try:
-                self._callbacks.get()()
-            except KeyboardInterrupt:
-                self._interrupted = True
-            if self._interrupted:
+                callback = self._callbacks.get(timeout=_SIGNAL_SECONDS)
+            except queue.Empty:
+                pass
+            else:
+                callback()
+            try:
+                self.signals.deliver()
+            except BaseException as error:
+                interruption = error
                 on_interrupt()
-        if self._interrupted:
-            self._interrupted = False
-            raise KeyboardInterrupt
+        if interruption is not None:
+            raise interruption
 
-    async def wait_async(self, future: Future[Any], on_cancel: Callable[[], object]) -> None:
+    async def wait_async(self, future: Future[Any], on_interrupt: Callable[[], object]) -> None:
         """Even if the asyncio task is cancelled, `future` is done before this returns."""
         done = asyncio.Event()
-        future.add_done_callback(lambda _: done.set())
-        cancellation = None
-        while not future.done():
+        with self.signals:
+            future.add_done_callback(lambda _: done.set())
+        interruption = None
+        while not done.is_set():
             try:
                 await done.wait()
-            except asyncio.CancelledError as error:
-                cancellation = error
-                on_cancel()
-        if cancellation is not None:
-            raise cancellation
+            except (asyncio.CancelledError, KeyboardInterrupt) as error:
+                interruption = error
+                with self.signals:
+                    on_interrupt()
+        if interruption is not None:
+            raise interruption
 
-    async def _main(self) -> None:
-        while not self._unused.is_set():
-            try:
-                await self._unused.wait()
-            except KeyboardInterrupt:  # trio sends it here when it strikes inside trio's own code
-                self._interrupted = True
+    def _call_soon(self, callback: Callable[[], object]) -> None:
+        if self.host is None:
+            self._callbacks.put(callback)
+        else:
+            self.host.call_soon_threadsafe(self._step, callback)
+
+    def _step(self, callback: Callable[[], object]) -> None:
+        with self.signals:
+            callback()
+
+    def _end(self, _: object) -> None:
+        self.signals.uninstall()
+        self.ended.set_result(None)

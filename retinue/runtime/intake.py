@@ -1,6 +1,6 @@
 """The door through which the game's calls reach the minds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from retinue.agents.agent import Agent
@@ -21,11 +21,17 @@ class Intake:
         self._minds = stage.crowd.minds
         self.busy = False
         self.closed = False
+        self.stopped: BaseException | None = None
+        """What cut a tick short, and so left the minds ahead of the journal."""
         self.has_news = False
-        """Whether the game has said anything that the stored minds did not know."""
+        """Whether the game has said anything since the last commit."""
         self.resumed: list[Agent] = list(stage.agents.values())
         """Stored NPCs whose open queries and commands have yet to be sent again."""
         self._held: list[Callable[[], None]] = []
+
+    @property
+    def holds_calls(self) -> bool:
+        return bool(self._held)
 
     def check_open(self) -> None:
         if self.closed:
@@ -77,6 +83,20 @@ class Intake:
         # A late or repeated receipt finds its command settled, and changes nothing.
         elif mind is not None and mind.awaits(command_id):
             self.tell(mind, receipt)
+
+    def settled_among(self, commands: Iterable[str]) -> list[str]:
+        """Those whose end is committed, so that no crash or load can bring them again."""
+        if self.busy or self.closed or self.stopped is not None:
+            return []
+        crowd = self.stage.crowd
+        repeatable = {command.id for command in crowd.outbox}
+        return [command for command in commands if command not in repeatable and self._has_ended(command)]
+
+    def _has_ended(self, command: str) -> bool:
+        instance, round, sequence = parse_command_id(command)
+        if (mind := self._minds.get(instance)) is None:
+            return instance <= self.stage.crowd.spawned
+        return command not in mind.commands and (round, sequence) <= mind.last_command
 
     def _check_given(self, command: str, npc: str | None) -> None:
         try:

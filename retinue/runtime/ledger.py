@@ -6,6 +6,9 @@ from msgspec import Struct
 
 from retinue.journal import codec
 from retinue.model.commands import Command, Outcome
+from retinue.runtime.intake import Intake
+
+_LEAST_BETWEEN_SWEEPS = 64
 
 
 class _Line(Struct, array_like=True, gc=False):
@@ -25,6 +28,9 @@ class Ledger:
         self._report = report
         self._lines: dict[str, dict[str, _Line]] = {}
         """By NPC instance, then by command."""
+        self._intake: Intake | None = getattr(getattr(report, "__self__", None), "_intake", None)
+        """It knows which commands have ended for good. With a wrapped `report`, only `_age` can tell."""
+        self._admits_until_sweep = _LEAST_BETWEEN_SWEEPS
         if saved is not None:
             self._lines = codec.decode(saved, dict[str, dict[str, _Line]], "the saved ledger")
 
@@ -33,7 +39,11 @@ class Ledger:
         listed = list(commands)
         for instance in {_instance(command.id) for command in listed if not command.redelivered}:
             self._age(self._lines.get(instance, {}))
-        return [command for command in listed if self._is_new(command)]
+        admitted = [command for command in listed if self._is_new(command)]
+        self._admits_until_sweep -= len(admitted)
+        if self._admits_until_sweep < 0:
+            self._sweep()
+        return admitted
 
     def report(self, command: Command | str, outcome: Outcome, reason: str = "") -> None:
         self._report(command, outcome, reason)
@@ -43,11 +53,22 @@ class Ledger:
             line.outcome, line.reason = outcome, str(reason or "")
 
     def forget(self, command: Command) -> None:
-        """Drop what is kept about this command's NPC, once that NPC has left the game."""
+        """Drop what is kept about this command's NPC now, without waiting for the runtime to commit its end."""
         self._lines.pop(_instance(command.id), None)
 
     def save(self) -> bytes:
+        self._sweep()
         return codec.encode(self._lines)
+
+    def _sweep(self) -> None:
+        commands = [command for lines in self._lines.values() for command in lines]
+        settled = self._intake.settled_among(commands) if self._intake else []
+        for command in settled:
+            lines = self._lines[_instance(command)]
+            del lines[command]
+            if not lines:
+                del self._lines[_instance(command)]
+        self._admits_until_sweep = max(len(commands) - len(settled), _LEAST_BETWEEN_SWEEPS)
 
     def _age(self, lines: dict[str, _Line]) -> None:
         """Two ticks with fresh orders for an NPC prove that an earlier report on it has been committed."""

@@ -6,12 +6,14 @@ from typing import Any
 import structlog
 
 from retinue.agents.crowd import Batch
-from retinue.agents.records.acting import Abandoned
+from retinue.agents.records import AnyEntry
+from retinue.agents.records.acting import Abandoned, Unreported
 from retinue.agents.records.planning import Adopted
 from retinue.agents.records.steering import Faulted, Outdated
 from retinue.model.text import printable, row_in_words
 
-_TROUBLE = {Faulted: "error", Abandoned: "warning", Outdated: "warning"}
+_TROUBLE = {Faulted: "error", Abandoned: "warning", Outdated: "warning", Unreported: "warning"}
+_MOST_NAMES = 1_000
 _RESERVED = frozenset({"self", "event", "message", "asctime", "traceback", *vars(logging.makeLogRecord({}))})
 """Names that structlog or the standard logger would refuse as fields."""
 
@@ -30,24 +32,38 @@ class DecisionLogger:
             self._standard = logging.getLogger("retinue")
             logger = structlog.stdlib.BoundLogger(self._standard, [_for_standard_logging], {})
         self._logger = logger
+        self._unreported: set[str] = set()
 
     def write(self, batch: Batch, troubled: bool) -> None:
         everything = self._standard is None or self._standard.isEnabledFor(logging.INFO)
         for record in batch.records if everything or troubled else ():
             for entry in record.entries:
-                if everything or type(entry) in _TROUBLE:
+                level = self._trouble_level(entry) if troubled else None
+                if everything or level:
                     fields = {name: getattr(entry, name, None) for name in ("mode", "query", "command")}
                     if isinstance(entry, Faulted):
                         fields["traceback"] = entry.traceback
-                    level = _TROUBLE.get(type(entry), "info" if entry.weight else "debug")
+                    level = level or ("info" if entry.weight else "debug")
                     getattr(self._logger, level)(entry.kind, npc=record.npc, tick=batch.tick, text=str(entry), **fields)
                     if isinstance(entry, Adopted):
                         self._write_reasons(entry, {"npc": record.npc, "tick": batch.tick, **fields})
+
+    def _trouble_level(self, entry: AnyEntry) -> str | None:
+        if type(entry) is Unreported:  # one warning for each action is enough
+            if entry.name in self._unreported or len(self._unreported) >= _MOST_NAMES:
+                return None
+            self._unreported.add(entry.name)
+        return _TROUBLE.get(type(entry))
 
     def _write_reasons(self, entry: Adopted, fields: dict[str, Any]) -> None:
         for row in entry.plan.reasons:
             numbers = {str(name): value for name, value in row.items() if name not in _RESERVED}
             self._logger.debug("reason", **numbers | fields | {"text": row_in_words(row)})
+
+    def warn(
+        self, kind: str, npc: str | None, tick: int, text: str, mode: str | None = None, query: int | None = None
+    ) -> None:
+        self._logger.warning(kind, npc=npc, tick=tick, text=text, mode=mode, query=query, command=None)
 
     def error(self, npc: str, tick: int, text: str, traceback: str, command: str | None) -> None:
         fields = {"mode": None, "query": None, "command": command, "traceback": traceback}
@@ -55,8 +71,9 @@ class DecisionLogger:
 
 
 def _for_standard_logging(_logger: Any, _level: str, event: Any) -> Any:
+    who = "" if event["npc"] is None else f"{event['npc']}, "
     lines = [
-        f"{event['npc']}, tick {event['tick']}: {event['text']}",
+        f"{who}tick {event['tick']}: {event['text']}",
         *event.get("traceback", "").splitlines(),
     ]
     return ("\n".join(map(printable, lines)),), {"extra": event}

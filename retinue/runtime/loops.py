@@ -1,14 +1,18 @@
 """The three kinds of game loop, and how calls cross between each and trio."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+import atexit
+import threading
+from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import Future
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from typing import Any, Generic, TypeVar
 
 import trio
+from trio.lowlevel import enable_ki_protection
 
 from retinue.runtime.guest import Errand, Guest
+from retinue.runtime.interrupts import await_game, passing_on_interrupts
 
 T = TypeVar("T")
 
@@ -20,8 +24,9 @@ class TrioLoop:
         """Start one of the game's coroutines, and return what cancels it."""
         scope = trio.CancelScope()
 
+        @enable_ki_protection
         async def run() -> None:
-            with scope:
+            with scope, passing_on_interrupts():
                 await function()
 
         self.nursery.start_soon(run)
@@ -39,7 +44,7 @@ class TrioLoop:
 
     async def in_game(self, function: Callable[..., Awaitable[T]], *args: object) -> T:
         """Awaited by a trio task, to run one of the game's coroutines."""
-        return await function(*args)
+        return await await_game(function, *args)
 
 
 class _Tenancy(Generic[T]):
@@ -64,26 +69,46 @@ class _Tenancy(Generic[T]):
 class PlainLoop(TrioLoop):
     """A synchronous loop. Trio, and the game's coroutines with it, runs only inside `run`."""
 
-    @contextmanager
-    def entered(self, manager: AbstractAsyncContextManager[T]) -> Iterator[T]:
-        self._guest = guest = Guest.join(None)
-        tenancy = _Tenancy(manager)
+    def enter(self, manager: AbstractAsyncContextManager[T]) -> T:
+        self._guest = guest = Guest.of_this_thread(None)
+        self._tenancy: _Tenancy[Any] | None = None
         try:
-            guest.wait(tenancy.entered, tenancy.errand.scope.cancel)
-            yield tenancy.entered.result()
-        finally:
-            tenancy.over.set()
-            try:
-                guest.wait(tenancy.errand.result, tenancy.over.set)
-            finally:
-                if guest.leave():
-                    guest.wait(guest.ended, tenancy.over.set)
-        tenancy.errand.result.result()
+            with guest.signals:
+                guest.join()
+                self._tenancy = tenancy = _Tenancy(manager)
+                guest.wait(tenancy.entered, tenancy.errand.scope.cancel)
+                if threading.current_thread() is threading.main_thread():
+                    atexit.register(self.exit)
+            return tenancy.entered.result()
+        except BaseException:
+            self._leave()
+            raise
+
+    def exit(self) -> None:
+        if (tenancy := self._leave()) is not None:
+            tenancy.errand.result.result()
 
     def run(self, function: Callable[[], Awaitable[T]]) -> T:
-        errand = Errand(function)
-        self._guest.wait(errand.result, errand.scope.cancel)
+        guest = self._guest
+        with guest.signals:
+            guest.signals.install()
+            errand = Errand(function)
+            guest.wait(errand.result, errand.scope.cancel)
         return errand.result.result()
+
+    def _leave(self) -> "_Tenancy[Any] | None":
+        guest = self._guest
+        with guest.signals:
+            tenancy, self._tenancy = self._tenancy, None
+            if tenancy is not None:
+                atexit.unregister(self.exit)
+                tenancy.over.set()
+                try:
+                    guest.wait(tenancy.errand.result, tenancy.over.set)
+                finally:
+                    if guest.leave():
+                        guest.wait(guest.ended, tenancy.over.set)
+        return tenancy
 
 
 class AsyncioLoop(TrioLoop):
@@ -91,20 +116,30 @@ class AsyncioLoop(TrioLoop):
     async def entered(self, manager: AbstractAsyncContextManager[T]) -> AsyncIterator[T]:
         self._host = asyncio.get_running_loop()
         self._tasks: set[asyncio.Task[None]] = set()
-        self._guest = guest = Guest.join(self._host)
-        tenancy = _Tenancy(manager)
-        try:
+        self._guest = guest = Guest.of_this_thread(self._host)
+        async with AsyncExitStack() as leaving:
+            with guest.signals:
+                guest.join()
+                tenancy = _Tenancy(manager)
+                leaving.push_async_callback(self._leave, tenancy)
             await guest.wait_async(tenancy.entered, tenancy.errand.scope.cancel)
             yield tenancy.entered.result()
+        tenancy.errand.result.result()
+
+    async def _leave(self, tenancy: _Tenancy[Any]) -> None:
+        guest = self._guest
+        try:
+            with guest.signals:
+                tenancy.over.set()
         finally:
-            tenancy.over.set()
             try:
                 await guest.wait_async(tenancy.errand.result, tenancy.over.set)
                 await asyncio.gather(*self._tasks, return_exceptions=True)
             finally:
-                if guest.leave():
+                with guest.signals:
+                    was_last = guest.leave()
+                if was_last:
                     await guest.wait_async(guest.ended, tenancy.over.set)
-        tenancy.errand.result.result()
 
     def start(self, function: Callable[[], Awaitable[None]]) -> Callable[[], object]:
         task = asyncio.ensure_future(function(), loop=self._host)
@@ -119,7 +154,9 @@ class AsyncioLoop(TrioLoop):
         await asyncio.sleep(0)
 
     async def in_trio(self, function: Callable[[], Awaitable[T]]) -> T:
-        errand = Errand(function)
+        with self._guest.signals:
+            self._guest.signals.install()
+            errand = Errand(function)
         await self._guest.wait_async(errand.result, errand.scope.cancel)
         return errand.result.result()
 

@@ -85,6 +85,9 @@ class Npc:
     @property
     def facts(self) -> Mapping[str, Value]:
         facts = self._mind.facts | self._intake.stage.commons.view(self._mind, self.machine.shared)
+        if statics := self._intake.stage.crowd.statics:
+            handle = self._roster.statics.handle
+            facts |= {name: handle(value) for name, value in facts.items() if type(value) is str and value in statics}
         return MappingProxyType(facts)
 
     @property
@@ -132,7 +135,7 @@ class Npc:
             return None
         tree = private_tree(agent, self.mode or "", active)
         performed = active.attempt and self._roster.performers.trees.get(active.attempt.command)
-        tree.current_child.children = [performed[1]] if performed else ()
+        tree.current_child.children = [performed.root] if performed else ()
         return tree
 
     def _tell(self, news: News) -> None:

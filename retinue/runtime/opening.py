@@ -1,22 +1,25 @@
-"""`open_runtime`: finding the state to start from, and putting the parts together."""
+"""`open_runtime`: putting the parts together, and taking them apart again."""
 
+import atexit
+import threading
 from collections.abc import AsyncIterator
 from concurrent.futures import Executor
-from contextlib import AbstractAsyncContextManager, AbstractContextManager, asynccontextmanager, closing
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from os import PathLike
 from typing import Any, TypeVar
 
 import trio
+from trio.lowlevel import enable_ki_protection
 
-from retinue.agents.crowd import Crowd
 from retinue.agents.inputs import FORMAT, Opened
 from retinue.agents.settings import Settings
 from retinue.agents.stage import Stage
+from retinue.journal.reader import Recovered
 from retinue.journal.saves import Save
 from retinue.journal.writer import Journal, Writer
-from retinue.model.errors import DefinitionError, JournalError, UsageError
-from retinue.model.values import freeze
+from retinue.model.errors import DefinitionError, UsageError
 from retinue.runtime.dispatch import Dispatcher
 from retinue.runtime.hosts import Hosts
 from retinue.runtime.intake import Intake
@@ -25,6 +28,7 @@ from retinue.runtime.loops import AsyncioLoop, PlainLoop, TrioLoop
 from retinue.runtime.mishaps import Mishaps
 from retinue.runtime.options import Planning, WorkerKind
 from retinue.runtime.performers import Performers
+from retinue.runtime.resuming import Resume, find_start
 from retinue.runtime.runtime import BaseRuntime, Runtime, SyncRuntime
 from retinue.runtime.ticker import Ticker
 
@@ -41,6 +45,7 @@ class open_runtime:
 
     journal: str | PathLike[str] | Journal | None = None
     _: KW_ONLY
+    resume: Resume = None
     save: bytes | None = None
     game: str = ""
     seed: int | None = None
@@ -56,6 +61,7 @@ class open_runtime:
     strict: bool = False
     logger: Any = None
 
+    @enable_ki_protection
     async def __aenter__(self) -> Runtime:
         self._async: AbstractAsyncContextManager[Runtime]
         if trio.lowlevel.in_trio_task():
@@ -65,16 +71,16 @@ class open_runtime:
             self._async = loop.entered(self._open(Runtime, loop))
         return await self._async.__aenter__()
 
+    @enable_ki_protection
     async def __aexit__(self, *error: Any) -> bool | None:
         return await self._async.__aexit__(*error)
 
     def __enter__(self) -> SyncRuntime:
-        loop = PlainLoop()
-        self._sync: AbstractContextManager[SyncRuntime] = loop.entered(self._open(SyncRuntime, loop))
-        return self._sync.__enter__()
+        self._plain = loop = PlainLoop()
+        return loop.enter(self._open(SyncRuntime, loop))
 
-    def __exit__(self, *error: Any) -> bool | None:
-        return self._sync.__exit__(*error)
+    def __exit__(self, *_: object) -> None:
+        self._plain.exit()
 
     @asynccontextmanager
     async def _open(self, kind: type[R], loop: TrioLoop) -> AsyncIterator[R]:
@@ -87,61 +93,63 @@ class open_runtime:
             self.query_seconds,
             self.tick_budget,
         )
+        if not isinstance(self.settings, Settings | None):
+            raise DefinitionError(f"settings takes a Settings, as in Settings(max_trees=9), not {self.settings!r}")
+        logger = DecisionLogger(self.logger)
         with closing(Writer(self._journal())) as writer:
-            start, recovered = self._starting_point(writer)
-            writer.start(None if recovered else start)
-            intake = Intake(Stage(start.crowd, self._ask_world))
-            intake.stage.feed(Opened(self.settings or Settings(), FORMAT))
+            start, recovered = find_start(writer, self.save, self.game, self.seed, self.resume, logger)
+            intake = self._intake(start, recovered)
             failure: BaseException | None = None
-            async with trio.open_nursery() as nursery:
-                hosts = Hosts(nursery)
-                dispatcher = Dispatcher(start.crowd, planning, nursery, loop.in_game)
-                logger, loop.nursery = DecisionLogger(self.logger), nursery
-                ticker = Ticker(intake, hosts, dispatcher, writer, logger, self.strict)
-                mishaps = Mishaps(logger, self.strict)
-                performers = Performers(intake, loop, mishaps)
-                ticker.resume_from(start, recovered)
-                try:
-                    await dispatcher.start()
-                    yield kind(ticker, loop, performers, mishaps, start.game_state)
-                except BaseException as error:  # raised below, so that the game's error is not wrapped in a group
-                    failure = error
-                intake.closed = True
-                performers.close()
-                hosts.close()
-                dispatcher.close()
-                nursery.cancel_scope.cancel()
+            try:
+                async with trio.open_nursery() as nursery:
+                    hosts, loop.nursery = Hosts(nursery), nursery
+                    dispatcher = Dispatcher(start.crowd, planning, nursery, loop.in_game, logger)
+                    ticker = Ticker(intake, hosts, dispatcher, writer, logger, self.strict)
+                    mishaps = Mishaps(logger, self.strict)
+                    performers = Performers(intake, loop, mishaps)
+                    ticker.resume_from(start, recovered is not None)
+                    atexit.register(at_exit := partial(_close_at_exit, ticker, threading.current_thread()))
+                    try:
+                        await dispatcher.start()
+                        yield kind(ticker, loop, performers, mishaps, start.game_state)
+                    except BaseException as error:  # raised below, so that the game's error is not wrapped in a group
+                        failure = error
+                    atexit.unregister(at_exit)
+                    while intake.busy:  # another task is in mid-tick
+                        await trio.lowlevel.cancel_shielded_checkpoint()
+                    intake.closed = True
+                    performers.close()
+                    hosts.close()
+                    dispatcher.close()
+                    nursery.cancel_scope.cancel()
+            except* KeyboardInterrupt as interrupts:
+                failure = interrupts.exceptions[0]
+            ticker.keep_unticked()
             if failure is not None:
                 raise failure
+
+    def _intake(self, start: Save, recovered: Recovered | None) -> Intake:
+        stage, unticked = Stage(start.crowd, self._ask_world), recovered.unticked if recovered else []
+        for item in [*unticked, Opened(self.settings or Settings(), FORMAT)]:
+            stage.feed(item)
+        intake = Intake(stage)
+        intake.has_news = bool(unticked)
+        return intake
 
     def _journal(self) -> Journal:
         if isinstance(self.journal, Journal):
             return self.journal
         return Journal(keep_ticks=_MEMORY_TICKS) if self.journal is None else Journal(self.journal)
 
-    def _starting_point(self, writer: Writer) -> tuple[Save, bool]:
-        """The state to go on from, and whether it was recovered from the journal."""
-        game, seed = self.game, self.seed
-        if not (seed is None or (type(seed) is int and abs(seed) < 2**63)) or not isinstance(game, str):
-            raise DefinitionError(f"seed is a 64-bit integer and game is a string, not {seed!r} and {game!r}")
-        if not isinstance(self.settings, Settings | None):
-            raise DefinitionError(f"settings takes a Settings, as in Settings(max_trees=9), not {self.settings!r}")
-        loaded = None if self.save is None else Save.from_bytes(self.save)
-        recovered = writer.recover()
-        if loaded is not None and recovered is not None:
-            raise JournalError(f"{writer.name} already holds a game; load the save with a new journal, or with none")
-        if recovered is not None:
-            loaded = Save(recovered.crowd, recovered.game_state)
-        if loaded is None:
-            return Save(Crowd(seed or 0, freeze(game)), None), False
-        source, crowd = writer.name if recovered else "the save", loaded.crowd
-        if game != crowd.game:
-            raise JournalError(f"{source} is from another game: {crowd.game or 'unnamed'!r}, not {game or 'unnamed'!r}")
-        if seed is not None and seed != crowd.seed:
-            raise JournalError(f"{source} was played with seed {crowd.seed}, not {seed}")
-        return loaded, recovered is not None
-
     def _ask_world(self, _: object, question: str, args: tuple[Any, ...]) -> Any:
         if self.world is None:
             raise UsageError("the runtime has no world to ask; open it with world=...")
         return getattr(self.world, question)(*args)
+
+
+def _close_at_exit(ticker: Ticker, owner: threading.Thread) -> None:
+    """The program is ending with the runtime open, and Python would wait for the workers for ever."""
+    ticker.dispatcher.close()
+    if owner is threading.current_thread() or not owner.is_alive():  # a daemon thread may be in mid-commit
+        with closing(ticker.writer):
+            ticker.keep_unticked()

@@ -15,8 +15,10 @@ from py_trees.common import Status
 from retinue.model.commands import Command, Outcome
 from retinue.model.errors import UsageError
 from retinue.runtime.intake import Intake
+from retinue.runtime.interrupts import await_game, call_game
 from retinue.runtime.loops import TrioLoop
 from retinue.runtime.mishaps import Mishaps
+from retinue.runtime.subtrees import Subtree
 
 Coroutine: TypeAlias = Callable[[Command], Awaitable[Outcome | tuple[Outcome, str] | bool | None]]
 TreeFactory: TypeAlias = Callable[[Command], Behaviour]
@@ -31,9 +33,9 @@ class Performers:
         self._coroutines: dict[str, Coroutine] = {}
         self._factories: dict[str, TreeFactory] = {}
         self._cancels: dict[str, Callable[[], object]] = {}
-        self._sleepers: dict[int, list[Callable[[], object]]] = {}
+        self._sleepers: dict[int, dict[Callable[[], object], None]] = {}
         self._nudges: deque[Callable[[], object]] = deque()
-        self.trees: dict[str, tuple[Command, Behaviour]] = {}
+        self.trees: dict[str, Subtree] = {}
 
     def register(self, action: str, coroutine: Coroutine | None, tree: TreeFactory | None) -> None:
         if not isinstance(action, str) or (coroutine is None) == (tree is None):
@@ -66,8 +68,8 @@ class Performers:
                 self._nudges.popleft()()
                 await self._loop.give_way()
             await self._loop.give_way()  # trio may have run this task ahead of the last one that it woke
-        for command, tree in list(self.trees.values()):
-            self._tick(command, tree)
+        for subtree in list(self.trees.values()):
+            self._tick(subtree.command, subtree.root)
 
     async def wait(self, ticks: int) -> None:
         if type(ticks) is not int or ticks < 1:
@@ -75,11 +77,17 @@ class Performers:
         if self._intake.closed:
             await self._loop.give_way()
             return
-        event = self._loop.event()
-        self._sleepers.setdefault(self._crowd.tick + ticks, []).append(event.set)
+        event, due = self._loop.event(), self._crowd.tick + ticks
+        self._sleepers.setdefault(due, {})[event.set] = None
         # Trio would cancel every await of a clean-up, where asyncio cancels once.
-        with trio.CancelScope(shield=True) if isinstance(sys.exception(), trio.Cancelled) else nullcontext():
-            await event.wait()
+        try:
+            with trio.CancelScope(shield=True) if isinstance(sys.exception(), trio.Cancelled) else nullcontext():
+                await event.wait()
+        finally:
+            if (sleepers := self._sleepers.get(due)) is not None:  # it was cancelled
+                sleepers.pop(event.set, None)
+                if not sleepers:
+                    del self._sleepers[due]
 
     def close(self) -> None:
         """No tick will come, so a clean-up that waits for some must not."""
@@ -87,8 +95,8 @@ class Performers:
             cancel()
         for wake in [*self._take_wakes(), *(wake for wakes in self._sleepers.values() for wake in wakes)]:
             wake()
-        for command, _ in list(self.trees.values()):
-            self._cancel(command)
+        for subtree in list(self.trees.values()):
+            self._cancel(subtree.command)
 
     def _take_wakes(self) -> list[Callable[[], object]]:
         return [nudge for nudge in self._nudges if not isinstance(nudge, partial)]
@@ -98,26 +106,29 @@ class Performers:
             self._cancels[command.id] = self._loop.start(partial(self._perform, command))
             return
         try:
-            tree = self._factories[command.name](command)
-            tree.setup_with_descendants()
-            self.trees[command.id] = (command, tree)
+            subtree = self.trees[command.id] = Subtree(command, call_game(self._factories[command.name], command))
+            call_game(subtree.set_up)
         except Exception as error:
             self._crashed(command, error)
+            self._end_subtree(command)
 
     def _cancel(self, command: Command) -> None:
         if (cancel := self._cancels.get(command.id)) is not None:
             cancel()
             return
+        self._end_subtree(command, stopping=True)
+        self._report(command, Outcome.CANCELLED)
+
+    def _end_subtree(self, command: Command, stopping: bool = False) -> None:
         try:
-            if (running := self.trees.pop(command.id, None)) is not None:
-                running[1].stop(Status.INVALID)
+            if (subtree := self.trees.pop(command.id, None)) is not None:
+                call_game(subtree.shut_down, stopping)
         except Exception as error:
             self._crashed(command, error)
-        self._report(command, Outcome.CANCELLED)
 
     async def _perform(self, command: Command) -> None:
         try:
-            result = await self._coroutines[command.name](command)
+            result = await await_game(self._coroutines[command.name], command)
             if isinstance(result, bool | None):
                 result = Outcome.FAILED if result is False else Outcome.SUCCEEDED
             self._report(command, *(result if isinstance(result, tuple) else (result,)))
@@ -131,16 +142,16 @@ class Performers:
 
     def _tick(self, command: Command, tree: Behaviour) -> None:
         try:
-            tree.tick_once()
+            call_game(tree.tick_once)
         except Exception as error:
             self._crashed(command, error)
             self._cancel(command)
             return
         if tree.status is not Status.RUNNING:
-            del self.trees[command.id]
             succeeded = tree.status is Status.SUCCESS
             reason = "" if succeeded else (tree.tip() or tree).feedback_message
             self._report(command, Outcome.SUCCEEDED if succeeded else Outcome.FAILED, reason)
+            self._end_subtree(command)
 
     def _crashed(self, command: Command, error: Exception) -> None:
         self._mishaps.note(command.npc, self._crowd.tick, f"the action {command.name}", error, command.id)

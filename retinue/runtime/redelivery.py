@@ -19,6 +19,9 @@ def deliveries(crowd: Crowd, resumed: list[Mind], repeated: bool) -> list[Comman
         Command(command, mind.npc, order.name, order.args, order.cancelled is not None, redelivered=True)
         for mind in sorted(resumed, key=lambda mind: mind.instance)
         for command, order in mind.commands.items()
-        if command not in fresh and not mind.has_receipt(command)
+        if command not in fresh
+        and not mind.has_receipt(command)
+        # A command whose claim has lapsed is about to be cancelled.
+        and (order.mode not in mind.lapsed or order.cancelled is not None or mind.attempt_of(command) is None)
     ]
     return again + outbox

@@ -14,11 +14,13 @@ from retinue.agents.machine import Machine
 from retinue.agents.mind import Mind
 from retinue.agents.records import AnyEntry, Record
 from retinue.agents.records.acting import Started
+from retinue.agents.records.planning import Adopted
 from retinue.agents.records.steering import Asked, Faulted
 from retinue.agents.stage import Stage
 from retinue.journal.reader import Reader
 from retinue.model.errors import UsageError
 from retinue.model.values import Value
+from retinue.planners.results import LongPlan, Plan
 
 Machines: TypeAlias = Machine | Mapping[str, Machine] | Callable[[str], Machine]
 
@@ -109,6 +111,8 @@ def _first_difference(recorded: Batch, replayed: Batch) -> Difference | None:
 
 def _essence(entry: AnyEntry | None) -> AnyEntry | None:
     """An error's text holds paths and addresses, which are no part of the decision."""
+    if isinstance(entry, Adopted) and isinstance(plan := entry.plan, LongPlan):  # format 1 packed none
+        return replace(entry, plan=Plan(tuple(plan.steps), plan.cost, plan.reads, plan.reasons))
     if isinstance(entry, Started):  # format 1 did not note this
         return replace(entry, foregone=False)
     return replace(entry, error="", traceback="") if isinstance(entry, Faulted) else entry

@@ -14,14 +14,15 @@ from retinue.runtime.intake import Intake
 from retinue.runtime.npc import Npc
 from retinue.runtime.performers import Performers
 from retinue.runtime.sensors import Sensors
+from retinue.runtime.statics import Statics
 
 
 class Roster:
-    def __init__(self, intake: Intake, sensors: Sensors, performers: Performers) -> None:
+    def __init__(self, intake: Intake, sensors: Sensors, performers: Performers, statics: Statics) -> None:
         stage = intake.stage
         self.npcs: dict[str, Npc] = {}
         self.dormant = {mind.npc: mind for mind in stage.crowd.minds.values() if mind.dormant}
-        self.intake, self.sensors, self.performers = intake, sensors, performers
+        self.intake, self.sensors, self.performers, self.statics = intake, sensors, performers, statics
         self._spawned = stage.crowd.spawned
 
     def spawn(self, npc: str, machine: Machine, given: Mapping[Any, object], squad: str) -> Npc:

@@ -2,21 +2,19 @@
 
 from collections.abc import Iterator, Mapping
 from functools import partial
-from hashlib import sha256
 from types import MappingProxyType
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
+from trio.lowlevel import enable_ki_protection
 
-from retinue.agents.inputs import Pictured, Registered
+from retinue.agents.inputs import Pictured
 from retinue.agents.machine import Machine
 from retinue.journal.log import Decision, decisions_in
 from retinue.journal.pictures import pack
 from retinue.model.commands import Command, Outcome
 from retinue.model.errors import UsageError
 from retinue.model.frames import Frame, Shape
-from retinue.model.values import freeze
 from retinue.runtime.counters import Counters
 from retinue.runtime.loops import PlainLoop, TrioLoop
 from retinue.runtime.mishaps import Mishaps
@@ -39,7 +37,7 @@ class BaseRuntime:
         self._ticker, self._loop, self._performers, self._mishaps = ticker, loop, performers, mishaps
         self._crowd, self._intake = ticker.crowd, ticker.intake
         self._sensors, self._sharing = Sensors(mishaps), Sharing(ticker.intake)
-        self._roster = Roster(ticker.intake, self._sensors, performers)
+        self._roster = Roster(ticker.intake, self._sensors, performers, ticker.statics)
         self._undelivered: list[Command] | None = None
         self._backdrop: list[Shape] | None = None
 
@@ -102,12 +100,11 @@ class BaseRuntime:
         self._roster.remove(npc)
 
     def register(self, data: object) -> str:
-        """Store large static data once. A fact that holds the returned hash reads as the data itself."""
-        frozen = freeze(data)
-        handle = f"static:{sha256(msgspec.msgpack.encode(frozen)).hexdigest()[:32]}"
-        if handle not in self._crowd.statics:
-            self._intake.feed(Registered(handle, frozen))
-        return handle
+        """Store large static data once. A fact that holds the returned name reads as the data itself.
+
+        The data is kept for as long as a fact names it, or the game holds the object that this returns.
+        """
+        return self._ticker.statics.register(data)
 
     def report(self, command: Command | str, outcome: Outcome, reason: str = "") -> None:
         """Say how a command ended. A cancelled one needs a report too, once its clean-up is over."""
@@ -143,24 +140,32 @@ class BaseRuntime:
         """Everything that is needed to go on from here, for `open_runtime(save=...)`."""
         return self._ticker.save(game_state).to_bytes()
 
-    async def _tick(self, game_state: bytes | None) -> list[Command]:
+    async def _tick(self, game_state: bytes | None) -> None:
         """Awaited in the loop that runs the game's coroutines."""
         if self._undelivered is None:
             if self._ticker.starts_a_new_tick:
                 self._sensors.run(self.now + 1)
-            await self._loop.in_trio(partial(self._ticker.decide, game_state))
-            self._undelivered = self._performers.take(self._ticker.deliver())
+            await self._loop.in_trio(partial(self._decide, game_state))
         await self._performers.run()
         self._mishaps.raise_if_strict()
+
+    async def _decide(self, game_state: bytes | None) -> None:
+        await self._ticker.decide(game_state)
+        self._undelivered = self._performers.take(self._ticker.deliver())
+
+    def _hand_over(self) -> list[Command]:
+        """Last of all, so that a tick that is interrupted keeps its commands for the next call."""
         commands, self._undelivered = self._undelivered, None
-        return commands
+        return commands or []
 
 
 class Runtime(BaseRuntime):
+    @enable_ki_protection
     async def tick(self, game_state: bytes | None = None) -> list[Command]:
         """Let the NPCs with news decide, and return their orders. `game_state` is committed with the decisions."""
         self._intake.check_open()
-        return await self._tick(game_state)
+        await self._tick(game_state)
+        return self._hand_over()
 
 
 class SyncRuntime(BaseRuntime):
@@ -169,4 +174,5 @@ class SyncRuntime(BaseRuntime):
     def tick(self, game_state: bytes | None = None) -> list[Command]:
         """As `Runtime.tick`, for a loop with no `await`."""
         self._intake.check_open()
-        return self._loop.run(partial(self._tick, game_state))
+        self._loop.run(partial(self._tick, game_state))
+        return self._hand_over()

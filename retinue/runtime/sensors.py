@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 from retinue.model.errors import UsageError
+from retinue.runtime.interrupts import call_game
 from retinue.runtime.mishaps import Mishaps
 from retinue.runtime.npc import Npc
 
@@ -45,7 +46,7 @@ class Sensors:
                 due += [(npc, sensor) for sensor in sensors]
         for npc, sensor in due:
             try:
-                if not npc.removed and (seen := sensor(npc)):
+                if not npc.removed and (seen := call_game(sensor, npc)):
                     npc.observe(seen)
             except Exception as error:
                 self._mishaps.note(npc.id, tick, f"the sensor {getattr(sensor, '__name__', sensor)}", error)

@@ -36,7 +36,7 @@ class Sharing:
         self._intake.when_free(lambda: self._feed(scope, self._changes(given, declared, scope)))
 
     def _feed(self, scope: str, changes: dict[str, Value]) -> None:
-        if changes:
+        if changes or scope in self._intake.stage.crowd.deserted:  # the same facts, shared again, are wanted again
             self._intake.feed(Shared(scope, changes))
 
     def _changes(self, given: Mapping[Any, object], declared: dict[str, Declaration], scope: str) -> dict[str, Value]:

@@ -1,12 +1,14 @@
 """One tick: decide, commit, and only then let queries and commands leave."""
 
 import time
+from collections import deque
 
 import trio
 from msgspec.structs import replace
 
 from retinue.agents.agent import Agent
-from retinue.agents.crowd import Asking, Batch
+from retinue.agents.crowd import Asking, Batch, Crowd
+from retinue.agents.inputs import Input, Told
 from retinue.agents.mind import Arrival
 from retinue.agents.records.steering import Faulted
 from retinue.journal.saves import Save
@@ -18,6 +20,8 @@ from retinue.runtime.hosts import Hosts
 from retinue.runtime.intake import Intake
 from retinue.runtime.logs import DecisionLogger
 from retinue.runtime.redelivery import deliveries
+from retinue.runtime.statics import Statics
+from retinue.runtime.upkeep import Upkeep
 
 
 class Ticker:
@@ -31,13 +35,17 @@ class Ticker:
     ) -> None:
         self.intake, self.dispatcher, self.writer = intake, dispatcher, writer
         self.crowd = intake.stage.crowd
+        self.statics = Statics(intake)
         self.batches: list[Batch] = []
         """Those of the last tick."""
         self._hosts, self._logger, self._strict = hosts, logger, strict
+        self._upkeep = Upkeep(intake.stage, self.statics, logger)
         self._budget = dispatcher.options.tick_budget
         self._ticking = self._stores_state = False
         self._resubmitted = 0
-        self._stopped: BaseException | None = None
+        self._undispatched: deque[Asking] = deque()
+        self._deciding_on: tuple[int, list[Input]] = (0, [])
+        """The serial and the inputs of the batch that was begun last."""
 
     @property
     def starts_a_new_tick(self) -> bool:
@@ -45,6 +53,7 @@ class Ticker:
 
     def resume_from(self, start: Save, recovered: bool) -> None:
         self._repeated = not self.crowd.delivered
+        self._last_delivered = self.crowd.tick - self._repeated
         self._in_doubt = recovered and start.game_state is None
         """Whether the game has yet to show if it played the journal's last tick."""
 
@@ -54,6 +63,7 @@ class Ticker:
         try:
             await trio.lowlevel.checkpoint()
             self._resubmit()
+            self._dispatch()
             if self.crowd.delivered:
                 await self._commit(self.crowd.tick + 1, False, game_state)
             if not self.crowd.second:
@@ -66,23 +76,54 @@ class Ticker:
         commands = deliveries(self.crowd, resumed, self._repeated)
         del self.intake.resumed[: self._resubmitted]
         self._resubmitted = 0
-        self.crowd.delivered, self._repeated = True, False
+        self._note_delivery()
         return commands
 
     def save(self, game_state: bytes | None) -> Save:
         """It works after a journal has failed, too, which is how a game can be rescued from a full disk."""
         _check_bytes(game_state)
-        if self._ticking:
-            raise UsageError("a game can be saved only between ticks")
-        if not isinstance(self._stopped, JournalError | None):
-            raise UsageError(f"{self._stopped!r} cut the last tick short, so only the journal can resume this game")
-        self.intake.stage.prepare_partings()
-        return Save(replace(self.crowd, delivered=self.crowd.delivered or self._has_moved_on()), game_state)
+        if self.intake.holds_calls:
+            raise UsageError("a game can be saved only between ticks, as calls are waiting for this one to end")
+        crowd = self._whole_crowd()
+        crowd = replace(crowd, statics=dict(crowd.statics), outlines=dict(crowd.outlines))
+        for parting in self.intake.stage.partings(crowd):
+            crowd.take(parting)
+        crowd.take(self._upkeep.unused(crowd))
+        crowd.delivered = crowd.tick <= self._last_delivered or self._has_moved_on()
+        return Save(crowd, game_state)
+
+    def keep_unticked(self) -> None:
+        """On closing: store what the game has said since the last commit."""
+        if self.intake.has_news and not isinstance(self.intake.stopped, JournalError) and self.writer.path is not None:
+            partings = self.intake.stage.partings(self._whole_crowd())
+            self.writer.keep_unticked([*self._inputs_after(self.writer.last.serial), *partings])
+
+    def _whole_crowd(self) -> Crowd:
+        """As of the last whole batch, with the inputs since. Rounds that were cut short have spoilt the live one."""
+        if not self.intake.busy and isinstance(self.intake.stopped, JournalError | None):
+            return self.crowd
+        if self.writer.closed:
+            raise UsageError("the last tick was cut short, so save inside the runtime's `with` block")
+        recovered = self.writer.reader().rebuild()
+        assert recovered is not None
+        for item in self._inputs_after(recovered.serial):
+            recovered.crowd.take(item)
+        return recovered.crowd
+
+    def _inputs_after(self, serial: int) -> list[Input]:
+        """Without the candidates, which are asked for again."""
+        inputs, (begun, its_inputs) = self.intake.stage.inputs, self._deciding_on
+        if begun > serial and its_inputs is not inputs:
+            inputs = its_inputs + inputs
+        return [item for item in inputs if not (type(item) is Told and type(item.news) is Arrival)]
+
+    def _note_delivery(self) -> None:
+        self.crowd.delivered, self._repeated, self._last_delivered = True, False, self.crowd.tick
 
     def _check_can_tick(self, game_state: bytes | None) -> None:
         _check_bytes(game_state)
-        if self._stopped is not None:
-            raise JournalError(f"the runtime has stopped, and must be opened again: {self._stopped}")
+        if (cause := self.intake.stopped) is not None:
+            raise JournalError(f"the runtime has stopped, and must be opened again: {str(cause) or repr(cause)}")
         if self._ticking:
             raise UsageError("tick() was called while another tick was under way")
         if game_state is None and self._stores_state:
@@ -95,24 +136,26 @@ class Ticker:
 
     def _resubmit(self) -> None:
         if self._has_moved_on():
-            self.crowd.delivered, self._repeated = True, False
+            self._note_delivery()
         self._in_doubt = False
         for agent in self.intake.resumed[self._resubmitted :]:
             answered = {news.query for news in agent.mind.inbox if isinstance(news, Arrival)}
             for mode, active in agent.mind.active.items():
                 if active.query is not None and active.query.id not in answered:
-                    self.dispatcher.submit(agent, mode)
+                    self._undispatched.append(Asking(agent.mind.instance, mode))
         self._resubmitted = len(self.intake.resumed)
-        self.dispatcher.flush()
 
     async def _commit(self, tick: int, second: bool, game_state: bytes | None) -> None:
         arrivals = await self.dispatcher.collect(tick, second)
+        self.intake.check_open()
         if second and not arrivals:
             return
         stage = self.intake.stage
         for arrival in arrivals:
             stage.feed(arrival)
-        self.intake.busy = True
+        if not second:
+            self._upkeep.before_tick(tick)
+        self._deciding_on, self.intake.busy = (self.writer.last.serial + 1, stage.inputs), True
         agents: list[Agent] = []
         try:
             deadline = time.perf_counter() + (self._budget or 0)
@@ -123,8 +166,9 @@ class Ticker:
             batch, aftermath = stage.finish()
             decided = time.perf_counter()
             self.writer.commit(batch, self.crowd, aftermath.told, game_state)
+            self.intake.has_news = False
         except BaseException as error:  # the minds are now ahead of the journal
-            self._stopped = error
+            self.intake.stopped = error
             raise
         finally:
             self.intake.release()
@@ -133,15 +177,17 @@ class Ticker:
         counters.commit_time = counters.commit_time * second + time.perf_counter() - decided
         self.batches = [*self.batches, batch] if second else [batch]
         counters.stale_candidates += aftermath.stale
-        self._dispatch(aftermath.queries)
+        self._undispatched += aftermath.queries
+        self._dispatch()
         self._logger.write(batch, aftermath.troubled)
         if aftermath.troubled:
             self._raise_faults(batch, agents)
 
-    def _dispatch(self, queries: list[Asking]) -> None:
-        agents = self.intake.stage.agents
-        for asking in queries:
-            self.dispatcher.submit(agents[asking.instance], asking.mode)
+    def _dispatch(self) -> None:
+        agents, queries = self.intake.stage.agents, self._undispatched
+        while queries:  # Ctrl-C may strike an inline planner, and then the next call goes on from it
+            self.dispatcher.submit(agents[queries[0].instance], queries[0].mode)
+            queries.popleft()
         self.dispatcher.flush()
 
     def _raise_faults(self, batch: Batch, agents: list[Agent]) -> None:

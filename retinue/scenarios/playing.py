@@ -59,9 +59,9 @@ async def play(
     stored = _Stored(kind.default_npcs if npcs is None else npcs, source)
     if source is not None:
         _restore(kind, 0, stored)  # so that a mistake in the file is found before a journal is made
-    if journal is not None and journal.path is not None and journal.path.exists():
+    if journal is not None and journal.path is not None and journal.path.exists() and options.get("resume", True):
         _check_same_game(journal.path, game, npcs, source)
-    async with open_runtime(journal, game=game, **{"lockstep": True, **options}) as ai:
+    async with open_runtime(journal, game=game, **{"lockstep": True, "resume": True, **options}) as ai:
         stored = _unpack(ai.game_state) if ai.game_state else stored
         scenario = _restore(kind, ai.seed, stored)
         ledger = Ledger(ai.report, stored.ledger)
@@ -102,7 +102,10 @@ def scenario_in(file: Path, kind: type[Scenario]) -> Scenario:
 
 
 def _check_same_game(file: Path, game: str, npcs: int | None, source: Source | None) -> None:
-    about = describe(file)
+    try:
+        about = describe(file)
+    except JournalError:  # opening it says what is wrong, or salvages it
+        return
     if about is None or about.game != game or about.game_state is None:
         return
     stored = _unpack(about.game_state)

@@ -14,7 +14,9 @@ from py_trees.composites import Sequence
 from retinue.model.actions import Rules
 from retinue.model.commands import Outcome
 from retinue.model.conditions import first_unmet, shortfall
+from retinue.model.pages import PAGE
 from retinue.model.steps import Step
+from retinue.planners.results import LONGEST_UNPACKED
 from retinue.trees.lean import FAILURE, RUNNING, SUCCESS, Lean
 from retinue.trees.progress import Attempt, Driver
 from retinue.trees.reconciliation import Expected, divide_effects
@@ -115,8 +117,16 @@ class StepLeaf(Lean, Behaviour):  # type: ignore[override]
         return FAILURE
 
 
+def span_at(steps: Steps[Step], index: int) -> range:
+    first = index - index % PAGE
+    return range(first, min(first + PAGE, len(steps))) if len(steps) > LONGEST_UNPACKED else range(len(steps))
+
+
 class PlanTree(Lean, Sequence):  # type: ignore[override]
-    """A sequence with memory, running at step `index`. The steps before it have succeeded."""
+    """A sequence with memory, running at step `index`. The steps before it have succeeded.
+
+    A long plan has one for each page of steps in turn.
+    """
 
     memory = True
     parent = None
@@ -129,17 +139,18 @@ class PlanTree(Lean, Sequence):  # type: ignore[override]
         itself = weakref.ref(self)
         self.name, self.steps = name, steps
         self.driver: Driver | None = None
-        self.children = [StepLeaf(step, itself) for step in steps]
-        for leaf in self.children[:index]:
+        self.span = span = span_at(steps, index)
+        self.children = [StepLeaf(step, itself) for step in steps[span.start : span.stop]]
+        for leaf in self.children[: index - span.start]:
             leaf.status = SUCCESS
-        self.current_child = self.children[index]
+        self.current_child = self.children[index - span.start]
         self.status = self.current_child.status = RUNNING
 
     def drive(self, driver: Driver) -> Status:
         """Tick it from where the driver's NPC has got to."""
         progress = driver.progress
         self.driver = driver
-        self.current_child = leaf = self.children[progress.index]
+        self.current_child = leaf = self.children[progress.index - self.span.start]
         try:
             if progress.attempt is None or progress.attempt.outcome is None:
                 # Only a receipt can move the sequence on. Until then its status is its leaf's.

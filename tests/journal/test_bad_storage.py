@@ -141,7 +141,7 @@ if os.geteuid() == 0:
     os.setuid(65534)  # root may write anywhere
 print(len(list(retinue.read_log(sys.argv[1]))))
 try:
-    with retinue.open_runtime(sys.argv[1], workers="inline"):
+    with retinue.open_runtime(sys.argv[1], resume=True, workers="inline"):
         pass
 except retinue.JournalError as error:
     print(error)

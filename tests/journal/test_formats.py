@@ -75,6 +75,16 @@ async def test_a_released_format_reads_replays_and_goes_on_as_it_did(stem, tmp_p
     assert await go_on(save=stem.with_suffix(".save").read_bytes()) == expected["save"]
 
 
+@pytest.mark.parametrize("source", ["dict_key.db", "dict_key.save", "crashed.db"])
+async def test_a_dict_as_a_key_and_a_crash_in_format_1(source, tmp_path):
+    file = shutil.copytree(FORMATS[0].with_name("1-more"), tmp_path / "copy") / source
+    smith = Machine(Mode("forge", do=[Action("hammer")], loop=True), facts=[Fact("picked", {})])
+    async with playing(**{"journal": file} if file.suffix == ".db" else {"save": file.read_bytes()}) as (ai, _):
+        picked = ai.spawn("smith", smith).facts["picked"]
+        assert (ai.now, list(picked.items())) == ((3, []) if source == "crashed.db" else (1, [({"x": 1}, True)]))
+        assert [command.name for command in await ai.tick()] == ["hammer"]
+
+
 def test_format_1_is_kept():
     assert FORMATS[0].name == "1"
 

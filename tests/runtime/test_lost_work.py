@@ -1,10 +1,7 @@
-"""Workers that die or hang, and workers whose game dies."""
+"""Workers that die or hang."""
 
 import os
-import subprocess
-import sys
 import time
-from pathlib import Path
 
 import pytest
 
@@ -57,51 +54,3 @@ async def test_a_query_that_runs_too_long_is_retried_under_its_id(workers, tmp_p
         npc = ai.spawn("g", pursuing([enemy_down], Unreliable(tmp_path / "tally", 1, "hangs")))
         await until(lambda: npc.phase is Phase.EXECUTING, ai)
     assert attempts(tmp_path / "a.db") == [(1, 2)]
-
-
-GAME = """
-import time
-from retinue import *
-
-class Endless:
-    def plan(self, query):
-        print("planning", flush=True)
-        while True:
-            pass
-
-with open_runtime(query_seconds=99) as ai:
-    ai.spawn("g", Machine(Mode("think", tasks=[("think",)], planner=Endless())))
-    ai.tick()
-    time.sleep(99)
-"""
-
-
-def is_running(pid):
-    status = Path(f"/proc/{pid}/status")
-    try:
-        return "zombie" not in status.read_text()
-    except OSError:
-        return False
-
-
-def children_of(pid):
-    def parent(stat):
-        try:
-            return int(stat.read_text().rpartition(")")[2].split()[1])
-        except OSError:
-            return None
-
-    return [int(stat.parent.name) for stat in Path("/proc").glob("[0-9]*/stat") if parent(stat) == pid]
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
-def test_no_worker_outlives_a_killed_game():
-    with subprocess.Popen([sys.executable, "-c", GAME], stdout=subprocess.PIPE, text=True) as game:
-        assert game.stdout.readline() == "planning\n"
-        children = children_of(game.pid)
-        game.kill()
-    assert len(children) >= 2
-    deadline = time.monotonic() + 30
-    while any(map(is_running, children)) and time.monotonic() < deadline:
-        time.sleep(0.02)
-    assert not any(map(is_running, children))

@@ -50,7 +50,7 @@ def coins_after(machine, happenings, gap, outcome, reloading=False):
 
 
 @pytest.mark.parametrize("work", WORK)
-@pytest.mark.parametrize("gap", [0, 1, 2])
+@pytest.mark.parametrize("gap", [0, 1, 2, 4])
 @pytest.mark.parametrize("reloading", [False, True])
 def test_a_success_is_paid_for_once_in_any_order(work, gap, reloading):
     machine = diner(**WORK[work])
@@ -78,6 +78,11 @@ def test_a_success_is_paid_for_once_in_any_order(work, gap, reloading):
 )
 def test_an_interrupted_step_counts_by_its_receipt_and_its_effects(work, order, outcome, left):
     assert coins_after(diner(**WORK[work]), order.split(), 1, outcome) == left
+
+
+@pytest.mark.parametrize(("order", "left"), [("receipt", 5), ("receipt cancel effect", 4)])
+def test_a_success_that_fails_its_check_counts_only_if_its_effect_shows_after_all(order, left):
+    assert coins_after(diner(**WORK["goap"]), order.split(), 4, Outcome.SUCCEEDED) == left
 
 
 def test_effects_that_held_before_the_step_began_prove_nothing():

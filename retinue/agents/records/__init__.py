@@ -38,7 +38,9 @@ AnyEntry: TypeAlias = (
     | acting.Cancelled
     | acting.Closed
     | acting.Abandoned
+    | acting.Unreported
     | claiming.Claimed
+    | claiming.Forfeited
     | claiming.Released
     | claiming.Queued
     | claiming.Blocked

@@ -38,7 +38,7 @@ class Issued(Entry, frozen=True):
     args: tuple[Value, ...]
 
     def apply(self, mind: Mind, tick: int) -> None:
-        mind.commands[self.command] = OpenCommand(self.name, self.args, self.mode)
+        mind.commands[self.command] = OpenCommand(self.name, self.args, self.mode, None, tick)
         mind.last_command = (mind.round, self.sequence)
 
     def __str__(self) -> str:
@@ -154,3 +154,10 @@ class Abandoned(Entry, frozen=True):
 
     def __str__(self) -> str:
         return f"stops waiting for the game to close {self.name} ({self.command})"
+
+
+class Unreported(Abandoned, frozen=True):
+    """A hook's command, of which the NPC has too many open."""
+
+    def __str__(self) -> str:
+        return f"forgets {self.name} ({self.command}), which a hook gave and the game has not reported"

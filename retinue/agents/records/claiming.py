@@ -30,6 +30,14 @@ class Released(Entry, frozen=True):
         return f"releases the claims of {self.mode}"
 
 
+class Forfeited(Entry, frozen=True):
+    def apply(self, mind: Mind, tick: int) -> None:
+        mind.lapsed = ()
+
+    def __str__(self) -> str:
+        return "finds that what it held has lapsed while it was dormant"
+
+
 class Queued(Entry, frozen=True):
     """All the queues that a mode is now in."""
 

@@ -8,7 +8,7 @@ from retinue.agents.records.base import Entry
 from retinue.model.reads import Read
 from retinue.model.steps import Call
 from retinue.model.values import Value
-from retinue.planners.results import Plan
+from retinue.planners.results import AnyPlan
 
 
 def _clear(mind: Mind, mode: str, phase: Phase) -> Active:
@@ -59,7 +59,7 @@ class Discarded(Entry, frozen=True):
     query: int
     verdict: Verdict
     reason: str
-    plan: Plan | None = None
+    plan: AnyPlan | None = None
 
     def apply(self, mind: Mind, tick: int) -> None:
         if self.verdict is Verdict.STALE:
@@ -80,7 +80,7 @@ class Waiting(Entry, frozen=True):
     query: int
     deadline: int
     tries: int
-    plan: Plan | None = None
+    plan: AnyPlan | None = None
 
     def apply(self, mind: Mind, tick: int) -> None:
         active = mind.active[self.mode]
@@ -99,7 +99,7 @@ class Adopted(Entry, frozen=True):
     mode: str
     query: int
     tree: int
-    plan: Plan
+    plan: AnyPlan
 
     def apply(self, mind: Mind, tick: int) -> None:
         active = _clear(mind, self.mode, EXECUTING)

@@ -104,7 +104,9 @@ class Htn:
         base = dict(facts.untracked)
         for name, shape in self._shapes.items():
             base[name] = thaw(base[name], shape)
-        handles = {name: value for name, value in base.items() if type(value) is str and value in facts.statics}
+        handles = {
+            name: value for name, value in base.items() if type(value) is str and facts.resolve(value) is not value
+        }
         return base | {name: facts.statics[handle] for name, handle in handles.items()}, handles
 
 

@@ -23,11 +23,14 @@ class Backlog:
     def __len__(self) -> int:
         return len(self._urgent) + len(self._ordinary)
 
+    def waiting(self) -> list[Job]:
+        return [*self._urgent, *self._ordinary]
+
     def add(self, job: Job) -> None:
         (self._urgent if job.urgent else self._ordinary).append(job)
         if len(self) >= self._sweep_at:
             self._urgent, self._ordinary = (
-                deque(job for job in queue if job.wanted) for queue in (self._urgent, self._ordinary)
+                deque(job for job in queue if job.needs_work) for queue in (self._urgent, self._ordinary)
             )
             self._sweep_at = max(64, 2 * len(self))
 
@@ -39,7 +42,7 @@ class Backlog:
         jobs: list[Job] = []
         while len(jobs) < most and len(self):
             urgent = bool(self._urgent) and (self._run < _URGENT_RUN or not self._ordinary)
-            if not (job := (self._urgent if urgent else self._ordinary).popleft()).wanted:
+            if not (job := (self._urgent if urgent else self._ordinary).popleft()).needs_work:
                 continue
             retried = job.attempt > 1  # it goes alone, so that it takes no others down with it
             if retried and jobs:

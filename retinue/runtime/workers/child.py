@@ -1,45 +1,147 @@
-"""The program of a worker process."""
+"""The program of a worker process.
+
+Its owner nudges it, with SIGINT, while a batch is taking long. An ordinary worker then hands in the answers that it
+has, and takes no more of that batch than the search that it is in. The express worker gives that search up.
+"""
 
 import contextlib
+import multiprocessing
 import os
 import pickle
 import signal
+import sys
 import threading
 import time
 import traceback
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import Any, NamedTuple
+
+import psutil
 
 from retinue.model.values import Value
 from retinue.planners.brief import Answer, Brief, Request
 from retinue.planners.cache import PlanCache
 from retinue.planners.results import Broken
 from retinue.runtime.workers import wire
+from retinue.runtime.workers.reaper import kill_children
 
 MAX_BRIEFS = 1024
 """At this many, the worker and its owner both forget which it has."""
-_SLICE_SECONDS = 0.02
+SLICE_SECONDS = 0.02
 """A batch is cut short after this long, so that one slow query does not hold back the answers before it."""
+_NUDGES_TO_GIVE_UP = 3
+"""Nudges are counted, and not seconds, since a quick search may also be kept waiting for a core."""
 
 
-def serve(connection: Connection, lifeline: Connection, cache_size: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the game, which then stops its workers
+class Delivery(NamedTuple):
+    briefs: dict[int, bytes]
+    statics: dict[str, Value]
+    dropped_statics: list[str]
+    requests: list[tuple[int, Request]]
+
+
+class Reply(NamedTuple):
+    answers: list[wire.Packed]
+    searching: bool = False
+    """Whether another reply to this delivery is to come."""
+    gave_up: bool = False
+    """On the request after those answered."""
+
+
+class _GivenUp(BaseException):
+    pass
+
+
+def serve(connection: Connection, nudges: Connection, cache_size: int, is_express: bool) -> None:
+    multiprocessing.current_process().daemon = False  # so that a planner may start processes of its own
     if hasattr(os, "nice"):
         os.nice(5)  # the frame comes first when cores are few
-    threading.Thread(target=_die_with_parent, args=(lifeline,), daemon=True).start()
-    briefs: dict[int, Brief | Answer] = {}
-    statics: dict[str, Value] = {}
-    cache = PlanCache(cache_size)
+    worker = (_ExpressChild if is_express else _Child)(connection, cache_size)
+    signal.signal(signal.SIGINT, worker.on_nudge)  # a real Ctrl-C is for the game, and does no harm as a nudge
+    if sys.platform == "win32":  # where one process cannot signal another
+        threading.Thread(target=_relay, args=(nudges,), daemon=True).start()
     with contextlib.suppress(EOFError, OSError):
-        connection.send("ready")
+        connection.send(Reply([]))
         while True:
-            new_briefs, new_statics, requests = connection.recv()
-            if len(briefs) >= MAX_BRIEFS:
-                briefs.clear()
-            briefs |= {key: unpack(blob) for key, blob in new_briefs.items()}
-            statics |= new_statics
-            connection.send([wire.pack(answer) for answer in answer_some(requests, briefs, statics, cache)])
+            connection.send(worker.answer(worker.take_in(connection.recv())))
+
+
+def _relay(nudges: Connection) -> None:
+    with contextlib.suppress(EOFError, OSError):
+        while True:
+            nudges.recv_bytes()
+            signal.raise_signal(signal.SIGINT)
+
+
+class _Child:
+    def __init__(self, connection: Connection, cache_size: int) -> None:
+        self._connection = connection
+        self._blobs: dict[int, bytes] = {}
+        self._briefs: dict[int, Brief | Answer] = {}
+        self._statics: dict[str, Value] = {}
+        self._cache = PlanCache(cache_size)
+        self._answers: list[Answer] = []
+        self._listening = False
+
+    def take_in(self, delivery: Delivery) -> list[tuple[int, Request]]:
+        if len(self._blobs) >= MAX_BRIEFS:
+            self._blobs, self._briefs = {}, {}
+        self._blobs |= delivery.briefs
+        for handle in delivery.dropped_statics:
+            del self._statics[handle]
+        self._statics |= delivery.statics
+        for key, _ in delivery.requests:
+            if key not in self._briefs:
+                self._briefs[key] = unpack(self._blobs[key])
+        return delivery.requests
+
+    def answer(self, requests: list[tuple[int, Request]]) -> Reply:
+        self._listening = True
+        for answer in answer_some(requests, self._briefs, self._statics, self._cache):
+            self._answers.append(answer)
+            if not self._listening:
+                break
+        self._listening = False
+        return Reply(self._take_answers())
+
+    def on_nudge(self, *_: object) -> None:
+        if self._listening:
+            self._listening = False
+            self._connection.send(Reply(self._take_answers(), searching=True))
+
+    def _take_answers(self) -> list[wire.Packed]:
+        packed = [wire.pack(answer) for answer in self._answers]
+        self._answers.clear()
+        return packed
+
+
+class _ExpressChild(_Child):
+    _nudges = 0
+
+    def answer(self, requests: list[tuple[int, Request]]) -> Reply:
+        self._connection.send(Reply([], searching=True))
+        answers = answer_some(requests, self._briefs, self._statics, PlanCache(0))
+        for key, _ in requests:
+            self._nudges, answer = 0, None
+            with contextlib.suppress(_GivenUp):
+                self._listening = True
+                answer = next(answers, None)
+                self._listening = False
+            if self._nudges >= _NUDGES_TO_GIVE_UP:  # even if the planner caught that
+                del self._briefs[key]  # this copy of it was stopped in mid-step
+                return Reply(self._take_answers(), gave_up=True)
+            if answer is None:
+                break
+            self._answers.append(answer)
+        return Reply(self._take_answers())
+
+    def on_nudge(self, *_: object) -> None:
+        self._nudges += self._listening
+        if self._listening and self._nudges >= _NUDGES_TO_GIVE_UP:
+            self._listening = False
+            kill_children(psutil.Process())
+            raise _GivenUp
 
 
 def answer_some(
@@ -47,15 +149,13 @@ def answer_some(
     briefs: Mapping[Any, Brief | Answer],
     statics: dict[str, Value],
     cache: PlanCache,
-) -> list[Answer]:
-    answers = []
-    stop = time.monotonic() + _SLICE_SECONDS
+) -> Iterator[Answer]:
+    stop = time.monotonic() + SLICE_SECONDS
     for key, request in requests:
         brief = briefs[key]
-        answers.append(brief if isinstance(brief, Answer) else cache.answer(brief, request, statics))
+        yield brief if isinstance(brief, Answer) else cache.answer(brief, request, statics)
         if time.monotonic() > stop:
             break
-    return answers
 
 
 def unpack(blob: bytes) -> Brief | Answer:
@@ -64,10 +164,3 @@ def unpack(blob: bytes) -> Brief | Answer:
     except Exception as error:
         why = f"a worker process could not load the planner ({error!r}); make its module importable, or use threads"
         return Answer(Broken(why, traceback.format_exc()))
-
-
-def _die_with_parent(lifeline: Connection) -> None:
-    """The pipe closes however the game ends, `kill -9` included."""
-    with contextlib.suppress(EOFError, OSError):
-        lifeline.recv_bytes()
-    os._exit(0)

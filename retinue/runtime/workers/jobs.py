@@ -19,11 +19,19 @@ class Job(Struct, eq=False):
     dispatched: float
     attempt: int = 1
     answer: Answer | None = None
+    answered: bool = False
+    """Set by the pool's threads, ahead of `answer`. The first answer wins."""
+    sampled: float = 0
+    """The seconds for which the express worker has tried it."""
 
     @property
     def wanted(self) -> bool:
         active = self.mind.active.get(self.mode)
         return active is not None and active.query is self.query and active.phase is PLANNING
+
+    @property
+    def needs_work(self) -> bool:
+        return not self.answered and self.wanted
 
 
 def given_up(cause: str) -> Answer:

@@ -12,10 +12,15 @@ from retinue.runtime.workers.backlog import Backlog
 from retinue.runtime.workers.jobs import MAX_ATTEMPTS, Job, given_up
 from retinue.runtime.workers.kinds import Worker
 
+START_SECONDS = 120
+_STUCK_SECONDS = 0.025
+
 
 @dataclass(eq=False, slots=True)
 class _Lane:
     worker: Worker
+    predecessor: Worker | None
+    """The worker that it replaces, until that has been stopped."""
     jobs: list[Job] = field(default_factory=list)
     since: float = 0
     started: threading.Event = field(default_factory=threading.Event)
@@ -31,65 +36,106 @@ class Pool:
         self._changed = threading.Condition()
         self._backlog = Backlog()
         self._lanes: list[_Lane] = []
+        self.submitted = 0
+        """It grows whenever new jobs come."""
+        self.closed = False
 
     def start(self) -> None:
         """Blocks until every worker is ready."""
         with self._changed:
-            lanes = [self._open_lane() for _ in range(self._size)]
+            lanes = [] if self.closed else [self._open_lane() for _ in range(self._size)]
         for lane in lanes:
-            lane.started.wait()
-            if lane.error is not None:
-                raise RetinueError(f'a planner worker could not start ({lane.error!r}); try workers="thread"')
+            if not lane.started.wait(START_SECONDS) or lane.error is not None:
+                cause = f"it took over {START_SECONDS} seconds" if lane.error is None else repr(lane.error)
+                raise RetinueError(f'a planner worker could not start ({cause}); try workers="thread"')
 
     def submit(self, jobs: Iterable[Job]) -> None:
         with self._changed:
             for job in jobs:
                 self._backlog.add(job)
+            self.submitted += 1
             self._changed.notify_all()
 
     def __len__(self) -> int:
         return len(self._backlog)
 
-    def replace_overdue(self, seconds: float) -> None:
+    def running(self) -> list[Job]:
+        return [job for lane in list(self._lanes) for job in lane.jobs]
+
+    def replace_overdue(self, seconds: float) -> list[Job]:
+        """Returns the jobs that timed out."""
+        overdue = []
         for lane in list(self._lanes):
-            if lane.jobs and time.monotonic() - lane.since > seconds:
+            if (jobs := lane.jobs) and time.monotonic() - lane.since > seconds:
+                overdue += [job for job in jobs if job.needs_work]
                 self._lose(lane, f"it ran for over {seconds:g} seconds")
+        return overdue
+
+    def await_work(self) -> bool:
+        """Blocks until there is some. False once the pool has closed."""
+        with self._changed:
+            self._changed.wait_for(lambda: self.closed or len(self._backlog) or self.running())
+        return not self.closed
+
+    def held_up(self) -> tuple[list[Job], list[Job]]:
+        """The jobs that are taking long, and those that wait behind them with no other worker to take them."""
+        with self._changed:
+            now = time.monotonic()
+            stuck = [lane for lane in self._lanes if lane.jobs and now - lane.since > _STUCK_SECONDS]
+            waiting = [job for lane in stuck if len(lane.jobs) > 1 for job in lane.jobs]
+            if all(lane in stuck or not lane.started.is_set() for lane in self._lanes):
+                waiting += self._backlog.waiting()
+            return [lane.jobs[0] for lane in stuck], waiting
+
+    def finish(self, jobs: list[Job], attempts: list[int], answers: list[Answer]) -> None:
+        with self._changed:
+            for job, attempt, answer in zip(jobs, attempts, answers, strict=False):
+                if not job.answered:
+                    job.answered = True
+                    self.finished.append((job, attempt, answer))
 
     def close(self) -> None:
         with self._changed:
-            lanes, self._lanes = self._lanes, []
+            lanes, self._lanes, self.closed = self._lanes, [], True
+            workers = [worker for lane in lanes for worker in (lane.worker, lane.predecessor) if worker is not None]
             self._changed.notify_all()
-        for lane in lanes:
-            lane.worker.stop()
+        for worker in workers:
+            worker.stop()
 
     def _open_lane(self, predecessor: Worker | None = None) -> _Lane:
-        lane = _Lane(self._make_worker())
+        lane = _Lane(self._make_worker(), predecessor)
         self._lanes.append(lane)
-        threading.Thread(target=self._drive, args=(lane, predecessor), name="retinue planner", daemon=True).start()
+        threading.Thread(target=self._drive, args=(lane,), name="retinue planner", daemon=True).start()
         return lane
 
-    def _drive(self, lane: _Lane, predecessor: Worker | None) -> None:
+    def _drive(self, lane: _Lane) -> None:
         try:
-            if predecessor is not None:
-                predecessor.stop()
+            if lane.predecessor is not None:
+                lane.predecessor.stop()
+                lane.predecessor = None
             lane.worker.start()
         except Exception as error:
             lane.error = error  # its first jobs will be lost, which replaces it
         lane.started.set()
-        while jobs := self._take(lane):
-            attempts = [job.attempt for job in jobs]
-            try:
-                answers = lane.worker.run(jobs)
-            except BaseException as error:  # a planner on a thread can even call sys.exit()
-                self._lose(lane, "its worker died" if isinstance(error, EOFError | OSError) else repr(error))
-                return
+        try:
+            while self._run_batch(lane):
+                pass
+        except BaseException as error:  # a planner on a thread can even call sys.exit()
+            self._lose(lane, "its worker died" if isinstance(error, EOFError | OSError) else repr(error))
+
+    def _run_batch(self, lane: _Lane) -> bool:
+        if not (jobs := self._take(lane)):
+            return False
+        attempts = [job.attempt for job in jobs]
+        for answers, is_searching in lane.worker.run(jobs):
             with self._changed:
-                # A thread that was given up on may still answer first.
-                self.finished.extend(zip(jobs, attempts, answers, strict=False))
-                self._backlog.put_back(lane.jobs[len(answers) :])
-                lane.jobs = []
+                self.finish(jobs, attempts, answers)  # a thread that was given up on may still answer first
+                jobs, attempts, left = jobs[len(answers) :], attempts[len(answers) :], lane.jobs[len(answers) :]
+                lane.jobs = left[:is_searching]
+                self._backlog.put_back(left[is_searching:])
                 self._changed.notify_all()
             self._notify()
+        return True
 
     def _take(self, lane: _Lane) -> list[Job]:
         with self._changed:
@@ -106,12 +152,12 @@ class Pool:
                 return
             self._lanes.remove(lane)
             jobs, lane.jobs = lane.jobs, []
-            self._backlog.put_back([job for job in jobs if job.attempt < MAX_ATTEMPTS])
             for job in jobs:
                 if job.attempt >= MAX_ATTEMPTS:
-                    self.finished.append((job, job.attempt, given_up(cause)))
+                    self.finish([job], [job.attempt], [given_up(cause)])
                 else:
                     job.attempt += 1
+                    self._backlog.add(job)  # behind those that have not had a try
             self._open_lane(lane.worker)
             self._changed.notify_all()
         self._notify()

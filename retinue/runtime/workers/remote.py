@@ -5,7 +5,7 @@ that worker lacks something is it sent again with the data.
 """
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor, Future
 
 from retinue.model.values import Value
@@ -13,8 +13,10 @@ from retinue.planners.brief import Answer, Request
 from retinue.planners.cache import PlanCache
 from retinue.runtime.workers.child import MAX_BRIEFS, answer_some, unpack
 from retinue.runtime.workers.jobs import Job
-from retinue.runtime.workers.kinds import Parcels
+from retinue.runtime.workers.parcels import Parcels
 
+_SPARE_STATICS = 4
+"""Kept beside a task's own, for other runtimes that use the executor."""
 _KEPT = threading.local()
 """On the executor's threads: what they were sent, by the hash of its content. A task has no other place to keep it."""
 
@@ -29,7 +31,7 @@ class ExecutorWorker:
     def start(self) -> None:
         pass
 
-    def run(self, jobs: list[Job]) -> list[Answer]:
+    def run(self, jobs: list[Job]) -> Iterator[tuple[list[Answer], bool]]:
         parcels = [self._parcels.pack(job.brief, job.mode) for job in jobs]
         requests = [(parcel.digest, job.request) for parcel, job in zip(parcels, jobs, strict=True)]
         statics = dict(self._statics)
@@ -38,7 +40,7 @@ class ExecutorWorker:
             briefs = {parcel.digest: parcel.blob for parcel in parcels}
             answers = self._submit(requests, list(statics), briefs | statics)
         assert answers is not None
-        return answers
+        yield answers, False
 
     def stop(self) -> None:
         """The executor is the game's to shut down."""
@@ -64,10 +66,14 @@ class _Task:
         kept = vars(_KEPT)
         if len(kept) > MAX_BRIEFS:
             kept.clear()
+        for unused in [name for name in kept if name.startswith("static:") and name not in self._handles][
+            :-_SPARE_STATICS
+        ]:
+            del kept[unused]
         for name, content in (self._data or {}).items():
             if name not in kept:
                 kept[name] = content if name in self._handles else unpack(content)
         if not all(name in kept for name in (*self._handles, *(brief for brief, _ in self._requests))):
             return None
         cache = kept.setdefault(f"cache of {self._cache_size}", PlanCache(self._cache_size))
-        return answer_some(self._requests, kept, {handle: kept[handle] for handle in self._handles}, cache)
+        return list(answer_some(self._requests, kept, {handle: kept[handle] for handle in self._handles}, cache))

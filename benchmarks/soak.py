@@ -1,0 +1,82 @@
+"""Do memory, the journal and the tick stay flat while NPCs, squads, machines and maps come and go?"""
+
+import statistics
+import tempfile
+import time
+from collections import deque
+from pathlib import Path
+
+import psutil
+from measuring import Row
+
+from retinue import Action, After, Every, Fact, Ledger, Machine, Mode, Outcome, Resource, Step, open_runtime
+from retinue.planners import Goap
+
+EARLY, LATE, WINDOW = 50_000, 200_000, 5_000
+"""By the early tick, the journal's history and the bounded caches are full."""
+ALIVE, SPAWN_EVERY, MAP_EVERY = 40, 5, 100
+
+gold, trips = Fact("gold", 0), Fact("trips", 0, owned=True)
+level, leader = Fact("level", None, shared="world"), Fact("leader", None, shared="squad")
+shaft = Resource("shaft", places=30)
+
+
+def machine_of(number):
+    dig = Action("dig", claims=[shaft], effects=[gold.add(1), trips.add(1)], cost=lambda facts: len(facts[level]))
+    work = Mode(
+        "work",
+        when=[leader != -number],
+        goal=[gold >= 20],
+        planner=Goap([dig], facts=[level]),
+        on=[Every(7, lambda _: Step("grumble")), After(10**9, "work")],
+    )
+    return Machine(work, Mode("idle", safe=True))
+
+
+def turn_over(ai, crew):
+    if ai.now % MAP_EVERY == 0:
+        ai.share({level: ai.register([[ai.now + x * y for x in range(50)] for y in range(50)])})
+    if ai.now % SPAWN_EVERY == 0:
+        number = ai.now // SPAWN_EVERY
+        crew.append(ai.spawn(f"miner {number}", machine_of(number), squad=f"shift {number // 4}"))
+        ai.share(leader=number, squad=crew[-1].squad)
+        if len(crew) > ALIVE:
+            crew.popleft().remove()
+
+
+def play(ai, ledger, crew, until):
+    """The median of the last ticks, in µs. Grumbles are never reported."""
+    times = deque(maxlen=WINDOW)
+    while ai.now < until:
+        turn_over(ai, crew)
+        start = time.perf_counter()
+        commands = ledger.admit(ai.tick())
+        times.append(time.perf_counter() - start)
+        for command in commands:
+            if command.name == "dig" and (npc := ai.npcs.get(command.npc)):
+                npc.observe(gold=npc.facts["gold"] + 1)
+            if command.name == "dig":
+                ledger.report(command, Outcome.SUCCEEDED)
+    return statistics.median(times) * 1e6
+
+
+class Quiet:
+    def __getattr__(self, level):
+        return lambda *_, **__: None
+
+
+def measure():
+    process, crew, figures = psutil.Process(), deque(), []
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "soak.db")
+        with open_runtime(file, lockstep=True, strict=True, logger=Quiet()) as ai:
+            ledger = Ledger(ai.report)
+            for until in (EARLY, LATE):
+                tick = play(ai, ledger, crew, until)
+                workers = sum(child.memory_info().rss for child in process.children())
+                sizes = (process.memory_info().rss, workers, file.stat().st_size)
+                figures.append((tick, *(size / 1e6 for size in sizes), (len(ai.save()) + len(ledger.save())) / 1e3))
+            assert ai.plans >= LATE // SPAWN_EVERY * 0.9, "the miners must have been at work"
+    cases = {"median tick": "µs", "the game's memory": "MB", "the workers' memory": "MB", "journal": "MB", "save": "KB"}
+    for (case, unit), early, late in zip(cases.items(), *figures, strict=True):
+        yield Row(f"soak: {case} at tick {LATE:,}", unit, late, early, f"at {EARLY:,}")

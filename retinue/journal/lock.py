@@ -1,0 +1,96 @@
+"""The `-lock` file beside a journal. It keeps a second runtime out, and names the last commit.
+
+SQLite's locks will not do: POSIX drops them when the process closes any copy of the file, as a game does that backs up
+its own folder.
+"""
+
+import contextlib
+import os
+import struct
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+from retinue.journal.schema import explained, name_of
+from retinue.model.errors import JournalError
+
+if sys.platform == "win32":
+    import msvcrt
+else:
+    import fcntl
+
+_NOTE = struct.Struct(">qq")
+_WINDOWS_LOCK_BYTE = 1 << 30
+"""Past the end, as Windows would not let a locked byte be copied."""
+_SQLITE_IN_USE = {"": (0x40000002, 510), "-shm": (128, 1)}
+"""The bytes on which each connection holds a shared lock, to keep others from deleting or resetting the log."""
+
+
+class Commit(NamedTuple):
+    serial: int
+    tick: int
+
+
+class Lock:
+    def __init__(self, journal: Path) -> None:
+        with explained(journal):
+            if journal.is_dir():
+                raise JournalError(f"{name_of(journal)} is a folder")
+            if not journal.parent.is_dir():
+                raise JournalError(f"{name_of(journal)} cannot be opened: its folder does not exist")
+            self._journal = journal.resolve()
+            self._path = Path(f"{self._journal}-lock")
+            while not self._acquire(journal):
+                pass
+            self._file.seek(0)
+            note = self._file.read()
+        self.last_commit = Commit(*_NOTE.unpack(note)) if len(note) == _NOTE.size else None
+        """As noted by a runtime that did not close. It is not flushed, so after a power cut it may be behind."""
+
+    def note(self, commit: Commit | None) -> None:
+        self._file.seek(0)
+        if commit is None:
+            self._file.truncate()
+        else:
+            self._file.write(_NOTE.pack(*commit))
+
+    def pin_log(self, until: contextlib.ExitStack) -> None:
+        """Double SQLite's shared locks with Linux's kind that only closing this very descriptor lets go."""
+        if sys.platform == "linux":
+            for suffix, (start, length) in _SQLITE_IN_USE.items():
+                with contextlib.suppress(OSError):  # some file systems have no such locks
+                    file = until.enter_context(Path(f"{self._journal}{suffix}").open("rb"))  # noqa: SIM115
+                    fcntl.fcntl(file, fcntl.F_OFD_SETLK, struct.pack("hhqqi4x", fcntl.F_RDLCK, 0, start, length, 0))
+
+    def close(self) -> None:
+        is_blank = not os.fstat(self._file.fileno()).st_size
+        if sys.platform == "win32":  # an open file cannot be deleted there, so none can be deleted under its holder
+            self._file.close()
+        if is_blank:
+            with contextlib.suppress(OSError):
+                self._path.unlink()
+        self._file.close()
+
+    def _acquire(self, journal: Path) -> bool:
+        """False if the last holder deleted the file between its opening and its locking."""
+        self._file = file = open(self._path, "r+b", buffering=0, opener=_creating)  # noqa: SIM115
+        try:
+            if sys.platform == "win32":
+                file.seek(_WINDOWS_LOCK_BYTE)
+                msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+            else:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            file.close()
+            if isinstance(error, BlockingIOError | PermissionError):
+                raise JournalError(f"{name_of(journal)} is in use by another runtime") from None
+            raise
+        with contextlib.suppress(FileNotFoundError):
+            if os.path.samestat(os.fstat(file.fileno()), self._path.stat()):
+                return True
+        file.close()
+        return False
+
+
+def _creating(path: str, flags: int) -> int:
+    return os.open(path, flags | os.O_CREAT, 0o666)

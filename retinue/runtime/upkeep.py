@@ -1,0 +1,54 @@
+"""Letting go of what nothing alive uses. Each finding is fed in as an input, so recovery and replay only follow it."""
+
+from retinue.agents.crowd import Crowd
+from retinue.agents.inputs import Forgotten, Lapsed
+from retinue.agents.mind import READY, SATISFIED, Mind
+from retinue.agents.stage import Stage
+from retinue.runtime.logs import DecisionLogger
+from retinue.runtime.statics import Statics
+
+
+class Upkeep:
+    def __init__(self, stage: Stage, statics: Statics, logger: DecisionLogger) -> None:
+        self._stage, self._statics, self._logger = stage, statics, logger
+        dormant = [mind for mind in stage.crowd.minds.values() if mind.dormant and not mind.lapsed]
+        self._dormant = sorted(dormant, key=lambda mind: (-mind.dormant_since, -mind.instance))
+        self._most_outlines = 0
+        stage.commons.emptied.update(stage.crowd.deserted)
+
+    def before_tick(self, tick: int) -> None:
+        crowd, commons = self._stage.crowd, self._stage.commons
+        while self._dormant and tick - self._dormant[-1].dormant_since > crowd.settings.dormant_ticks:
+            if (mind := self._dormant.pop()).dormant:
+                self._lapse(mind, tick)
+        squads = tuple(
+            sorted(scope for scope in commons.emptied if scope in crowd.deserted and scope not in commons.members)
+        )
+        commons.emptied.clear()
+        outlines = self._unused_outlines(crowd) if len(crowd.outlines) > self._most_outlines else ()
+        statics = self._statics.unused(crowd) if crowd.statics and self._statics.is_due(tick) else ()
+        if squads or statics or outlines:
+            self._stage.feed(Forgotten(squads, statics, outlines))
+
+    def unused(self, crowd: Crowd) -> Forgotten:
+        """What a save can leave out."""
+        return Forgotten((), self._statics.unused(crowd), self._unused_outlines(crowd))
+
+    def _unused_outlines(self, crowd: Crowd) -> tuple[str, ...]:
+        used = {mind.machine for mind in crowd.minds.values()}
+        self._most_outlines = 2 * len(used) + len(crowd.minds) // 100  # so that this pass is rare beside the spawns
+        return tuple(key for key in crowd.outlines if key not in used)
+
+    def _lapse(self, mind: Mind, tick: int) -> None:
+        claiming = {holding.mode for holding in mind.holdings} | mind.waits.keys()
+        is_limited = self._stage.crowd.settings.limits_capacity
+        modes = tuple(
+            path
+            for path, active in mind.active.items()
+            if (active.phase is not READY and is_limited)
+            or (active.phase not in (READY, SATISFIED) and path in claiming)
+        )
+        if claiming or modes:
+            self._stage.feed(Lapsed(mind.instance, modes))
+            text = f"has been dormant since tick {mind.dormant_since}, so what it held lapses; spawn it or remove it"
+            self._logger.warn("lapsed", mind.npc, tick, text)

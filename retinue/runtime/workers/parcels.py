@@ -1,0 +1,54 @@
+"""Planners on their way to other processes."""
+
+import io
+import itertools
+import marshal
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+from types import CodeType
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import cloudpickle
+
+from retinue.model.errors import UsageError
+from retinue.planners.brief import Brief
+
+
+@dataclass
+class Parcel:
+    key: int
+    blob: bytes
+
+    @cached_property
+    def digest(self) -> str:
+        """Its name among workers that other runtimes may use too."""
+        return sha256(self.blob).hexdigest()
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, obj: object) -> Any:
+        if isinstance(obj, CodeType):  # cloudpickle would drop the name of its file, which a traceback needs
+            return marshal.loads, (marshal.dumps(obj),)
+        return super().reducer_override(obj)
+
+
+class Parcels:
+    """Each brief, pickled once with its lambdas and closures."""
+
+    def __init__(self) -> None:
+        self._packed: WeakKeyDictionary[Brief, Parcel] = WeakKeyDictionary()
+        self._keys = itertools.count()
+
+    def pack(self, brief: Brief, mode: str) -> Parcel:
+        if brief not in self._packed:
+            try:
+                _Pickler(blob := io.BytesIO()).dump(brief)
+            except Exception as error:
+                raise UsageError(
+                    f"the {type(brief.planner).__name__} planner of mode {mode!r} cannot be sent to a worker process "
+                    f'({error}). Keep locks, files and sockets out of it, or open the runtime with workers="thread"'
+                ) from error
+            self._packed[brief] = Parcel(next(self._keys), blob.getvalue())
+        return self._packed[brief]

@@ -1,0 +1,173 @@
+"""Workers that are processes, seen from the game's side."""
+
+import contextlib
+import os
+import runpy
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from multiprocessing.connection import Connection, wait
+from typing import Any
+
+import psutil
+from loky.backend import get_context
+
+from retinue.model.streams import standard_streams
+from retinue.model.values import Value
+from retinue.planners.brief import Answer
+from retinue.runtime.workers import child, reaper
+from retinue.runtime.workers.child import Delivery, Reply
+from retinue.runtime.workers.jobs import Job
+from retinue.runtime.workers.parcels import Parcels
+from retinue.runtime.workers.wire import Unpacker
+
+_NUDGE_SECONDS = 0.003
+_DEAF_SECONDS = 0.25
+"""An express worker that heeds no nudge for this long is inside a C call, and is lost."""
+
+
+class Launcher:
+    """Starts loky processes, which need no fork and no `__main__` guard, and one more that ends them with the game."""
+
+    def __init__(self) -> None:
+        # loky starts `python -m ...`, which a packaged game does not have; `freeze_support()` serves spawn instead.
+        self._is_packaged = getattr(sys, "frozen", False)
+        self.context = get_context("spawn" if self._is_packaged else "loky")
+        self._lock = threading.Lock()
+        self._reaper: Any = None
+        self._closed = False
+
+    def launch(self, target: Callable[..., object], *args: object) -> Any:
+        with self._lock:
+            if self._closed:
+                raise EOFError
+            if self._reaper is None:
+                self._start_reaper()
+            process = self._start(target, *args)
+            with contextlib.suppress(OSError):
+                self._pids.send(process.pid)
+        return process
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            if (process := self._reaper) is not None:
+                self._reaper = None
+                _end(process)
+                self._pids.close()
+
+    def _start_reaper(self) -> None:
+        pids, self._pids = self.context.Pipe(duplex=False)
+        with pids:
+            if self._is_packaged:
+                self._reaper = self._start(reaper.reap, pids)
+            else:
+                self._reaper = self._start(runpy.run_path, reaper.__file__, {"pids": pids}, "__main__")
+
+    def _start(self, target: Callable[..., object], *args: object) -> Any:
+        process = self.context.Process(target=target, args=args, daemon=True)
+        with standard_streams():  # loky flushes them
+            process.start()
+        return process
+
+
+def _end(process: Any) -> None:
+    if process.is_alive():
+        with contextlib.suppress(psutil.Error):
+            reaper.kill_tree(psutil.Process(process.pid))
+    process.join()
+
+
+class ProcessWorker:
+    batch_size = 256
+    _is_express = False
+
+    def __init__(self, launcher: Launcher, statics: dict[str, Value], cache_size: int, parcels: Parcels) -> None:
+        self._launcher, self._statics, self._cache_size, self._parcels = launcher, statics, cache_size, parcels
+        self._sent_briefs: set[int] = set()
+        self._sent_statics: set[str] = set()
+        self._unpacker = Unpacker()
+        self._lock = threading.Lock()
+        self._process: Any = None
+        self._stopped = False
+
+    def start(self) -> None:
+        self._connection: Connection
+        with self._lock:
+            if self._stopped:
+                raise EOFError
+            self._connection, their_end = self._launcher.context.Pipe()
+            their_nudges, self._nudges = self._launcher.context.Pipe(duplex=False)
+            with their_end, their_nudges:
+                arguments = (their_end, their_nudges, self._cache_size, self._is_express)
+                self._process = self._launcher.launch(child.serve, *arguments)
+        self._receive()
+
+    def run(self, jobs: list[Job]) -> Iterator[tuple[list[Answer], bool]]:
+        self._send(jobs)
+        while (reply := self._receive(child.SLICE_SECONDS if len(jobs) > 1 else None)) is None:
+            self._nudge()
+        yield self._answers_in(reply), reply.searching
+        if reply.searching:
+            yield self._answers_in(self._receive()), False
+
+    def stop(self) -> None:
+        with self._lock:
+            if not self._stopped and self._process is not None:
+                _end(self._process)
+            self._stopped = True
+
+    def _send(self, jobs: list[Job]) -> None:
+        if len(self._sent_briefs) >= child.MAX_BRIEFS:
+            self._sent_briefs.clear()
+        parcels = [self._parcels.pack(job.brief, job.mode) for job in jobs]
+        briefs = {parcel.key: parcel.blob for parcel in parcels if parcel.key not in self._sent_briefs}
+        self._sent_briefs.update(briefs)
+        statics: Mapping[str, Value] = self._statics.copy()  # the game's thread changes it
+        had, self._sent_statics = self._sent_statics, set(statics)
+        new_statics = {handle: data for handle, data in statics.items() if handle not in had}
+        requests = [(parcel.key, job.request) for parcel, job in zip(parcels, jobs, strict=True)]
+        self._connection.send(Delivery(briefs, new_statics, list(had - self._sent_statics), requests))
+
+    def _receive(self, seconds: float | None = None) -> Reply | None:
+        """On Windows, the pipe of a process that died before it had taken its end never closes."""
+        if not (ready := wait([self._connection, self._process.sentinel], seconds)):
+            return None
+        if self._connection not in ready and not self._connection.poll():
+            raise EOFError("the process ended")
+        reply: Reply = self._connection.recv()
+        return reply
+
+    def _answers_in(self, reply: Reply | None) -> list[Answer]:
+        assert reply is not None
+        return [self._unpacker.unpack(*packed) for packed in reply.answers]
+
+    def _nudge(self) -> None:
+        with self._lock:
+            if self._stopped:
+                raise EOFError
+            if sys.platform != "win32":
+                os.kill(self._process.pid, signal.SIGINT)
+                return
+        self._nudges.send_bytes(b"")
+
+
+class ExpressWorker(ProcessWorker):
+    """A worker whose searches can be given up."""
+
+    _is_express = True
+
+    def sample(self, jobs: list[Job], is_out_of_time: Callable[[], bool]) -> tuple[list[Answer], bool]:
+        """Answers for the first jobs, and whether the next one was given up."""
+        self._send(jobs)
+        self._receive()  # it has loaded the planners
+        patience = None
+        while (reply := self._receive(_NUDGE_SECONDS)) is None:
+            if is_out_of_time():
+                self._nudge()
+                patience = patience or time.monotonic() + _DEAF_SECONDS
+                if time.monotonic() > patience:
+                    raise EOFError("it heeds no nudge")
+        return self._answers_in(reply), reply.gave_up

@@ -1,0 +1,41 @@
+"""The program of the process that ends the workers when the game is gone, however it went.
+
+A worker cannot see to that itself, as its planner may be inside a long C call. This file is run by its path, and
+imports nothing of Retinue, so that the process stays small.
+"""
+
+import contextlib
+import signal
+from multiprocessing.connection import Connection
+
+import psutil
+
+
+def kill_children(process: psutil.Process) -> None:
+    with contextlib.suppress(psutil.Error):
+        for child in process.children():
+            kill_tree(child)
+
+
+def kill_tree(process: psutil.Process) -> None:
+    """With the programs that a planner has started, such as an engine."""
+    with contextlib.suppress(psutil.Error):
+        process.suspend()  # so that it starts no more
+        kill_children(process)
+        process.kill()
+
+
+def reap(pids: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    workers: list[psutil.Process] = []
+    with contextlib.suppress(EOFError, OSError):
+        while True:
+            pid = pids.recv()
+            with contextlib.suppress(psutil.Error):
+                workers = [worker for worker in workers if worker.is_running()] + [psutil.Process(pid)]
+    for worker in workers:
+        kill_tree(worker)
+
+
+if __name__ == "__main__":
+    reap(globals()["pids"])

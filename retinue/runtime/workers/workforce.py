@@ -1,0 +1,43 @@
+"""The pool for each kind of `workers=`, with what it needs around it."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+from functools import partial
+
+from retinue.model.values import Value
+from retinue.runtime.options import Planning
+from retinue.runtime.workers.express import ExpressLane
+from retinue.runtime.workers.kinds import ThreadWorker, Worker
+from retinue.runtime.workers.parcels import Parcels
+from retinue.runtime.workers.pool import START_SECONDS, Pool
+from retinue.runtime.workers.processes import ExpressWorker, Launcher, ProcessWorker
+from retinue.runtime.workers.remote import ExecutorWorker
+
+
+class Workforce:
+    def __init__(self, options: Planning, statics: dict[str, Value], notify: Callable[[], None]) -> None:
+        self.parcels, self._launcher = Parcels(), Launcher()
+        needs = (statics, options.plan_cache, self.parcels)
+        make_worker: Callable[[], Worker] = partial(ThreadWorker, statics, options.plan_cache)
+        if options.workers == "process":
+            make_worker = partial(ProcessWorker, self._launcher, *needs)
+        elif isinstance(options.workers, Executor):
+            make_worker = partial(ExecutorWorker, options.workers, *needs)
+        self.pool = Pool(make_worker, 0 if options.workers == "inline" else options.pool_size, notify)
+        self._express: ExpressLane | None = None
+        if options.workers == "process" and not options.lockstep:  # a lockstep tick waits for the slow ones anyway
+            self._express = ExpressLane(self.pool, partial(ExpressWorker, self._launcher, *needs))
+
+    def start(self) -> None:
+        """Blocks until every worker is ready."""
+        if self._express is not None:
+            self._express.open()
+        self.pool.start()
+        if self._express is not None:
+            self._express.started.wait(START_SECONDS)
+
+    def close(self) -> None:
+        self.pool.close()
+        if self._express is not None:
+            self._express.close()
+        self._launcher.close()
