@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Mapping
+from weakref import WeakKeyDictionary, ref
 
 import msgspec
 
@@ -17,12 +18,13 @@ class PlanCache:
 
     def __init__(self, size: int) -> None:
         self._size = size
-        self._answers: OrderedDict[tuple[Brief, tuple[Ref, ...], bytes], Answer] = OrderedDict()
-        self._shapes: dict[Brief, list[tuple[Ref, ...]]] = {}
+        self._answers: OrderedDict[tuple[ref[Brief], tuple[Ref, ...], bytes], Answer] = OrderedDict()
+        self._shapes: WeakKeyDictionary[Brief, list[tuple[Ref, ...]]] = WeakKeyDictionary()
+        """Briefs are held weakly, so that a planner goes with the last NPC that used it."""
 
     def find(self, brief: Brief, request: Request) -> Answer | None:
         for shape in self._shapes.get(brief, ()):
-            key = (brief, shape, _fingerprint(shape, request))
+            key = (ref(brief), shape, _fingerprint(shape, request))
             if (answer := self._answers.get(key)) is not None:
                 self._answers.move_to_end(key)
                 return answer
@@ -32,13 +34,11 @@ class PlanCache:
         shape, candidate = answer.used, answer.candidate
         if not self._size or shape is None or isinstance(candidate, LongPlan):
             return
-        others = [other for other in self._shapes.pop(brief, ()) if other != shape]
+        others = [other for other in self._shapes.get(brief, ()) if other != shape]
         self._shapes[brief] = [shape, *others[: _SHAPES_PER_BRIEF - 1]]
-        self._answers[brief, shape, _fingerprint(shape, request)] = Answer(candidate, shape)
+        self._answers[ref(brief), shape, _fingerprint(shape, request)] = Answer(candidate, shape)
         if len(self._answers) > self._size:
             self._answers.popitem(last=False)
-        if len(self._shapes) > self._size:
-            del self._shapes[next(iter(self._shapes))]
 
     def answer(self, brief: Brief, request: Request, statics: Mapping[str, Value]) -> Answer:
         """From the cache, or else from the planner."""
@@ -51,7 +51,5 @@ class PlanCache:
 def _fingerprint(shape: tuple[Ref, ...], request: Request) -> bytes:
     """Encoded, because Python's own equality would take 1, 1.0 and True for the same value."""
     facts = request.snapshot
-    values = [
-        facts[ref] if isinstance(ref, str) else (ref[1] in facts[ref[0]], facts[ref[0]].get(ref[1])) for ref in shape
-    ]
+    values = [facts[at] if isinstance(at, str) else (at[1] in facts[at[0]], facts[at[0]].get(at[1])) for at in shape]
     return msgspec.msgpack.encode((request.budget, request.avoid, values))

@@ -12,7 +12,7 @@ from py_trees.common import Access, Status
 
 from retinue import Action, After, Event, Every, Fact, Ledger, Machine, Mode, Outcome, Step, open_runtime, replay
 from retinue.inspector import write_report
-from retinue.planners import Plan
+from retinue.planners import Goap, Plan
 from tests.kit import entries, playing
 
 level, gold, target = Fact("level", None), Fact("gold", 0), Fact("target", None, shared="squad")
@@ -127,6 +127,18 @@ def test_a_squads_facts_go_with_its_last_member_unless_they_were_shared_since(ca
         ai.tick()
         ai.tick()
         assert (new.facts["target"] == "the bridge") == kept
+
+
+async def test_the_plan_cache_keeps_no_planner_alive():
+    async with playing() as (ai, game):
+        planner = Goap([Action("dig", effects=[gold.add(1)])])
+        ai.spawn("ada", Machine(Mode("work", goal=[gold > 0], planner=planner)))
+        await game.run(2)
+        ai.remove("ada")
+        await game.run(3)
+        planner = weakref.ref(planner)
+        gc.collect()
+        assert (game.started, planner()) == (["dig"], None)
 
 
 async def test_barks_that_are_never_reported_are_forgotten_and_a_long_action_is_not(caplog):

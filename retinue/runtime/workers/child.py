@@ -26,8 +26,6 @@ from retinue.planners.results import Broken
 from retinue.runtime.workers import wire
 from retinue.runtime.workers.reaper import kill_children
 
-MAX_BRIEFS = 1024
-"""At this many, the worker and its owner both forget which it has."""
 SLICE_SECONDS = 0.02
 """A batch is cut short after this long, so that one slow query does not hold back the answers before it."""
 _NUDGES_TO_GIVE_UP = 3
@@ -36,6 +34,7 @@ _NUDGES_TO_GIVE_UP = 3
 
 class Delivery(NamedTuple):
     briefs: dict[int, bytes]
+    dropped_briefs: list[int]
     statics: dict[str, Value]
     dropped_statics: list[str]
     requests: list[tuple[int, Request]]
@@ -56,7 +55,7 @@ class _GivenUp(BaseException):
 def serve(connection: Connection, nudges: Connection, cache_size: int, is_express: bool) -> None:
     multiprocessing.current_process().daemon = False  # so that a planner may start processes of its own
     if hasattr(os, "nice"):
-        os.nice(5)  # the frame comes first when cores are few
+        os.nice(1 if is_express else 10)  # the frame comes first when cores are few
     worker = (_ExpressChild if is_express else _Child)(connection, cache_size)
     signal.signal(signal.SIGINT, worker.on_nudge)  # a real Ctrl-C is for the game, and does no harm as a nudge
     if sys.platform == "win32":  # where one process cannot signal another
@@ -85,8 +84,9 @@ class _Child:
         self._listening = False
 
     def take_in(self, delivery: Delivery) -> list[tuple[int, Request]]:
-        if len(self._blobs) >= MAX_BRIEFS:
-            self._blobs, self._briefs = {}, {}
+        for key in delivery.dropped_briefs:
+            del self._blobs[key]
+            self._briefs.pop(key, None)
         self._blobs |= delivery.briefs
         for handle in delivery.dropped_statics:
             del self._statics[handle]

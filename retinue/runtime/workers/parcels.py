@@ -15,6 +15,9 @@ import cloudpickle
 from retinue.model.errors import UsageError
 from retinue.planners.brief import Brief
 
+MAX_BRIEFS = 1024
+"""A worker that has this many is made to forget them."""
+
 
 @dataclass
 class Parcel:

@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from multiprocessing.connection import Connection, wait
 from typing import Any
+from weakref import ref
 
 import psutil
 from loky.backend import get_context
@@ -20,10 +21,10 @@ from retinue.planners.brief import Answer
 from retinue.runtime.workers import child, reaper
 from retinue.runtime.workers.child import Delivery, Reply
 from retinue.runtime.workers.jobs import Job
-from retinue.runtime.workers.parcels import Parcels
+from retinue.runtime.workers.parcels import MAX_BRIEFS, Parcel, Parcels
 from retinue.runtime.workers.wire import Unpacker
 
-_NUDGE_SECONDS = 0.003
+_NUDGE_SECONDS = 0.002
 _DEAF_SECONDS = 0.25
 """An express worker that heeds no nudge for this long is inside a C call, and is lost."""
 
@@ -86,7 +87,7 @@ class ProcessWorker:
 
     def __init__(self, launcher: Launcher, statics: dict[str, Value], cache_size: int, parcels: Parcels) -> None:
         self._launcher, self._statics, self._cache_size, self._parcels = launcher, statics, cache_size, parcels
-        self._sent_briefs: set[int] = set()
+        self._sent_briefs: dict[int, ref[Parcel]] = {}
         self._sent_statics: set[str] = set()
         self._unpacker = Unpacker()
         self._lock = threading.Lock()
@@ -120,16 +121,19 @@ class ProcessWorker:
             self._stopped = True
 
     def _send(self, jobs: list[Job]) -> None:
-        if len(self._sent_briefs) >= child.MAX_BRIEFS:
-            self._sent_briefs.clear()
-        parcels = [self._parcels.pack(job.brief, job.mode) for job in jobs]
-        briefs = {parcel.key: parcel.blob for parcel in parcels if parcel.key not in self._sent_briefs}
-        self._sent_briefs.update(briefs)
+        parcels, sent = [self._parcels.pack(job.brief, job.mode) for job in jobs], self._sent_briefs
+        dropped_briefs = []
+        if any(parcel.key not in sent for parcel in parcels):
+            dropped_briefs = [key for key, parcel in sent.items() if parcel() is None or len(sent) >= MAX_BRIEFS]
+        for key in dropped_briefs:
+            del sent[key]
+        briefs = {parcel.key: parcel.blob for parcel in parcels if parcel.key not in sent}
+        sent.update((parcel.key, ref(parcel)) for parcel in parcels)
         statics: Mapping[str, Value] = self._statics.copy()  # the game's thread changes it
         had, self._sent_statics = self._sent_statics, set(statics)
         new_statics = {handle: data for handle, data in statics.items() if handle not in had}
         requests = [(parcel.key, job.request) for parcel, job in zip(parcels, jobs, strict=True)]
-        self._connection.send(Delivery(briefs, new_statics, list(had - self._sent_statics), requests))
+        self._connection.send(Delivery(briefs, dropped_briefs, new_statics, list(had - self._sent_statics), requests))
 
     def _receive(self, seconds: float | None = None) -> Reply | None:
         """On Windows, the pipe of a process that died before it had taken its end never closes."""

@@ -11,9 +11,9 @@ from concurrent.futures import Executor, Future
 from retinue.model.values import Value
 from retinue.planners.brief import Answer, Request
 from retinue.planners.cache import PlanCache
-from retinue.runtime.workers.child import MAX_BRIEFS, answer_some, unpack
+from retinue.runtime.workers.child import answer_some, unpack
 from retinue.runtime.workers.jobs import Job
-from retinue.runtime.workers.parcels import Parcels
+from retinue.runtime.workers.parcels import MAX_BRIEFS, Parcels
 
 _SPARE_STATICS = 4
 """Kept beside a task's own, for other runtimes that use the executor."""
