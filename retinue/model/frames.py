@@ -5,11 +5,11 @@ from typing import TypeAlias
 from msgspec import Struct
 
 
-class _Shape(Struct, frozen=True, array_like=True, tag=str.lower):
+class _Shape(Struct, frozen=True, array_like=True):
     pass
 
 
-class Box(_Shape, frozen=True):
+class Box(_Shape, frozen=True, tag="box"):
     x: float
     y: float
     width: float
@@ -18,7 +18,7 @@ class Box(_Shape, frozen=True):
     """As in CSS: "#rrggbb" or a name."""
 
 
-class Dot(_Shape, frozen=True):
+class Dot(_Shape, frozen=True, tag="dot"):
     x: float
     y: float
     radius: float
@@ -27,18 +27,18 @@ class Dot(_Shape, frozen=True):
     """Whose mode and plan to show on hover."""
 
 
-class Line(_Shape, frozen=True):
+class Line(_Shape, frozen=True, tag="line"):
     start: tuple[float, float]
     end: tuple[float, float]
     colour: str
 
 
-class Polygon(_Shape, frozen=True):
+class Polygon(_Shape, frozen=True, tag="polygon"):
     corners: tuple[tuple[float, float], ...]
     colour: str
 
 
-class Label(_Shape, frozen=True):
+class Label(_Shape, frozen=True, tag="label"):
     """Centred on its point. A viewer leaves it out when `size`, its height, would be too small to read."""
 
     x: float

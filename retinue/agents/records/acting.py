@@ -28,7 +28,7 @@ def issuer_of(command: str) -> int:
         return 0
 
 
-class Issued(Entry, frozen=True):
+class Issued(Entry, frozen=True, tag="issued"):
     weight: ClassVar[int] = 2
     outward: ClassVar[bool] = True
     mode: str
@@ -45,7 +45,7 @@ class Issued(Entry, frozen=True):
         return f"orders {call_label(self.name, self.args)} as {self.command}"
 
 
-class Started(Entry, frozen=True):
+class Started(Entry, frozen=True, tag="started"):
     mode: str
     command: str
     proofs: tuple[Compare, ...]
@@ -59,7 +59,7 @@ class Started(Entry, frozen=True):
         return f"expects {' and '.join(map(str, self.proofs)) or 'only a receipt'}"
 
 
-class Repeated(Entry, frozen=True):
+class Repeated(Entry, frozen=True, tag="repeated"):
     mode: str
     command: str
 
@@ -72,7 +72,7 @@ class Repeated(Entry, frozen=True):
         return "repeats the step, as its effect does not hold yet"
 
 
-class Finished(Entry, frozen=True):
+class Finished(Entry, frozen=True, tag="finished"):
     weight: ClassVar[int] = 1
     mode: str
     index: int
@@ -85,7 +85,7 @@ class Finished(Entry, frozen=True):
         return f"step {self.index + 1} has had its effect"
 
 
-class Shown(Entry, frozen=True):
+class Shown(Entry, frozen=True, tag="shown"):
     command: str
 
     def apply(self, mind: Mind, tick: int) -> None:
@@ -97,7 +97,7 @@ class Shown(Entry, frozen=True):
         return f"sees the effects of {self.command} before its receipt"
 
 
-class Settled(Entry, frozen=True):
+class Settled(Entry, frozen=True, tag="settled"):
     """Ends an interrupted step. If it counts, its owned effects were written just before."""
 
     command: str
@@ -110,7 +110,7 @@ class Settled(Entry, frozen=True):
         return f"the interrupted {self.command} {'counts as done' if self.counts else 'came to nothing'}"
 
 
-class Cancelled(Entry, frozen=True):
+class Cancelled(Entry, frozen=True, tag="cancelled"):
     weight: ClassVar[int] = 2
     outward: ClassVar[bool] = True
     command: str
@@ -124,7 +124,7 @@ class Cancelled(Entry, frozen=True):
         return f"cancels {call_label(self.name, self.args)} ({self.command})"
 
 
-class Closed(Entry, frozen=True):
+class Closed(Entry, frozen=True, tag="closed"):
     """A receipt settles its own command, and reaches a step only if that step is still waiting for it."""
 
     command: str
@@ -143,7 +143,7 @@ class Closed(Entry, frozen=True):
         return f"{self.name} ({self.command}) {self.outcome.value}{f': {self.reason}' if self.reason else ''}"
 
 
-class Abandoned(Entry, frozen=True):
+class Abandoned(Entry, frozen=True, tag="abandoned"):
     weight: ClassVar[int] = 3
     outward: ClassVar[bool] = True
     command: str
@@ -156,7 +156,7 @@ class Abandoned(Entry, frozen=True):
         return f"stops waiting for the game to close {self.name} ({self.command})"
 
 
-class Unreported(Abandoned, frozen=True):
+class Unreported(Abandoned, frozen=True, tag="unreported"):
     """A hook's command, of which the NPC has too many open."""
 
     def __str__(self) -> str:

@@ -7,7 +7,7 @@ from msgspec import Struct
 from retinue.agents.mind import Mind
 
 
-class Entry(Struct, frozen=True, array_like=True, gc=False, tag=str.lower):
+class Entry(Struct, frozen=True, array_like=True, gc=False):
     """One change to a mind. `apply` needs no machine, so a journal can be read without the game's code."""
 
     weight: ClassVar[int] = 0

@@ -7,7 +7,7 @@ from retinue.agents.records.base import Entry
 from retinue.model.reads import Read
 
 
-class Claimed(Entry, frozen=True):
+class Claimed(Entry, frozen=True, tag="claimed"):
     mode: str
     tree: int
     places: tuple[Place, ...]
@@ -19,7 +19,7 @@ class Claimed(Entry, frozen=True):
         return f"claims {', '.join(map(str, self.places))}"
 
 
-class Released(Entry, frozen=True):
+class Released(Entry, frozen=True, tag="released"):
     mode: str
     tree: int
 
@@ -30,7 +30,7 @@ class Released(Entry, frozen=True):
         return f"releases the claims of {self.mode}"
 
 
-class Forfeited(Entry, frozen=True):
+class Forfeited(Entry, frozen=True, tag="forfeited"):
     def apply(self, mind: Mind, tick: int) -> None:
         mind.lapsed = ()
 
@@ -38,7 +38,7 @@ class Forfeited(Entry, frozen=True):
         return "finds that what it held has lapsed while it was dormant"
 
 
-class Queued(Entry, frozen=True):
+class Queued(Entry, frozen=True, tag="queued"):
     """All the queues that a mode is now in."""
 
     mode: str
@@ -55,7 +55,7 @@ class Queued(Entry, frozen=True):
         return f"waits for {', '.join(map(str, self.places))}" if self.places else f"leaves the queues of {self.mode}"
 
 
-class Blocked(Entry, frozen=True):
+class Blocked(Entry, frozen=True, tag="blocked"):
     """A mode with no planner cannot have its claims, and tries again when `reads` move."""
 
     weight: ClassVar[int] = 6

@@ -7,7 +7,7 @@ from retinue.agents.records.base import Entry
 from retinue.model.commands import Event
 
 
-class Suspended(Entry, frozen=True):
+class Suspended(Entry, frozen=True, tag="suspended"):
     weight: ClassVar[int] = 9
 
     def apply(self, mind: Mind, tick: int) -> None:
@@ -17,7 +17,7 @@ class Suspended(Entry, frozen=True):
         return "is suspended"
 
 
-class Paused(Entry, frozen=True):
+class Paused(Entry, frozen=True, tag="paused"):
     """A mode that acts directly keeps its place, and starts the interrupted step again."""
 
     mode: str
@@ -29,7 +29,7 @@ class Paused(Entry, frozen=True):
         return f"{self.mode} keeps its place"
 
 
-class Resumed(Entry, frozen=True):
+class Resumed(Entry, frozen=True, tag="resumed"):
     """The modes' timers go on from where they stood."""
 
     weight: ClassVar[int] = 9
@@ -44,7 +44,7 @@ class Resumed(Entry, frozen=True):
         return "is resumed"
 
 
-class Ordered(Entry, frozen=True):
+class Ordered(Entry, frozen=True, tag="ordered"):
     weight: ClassVar[int] = 9
     mode: str
 
@@ -58,7 +58,7 @@ class Ordered(Entry, frozen=True):
         return f"is ordered to {self.mode}"
 
 
-class Dismissed(Entry, frozen=True):
+class Dismissed(Entry, frozen=True, tag="dismissed"):
     weight: ClassVar[int] = 7
     reason: str
 
@@ -69,7 +69,7 @@ class Dismissed(Entry, frozen=True):
         return f"is under no order: {self.reason}"
 
 
-class Sent(Entry, frozen=True):
+class Sent(Entry, frozen=True, tag="sent"):
     """The event reaches the NPC `event.to` in the next tick."""
 
     weight: ClassVar[int] = 1

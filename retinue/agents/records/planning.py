@@ -21,7 +21,7 @@ def _clear(mind: Mind, mode: str, phase: Phase) -> Active:
     return active
 
 
-class Queried(Entry, frozen=True):
+class Queried(Entry, frozen=True, tag="queried"):
     weight: ClassVar[int] = 3
     outward: ClassVar[bool] = True
     mode: str
@@ -50,7 +50,7 @@ class Verdict(Enum):
     INVALID = "invalid"
 
 
-class Discarded(Entry, frozen=True):
+class Discarded(Entry, frozen=True, tag="discarded"):
     """A candidate that will never act. `plan` is kept only when it is stale, for a rehearsal."""
 
     weight: ClassVar[int] = 7
@@ -72,7 +72,7 @@ class Discarded(Entry, frozen=True):
         return f"discards {what} for query {self.query} ({self.verdict.value}): {self.reason}"
 
 
-class Waiting(Entry, frozen=True):
+class Waiting(Entry, frozen=True, tag="waiting"):
     """A try at installing a candidate that found no capacity. Only the first carries the plan."""
 
     weight: ClassVar[int] = 6
@@ -91,7 +91,7 @@ class Waiting(Entry, frozen=True):
         return f"has no capacity for query {self.query}; waits until tick {self.deadline}"
 
 
-class Adopted(Entry, frozen=True):
+class Adopted(Entry, frozen=True, tag="adopted"):
     """`query` is 0 for a mode that acts directly."""
 
     weight: ClassVar[int] = 6
@@ -113,7 +113,7 @@ class Adopted(Entry, frozen=True):
         return f"adopts {self.plan} for {self.mode}"
 
 
-class Satisfied(Entry, frozen=True):
+class Satisfied(Entry, frozen=True, tag="satisfied"):
     weight: ClassVar[int] = 6
     mode: str
     reads: tuple[Read, ...] | None
@@ -128,7 +128,7 @@ class Satisfied(Entry, frozen=True):
         return f"{self.mode} is satisfied"
 
 
-class Dropped(Entry, frozen=True):
+class Dropped(Entry, frozen=True, tag="dropped"):
     """The mode needs a new plan, through no failure."""
 
     weight: ClassVar[int] = 2
@@ -142,7 +142,7 @@ class Dropped(Entry, frozen=True):
         return f"{self.mode} starts again: {self.reason}"
 
 
-class Failed(Entry, frozen=True):
+class Failed(Entry, frozen=True, tag="failed"):
     """Carries the mode's failure budget as it now stands."""
 
     weight: ClassVar[int] = 8
@@ -169,7 +169,7 @@ class Failed(Entry, frozen=True):
         return f"failure {self.failures} in {self.mode}: {self.reason}{shut}"
 
 
-class Forgiven(Entry, frozen=True):
+class Forgiven(Entry, frozen=True, tag="forgiven"):
     weight: ClassVar[int] = 2
     mode: str
     reason: str
@@ -181,7 +181,7 @@ class Forgiven(Entry, frozen=True):
         return f"forgets the failures of {self.mode}: {self.reason}"
 
 
-class Absorbed(Entry, frozen=True):
+class Absorbed(Entry, frozen=True, tag="absorbed"):
     """The NPC's own step changed a fact that the failures depended on. That is no reason to forgive them."""
 
     mode: str
@@ -194,7 +194,7 @@ class Absorbed(Entry, frozen=True):
         return f"keeps the failures of {self.mode} after a change of its own making"
 
 
-class Reopened(Entry, frozen=True):
+class Reopened(Entry, frozen=True, tag="reopened"):
     weight: ClassVar[int] = 2
     mode: str
 

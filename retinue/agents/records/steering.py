@@ -9,7 +9,7 @@ from retinue.model.values import Value, call_label, label
 from retinue.model.view import store
 
 
-class Entered(Entry, frozen=True):
+class Entered(Entry, frozen=True, tag="entered"):
     weight: ClassVar[int] = 5
     mode: str
     instance: int
@@ -25,7 +25,7 @@ class Entered(Entry, frozen=True):
         return f"enters {self.mode}: {self.reason}"
 
 
-class Exited(Entry, frozen=True):
+class Exited(Entry, frozen=True, tag="exited"):
     """This voids the mode's query and ends its tree."""
 
     weight: ClassVar[int] = 4
@@ -41,7 +41,7 @@ class Exited(Entry, frozen=True):
         return f"exits {self.mode}: {self.reason}"
 
 
-class Overruled(Entry, frozen=True):
+class Overruled(Entry, frozen=True, tag="overruled"):
     mode: str
     siblings: tuple[str, ...]
 
@@ -52,7 +52,7 @@ class Overruled(Entry, frozen=True):
         return f"{self.mode} now holds against {', '.join(self.siblings) or 'no sibling'}"
 
 
-class Fired(Entry, frozen=True):
+class Fired(Entry, frozen=True, tag="fired"):
     weight: ClassVar[int] = 1
     mode: str
     transition: str
@@ -65,7 +65,7 @@ class Fired(Entry, frozen=True):
         return f"{self.mode} fires {self.transition}"
 
 
-class Heard(Entry, frozen=True):
+class Heard(Entry, frozen=True, tag="heard"):
     event: Event
 
     def __str__(self) -> str:
@@ -74,7 +74,7 @@ class Heard(Entry, frozen=True):
         return f"hears {call_label(self.event.name, () if data is None else (data,))}{sender}"
 
 
-class Deferred(Entry, frozen=True):
+class Deferred(Entry, frozen=True, tag="deferred"):
     """A round that keeps raising events leaves the rest for the next."""
 
     news: tuple[News, ...]
@@ -86,7 +86,7 @@ class Deferred(Entry, frozen=True):
         return f"leaves {len(self.news)} items of news for the next tick"
 
 
-class Wrote(Entry, frozen=True):
+class Wrote(Entry, frozen=True, tag="wrote"):
     fact: str
     key: Value
     value: Value
@@ -98,7 +98,7 @@ class Wrote(Entry, frozen=True):
         return f"remembers {label(self.fact, self.key)} = {self.value!r}"
 
 
-class Asked(Entry, frozen=True):
+class Asked(Entry, frozen=True, tag="asked"):
     """A hook's question to the world, with the answer."""
 
     question: str
@@ -110,7 +110,7 @@ class Asked(Entry, frozen=True):
         return f"asks {call_label(self.question, self.args)}: {'no answer' if self.failed else repr(self.answer)}"
 
 
-class Faulted(Entry, frozen=True):
+class Faulted(Entry, frozen=True, tag="faulted"):
     """The user's code raised."""
 
     weight: ClassVar[int] = 10
@@ -124,7 +124,7 @@ class Faulted(Entry, frozen=True):
         return f"error in {self.where} of {self.mode}: {self.error}"
 
 
-class Outdated(Entry, frozen=True):
+class Outdated(Entry, frozen=True, tag="outdated"):
     """The game was patched, and what the NPC was doing no longer exists."""
 
     weight: ClassVar[int] = 9
@@ -139,7 +139,7 @@ class Outdated(Entry, frozen=True):
         return f"{self.mode} is out of date: {self.reason}"
 
 
-class Departed(Entry, frozen=True):
+class Departed(Entry, frozen=True, tag="departed"):
     weight: ClassVar[int] = 6
     outward: ClassVar[bool] = True
 

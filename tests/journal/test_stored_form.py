@@ -1,0 +1,38 @@
+"""Renaming or reordering something in the source must never change what a journal holds."""
+
+from pathlib import Path
+
+import msgspec
+
+from retinue.agents.crowd import Batch
+from retinue.journal.saves import Save
+from retinue.model.frames import Frame
+
+PINNED = Path(__file__).with_name("formats") / "stored_form.txt"
+
+
+def parts_of(kind):
+    if isinstance(kind, msgspec.inspect.StructType):
+        return [field.type for field in kind.fields]
+    single = [getattr(kind, name) for name in ("item_type", "key_type", "value_type") if hasattr(kind, name)]
+    return [*single, *getattr(kind, "types", ()), *getattr(kind, "item_types", ())]
+
+
+def stored_form():
+    """A line for each enum, each tagged struct, and each struct that is stored by its fields' names."""
+    lines, seen, waiting = set(), set(), list(msgspec.inspect.multi_type_info([Batch, Save, Frame]))
+    for kind in waiting:
+        if id(kind) in seen:
+            continue
+        seen.add(id(kind))
+        waiting += parts_of(kind)
+        if isinstance(kind, msgspec.inspect.EnumType):
+            lines.add("one of: " + ", ".join(member.value for member in kind.cls))
+        elif isinstance(kind, msgspec.inspect.StructType) and (kind.tag or not kind.array_like):
+            lines.add(f"{kind.tag or 'named'}: {', '.join(field.encode_name for field in kind.fields)}".strip())
+    return sorted(lines)
+
+
+def test_tags_and_field_names_are_as_pinned():
+    """Only add to the file: a new line, or a field with a default at the end of one."""
+    assert stored_form() == PINNED.read_text().splitlines()
