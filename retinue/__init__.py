@@ -1,14 +1,12 @@
 """Game characters that plan."""
 
-from retinue.agents.hooks import Context, Output
-from retinue.agents.machine import Machine
-from retinue.agents.mind import Phase
-from retinue.agents.modes import Mode
-from retinue.agents.settings import Settings
-from retinue.agents.transitions import CHOOSE, DONE, GAVE_UP, After, Every, On, When
 from retinue.journal.files import back_up
 from retinue.journal.log import Decision, describe, read_log
 from retinue.journal.writer import Journal
+from retinue.machines.hooks import Context, Output
+from retinue.machines.machine import Machine
+from retinue.machines.modes import Mode
+from retinue.machines.transitions import CHOOSE, DONE, GAVE_UP, After, Every, On, When
 from retinue.model.actions import Action
 from retinue.model.commands import Command, Event, Outcome
 from retinue.model.conditions import Check
@@ -24,6 +22,8 @@ from retinue.runtime.npc import Npc
 from retinue.runtime.opening import open_runtime
 from retinue.runtime.replay import replay
 from retinue.runtime.runtime import Runtime, SyncRuntime
+from retinue.state.mind import Phase
+from retinue.state.settings import Settings
 
 __all__ = [
     "CHOOSE",

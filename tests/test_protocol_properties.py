@@ -16,10 +16,10 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
 from retinue import Journal, JournalError, Ledger, Outcome, Settings, open_runtime, read_log, replay
-from retinue.agents.inputs import Told
-from retinue.agents.mind import Arrival
 from retinue.journal.writer import Writer
 from retinue.planners import Goap
+from retinue.state.inputs import Told
+from retinue.state.mind import Arrival
 from tests.kit import ACTIONS, guard
 
 NPCS = ("a", "b")

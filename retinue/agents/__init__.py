@@ -1,1 +1,1 @@
-"""The deciding core: state machines, the decision round and its records. Nothing here does I/O."""
+"""The specialised agents. They use only the public API."""

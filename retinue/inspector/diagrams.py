@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Literal
 
 from retinue import Machine, Step
-from retinue.agents.outline import ModeOutline, Outline
+from retinue.machines.machine import chart_of
+from retinue.machines.outline import ModeOutline, Outline
 from retinue.model.errors import UsageError
 from retinue.model.text import printable
 
@@ -50,7 +51,7 @@ class _Dot(_Mermaid):
 
 def draw_machine(machine: Machine | Outline, language: Language = "mermaid", active: Collection[str] = ()) -> str:
     """Siblings are numbered by priority. `active`, such as `npc.modes`, is highlighted."""
-    pen, outline = _pen(language), machine.outline if isinstance(machine, Machine) else machine
+    pen, outline = _pen(language), chart_of(machine).outline if isinstance(machine, Machine) else machine
     names = {mode.path: f"m{at}" for at, mode in enumerate(outline.modes)}
 
     def level(parent: str, indent: str) -> Iterator[str]:

@@ -2,12 +2,12 @@
 
 from os import PathLike
 
-from retinue.agents.commons import Commons
-from retinue.agents.crowd import Crowd
-from retinue.agents.explaining import Explainer
-from retinue.agents.mind import Mind
+from retinue.deciding.shared import SharedFacts
+from retinue.deciding.why import Explainer
 from retinue.journal.reader import Reader
 from retinue.model.errors import UsageError, suggest
+from retinue.state.crowd import Crowd
+from retinue.state.mind import Mind
 
 
 def mind_at(file: str | PathLike[str], npc: str, tick: int | None) -> tuple[Crowd, Mind]:
@@ -31,4 +31,4 @@ def mind_at(file: str | PathLike[str], npc: str, tick: int | None) -> tuple[Crow
 def why(file: str | PathLike[str], npc: str, tick: int | None = None) -> str:
     """Why the NPC was doing what it did. For a running game there is `Npc.why`."""
     crowd, mind = mind_at(file, npc, tick)
-    return Explainer(crowd, Commons(crowd.shared, crowd.minds.values()), mind).text(crowd.tick)
+    return Explainer(crowd, SharedFacts(crowd.shared, crowd.minds.values()), mind).text(crowd.tick)

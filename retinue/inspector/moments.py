@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from retinue.agents.commons import Commons
-from retinue.agents.crowd import Crowd
-from retinue.agents.explaining import Explainer
-from retinue.agents.mind import Mind, Phase
-from retinue.agents.records import AnyEntry
-from retinue.agents.records.planning import Discarded
+from retinue.deciding.shared import SharedFacts
+from retinue.deciding.why import Explainer
+from retinue.state.crowd import Crowd
+from retinue.state.entries import AnyEntry
+from retinue.state.entries.plans import Discarded
+from retinue.state.mind import Mind, Phase
 
 _LONGEST_TEXT = 400
 _STEPS_SHOWN = 40
@@ -32,8 +32,8 @@ class CloseUp:
         self._texts = texts
         self._facts: dict[str, Any] = {}
 
-    def capture(self, crowd: Crowd, commons: Commons, mind: Mind, entries: Sequence[AnyEntry]) -> None:
-        text, explainer = self._texts, Explainer(crowd, commons, mind)
+    def capture(self, crowd: Crowd, shared: SharedFacts, mind: Mind, entries: Sequence[AnyEntry]) -> None:
+        text, explainer = self._texts, Explainer(crowd, shared, mind)
         changed = [
             name for name, value in explainer.facts.items() if name not in self._facts or self._facts[name] != value
         ]

@@ -11,15 +11,15 @@ from typing import Any
 
 import msgspec
 
-from retinue.agents.commons import Commons
-from retinue.agents.crowd import Batch, Crowd
-from retinue.agents.inputs import Defined, Lapsed, Observed, Pictured, Shared, Spawned
-from retinue.agents.outline import ModeOutline, Outline
+from retinue.deciding.shared import SharedFacts
 from retinue.inspector.moments import CloseUp, Texts
 from retinue.inspector.survey import Finding, Survey
 from retinue.journal.pictures import unpack_frame, unpack_shapes
 from retinue.journal.reader import Reader
+from retinue.machines.outline import ModeOutline, Outline
 from retinue.model.errors import UsageError, suggest
+from retinue.state.crowd import Batch, Crowd
+from retinue.state.inputs import Defined, Lapsed, Observed, Pictured, Shared, Spawned
 
 MOST_MOMENTS = 30_000
 MOST_SEGMENTS = 300_000
@@ -129,7 +129,7 @@ class _Report:
 
     def _look_closely(self, close_ups: dict[str, CloseUp], frame_ticks: set[int]) -> tuple[Crowd, dict[str, Any]]:
         crowd, batches = self._open()
-        commons, frames = Commons(crowd.shared, crowd.minds.values()), {}
+        shared, frames = SharedFacts(crowd.shared, crowd.minds.values()), {}
         backdrops: dict[bytes, int] = {}
         self._outlines |= crowd.outlines
         for number, batch in enumerate(batches):
@@ -138,18 +138,18 @@ class _Report:
                 if isinstance(item, Defined):
                     self._outlines[item.key] = item.outline
                 elif isinstance(item, Lapsed):
-                    commons.update_claims(crowd.minds[item.instance])
+                    shared.update_claims(crowd.minds[item.instance])
             decided = {record.npc: (crowd.minds[record.instance], record.entries) for record in batch.records}
             crowd.apply(msgspec.structs.replace(batch, inputs=[]))
             for mind, _ in decided.values():
-                commons.update_claims(mind)
+                shared.update_claims(mind)
             told = {item.instance for item in batch.inputs if isinstance(item, Observed | Spawned)}
             everyone = not number or any(isinstance(item, Shared) for item in batch.inputs)
             for npc, close_up in close_ups.items():
                 if npc in decided:
-                    close_up.capture(crowd, commons, *decided[npc])
+                    close_up.capture(crowd, shared, *decided[npc])
                 elif (instance := crowd.instances.get(npc)) and (everyone or instance in told):
-                    close_up.capture(crowd, commons, crowd.minds[instance], [])
+                    close_up.capture(crowd, shared, crowd.minds[instance], [])
             for item in batch.inputs if batch.tick in frame_ticks else ():
                 if isinstance(item, Pictured):
                     backdrop = backdrops.setdefault(crowd.backdrop, len(backdrops))

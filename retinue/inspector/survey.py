@@ -6,14 +6,14 @@ from heapq import heappush, heappushpop
 from statistics import median
 from typing import NamedTuple
 
-from retinue.agents.crowd import Batch, Crowd
-from retinue.agents.inputs import Observed, Pictured, Spawned, Told
-from retinue.agents.mind import Arrival
-from retinue.agents.records import AnyEntry
-from retinue.agents.records.acting import Abandoned, Closed, Issued, Unreported
-from retinue.agents.records.claiming import Queued
-from retinue.agents.records.planning import Adopted, Discarded, Failed, Queried, Satisfied, Verdict
-from retinue.agents.records.steering import Entered, Exited, Faulted
+from retinue.state.crowd import Batch, Crowd
+from retinue.state.entries import AnyEntry
+from retinue.state.entries.claims import Queued
+from retinue.state.entries.modes import Entered, Exited, Faulted
+from retinue.state.entries.plans import Adopted, Discarded, Failed, Queried, Satisfied, Verdict
+from retinue.state.entries.steps import Abandoned, Closed, Issued, Unreported
+from retinue.state.inputs import Observed, Pictured, Spawned, Told
+from retinue.state.mind import Arrival
 
 CHURN, CHURN_TICKS = 12, 100
 STUCK_TICKS, STUCK_FACTOR = 300, 10

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from msgspec import Raw
 from msgspec.structs import replace
 
-from retinue.agents.crowd import Batch, Crowd
 from retinue.journal import codec
+from retinue.state.crowd import Batch, Crowd
 
 _BYTES_TO_RECOVER = 16_000_000
 """A busy crowd is stored early, after this much history or four times its own size, whichever is more."""

@@ -5,9 +5,9 @@ from typing import TypeVar
 
 import msgspec
 
-from retinue.agents.inputs import FORMAT
 from retinue.model.errors import JournalError
 from retinue.model.packing import unpack
+from retinue.state.inputs import FORMAT
 
 T = TypeVar("T")
 

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from retinue.agents.crowd import Batch
-from retinue.agents.records import AnyEntry
 from retinue.journal.reader import Reader
 from retinue.model.pages import Pages
+from retinue.state.crowd import Batch
+from retinue.state.entries import AnyEntry
 
 
 class Decision(NamedTuple):

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 from urllib.parse import quote
 
-from retinue.agents.crowd import Batch, Crowd
-from retinue.agents.inputs import Input
 from retinue.journal import codec
 from retinue.journal.schema import APPLICATION_ID, explained, name_of
 from retinue.model.errors import JournalError
+from retinue.state.crowd import Batch, Crowd
+from retinue.state.inputs import Input
 
 _PAGE = 64
 

@@ -2,10 +2,10 @@
 
 from msgspec import Struct
 
-from retinue.agents.crowd import Crowd
-from retinue.agents.inputs import FORMAT
 from retinue.journal import codec
 from retinue.model.errors import JournalError
+from retinue.state.crowd import Crowd
+from retinue.state.inputs import FORMAT
 
 MAX_SAVE_BYTES = 1_000_000_000
 _MAGIC = b"Retinue save"

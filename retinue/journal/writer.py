@@ -7,8 +7,6 @@ from contextlib import AbstractContextManager
 from os import PathLike
 from pathlib import Path
 
-from retinue.agents.crowd import Batch, Crowd
-from retinue.agents.inputs import Input
 from retinue.journal import codec
 from retinue.journal.checkpoints import Checkpoint, Drafter
 from retinue.journal.files import find_loss, salvage, set_aside
@@ -19,6 +17,8 @@ from retinue.journal.retention import Retention
 from retinue.journal.saves import Save
 from retinue.journal.schema import CREATE, explained, name_of
 from retinue.model.errors import DefinitionError
+from retinue.state.crowd import Batch, Crowd
+from retinue.state.inputs import Input
 
 _MEMORY_BYTES, _FILE_BYTES = 32_000_000, 1_000_000_000
 

@@ -1,1 +1,1 @@
-"""Facts, conditions, effects, actions, steps and commands: plain values that the other parts share."""
+"""View, conditions, effects, actions, steps and commands: plain values that the other parts share."""

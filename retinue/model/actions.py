@@ -15,7 +15,7 @@ from retinue.model.params import Param
 from retinue.model.resources import Resource, as_claim
 from retinue.model.steps import Step
 from retinue.model.values import Value, freeze, label
-from retinue.model.view import Facts
+from retinue.model.view import View
 
 
 class Rules(Struct, frozen=True):
@@ -110,7 +110,7 @@ class Action:
             raise DefinitionError(f"action {self.name!r} takes the arguments {self.params}, not {args}")
         return self._bound({param.name: arg for param, arg in zip(self.params, args, strict=True)})
 
-    def cost_in(self, facts: Facts, args: tuple[Value, ...] = ()) -> float:
+    def cost_in(self, facts: View, args: tuple[Value, ...] = ()) -> float:
         cost = self.cost(facts, *args) if callable(self.cost) else self.cost
         if isinstance(cost, bool) or not isinstance(cost, int | float) or not 0 <= cost < math.inf:
             raise DefinitionError(f"the cost of {self.name!r} must be a finite number, 0 or more, not {cost!r}")
@@ -129,7 +129,7 @@ class Action:
 
     def _check(self) -> None:
         if not callable(self.cost):
-            self.cost_in(Facts({}))
+            self.cost_in(View({}))
         limit = self._rules.time_limit
         if limit is not None and (type(limit) is not int or limit < 1):
             raise DefinitionError(f"time_limit is a number of ticks, 1 or more, not {limit!r}")

@@ -9,7 +9,7 @@ from retinue.model.errors import DefinitionError
 from retinue.model.operands import Declaring, Operand
 from retinue.model.params import Binding, bound
 from retinue.model.values import Value, call_label, label
-from retinue.model.view import Facts
+from retinue.model.view import View
 
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "==": operator.eq,
@@ -40,7 +40,7 @@ def refuse_bool(thing: object) -> NoReturn:
 
 
 class Condition(Declaring, frozen=True):
-    def holds(self, facts: Facts) -> bool:
+    def holds(self, facts: View) -> bool:
         raise NotImplementedError
 
     def bind(self, binding: Binding) -> "Condition":
@@ -73,7 +73,7 @@ class Compare(Condition, frozen=True, tag="compare"):
     other: str | None = None
     other_key: Value = None
 
-    def holds(self, facts: Facts) -> bool:
+    def holds(self, facts: View) -> bool:
         if self.other is None:
             wanted = self.value
         elif (wanted := facts.read(self.other, self.other_key)) is None and self.other_key is not None:
@@ -109,7 +109,7 @@ class _Group(Condition, frozen=True):
 
 
 class AnyOf(_Group, frozen=True, tag="any"):
-    def holds(self, facts: Facts) -> bool:
+    def holds(self, facts: View) -> bool:
         return any(part.holds(facts) for part in self.parts)
 
     def __str__(self) -> str:
@@ -117,7 +117,7 @@ class AnyOf(_Group, frozen=True, tag="any"):
 
 
 class AllOf(_Group, frozen=True, tag="all"):
-    def holds(self, facts: Facts) -> bool:
+    def holds(self, facts: View) -> bool:
         return first_unmet(self.parts, facts) is None
 
     def __str__(self) -> str:
@@ -127,7 +127,7 @@ class AllOf(_Group, frozen=True, tag="all"):
 class Not(Condition, frozen=True, tag="not"):
     part: "StoredCondition"
 
-    def holds(self, facts: Facts) -> bool:
+    def holds(self, facts: View) -> bool:
         return not self.part.holds(facts)
 
     def bind(self, binding: Binding) -> Condition:
@@ -151,7 +151,7 @@ class Check(Condition, frozen=True):
         if not isinstance(self.name, str) or not callable(self.test) or type(self.args) is not tuple:
             raise DefinitionError('a Check takes a name, a function and a tuple: Check("near", test, (place,))')
 
-    def holds(self, facts: Facts) -> bool:
+    def holds(self, facts: View) -> bool:
         return bool(self.test(facts, *self.args))
 
     def bind(self, binding: Binding) -> "Check":
@@ -190,7 +190,7 @@ def declared_in(conditions: Iterable[Condition]) -> list[Declaration]:
     return [found for condition in conditions for leaf in condition.leaves() for found in leaf.declarations()]
 
 
-def first_unmet(conditions: Iterable[Condition], facts: Facts) -> Condition | None:
+def first_unmet(conditions: Iterable[Condition], facts: View) -> Condition | None:
     for condition in conditions:
         if not condition.holds(facts):
             return condition
@@ -201,7 +201,7 @@ def in_words(conditions: Iterable[Condition]) -> str:
     return " and ".join(map(str, conditions))
 
 
-def shortfall(condition: Condition, facts: Facts) -> str:
+def shortfall(condition: Condition, facts: View) -> str:
     """A condition beside the values that it met: "ammo > 0, but ammo is 0"."""
     probe = facts.apart()
     condition.holds(probe)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from retinue.model.operands import Declaring
 from retinue.model.params import Binding, bound
 from retinue.model.values import Value, label
-from retinue.model.view import Facts, store
+from retinue.model.view import View, store
 
 
 class Effect(Declaring, frozen=True):
@@ -26,13 +26,13 @@ class Effect(Declaring, frozen=True):
         """Whether its result is the same whatever the facts."""
         return self.op == "=" and self.other is None
 
-    def operand(self, facts: Facts) -> Value:
+    def operand(self, facts: View) -> Value:
         if self.other is None:
             return self.value
         value = facts.read(self.other, self.other_key)
         return 0 if value is None and self.op == "+=" else value
 
-    def result(self, facts: Facts) -> Value:
+    def result(self, facts: View) -> Value:
         """The value that the fact has afterwards."""
         operand = self.operand(facts)
         return operand if self.op == "=" else (facts.read(self.fact, self.key) or 0) + operand
@@ -58,9 +58,9 @@ def merged(effects: Iterable[Effect]) -> tuple[Effect, ...]:
     return tuple(by_place.values())
 
 
-def predict(effects: Iterable[Effect], facts: Facts) -> Facts:
+def predict(effects: Iterable[Effect], facts: View) -> View:
     """The facts after `effects`, which all read the facts as they were before."""
     values = dict(facts.untracked)
     for effect in effects:
         store(values, effect.fact, effect.key, effect.result(facts))
-    return Facts(values, facts.statics, facts.seen)
+    return View(values, facts.statics, facts.seen)

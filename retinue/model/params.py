@@ -6,7 +6,7 @@ from typing import TypeAlias
 from retinue.model.errors import DefinitionError
 from retinue.model.operands import Operand
 from retinue.model.values import Static, Value, freeze
-from retinue.model.view import Facts
+from retinue.model.view import View
 
 Binding: TypeAlias = Mapping[str, Value]
 
@@ -25,7 +25,7 @@ class Param:
         self._statics = () if isinstance(among, Operand) else [item for item in among if isinstance(item, Static)]
         self.among: Operand | tuple[Value, ...] = among if isinstance(among, Operand) else freeze(among)
 
-    def options(self, facts: Facts) -> tuple[Value, ...]:
+    def options(self, facts: View) -> tuple[Value, ...]:
         if not isinstance(self.among, Operand):
             return self.among
         known = facts[self.among]

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from retinue.model.conditions import Compare, Condition, compare
 from retinue.model.declarations import Declaration
 from retinue.model.values import Keyed, Ref, Value, freeze, label, split_ref
-from retinue.model.view import Facts
+from retinue.model.view import View
 
 BY_VALUE = ""
 
@@ -26,7 +26,7 @@ class Read(Struct, frozen=True, array_like=True, gc=False):
     """What the fact was compared with, or its grain."""
     version: Value
 
-    def version_in(self, facts: Facts) -> Value:
+    def version_in(self, facts: View) -> Value:
         value = facts.read(self.fact, self.key)
         if self.op == BY_VALUE:
             return value if self.operand is None else _coarse(value, self.operand)
@@ -35,14 +35,14 @@ class Read(Struct, frozen=True, array_like=True, gc=False):
         except TypeError:  # an untyped fact now holds something that cannot be ordered
             return None
 
-    def moved(self, facts: Facts) -> bool:
+    def moved(self, facts: View) -> bool:
         return not self.fits(facts) or self.version_in(facts) != self.version
 
-    def fits(self, facts: Facts) -> bool:
+    def fits(self, facts: View) -> bool:
         """False when a patch has removed the fact, or its keys."""
         return self.fact in facts.untracked and (self.key is None or isinstance(facts.untracked[self.fact], dict))
 
-    def renewed(self, facts: Facts) -> "Read":
+    def renewed(self, facts: View) -> "Read":
         return replace(self, version=self.version_in(facts))
 
     def __str__(self) -> str:
@@ -57,7 +57,7 @@ def _coarse(value: Value, grain: float) -> Value:
     return value // grain if type(value) in (int, float) and abs(value) != float("inf") else value
 
 
-def reads_by_value(refs: Iterable[Ref], facts: Facts, declared: Mapping[str, Declaration]) -> list[Read]:
+def reads_by_value(refs: Iterable[Ref], facts: View, declared: Mapping[str, Declaration]) -> list[Read]:
     reads = []
     for name, key in map(split_ref, list(refs)):
         grain = declared[name].grain if name in declared else None
@@ -66,7 +66,7 @@ def reads_by_value(refs: Iterable[Ref], facts: Facts, declared: Mapping[str, Dec
     return reads
 
 
-def reads_of(conditions: Iterable[Condition], facts: Facts, declared: Mapping[str, Declaration]) -> list[Read]:
+def reads_of(conditions: Iterable[Condition], facts: View, declared: Mapping[str, Declaration]) -> list[Read]:
     """A comparison with a constant is read by its truth; anything else by the values that it looks at."""
     reads = []
     opaque = facts.apart()
@@ -80,7 +80,7 @@ def reads_of(conditions: Iterable[Condition], facts: Facts, declared: Mapping[st
     return reads + reads_by_value(opaque.seen, facts, declared)
 
 
-def renew(reads: Iterable[Read], facts: Facts) -> tuple[Read, ...]:
+def renew(reads: Iterable[Read], facts: View) -> tuple[Read, ...]:
     """The same reads at their present versions."""
     return tuple([read.renewed(facts) for read in reads if read.fits(facts)])
 

@@ -16,11 +16,8 @@ class Named(Protocol):
     key: Value
 
 
-class Facts(Mapping[str, Value]):
-    """What a planner, a `Check` or a hook sees: `facts["hp"]`, `facts[hp]` or `facts[stock["wood"]]`.
-
-    `seen` collects the reads, which become read sets, cache keys and the list of what wakes an NPC.
-    """
+class View(Mapping[str, Value]):
+    """`seen` collects the reads, which become read sets, cache keys and the list of what wakes an NPC."""
 
     __slots__ = ("seen", "statics", "untracked")
 
@@ -67,9 +64,12 @@ class Facts(Mapping[str, Value]):
     def __repr__(self) -> str:
         return f"Facts({dict(self.untracked)!r})"
 
-    def apart(self) -> "Facts":
+    def apart(self) -> "View":
         """The same facts with an empty list of reads."""
-        return Facts(self.untracked, self.statics)
+        return View(self.untracked, self.statics)
+
+
+Facts = View
 
 
 def store(values: dict[str, Value], name: str, key: Value, value: Value) -> None:

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import trio
 
 from retinue import Action, Fact, Machine, Mode, RetinueError
+from retinue.machines.machine import chart_of
 from retinue.model.conditions import Condition
 from retinue.planners import Planner
-from retinue.planners.brief import Request
 from retinue.planners.protocol import DEFAULT_BUDGET
 from retinue.planners.results import Broken, Result
 from retinue.planners.snapshots import snapshot_of
-from retinue.runtime.loops import TrioLoop
+from retinue.planners.solver import Request
+from retinue.runtime.loops.kinds import TrioLoop
 
 
 @dataclass(frozen=True)
@@ -29,12 +30,12 @@ class Problem:
         """With any planner, whose plan is validated as an NPC's would be."""
         goal = self.goal or (~Fact("nothing to do", False),)
         machine = Machine(Mode("solve", goal=goal, planner=planner, actions=self.actions), facts=self.facts.values())
-        brief, request = machine.top[0].brief, Request(snapshot_of({}, machine.facts), budget)
-        assert brief is not None
+        solver, request = chart_of(machine).top[0].solver, Request(snapshot_of({}, chart_of(machine).facts), budget)
+        assert solver is not None
         answer = (
-            trio.run(brief.answer_async, request, {}, TrioLoop().in_game)
-            if brief.is_async
-            else brief.answer(request, {})
+            trio.run(solver.answer_async, request, {}, TrioLoop().in_game)
+            if solver.is_async
+            else solver.answer(request, {})
         )
         if isinstance(answer.candidate, Broken):
             raise RetinueError(answer.candidate.why)

@@ -7,10 +7,10 @@ from weakref import WeakKeyDictionary, ref
 import msgspec
 
 from retinue.model.values import Ref, Value
-from retinue.planners.brief import Answer, Brief, Request
 from retinue.planners.results import LongPlan
+from retinue.planners.solver import Answer, Request, Solver
 
-_SHAPES_PER_BRIEF = 16
+_SHAPES_PER_SOLVER = 16
 
 
 class PlanCache:
@@ -18,33 +18,33 @@ class PlanCache:
 
     def __init__(self, size: int) -> None:
         self._size = size
-        self._answers: OrderedDict[tuple[ref[Brief], tuple[Ref, ...], bytes], Answer] = OrderedDict()
-        self._shapes: WeakKeyDictionary[Brief, list[tuple[Ref, ...]]] = WeakKeyDictionary()
-        """Briefs are held weakly, so that a planner goes with the last NPC that used it."""
+        self._answers: OrderedDict[tuple[ref[Solver], tuple[Ref, ...], bytes], Answer] = OrderedDict()
+        self._shapes: WeakKeyDictionary[Solver, list[tuple[Ref, ...]]] = WeakKeyDictionary()
+        """Solvers are held weakly, so that a planner goes with the last NPC that used it."""
 
-    def find(self, brief: Brief, request: Request) -> Answer | None:
-        for shape in self._shapes.get(brief, ()):
-            key = (ref(brief), shape, _fingerprint(shape, request))
+    def find(self, solver: Solver, request: Request) -> Answer | None:
+        for shape in self._shapes.get(solver, ()):
+            key = (ref(solver), shape, _fingerprint(shape, request))
             if (answer := self._answers.get(key)) is not None:
                 self._answers.move_to_end(key)
                 return answer
         return None
 
-    def keep(self, brief: Brief, request: Request, answer: Answer) -> None:
+    def keep(self, solver: Solver, request: Request, answer: Answer) -> None:
         shape, candidate = answer.used, answer.candidate
         if not self._size or shape is None or isinstance(candidate, LongPlan):
             return
-        others = [other for other in self._shapes.get(brief, ()) if other != shape]
-        self._shapes[brief] = [shape, *others[: _SHAPES_PER_BRIEF - 1]]
-        self._answers[ref(brief), shape, _fingerprint(shape, request)] = Answer(candidate, shape)
+        others = [other for other in self._shapes.get(solver, ()) if other != shape]
+        self._shapes[solver] = [shape, *others[: _SHAPES_PER_SOLVER - 1]]
+        self._answers[ref(solver), shape, _fingerprint(shape, request)] = Answer(candidate, shape)
         if len(self._answers) > self._size:
             self._answers.popitem(last=False)
 
-    def answer(self, brief: Brief, request: Request, statics: Mapping[str, Value]) -> Answer:
+    def answer(self, solver: Solver, request: Request, statics: Mapping[str, Value]) -> Answer:
         """From the cache, or else from the planner."""
-        if (answer := self.find(brief, request)) is None:
-            answer = brief.answer(request, statics)
-            self.keep(brief, request, answer)
+        if (answer := self.find(solver, request)) is None:
+            answer = solver.answer(request, statics)
+            self.keep(solver, request, answer)
         return answer
 
 

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from retinue.model.conditions import Condition, first_unmet
 from retinue.model.declarations import Declaration
 from retinue.model.steps import Call
-from retinue.model.view import Facts
+from retinue.model.view import View
 from retinue.planners.results import Result
 
 DEFAULT_BUDGET = 50_000
@@ -28,7 +28,7 @@ class Query:
 
     def __init__(
         self,
-        facts: Facts,
+        facts: View,
         goal: tuple[Condition, ...] = (),
         tasks: Iterable[Any] = (),
         budget: int = DEFAULT_BUDGET,
@@ -51,7 +51,7 @@ class Query:
         self.seeded = True
         return int.from_bytes(blake2b(self._stream.encode(), digest_size=7).digest())
 
-    def reached(self, facts: Facts) -> bool:
+    def reached(self, facts: View) -> bool:
         return first_unmet(self.goal, facts) is None
 
 

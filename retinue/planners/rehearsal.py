@@ -8,14 +8,14 @@ from retinue.model.conditions import Condition, first_unmet, shortfall
 from retinue.model.effects import predict
 from retinue.model.steps import Step
 from retinue.model.values import Ref, ref_of
-from retinue.model.view import Facts
+from retinue.model.view import View
 
-Reviser: TypeAlias = Callable[[Step, Facts], Step | None]
+Reviser: TypeAlias = Callable[[Step, View], Step | None]
 """A planner's `revise`: the step as it would be on other facts, or None if it cannot run on them."""
 
 
 def rules_now(
-    step: Step, facts: Facts, actions: Mapping[str, Action], revise: Reviser | None
+    step: Step, facts: View, actions: Mapping[str, Action], revise: Reviser | None
 ) -> tuple[Rules, Condition | None]:
     """The rules under which `step` would start on `facts`, and the precondition that stops it, if any."""
     rules = rules_of(step, actions)
@@ -29,7 +29,7 @@ def rules_now(
 def find_flaw(
     steps: Iterable[Step],
     goal: Iterable[Condition],
-    facts: Facts,
+    facts: View,
     actions: Mapping[str, Action],
     revise: Reviser | None = None,
 ) -> str | None:

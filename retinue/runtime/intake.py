@@ -3,29 +3,29 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from retinue.agents.agent import Agent
-from retinue.agents.inputs import Input, Pictured
-from retinue.agents.mind import Mind, News, Receipt
-from retinue.agents.records.acting import issuer_of, parse_command_id
-from retinue.agents.stage import Stage
+from retinue.deciding.actor import Actor
+from retinue.deciding.scheduler import Scheduler
 from retinue.model.commands import Command, Outcome
 from retinue.model.errors import UsageError
 from retinue.model.values import Value, freeze
+from retinue.state.entries.steps import issuer_of, parse_command_id
+from retinue.state.inputs import Input, Pictured
+from retinue.state.mind import Mind, News, Receipt
 
 
 class Intake:
     """While rounds are being decided, calls from the game's other tasks wait here for the next batch."""
 
-    def __init__(self, stage: Stage) -> None:
-        self.stage = stage
-        self._minds = stage.crowd.minds
+    def __init__(self, scheduler: Scheduler) -> None:
+        self.scheduler = scheduler
+        self._minds = scheduler.crowd.minds
         self.busy = False
         self.closed = False
         self.stopped: BaseException | None = None
         """What cut a tick short, and so left the minds ahead of the journal."""
         self.has_news = False
         """Whether the game has said anything since the last commit."""
-        self.resumed: list[Agent] = list(stage.agents.values())
+        self.resumed: list[Actor] = list(scheduler.actors.values())
         """Stored NPCs whose open queries and commands have yet to be sent again."""
         self._held: list[Callable[[], None]] = []
 
@@ -49,20 +49,20 @@ class Intake:
             self.when_free(self.feed, item)
         else:
             self.has_news |= type(item) is not Pictured
-            self.stage.feed(item)
+            self.scheduler.feed(item)
 
     def tell(self, mind: Mind, news: News) -> None:
         if self.busy or self.closed:
             self.when_free(self.tell, mind, news)
         else:
             self.has_news = True
-            self.stage.tell(mind, news)
+            self.scheduler.tell(mind, news)
 
     def observe(self, mind: Mind, changes: dict[str, Value]) -> None:
         """Only while it is not busy, as what counts as a change depends on the calls that are held."""
         self.check_open()
         self.has_news = True
-        self.stage.observe(mind, changes)
+        self.scheduler.observe(mind, changes)
 
     def release(self) -> None:
         self.busy = False
@@ -88,14 +88,14 @@ class Intake:
         """Those whose end is committed, so that no crash or load can bring them again."""
         if self.busy or self.closed or self.stopped is not None:
             return []
-        crowd = self.stage.crowd
+        crowd = self.scheduler.crowd
         repeatable = {command.id for command in crowd.outbox}
         return [command for command in commands if command not in repeatable and self._has_ended(command)]
 
     def _has_ended(self, command: str) -> bool:
         instance, round, sequence = parse_command_id(command)
         if (mind := self._minds.get(instance)) is None:
-            return instance <= self.stage.crowd.spawned
+            return instance <= self.scheduler.crowd.spawned
         return command not in mind.commands and (round, sequence) <= mind.last_command
 
     def _check_given(self, command: str, npc: str | None) -> None:
@@ -104,7 +104,7 @@ class Intake:
         except (ValueError, AttributeError):
             instance = round = sequence = 0
         if (mind := self._minds.get(instance)) is None:
-            known = 0 < instance <= self.stage.crowd.spawned  # its NPC has left
+            known = 0 < instance <= self.scheduler.crowd.spawned  # its NPC has left
         else:
             known = npc in (None, mind.npc) and (0, 0) < (round, sequence) <= mind.last_command
         if not known:

@@ -5,12 +5,12 @@ from typing import Any
 
 import structlog
 
-from retinue.agents.crowd import Batch
-from retinue.agents.records import AnyEntry
-from retinue.agents.records.acting import Abandoned, Unreported
-from retinue.agents.records.planning import Adopted
-from retinue.agents.records.steering import Faulted, Outdated
 from retinue.model.text import printable, row_in_words
+from retinue.state.crowd import Batch
+from retinue.state.entries import AnyEntry
+from retinue.state.entries.modes import Faulted, Outdated
+from retinue.state.entries.plans import Adopted
+from retinue.state.entries.steps import Abandoned, Unreported
 
 _TROUBLE = {Faulted: "error", Abandoned: "warning", Outdated: "warning", Unreported: "warning"}
 _MOST_NAMES = 1_000

@@ -6,11 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from py_trees.composites import Sequence
 
-from retinue.agents.execution import private_tree
-from retinue.agents.explaining import Explainer
-from retinue.agents.inputs import Joined
-from retinue.agents.machine import Machine
-from retinue.agents.mind import Active, Directive, Mind, News, Phase, Signal
+from retinue.deciding.steps import private_tree
+from retinue.deciding.why import Explainer
+from retinue.machines.machine import Machine, chart_of
 from retinue.model.commands import Event
 from retinue.model.declarations import unknown_fact
 from retinue.model.errors import UsageError
@@ -18,6 +16,8 @@ from retinue.model.steps import Step
 from retinue.model.values import Value
 from retinue.planners.snapshots import assign
 from retinue.runtime.sharing import checked_squad
+from retinue.state.inputs import Joined
+from retinue.state.mind import Directive, Mind, ModeInstance, News, Phase, Signal
 
 if TYPE_CHECKING:
     from retinue.runtime.roster import Roster
@@ -27,13 +27,13 @@ if TYPE_CHECKING:
 class Npc:
     """Made by `Runtime.spawn`. What it is told is acted on in the next tick."""
 
-    __slots__ = ("_intake", "_mind", "_roster", "id", "instance", "machine", "removed")
+    __slots__ = ("_chart", "_intake", "_mind", "_roster", "id", "instance", "machine", "removed")
 
     def __init__(self, mind: Mind, machine: Machine, roster: "Roster") -> None:
         self.id = mind.npc
         self.instance = mind.instance
         """Tells apart NPCs that have had the same id. It begins the ids of this one's commands."""
-        self.machine = machine
+        self.machine, self._chart = machine, chart_of(machine)
         self.removed = False
         self._mind, self._intake, self._roster = mind, roster.intake, roster
 
@@ -45,7 +45,7 @@ class Npc:
     def sense(self, sensor: "Sensor", *, every: int = 1) -> None:
         """Observe what `sensor(npc)` returns, every so many ticks. Different NPCs' turns fall in different ticks."""
         self._check_present()
-        self._roster.sensors.add(self, sensor, every, is_new=self._mind.born >= self._intake.stage.crowd.tick)
+        self._roster.sensors.add(self, sensor, every, is_new=self._mind.born >= self._intake.scheduler.crowd.tick)
 
     def send(self, event: str, data: object = None) -> None:
         """Offer an event to the `On` transitions of the active modes."""
@@ -60,7 +60,7 @@ class Npc:
 
     def order(self, mode: str, /, **facts: object) -> None:
         """Put it in this mode, whatever it would choose, until the mode is done or given up. `facts` are observed."""
-        path = self.machine.find(mode).path
+        path = self._chart.find(mode).path
         self.observe(facts)
         self._tell(Directive("order", path))
 
@@ -79,13 +79,13 @@ class Npc:
 
     def why(self) -> str:
         """What it is doing and why, and why not something else, in a few lines."""
-        stage = self._intake.stage
-        return Explainer(stage.crowd, stage.commons, self._mind).text(stage.crowd.tick)
+        scheduler = self._intake.scheduler
+        return Explainer(scheduler.crowd, scheduler.shared, self._mind).text(scheduler.crowd.tick)
 
     @property
     def facts(self) -> Mapping[str, Value]:
-        facts = self._mind.facts | self._intake.stage.commons.view(self._mind, self.machine.shared)
-        if statics := self._intake.stage.crowd.statics:
+        facts = self._mind.facts | self._intake.scheduler.shared.view(self._mind, self._chart.shared)
+        if statics := self._intake.scheduler.crowd.statics:
             handle = self._roster.statics.handle
             facts |= {name: handle(value) for name, value in facts.items() if type(value) is str and value in statics}
         return MappingProxyType(facts)
@@ -130,11 +130,11 @@ class Npc:
     @property
     def tree(self) -> Sequence | None:
         """The running plan of `mode`, for py_trees' display functions and visitors."""
-        agent, active = self._intake.stage.agents.get(self.instance), self._innermost()
-        if agent is None or active.phase is not Phase.EXECUTING:
+        actor, active = self._intake.scheduler.actors.get(self.instance), self._innermost()
+        if actor is None or active.phase is not Phase.EXECUTING:
             return None
-        tree = private_tree(agent, self.mode or "", active)
-        performed = active.attempt and self._roster.performers.trees.get(active.attempt.command)
+        tree = private_tree(actor, self.mode or "", active)
+        performed = active.run and self._roster.performers.trees.get(active.run.command)
         tree.current_child.children = [performed.root] if performed else ()
         return tree
 
@@ -142,8 +142,8 @@ class Npc:
         self._check_present()
         self._intake.tell(self._mind, news)
 
-    def _innermost(self) -> Active:
-        return next(reversed(self._mind.active.values()), None) or Active(0, 0)
+    def _innermost(self) -> ModeInstance:
+        return next(reversed(self._mind.active.values()), None) or ModeInstance(0, 0)
 
     def _observe(self, given: Mapping[Any, object]) -> None:
         changes = self._changes(given)
@@ -153,7 +153,7 @@ class Npc:
             self._intake.observe(self._mind, changes)
 
     def _changes(self, given: Mapping[Any, object]) -> dict[str, Value]:
-        known, sensed = self._mind.facts, self.machine.sensed
+        known, sensed = self._mind.facts, self._chart.sensed
         changes: dict[str, Value] = {}
         try:
             for fact, value in given.items():
@@ -169,20 +169,20 @@ class Npc:
 
     def _change_by_operand(self, changes: dict[str, Value], fact: Any, value: object) -> None:
         """For a `Fact`, or one key of it, in place of a name."""
-        if (name := fact if isinstance(fact, str) else getattr(fact, "name", fact)) not in self.machine.sensed:
+        if (name := fact if isinstance(fact, str) else getattr(fact, "name", fact)) not in self._chart.sensed:
             raise self._not_sensed(name)
         old = self._mind.facts[name]
         changes.setdefault(name, old)
-        assign(changes, {fact: value}, self.machine.sensed)
+        assign(changes, {fact: value}, self._chart.sensed)
         if changes[name] == old:
             del changes[name]
 
     def _not_sensed(self, name: str) -> UsageError:
-        if name in self.machine.facts and name not in self.machine.personal:
+        if name in self._chart.facts and name not in self._chart.personal:
             return UsageError(f"{name!r} is shared, so it is set with the runtime's share()")
-        if name in self.machine.facts:
+        if name in self._chart.facts:
             return UsageError(f"{name!r} is owned, so only its steps and hooks write it; send an event instead")
-        return unknown_fact(name, self.machine.facts)
+        return unknown_fact(name, self._chart.facts)
 
     def _check_present(self) -> None:
         if self.removed:

@@ -13,24 +13,24 @@ from typing import Any, TypeVar
 import trio
 from trio.lowlevel import enable_ki_protection
 
-from retinue.agents.inputs import FORMAT, Opened
-from retinue.agents.settings import Settings
-from retinue.agents.stage import Stage
+from retinue.deciding.scheduler import Scheduler
 from retinue.journal.reader import Recovered
 from retinue.journal.saves import Save
 from retinue.journal.writer import Journal, Writer
 from retinue.model.errors import DefinitionError, UsageError
-from retinue.runtime.dispatch import Dispatcher
-from retinue.runtime.hosts import Hosts
+from retinue.runtime.faults import Faults
 from retinue.runtime.intake import Intake
 from retinue.runtime.logs import DecisionLogger
-from retinue.runtime.loops import AsyncioLoop, PlainLoop, TrioLoop
-from retinue.runtime.mishaps import Mishaps
-from retinue.runtime.options import Planning, WorkerKind
+from retinue.runtime.loops.hosts import Hosts
+from retinue.runtime.loops.kinds import AsyncioLoop, PlainLoop, TrioLoop
 from retinue.runtime.performers import Performers
 from retinue.runtime.resuming import Resume, find_start
 from retinue.runtime.runtime import BaseRuntime, Runtime, SyncRuntime
 from retinue.runtime.ticker import Ticker
+from retinue.runtime.workers.dispatch import Dispatcher
+from retinue.runtime.workers.options import Planning, WorkerKind
+from retinue.state.inputs import FORMAT, Opened
+from retinue.state.settings import Settings
 
 R = TypeVar("R", bound=BaseRuntime)
 _MEMORY_TICKS = 1_000
@@ -105,13 +105,13 @@ class open_runtime:
                     hosts, loop.nursery = Hosts(nursery), nursery
                     dispatcher = Dispatcher(start.crowd, planning, nursery, loop.in_game, logger)
                     ticker = Ticker(intake, hosts, dispatcher, writer, logger, self.strict)
-                    mishaps = Mishaps(logger, self.strict)
-                    performers = Performers(intake, loop, mishaps)
+                    faults = Faults(logger, self.strict)
+                    performers = Performers(intake, loop, faults)
                     ticker.resume_from(start, recovered is not None)
                     atexit.register(at_exit := partial(_close_at_exit, ticker, threading.current_thread()))
                     try:
                         await dispatcher.start()
-                        yield kind(ticker, loop, performers, mishaps, start.game_state)
+                        yield kind(ticker, loop, performers, faults, start.game_state)
                     except BaseException as error:  # raised below, so that the game's error is not wrapped in a group
                         failure = error
                     atexit.unregister(at_exit)
@@ -129,10 +129,10 @@ class open_runtime:
                 raise failure
 
     def _intake(self, start: Save, recovered: Recovered | None) -> Intake:
-        stage, unticked = Stage(start.crowd, self._ask_world), recovered.unticked if recovered else []
+        scheduler, unticked = Scheduler(start.crowd, self._ask_world), recovered.unticked if recovered else []
         for item in [*unticked, Opened(self.settings or Settings(), FORMAT)]:
-            stage.feed(item)
-        intake = Intake(stage)
+            scheduler.feed(item)
+        intake = Intake(scheduler)
         intake.has_news = bool(unticked)
         return intake
 

@@ -14,10 +14,10 @@ from py_trees.common import Status
 
 from retinue.model.commands import Command, Outcome
 from retinue.model.errors import UsageError
+from retinue.runtime.faults import Faults
 from retinue.runtime.intake import Intake
-from retinue.runtime.interrupts import await_game, call_game
-from retinue.runtime.loops import TrioLoop
-from retinue.runtime.mishaps import Mishaps
+from retinue.runtime.loops.interrupts import await_game, call_game
+from retinue.runtime.loops.kinds import TrioLoop
 from retinue.runtime.subtrees import Subtree
 
 Coroutine: TypeAlias = Callable[[Command], Awaitable[Outcome | tuple[Outcome, str] | bool | None]]
@@ -27,9 +27,9 @@ TreeFactory: TypeAlias = Callable[[Command], Behaviour]
 class Performers:
     """Coroutines are started, cancelled and woken one at a time, in a fixed order, so every loop plays alike."""
 
-    def __init__(self, intake: Intake, loop: TrioLoop, mishaps: Mishaps) -> None:
-        self._intake, self._loop, self._mishaps = intake, loop, mishaps
-        self._crowd = intake.stage.crowd
+    def __init__(self, intake: Intake, loop: TrioLoop, faults: Faults) -> None:
+        self._intake, self._loop, self._faults = intake, loop, faults
+        self._crowd = intake.scheduler.crowd
         self._coroutines: dict[str, Coroutine] = {}
         self._factories: dict[str, TreeFactory] = {}
         self._cancels: dict[str, Callable[[], object]] = {}
@@ -154,7 +154,7 @@ class Performers:
             self._end_subtree(command)
 
     def _crashed(self, command: Command, error: Exception) -> None:
-        self._mishaps.note(command.npc, self._crowd.tick, f"the action {command.name}", error, command.id)
+        self._faults.note(command.npc, self._crowd.tick, f"the action {command.name}", error, command.id)
         self._report(command, Outcome.FAILED, f"it raised {type(error).__name__}")
 
     def _report(self, command: Command, outcome: Outcome, reason: str = "") -> None:

@@ -2,10 +2,10 @@
 
 from msgspec.structs import replace
 
-from retinue.agents.crowd import Crowd
-from retinue.agents.mind import Mind
-from retinue.agents.records.acting import issuer_of
 from retinue.model.commands import Command
+from retinue.state.crowd import Crowd
+from retinue.state.entries.steps import issuer_of
+from retinue.state.mind import Mind
 
 
 def deliveries(crowd: Crowd, resumed: list[Mind], repeated: bool) -> list[Command]:
@@ -22,6 +22,6 @@ def deliveries(crowd: Crowd, resumed: list[Mind], repeated: bool) -> list[Comman
         if command not in fresh
         and not mind.has_receipt(command)
         # A command whose claim has lapsed is about to be cancelled.
-        and (order.mode not in mind.lapsed or order.cancelled is not None or mind.attempt_of(command) is None)
+        and (order.mode not in mind.lapsed or order.cancelled is not None or mind.run_of(command) is None)
     ]
     return again + outbox

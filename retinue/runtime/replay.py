@@ -7,20 +7,21 @@ from typing import NamedTuple, TypeAlias
 
 from msgspec.structs import replace
 
-from retinue.agents.crowd import Batch
-from retinue.agents.decision import run_in_place
-from retinue.agents.inputs import Spawned
-from retinue.agents.machine import Machine
-from retinue.agents.mind import Mind
-from retinue.agents.records import AnyEntry, Record
-from retinue.agents.records.acting import Started
-from retinue.agents.records.planning import Adopted
-from retinue.agents.records.steering import Asked, Faulted
-from retinue.agents.stage import Stage
+from retinue.deciding.play import run_in_place
+from retinue.deciding.scheduler import Scheduler
 from retinue.journal.reader import Reader
+from retinue.machines.chart import Chart
+from retinue.machines.machine import Machine, chart_of
 from retinue.model.errors import UsageError
 from retinue.model.values import Value
 from retinue.planners.results import LongPlan, Plan
+from retinue.state.crowd import Batch
+from retinue.state.entries import AnyEntry, Record
+from retinue.state.entries.modes import Asked, Faulted
+from retinue.state.entries.plans import Adopted
+from retinue.state.entries.steps import Started
+from retinue.state.inputs import Spawned
+from retinue.state.mind import Mind
 
 Machines: TypeAlias = Machine | Mapping[str, Machine] | Callable[[str], Machine]
 
@@ -53,12 +54,12 @@ def replay(file: str | PathLike[str], machines: Machines) -> Replayed:
         crowd, serial = start
         first_tick, first_position = crowd.tick + 1, crowd.position
         replayer = _Replayer(machines)
-        stage = Stage(crowd, replayer.answer)
+        scheduler = Scheduler(crowd, replayer.answer)
         for mind in crowd.minds.values():
             if serial and not mind.dormant and mind.leaving is None:
-                stage.attach(mind.instance, replayer.machine_for(mind.npc))
+                scheduler.attach(mind.instance, replayer.chart_for(mind.npc))
         for batch in reader.batches(serial):
-            if difference := replayer.play(stage, batch):
+            if difference := replayer.play(scheduler, batch):
                 return Replayed(first_tick, batch.tick, batch.position - first_position, difference)
         return Replayed(first_tick, crowd.tick, crowd.position - first_position, None)
 
@@ -68,12 +69,12 @@ class _Replayer:
         self._machines = machines
         self._answers: dict[int, Iterator[Asked]] = {}
 
-    def machine_for(self, npc: str) -> Machine:
+    def chart_for(self, npc: str) -> Chart:
         source = self._machines
         machine = source.get(npc) if isinstance(source, Mapping) else source(npc) if callable(source) else source
         if not isinstance(machine, Machine):
             raise UsageError(f"the game gives {machine!r} for {npc!r}, not a Machine")
-        return machine
+        return chart_of(machine)
 
     def answer(self, mind: Mind, question: str, args: tuple[Value, ...]) -> Value:
         asked = next(self._answers[mind.instance])
@@ -81,15 +82,15 @@ class _Replayer:
             raise LookupError("the journal has no answer to this")
         return asked.answer
 
-    def play(self, stage: Stage, batch: Batch) -> Difference | None:
+    def play(self, scheduler: Scheduler, batch: Batch) -> Difference | None:
         self._answers = {record.instance: _questions(record) for record in batch.records}
         for item in batch.inputs:
-            stage.feed(item)
+            scheduler.feed(item)
             if isinstance(item, Spawned):
-                stage.attach(item.instance, self.machine_for(item.npc))
-        for wave in stage.recorded_waves(batch):
-            run_in_place(stage.decide(wave))
-        return _first_difference(batch, stage.finish()[0])
+                scheduler.attach(item.instance, self.chart_for(item.npc))
+        for wave in scheduler.recorded_waves(batch):
+            run_in_place(scheduler.decide(wave))
+        return _first_difference(batch, scheduler.finish()[0])
 
 
 def _questions(record: Record) -> Iterator[Asked]:

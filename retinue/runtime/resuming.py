@@ -2,13 +2,13 @@
 
 from typing import Literal, TypeAlias
 
-from retinue.agents.crowd import Crowd
 from retinue.journal.reader import Recovered
 from retinue.journal.saves import Save
 from retinue.journal.writer import Writer
 from retinue.model.errors import DefinitionError, JournalError
 from retinue.model.values import freeze
 from retinue.runtime.logs import DecisionLogger
+from retinue.state.crowd import Crowd
 
 Resume: TypeAlias = bool | Literal["salvage"] | None
 

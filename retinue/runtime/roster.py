@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from retinue.agents.inputs import Defined, Joined, Removed, Spawned
-from retinue.agents.machine import Machine
-from retinue.agents.mind import Mind
-from retinue.agents.patching import carried_over
+from retinue.deciding.patches import carried_over
+from retinue.machines.chart import Chart
+from retinue.machines.machine import Machine, chart_of
 from retinue.model.errors import UsageError, suggest
 from retinue.model.values import freeze
 from retinue.planners.snapshots import snapshot_of
@@ -15,15 +14,17 @@ from retinue.runtime.npc import Npc
 from retinue.runtime.performers import Performers
 from retinue.runtime.sensors import Sensors
 from retinue.runtime.statics import Statics
+from retinue.state.inputs import Defined, Joined, Removed, Spawned
+from retinue.state.mind import Mind
 
 
 class Roster:
     def __init__(self, intake: Intake, sensors: Sensors, performers: Performers, statics: Statics) -> None:
-        stage = intake.stage
+        scheduler = intake.scheduler
         self.npcs: dict[str, Npc] = {}
-        self.dormant = {mind.npc: mind for mind in stage.crowd.minds.values() if mind.dormant}
+        self.dormant = {mind.npc: mind for mind in scheduler.crowd.minds.values() if mind.dormant}
         self.intake, self.sensors, self.performers, self.statics = intake, sensors, performers, statics
-        self._spawned = stage.crowd.spawned
+        self._spawned = scheduler.crowd.spawned
 
     def spawn(self, npc: str, machine: Machine, given: Mapping[Any, object], squad: str) -> Npc:
         if not isinstance(npc, str) or not npc:
@@ -31,12 +32,12 @@ class Roster:
         if npc in self.npcs:
             raise UsageError(f"there is already an NPC {npc!r}; give this one another id, or remove that one first")
         try:
-            npc, facts = freeze(npc), initial_facts(machine, given)
+            npc, facts = freeze(npc), initial_facts(chart_of(machine), given)
         except UsageError as error:
             raise type(error)(f"{npc}: {error}") from None
         stored = self.dormant.get(npc)
-        mind = stored or Mind(npc, self._spawned + 1, self.intake.stage.crowd.tick, facts)
-        self.intake.when_free(self._attach, mind, machine, facts, squad)
+        mind = stored or Mind(npc, self._spawned + 1, self.intake.scheduler.crowd.tick, facts)
+        self.intake.when_free(self._attach, mind, chart_of(machine), facts, squad)
         self.dormant.pop(npc, None)
         self._spawned = max(self._spawned, mind.instance)
         handle = self.npcs[npc] = Npc(mind, machine, self)
@@ -53,25 +54,25 @@ class Roster:
         else:
             raise UsageError(f"there is no NPC {npc!r}. {suggest(npc, [*self.npcs, *self.dormant])}")
 
-    def _attach(self, mind: Mind, machine: Machine, facts: dict[str, Any], squad: str) -> None:
-        stage, stored = self.intake.stage, mind.dormant
-        stage.crowd.minds[mind.instance] = mind
-        if machine.key not in stage.crowd.outlines:
-            stage.feed(Defined(machine.key, machine.outline))
-        stage.feed(
-            Spawned(mind.instance, mind.npc, machine.key, carried_over(mind.facts, facts, machine) if stored else facts)
+    def _attach(self, mind: Mind, chart: Chart, facts: dict[str, Any], squad: str) -> None:
+        scheduler, stored = self.intake.scheduler, mind.dormant
+        scheduler.crowd.minds[mind.instance] = mind
+        if chart.key not in scheduler.crowd.outlines:
+            scheduler.feed(Defined(chart.key, chart.outline))
+        scheduler.feed(
+            Spawned(mind.instance, mind.npc, chart.key, carried_over(mind.facts, facts, chart) if stored else facts)
         )
-        agent = stage.attach(mind.instance, machine)
+        actor = scheduler.attach(mind.instance, chart)
         if stored:
-            self.intake.resumed.append(agent)
+            self.intake.resumed.append(actor)
         else:
             self.intake.has_news = True
             if squad:
-                stage.feed(Joined(mind.instance, squad))
+                scheduler.feed(Joined(mind.instance, squad))
 
 
-def initial_facts(machine: Machine, given: Mapping[Any, object]) -> dict[str, Any]:
+def initial_facts(chart: Chart, given: Mapping[Any, object]) -> dict[str, Any]:
     for name in (getattr(fact, "name", fact) for fact in given):
-        if name in machine.facts and name not in machine.personal:
+        if name in chart.facts and name not in chart.personal:
             raise UsageError(f"{name!r} is shared, so it is set with share()")
-    return snapshot_of(given, machine.personal)
+    return snapshot_of(given, chart.personal)

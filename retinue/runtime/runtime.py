@@ -8,35 +8,35 @@ from typing import Any
 from msgspec.structs import replace
 from trio.lowlevel import enable_ki_protection
 
-from retinue.agents.inputs import Pictured
-from retinue.agents.machine import Machine
 from retinue.journal.log import Decision, decisions_in
 from retinue.journal.pictures import pack
+from retinue.machines.machine import Machine, chart_of
 from retinue.model.commands import Command, Outcome
 from retinue.model.errors import UsageError
 from retinue.model.frames import Frame, Shape
 from retinue.runtime.counters import Counters
-from retinue.runtime.loops import PlainLoop, TrioLoop
-from retinue.runtime.mishaps import Mishaps
+from retinue.runtime.faults import Faults
+from retinue.runtime.loops.kinds import PlainLoop, TrioLoop
 from retinue.runtime.npc import Npc
 from retinue.runtime.performers import Coroutine, Performers, TreeFactory
 from retinue.runtime.roster import Roster
 from retinue.runtime.sensors import Sensors
 from retinue.runtime.sharing import Sharing, checked_squad
 from retinue.runtime.ticker import Ticker
+from retinue.state.inputs import Pictured
 
 
 class BaseRuntime:
     """All but `tick`, which is awaited in some loops and called in others. Made by `open_runtime`."""
 
     def __init__(
-        self, ticker: Ticker, loop: TrioLoop, performers: Performers, mishaps: Mishaps, game_state: bytes | None
+        self, ticker: Ticker, loop: TrioLoop, performers: Performers, faults: Faults, game_state: bytes | None
     ) -> None:
         self.game_state = game_state
         """What the game stored with the journal's last tick, or in the save; None in a new game."""
-        self._ticker, self._loop, self._performers, self._mishaps = ticker, loop, performers, mishaps
+        self._ticker, self._loop, self._performers, self._faults = ticker, loop, performers, faults
         self._crowd, self._intake = ticker.crowd, ticker.intake
-        self._sensors, self._sharing = Sensors(mishaps), Sharing(ticker.intake)
+        self._sensors, self._sharing = Sensors(faults), Sharing(ticker.intake)
         self._roster = Roster(ticker.intake, self._sensors, performers, ticker.statics)
         self._undelivered: list[Command] | None = None
         self._backdrop: list[Shape] | None = None
@@ -90,9 +90,9 @@ class BaseRuntime:
         """Add an NPC with these initial facts. A stored NPC of that id wakes instead, as it was."""
         if not isinstance(machine, Machine):
             raise UsageError(f"spawn takes a Machine, as in Machine(Mode(...)), not {machine!r}")
-        self._ticker.dispatcher.admit(machine)
+        self._ticker.dispatcher.admit(chart_of(machine))
         handle = self._roster.spawn(npc, machine, {**(facts or {}), **named}, checked_squad(squad or ""))
-        self._sharing.learn(machine)
+        self._sharing.learn(chart_of(machine))
         return handle
 
     def remove(self, npc: str) -> None:
@@ -147,7 +147,7 @@ class BaseRuntime:
                 self._sensors.run(self.now + 1)
             await self._loop.in_trio(partial(self._decide, game_state))
         await self._performers.run()
-        self._mishaps.raise_if_strict()
+        self._faults.raise_if_strict()
 
     async def _decide(self, game_state: bytes | None) -> None:
         await self._ticker.decide(game_state)

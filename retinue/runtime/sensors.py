@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 from retinue.model.errors import UsageError
-from retinue.runtime.interrupts import call_game
-from retinue.runtime.mishaps import Mishaps
+from retinue.runtime.faults import Faults
+from retinue.runtime.loops.interrupts import call_game
 from retinue.runtime.npc import Npc
 
 Sensor: TypeAlias = Callable[[Npc], Mapping[Any, object] | None]
@@ -15,8 +15,8 @@ Sensor: TypeAlias = Callable[[Npc], Mapping[Any, object] | None]
 class Sensors:
     """A sensor's turn follows from its NPC's instance and the tick, so it is the same after a load."""
 
-    def __init__(self, mishaps: Mishaps) -> None:
-        self._mishaps = mishaps
+    def __init__(self, faults: Faults) -> None:
+        self._faults = faults
         self._turns: dict[tuple[int, int], dict[Npc, list[Sensor]]] = {}
         """By period and phase."""
         self._periods: dict[int, None] = {}
@@ -49,4 +49,4 @@ class Sensors:
                 if not npc.removed and (seen := call_game(sensor, npc)):
                     npc.observe(seen)
             except Exception as error:
-                self._mishaps.note(npc.id, tick, f"the sensor {getattr(sensor, '__name__', sensor)}", error)
+                self._faults.note(npc.id, tick, f"the sensor {getattr(sensor, '__name__', sensor)}", error)

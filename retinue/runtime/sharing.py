@@ -3,15 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
-from retinue.agents.commons import WORLD, shared_value, squad_scope
-from retinue.agents.inputs import Shared
-from retinue.agents.machine import Machine
+from retinue.machines.chart import Chart
 from retinue.model.declarations import Declaration
 from retinue.model.errors import UsageError, suggest
 from retinue.model.operands import Operand
 from retinue.model.values import Value, freeze
 from retinue.planners.snapshots import assign
 from retinue.runtime.intake import Intake
+from retinue.state.inputs import Shared
+from retinue.state.scopes import WORLD, shared_value, squad_scope
 
 
 def checked_squad(squad: object) -> str:
@@ -25,8 +25,8 @@ class Sharing:
         self._intake = intake
         self._declared: dict[str, Declaration] = {}
 
-    def learn(self, machine: Machine) -> None:
-        for declaration in machine.shared:
+    def learn(self, chart: Chart) -> None:
+        for declaration in chart.shared:
             self._declared[declaration.name] = declaration
 
     def share(self, given: Mapping[Any, object], squad: str | None) -> None:
@@ -36,11 +36,11 @@ class Sharing:
         self._intake.when_free(lambda: self._feed(scope, self._changes(given, declared, scope)))
 
     def _feed(self, scope: str, changes: dict[str, Value]) -> None:
-        if changes or scope in self._intake.stage.crowd.deserted:  # the same facts, shared again, are wanted again
+        if changes or scope in self._intake.scheduler.crowd.deserted:  # the same facts, shared again, are wanted again
             self._intake.feed(Shared(scope, changes))
 
     def _changes(self, given: Mapping[Any, object], declared: dict[str, Declaration], scope: str) -> dict[str, Value]:
-        stored = self._intake.stage.crowd.shared.get(scope, {})
+        stored = self._intake.scheduler.crowd.shared.get(scope, {})
         values = {name: shared_value(declaration, stored) for name, declaration in declared.items()}
         assign(values, given, declared)
         return {name: value for name, value in values.items() if name not in stored or stored[name] != value}

@@ -7,10 +7,10 @@ from weakref import WeakValueDictionary
 
 import msgspec
 
-from retinue.agents.crowd import Crowd
-from retinue.agents.inputs import Registered
 from retinue.model.values import STATIC_NAME, Static, freeze
 from retinue.runtime.intake import Intake
+from retinue.state.crowd import Crowd
+from retinue.state.inputs import Registered
 
 _LOOK_EVERY = 500
 _MINDS_FOR_EACH = 500
@@ -19,7 +19,7 @@ _MINDS_FOR_EACH = 500
 
 class Statics:
     def __init__(self, intake: Intake) -> None:
-        self._intake, self._crowd = intake, intake.stage.crowd
+        self._intake, self._crowd = intake, intake.scheduler.crowd
         self._held: WeakValueDictionary[str, Static] = WeakValueDictionary()
         self._inherited = set(self._crowd.statics)
         """What was loaded. The game may have stored the names, so these stay until it registers something new."""

@@ -6,22 +6,22 @@ from collections import deque
 import trio
 from msgspec.structs import replace
 
-from retinue.agents.agent import Agent
-from retinue.agents.crowd import Asking, Batch, Crowd
-from retinue.agents.inputs import Input, Told
-from retinue.agents.mind import Arrival
-from retinue.agents.records.steering import Faulted
+from retinue.deciding.actor import Actor
 from retinue.journal.saves import Save
 from retinue.journal.writer import Writer
 from retinue.model.commands import Command
 from retinue.model.errors import JournalError, NpcError, UsageError
-from retinue.runtime.dispatch import Dispatcher
-from retinue.runtime.hosts import Hosts
 from retinue.runtime.intake import Intake
 from retinue.runtime.logs import DecisionLogger
+from retinue.runtime.loops.hosts import Hosts
 from retinue.runtime.redelivery import deliveries
 from retinue.runtime.statics import Statics
 from retinue.runtime.upkeep import Upkeep
+from retinue.runtime.workers.dispatch import Dispatcher
+from retinue.state.crowd import Batch, Crowd, QueryRef
+from retinue.state.entries.modes import Faulted
+from retinue.state.inputs import Input, Told
+from retinue.state.mind import Arrival
 
 
 class Ticker:
@@ -34,16 +34,16 @@ class Ticker:
         self, intake: Intake, hosts: Hosts, dispatcher: Dispatcher, writer: Writer, logger: DecisionLogger, strict: bool
     ) -> None:
         self.intake, self.dispatcher, self.writer = intake, dispatcher, writer
-        self.crowd = intake.stage.crowd
+        self.crowd = intake.scheduler.crowd
         self.statics = Statics(intake)
         self.batches: list[Batch] = []
         """Those of the last tick."""
         self._hosts, self._logger, self._strict = hosts, logger, strict
-        self._upkeep = Upkeep(intake.stage, self.statics, logger)
+        self._upkeep = Upkeep(intake.scheduler, self.statics, logger)
         self._budget = dispatcher.options.tick_budget
         self._ticking = self._stores_state = False
         self._resubmitted = 0
-        self._undispatched: deque[Asking] = deque()
+        self._undispatched: deque[QueryRef] = deque()
         self._deciding_on: tuple[int, list[Input]] = (0, [])
         """The serial and the inputs of the batch that was begun last."""
 
@@ -72,7 +72,7 @@ class Ticker:
             self._ticking = False
 
     def deliver(self) -> list[Command]:
-        resumed = [agent.mind for agent in self.intake.resumed[: self._resubmitted]]
+        resumed = [actor.mind for actor in self.intake.resumed[: self._resubmitted]]
         commands = deliveries(self.crowd, resumed, self._repeated)
         del self.intake.resumed[: self._resubmitted]
         self._resubmitted = 0
@@ -86,7 +86,7 @@ class Ticker:
             raise UsageError("a game can be saved only between ticks, as calls are waiting for this one to end")
         crowd = self._whole_crowd()
         crowd = replace(crowd, statics=dict(crowd.statics), outlines=dict(crowd.outlines))
-        for parting in self.intake.stage.partings(crowd):
+        for parting in self.intake.scheduler.partings(crowd):
             crowd.take(parting)
         crowd.take(self._upkeep.unused(crowd))
         crowd.delivered = crowd.tick <= self._last_delivered or self._has_moved_on()
@@ -95,7 +95,7 @@ class Ticker:
     def keep_unticked(self) -> None:
         """On closing: store what the game has said since the last commit."""
         if self.intake.has_news and not isinstance(self.intake.stopped, JournalError) and self.writer.path is not None:
-            partings = self.intake.stage.partings(self._whole_crowd())
+            partings = self.intake.scheduler.partings(self._whole_crowd())
             self.writer.keep_unticked([*self._inputs_after(self.writer.last.serial), *partings])
 
     def _whole_crowd(self) -> Crowd:
@@ -112,7 +112,7 @@ class Ticker:
 
     def _inputs_after(self, serial: int) -> list[Input]:
         """Without the candidates, which are asked for again."""
-        inputs, (begun, its_inputs) = self.intake.stage.inputs, self._deciding_on
+        inputs, (begun, its_inputs) = self.intake.scheduler.inputs, self._deciding_on
         if begun > serial and its_inputs is not inputs:
             inputs = its_inputs + inputs
         return [item for item in inputs if not (type(item) is Told and type(item.news) is Arrival)]
@@ -138,11 +138,11 @@ class Ticker:
         if self._has_moved_on():
             self._note_delivery()
         self._in_doubt = False
-        for agent in self.intake.resumed[self._resubmitted :]:
-            answered = {news.query for news in agent.mind.inbox if isinstance(news, Arrival)}
-            for mode, active in agent.mind.active.items():
+        for actor in self.intake.resumed[self._resubmitted :]:
+            answered = {news.query for news in actor.mind.inbox if isinstance(news, Arrival)}
+            for mode, active in actor.mind.active.items():
                 if active.query is not None and active.query.id not in answered:
-                    self._undispatched.append(Asking(agent.mind.instance, mode))
+                    self._undispatched.append(QueryRef(actor.mind.instance, mode))
         self._resubmitted = len(self.intake.resumed)
 
     async def _commit(self, tick: int, second: bool, game_state: bytes | None) -> None:
@@ -150,22 +150,24 @@ class Ticker:
         self.intake.check_open()
         if second and not arrivals:
             return
-        stage = self.intake.stage
+        scheduler = self.intake.scheduler
         for arrival in arrivals:
-            stage.feed(arrival)
+            scheduler.feed(arrival)
         if not second:
             self._upkeep.before_tick(tick)
-        self._deciding_on, self.intake.busy = (self.writer.last.serial + 1, stage.inputs), True
-        agents: list[Agent] = []
+        self._deciding_on, self.intake.busy = (self.writer.last.serial + 1, scheduler.inputs), True
+        actors: list[Actor] = []
         try:
             deadline = time.perf_counter() + (self._budget or 0)
-            for wave in stage.waves(tick, second, (lambda: time.perf_counter() < deadline) if self._budget else None):
-                for work, rounds in stage.decide(wave):
+            for wave in scheduler.waves(
+                tick, second, (lambda: time.perf_counter() < deadline) if self._budget else None
+            ):
+                for work, rounds in scheduler.decide(wave):
                     await self._hosts.run(work, rounds)
-                agents += wave
-            batch, aftermath = stage.finish()
+                actors += wave
+            batch, outgoing = scheduler.finish()
             decided = time.perf_counter()
-            self.writer.commit(batch, self.crowd, aftermath.told, game_state)
+            self.writer.commit(batch, self.crowd, outgoing.told, game_state)
             self.intake.has_news = False
         except BaseException as error:  # the minds are now ahead of the journal
             self.intake.stopped = error
@@ -173,27 +175,27 @@ class Ticker:
         finally:
             self.intake.release()
         counters = self.dispatcher.counters
-        counters.awake = counters.awake if second else len(agents)
+        counters.awake = counters.awake if second else len(actors)
         counters.commit_time = counters.commit_time * second + time.perf_counter() - decided
         self.batches = [*self.batches, batch] if second else [batch]
-        counters.stale_candidates += aftermath.stale
-        self._undispatched += aftermath.queries
+        counters.stale_candidates += outgoing.stale
+        self._undispatched += outgoing.queries
         self._dispatch()
-        self._logger.write(batch, aftermath.troubled)
-        if aftermath.troubled:
-            self._raise_faults(batch, agents)
+        self._logger.write(batch, outgoing.troubled)
+        if outgoing.troubled:
+            self._raise_faults(batch, actors)
 
     def _dispatch(self) -> None:
-        agents, queries = self.intake.stage.agents, self._undispatched
+        actors, queries = self.intake.scheduler.actors, self._undispatched
         while queries:  # Ctrl-C may strike an inline planner, and then the next call goes on from it
-            self.dispatcher.submit(agents[queries[0].instance], queries[0].mode)
+            self.dispatcher.submit(actors[queries[0].instance], queries[0].mode)
             queries.popleft()
         self.dispatcher.flush()
 
-    def _raise_faults(self, batch: Batch, agents: list[Agent]) -> None:
-        causes = {agent.mind.instance: agent.error for agent in agents if agent.error is not None}
-        for agent in agents:
-            agent.error = None
+    def _raise_faults(self, batch: Batch, actors: list[Actor]) -> None:
+        causes = {actor.mind.instance: actor.error for actor in actors if actor.error is not None}
+        for actor in actors:
+            actor.error = None
         for record in batch.records if self._strict else ():
             for entry in record.entries:
                 if isinstance(entry, Faulted):

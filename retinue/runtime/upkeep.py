@@ -1,34 +1,34 @@
 """Letting go of what nothing alive uses. Each finding is fed in as an input, so recovery and replay only follow it."""
 
-from retinue.agents.crowd import Crowd
-from retinue.agents.inputs import Forgotten, Lapsed
-from retinue.agents.mind import READY, SATISFIED, Mind
-from retinue.agents.stage import Stage
+from retinue.deciding.scheduler import Scheduler
 from retinue.runtime.logs import DecisionLogger
 from retinue.runtime.statics import Statics
+from retinue.state.crowd import Crowd
+from retinue.state.inputs import Forgotten, Lapsed
+from retinue.state.mind import READY, SATISFIED, Mind
 
 
 class Upkeep:
-    def __init__(self, stage: Stage, statics: Statics, logger: DecisionLogger) -> None:
-        self._stage, self._statics, self._logger = stage, statics, logger
-        dormant = [mind for mind in stage.crowd.minds.values() if mind.dormant and not mind.lapsed]
+    def __init__(self, scheduler: Scheduler, statics: Statics, logger: DecisionLogger) -> None:
+        self._scheduler, self._statics, self._logger = scheduler, statics, logger
+        dormant = [mind for mind in scheduler.crowd.minds.values() if mind.dormant and not mind.lapsed]
         self._dormant = sorted(dormant, key=lambda mind: (-mind.dormant_since, -mind.instance))
         self._most_outlines = 0
-        stage.commons.emptied.update(stage.crowd.deserted)
+        scheduler.shared.emptied.update(scheduler.crowd.deserted)
 
     def before_tick(self, tick: int) -> None:
-        crowd, commons = self._stage.crowd, self._stage.commons
+        crowd, shared = self._scheduler.crowd, self._scheduler.shared
         while self._dormant and tick - self._dormant[-1].dormant_since > crowd.settings.dormant_ticks:
             if (mind := self._dormant.pop()).dormant:
                 self._lapse(mind, tick)
         squads = tuple(
-            sorted(scope for scope in commons.emptied if scope in crowd.deserted and scope not in commons.members)
+            sorted(scope for scope in shared.emptied if scope in crowd.deserted and scope not in shared.members)
         )
-        commons.emptied.clear()
+        shared.emptied.clear()
         outlines = self._unused_outlines(crowd) if len(crowd.outlines) > self._most_outlines else ()
         statics = self._statics.unused(crowd) if crowd.statics and self._statics.is_due(tick) else ()
         if squads or statics or outlines:
-            self._stage.feed(Forgotten(squads, statics, outlines))
+            self._scheduler.feed(Forgotten(squads, statics, outlines))
 
     def unused(self, crowd: Crowd) -> Forgotten:
         """What a save can leave out."""
@@ -41,7 +41,7 @@ class Upkeep:
 
     def _lapse(self, mind: Mind, tick: int) -> None:
         claiming = {holding.mode for holding in mind.holdings} | mind.waits.keys()
-        is_limited = self._stage.crowd.settings.limits_capacity
+        is_limited = self._scheduler.crowd.settings.limits_capacity
         modes = tuple(
             path
             for path, active in mind.active.items()
@@ -49,6 +49,6 @@ class Upkeep:
             or (active.phase not in (READY, SATISFIED) and path in claiming)
         )
         if claiming or modes:
-            self._stage.feed(Lapsed(mind.instance, modes))
+            self._scheduler.feed(Lapsed(mind.instance, modes))
             text = f"has been dormant since tick {mind.dormant_since}, so what it held lapses; spawn it or remove it"
             self._logger.warn("lapsed", mind.npc, tick, text)

@@ -18,7 +18,7 @@ from retinue.model.pages import PAGE
 from retinue.model.steps import Step
 from retinue.planners.results import LONGEST_UNPACKED
 from retinue.trees.lean import FAILURE, RUNNING, SUCCESS, Lean
-from retinue.trees.progress import Attempt, Driver
+from retinue.trees.progress import Driver, StepRun
 from retinue.trees.reconciliation import Expected, divide_effects
 
 _SUCCEEDED = Outcome.SUCCEEDED
@@ -53,19 +53,19 @@ class StepLeaf(Lean, Behaviour):  # type: ignore[override]
         tree = self._tree()
         if tree is None or (driver := tree.driver) is None:  # ticked by a visitor, outside a round
             return RUNNING
-        attempt = driver.progress.attempt
-        if attempt is None and not driver.may_issue():
+        run = driver.progress.run
+        if run is None and not driver.may_issue():
             return RUNNING
         if (rules := self._rules) is None:
             rules = self._rules = driver.rules(self.step)
-        if attempt is None:
+        if run is None:
             return self._start(driver, rules)
-        if attempt.outcome is _SUCCEEDED:
-            return self._reconcile(driver, rules, attempt)
-        if attempt.outcome is None:
+        if run.outcome is _SUCCEEDED:
+            return self._reconcile(driver, rules, run)
+        if run.outcome is None:
             return self._watch(driver, rules)
-        detail = f": {attempt.reason}" if attempt.reason else ""
-        return self._fail(f"was reported as {attempt.outcome.value}{detail}")
+        detail = f": {run.reason}" if run.reason else ""
+        return self._fail(f"was reported as {run.outcome.value}{detail}")
 
     def _start(self, driver: Driver, rules: Rules) -> Status:
         if rules.requires and first_unmet(rules.requires, driver.facts) is not None:
@@ -88,20 +88,20 @@ class StepLeaf(Lean, Behaviour):  # type: ignore[override]
         if rules.during and (broken := first_unmet(rules.during, driver.facts)) is not None:
             return self._fail(f"runs only while {shortfall(broken, driver.facts)}")
         if rules.time_limit is not None:
-            assert driver.progress.attempt is not None
-            deadline = driver.progress.attempt.began + rules.time_limit
+            assert driver.progress.run is not None
+            deadline = driver.progress.run.began + rules.time_limit
             if driver.tick >= deadline:
                 return self._fail(f"ran out of its {rules.time_limit} ticks")
             driver.wake_at(deadline)
         return RUNNING
 
-    def _reconcile(self, driver: Driver, rules: Rules, attempt: Attempt) -> Status:
-        missing = first_unmet(attempt.proofs if rules.verify is None else rules.verify, driver.facts)
+    def _reconcile(self, driver: Driver, rules: Rules, run: StepRun) -> Status:
+        missing = first_unmet(run.proofs if rules.verify is None else rules.verify, driver.facts)
         if missing is None:
-            driver.finish(attempt)
+            driver.finish(run)
             return SUCCESS
-        if driver.tick < attempt.closed + driver.effect_ticks:
-            driver.wake_at(attempt.closed + driver.effect_ticks)
+        if driver.tick < run.closed + driver.effect_ticks:
+            driver.wake_at(run.closed + driver.effect_ticks)
             return RUNNING
         if not rules.repeat:
             return self._fail(f"was reported as a success without its effect {shortfall(missing, driver.facts)}")
@@ -152,7 +152,7 @@ class PlanTree(Lean, Sequence):  # type: ignore[override]
         self.driver = driver
         self.current_child = leaf = self.children[progress.index - self.span.start]
         try:
-            if progress.attempt is None or progress.attempt.outcome is None:
+            if progress.run is None or progress.run.outcome is None:
                 # Only a receipt can move the sequence on. Until then its status is its leaf's.
                 self.status = leaf.status = leaf.update()
             else:

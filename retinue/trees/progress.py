@@ -11,11 +11,11 @@ from retinue.model.conditions import Compare, Condition
 from retinue.model.declarations import Declaration
 from retinue.model.effects import Effect
 from retinue.model.steps import Step
-from retinue.model.view import Facts
+from retinue.model.view import View
 from retinue.trees.reconciliation import Expected
 
 
-class Attempt(Struct, array_like=True, gc=False):
+class StepRun(Struct, array_like=True, gc=False):
     """The step under way."""
 
     began: int
@@ -37,13 +37,13 @@ class Attempt(Struct, array_like=True, gc=False):
 
 class Progress(Protocol):
     index: int
-    attempt: Attempt | None
+    run: StepRun | None
 
 
 class Driver(Protocol):
     """One NPC's round, as a leaf sees it. A leaf changes nothing itself; it asks for each change."""
 
-    facts: Facts
+    facts: View
 
     @property
     def progress(self) -> Progress: ...
@@ -67,6 +67,6 @@ class Driver(Protocol):
 
     def repeat(self, step: Step) -> None: ...
 
-    def finish(self, attempt: Attempt) -> None: ...
+    def finish(self, run: StepRun) -> None: ...
 
     def wake_at(self, tick: int) -> None: ...

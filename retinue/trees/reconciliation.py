@@ -6,13 +6,13 @@ from typing import TypeAlias
 from retinue.model.conditions import Compare
 from retinue.model.declarations import Declaration
 from retinue.model.effects import Effect
-from retinue.model.view import Facts
+from retinue.model.view import View
 
 Expected: TypeAlias = tuple[tuple[Compare, ...], tuple[Effect, ...]]
 """The conditions that will prove a step's sensed effects, and its writes to owned facts."""
 
 
-def divide_effects(effects: Iterable[Effect], facts: Facts, declared: Mapping[str, Declaration]) -> Expected:
+def divide_effects(effects: Iterable[Effect], facts: View, declared: Mapping[str, Declaration]) -> Expected:
     """As the step begins. An assignment is proved by its value, and an increment by any movement in its direction."""
     proofs, writes = [], []
     for effect in effects:

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import msgspec
 
-from retinue.agents.crowd import Batch
 from retinue.journal.saves import Save
 from retinue.model.frames import Frame
+from retinue.state.crowd import Batch
 
 PINNED = Path(__file__).with_name("formats") / "stored_form.txt"
 

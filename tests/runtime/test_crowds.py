@@ -195,7 +195,7 @@ async def test_npcs_that_come_and_go_leave_nothing_behind(workers):
         machines, sizes = [], []
         for wave in range(3):
             for number in range(10):
-                machine = Machine(Mode("bell", when=[alarm]), *(node.mode for node in guard().top))
+                machine = Machine(Mode("bell", when=[alarm]), *guard().modes)
                 machines.append(weakref.ref(machine))
                 ai.spawn(f"g{number}", machine, enemy_seen=True, squad=str(wave)).sense(lambda _: None, every=7)
             await game.run(wave + 1)

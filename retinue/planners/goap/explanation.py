@@ -3,13 +3,13 @@
 from retinue.model.conditions import Compare, Condition, first_unmet, in_words, shortfall
 from retinue.model.effects import predict
 from retinue.model.values import Value, label, split_ref
-from retinue.model.view import Facts
+from retinue.model.view import View
 from retinue.planners.goap.heuristic import each_bit
 from retinue.planners.goap.search import Search
 from retinue.planners.results import NoPlan
 
 
-def explain(search: Search, snapshot: Facts) -> NoPlan:
+def explain(search: Search, snapshot: View) -> NoPlan:
     """Follow blocked achievers back from the goal, in the closest state that the search reached."""
     problem = search.problem
     closest = max(search.best, key=lambda state: (state[0] & problem.goal_bits).bit_count())
@@ -30,7 +30,7 @@ def _needs(chain: list[str]) -> str:
     return f"{chain[0]} needs{''.join(f' {link}, which needs' for link in chain[1:][-12:])}"
 
 
-def _trace(search: Search, bits: int, facts: Facts) -> tuple[list[str], Condition]:
+def _trace(search: Search, bits: int, facts: View) -> tuple[list[str], Condition]:
     problem = search.problem
     ever_true = 0
     for state_bits, _ in search.best:
@@ -57,7 +57,7 @@ def _trace(search: Search, bits: int, facts: Facts) -> tuple[list[str], Conditio
             return chain, check
 
 
-def _particulars(condition: Condition, facts: Facts) -> tuple[str | None, str, Value]:
+def _particulars(condition: Condition, facts: View) -> tuple[str | None, str, Value]:
     if isinstance(condition, Compare):
         return (
             label(condition.fact, condition.key),

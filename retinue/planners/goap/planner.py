@@ -14,7 +14,7 @@ from retinue.model.errors import DefinitionError
 from retinue.model.facts import Fact, declarations_of
 from retinue.model.reads import Read, reads_by_value, reads_of
 from retinue.model.values import Ref, ref_of
-from retinue.model.view import Facts
+from retinue.model.view import View
 from retinue.planners.goap.explanation import explain
 from retinue.planners.goap.grounding import Grounder
 from retinue.planners.goap.heuristic import Landmarks
@@ -51,10 +51,10 @@ class Goap:
     def solve(
         self, facts: Mapping[Any, object], goal: Iterable[ConditionLike], *, budget: int = DEFAULT_BUDGET
     ) -> Result:
-        """Plan with no runtime. Facts that are not given have their defaults."""
+        """Plan with no runtime. View that are not given have their defaults."""
         conditions = as_conditions(goal)
         declared = {found.name: found for found in declared_in(conditions)} | self.facts
-        return self.plan(Query(Facts(snapshot_of(facts, declared)), conditions, budget=budget, declared=declared))
+        return self.plan(Query(View(snapshot_of(facts, declared)), conditions, budget=budget, declared=declared))
 
     def check(self, goal: tuple[Condition, ...], tasks: tuple[Any, ...]) -> None:
         if tasks:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from retinue.model.conditions import Compare, Condition
 from retinue.model.effects import Effect
 from retinue.model.values import Ref, Value, ref_of, split_ref
-from retinue.model.view import Facts
+from retinue.model.view import View
 from retinue.planners.goap.grounding import Ground, Grounder
 
 
@@ -31,7 +31,7 @@ class Atom:
     def holds_for(self, value: Value) -> bool:
         """Only for an atom with one ref."""
         fact, key = split_ref(self.refs[0])
-        return self.condition.holds(Facts({fact: value if key is None else {key: value}}))
+        return self.condition.holds(View({fact: value if key is None else {key: value}}))
 
 
 def is_indexable(value: Value) -> bool:

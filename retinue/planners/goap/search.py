@@ -8,7 +8,7 @@ from heapq import heappop, heappush
 
 from retinue.model.conditions import first_unmet
 from retinue.model.values import split_ref
-from retinue.model.view import Facts
+from retinue.model.view import View
 from retinue.planners.goap.heuristic import Landmarks, reachable
 from retinue.planners.goap.moves import Move, applicable, indexed
 from retinue.planners.goap.problem import Operator, Problem
@@ -32,7 +32,7 @@ _SCANS = 4000
 
 
 class Search:
-    def __init__(self, problem: Problem, landmarks: dict[int, Landmarks], snapshot: Facts) -> None:
+    def __init__(self, problem: Problem, landmarks: dict[int, Landmarks], snapshot: View) -> None:
         """`landmarks` holds those of the problem's earlier searches, by what was within reach."""
         self.problem = problem
         self.view = StateFacts(problem, snapshot)

@@ -3,18 +3,18 @@
 from typing import TypeAlias
 
 from retinue.model.values import Keyed, Value, split_ref
-from retinue.model.view import Facts
+from retinue.model.view import View
 from retinue.planners.goap.problem import Operator, Problem
 
 State: TypeAlias = tuple[int, tuple[Value, ...]]
 
 
-class StateFacts(Facts):
+class StateFacts(View):
     """The snapshot, overlaid with the slots of whichever state was last assigned to `slot_values`."""
 
     __slots__ = ("_slots", "_snapshot", "slot_values")
 
-    def __init__(self, problem: Problem, snapshot: Facts) -> None:
+    def __init__(self, problem: Problem, snapshot: View) -> None:
         super().__init__(snapshot.untracked, snapshot.statics)
         self._slots = problem.slots
         self._snapshot = snapshot
@@ -32,7 +32,7 @@ class StateFacts(Facts):
 
     def apart(self) -> "StateFacts":
         twin = StateFacts.__new__(StateFacts)
-        Facts.__init__(twin, self.untracked, self.statics)
+        View.__init__(twin, self.untracked, self.statics)
         twin._slots, twin._snapshot, twin.slot_values = self._slots, self._snapshot, self.slot_values
         return twin
 

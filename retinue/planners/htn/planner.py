@@ -11,7 +11,7 @@ from retinue.model.errors import DefinitionError
 from retinue.model.facts import Fact, declarations_of
 from retinue.model.steps import Call, Step
 from retinue.model.values import split_ref
-from retinue.model.view import Facts
+from retinue.model.view import View
 from retinue.planners.htn.derivation import Handles, derive_step, derive_steps
 from retinue.planners.htn.explanation import explain
 from retinue.planners.htn.language import Domain, Function, Multigoal, State, tuples
@@ -25,7 +25,7 @@ from retinue.planners.results import OutOfBudget, Plan, Result
 class Htn:
     """Decomposes a task list with a GTPyhop domain's methods, trying each in turn until one leads to a plan.
 
-    facts: the state variables, as Facts, or as a GTPyhop State whose values become the defaults.
+    facts: the state variables, as View, or as a GTPyhop State whose values become the defaults.
     actions: rules such as `during` and `time_limit` for the operators of the same names.
     cacheable: set False if the domain depends on more than the state and its arguments.
     """
@@ -78,7 +78,7 @@ class Htn:
         _mark_read(space, query.facts)
         return result
 
-    def revise(self, step: Step, facts: Facts) -> Step | None:
+    def revise(self, step: Step, facts: View) -> Step | None:
         """What an operator read may have changed harmlessly. The operator is the judge, so it runs again."""
         base, handles = self._base(facts)
         space = Workspace(base)
@@ -99,7 +99,7 @@ class Htn:
             return Plan(tuple([Step(action[0], action[1:]) for action in actions]), len(actions))
         return Plan(tuple(derive_steps(actions, self.domain.operators, dict(space.base), handles)), len(actions))
 
-    def _base(self, facts: Facts) -> tuple[dict[str, Any], Handles]:
+    def _base(self, facts: View) -> tuple[dict[str, Any], Handles]:
         """The facts as the domain expects them, and the hashes that static data replaced."""
         base = dict(facts.untracked)
         for name, shape in self._shapes.items():
@@ -110,7 +110,7 @@ class Htn:
         return base | {name: facts.statics[handle] for name, handle in handles.items()}, handles
 
 
-def _mark_read(space: Workspace, facts: Facts) -> None:
+def _mark_read(space: Workspace, facts: View) -> None:
     for ref in space.refs_read(facts.untracked):
         facts.read(*split_ref(ref))
 

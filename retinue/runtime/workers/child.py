@@ -20,9 +20,9 @@ from typing import Any, NamedTuple
 import psutil
 
 from retinue.model.values import Value
-from retinue.planners.brief import Answer, Brief, Request
 from retinue.planners.cache import PlanCache
 from retinue.planners.results import Broken
+from retinue.planners.solver import Answer, Request, Solver
 from retinue.runtime.workers import wire
 from retinue.runtime.workers.reaper import kill_children
 
@@ -33,8 +33,8 @@ _NUDGES_TO_GIVE_UP = 3
 
 
 class Delivery(NamedTuple):
-    briefs: dict[int, bytes]
-    dropped_briefs: list[int]
+    solvers: dict[int, bytes]
+    dropped_solvers: list[int]
     statics: dict[str, Value]
     dropped_statics: list[str]
     requests: list[tuple[int, Request]]
@@ -77,28 +77,28 @@ class _Child:
     def __init__(self, connection: Connection, cache_size: int) -> None:
         self._connection = connection
         self._blobs: dict[int, bytes] = {}
-        self._briefs: dict[int, Brief | Answer] = {}
+        self._solvers: dict[int, Solver | Answer] = {}
         self._statics: dict[str, Value] = {}
         self._cache = PlanCache(cache_size)
         self._answers: list[Answer] = []
         self._listening = False
 
     def take_in(self, delivery: Delivery) -> list[tuple[int, Request]]:
-        for key in delivery.dropped_briefs:
+        for key in delivery.dropped_solvers:
             del self._blobs[key]
-            self._briefs.pop(key, None)
-        self._blobs |= delivery.briefs
+            self._solvers.pop(key, None)
+        self._blobs |= delivery.solvers
         for handle in delivery.dropped_statics:
             del self._statics[handle]
         self._statics |= delivery.statics
         for key, _ in delivery.requests:
-            if key not in self._briefs:
-                self._briefs[key] = unpack(self._blobs[key])
+            if key not in self._solvers:
+                self._solvers[key] = unpack(self._blobs[key])
         return delivery.requests
 
     def answer(self, requests: list[tuple[int, Request]]) -> Reply:
         self._listening = True
-        for answer in answer_some(requests, self._briefs, self._statics, self._cache):
+        for answer in answer_some(requests, self._solvers, self._statics, self._cache):
             self._answers.append(answer)
             if not self._listening:
                 break
@@ -121,7 +121,7 @@ class _ExpressChild(_Child):
 
     def answer(self, requests: list[tuple[int, Request]]) -> Reply:
         self._connection.send(Reply([], searching=True))
-        answers = answer_some(requests, self._briefs, self._statics, PlanCache(0))
+        answers = answer_some(requests, self._solvers, self._statics, PlanCache(0))
         for key, _ in requests:
             self._nudges, answer = 0, None
             with contextlib.suppress(_GivenUp):
@@ -129,7 +129,7 @@ class _ExpressChild(_Child):
                 answer = next(answers, None)
                 self._listening = False
             if self._nudges >= _NUDGES_TO_GIVE_UP:  # even if the planner caught that
-                del self._briefs[key]  # this copy of it was stopped in mid-step
+                del self._solvers[key]  # this copy of it was stopped in mid-step
                 return Reply(self._take_answers(), gave_up=True)
             if answer is None:
                 break
@@ -146,19 +146,19 @@ class _ExpressChild(_Child):
 
 def answer_some(
     requests: Iterable[tuple[Any, Request]],
-    briefs: Mapping[Any, Brief | Answer],
+    solvers: Mapping[Any, Solver | Answer],
     statics: dict[str, Value],
     cache: PlanCache,
 ) -> Iterator[Answer]:
     stop = time.monotonic() + SLICE_SECONDS
     for key, request in requests:
-        brief = briefs[key]
-        yield brief if isinstance(brief, Answer) else cache.answer(brief, request, statics)
+        solver = solvers[key]
+        yield solver if isinstance(solver, Answer) else cache.answer(solver, request, statics)
         if time.monotonic() > stop:
             break
 
 
-def unpack(blob: bytes) -> Brief | Answer:
+def unpack(blob: bytes) -> Solver | Answer:
     try:
         return pickle.loads(blob)  # type: ignore[no-any-return]
     except Exception as error:

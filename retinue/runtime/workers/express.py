@@ -76,9 +76,9 @@ class ExpressLane:
 
 def _likeliest_to_be_quick(running: list[Job], waiting: list[Job]) -> list[Job]:
     """The untried first. Among them, those whose planner has not been slow, and then the newest."""
-    slow = {job.brief for job in running} | {job.brief for job in waiting if job.sampled}
+    slow = {job.solver for job in running} | {job.solver for job in waiting if job.sampled}
     eligible = (job for job in waiting if job.sampled < _LONGEST_TRY and job.needs_work)
     jobs = nsmallest(
-        _BATCH, eligible, key=lambda job: (job.sampled, job.brief in slow, not job.urgent, -job.dispatched)
+        _BATCH, eligible, key=lambda job: (job.sampled, job.solver in slow, not job.urgent, -job.dispatched)
     )
-    return [job for job in jobs if not job.sampled and job.brief is jobs[0].brief] or jobs[:1]
+    return [job for job in jobs if not job.sampled and job.solver is jobs[0].solver] or jobs[:1]

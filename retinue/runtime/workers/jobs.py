@@ -2,9 +2,9 @@
 
 from msgspec import Struct
 
-from retinue.agents.mind import PLANNING, Mind, OpenQuery
-from retinue.planners.brief import Answer, Brief, Request
 from retinue.planners.results import Broken
+from retinue.planners.solver import Answer, Request, Solver
+from retinue.state.mind import PLANNING, Mind, OpenQuery
 
 MAX_ATTEMPTS = 3
 
@@ -13,7 +13,7 @@ class Job(Struct, eq=False):
     mind: Mind
     mode: str
     query: OpenQuery
-    brief: Brief
+    solver: Solver
     request: Request
     urgent: bool
     dispatched: float

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import Protocol
 
 from retinue.model.values import Value
-from retinue.planners.brief import Answer
 from retinue.planners.cache import PlanCache
+from retinue.planners.solver import Answer
 from retinue.runtime.workers.jobs import Job
 
 
@@ -34,7 +34,7 @@ class ThreadWorker:
         pass
 
     def run(self, jobs: list[Job]) -> Iterator[tuple[list[Answer], bool]]:
-        yield [self._cache.answer(job.brief, job.request, self._statics) for job in jobs], False
+        yield [self._cache.answer(job.solver, job.request, self._statics) for job in jobs], False
 
     def stop(self) -> None:
         pass

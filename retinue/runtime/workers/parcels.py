@@ -13,9 +13,9 @@ from weakref import WeakKeyDictionary
 import cloudpickle
 
 from retinue.model.errors import UsageError
-from retinue.planners.brief import Brief
+from retinue.planners.solver import Solver
 
-MAX_BRIEFS = 1024
+MAX_SOLVERS = 1024
 """A worker that has this many is made to forget them."""
 
 
@@ -38,20 +38,20 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 
 class Parcels:
-    """Each brief, pickled once with its lambdas and closures."""
+    """Each solver, pickled once with its lambdas and closures."""
 
     def __init__(self) -> None:
-        self._packed: WeakKeyDictionary[Brief, Parcel] = WeakKeyDictionary()
+        self._packed: WeakKeyDictionary[Solver, Parcel] = WeakKeyDictionary()
         self._keys = itertools.count()
 
-    def pack(self, brief: Brief, mode: str) -> Parcel:
-        if brief not in self._packed:
+    def pack(self, solver: Solver, mode: str) -> Parcel:
+        if solver not in self._packed:
             try:
-                _Pickler(blob := io.BytesIO()).dump(brief)
+                _Pickler(blob := io.BytesIO()).dump(solver)
             except Exception as error:
                 raise UsageError(
-                    f"the {type(brief.planner).__name__} planner of mode {mode!r} cannot be sent to a worker process "
+                    f"the {type(solver.planner).__name__} planner of mode {mode!r} cannot be sent to a worker process "
                     f'({error}). Keep locks, files and sockets out of it, or open the runtime with workers="thread"'
                 ) from error
-            self._packed[brief] = Parcel(next(self._keys), blob.getvalue())
-        return self._packed[brief]
+            self._packed[solver] = Parcel(next(self._keys), blob.getvalue())
+        return self._packed[solver]

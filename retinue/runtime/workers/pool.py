@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from retinue.model.errors import RetinueError
-from retinue.planners.brief import Answer
+from retinue.planners.solver import Answer
 from retinue.runtime.workers.backlog import Backlog
 from retinue.runtime.workers.jobs import MAX_ATTEMPTS, Job, given_up
 from retinue.runtime.workers.kinds import Worker

@@ -17,11 +17,11 @@ from loky.backend import get_context
 
 from retinue.model.streams import standard_streams
 from retinue.model.values import Value
-from retinue.planners.brief import Answer
+from retinue.planners.solver import Answer
 from retinue.runtime.workers import child, reaper
 from retinue.runtime.workers.child import Delivery, Reply
 from retinue.runtime.workers.jobs import Job
-from retinue.runtime.workers.parcels import MAX_BRIEFS, Parcel, Parcels
+from retinue.runtime.workers.parcels import MAX_SOLVERS, Parcel, Parcels
 from retinue.runtime.workers.wire import Unpacker
 
 _NUDGE_SECONDS = 0.002
@@ -87,7 +87,7 @@ class ProcessWorker:
 
     def __init__(self, launcher: Launcher, statics: dict[str, Value], cache_size: int, parcels: Parcels) -> None:
         self._launcher, self._statics, self._cache_size, self._parcels = launcher, statics, cache_size, parcels
-        self._sent_briefs: dict[int, ref[Parcel]] = {}
+        self._sent_solvers: dict[int, ref[Parcel]] = {}
         self._sent_statics: set[str] = set()
         self._unpacker = Unpacker()
         self._lock = threading.Lock()
@@ -121,19 +121,19 @@ class ProcessWorker:
             self._stopped = True
 
     def _send(self, jobs: list[Job]) -> None:
-        parcels, sent = [self._parcels.pack(job.brief, job.mode) for job in jobs], self._sent_briefs
-        dropped_briefs = []
+        parcels, sent = [self._parcels.pack(job.solver, job.mode) for job in jobs], self._sent_solvers
+        dropped_solvers = []
         if any(parcel.key not in sent for parcel in parcels):
-            dropped_briefs = [key for key, parcel in sent.items() if parcel() is None or len(sent) >= MAX_BRIEFS]
-        for key in dropped_briefs:
+            dropped_solvers = [key for key, parcel in sent.items() if parcel() is None or len(sent) >= MAX_SOLVERS]
+        for key in dropped_solvers:
             del sent[key]
-        briefs = {parcel.key: parcel.blob for parcel in parcels if parcel.key not in sent}
+        solvers = {parcel.key: parcel.blob for parcel in parcels if parcel.key not in sent}
         sent.update((parcel.key, ref(parcel)) for parcel in parcels)
         statics: Mapping[str, Value] = self._statics.copy()  # the game's thread changes it
         had, self._sent_statics = self._sent_statics, set(statics)
         new_statics = {handle: data for handle, data in statics.items() if handle not in had}
         requests = [(parcel.key, job.request) for parcel, job in zip(parcels, jobs, strict=True)]
-        self._connection.send(Delivery(briefs, dropped_briefs, new_statics, list(had - self._sent_statics), requests))
+        self._connection.send(Delivery(solvers, dropped_solvers, new_statics, list(had - self._sent_statics), requests))
 
     def _receive(self, seconds: float | None = None) -> Reply | None:
         """On Windows, the pipe of a process that died before it had taken its end never closes."""

@@ -9,11 +9,11 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor, Future
 
 from retinue.model.values import Value
-from retinue.planners.brief import Answer, Request
 from retinue.planners.cache import PlanCache
+from retinue.planners.solver import Answer, Request
 from retinue.runtime.workers.child import answer_some, unpack
 from retinue.runtime.workers.jobs import Job
-from retinue.runtime.workers.parcels import MAX_BRIEFS, Parcels
+from retinue.runtime.workers.parcels import MAX_SOLVERS, Parcels
 
 _SPARE_STATICS = 4
 """Kept beside a task's own, for other runtimes that use the executor."""
@@ -32,13 +32,13 @@ class ExecutorWorker:
         pass
 
     def run(self, jobs: list[Job]) -> Iterator[tuple[list[Answer], bool]]:
-        parcels = [self._parcels.pack(job.brief, job.mode) for job in jobs]
+        parcels = [self._parcels.pack(job.solver, job.mode) for job in jobs]
         requests = [(parcel.digest, job.request) for parcel, job in zip(parcels, jobs, strict=True)]
         statics = dict(self._statics)
         answers = self._submit(requests, list(statics), None)
         if answers is None:
-            briefs = {parcel.digest: parcel.blob for parcel in parcels}
-            answers = self._submit(requests, list(statics), briefs | statics)
+            solvers = {parcel.digest: parcel.blob for parcel in parcels}
+            answers = self._submit(requests, list(statics), solvers | statics)
         assert answers is not None
         yield answers, False
 
@@ -64,7 +64,7 @@ class _Task:
 
     def __call__(self) -> list[Answer] | None:
         kept = vars(_KEPT)
-        if len(kept) > MAX_BRIEFS:
+        if len(kept) > MAX_SOLVERS:
             kept.clear()
         for unused in [name for name in kept if name.startswith("static:") and name not in self._handles][
             :-_SPARE_STATICS
@@ -73,7 +73,7 @@ class _Task:
         for name, content in (self._data or {}).items():
             if name not in kept:
                 kept[name] = content if name in self._handles else unpack(content)
-        if not all(name in kept for name in (*self._handles, *(brief for brief, _ in self._requests))):
+        if not all(name in kept for name in (*self._handles, *(solver for solver, _ in self._requests))):
             return None
         cache = kept.setdefault(f"cache of {self._cache_size}", PlanCache(self._cache_size))
         return list(answer_some(self._requests, kept, {handle: kept[handle] for handle in self._handles}, cache))

@@ -10,8 +10,8 @@ from typing import TypeAlias
 
 from msgspec.structs import replace
 
-from retinue.planners.brief import Answer
 from retinue.planners.results import Plan
+from retinue.planners.solver import Answer
 
 Packed: TypeAlias = tuple[Answer, bytes | None]
 _PLANS_KEPT = 256

@@ -5,9 +5,9 @@ from concurrent.futures import Executor
 from functools import partial
 
 from retinue.model.values import Value
-from retinue.runtime.options import Planning
 from retinue.runtime.workers.express import ExpressLane
 from retinue.runtime.workers.kinds import ThreadWorker, Worker
+from retinue.runtime.workers.options import Planning
 from retinue.runtime.workers.parcels import Parcels
 from retinue.runtime.workers.pool import START_SECONDS, Pool
 from retinue.runtime.workers.processes import ExpressWorker, Launcher, ProcessWorker

@@ -1,0 +1,1 @@
+"""The deciding core, which does no I/O. Read `round.py` first."""

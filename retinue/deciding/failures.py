@@ -1,0 +1,78 @@
+"""The failure budget: counting a mode's failures, shutting its gate, and opening it again."""
+
+from collections.abc import Iterable
+
+from retinue.deciding.claims import blocking_places, wait_for
+from retinue.deciding.round import Round
+from retinue.machines.nodes import Node
+from retinue.machines.transitions import GAVE_UP
+from retinue.model.actions import rules_of
+from retinue.model.reads import Read, distinct, renew
+from retinue.model.steps import Step
+from retinue.model.values import Value
+from retinue.state.entries.plans import Absorbed, Failed, Forgiven, Reopened
+from retinue.state.mind import EXECUTING, FailureBudget, Mind
+
+
+def is_shut(mind: Mind, path: str) -> bool:
+    return path in mind.failures and mind.failures[path].shut_until is not None
+
+
+def fail(
+    round: Round,
+    node: Node,
+    reason: str,
+    reads: Iterable[Read] = (),
+    *,
+    step: Step | None = None,
+    shut: bool = False,
+) -> None:
+    """Count one failure. `reads` is what it depended on; `shut` spends the whole budget at once."""
+    settings, tick = round.settings, round.tick
+    before = round.mind.failures.get(node.path) or FailureBudget("", 0, (), (), (), 0, 0, None)
+    avoid = before.avoid if step is None or step.call in before.avoid else (*before.avoid, step.call)
+    own, own_until = before.own, before.own_until
+    if touched := _own_doing(round, node):
+        own, own_until = touched, tick + settings.cancel_ticks
+    failures, cooldown, shut_until = before.failures + 1, before.cooldown, None
+    if shut or failures >= settings.max_failures:
+        cooldown = min(cooldown * 2 or settings.cooldown, max(settings.max_cooldown, settings.cooldown))
+        shut_until = tick + cooldown
+    relevant = distinct(renew(reads, round.facts))
+    avoid = avoid[-settings.max_failures :]
+    round.emit(Failed(node.path, reason, failures, relevant, avoid, own, own_until, cooldown, shut_until))
+    if node.claims or round.mind.waits:
+        wait_for(round, node.path, blocking_places(round, relevant))
+    round.unsettled = True
+    if shut_until is not None and node.path in round.mind.active:
+        round.announce(node, GAVE_UP)
+
+
+def review_failures(round: Round) -> None:
+    """Forgive failures whose causes have changed from outside, and end the cooldowns that are over."""
+    for path, budget in list(round.mind.failures.items()):
+        if moved := [read for read in budget.reads if read.moved(round.facts)]:
+            own = _own_doing(round, round.chart.nodes[path])
+            own += budget.own if round.tick <= budget.own_until else ()
+            if outside := next((read for read in moved if not _among(read, own)), None):
+                round.emit(Forgiven(path, f"{outside} has changed"))
+                continue
+            round.emit(Absorbed(path, renew(budget.reads, round.facts)))
+        if budget.shut_until is not None:
+            if round.tick >= budget.shut_until:
+                round.emit(Reopened(path))
+            else:
+                round.wake_at(budget.shut_until)
+
+
+def _own_doing(round: Round, node: Node) -> tuple[tuple[str, Value], ...]:
+    """The facts among the effects of the open step and of the one just closed."""
+    active = round.mind.active.get(node.path)
+    if active is None or active.phase is not EXECUTING or active.plan is None:
+        return ()
+    steps = active.plan.steps[max(active.index - 1, 0) : active.index + (active.run is not None)]
+    return tuple((effect.fact, effect.key) for step in steps for effect in rules_of(step, node.mode.actions).effects)
+
+
+def _among(read: Read, places: Iterable[tuple[str, Value]]) -> bool:
+    return any(fact == read.fact and (key == read.key or None in (key, read.key)) for fact, key in places)

@@ -1,0 +1,65 @@
+"""Obeying the game: suspension, and orders that outrank the NPC's own choices."""
+
+from retinue.deciding.failures import is_shut
+from retinue.deciding.modes import leave
+from retinue.deciding.round import Round
+from retinue.state.entries.orders import Dismissed, Ordered, Paused, Resumed, Suspended
+from retinue.state.entries.plans import Dropped
+from retinue.state.mind import EXECUTING, READY, SATISFIED, Directive
+
+
+def obey(round: Round, directive: Directive) -> None:
+    mind = round.mind
+    match directive.verb:
+        case "suspend":
+            round.emit(Suspended())
+            for command in list(mind.commands):
+                round.cancel(command)
+            for path, active in mind.active.items():
+                node = round.chart.nodes.get(path)
+                if active.phase is EXECUTING and node and node.solver is None and not node.claims:
+                    round.emit(Paused(path))
+                elif active.phase not in (READY, SATISFIED):
+                    round.emit(Dropped(path, "the NPC is suspended"))
+        case "resume":
+            round.emit(Resumed())
+        case "order":
+            _dismiss(round, "there is a new one")
+            round.emit(Ordered(directive.mode))
+            if directive.mode in mind.active:
+                leave(round, directive.mode, "it is ordered afresh")
+        case "dismiss":
+            _dismiss(round, "the game has withdrawn it", always=True)
+
+
+def review_order(round: Round, order: str) -> str | None:
+    """End an order that is done or cannot be done, and return its mode, which `stand_down` is then to leave."""
+    mind = round.mind
+    if (node := round.chart.nodes.get(order)) is None:
+        reason = f"the machine no longer has {order}"
+    elif any(is_shut(mind, step.path) for step in node.lineage):
+        reason = f"it has given {order} up"
+    elif order in mind.active and node.children and not any(child.path in mind.active for child in node.children):
+        reason = f"no child of {order} is eligible"
+    elif (work := round.work_inside(node)) and all(work):
+        reason = f"{order} is done"
+    else:
+        return None
+    round.emit(Dismissed(reason))
+    return order
+
+
+def stand_down(round: Round, order: str) -> None:
+    """Leave what only the order was keeping active, so that conditions choose again."""
+    node = round.chart.nodes.get(order)
+    lineage = node.lineage if node is not None and order in round.mind.active else ()
+    if held := next((step for step in lineage if step.mode.manual or round.mind.active[step.path].overruled), None):
+        leave(round, held.path, "the order has ended")
+
+
+def _dismiss(round: Round, reason: str, always: bool = False) -> None:
+    order = round.mind.order
+    if order is not None or always:
+        round.emit(Dismissed(reason))
+    if order is not None:
+        stand_down(round, order)

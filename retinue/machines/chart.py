@@ -1,0 +1,139 @@
+"""A machine as the core runs it: checked and linked once, and shared by every NPC that runs it."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from hashlib import blake2b
+
+import msgspec
+
+from retinue.machines.modes import Mode
+from retinue.machines.nodes import Edge, Node
+from retinue.machines.outline import Outline, outline_of
+from retinue.machines.transitions import CHOOSE
+from retinue.model.conditions import as_conditions, declared_in
+from retinue.model.declarations import Declaration, by_name
+from retinue.model.errors import DefinitionError, UsageError, suggest
+from retinue.model.facts import Fact, declarations_of
+from retinue.model.operands import Operand
+from retinue.planners.results import Plan, packed_if_long
+from retinue.planners.solver import Solver
+from retinue.planners.validation import storable_steps
+
+MAX_NESTING = 32
+
+
+class Chart:
+    def __init__(self, modes: Iterable[Mode] = (), facts: Iterable[Fact] = ()) -> None:
+        self.nodes: dict[str, Node] = {}
+        self.top = self._place(modes, None, 1)
+        found = (declaration for node in self.nodes.values() for declaration in _declarations(node.mode))
+        self.facts = by_name([*declarations_of(facts), *found])
+        self.personal = {name: declaration for name, declaration in self.facts.items() if not declaration.shared}
+        self.sensed = {name: declaration for name, declaration in self.personal.items() if not declaration.owned}
+        self.shared = tuple(declaration for declaration in self.facts.values() if declaration.shared)
+        self.remembers = len(self.sensed) < len(self.personal)
+        self.scores_parents = any(node.mode.score and node.children for node in self.nodes.values())
+        self.claims = any(node.claims for node in self.nodes.values())
+        self.claims_directly = any(node.claims and node.mode.planner is None for node in self.nodes.values())
+        for node in self.nodes.values():
+            try:
+                self._link(node)
+            except (DefinitionError, UsageError) as error:
+                raise DefinitionError(f"mode {node.path!r}: {error}") from None
+        self.has_timers = any(node.timed for node in self.nodes.values())
+        self._check_reachable(self.top)
+
+    @cached_property
+    def outline(self) -> Outline:
+        return outline_of(self.nodes.values(), self.shared)
+
+    @cached_property
+    def key(self) -> str:
+        """The same for machines with the same outline."""
+        return blake2b(msgspec.msgpack.encode(self.outline), digest_size=6).hexdigest()
+
+    def find(self, name: str) -> Node:
+        """A mode by its path, or by the end of its path if only one fits."""
+        if name in self.nodes:
+            return self.nodes[name]
+        matches = [node for path, node in self.nodes.items() if path.endswith(f"/{name}")]
+        if len(matches) > 1:
+            raise UsageError(f"{name!r} could mean {' or '.join(node.path for node in matches)}; give the path")
+        if not matches:
+            raise UsageError(f"there is no mode {name!r}. {suggest(name, {n.mode.name for n in self.nodes.values()})}")
+        return matches[0]
+
+    def _place(self, modes: Iterable[Mode], parent: Node | None, depth: int) -> list[Node]:
+        placed: list[Node] = []
+        for mode in modes:
+            if not isinstance(mode, Mode):
+                raise DefinitionError(f"a Machine takes modes as separate arguments, not {mode!r}")
+            if depth > MAX_NESTING:
+                raise DefinitionError(f"modes may be nested {MAX_NESTING} deep at most")
+            path = f"{parent.path}/{mode.name}" if parent else mode.name
+            if path in self.nodes:
+                raise DefinitionError(f"two sibling modes are named {path!r}")
+            node = self.nodes[path] = Node(mode, path, parent)
+            node.children = self._place(mode.children, node, depth + 1)
+            node.regions = [child.siblings for child in node.children[: None if mode.parallel else 1]]
+            node.siblings, node.rank = ([node], 0) if parent and parent.mode.parallel else (placed, len(placed))
+            node.claims = any(action.claims for action in mode.actions.values())
+            node.watchful = bool(mode.goal) or any(action.is_watched for action in mode.actions.values())
+            placed.append(node)
+        return placed
+
+    def _link(self, node: Node) -> None:
+        mode = node.mode
+        for transition in mode.on:
+            target = None if transition.to is None or transition.to == CHOOSE else self.find(transition.to)
+            edge = Edge(transition, str(transition), target)
+            if transition.event is not None:
+                node.on_event.setdefault(transition.event, []).append(edge)
+                continue
+            while any(other.key == edge.key for other in node.timed):
+                edge.key += "'"
+            node.timed.append(edge)
+        steps = storable_steps(mode.steps, self.facts, mode.actions)
+        for step in steps:
+            if step.name in mode.actions:
+                mode.actions[step.name].rules(step.args)
+        node.fixed_plan = packed_if_long(Plan(steps, 0, ()), mode.actions)
+        if mode.planner is not None:
+            node.solver = Solver(mode.planner, mode.goal, mode.tasks, mode.actions, self.facts)
+
+    def _check_reachable(self, siblings: list[Node]) -> None:
+        targets = {
+            ancestor
+            for node in self.nodes.values()
+            for edges in (node.timed, *node.on_event.values())
+            for edge in edges
+            if edge.target is not None
+            for ancestor in edge.target.lineage
+        }
+        for level in (siblings, *(region for node in self.nodes.values() for region in node.regions)):
+            always: Node | None = None
+            for node in level:
+                mode = node.mode
+                if always is not None and node not in targets and not mode.manual and not mode.safe:
+                    raise DefinitionError(
+                        f"mode {node.path!r} can never be chosen: {always.path!r} comes first and is always "
+                        "eligible. Put it earlier, lead to it with a transition, or make it manual=True"
+                    )
+                if not (mode.when or mode.score or mode.manual or mode.children or (mode.works and not mode.safe)):
+                    always = always or node
+
+
+def _declarations(mode: Mode) -> Iterator[Declaration]:
+    yield from declared_in([*mode.when, *mode.goal, *(c for transition in mode.on for c in transition.when)])
+    planner_facts: Iterable[Fact] | Mapping[str, Declaration] = getattr(mode.planner, "facts", ())
+    yield from declarations_of(planner_facts)
+    operands = [mode.scored_by, *(transition.ticks for transition in mode.on)]
+    yield from (operand.declaration for operand in operands if isinstance(operand, Operand))
+    for action in mode.actions.values():
+        yield from action.facts.values()
+    for step in mode.steps:
+        yield from declared_in(as_conditions(step.requires))
+        yield from (found for effect in step.effects for found in effect.declarations())
+    for task in mode.tasks:
+        if isinstance(task, tuple):
+            yield from (part.declaration for part in task if isinstance(part, Operand))

@@ -1,0 +1,132 @@
+"""`Mode`: one state of a machine, as the user writes it."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from retinue.machines.hooks import Hook, check_hook
+from retinue.machines.transitions import Transition
+from retinue.model.actions import Action, action_behind, action_table
+from retinue.model.conditions import ConditionLike, as_conditions
+from retinue.model.errors import DefinitionError
+from retinue.model.operands import Operand
+from retinue.model.steps import Step
+from retinue.model.values import freeze
+from retinue.model.view import Facts
+from retinue.planners.protocol import Planner
+
+
+class Mode:
+    """A state. Among siblings, the first that is eligible is active.
+
+    when: it is eligible only while these hold.
+    children: nested modes. It is eligible only while one of them is.
+    goal, tasks, planner: what to plan for, and who plans it.
+    do: steps to run with no planner, or a hook that returns them.
+    loop: start the tasks or steps again when they end.
+    actions: rules for steps that the planner does not declare.
+    on: transitions. on_enter, on_exit: hooks.
+    manual: only a transition or an order enters it.
+    score: a fact, or a function of the facts. Of neighbours with scores, the best above 0 is chosen.
+    commitment: the share by which a rival must outscore it before it has finished.
+    parallel: all its eligible children are active at once, each with its own plan.
+    urgent: its queries go ahead of others when the workers are busy.
+    safe: the fallback. It has no conditions and no goal, so it is always eligible.
+    budget: expansions for each search, in place of the runtime's setting.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        when: Iterable[ConditionLike] = (),
+        children: Iterable["Mode"] = (),
+        goal: Iterable[ConditionLike] = (),
+        tasks: Iterable[Any] = (),
+        planner: Planner | None = None,
+        do: Iterable[Step | Action] | Hook | None = None,
+        loop: bool = False,
+        actions: Iterable[Action] = (),
+        on: Iterable[Transition] = (),
+        on_enter: Hook | None = None,
+        on_exit: Hook | None = None,
+        manual: bool = False,
+        safe: bool = False,
+        budget: int | None = None,
+        score: Operand | Callable[[Facts], float] | None = None,
+        commitment: float = 0.5,
+        parallel: bool = False,
+        urgent: bool = False,
+    ) -> None:
+        if not isinstance(name, str) or name in ("", "..") or "/" in name:
+            raise DefinitionError(f"a mode's name is a string with no '/' in it, not {name!r}")
+        self.name = name = freeze(name)
+        self.planner = planner
+        self.loop, self.manual, self.safe, self.budget = loop, manual, safe, budget
+        self.scored_by = score if isinstance(score, Operand) else None
+        self.score = (lambda facts: facts[score] or 0) if isinstance(score, Operand) else score
+        self.commitment, self.parallel, self.urgent = commitment, parallel, urgent
+        try:
+            self.when = as_conditions(when)
+            self.goal = as_conditions(goal)
+            self.tasks = tuple(tasks)
+            self.children = _all_of(children, Mode, "children")
+            self.on = _all_of(on, Transition, "on")
+            self.on_enter = check_hook(on_enter, "on_enter")
+            self.on_exit = check_hook(on_exit, "on_exit")
+            self.script: Hook | None = None
+            fixed: tuple[Any, ...] = ()
+            if callable(do) and not isinstance(do, Action):
+                self.script = check_hook(do, "do")
+            elif do is not None:
+                fixed = _all_of(do, Step | Action, "do")
+            self.steps = tuple(item() if isinstance(item, Action) else item for item in fixed)
+            inline = [action for action in map(action_behind, fixed) if action is not None]
+            self.actions = action_table([*getattr(planner, "actions", ()), *actions, *inline])
+            self.works = planner is not None or do is not None
+            self._check_work(do is not None)
+            self._check_role()
+        except DefinitionError as error:
+            raise DefinitionError(f"mode {name!r}: {error}") from None
+
+    def _check_work(self, acts_directly: bool) -> None:
+        planner = self.planner
+        if planner is None:
+            if self.tasks or (self.goal and not acts_directly):
+                raise DefinitionError("it has a goal or tasks, but no planner=")
+        elif isinstance(planner, type) or not callable(getattr(planner, "plan", None)):
+            raise DefinitionError(f"a planner is an instance with a plan(query) method, not {planner!r}")
+        elif acts_directly:
+            raise DefinitionError("it has both do= and planner=; choose one")
+        elif not self.goal and not self.tasks:
+            raise DefinitionError("it has a planner, but no goal= or tasks=")
+        elif check := getattr(planner, "check", None):
+            check(self.goal, self.tasks)
+        if self.loop and (self.goal or not self.works):
+            raise DefinitionError("loop= repeats tasks or steps; a goal is pursued again whenever it stops holding")
+        if self.budget is not None and (type(self.budget) is not int or self.budget < 1):
+            raise DefinitionError(f"budget is a number of expansions, 1 or more, not {self.budget!r}")
+
+    def _check_role(self) -> None:
+        if self.children and self.works:
+            raise DefinitionError("it has children and work of its own; move the work into a child")
+        if self.parallel and not self.children:
+            raise DefinitionError("parallel=True runs its children side by side, and it has none")
+        if not (self.score is None or callable(self.score)) or not 0 <= self.commitment < math.inf:
+            raise DefinitionError("score is a Fact or a function of the facts, and commitment a number, 0 or more")
+        if self.safe and (
+            self.score or self.when or self.planner is not None or self.goal or self.manual or self.children
+        ):
+            raise DefinitionError("a safe mode is always eligible, so it has no when=, goal, planner or children")
+
+    def __repr__(self) -> str:
+        return f"Mode({self.name!r})"
+
+
+def _all_of(items: Any, kind: Any, role: str) -> tuple[Any, ...]:
+    listed = tuple(items) if isinstance(items, Iterable) and not isinstance(items, str) else (items,)
+    for item in listed:
+        if not isinstance(item, kind):
+            wanted = {"children": "modes", "on": "On, After, Every or When", "do": "Actions or Steps"}[role]
+            raise DefinitionError(f"{role}= takes a list of {wanted}, not {item!r}")
+    return listed

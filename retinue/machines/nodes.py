@@ -1,0 +1,55 @@
+"""Modes and transitions at their places in a machine."""
+
+from dataclasses import dataclass, field
+
+from retinue.machines.modes import Mode
+from retinue.machines.transitions import Transition
+from retinue.planners.results import Plan
+from retinue.planners.solver import Solver
+
+
+@dataclass(eq=False, slots=True)
+class Edge:
+    """A transition with its target found. `key` names it in records."""
+
+    transition: Transition
+    key: str
+    target: "Node | None"
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    """A mode at its place in a machine."""
+
+    mode: Mode
+    path: str
+    parent: "Node | None"
+    children: list["Node"] = field(default_factory=list)
+    regions: list[list["Node"]] = field(default_factory=list)
+    """The groups of children from each of which one is active: all together or, if it is parallel, each alone."""
+    siblings: list["Node"] = field(default_factory=list)
+    """Its own such group."""
+    rank: int = 0
+    """Its place among them."""
+    claims: bool = False
+    watchful: bool = False
+    """Whether anything but a receipt can end one of its steps: a goal, `during` or a time limit."""
+    on_event: dict[str, list[Edge]] = field(default_factory=dict)
+    timed: list[Edge] = field(default_factory=list)
+    solver: Solver | None = None
+    fixed_plan: Plan = field(init=False)
+    """The steps of `do=[...]`."""
+    lineage: tuple["Node", ...] = field(init=False)
+    """From the top-level mode down to this one."""
+    urgent: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.lineage = (*self.parent.lineage, self) if self.parent else (self,)
+        self.urgent = any(node.mode.urgent for node in self.lineage)
+
+    def runs_beside(self, other: "Node") -> bool:
+        """Whether the two are in different regions of a parallel mode."""
+        for mine, theirs in zip(self.lineage, other.lineage, strict=False):
+            if mine is not theirs:
+                return mine.parent is not None and mine.parent.mode.parallel
+        return False

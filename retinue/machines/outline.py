@@ -1,0 +1,98 @@
+"""A machine as plain data, so that a journal can be explained and drawn without the game's code."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from retinue.machines.nodes import Node
+from retinue.model.conditions import Compare, Condition, StoredCondition, in_words
+from retinue.model.declarations import Declaration, Sharing
+from retinue.model.values import Value, call_label
+from retinue.planners.results import LongPlan
+
+
+class ModeOutline(Struct, frozen=True, omit_defaults=True):
+    path: str
+    when: tuple[StoredCondition, ...] = ()
+    checks: tuple[str, ...] = ()
+    """Those of its conditions that are code, in words."""
+    work: str = ""
+    manual: bool = False
+    scored: bool = False
+    parallel: bool = False
+    transitions: tuple[tuple[str, str | None], ...] = ()
+    """Each trigger, and the path to which it leads."""
+
+    @property
+    def parent(self) -> str:
+        return self.path.rpartition("/")[0]
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    @property
+    def conditions(self) -> str:
+        return " and ".join([*map(str, self.when), *self.checks])
+
+    @property
+    def description(self) -> list[str]:
+        traits = [trait for trait in ("manual", "scored", "parallel") if getattr(self, trait)]
+        return [part for part in (self.conditions and f"when {self.conditions}", *traits, self.work) if part]
+
+
+class SharedOutline(Struct, frozen=True, array_like=True):
+    name: str
+    default: Value
+    shared: Sharing
+    places: int
+
+    def declaration(self) -> Declaration:
+        return Declaration(self.name, self.default, typed=False, shared=self.shared, places=self.places)
+
+
+class Outline(Struct, frozen=True):
+    modes: tuple[ModeOutline, ...]
+    """Parents before children, and siblings in priority order."""
+    shared: tuple[SharedOutline, ...]
+
+    def children_of(self, path: str) -> list[ModeOutline]:
+        return [mode for mode in self.modes if mode.parent == path]
+
+
+def outline_of(nodes: Iterable[Node], declarations: Iterable[Declaration]) -> Outline:
+    shared = tuple(SharedOutline(d.name, d.default, d.shared, d.places) for d in declarations if d.shared)
+    return Outline(tuple(map(_mode_outline, nodes)), shared)
+
+
+def _mode_outline(node: Node) -> ModeOutline:
+    mode = node.mode
+    edges = [*(edge for edges in node.on_event.values() for edge in edges), *node.timed]
+    return ModeOutline(
+        node.path,
+        tuple(filter(_is_data, mode.when)),  # type: ignore[arg-type]
+        tuple(str(condition) for condition in mode.when if not _is_data(condition)),
+        _work_in_words(node),
+        bool(mode.manual),
+        mode.score is not None,
+        bool(mode.parallel),
+        tuple((edge.transition.trigger, edge.target.path if edge.target else None) for edge in edges),
+    )
+
+
+def _is_data(condition: Condition) -> bool:
+    return all(isinstance(leaf, Compare) for leaf in condition.leaves())
+
+
+def _work_in_words(node: Node) -> str:
+    mode = node.mode
+    if mode.goal:
+        return f"goal {in_words(mode.goal)}"
+    if mode.tasks:
+        words = (
+            call_label(str(t[0]), tuple(t[1:])) if isinstance(t, tuple | list) and t else str(t) for t in mode.tasks
+        )
+        return f"tasks {', '.join(words)}"
+    if isinstance(node.fixed_plan, LongPlan):
+        return f"steps {node.fixed_plan}"
+    return f"steps {', '.join(map(str, mode.steps)) or 'from a hook'}" if mode.works else ""

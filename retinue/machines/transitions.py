@@ -1,0 +1,86 @@
+"""Explicit transitions: on an event, on a tick timer, or when conditions come true."""
+
+from collections.abc import Iterable
+
+from retinue.machines.hooks import Hook, check_hook
+from retinue.model.conditions import ConditionLike, as_conditions, in_words
+from retinue.model.errors import DefinitionError
+from retinue.model.operands import Operand
+from retinue.model.values import freeze
+
+DONE = "done"
+"""The event that a mode raises when it has reached its goal or finished its steps."""
+GAVE_UP = "gave up"
+"""The event that a mode raises when it has spent its failure budget."""
+CHOOSE = ".."
+"""A target that leaves the mode and lets conditions choose the next."""
+
+
+class Transition:
+    """`do` runs first. With no `to`, the NPC stays where it is."""
+
+    event: str | None = None
+    ticks: int | Operand = 0
+    periodic = False
+
+    def __init__(self, trigger: str, to: str | None, when: Iterable[ConditionLike], do: Hook | None) -> None:
+        self.trigger = trigger
+        self.to = freeze(to) if isinstance(to, str) else to
+        self.when = as_conditions(when)
+        self.do = check_hook(do, f"{trigger}: do")
+        if to is None and do is None:
+            raise DefinitionError(f"`{trigger}` does nothing; give it a mode to go to, or do=hook")
+        if to is not None and not isinstance(to, str):
+            raise DefinitionError(f"`{trigger}` goes to a mode by its name, not to {to!r}")
+
+    def __str__(self) -> str:
+        return self.trigger if self.to is None else f"{self.trigger} -> {self.to}"
+
+
+class On(Transition):
+    """Fires on an event. The innermost active mode with a transition that can fire takes the event."""
+
+    def __init__(
+        self, event: str, to: str | None = None, *, when: Iterable[ConditionLike] = (), do: Hook | None = None
+    ) -> None:
+        if not isinstance(event, str):
+            raise DefinitionError(f"On takes an event's name, not `{event}`; for a condition use When")
+        event = freeze(event)
+        super().__init__(f"on {event}", to, when, do)
+        self.event = event
+
+
+class After(Transition):
+    """Fires once, when the mode has been active for `ticks` and `when` holds. `ticks` may be a fact."""
+
+    def __init__(
+        self, ticks: int | Operand, to: str | None = None, *, when: Iterable[ConditionLike] = (), do: Hook | None = None
+    ) -> None:
+        super().__init__(f"after {ticks} ticks", to, when, do)
+        if isinstance(ticks, Operand) and (type(ticks.declaration.default) is not int or not ticks.declaration.typed):
+            raise DefinitionError(f"a timer's fact has a whole number as its default, and {ticks} has not")
+        self.ticks = ticks if isinstance(ticks, Operand) else _period(ticks)
+
+
+class Every(Transition):
+    """Runs `do` each time `ticks` have passed and `when` holds."""
+
+    periodic = True
+
+    def __init__(self, ticks: int, do: Hook, *, when: Iterable[ConditionLike] = ()) -> None:
+        super().__init__(f"every {ticks} ticks", None, when, do)
+        self.ticks = _period(ticks)
+
+
+class When(Transition):
+    """Fires once in each stay in the mode, as soon as the conditions hold."""
+
+    def __init__(self, conditions: Iterable[ConditionLike], to: str | None = None, *, do: Hook | None = None) -> None:
+        listed = as_conditions(conditions)
+        super().__init__(f"when {in_words(listed)}", to, listed, do)
+
+
+def _period(ticks: int) -> int:
+    if type(ticks) is not int or ticks < 1:
+        raise DefinitionError(f"a timer counts whole ticks, 1 or more, not {ticks!r}")
+    return ticks

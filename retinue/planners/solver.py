@@ -1,0 +1,180 @@
+"""Putting a query to a planner, and making a checked candidate of whatever comes back."""
+
+import inspect
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from retinue.model.actions import Action
+from retinue.model.conditions import Condition
+from retinue.model.declarations import Declaration
+from retinue.model.errors import DefinitionError, RetinueError, UsageError, suggest
+from retinue.model.operands import Operand
+from retinue.model.reads import Read, distinct, reads_by_value, reads_of, renew
+from retinue.model.steps import Call, Step
+from retinue.model.text import printable, traceback_of
+from retinue.model.values import Ref, Value, freeze
+from retinue.model.view import View
+from retinue.planners.protocol import Planner, Query
+from retinue.planners.rehearsal import find_flaw
+from retinue.planners.results import Broken, Candidate, LongPlan, NoPlan, OutOfBudget, Plan, Result, packed_if_long
+from retinue.planners.validation import storable_steps
+
+
+class Request(Struct, frozen=True, array_like=True, gc=False):
+    """The part of a query that differs from one NPC to the next."""
+
+    snapshot: dict[str, Value]
+    budget: int
+    avoid: tuple[Call, ...] = ()
+    stream: str = ""
+
+
+class Answer(Struct, frozen=True, array_like=True):
+    candidate: Candidate
+    used: tuple[Ref, ...] | None = None
+    """The facts that decided it, or None if it holds for this request alone."""
+    seconds: float = 0
+    """How long the planner took; 0 for an answer from the cache."""
+
+
+@dataclass(frozen=True, eq=False)
+class Solver:
+    """All that a worker needs, once, to answer the queries of one mode."""
+
+    planner: Planner
+    goal: tuple[Condition, ...]
+    tasks: tuple[Any, ...]
+    actions: Mapping[str, Action]
+    declared: Mapping[str, Declaration]
+
+    @property
+    def is_async(self) -> bool:
+        return inspect.iscoroutinefunction(self.planner.plan)
+
+    def answer(self, request: Request, statics: Mapping[str, Value]) -> Answer:
+        solving = _Solving(self, request, statics)
+        try:
+            while (query := solving.next_query()) is not None:
+                solving.take(query, self.planner.plan(query))
+            return solving.answer()
+        except Exception as error:
+            return solving.crashed(error)
+
+    async def answer_async(
+        self, request: Request, statics: Mapping[str, Value], call: Callable[..., Awaitable[Any]]
+    ) -> Answer:
+        """`call(function, query)` awaits the planner in the game's own event loop."""
+        solving = _Solving(self, request, statics)
+        try:
+            while (query := solving.next_query()) is not None:
+                solving.take(query, await call(self.planner.plan, query))
+            return solving.answer()
+        except Exception as error:
+            return solving.crashed(error)
+
+    def rehearse(self, plan: Plan, snapshot: Mapping[str, Value], statics: Mapping[str, Value]) -> Plan | None:
+        """An earlier plan, renewed for this snapshot, if its steps still work there."""
+        if isinstance(plan, LongPlan):  # it would stall the frame
+            return None
+        facts = View(snapshot, statics)
+        try:
+            flaw = find_flaw(plan.steps, self.goal, facts, self.actions, getattr(self.planner, "revise", None))
+        except Exception:  # the worker meets the same error, and reports it
+            return None
+        return None if flaw else replace(plan, reads=renew(plan.reads or (), facts))
+
+    def knows(self, step: Step) -> bool:
+        """Whether the step is in the planner's repertoire. A planner that lists none may use any step."""
+        names = getattr(self.planner, "step_names", None)
+        return names is None or step.name in names
+
+
+class _Solving:
+    """One request: a search that avoids the failed steps and, if that finds nothing, one that does not."""
+
+    def __init__(self, solver: Solver, request: Request, statics: Mapping[str, Value]) -> None:
+        self._solver = solver
+        self._request = request
+        self._facts = View(request.snapshot, statics)
+        self._avoids = [request.avoid, ()] if request.avoid else [()]
+        self._reads: list[Read] = []
+        self._candidate: Candidate = NoPlan()
+        self._began = time.perf_counter()
+        self._shareable = bool(getattr(solver.planner, "cacheable", False))
+
+    def next_query(self) -> Query | None:
+        if not self._avoids or isinstance(self._candidate, Plan | Broken):
+            return None
+        solver, request = self._solver, self._request
+        arguments = self._facts.apart()
+        tasks = [_with_values(task, arguments) for task in solver.tasks]
+        self._reads += reads_by_value(arguments.seen, self._facts, solver.declared)
+        avoid = self._avoids.pop(0)
+        return Query(self._facts.apart(), solver.goal, tasks, request.budget, avoid, solver.declared, request.stream)
+
+    def take(self, query: Query, result: object) -> None:
+        facts, declared = self._facts, self._solver.declared
+        facts.seen.update(query.facts.seen)
+        self._shareable &= not query.seeded
+        try:
+            self._candidate = self._checked(result)
+        except (UsageError, DefinitionError) as error:
+            self._candidate = Broken(f"{type(self._solver.planner).__name__} gave an invalid plan: {error}")
+        given = self._candidate.reads
+        tracked = given is None or isinstance(self._candidate, Broken)
+        self._reads += reads_by_value(query.facts.seen, facts, declared) if tracked else given or ()
+        self._reads += reads_of(query.goal, facts, declared)
+
+    def _checked(self, result: object) -> Result:
+        if not isinstance(result, Plan | NoPlan | OutOfBudget):
+            raise UsageError(f"plan() returned {result!r:.80}, not a Plan, a NoPlan or an OutOfBudget")
+        for read in result.reads or ():
+            if not isinstance(read, Read):
+                raise UsageError("reads must be left as None, or hold Read objects")
+            freeze((read.fact, read.key, read.op, read.operand, read.version))
+        if isinstance(result, OutOfBudget):
+            return replace(result, expansions=freeze(int(result.expansions)))
+        if isinstance(result, NoPlan):
+            fact, wanted = (None if part is None else str(part) for part in (result.fact, result.wanted))
+            words = freeze((str(result.why), str(result.goal), [str(link) for link in result.chain], fact, wanted))
+            return NoPlan(*words, freeze(result.actual), result.reads)  # type: ignore[call-arg]
+        solver = self._solver
+        steps = storable_steps(result.steps, solver.declared, solver.actions)
+        if stranger := next((step for step in steps if not solver.knows(step)), None):
+            known = getattr(solver.planner, "step_names", ())
+            raise UsageError(f"it has no step {stranger.name!r}. {suggest(stranger.name, known)}")
+        # An empty plan is for the round to judge, on the facts as they are by then.
+        if steps and (flaw := find_flaw(steps, solver.goal, self._facts, solver.actions)):
+            raise UsageError(flaw)
+        return packed_if_long(Plan(steps, float(result.cost), result.reads, _as_rows(result.reasons)), solver.actions)
+
+    def answer(self) -> Answer:
+        candidate = replace(self._candidate, reads=distinct(self._reads))
+        return Answer(candidate, tuple(self._facts.seen) if self._shareable else None, self._seconds())
+
+    def crashed(self, error: Exception) -> Answer:
+        why = f"{type(self._solver.planner).__name__} raised {error!r}"
+        if isinstance(error, RetinueError):
+            why = printable(str(error))
+        return Answer(Broken(why, traceback_of(error)), None, self._seconds())
+
+    def _seconds(self) -> float:
+        return max(time.perf_counter() - self._began, 1e-9)
+
+
+def _as_rows(reasons: Any) -> Value:
+    rows = freeze(reasons)
+    if not isinstance(rows, tuple) or not all(isinstance(row, dict) for row in rows):
+        raise UsageError('reasons is a list of dicts, such as [{"option": "flee", "score": 3}]')
+    return rows
+
+
+def _with_values(task: Any, facts: View) -> Any:
+    if not isinstance(task, tuple):
+        return task
+    return tuple(facts.read(part.name, part.key) if isinstance(part, Operand) else part for part in task)

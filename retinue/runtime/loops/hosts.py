@@ -1,0 +1,63 @@
+"""One trio task for each NPC. It hosts the state machine, and is parked until that has something to consider."""
+
+from collections.abc import Callable
+
+import trio
+from trio.lowlevel import Abort, Task, current_task, enable_ki_protection, reschedule, wait_task_rescheduled
+
+from retinue.deciding.actor import Actor
+from retinue.deciding.round import Round
+
+
+def _stay_parked(_: object) -> Abort:
+    """A round is never cut short, and hosts end only when they are dismissed."""
+    return Abort.FAILED
+
+
+class Hosts:
+    def __init__(self, nursery: trio.Nursery) -> None:
+        self._nursery = nursery
+        self._tasks: dict[Actor, Task] = {}
+        self._work: Callable[[Round], None]
+        self._rounds: dict[Actor, Round] = {}
+        """Those on which the work has yet to be done."""
+        self._waiter: Task
+        self._error: BaseException | None = None
+
+    async def run(self, work: Callable[[Round], None], rounds: list[Round]) -> None:
+        """Have each NPC's task do the work on its round. Trio runs them in any order."""
+        if not rounds:
+            return
+        self._work, self._waiter = work, current_task()
+        self._rounds = {round.actor: round for round in rounds}
+        for actor in self._rounds:
+            if (task := self._tasks.get(actor)) is not None:
+                reschedule(task)
+            else:
+                self._nursery.start_soon(self._host, actor, name=actor.mind.npc)
+        await wait_task_rescheduled(_stay_parked)
+        if (error := self._error) is not None:
+            self._error = None
+            raise error
+
+    def close(self) -> None:
+        """Only between two runs."""
+        while self._tasks:
+            reschedule(self._tasks.popitem()[1])
+
+    @enable_ki_protection
+    async def _host(self, actor: Actor) -> None:
+        self._tasks[actor] = current_task()
+        while (round := self._rounds.pop(actor, None)) is not None:
+            try:
+                if self._error is None:
+                    self._work(round)
+            except BaseException as error:  # Ctrl-C, say: the tick raises it, not the nursery
+                self._error = error
+            del round  # or it would live until the next
+            if not self._rounds:
+                reschedule(self._waiter)
+            if actor.mind.gone:
+                del self._tasks[actor]
+                return
+            await wait_task_rescheduled(_stay_parked)

@@ -1,0 +1,179 @@
+"""The three kinds of game loop, and how calls cross between each and trio."""
+
+import asyncio
+import atexit
+import threading
+from collections.abc import AsyncIterator, Awaitable, Callable
+from concurrent.futures import Future
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from typing import Any, Generic, TypeVar
+
+import trio
+from trio.lowlevel import enable_ki_protection
+
+from retinue.runtime.loops.guest import Guest, GuestTask
+from retinue.runtime.loops.interrupts import await_game, passing_on_interrupts
+
+T = TypeVar("T")
+
+
+class TrioLoop:
+    nursery: trio.Nursery
+
+    def start(self, function: Callable[[], Awaitable[None]]) -> Callable[[], object]:
+        """Start one of the game's coroutines, and return what cancels it."""
+        scope = trio.CancelScope()
+
+        @enable_ki_protection
+        async def run() -> None:
+            with scope, passing_on_interrupts():
+                await function()
+
+        self.nursery.start_soon(run)
+        return scope.cancel
+
+    def event(self) -> trio.Event | asyncio.Event:
+        return trio.Event()
+
+    async def give_way(self) -> None:
+        await trio.lowlevel.cancel_shielded_checkpoint()
+
+    async def in_trio(self, function: Callable[[], Awaitable[T]]) -> T:
+        """Awaited by the game."""
+        return await function()
+
+    async def in_game(self, function: Callable[..., Awaitable[T]], *args: object) -> T:
+        """Awaited by a trio task, to run one of the game's coroutines."""
+        return await await_game(function, *args)
+
+
+class _HeldContext(Generic[T]):
+    """Keeps a trio context manager entered, in a task of its own, for a host that cannot enter it."""
+
+    def __init__(self, manager: AbstractAsyncContextManager[T]) -> None:
+        self.entered: Future[T] = Future()
+        self.over = trio.Event()
+        self.task = GuestTask(lambda: self._hold(manager))
+        self.task.result.add_done_callback(self._pass_on_failure)
+
+    async def _hold(self, manager: AbstractAsyncContextManager[T]) -> None:
+        async with manager as value:
+            self.entered.set_result(value)
+            await self.over.wait()
+
+    def _pass_on_failure(self, result: Future[None]) -> None:
+        if not self.entered.done():
+            self.entered.set_exception(result.exception())
+
+
+class PlainLoop(TrioLoop):
+    """A synchronous loop. Trio, and the game's coroutines with it, runs only inside `run`."""
+
+    def enter(self, manager: AbstractAsyncContextManager[T]) -> T:
+        self._guest = guest = Guest.of_this_thread(None)
+        self._held: _HeldContext[Any] | None = None
+        try:
+            with guest.signals:
+                guest.join()
+                self._held = held = _HeldContext(manager)
+                guest.wait(held.entered, held.task.scope.cancel)
+                if threading.current_thread() is threading.main_thread():
+                    atexit.register(self.exit)
+            return held.entered.result()
+        except BaseException:
+            self._leave()
+            raise
+
+    def exit(self) -> None:
+        if (held := self._leave()) is not None:
+            held.task.result.result()
+
+    def run(self, function: Callable[[], Awaitable[T]]) -> T:
+        guest = self._guest
+        with guest.signals:
+            guest.signals.install()
+            task = GuestTask(function)
+            guest.wait(task.result, task.scope.cancel)
+        return task.result.result()
+
+    def _leave(self) -> "_HeldContext[Any] | None":
+        guest = self._guest
+        with guest.signals:
+            held, self._held = self._held, None
+            if held is not None:
+                atexit.unregister(self.exit)
+                held.over.set()
+                try:
+                    guest.wait(held.task.result, held.over.set)
+                finally:
+                    if guest.leave():
+                        guest.wait(guest.ended, held.over.set)
+        return held
+
+
+class AsyncioLoop(TrioLoop):
+    @asynccontextmanager
+    async def entered(self, manager: AbstractAsyncContextManager[T]) -> AsyncIterator[T]:
+        self._host = asyncio.get_running_loop()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._guest = guest = Guest.of_this_thread(self._host)
+        async with AsyncExitStack() as leaving:
+            with guest.signals:
+                guest.join()
+                held = _HeldContext(manager)
+                leaving.push_async_callback(self._leave, held)
+            await guest.wait_async(held.entered, held.task.scope.cancel)
+            yield held.entered.result()
+        held.task.result.result()
+
+    async def _leave(self, held: _HeldContext[Any]) -> None:
+        guest = self._guest
+        try:
+            with guest.signals:
+                held.over.set()
+        finally:
+            try:
+                await guest.wait_async(held.task.result, held.over.set)
+                await asyncio.gather(*self._tasks, return_exceptions=True)
+            finally:
+                with guest.signals:
+                    was_last = guest.leave()
+                if was_last:
+                    await guest.wait_async(guest.ended, held.over.set)
+
+    def start(self, function: Callable[[], Awaitable[None]]) -> Callable[[], object]:
+        task = asyncio.ensure_future(function(), loop=self._host)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task.cancel
+
+    def event(self) -> asyncio.Event:
+        return asyncio.Event()
+
+    async def give_way(self) -> None:
+        await asyncio.sleep(0)
+
+    async def in_trio(self, function: Callable[[], Awaitable[T]]) -> T:
+        with self._guest.signals:
+            self._guest.signals.install()
+            task = GuestTask(function)
+        await self._guest.wait_async(task.result, task.scope.cancel)
+        return task.result.result()
+
+    async def in_game(self, function: Callable[..., Awaitable[T]], *args: object) -> T:
+        async def call() -> Any:
+            return await function(*args)
+
+        done = trio.Event()
+        task: asyncio.Task[T] = self._host.create_task(call())
+        task.add_done_callback(lambda _: done.set())
+        try:
+            await done.wait()
+        finally:
+            if not task.done():
+                task.cancel()
+                with trio.CancelScope(shield=True):
+                    await done.wait()
+        if task.cancelled():
+            raise RuntimeError("its asyncio task was cancelled from outside")
+        return task.result()

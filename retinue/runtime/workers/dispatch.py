@@ -1,0 +1,198 @@
+"""Taking committed queries to planners, and deciding in which tick each answer is taken up."""
+
+import contextlib
+import math
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import trio
+from trio.lowlevel import enable_ki_protection
+
+from retinue.deciding.actor import Actor
+from retinue.deciding.patches import carried_over
+from retinue.machines.chart import Chart
+from retinue.model.values import Value
+from retinue.planners.cache import PlanCache
+from retinue.planners.solver import Answer, Request
+from retinue.runtime.counters import Counters
+from retinue.runtime.logs import DecisionLogger
+from retinue.runtime.loops.interrupts import passing_on_interrupts
+from retinue.runtime.workers.jobs import MAX_ATTEMPTS, Job, given_up
+from retinue.runtime.workers.options import Planning
+from retinue.runtime.workers.workforce import Workforce
+from retinue.state.crowd import Crowd
+from retinue.state.inputs import Input, TimedOut, Told
+from retinue.state.mind import PLANNING, Arrival, OpenQuery
+from retinue.state.scopes import WORLD, shared_value
+
+_MOST_NAMED = 8
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        crowd: Crowd,
+        options: Planning,
+        nursery: trio.Nursery,
+        call: Callable[..., Awaitable[Any]],
+        logger: DecisionLogger,
+    ) -> None:
+        self._crowd, self.options, self._nursery, self._call = crowd, options, nursery, call
+        self._cache = PlanCache(options.plan_cache)
+        self._logger = logger
+        self.counters = Counters()
+        self._scheduled: dict[int, list[Job]] = {}
+        """The jobs whose tick is fixed: in lockstep all, and in real time those answered in place."""
+        self._outgoing: list[Job] = []
+        self._progress = trio.Event()
+        self._token = trio.lowlevel.current_trio_token()
+        self._workforce = Workforce(options, crowd.statics, self._notify)
+        self._pool = self._workforce.pool
+        self._timed_out: list[Job] = []
+
+    async def start(self) -> None:
+        if self.options.workers != "inline":
+            await trio.to_thread.run_sync(self._workforce.start, abandon_on_cancel=True)
+
+    def close(self) -> None:
+        self._workforce.close()
+        self._notify()
+
+    def admit(self, chart: Chart) -> None:
+        """Find out now, and not in some later tick, if a planner cannot reach its workers."""
+        if self.options.workers not in ("inline", "thread"):
+            for node in chart.nodes.values():
+                if node.solver is not None and not node.solver.is_async:
+                    self._workforce.parcels.pack(node.solver, node.path)
+
+    def submit(self, actor: Actor, mode: str) -> None:
+        """Dispatch the mode's query, if it is still open. It must have been committed."""
+        mind, node, active = actor.mind, actor.chart.nodes.get(mode), actor.mind.active.get(mode)
+        if active is None or active.phase is not PLANNING or node is None or node.solver is None:
+            return
+        assert active.query is not None
+        query, solver, crowd, options = active.query, node.solver, self._crowd, self.options
+        snapshot = _whole_snapshot(actor, query) if actor.unchecked or actor.chart.shared else query.snapshot
+        stream = f"{crowd.seed}/{mind.npc}/{mind.born}/query {query.id}"
+        budget = node.mode.budget or crowd.settings.search_budget
+        job = Job(
+            mind,
+            mode,
+            query,
+            solver,
+            Request(snapshot, budget, query.avoid, stream),
+            query.urgent or node.urgent,
+            time.perf_counter(),
+        )
+        due = query.tick + options.plan_delay if options.lockstep else None
+        if query.urgent and active.plan and (plan := solver.rehearse(active.plan, snapshot, crowd.statics)):
+            job.answer, due = Answer(plan), query.tick
+        elif options.workers == "inline" and not solver.is_async:
+            job.answer = self._cache.answer(solver, job.request, crowd.statics)
+            due = query.tick if due is None else due
+        elif (answer := self._cache.find(solver, job.request)) is not None:
+            job.answer, due = answer, query.tick + 1 if due is None else due
+        elif solver.is_async:
+            self._nursery.start_soon(self._await_planner, job)
+        else:
+            self._outgoing.append(job)
+        if due is not None:
+            self._scheduled.setdefault(due, []).append(job)
+
+    def flush(self) -> None:
+        """A tick's queries leave together, so that they can share a trip to a worker."""
+        if self._outgoing:
+            self._pool.submit(self._outgoing)
+            self._outgoing = []
+
+    async def collect(self, tick: int, second: bool) -> list[Input]:
+        """The candidates to take up now, and the timeouts. Only lockstep waits, and a cancel there loses nothing."""
+        ticks = sorted(due for due in self._scheduled if due <= tick)
+        jobs = [job for due in ticks for job in self._scheduled[due] if job.wanted]
+        news: list[Input] = []
+        if self.options.lockstep:
+            await self._wait_for(jobs, tick)
+        elif not second:
+            news += self._timeouts(tick)
+            news += [self._told(job, attempt, answer) for job, attempt, answer in self._drain() if not job.mind.gone]
+        for due in ticks:
+            del self._scheduled[due]
+        return news + [self._told(job, job.attempt, job.answer) for job in jobs if job.answer is not None]
+
+    def _timeouts(self, tick: int) -> Iterator[TimedOut]:
+        seconds = self.options.query_seconds
+        jobs, self._timed_out = self._timed_out + self._pool.replace_overdue(seconds), []
+        for job in jobs:
+            if job.wanted and not job.query.timed_out:
+                text = f"the search for {job.mode} timed out after {seconds:g} seconds, and is being tried again"
+                self._logger.warn("timedout", job.mind.npc, tick, text, job.mode, job.query.id)
+                yield TimedOut(job.mind.instance, job.mode, job.query.id, float(seconds))
+
+    async def _wait_for(self, jobs: list[Job], tick: int) -> None:
+        began, patience = trio.current_time(), self.options.query_seconds
+        for job in jobs:
+            while job.answer is None and not self._pool.closed:
+                self._progress = trio.Event()
+                if self._drain():
+                    continue
+                with trio.move_on_at(began + patience) as wait:
+                    await self._progress.wait()
+                if wait.cancelled_caught:
+                    self._say_whom_it_waits_for(job, tick, patience)
+                    patience *= 2
+
+    def _say_whom_it_waits_for(self, awaited: Job, tick: int, seconds: float) -> None:
+        for job in self._pool.running()[:_MOST_NAMED] or [awaited]:
+            text = f"the lockstep tick has waited {seconds:g} seconds, and is still waiting for a plan for {job.mode}"
+            self._logger.warn("awaited", job.mind.npc, tick, text, job.mode, job.query.id)
+
+    def _drain(self) -> list[tuple[Job, int, Answer]]:
+        finished = [self._pool.finished.popleft() for _ in range(len(self._pool.finished))]
+        for job, _, answer in finished:
+            job.answer = answer
+            self._cache.keep(job.solver, job.request, answer)
+        return finished
+
+    @enable_ki_protection
+    async def _await_planner(self, job: Job) -> None:
+        seconds = math.inf if self.options.lockstep else self.options.query_seconds
+        answer = given_up(f"it ran for over {seconds:g} seconds")
+        for job.attempt in range(1, MAX_ATTEMPTS + 1):
+            if not job.wanted:
+                return
+            with trio.move_on_after(seconds) as search, passing_on_interrupts():
+                answer = await job.solver.answer_async(job.request, self._crowd.statics, self._call)
+                break
+            if search.cancelled_caught:
+                self._timed_out.append(job)
+        self._pool.finished.append((job, job.attempt, answer))
+        self._progress.set()
+
+    def _notify(self) -> None:
+        if self.options.lockstep:
+            with contextlib.suppress(trio.RunFinishedError):
+                self._token.run_sync_soon(lambda: self._progress.set())
+
+    def _told(self, job: Job, attempt: int, answer: Answer) -> Told:
+        counters, latency = self.counters, time.perf_counter() - job.dispatched
+        counters.queries += 1
+        counters.cache_hits += answer.used is not None and not answer.seconds
+        counters.plan_latency += (latency - counters.plan_latency) / min(counters.queries, 50)
+        return Told(job.mind.instance, Arrival(job.mode, job.query.id, attempt, answer.candidate, answer.seconds))
+
+    def read_counters(self) -> Counters:
+        return replace(self.counters, queue_depth=len(self._pool))
+
+
+def _whole_snapshot(actor: Actor, query: OpenQuery) -> dict[str, Value]:
+    """With the shared facts, which a record leaves out."""
+    snapshot, chart = query.snapshot, actor.chart
+    if actor.unchecked:  # it may be from before a patch to the facts
+        defaults = {declaration.name: declaration.default for declaration in chart.shared}
+        snapshot = defaults | snapshot | carried_over(snapshot, actor.mind.facts, chart)
+    world, squad = query.shared or ({}, {})
+    return snapshot | {
+        d.name: shared_value(d, world if d.shared == WORLD else squad) for d in chart.shared if not d.places
+    }

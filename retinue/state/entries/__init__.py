@@ -1,0 +1,75 @@
+"""A round's record: the entries that it committed, in order."""
+
+from typing import TypeAlias
+
+from msgspec import Struct
+
+from retinue.state.entries import claims, modes, orders, plans, steps
+from retinue.state.mind import Mind
+
+AnyEntry: TypeAlias = (
+    modes.Entered
+    | modes.Exited
+    | modes.Overruled
+    | modes.Fired
+    | modes.Heard
+    | modes.Deferred
+    | modes.Wrote
+    | modes.Asked
+    | modes.Faulted
+    | modes.Outdated
+    | modes.Departed
+    | plans.Queried
+    | plans.Discarded
+    | plans.Waiting
+    | plans.Adopted
+    | plans.Satisfied
+    | plans.Dropped
+    | plans.Failed
+    | plans.Forgiven
+    | plans.Absorbed
+    | plans.Reopened
+    | steps.Issued
+    | steps.Started
+    | steps.Repeated
+    | steps.Finished
+    | steps.Shown
+    | steps.Settled
+    | steps.Cancelled
+    | steps.Closed
+    | steps.Abandoned
+    | steps.Unreported
+    | claims.Claimed
+    | claims.Forfeited
+    | claims.Released
+    | claims.Queued
+    | claims.Blocked
+    | orders.Suspended
+    | orders.Paused
+    | orders.Resumed
+    | orders.Ordered
+    | orders.Dismissed
+    | orders.Sent
+)
+
+
+class Record(Struct, frozen=True, array_like=True, gc=False):
+    npc: str
+    instance: int
+    round: int
+    entries: tuple[AnyEntry, ...]
+
+    @property
+    def kind(self) -> str:
+        return max(self.entries, key=lambda entry: entry.weight).kind
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        open_round(mind, self.round)
+        for entry in self.entries:
+            entry.apply(mind, tick)
+
+
+def open_round(mind: Mind, round: int) -> None:
+    """A round consumes all the news that was waiting."""
+    mind.round = round
+    mind.inbox.clear()

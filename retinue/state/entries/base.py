@@ -1,0 +1,23 @@
+"""The base of a record's entries."""
+
+from typing import ClassVar
+
+from msgspec import Struct
+
+from retinue.state.mind import Mind
+
+
+class Entry(Struct, frozen=True, array_like=True, gc=False):
+    """One change to a mind. `apply` needs no machine, so a journal can be read without the game's code."""
+
+    weight: ClassVar[int] = 0
+    """A record takes its kind from its weightiest entry."""
+    outward: ClassVar[bool] = False
+    """Whether anything beyond its own mind acts on it."""
+
+    @property
+    def kind(self) -> str:
+        return str(self.__struct_config__.tag)
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        pass

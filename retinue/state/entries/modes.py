@@ -1,0 +1,150 @@
+"""Entries about modes, events and hooks."""
+
+from typing import ClassVar
+
+from retinue.model.commands import Event
+from retinue.model.values import Value, call_label, label
+from retinue.model.view import store
+from retinue.state.entries.base import Entry
+from retinue.state.mind import Mind, ModeInstance, News
+
+
+class Entered(Entry, frozen=True, tag="entered"):
+    weight: ClassVar[int] = 5
+    mode: str
+    instance: int
+    reason: str
+    overruled: tuple[str, ...]
+    scores: dict[str, float] | None
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        mind.modes_entered, score = self.instance, (self.scores or {}).get(self.mode, 0)
+        mind.active[self.mode] = ModeInstance(self.instance, tick, self.reason, self.overruled, score, self.scores)
+
+    def __str__(self) -> str:
+        return f"enters {self.mode}: {self.reason}"
+
+
+class Exited(Entry, frozen=True, tag="exited"):
+    """This voids the mode's query and ends its tree."""
+
+    weight: ClassVar[int] = 4
+    mode: str
+    instance: int
+    reason: str
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        mind.end_step(self.mode)
+        del mind.active[self.mode]
+
+    def __str__(self) -> str:
+        return f"exits {self.mode}: {self.reason}"
+
+
+class Overruled(Entry, frozen=True, tag="overruled"):
+    mode: str
+    siblings: tuple[str, ...]
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        mind.active[self.mode].overruled = self.siblings
+
+    def __str__(self) -> str:
+        return f"{self.mode} now holds against {', '.join(self.siblings) or 'no sibling'}"
+
+
+class Fired(Entry, frozen=True, tag="fired"):
+    weight: ClassVar[int] = 1
+    mode: str
+    transition: str
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        active = mind.active[self.mode]
+        active.fired = {**(active.fired or {}), self.transition: tick}
+
+    def __str__(self) -> str:
+        return f"{self.mode} fires {self.transition}"
+
+
+class Heard(Entry, frozen=True, tag="heard"):
+    event: Event
+
+    def __str__(self) -> str:
+        data = self.event.data
+        sender = f" from {self.event.sender}" if self.event.sender else ""
+        return f"hears {call_label(self.event.name, () if data is None else (data,))}{sender}"
+
+
+class Deferred(Entry, frozen=True, tag="deferred"):
+    """A round that keeps raising events leaves the rest for the next."""
+
+    news: tuple[News, ...]
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        mind.inbox += self.news
+
+    def __str__(self) -> str:
+        return f"leaves {len(self.news)} items of news for the next tick"
+
+
+class Wrote(Entry, frozen=True, tag="wrote"):
+    fact: str
+    key: Value
+    value: Value
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        store(mind.facts, self.fact, self.key, self.value)
+
+    def __str__(self) -> str:
+        return f"remembers {label(self.fact, self.key)} = {self.value!r}"
+
+
+class Asked(Entry, frozen=True, tag="asked"):
+    """A hook's question to the world, with the answer."""
+
+    question: str
+    args: tuple[Value, ...]
+    answer: Value
+    failed: bool = False
+
+    def __str__(self) -> str:
+        return f"asks {call_label(self.question, self.args)}: {'no answer' if self.failed else repr(self.answer)}"
+
+
+class Faulted(Entry, frozen=True, tag="faulted"):
+    """The user's code raised."""
+
+    weight: ClassVar[int] = 10
+    outward: ClassVar[bool] = True
+    mode: str
+    where: str
+    error: str
+    traceback: str
+
+    def __str__(self) -> str:
+        return f"error in {self.where} of {self.mode}: {self.error}"
+
+
+class Outdated(Entry, frozen=True, tag="outdated"):
+    """The game was patched, and what the NPC was doing no longer exists."""
+
+    weight: ClassVar[int] = 9
+    outward: ClassVar[bool] = True
+    mode: str
+    reason: str
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        mind.failures.pop(self.mode, None)
+
+    def __str__(self) -> str:
+        return f"{self.mode} is out of date: {self.reason}"
+
+
+class Departed(Entry, frozen=True, tag="departed"):
+    weight: ClassVar[int] = 6
+    outward: ClassVar[bool] = True
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        mind.gone = True
+
+    def __str__(self) -> str:
+        return "has left the game"

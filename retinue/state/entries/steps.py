@@ -1,0 +1,163 @@
+"""Entries about steps and commands. `Issued` and `Cancelled` are the outbox."""
+
+from typing import ClassVar
+
+from retinue.model.commands import Outcome
+from retinue.model.conditions import Compare
+from retinue.model.effects import Effect
+from retinue.model.values import Value, call_label
+from retinue.state.entries.base import Entry
+from retinue.state.mind import Mind, OpenCommand
+from retinue.trees.progress import StepRun
+
+
+def command_id(instance: int, round: int, sequence: int) -> str:
+    return f"{instance}.{round}.{sequence}"
+
+
+def parse_command_id(command: str) -> tuple[int, int, int]:
+    instance, round, sequence = map(int, command.split("."))
+    return instance, round, sequence
+
+
+def issuer_of(command: str) -> int:
+    """The instance whose command it is, or 0 if this is no command's id."""
+    try:
+        return int(command.partition(".")[0])
+    except (ValueError, AttributeError, TypeError):
+        return 0
+
+
+class Issued(Entry, frozen=True, tag="issued"):
+    weight: ClassVar[int] = 2
+    outward: ClassVar[bool] = True
+    mode: str
+    command: str
+    sequence: int
+    name: str
+    args: tuple[Value, ...]
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        mind.commands[self.command] = OpenCommand(self.name, self.args, self.mode, None, tick)
+        mind.last_command = (mind.round, self.sequence)
+
+    def __str__(self) -> str:
+        return f"orders {call_label(self.name, self.args)} as {self.command}"
+
+
+class Started(Entry, frozen=True, tag="started"):
+    mode: str
+    command: str
+    proofs: tuple[Compare, ...]
+    writes: tuple[Effect, ...]
+    foregone: bool = False
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        mind.active[self.mode].run = StepRun(tick, self.proofs, self.writes, self.command, foregone=self.foregone)
+
+    def __str__(self) -> str:
+        return f"expects {' and '.join(map(str, self.proofs)) or 'only a receipt'}"
+
+
+class Repeated(Entry, frozen=True, tag="repeated"):
+    mode: str
+    command: str
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        run = mind.active[self.mode].run
+        assert run is not None
+        run.command, run.outcome = self.command, None
+
+    def __str__(self) -> str:
+        return "repeats the step, as its effect does not hold yet"
+
+
+class Finished(Entry, frozen=True, tag="finished"):
+    weight: ClassVar[int] = 1
+    mode: str
+    index: int
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        active = mind.active[self.mode]
+        active.index, active.run = self.index + 1, None
+
+    def __str__(self) -> str:
+        return f"step {self.index + 1} has had its effect"
+
+
+class Shown(Entry, frozen=True, tag="shown"):
+    command: str
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        run = mind.run_of(self.command)
+        assert run is not None
+        run.shown = True
+
+    def __str__(self) -> str:
+        return f"sees the effects of {self.command} before its receipt"
+
+
+class Settled(Entry, frozen=True, tag="settled"):
+    """Ends an interrupted step. If it counts, its owned effects were written just before."""
+
+    command: str
+    counts: bool
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        mind.interrupted = tuple(step for step in mind.interrupted if step.run.command != self.command)
+
+    def __str__(self) -> str:
+        return f"the interrupted {self.command} {'counts as done' if self.counts else 'came to nothing'}"
+
+
+class Cancelled(Entry, frozen=True, tag="cancelled"):
+    weight: ClassVar[int] = 2
+    outward: ClassVar[bool] = True
+    command: str
+    name: str
+    args: tuple[Value, ...]
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        mind.commands[self.command].cancelled = tick
+
+    def __str__(self) -> str:
+        return f"cancels {call_label(self.name, self.args)} ({self.command})"
+
+
+class Closed(Entry, frozen=True, tag="closed"):
+    """A receipt settles its own command, and reaches a step only if that step is still waiting for it."""
+
+    command: str
+    name: str
+    outcome: Outcome
+    reason: str
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        mind.commands.pop(self.command, None)
+        if (run := mind.run_of(self.command)) is not None:
+            run.outcome, run.reason, run.closed = self.outcome, self.reason, tick
+            if mind.interrupted:
+                mind.interrupted = tuple(step for step in mind.interrupted if not step.run.came_to_nothing)
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.command}) {self.outcome.value}{f': {self.reason}' if self.reason else ''}"
+
+
+class Abandoned(Entry, frozen=True, tag="abandoned"):
+    weight: ClassVar[int] = 3
+    outward: ClassVar[bool] = True
+    command: str
+    name: str
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        del mind.commands[self.command]
+
+    def __str__(self) -> str:
+        return f"stops waiting for the game to close {self.name} ({self.command})"
+
+
+class Unreported(Abandoned, frozen=True, tag="unreported"):
+    """A hook's command, of which the NPC has too many open."""
+
+    def __str__(self) -> str:
+        return f"forgets {self.name} ({self.command}), which a hook gave and the game has not reported"

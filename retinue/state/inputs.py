@@ -1,0 +1,126 @@
+"""Everything that reaches the minds from outside. With these and the machines, every round can be decided again."""
+
+from typing import TypeAlias
+
+from msgspec import Struct
+
+from retinue.machines.outline import Outline
+from retinue.model.commands import Event
+from retinue.model.steps import Step
+from retinue.model.values import Value
+from retinue.state.mind import News
+from retinue.state.settings import Settings
+
+FORMAT = 2
+"""The version of the stored form. Format 2 adds fields with defaults and new kinds, so it reads format 1."""
+
+
+class _Input(Struct, frozen=True, array_like=True, gc=False):
+    pass
+
+
+class Opened(_Input, frozen=True, tag="opened"):
+    """A runtime has started. Stored NPCs lie dormant until they are given their machines again."""
+
+    settings: Settings
+    format: int = 1
+
+
+class Registered(_Input, frozen=True, tag="registered"):
+    handle: str
+    data: Value
+
+
+class Defined(_Input, frozen=True, tag="defined"):
+    key: str
+    outline: Outline
+
+
+class Pictured(_Input, frozen=True, tag="pictured"):
+    """A frame for the inspector, packed. The backdrop is there only when it has changed."""
+
+    frame: bytes
+    backdrop: bytes | None
+
+
+class Spawned(_Input, frozen=True, tag="spawned"):
+    """A new NPC, or a dormant one that has its machine again."""
+
+    instance: int
+    npc: str
+    machine: str
+    facts: dict[str, Value]
+
+
+class Observed(_Input, frozen=True, tag="observed"):
+    instance: int
+    changes: dict[str, Value]
+
+
+class Shared(_Input, frozen=True, tag="shared"):
+    scope: str
+    changes: dict[str, Value]
+
+
+class Joined(_Input, frozen=True, tag="joined"):
+    instance: int
+    squad: str
+
+
+class Told(_Input, frozen=True, tag="told"):
+    instance: int
+    news: News
+
+
+class Removed(_Input, frozen=True, tag="removed"):
+    instance: int
+
+
+class Parted(_Input, frozen=True, tag="parted"):
+    """What a removed NPC's exit hooks give. It is stored when the game stops before the NPC has left."""
+
+    instance: int
+    steps: tuple[Step, ...]
+    events: tuple[Event, ...]
+
+
+class Lapsed(_Input, frozen=True, tag="lapsed"):
+    """A dormant NPC loses its claims and its turns. If it returns, `modes` must plan again."""
+
+    instance: int
+    modes: tuple[str, ...]
+
+
+class TimedOut(_Input, frozen=True, tag="timedout"):
+    """A search ran for too long, and is being tried again."""
+
+    instance: int
+    mode: str
+    query: int
+    seconds: float
+
+
+class Forgotten(_Input, frozen=True, tag="forgotten"):
+    """What nothing alive uses any more."""
+
+    squads: tuple[str, ...] = ()
+    statics: tuple[str, ...] = ()
+    outlines: tuple[str, ...] = ()
+
+
+Input: TypeAlias = (
+    Opened
+    | Registered
+    | Defined
+    | Pictured
+    | Spawned
+    | Observed
+    | Shared
+    | Joined
+    | Told
+    | Removed
+    | Parted
+    | Lapsed
+    | TimedOut
+    | Forgotten
+)

@@ -1,0 +1,236 @@
+"""All that an NPC remembers. It is plain data, and only inputs and records change it."""
+
+from enum import Enum
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+from retinue.model.commands import Event, Outcome
+from retinue.model.reads import Read
+from retinue.model.steps import Call, Step
+from retinue.model.values import Value
+from retinue.planners.results import AnyPlan, Candidate
+from retinue.trees.progress import StepRun
+
+
+class Phase(Enum):
+    READY = "ready"
+    """Nothing is under way. A mode with work to do asks for a plan in the same round."""
+    PLANNING = "planning"
+    WAITING = "waiting for capacity"
+    EXECUTING = "executing"
+    SATISFIED = "satisfied"
+    BLOCKED = "waiting for a claim"
+
+
+# Rounds use these names, as Python 3.11 takes longer to look a member up than to call a function.
+READY, PLANNING, WAITING, EXECUTING, SATISFIED, BLOCKED = Phase
+
+
+class OpenQuery(Struct, array_like=True, gc=False):
+    id: int
+    tick: int
+    snapshot: dict[str, Value]
+    avoid: tuple[Call, ...]
+    urgent: bool
+    """After a streak of stale candidates: rehearse the last plan, and failing that, jump the queue."""
+    shared: tuple[dict[str, Value], ...] = ()
+    """The world's and the squad's facts at the time. Records leave them out, as their inputs have them."""
+    timed_out: float = 0
+    """The seconds after which a search for it was stopped, if one was."""
+
+
+class ModeInstance(Struct, array_like=True, gc=False):
+    """One entry into a mode, and the plan context that it owns."""
+
+    instance: int
+    since: int
+    reason: str = ""
+    overruled: tuple[str, ...] = ()
+    """Eligible siblings of higher priority that a transition passed over."""
+    score: float = 0
+    scores: dict[str, float] | None = None
+    """With `score`: its rivals' and its own, when it was entered."""
+    fired: dict[str, int] | None = None
+    phase: Phase = Phase.READY
+    generation: int = 0
+    query: OpenQuery | None = None
+    plan: AnyPlan | None = None
+    """The plan that runs or waits; while planning, the last stale one."""
+    stale: int = 0
+    deadline: int = 0
+    tries: int = 0
+    last_try: int = 0
+    tree: int = 0
+    index: int = 0
+    run: StepRun | None = None
+    reads: tuple[Read, ...] | None = None
+    """While blocked, or satisfied with no goal: what would call for a new plan. None means nothing would."""
+
+
+class InterruptedStep(Struct, array_like=True, gc=False):
+    """A step whose plan has ended before it was known whether its owned effects are to be written."""
+
+    mode: str
+    step: Step
+    run: StepRun
+    was_checking: bool
+    """Whether it had been reported a success, and was waiting for its effects."""
+
+
+class OpenCommand(Struct, array_like=True, gc=False):
+    name: str
+    args: tuple[Value, ...]
+    mode: str
+    """Whose exit cancels it. Empty for the command of an exit hook."""
+    cancelled: int | None = None
+    issued: int = 0
+
+
+class FailureBudget(Struct, array_like=True, gc=False):
+    """A mode's run of failures. It outlives the mode's instances."""
+
+    reason: str
+    failures: int
+    reads: tuple[Read, ...]
+    avoid: tuple[Call, ...]
+    own: tuple[tuple[str, Value], ...]
+    """What the failed step was to change. Until `own_until`, a change there is the NPC's own doing."""
+    own_until: int
+    cooldown: int
+    shut_until: int | None
+
+
+class Place(Struct, frozen=True, array_like=True, gc=False):
+    """One key of a resource, in the world or in a squad."""
+
+    scope: str
+    fact: str
+    key: Value
+    places: int
+
+    # A patch may change the count of places. It is still the same bed.
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Place) and (self.scope, self.fact, self.key) == (other.scope, other.fact, other.key)
+
+    def __hash__(self) -> int:
+        return hash((self.scope, self.fact, self.key))
+
+    def __str__(self) -> str:
+        name = self.fact.removesuffix("_taken")
+        return name if self.key == name else f"{name}[{self.key!r}]"
+
+
+class Holding(Struct, frozen=True, array_like=True, gc=False):
+    mode: str
+    tree: int
+    places: tuple[Place, ...]
+
+
+class Wait(Struct, frozen=True, array_like=True, gc=False):
+    since: int
+    places: tuple[Place, ...]
+
+
+class Receipt(Struct, frozen=True, array_like=True, gc=False, tag="receipt"):
+    command: str
+    outcome: Outcome
+    reason: str = ""
+
+
+class Arrival(Struct, frozen=True, array_like=True, gc=False, tag="candidate"):
+    mode: str
+    query: int
+    attempt: int
+    candidate: Candidate
+    seconds: float = 0
+    """How long the planner took; 0 if it was not called."""
+
+
+class Signal(Struct, frozen=True, array_like=True, gc=False, tag="event"):
+    event: Event
+    source: str = ""
+    """The mode whose own event this is. It goes to that mode and its ancestors alone."""
+
+
+class Directive(Struct, frozen=True, array_like=True, gc=False, tag="directive"):
+    verb: Literal["suspend", "resume", "order", "dismiss"]
+    mode: str = ""
+
+
+News: TypeAlias = Receipt | Arrival | Signal | Directive
+
+
+class Mind(Struct, array_like=True, gc=False):
+    npc: str
+    instance: int
+    born: int
+    facts: dict[str, Value]
+    active: dict[str, ModeInstance] = {}
+    """By path, parents before children."""
+    commands: dict[str, OpenCommand] = {}
+    failures: dict[str, FailureBudget] = {}
+    inbox: list[News] = []
+    round: int = 0
+    last_command: tuple[int, int] = (0, 0)
+    modes_entered: int = 0
+    queries: int = 0
+    trees: int = 0
+    machine: str = ""
+    """The key of its outline."""
+    last_failure: tuple[int, str, str] | None = None
+    """Its tick, mode and reason."""
+    last_reasoned: tuple[int, AnyPlan] | None = None
+    """The last plan that came with reasons, and its tick."""
+    squad: str = ""
+    holdings: tuple[Holding, ...] = ()
+    waits: dict[str, Wait] = {}
+    order: str | None = None
+    suspended: int | None = None
+    """The tick at which it was suspended."""
+    dormant: bool = False
+    leaving: int | None = None
+    """The tick at which it was removed. It stays until its commands have closed."""
+    parting_steps: tuple[Step, ...] = ()
+    parting_events: tuple[Event, ...] = ()
+    """What its exit hooks gave, if it was saved between its removal and its exit. Nobody will spawn it again."""
+    gone: bool = False
+    interrupted: tuple[InterruptedStep, ...] = ()
+    dormant_since: int = 0
+    lapsed: tuple[str, ...] = ()
+    """The modes that lost their claims or capacity while it was dormant."""
+
+    def end_step(self, mode: str) -> None:
+        """The mode is leaving its step unfinished, and owned effects must not go with it."""
+        active = self.active[mode]
+        run, active.run = active.run, None
+        if run is not None and run.writes and not run.came_to_nothing:
+            assert active.plan is not None
+            self.interrupted += (
+                InterruptedStep(mode, active.plan.steps[active.index], run, run.outcome is Outcome.SUCCEEDED),
+            )
+
+    def run_of(self, command: str) -> StepRun | None:
+        holders: tuple[ModeInstance | InterruptedStep, ...] = (*self.active.values(), *self.interrupted)
+        for holder in holders:
+            if holder.run is not None and holder.run.command == command:
+                return holder.run
+        return None
+
+    def name_of(self, command: str) -> str:
+        if command in self.commands:
+            return self.commands[command].name
+        return next(step.step.name for step in self.interrupted if step.run.command == command)
+
+    def awaits(self, command: str) -> bool:
+        """Whether a receipt would still tell it something. An abandoned command may yet be reported a success."""
+        if command not in self.commands and ((run := self.run_of(command)) is None or run.outcome):
+            return False
+        return not (self.inbox and self.has_receipt(command))
+
+    def has_receipt(self, command: str) -> bool:
+        return any(type(news) is Receipt and news.command == command for news in self.inbox)
+
+    def open_query(self, mode: str, query: int) -> OpenQuery | None:
+        active = self.active.get(mode)
+        return active.query if active is not None and active.query is not None and active.query.id == query else None
