@@ -22,6 +22,7 @@ from retinue import (
     open_runtime,
     replay,
 )
+from retinue.deciding.round import apply_batch
 from retinue.journal.reader import Reader
 from retinue.planners import Goap
 
@@ -104,7 +105,7 @@ def test_a_checkpoint_that_was_prepared_over_several_ticks_holds_the_minds_as_th
     with Reader.open(journal.path) as reader:
         crowd, serial = reader.checkpoint(latest=False)
         for batch in reader.batches(serial):
-            crowd.apply(batch)
+            apply_batch(crowd, batch)
             if batch.tick % journal.checkpoint_ticks == 0 and not batch.second:
                 assert reader.checkpoint(latest=True, by=batch.tick)[0].minds == crowd.minds
     assert crowd.tick == 60

@@ -3,10 +3,8 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from msgspec import Struct
-
 from retinue.deciding.shared import SharedFacts
-from retinue.machines.chart import Chart
+from retinue.deciding.waking import Sleeper
 from retinue.model.values import Value
 from retinue.state.mind import Mind
 from retinue.state.settings import Settings
@@ -28,26 +26,13 @@ class Environment:
     events_due: int = 0
 
 
-class Course(Struct, gc=False):
-    """The modes stand as they are while these facts keep these values, and until this tick."""
-
-    facts: dict[str, Value]
-    until: int | None
-
-
 @dataclass(eq=False, slots=True)
-class Actor:
+class Actor(Sleeper):
     """Everything but `mind` can be worked out again from it, so nothing else is stored."""
 
-    mind: Mind
-    chart: Chart
+    environment: Environment = field(kw_only=True)
     unchecked: bool = True
     """Until its first round, the mind may be from before a patch to the machine."""
     trees: dict[str, PlanTree] = field(default_factory=dict)
     """By mode, for the plans that are running."""
-    watched: dict[str, object] = field(default_factory=dict)
-    """The names of the facts that its last round read. Unlike a set, such a dict is nothing to the collector."""
-    course: Course | None = None
-    """None when its next round must steer, whatever the news."""
-    alarm: int | None = None
     error: Exception | None = None

@@ -23,7 +23,8 @@ def taken_among(round: Round, places: Iterable[Place]) -> tuple[Place, ...]:
 
 def refused_among(round: Round, places: tuple[Place, ...]) -> tuple[Place, ...]:
     """Those that are taken, or that an earlier round of this tick has filled."""
-    if places and not set(filled := round.environment.shared.queues.filled_just_now(round.mind)).isdisjoint(places):
+    filled = round.actor.environment.shared.queues.filled_just_now(round.mind) if places else []
+    if not set(filled).isdisjoint(places):
         declared = round.chart.facts
         round.filled = [p for p in filled if p.fact in declared and p.scope == scope_of(declared[p.fact], round.mind)]
         round.refresh_facts()
@@ -38,7 +39,6 @@ def wait_for(round: Round, path: str, places: Iterable[Place]) -> None:
         places = tuple(dict.fromkeys(wait.places + places))
     if places != (wait.places if wait else ()):
         round.emit(Queued(path, wait.since if wait else round.tick, places))
-        look_again(round)
 
 
 def blocking_places(round: Round, reads: Iterable[Read]) -> tuple[Place, ...]:
@@ -57,22 +57,15 @@ def let_go(round: Round) -> None:
     for holding in mind.holdings:
         active = mind.active.get(holding.mode)
         running = active is not None and active.phase is EXECUTING and active.tree == holding.tree
-        closing = (order.mode == holding.mode and order.cancelled is not None for order in mind.commands.values())
+        closing = (command.mode == holding.mode and command.cancelled is not None for command in mind.commands.values())
         if not running and not any(closing):
             round.emit(Released(holding.mode, holding.tree))
-            look_again(round)
     for path, wait in list(mind.waits.items()):
         budget = mind.failures.get(path)
         wanted = path in mind.active or (budget is not None and budget.shut_until is not None)
         in_reach = all(place.scope in (WORLD, squad_scope(mind.squad)) for place in wait.places)
         if not (wanted and in_reach) or mind.suspended is not None or mind.leaving is not None:
             wait_for(round, path, ())
-
-
-def look_again(round: Round) -> None:
-    """Its own claims and its turn in a queue are part of how an NPC sees the places."""
-    round.refresh_facts()
-    round.unsettled = True
 
 
 def _place(round: Round, fact: str, key: Value) -> Place:

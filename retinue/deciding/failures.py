@@ -34,7 +34,7 @@ def fail(
     own, own_until = before.own, before.own_until
     if touched := _own_doing(round, node):
         own, own_until = touched, tick + settings.cancel_ticks
-    failures, cooldown, shut_until = before.failures + 1, before.cooldown, None
+    failures, cooldown, shut_until = before.count + 1, before.cooldown, None
     if shut or failures >= settings.max_failures:
         cooldown = min(cooldown * 2 or settings.cooldown, max(settings.max_cooldown, settings.cooldown))
         shut_until = tick + cooldown
@@ -43,7 +43,6 @@ def fail(
     round.emit(Failed(node.path, reason, failures, relevant, avoid, own, own_until, cooldown, shut_until))
     if node.claims or round.mind.waits:
         wait_for(round, node.path, blocking_places(round, relevant))
-    round.unsettled = True
     if shut_until is not None and node.path in round.mind.active:
         round.announce(node, GAVE_UP)
 
@@ -58,11 +57,8 @@ def review_failures(round: Round) -> None:
                 round.emit(Forgiven(path, f"{outside} has changed"))
                 continue
             round.emit(Absorbed(path, renew(budget.reads, round.facts)))
-        if budget.shut_until is not None:
-            if round.tick >= budget.shut_until:
-                round.emit(Reopened(path))
-            else:
-                round.wake_at(budget.shut_until)
+        if budget.shut_until is not None and round.has_reached(budget.shut_until):
+            round.emit(Reopened(path))
 
 
 def _own_doing(round: Round, node: Node) -> tuple[tuple[str, Value], ...]:

@@ -11,6 +11,7 @@ from retinue.deciding.eligibility import (
     score_of,
 )
 from retinue.deciding.failures import fail, is_shut
+from retinue.deciding.hooks import run_hook
 from retinue.deciding.owned_effects import settle_interrupted
 from retinue.deciding.round import Round
 from retinue.machines.nodes import Node
@@ -28,8 +29,6 @@ def select(round: Round, siblings: list[Node]) -> None:
         if chosen is not None and not has_room(round, chosen):
             return
         if current is not None:
-            if round.mind.active[current.path].overruled:  # those siblings are about to have their priority back
-                round.unsettled = True
             leave(round, current.path, _why_left(round, current, chosen))
         if chosen is not None:
             passed_over = siblings[: chosen.rank] if is_ordered(round, chosen) else []
@@ -56,9 +55,7 @@ def active_among(round: Round, siblings: list[Node]) -> Node | None:
 def enter(round: Round, node: Node, reason: str, overruled: tuple[str, ...] = ()) -> None:
     scores = _scores(round, node.siblings) if node.mode.score else None
     round.emit(Entered(node.path, round.mind.modes_entered + 1, reason, overruled, scores))
-    if node.timed or overruled:
-        round.unsettled = True
-    if node.mode.on_enter is not None and not round.run_hook(node.mode.on_enter, node, "on_enter"):
+    if node.mode.on_enter is not None and not run_hook(round, node.mode.on_enter, node, "on_enter"):
         fail(round, node, "its on_enter hook raised", shut=True)
 
 
@@ -76,16 +73,15 @@ def leave(round: Round, path: str, reason: str) -> None:
         active = mind.active[inner]
         if active.query is not None or active.phase is WAITING:
             _discard_candidate(round, inner)
-        for command, order in mind.commands.items():
-            if order.mode == inner:
+        for command, given in mind.commands.items():
+            if given.mode == inner:
                 round.cancel(command)
         round.emit(Exited(inner, active.instance, reason))
-        round.actor.trees.pop(inner, None)
         if mind.interrupted:
             settle_interrupted(round)
         node = round.chart.nodes.get(inner)
         if node is not None and node.mode.on_exit is not None:
-            round.run_hook(node.mode.on_exit, node, "on_exit")
+            run_hook(round, node.mode.on_exit, node, "on_exit")
 
 
 def _discard_candidate(round: Round, path: str) -> None:

@@ -1,9 +1,13 @@
-"""Obeying the game: suspension, and orders that outrank the NPC's own choices."""
+"""Obeying the game: orders that outrank the NPC's own choices, suspension and removal."""
 
+from retinue.deciding.claims import let_go
 from retinue.deciding.failures import is_shut
 from retinue.deciding.modes import leave
+from retinue.deciding.owned_effects import settle_interrupted
+from retinue.deciding.plans import cancel_step
 from retinue.deciding.round import Round
-from retinue.state.entries.orders import Dismissed, Ordered, Paused, Resumed, Suspended
+from retinue.state.entries.modes import Departed, Heard
+from retinue.state.entries.orders import Dismissed, Ordered, Paused, Resumed, Sent, Suspended
 from retinue.state.entries.plans import Dropped
 from retinue.state.mind import EXECUTING, READY, SATISFIED, Directive
 
@@ -55,6 +59,37 @@ def stand_down(round: Round, order: str) -> None:
     lineage = node.lineage if node is not None and order in round.mind.active else ()
     if held := next((step for step in lineage if step.mode.manual or round.mind.active[step.path].overruled), None):
         leave(round, held.path, "the order has ended")
+
+
+def forfeit(round: Round, lapsed: tuple[str, ...]) -> None:
+    """Plans must not go on without the claims with which they were adopted."""
+    for path in lapsed:
+        if (active := round.mind.active.get(path)) is not None and active.phase not in (READY, SATISFIED):
+            cancel_step(round, active)
+            round.emit(Dropped(path, "what it held has lapsed"))
+
+
+def withdraw(round: Round) -> None:
+    mind = round.mind
+    hooks_are_gone = bool(mind.active) and not round.chart.nodes
+    while mind.active:
+        leave(round, next(iter(mind.active)), "the NPC was removed")
+    if hooks_are_gone:
+        for step in mind.parting_steps:
+            round.issue(step, "")
+        for event in mind.parting_events:
+            round.emit(Sent(event))
+    stand_still(round)
+    if not mind.commands:
+        round.emit(Departed())
+
+
+def stand_still(round: Round) -> None:
+    """Events pass by with no effect."""
+    for signal in round.signals:
+        round.emit(Heard(signal.event))
+    settle_interrupted(round)
+    let_go(round)
 
 
 def _dismiss(round: Round, reason: str, always: bool = False) -> None:

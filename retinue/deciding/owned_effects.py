@@ -57,9 +57,7 @@ def settle_interrupted(round: Round) -> None:
             abandoned.append(run.command)
         elif (wait := _wait_for_proof(round, step)) is None or effects_hold(round, step.mode, step.step, run.proofs):
             _write(round, step)
-        elif round.tick < run.closed + wait:
-            round.wake_at(run.closed + wait)
-        else:
+        elif round.has_reached(run.closed + wait):
             round.emit(Settled(run.command, False))
     for command in abandoned[:-_MOST_ABANDONED]:
         round.emit(Settled(command, False))

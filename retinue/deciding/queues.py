@@ -7,7 +7,6 @@ needs as soon as the holders finish: nobody is overtaken for ever, and there is 
 
 from bisect import bisect_left, insort
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -86,12 +85,13 @@ class Queues:
         ahead -= old is not None and (ticket is None or old < ticket)
         return holders + granted + ahead < place.places
 
-    def update(self, mind: Mind) -> Iterator[tuple[Place, bool, list[int]]]:
+    def update(self, mind: Mind) -> list[tuple[Place, bool, list[int]]]:
         """Catch up with a mind. For each change: the place, whether newcomers see it, and who else may."""
         self._granted.clear()
         before, now = self._standings.pop(mind.instance, {}), standing_of(mind)
         if now:
             self._standings[mind.instance] = now
+        changes = []
         for place in before | now:
             if before.get(place, False) != now.get(place, False):
                 line = self._lines.setdefault(place, _Line())
@@ -103,7 +103,8 @@ class Queues:
                 concerned = [at for _, at in line.queue[max(room - 2, 0) : max(room + 2, 0)]]
                 if place not in now and len(line.queue) >= room:  # it left unaware of those who joined in this tick
                     concerned.append(mind.instance)
-                yield place, self._mark(place, line), concerned
+                changes.append((place, self._mark(place, line), concerned))
+        return changes
 
     def _mark(self, place: Place, line: _Line) -> bool:
         if not line.holders and not line.queue:

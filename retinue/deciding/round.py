@@ -1,78 +1,152 @@
-"""One decision of one NPC: the pen with which the parts of the protocol write its record."""
+"""How an NPC decides. Read this first.
 
-from collections import deque
+An NPC sleeps until it has news: a changed fact, a receipt, an event, a planner's answer, a directive or an alarm. It
+then plays one *round*, which reads its mind and writes *entries*. An entry is the only way in which a round changes a
+mind. It is applied as it is written, by the code that also recovers a journal. The round's entries are its *record*,
+and no query or command leaves until that is committed.
+
+A round goes in this order, which `play.py` spells out:
+
+1. Receipts close their commands, and the game's directives are obeyed (`orders.py`).
+2. Failure budgets are reviewed against the facts (`failures.py`).
+3. Running plans take in their effects, and goals are checked (`steps.py`). Nothing new starts yet.
+4. Events and timers fire transitions (`transitions.py`), then conditions and scores select the modes (`modes.py`).
+   Claims that are no longer needed are let go (`claims.py`).
+5. The active modes ask for plans and judge candidates (`plans.py`), and give commands (`steps.py`).
+
+Parts 2 to 5 are a *pass*. Passes repeat until one changes nothing that it had relied on. So a round leaves the NPC at
+rest: woken again with no news, it would write nothing. That is what lets it sleep on what the round read
+(`waking.py`), and what lets recovery wake everyone without changing the story.
+
+Each active mode with work to do is in one *phase*. It starts in READY, can exit from any, and otherwise moves only as
+the table below allows.
+"""
+
 from collections.abc import Iterable, Sequence
 from random import Random
+from typing import Any
 
-from msgspec import Struct
-from msgspec.structs import replace
-
-from retinue.deciding.actor import Actor, Environment
-from retinue.deciding.capacity import Usage
-from retinue.machines.chart import Chart
-from retinue.machines.hooks import Context, Hook, Output, outputs_of
+from retinue.deciding.actor import Actor
+from retinue.deciding.capacity import UNLIMITED, Usage
+from retinue.deciding.waking import ROUTINE, Watch
 from retinue.machines.nodes import Node
 from retinue.model.commands import Event
 from retinue.model.effects import Effect, predict
-from retinue.model.errors import UsageError
+from retinue.model.errors import RetinueError, UsageError
 from retinue.model.steps import Step
 from retinue.model.text import traceback_of
 from retinue.model.values import Keyed, Value, freeze
 from retinue.model.view import View, store
-from retinue.planners.validation import storable_effect, storable_step
-from retinue.state.entries import AnyEntry, open_round
-from retinue.state.entries.modes import Asked, Faulted, Wrote
-from retinue.state.entries.orders import Sent
-from retinue.state.entries.steps import Cancelled, Issued, Unreported, command_id
-from retinue.state.mind import SATISFIED, Arrival, Directive, Mind, Place, Signal
+from retinue.state.crowd import Batch, Crowd
+from retinue.state.entries import AnyEntry
+from retinue.state.entries.base import Entry
+from retinue.state.entries.claims import Blocked
+from retinue.state.entries.modes import Asked, Exited, Faulted, Wrote
+from retinue.state.entries.plans import Adopted, Discarded, Dropped, Failed, Queried, Satisfied, Waiting
+from retinue.state.entries.steps import Cancelled, Issued, command_id
+from retinue.state.mind import (
+    BLOCKED,
+    EXECUTING,
+    PLANNING,
+    READY,
+    SATISFIED,
+    WAITING,
+    Arrival,
+    Directive,
+    Mind,
+    Phase,
+    Place,
+    Signal,
+)
 from retinue.state.settings import Settings
 
-MAX_RAISED = 10_000
-"""Events that an NPC's hooks may raise on it in one round. Two for each one heard would otherwise hang the game."""
-MAX_SENT, MAX_SENT_IN_A_FLOOD, FLOOD = 10_000, 100, 100_000
-"""Events that it may send in one round, beyond one to each NPC; fewer, once the crowd sends so many in a tick."""
-MAX_UNREPORTED = 64
-"""Open commands of its hooks. Nothing waits for them, so a game may never report them."""
+_JUDGED: dict[type[Entry], Phase] = {Adopted: EXECUTING, Waiting: WAITING, Satisfied: SATISFIED, Discarded: READY}
+"""What can come of a candidate: it runs, it waits for capacity, the goal holds already, or it is stale."""
+
+PHASES: dict[Phase, dict[type[Entry], Phase]] = {
+    # A mode with `do=` has its steps at hand, so it judges them at once, and it alone can be blocked by a claim.
+    READY: {Queried: PLANNING, **_JUDGED, Blocked: BLOCKED, Failed: READY},
+    PLANNING: {**_JUDGED, Dropped: READY, Failed: READY},
+    WAITING: {**_JUDGED, Blocked: BLOCKED, Dropped: READY, Failed: READY},
+    BLOCKED: {Dropped: READY, Failed: READY},
+    EXECUTING: {Satisfied: SATISFIED, Dropped: READY, Failed: READY},
+    SATISFIED: {Dropped: READY, Failed: READY},
+}
 
 
-class Round(Struct):
-    """Each entry is applied to the mind as it is written, by the code that also recovers a journal."""
+class IllegalPhaseChange(RetinueError):
+    """A mistake in Retinue, or a damaged journal."""
+
+
+def move_phase(mind: Mind, entry: Any) -> None:
+    if (active := mind.active.get(entry.mode)) is None or type(entry) is Exited:  # a mode can fail to be entered
+        return
+    if (phase := PHASES[active.phase].get(type(entry))) is None:
+        raise IllegalPhaseChange(f"{mind.npc}: {entry.mode} is {active.phase.name}, where `{entry.kind}` cannot happen")
+    active.phase = phase
+
+
+def apply_batch(crowd: Crowd, batch: Batch) -> None:
+    """Recovery. A live tick takes the same steps, with its rounds writing the records."""
+    for item in batch.inputs:
+        crowd.take(item)
+    crowd.begin(batch.tick, batch.second)
+    for record in batch.records:
+        mind = crowd.minds[record.instance]
+        mind.round, mind.inbox = record.round, []
+        for entry in record.entries:
+            if entry.moves_phase:
+                move_phase(mind, entry)
+            entry.apply(mind, batch.tick)
+    crowd.post(batch.records)
+
+
+class Round(Watch):
+    """One decision of one NPC: the pen with which the parts above write its record."""
 
     actor: Actor
-    mind: Mind
-    chart: Chart
-    tick: int
-    number: int
-    room: Usage
-    environment: Environment
-    facts: View
+    number: int = 0
+    room: Usage = UNLIMITED
     entries: list[AnyEntry] = []
-    signals: list[Signal] = []
     arrivals: tuple[Arrival, ...] = ()
     directives: Sequence[Directive] = ()
     """These two start as tuples, since each list that a round makes brings the next collection nearer."""
-    alarm: int | None = None
-    unsettled: bool = False
-    """Set by any change after which what was already considered must be considered again."""
     filled: Sequence[Place] = ()
     """Places that it has found, on being refused one, to have been filled earlier in this tick."""
+    events_raised: int = 0
+    events_sent: int = 0
+    recipients: set[str] | None = None
     _issued: int = 0
-    _raised: int = 0
-    _sent: int = 0
-    _recipients: set[str] | None = None
     _random: Random | None = None
 
     @property
     def settings(self) -> Settings:
-        return self.environment.settings
+        return self.actor.environment.settings
+
+    def emit(self, entry: AnyEntry) -> None:
+        mind = self.mind
+        if not self.entries:  # a round consumes all the news that was waiting
+            mind.round = self.number
+            mind.inbox.clear()
+        unsettles = type(entry) not in ROUTINE and self.note_write(entry)
+        if entry.moves_phase:
+            self._leave_phase(entry)
+        self.entries.append(entry)
+        entry.apply(mind, self.tick)
+        if unsettles and self.chart.shared:
+            self.refresh_facts()
+
+    def _leave_phase(self, entry: Any) -> None:
+        move_phase(self.mind, entry)
+        if (tree := self.actor.trees.pop(entry.mode, None)) is not None and tree.private:
+            tree.interrupt()
 
     def refresh_facts(self) -> None:
         """Lay the shared facts, and the places that are taken for this NPC, beside its own."""
-        if self.chart.shared:
-            values = self.mind.facts | self.environment.shared.view(self.mind, self.chart.shared)
-            for place in self.filled:
-                store(values, place.fact, place.key, True)
-            self.facts.untracked = values
+        values = self.mind.facts | self.actor.environment.shared.view(self.mind, self.chart.shared)
+        for place in self.filled:
+            store(values, place.fact, place.key, True)
+        self.facts.untracked = values
 
     def snapshot(self) -> dict[str, Value]:
         """What a query's record holds. The order of taken places must not depend on when they were taken."""
@@ -92,16 +166,6 @@ class Round(Struct):
             if f"{path}/".startswith(inside) and nodes[path].mode.works
         ]
 
-    def emit(self, entry: AnyEntry) -> None:
-        if not self.entries:
-            open_round(self.mind, self.number)
-        self.entries.append(entry)
-        entry.apply(self.mind, self.tick)
-
-    def wake_at(self, tick: int) -> None:
-        if self.alarm is None or tick < self.alarm:
-            self.alarm = tick
-
     def issue(self, step: Step, mode: str) -> str:
         command = command_id(self.mind.instance, self.number, self._issued)
         self.emit(Issued(mode, command, self._issued, step.name, step.args))
@@ -109,9 +173,9 @@ class Round(Struct):
         return command
 
     def cancel(self, command: str) -> None:
-        order = self.mind.commands.get(command)
-        if order is not None and order.cancelled is None:
-            self.emit(Cancelled(command, order.name, order.args))
+        given = self.mind.commands.get(command)
+        if given is not None and given.cancelled is None:
+            self.emit(Cancelled(command, given.name, given.args))
 
     def write(self, effects: Iterable[Effect]) -> None:
         """In order, each seeing those before it; and all or none."""
@@ -121,8 +185,6 @@ class Round(Struct):
             facts = predict([effect], facts)
         for entry in entries:
             self.emit(entry)
-            self.refresh_facts()
-            self.unsettled = True
 
     def _written(self, effect: Effect, facts: View) -> Wrote:
         declaration = self.chart.facts[effect.fact]
@@ -137,60 +199,6 @@ class Round(Struct):
             listener = listener.parent
         if listener is not None:
             self.signals.append(Signal(Event(event), node.path))
-            self.unsettled = True
-
-    def run_hook(self, hook: Hook, node: Node, where: str, event: Event | None = None) -> bool:
-        """Carry out all that a hook returns or, if it raises or returns something invalid, none of it."""
-        declared = self.chart.facts
-        try:
-            outputs = outputs_of(hook, Context(self, self.mind.npc, node.path, event))
-            self._count_raised(outputs)
-            self._count_sent(outputs)
-            steps = [storable_step(item, declared) for item in outputs if not isinstance(item, Event | Effect)]
-            self.write([storable_effect(item, declared) for item in outputs if isinstance(item, Effect)])
-        except Exception as error:
-            self.fault(node.path, where, error)
-            return False
-        for step in steps:
-            self.issue(step, node.path if node.path in self.mind.active else "")
-        if steps and len(self.mind.commands) > MAX_UNREPORTED:
-            self._forget_unreported()
-        for item in outputs:
-            if isinstance(item, Event) and item.to is not None:
-                self.emit(Sent(replace(item, sender=self.mind.npc)))
-            elif isinstance(item, Event):
-                self.signals.append(Signal(item))
-                self.unsettled = True
-        return True
-
-    def _count_raised(self, outputs: list[Output]) -> None:
-        if raised := sum(isinstance(item, Event) and item.to is None for item in outputs):
-            self._raised += raised
-            if self._raised > MAX_RAISED:
-                raise UsageError(f"hooks raised over {MAX_RAISED:,} events in one tick; do they set each other off?")
-
-    def _count_sent(self, outputs: list[Output]) -> None:
-        if sent := [item.to for item in outputs if isinstance(item, Event) and item.to is not None]:
-            recipients = self._recipients = self._recipients or set()
-            recipients.update(sent)
-            self._sent += len(sent)
-            most = MAX_SENT_IN_A_FLOOD if self.environment.events_due > FLOOD else MAX_SENT
-            if self._sent - len(recipients) > most:
-                names = ", ".join(sorted(recipients)[:5]) + ", ..." * (len(recipients) > 5)
-                raise UsageError(
-                    f"hooks sent over {most:,} events in one tick, to {names}; do they set each other off?"
-                )
-
-    def _forget_unreported(self) -> None:
-        """The oldest of the commonest go first, so that endless barks do not push out one long action."""
-        by_name: dict[str, deque[str]] = {}
-        for command, order in self.mind.commands.items():
-            is_old = self.tick - order.issued > self.settings.cancel_ticks
-            if is_old and order.cancelled is None and self.mind.run_of(command) is None:
-                by_name.setdefault(order.name, deque()).append(command)
-        for _ in range(sum(map(len, by_name.values())) - MAX_UNREPORTED):
-            name = max(by_name, key=lambda name: len(by_name[name]))
-            self.emit(Unreported(by_name[name].popleft(), name))
 
     def fault(self, mode: str, where: str, error: Exception) -> None:
         self.actor.error = self.actor.error or error
@@ -200,7 +208,7 @@ class Round(Struct):
     def random(self) -> Random:
         """Seeded by the NPC and its round number, which is all the state that the stream needs."""
         if self._random is None:
-            self._random = Random(f"{self.environment.seed}/{self.mind.npc}/{self.mind.born}/{self.number}")
+            self._random = Random(f"{self.actor.environment.seed}/{self.mind.npc}/{self.mind.born}/{self.number}")
         return self._random
 
     def ask_world(self, question: str, args: tuple[object, ...]) -> Value:
@@ -208,7 +216,7 @@ class Round(Struct):
             raise UsageError(f"ask() takes the name of one of the world's methods, not {question!r}")
         question, frozen = freeze((question, args))
         try:
-            answer = freeze(self.environment.oracle(self.mind, question, frozen))
+            answer = freeze(self.actor.environment.oracle(self.mind, question, frozen))
         except Exception as error:
             self.emit(Asked(question, frozen, None, failed=True))
             raise UsageError(f"the world could not answer {question!r}") from error
@@ -216,9 +224,10 @@ class Round(Struct):
         return answer
 
 
-def begin_round(actor: Actor, tick: int, room: Usage, environment: Environment) -> Round:
-    mind, facts = actor.mind, View(actor.mind.facts, environment.statics)
-    round = Round(actor, mind, actor.chart, tick, mind.round + 1, room, environment, facts)
+def begin_round(actor: Actor, tick: int, room: Usage) -> Round:
+    mind = actor.mind
+    facts = View(mind.facts, actor.environment.statics)
+    round = Round(actor, mind, actor.chart, tick, facts, number=mind.round + 1, room=room)
     if actor.chart.shared:
         round.refresh_facts()
     return round

@@ -1,89 +1,94 @@
-"""Running an adopted plan's tree, and writing down what its leaves ask for."""
-
-from collections.abc import Mapping
-
-from msgspec import Struct
+"""Running an adopted plan's tree, and writing down what its leaves find."""
 
 from retinue.deciding.actor import Actor
+from retinue.deciding.failures import fail
 from retinue.deciding.owned_effects import effects_hold, supersede
+from retinue.deciding.plans import cancel_step, causes_of, satisfy
 from retinue.deciding.round import Round
 from retinue.machines.nodes import Node
-from retinue.model.actions import Rules, rules_of
-from retinue.model.conditions import Condition
-from retinue.model.declarations import Declaration
+from retinue.model.actions import rules_of
+from retinue.model.conditions import first_unmet, shortfall
+from retinue.model.reads import reads_of
 from retinue.model.steps import Step
-from retinue.model.view import View
-from retinue.planners.rehearsal import rules_now
+from retinue.state.entries.plans import Dropped
 from retinue.state.entries.steps import Finished, Repeated, Started
 from retinue.state.mind import ModeInstance
-from retinue.trees.plan_tree import PlanTree
-from retinue.trees.progress import StepRun
-from retinue.trees.reconciliation import Expected
+from retinue.trees.plan_tree import FAILURE, SUCCESS, PlanTree
+from retinue.trees.progress import Expected, TreeTick
+
+
+def run_plan(round: Round, node: Node, active: ModeInstance, may_issue: bool) -> None:
+    """Tick the tree, then look at the goal. With `may_issue` off, leaves take in their effects but give no command."""
+    plan, run, trees, environment = active.plan, active.run, round.actor.trees, round.actor.environment
+    assert plan is not None
+    has_begun = True
+    if (tree := trees.get(node.path)) is None:
+        tree = trees[node.path] = environment.forest.tree_for(node, round.chart.facts, plan.steps, active.index)
+        has_begun = run is not None or active.index > tree.span.start
+    is_free = may_issue and not (round.mind.commands and _is_held_back(round, node))
+    tick = TreeTick(round.facts, round.tick, environment.settings.effect_ticks, run, is_free)
+    status = tree.tick_from(active.index, has_begun, tick)
+    if tick.due is not None:
+        round.wake_at(tick.due)
+    if tick.starts is not None:
+        _start(round, node.path, plan.steps[active.index], tick.starts)
+    elif tick.repeats:
+        round.emit(Repeated(node.path, round.issue(plan.steps[active.index], node.path)))
+    elif tick.finished:
+        if run is not None and run.writes:
+            round.write(run.writes)
+        round.emit(Finished(node.path, active.index))
+        if (may_issue or status is SUCCESS) and active.index < len(plan.steps):
+            if status is SUCCESS:  # that was one page of a long plan
+                del trees[node.path]
+            run_plan(round, node, active, may_issue)
+            return
+    unmet = first_unmet(goal, round.facts) if (goal := node.mode.goal) else None
+    if unmet is None and (goal or status is SUCCESS):
+        cancel_step(round, active)
+        satisfy(round, node)
+    elif unmet is not None and status is SUCCESS:
+        reason = f"the plan ended short of the goal {shortfall(unmet, round.facts)}"
+        fail(round, node, reason, causes_of(round, node, plan))
+    elif status is FAILURE:
+        _step_failed(round, node, active, tick)
 
 
 def private_tree(actor: Actor, path: str, active: ModeInstance) -> PlanTree:
     """For the game to look at. The NPC runs this one for the rest of the plan."""
     if (tree := actor.trees.get(path)) is None or not tree.private:
         assert active.plan is not None
-        tree = actor.trees[path] = PlanTree(path, active.plan.steps, active.index)
-        tree.private = True
+        mode = actor.chart.nodes[path].mode
+        tree = actor.trees[path] = PlanTree(path, mode, actor.chart.facts, active.plan.steps, active.index)
+        tree.make_private(active.index)
     return tree
 
 
-class Execution(Struct):
-    """The `Driver` of one tree for one round. With `issuing` off, leaves settle but give no command."""
+def _is_held_back(round: Round, node: Node) -> bool:
+    """A replacement waits until the game has closed what was cancelled, unless that is another region's."""
+    for command in round.mind.commands.values():
+        if command.cancelled is not None:
+            other = round.chart.nodes.get(command.mode)
+            if other is None or not other.runs_beside(node):
+                return True
+    return False
 
-    round: Round
-    node: Node
-    progress: ModeInstance
-    facts: View
-    issuing: bool
 
-    @property
-    def tick(self) -> int:
-        return self.round.tick
+def _start(round: Round, path: str, step: Step, expected: Expected) -> None:
+    proofs, writes = expected
+    if round.mind.interrupted:
+        supersede(round, step)
+    foregone = bool(writes) and effects_hold(round, path, step, proofs)
+    round.emit(Started(path, round.issue(step, path), proofs, writes, foregone))
 
-    @property
-    def effect_ticks(self) -> int:
-        return self.round.settings.effect_ticks
 
-    @property
-    def declared(self) -> Mapping[str, Declaration]:
-        return self.round.chart.facts
-
-    def rules(self, step: Step) -> Rules:
-        return rules_of(step, self.node.mode.actions)
-
-    def rules_to_start(self, step: Step) -> tuple[Rules, Condition | None]:
-        mode = self.node.mode
-        return rules_now(step, self.facts, mode.actions, getattr(mode.planner, "revise", None))
-
-    def may_issue(self) -> bool:
-        """A replacement waits until the game has closed what was cancelled, unless that is another region's."""
-        if self.issuing and self.round.mind.commands:
-            for order in self.round.mind.commands.values():
-                if order.cancelled is not None:
-                    other = self.round.chart.nodes.get(order.mode)
-                    if other is None or not other.runs_beside(self.node):
-                        return False
-        return self.issuing
-
-    def start(self, step: Step, expected: Expected) -> None:
-        round, path = self.round, self.node.path
-        proofs, writes = expected
-        if round.mind.interrupted:
-            supersede(round, step)
-        foregone = bool(writes) and effects_hold(round, path, step, proofs)
-        round.emit(Started(path, round.issue(step, path), proofs, writes, foregone))
-
-    def repeat(self, step: Step) -> None:
-        round, path = self.round, self.node.path
-        round.emit(Repeated(path, round.issue(step, path)))
-
-    def finish(self, run: StepRun) -> None:
-        if run.writes:
-            self.round.write(run.writes)
-        self.round.emit(Finished(self.node.path, self.progress.index))
-
-    def wake_at(self, tick: int) -> None:
-        self.round.wake_at(tick)
+def _step_failed(round: Round, node: Node, active: ModeInstance, tick: TreeTick) -> None:
+    assert active.plan is not None
+    step = active.plan.steps[active.index]
+    reason = f"{step} {tick.failure}"
+    cancel_step(round, active)
+    if tick.blameless:
+        round.emit(Dropped(node.path, reason))
+        return
+    needs = reads_of(rules_of(step, node.mode.actions).requires, round.facts, round.chart.facts)
+    fail(round, node, reason, causes_of(round, node, active.plan) + needs, step=step if active.run else None)

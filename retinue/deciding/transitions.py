@@ -4,6 +4,7 @@ import math
 
 from retinue.deciding.eligibility import admits, all_hold, eligible_among, has_eligible_child, has_room, is_ordered
 from retinue.deciding.failures import fail, is_shut
+from retinue.deciding.hooks import run_hook
 from retinue.deciding.modes import active_among, enter, leave, select, select_within
 from retinue.deciding.round import Round
 from retinue.machines.nodes import Edge, Node
@@ -63,10 +64,7 @@ def fire_timers(round: Round) -> None:
                 continue
             ticks = edge.transition.ticks
             period = ticks if isinstance(ticks, int) else math.ceil(min(max(round.facts[ticks], 0), 2**60))
-            due = (active.since if last is None else last) + period
-            if round.tick < due:
-                round.wake_at(due)
-            elif _can_fire(round, node, edge):
+            if round.has_reached((active.since if last is None else last) + period) and _can_fire(round, node, edge):
                 round.emit(Fired(path, edge.key))
                 _fire(round, node, edge, None)
                 if edge.transition.periodic:
@@ -96,7 +94,7 @@ def _displaces_order(round: Round, target: Node) -> bool:
 
 def _fire(round: Round, node: Node, edge: Edge, event: Event | None) -> None:
     transition = edge.transition
-    if transition.do is not None and not round.run_hook(transition.do, node, f"`{transition.trigger}`", event):
+    if transition.do is not None and not run_hook(round, transition.do, node, f"`{transition.trigger}`", event):
         if not is_shut(round.mind, node.path):
             fail(round, node, f"the hook of `{transition.trigger}` raised", shut=True)
     elif edge.target is not None:

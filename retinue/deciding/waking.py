@@ -1,58 +1,202 @@
-"""The state machine's part of a round, and knowing when it has none.
+"""What an NPC watches, its alarms, and what must be considered again. Nothing else decides any of that.
 
-Steering depends on events, orders, failure budgets, which modes are done, the facts that it reads, and its timers.
-Most rounds only move a plan on and touch none of these, so they leave the machine as it is.
+It all follows from what a round reads and writes, so a new feature has no flag to remember:
+
+- A fact that a round reads through `round.facts` wakes the NPC when it changes.
+- A tick that it asks about, with `round.has_reached`, wakes the NPC when it comes.
+- An entry that it writes has the round consider everything again, unless its kind is listed here as routine.
+- An input wakes the NPC that it names.
+
+Selecting modes is the costly part of a round. Its reads are noted apart, and it is skipped while they stand.
 """
 
-from retinue.deciding.actor import Course
-from retinue.deciding.modes import select
-from retinue.deciding.orders import review_order, stand_down
-from retinue.deciding.round import Round
-from retinue.deciding.transitions import fire_on_events, fire_timers
-from retinue.model.values import split_ref
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from msgspec import Struct
+
+from retinue.machines.chart import Chart
+from retinue.model.values import Value
+from retinue.model.view import View
+from retinue.state.entries import AnyEntry, modes, orders, plans, steps
+from retinue.state.inputs import Input, Shared
+from retinue.state.mind import Mind, Signal
+from retinue.state.scopes import scope_of
+
+ROUTINE = frozenset(
+    {modes.Heard, modes.Fired, modes.Asked, modes.Overruled, modes.Faulted, orders.Sent}
+    | {plans.Queried, plans.Waiting, plans.Absorbed}
+    | {steps.Issued, steps.Started, steps.Repeated, steps.Finished, steps.Shown}
+    | {steps.Cancelled, steps.Closed, steps.Unreported}
+)
+"""These change nothing on which a part of the round that has already run could have relied."""
 
 
-def needs_steering(round: Round) -> bool:
-    course, facts = round.actor.course, round.facts.untracked
-    if course is None or round.signals or round.mind.failures:
-        return True
-    if course.until is not None and round.tick >= course.until:
-        return True
-    return bool(course.facts) and any(facts[name] is not value for name, value in course.facts.items())
+class Selection(Struct, gc=False):
+    """The active modes stand as they are while these facts keep these values, and until this tick."""
+
+    facts: dict[str, Value]
+    until: int | None
 
 
-def steer(round: Round) -> None:
-    """Change modes, and note apart from the round's other reads and alarms what the result rests on."""
-    mind, facts = round.mind, round.facts
-    seen, alarm = facts.seen, round.alarm
-    facts.seen, round.alarm = {}, None
-    _change_modes(round)
-    course = Course({}, round.alarm)
-    for ref in facts.seen:
-        name, _ = split_ref(ref)
-        course.facts[name] = facts.untracked[name]
-        seen[name] = None
-    facts.seen = seen
-    if alarm is not None:
-        round.wake_at(alarm)
-    round.actor.course = None if round.unsettled or mind.failures or mind.order is not None else course
+@dataclass(eq=False, slots=True)
+class Sleeper:
+    """An NPC between two rounds."""
+
+    mind: Mind
+    chart: Chart
+    watched: dict[str, object] = field(default_factory=dict)
+    """The names of the facts that it relies on. Unlike a set, such a dict is nothing to the collector."""
+    selection: Selection | None = None
+    alarm: int | None = None
 
 
-def _change_modes(round: Round) -> None:
-    mind, chart, before_events = round.mind, round.chart, len(round.entries)
-    ended_order = None if mind.order is None else review_order(round, mind.order)
-    if round.signals:
-        if not mind.active or mind.order is not None:
-            select(round, chart.top)
-        fire_on_events(round)
-    if ended_order is not None:
-        stand_down(round, ended_order)
-    if chart.has_timers:
-        fire_timers(round)
-    before_choice = len(round.entries)
-    select(round, chart.top)
-    # What is active inside a mode bears on its order, and on its bid.
-    if mind.order is not None and len(round.entries) > before_events:
-        round.unsettled = True
-    if chart.scores_parents and len(round.entries) > before_choice:
-        round.unsettled = True
+class Watch(Struct):
+    """The base of a round: the record of its reads and writes."""
+
+    actor: Sleeper
+    mind: Mind
+    chart: Chart
+    tick: int
+    facts: View
+    signals: list[Signal] = []
+    """The events that it has yet to hear."""
+    alarm: int | None = None
+    unsettled: bool = False
+    """Whether this pass has changed something that it had already relied on."""
+
+    def has_reached(self, tick: int) -> bool:
+        """Whether that tick has come. If not, the NPC wakes when it does."""
+        if self.tick >= tick:
+            return True
+        if self.alarm is None or tick < self.alarm:
+            self.alarm = tick
+        return False
+
+    def wake_at(self, tick: int) -> None:
+        """In the next tick, if that one has come already."""
+        self.has_reached(max(tick, self.tick + 1))
+
+    def note_write(self, entry: AnyEntry) -> bool:
+        """For an entry that is not routine, before it is applied. True if it unsettles the round."""
+        mind = self.mind
+        if type(entry) is plans.Adopted:
+            is_harmless = entry.mode not in mind.waits
+        elif type(entry) is plans.Discarded:
+            is_harmless = not entry.moves_phase
+        elif type(entry) is modes.Entered:
+            is_harmless = not (entry.overruled or self.chart.nodes[entry.mode].timed or self._selects_by_modes())
+        elif type(entry) is modes.Exited:
+            is_harmless = not (mind.active[entry.mode].overruled or self._selects_by_modes())
+        else:
+            is_harmless = False
+        if not is_harmless:
+            self.unsettled, self.actor.selection = True, None
+        return not is_harmless
+
+    def must_select(self) -> bool:
+        selection, values = self.actor.selection, self.facts.untracked
+        if selection is None or self.signals or (selection.until is not None and self.tick >= selection.until):
+            return True
+        for name, value in selection.facts.items():  # noqa: SIM110 (any() takes several times as long)
+            if values[name] is not value:
+                return True
+        return False
+
+    def select(self, select_modes: Callable[[Any], None]) -> None:
+        """Run the selection, and note what it rests on."""
+        facts, seen, alarm = self.facts, self.facts.seen, self.alarm
+        facts.seen, self.alarm = {}, None
+        selection = self.actor.selection = Selection({}, None)
+        select_modes(self)
+        for ref in facts.seen:
+            name = ref[0] if type(ref) is tuple else ref
+            selection.facts[name], seen[name] = facts.untracked[name], None
+        facts.seen, selection.until = seen, self.alarm
+        if alarm is not None:
+            self.wake_at(alarm)
+        self.unsettled |= bool(self.signals)
+
+    def _selects_by_modes(self) -> bool:
+        """What is active inside a mode bears on its order, and on its bid."""
+        return self.mind.order is not None or self.chart.scores_parents
+
+
+class Waker:
+    """Who is owed a round, across the crowd."""
+
+    def __init__(self, sleepers: Mapping[int, Sleeper]) -> None:
+        self._sleepers = sleepers
+        self._woken: set[int] = set()
+        self._alarms: dict[int, set[int]] = {}
+        self._watchers: dict[tuple[str, str], set[int]] = {}
+        """Of shared facts, by scope and name."""
+        self.wake, self.wake_all = self._woken.add, self._woken.update
+
+    def note_input(self, item: Input) -> None:
+        if type(item) is Shared:
+            for fact in item.changes:
+                self.note_shared(item.scope, fact)
+        elif instance := getattr(item, "instance", 0):
+            self.wake(instance)
+
+    def note_observed(self, instance: int, facts: Iterable[str]) -> None:
+        if (sleeper := self._sleepers.get(instance)) is not None and not sleeper.watched.keys().isdisjoint(facts):
+            self.wake(instance)
+
+    def note_shared(self, scope: str, fact: str) -> None:
+        self.wake_all(self._watchers.get((scope, fact), ()))
+
+    def take_due(self, tick: int) -> set[int]:
+        due = self._woken | self._alarms.pop(tick, set())
+        self._woken.clear()
+        return due
+
+    def take_early(self, instances: set[int]) -> set[int]:
+        """These are to decide again within the tick, and so need not in the next."""
+        self._woken.difference_update(instances)
+        return instances
+
+    def put_to_sleep(self, rounds: Iterable[Watch]) -> None:
+        for round in rounds:
+            sleeper = round.actor
+            watched = sleeper.watched = {}
+            for ref in round.facts.seen:
+                watched[ref[0] if type(ref) is tuple else ref] = None
+            if (selection := sleeper.selection) is not None:
+                watched |= selection.facts
+                if selection.until is not None:
+                    round.wake_at(selection.until)
+            if round.alarm != sleeper.alarm:
+                self._set_alarm(sleeper, round.alarm)
+            if round.chart.shared:
+                self._watch_shared(sleeper)
+
+    def forget(self, instance: int) -> None:
+        """Before it leaves the game or its squad."""
+        if (sleeper := self._sleepers.get(instance)) is not None:
+            sleeper.watched = {}
+            self._watch_shared(sleeper)
+            self._set_alarm(sleeper, None)
+
+    def _watch_shared(self, sleeper: Sleeper) -> None:
+        for declaration in sleeper.chart.shared:
+            key = (scope_of(declaration, sleeper.mind), declaration.name)
+            if declaration.name in sleeper.watched:
+                self._watchers.setdefault(key, set()).add(sleeper.mind.instance)
+            else:
+                _strike_off(self._watchers, key, sleeper)
+
+    def _set_alarm(self, sleeper: Sleeper, tick: int | None) -> None:
+        _strike_off(self._alarms, sleeper.alarm, sleeper)
+        sleeper.alarm = tick
+        if tick is not None:
+            self._alarms.setdefault(tick, set()).add(sleeper.mind.instance)
+
+
+def _strike_off(lists: dict[Any, set[int]], key: object, sleeper: Sleeper) -> None:
+    if (listed := lists.get(key)) is not None:
+        listed.discard(sleeper.mind.instance)
+        if not listed:
+            del lists[key]

@@ -2,6 +2,7 @@
 
 from os import PathLike
 
+from retinue.deciding.round import apply_batch
 from retinue.deciding.shared import SharedFacts
 from retinue.deciding.why import Explainer
 from retinue.journal.reader import Reader
@@ -20,7 +21,7 @@ def mind_at(file: str | PathLike[str], npc: str, tick: int | None) -> tuple[Crow
         for batch in reader.batches(serial):
             if tick is not None and batch.tick > tick:
                 break
-            crowd.apply(batch)
+            apply_batch(crowd, batch)
     if tick is not None and tick > crowd.tick:
         raise UsageError(f"{reader.name} ends at tick {crowd.tick}")
     if npc not in crowd.instances:

@@ -11,6 +11,7 @@ from typing import Any
 
 import msgspec
 
+from retinue.deciding.round import apply_batch
 from retinue.deciding.shared import SharedFacts
 from retinue.inspector.moments import CloseUp, Texts
 from retinue.inspector.survey import Finding, Survey
@@ -99,7 +100,7 @@ class _Report:
         for batch in batches:
             if batch.tick >= self._start:
                 return crowd, chain([batch], batches)
-            crowd.apply(batch)
+            apply_batch(crowd, batch)
         raise UsageError(f"{reader.name} has none of those ticks")
 
     def _choose(self, survey: Survey, kinds: dict[str, list[Finding]], wanted: Collection[str]) -> list[str]:
@@ -138,11 +139,11 @@ class _Report:
                 if isinstance(item, Defined):
                     self._outlines[item.key] = item.outline
                 elif isinstance(item, Lapsed):
-                    shared.update_claims(crowd.minds[item.instance])
+                    shared.queues.update(crowd.minds[item.instance])
             decided = {record.npc: (crowd.minds[record.instance], record.entries) for record in batch.records}
-            crowd.apply(msgspec.structs.replace(batch, inputs=[]))
+            apply_batch(crowd, msgspec.structs.replace(batch, inputs=[]))
             for mind, _ in decided.values():
-                shared.update_claims(mind)
+                shared.queues.update(mind)
             told = {item.instance for item in batch.inputs if isinstance(item, Observed | Spawned)}
             everyone = not number or any(isinstance(item, Shared) for item in batch.inputs)
             for npc, close_up in close_ups.items():

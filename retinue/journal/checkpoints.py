@@ -28,17 +28,18 @@ class Drafter:
         self._period = period
         # History is dropped a checkpoint at a time, so several must fit in what is kept.
         self._least_span = _BYTES_TO_RECOVER if keep_bytes is None else min(_BYTES_TO_RECOVER, keep_bytes // 4)
-        self._span = self._bytes_left = self._least_span
+        self._span = self._least_span
+        self.due_tick, self.due_bytes = 0, self._span
+        """It has nothing to do until that tick, or until so many bytes of batches have been written."""
         self._due_early: int | None = None
         self._encoded: dict[int, Raw] = {}
         self._buffer = bytearray()
 
-    def note(self, batch: Batch, told: Iterable[int], size: int) -> None:
-        """Count a batch, and drop the minds that it changed. `told` are those to which it sent an event."""
-        self._bytes_left -= size
-        if self._bytes_left < 0 and self._due_early is None:
+    def note(self, batch: Batch, told: Iterable[int], written: int) -> None:
+        """Drop the minds that a batch changed. `told` are those to which it sent an event."""
+        if written > self.due_bytes and self._due_early is None:
             self._due_early = batch.tick + _LEAD_TICKS
-        if self._bytes_left < -self._span:
+        if written > self.due_bytes + self._span:
             self._due_early = batch.tick + batch.second
         if self._encoded:
             changed = {getattr(item, "instance", 0) for item in batch.inputs}
@@ -46,13 +47,16 @@ class Drafter:
             for instance in self._encoded.keys() & changed:
                 del self._encoded[instance]
 
-    def work(self, serial: int, crowd: Crowd) -> Checkpoint | None:
+    def work(self, serial: int, crowd: Crowd, written: int) -> Checkpoint | None:
         """Do a tick's share. A checkpoint's body is good until the next call."""
         ticks_left = -crowd.tick % self._period
         if self._due_early is not None:
             ticks_left = min(ticks_left, self._due_early - crowd.tick)
+        self.due_tick = crowd.tick + ticks_left - _LEAD_TICKS
         if ticks_left == 0:
-            return Checkpoint(serial, crowd.tick, self._finish(crowd))
+            body = self._finish(crowd)
+            self.due_bytes = written + self._span
+            return Checkpoint(serial, crowd.tick, body)
         if ticks_left <= _LEAD_TICKS:
             minds = crowd.minds
             for instance in islice(sorted(minds.keys() - self._encoded.keys()), len(minds) // _SHARES + 1):
@@ -62,5 +66,5 @@ class Drafter:
     def _finish(self, crowd: Crowd) -> bytearray:
         codec.encode_into(self._buffer, replace(crowd, minds=crowd.minds | self._encoded))
         self._encoded, self._due_early = {}, None
-        self._span = self._bytes_left = max(self._least_span, 4 * len(self._buffer))
+        self._span = max(self._least_span, 4 * len(self._buffer))
         return self._buffer

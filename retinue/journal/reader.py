@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 from urllib.parse import quote
 
+from retinue.deciding.round import IllegalPhaseChange, apply_batch
 from retinue.journal import codec
 from retinue.journal.schema import APPLICATION_ID, explained, name_of
 from retinue.model.errors import JournalError
@@ -108,8 +109,8 @@ class Reader:
         crowd, serial = start
         for batch in self.batches(serial):
             try:
-                crowd.apply(batch)
-            except (KeyError, AssertionError, TypeError):
+                apply_batch(crowd, batch)
+            except (KeyError, AssertionError, TypeError, IllegalPhaseChange):
                 raise JournalError(f"{self.name} is damaged: tick {batch.tick} does not follow from the last") from None
             serial += 1
         return Recovered(crowd, serial, self.game_state(crowd.tick), self.unticked())

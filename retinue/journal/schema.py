@@ -44,12 +44,16 @@ def name_of(path: Path | None) -> str:
 def explained(path: Path | None) -> Iterator[None]:
     try:
         yield
-    except sqlite3.Error as error:
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        raise JournalError(f"{name_of(path)} {_CAUSES.get(code) or _diagnose(path, code)} ({error})") from None
-    except OSError as error:
+    except (sqlite3.Error, OSError) as error:
+        raise explanation(path, error) from None
+
+
+def explanation(path: Path | None, error: sqlite3.Error | OSError) -> JournalError:
+    if isinstance(error, OSError):
         cause = "it or its folder is read-only" if isinstance(error, PermissionError) else error.strerror
-        raise JournalError(f"{name_of(path)} cannot be opened: {cause}") from None
+        return JournalError(f"{name_of(path)} cannot be opened: {cause}")
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return JournalError(f"{name_of(path)} {_CAUSES.get(code) or _diagnose(path, code)} ({error})")
 
 
 def _diagnose(path: Path | None, code: int) -> str:

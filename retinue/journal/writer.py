@@ -15,7 +15,7 @@ from retinue.journal.lock import Commit, Lock
 from retinue.journal.reader import Reader, Recovered
 from retinue.journal.retention import Retention
 from retinue.journal.saves import Save
-from retinue.journal.schema import CREATE, explained, name_of
+from retinue.journal.schema import CREATE, explained, explanation, name_of
 from retinue.model.errors import DefinitionError
 from retinue.state.crowd import Batch, Crowd
 from retinue.state.inputs import Input
@@ -66,6 +66,7 @@ class Writer:
         self._checkpoint: Checkpoint | None = None
         """It is stored with the commit after its own, so that two frames share the cost."""
         self._has_unticked = self.closed = False
+        self._written = 0
 
     def set_aside(self) -> None:
         if self.path is not None and self.path.exists():
@@ -119,21 +120,27 @@ class Writer:
     def commit(self, batch: Batch, crowd: Crowd, told: Iterable[int], game_state: bytes | None) -> None:
         """`crowd` is as the batch left it, and `told` are the instances to which it sent an event."""
         serial, execute, blob = self.last.serial + 1, self._connection.execute, codec.encode(batch)
-        with self._around_commit(len(blob) + len(game_state or b"")), explained(self.path):
-            with self._connection:
-                execute("BEGIN IMMEDIATE")
-                execute("INSERT INTO batches VALUES (?, ?)", (serial, blob))
-                self._store(batch.tick, game_state)
-                if self._checkpoint is not None:
-                    self._store_checkpoint(self._checkpoint)
-                if self._has_unticked:
-                    execute("DELETE FROM unticked")
-                self._retention.note_batch(len(blob))
-            self._checkpoint, self._has_unticked = None, False
-            self._note(Commit(serial, batch.tick))
-        self._drafter.note(batch, told, len(blob))
-        if not batch.second:
-            self._checkpoint = self._drafter.work(serial, crowd)
+        written, drafter = self._written + len(blob), self._drafter
+        with self._around_commit(len(blob) + len(game_state or b"")):
+            try:
+                with self._connection:
+                    execute("BEGIN IMMEDIATE")
+                    execute("INSERT INTO batches VALUES (?, ?)", (serial, blob))
+                    self._store(batch.tick, game_state)
+                    if self._checkpoint is not None:
+                        self._store_checkpoint(self._checkpoint)
+                    if self._has_unticked:
+                        execute("DELETE FROM unticked")
+                    if written >= self._retention.due:
+                        self._retention.prune(written)
+                self._checkpoint, self._has_unticked, self._written = None, False, written
+                self._note(Commit(serial, batch.tick))
+            except (sqlite3.Error, OSError) as error:
+                raise explanation(self.path, error) from None
+        if batch.tick >= drafter.due_tick or written > drafter.due_bytes:
+            drafter.note(batch, told, written)
+            if not batch.second:
+                self._checkpoint = drafter.work(serial, crowd, written)
 
     def keep_unticked(self, inputs: list[Input]) -> None:
         """A stored world is as it was before these were said, so its game will say them again."""
@@ -162,7 +169,7 @@ class Writer:
 
     def _store_checkpoint(self, checkpoint: Checkpoint) -> None:
         self._connection.execute("INSERT INTO checkpoints VALUES (?, ?, ?)", checkpoint)
-        self._retention.note_checkpoint(checkpoint)
+        self._retention.note_checkpoint(checkpoint, self._written)
 
     def _disconnect(self) -> None:
         # Back to a single file, which can be copied or read from a read-only folder. A reader may prevent that.

@@ -74,6 +74,8 @@ class Compare(Condition, frozen=True, tag="compare"):
     other_key: Value = None
 
     def holds(self, facts: View) -> bool:
+        if self.op == "is":
+            return bool(facts.read(self.fact, self.key)) is self.value
         if self.other is None:
             wanted = self.value
         elif (wanted := facts.read(self.other, self.other_key)) is None and self.other_key is not None:

@@ -1,6 +1,8 @@
 """A structlog event for each entry of each committed record."""
 
 import logging
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import structlog
@@ -25,18 +27,20 @@ class DecisionLogger:
     """
 
     def __init__(self, logger: Any) -> None:
-        self._standard: logging.Logger | None = None
+        self.is_verbose: Callable[[], bool] = lambda: True
+        """Whether every entry is wanted, and not only warnings and errors."""
         if logger is None and structlog.is_configured():
             logger = structlog.get_logger("retinue")
         elif logger is None:
-            self._standard = logging.getLogger("retinue")
-            logger = structlog.stdlib.BoundLogger(self._standard, [_for_standard_logging], {})
+            standard = logging.getLogger("retinue")
+            self.is_verbose = partial(standard.isEnabledFor, logging.INFO)
+            logger = structlog.stdlib.BoundLogger(standard, [_for_standard_logging], {})
         self._logger = logger
         self._unreported: set[str] = set()
 
     def write(self, batch: Batch, troubled: bool) -> None:
-        everything = self._standard is None or self._standard.isEnabledFor(logging.INFO)
-        for record in batch.records if everything or troubled else ():
+        everything = self.is_verbose()
+        for record in batch.records:
             for entry in record.entries:
                 level = self._trouble_level(entry) if troubled else None
                 if everything or level:

@@ -1,8 +1,8 @@
 """`Npc`: the game's handle on one character."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 from py_trees.composites import Sequence
 
@@ -15,37 +15,47 @@ from retinue.model.errors import UsageError
 from retinue.model.steps import Step
 from retinue.model.values import Value
 from retinue.planners.snapshots import assign
+from retinue.runtime.intake import Intake
+from retinue.runtime.performers import Performers
+from retinue.runtime.sensors import Sensors
 from retinue.runtime.sharing import checked_squad
+from retinue.runtime.statics import Statics
 from retinue.state.inputs import Joined
 from retinue.state.mind import Directive, Mind, ModeInstance, News, Phase, Signal
 
-if TYPE_CHECKING:
-    from retinue.runtime.roster import Roster
-    from retinue.runtime.sensors import Sensor
+
+class Services(NamedTuple):
+    """The parts of the runtime that a handle uses."""
+
+    intake: Intake
+    sensors: Sensors
+    performers: Performers
+    statics: Statics
+    remove: Callable[[str], None]
 
 
 class Npc:
     """Made by `Runtime.spawn`. What it is told is acted on in the next tick."""
 
-    __slots__ = ("_chart", "_intake", "_mind", "_roster", "id", "instance", "machine", "removed")
+    __slots__ = ("_chart", "_intake", "_mind", "_services", "id", "instance", "machine", "removed")
 
-    def __init__(self, mind: Mind, machine: Machine, roster: "Roster") -> None:
+    def __init__(self, mind: Mind, machine: Machine, services: Services) -> None:
         self.id = mind.npc
         self.instance = mind.instance
         """Tells apart NPCs that have had the same id. It begins the ids of this one's commands."""
         self.machine, self._chart = machine, chart_of(machine)
         self.removed = False
-        self._mind, self._intake, self._roster = mind, roster.intake, roster
+        self._mind, self._intake, self._services = mind, services.intake, services
 
     def observe(self, facts: Mapping[Any, object] | None = None, /, **named: object) -> None:
         """Set sensed facts: `observe(hp=80)`, or `observe({stock["wood"]: 3})` for one key. All are set, or none."""
         self._check_present()
         self._observe({**facts, **named} if facts and named else facts or named)
 
-    def sense(self, sensor: "Sensor", *, every: int = 1) -> None:
+    def sense(self, sensor: Callable[["Npc"], Mapping[Any, object] | None], *, every: int = 1) -> None:
         """Observe what `sensor(npc)` returns, every so many ticks. Different NPCs' turns fall in different ticks."""
         self._check_present()
-        self._roster.sensors.add(self, sensor, every, is_new=self._mind.born >= self._intake.scheduler.crowd.tick)
+        self._services.sensors.add(self, sensor, every, is_new=self._mind.born >= self._intake.scheduler.crowd.tick)
 
     def send(self, event: str, data: object = None) -> None:
         """Offer an event to the `On` transitions of the active modes."""
@@ -56,6 +66,7 @@ class Npc:
         self._tell(Directive("suspend"))
 
     def resume(self) -> None:
+        """End a suspension. It decides afresh."""
         self._tell(Directive("resume"))
 
     def order(self, mode: str, /, **facts: object) -> None:
@@ -69,13 +80,14 @@ class Npc:
         self._tell(Directive("dismiss"))
 
     def join(self, squad: str) -> None:
+        """Move it to another squad."""
         self._check_present()
         self._intake.feed(Joined(self.instance, checked_squad(squad)))
 
     def remove(self) -> None:
         """Exit its modes and cancel its commands in the next tick. Its id is free at once."""
         self._check_present()
-        self._roster.remove(self.id)
+        self._services.remove(self.id)
 
     def why(self) -> str:
         """What it is doing and why, and why not something else, in a few lines."""
@@ -86,12 +98,13 @@ class Npc:
     def facts(self) -> Mapping[str, Value]:
         facts = self._mind.facts | self._intake.scheduler.shared.view(self._mind, self._chart.shared)
         if statics := self._intake.scheduler.crowd.statics:
-            handle = self._roster.statics.handle
+            handle = self._services.statics.handle
             facts |= {name: handle(value) for name, value in facts.items() if type(value) is str and value in statics}
         return MappingProxyType(facts)
 
     @property
     def squad(self) -> str:
+        """The name of its squad; "" by default."""
         return self._mind.squad
 
     @property
@@ -111,6 +124,7 @@ class Npc:
 
     @property
     def phase(self) -> Phase:
+        """How far `mode` has got with its work."""
         return self._innermost().phase
 
     @property
@@ -134,23 +148,24 @@ class Npc:
         if actor is None or active.phase is not Phase.EXECUTING:
             return None
         tree = private_tree(actor, self.mode or "", active)
-        performed = active.run and self._roster.performers.trees.get(active.run.command)
-        tree.current_child.children = [performed.root] if performed else ()
+        performed = active.run and self._services.performers.trees.get(active.run.command)
+        tree.children[active.index - tree.span.start].children = [performed.root] if performed else ()
         return tree
 
     def _tell(self, news: News) -> None:
         self._check_present()
-        self._intake.tell(self._mind, news)
+        self._intake.when_free(self._intake.scheduler.tell, self._mind, news)
 
     def _innermost(self) -> ModeInstance:
         return next(reversed(self._mind.active.values()), None) or ModeInstance(0, 0)
 
     def _observe(self, given: Mapping[Any, object]) -> None:
         changes = self._changes(given)
-        if self._intake.busy:
+        if self._intake.busy:  # what counts as a change depends on the calls that are held
             self._intake.when_free(self._observe, dict(given))
         elif changes:
-            self._intake.observe(self._mind, changes)
+            self._intake.check_open()
+            self._intake.scheduler.observe(self._mind, changes)
 
     def _changes(self, given: Mapping[Any, object]) -> dict[str, Value]:
         known, sensed = self._mind.facts, self._chart.sensed

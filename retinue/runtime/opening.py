@@ -132,9 +132,7 @@ class open_runtime:
         scheduler, unticked = Scheduler(start.crowd, self._ask_world), recovered.unticked if recovered else []
         for item in [*unticked, Opened(self.settings or Settings(), FORMAT)]:
             scheduler.feed(item)
-        intake = Intake(scheduler)
-        intake.has_news = bool(unticked)
-        return intake
+        return Intake(scheduler)
 
     def _journal(self) -> Journal:
         if isinstance(self.journal, Journal):

@@ -36,6 +36,9 @@ class Performers:
         self._sleepers: dict[int, dict[Callable[[], object], None]] = {}
         self._nudges: deque[Callable[[], object]] = deque()
         self.trees: dict[str, Subtree] = {}
+        self.in_use = False
+        self.report: Callable[[Command, Outcome, str], None]
+        """The runtime's."""
 
     def register(self, action: str, coroutine: Coroutine | None, tree: TreeFactory | None) -> None:
         if not isinstance(action, str) or (coroutine is None) == (tree is None):
@@ -50,6 +53,7 @@ class Performers:
             raise UsageError("tree= takes a function that builds a new behaviour for each command")
         else:
             self._factories[action] = tree
+        self.in_use = True
 
     def take(self, commands: list[Command]) -> list[Command]:
         """Keep the commands that have a performer, and return those that are the game's to carry out."""
@@ -77,6 +81,7 @@ class Performers:
         if self._intake.closed:
             await self._loop.give_way()
             return
+        self.in_use = True
         event, due = self._loop.event(), self._crowd.tick + ticks
         self._sleepers.setdefault(due, {})[event.set] = None
         # Trio would cancel every await of a clean-up, where asyncio cancels once.
@@ -159,4 +164,4 @@ class Performers:
 
     def _report(self, command: Command, outcome: Outcome, reason: str = "") -> None:
         if not self._intake.closed:  # an action cut off by shutdown stays open, and starts again on resuming
-            self._intake.report(command, outcome, reason)
+            self.report(command, outcome, reason)

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from retinue.model.commands import Command
 from retinue.state.crowd import Crowd
-from retinue.state.entries.steps import issuer_of
+from retinue.state.entries.steps import has_receipt, issuer_of, run_of
 from retinue.state.mind import Mind
 
 
@@ -16,12 +16,12 @@ def deliveries(crowd: Crowd, resumed: list[Mind], repeated: bool) -> list[Comman
         outbox = [replace(command, redelivered=True) for command in outbox if issuer_of(command.id) not in asleep]
     fresh = {command.id for command in outbox} if resumed else ()
     again = [
-        Command(command, mind.npc, order.name, order.args, order.cancelled is not None, redelivered=True)
+        Command(command, mind.npc, given.name, given.args, given.cancelled is not None, redelivered=True)
         for mind in sorted(resumed, key=lambda mind: mind.instance)
-        for command, order in mind.commands.items()
+        for command, given in mind.commands.items()
         if command not in fresh
-        and not mind.has_receipt(command)
+        and not has_receipt(mind, command)
         # A command whose claim has lapsed is about to be cancelled.
-        and (order.mode not in mind.lapsed or order.cancelled is not None or mind.run_of(command) is None)
+        and (given.mode not in mind.lapsed or given.cancelled is not None or run_of(mind, command) is None)
     ]
     return again + outbox

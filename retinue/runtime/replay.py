@@ -88,8 +88,7 @@ class _Replayer:
             scheduler.feed(item)
             if isinstance(item, Spawned):
                 scheduler.attach(item.instance, self.chart_for(item.npc))
-        for wave in scheduler.recorded_waves(batch):
-            run_in_place(scheduler.decide(wave))
+        run_in_place(scheduler.decide_as_recorded(batch))
         return _first_difference(batch, scheduler.finish()[0])
 
 

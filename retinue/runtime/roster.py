@@ -10,7 +10,7 @@ from retinue.model.errors import UsageError, suggest
 from retinue.model.values import freeze
 from retinue.planners.snapshots import snapshot_of
 from retinue.runtime.intake import Intake
-from retinue.runtime.npc import Npc
+from retinue.runtime.npc import Npc, Services
 from retinue.runtime.performers import Performers
 from retinue.runtime.sensors import Sensors
 from retinue.runtime.statics import Statics
@@ -23,7 +23,8 @@ class Roster:
         scheduler = intake.scheduler
         self.npcs: dict[str, Npc] = {}
         self.dormant = {mind.npc: mind for mind in scheduler.crowd.minds.values() if mind.dormant}
-        self.intake, self.sensors, self.performers, self.statics = intake, sensors, performers, statics
+        self.intake, self.sensors = intake, sensors
+        self._services = Services(intake, sensors, performers, statics, self.remove)
         self._spawned = scheduler.crowd.spawned
 
     def spawn(self, npc: str, machine: Machine, given: Mapping[Any, object], squad: str) -> Npc:
@@ -40,7 +41,7 @@ class Roster:
         self.intake.when_free(self._attach, mind, chart_of(machine), facts, squad)
         self.dormant.pop(npc, None)
         self._spawned = max(self._spawned, mind.instance)
-        handle = self.npcs[npc] = Npc(mind, machine, self)
+        handle = self.npcs[npc] = Npc(mind, machine, self._services)
         return handle
 
     def remove(self, npc: str) -> None:
@@ -65,10 +66,8 @@ class Roster:
         actor = scheduler.attach(mind.instance, chart)
         if stored:
             self.intake.resumed.append(actor)
-        else:
-            self.intake.has_news = True
-            if squad:
-                scheduler.feed(Joined(mind.instance, squad))
+        elif squad:
+            scheduler.feed(Joined(mind.instance, squad))
 
 
 def initial_facts(chart: Chart, given: Mapping[Any, object]) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from retinue.machines.machine import Machine, chart_of
 from retinue.model.commands import Command, Outcome
 from retinue.model.errors import UsageError
 from retinue.model.frames import Frame, Shape
+from retinue.model.values import freeze
 from retinue.runtime.counters import Counters
 from retinue.runtime.faults import Faults
 from retinue.runtime.loops.kinds import PlainLoop, TrioLoop
@@ -23,7 +24,9 @@ from retinue.runtime.roster import Roster
 from retinue.runtime.sensors import Sensors
 from retinue.runtime.sharing import Sharing, checked_squad
 from retinue.runtime.ticker import Ticker
+from retinue.state.entries.steps import awaits, issuer_of
 from retinue.state.inputs import Pictured
+from retinue.state.mind import Receipt
 
 
 class BaseRuntime:
@@ -38,7 +41,9 @@ class BaseRuntime:
         self._crowd, self._intake = ticker.crowd, ticker.intake
         self._sensors, self._sharing = Sensors(faults), Sharing(ticker.intake)
         self._roster = Roster(ticker.intake, self._sensors, performers, ticker.statics)
+        self._decide = loop.in_trio(self._decide_in_trio)
         self._undelivered: list[Command] | None = None
+        performers.report = self.report
         self._backdrop: list[Shape] | None = None
 
     @property
@@ -48,6 +53,7 @@ class BaseRuntime:
 
     @property
     def seed(self) -> int:
+        """The seed of the NPCs' and planners' randomness."""
         return self._crowd.seed
 
     @property
@@ -57,6 +63,7 @@ class BaseRuntime:
 
     @property
     def npcs(self) -> Mapping[str, Npc]:
+        """The NPCs that have been spawned, by id."""
         return MappingProxyType(self._roster.npcs)
 
     @property
@@ -66,6 +73,7 @@ class BaseRuntime:
 
     @property
     def counters(self) -> Counters:
+        """Figures on how the runtime is doing."""
         return self._ticker.dispatcher.read_counters()
 
     @property
@@ -108,7 +116,18 @@ class BaseRuntime:
 
     def report(self, command: Command | str, outcome: Outcome, reason: str = "") -> None:
         """Say how a command ended. A cancelled one needs a report too, once its clean-up is over."""
-        self._intake.report(command, outcome, reason)
+        if type(outcome) is not Outcome:
+            raise UsageError(f"an outcome is Outcome.SUCCEEDED, Outcome.FAILED or Outcome.CANCELLED, not {outcome!r}")
+        command_id, npc = (command.id, command.npc) if isinstance(command, Command) else (command, None)
+        receipt, intake = Receipt(command_id, outcome, freeze(str(reason)) if reason else ""), self._intake
+        mind = self._crowd.minds.get(issuer_of(command_id))
+        if mind is None or command_id not in mind.commands or (npc is not None and npc != mind.npc):
+            intake.check_given(command_id, npc)
+        if intake.busy or intake.closed:
+            intake.when_free(self.report, command, outcome, receipt.reason)
+        # A late or repeated receipt finds its command settled, and changes nothing.
+        elif mind is not None and awaits(mind, command_id):
+            intake.scheduler.tell(mind, receipt)
 
     def share(self, facts: Mapping[Any, object] | None = None, /, squad: str | None = None, **named: object) -> None:
         """Set facts of the world or, with `squad`, of that squad. Only the NPCs that watch them wake."""
@@ -141,17 +160,22 @@ class BaseRuntime:
         return self._ticker.save(game_state).to_bytes()
 
     async def _tick(self, game_state: bytes | None) -> None:
-        """Awaited in the loop that runs the game's coroutines."""
+        """Awaited in the loop that runs the game's coroutines. Parts that are not in use cost it nothing."""
+        ticker, performers = self._ticker, self._performers
+        if self._intake.closed:
+            self._intake.check_open()
         if self._undelivered is None:
-            if self._ticker.starts_a_new_tick:
+            if self._sensors.periods and ticker.starts_a_new_tick:
                 self._sensors.run(self.now + 1)
-            await self._loop.in_trio(partial(self._decide, game_state))
-        await self._performers.run()
-        self._faults.raise_if_strict()
+            await self._decide(game_state)
+        if performers.in_use:
+            await performers.run()
+        if self._faults.first is not None:
+            self._faults.raise_first()
 
-    async def _decide(self, game_state: bytes | None) -> None:
-        await self._ticker.decide(game_state)
-        self._undelivered = self._performers.take(self._ticker.deliver())
+    async def _decide_in_trio(self, game_state: bytes | None) -> None:
+        commands = await self._ticker.decide(game_state)
+        self._undelivered = self._performers.take(commands) if self._performers.in_use else commands
 
     def _hand_over(self) -> list[Command]:
         """Last of all, so that a tick that is interrupted keeps its commands for the next call."""
@@ -160,15 +184,18 @@ class BaseRuntime:
 
 
 class Runtime(BaseRuntime):
+    """The NPCs of one game, from `async with open_runtime()`. Await `tick()` once a frame."""
+
     @enable_ki_protection
     async def tick(self, game_state: bytes | None = None) -> list[Command]:
-        """Let the NPCs with news decide, and return their orders. `game_state` is committed with the decisions."""
-        self._intake.check_open()
+        """Let the NPCs with news decide, and return their commands. `game_state` is committed with the decisions."""
         await self._tick(game_state)
         return self._hand_over()
 
 
 class SyncRuntime(BaseRuntime):
+    """The NPCs of one game, from a plain `with open_runtime()`. Call `tick()` once a frame."""
+
     _loop: PlainLoop
 
     def tick(self, game_state: bytes | None = None) -> list[Command]:

@@ -2,14 +2,24 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from retinue.model.errors import UsageError
 from retinue.runtime.faults import Faults
 from retinue.runtime.loops.interrupts import call_game
-from retinue.runtime.npc import Npc
 
-Sensor: TypeAlias = Callable[[Npc], Mapping[Any, object] | None]
+
+class Sensing(Protocol):
+    """An NPC's handle."""
+
+    id: str
+    instance: int
+    removed: bool
+
+    def observe(self, facts: Mapping[Any, object], /) -> None: ...
+
+
+Sensor: TypeAlias = Callable[[Any], Mapping[Any, object] | None]
 
 
 class Sensors:
@@ -17,31 +27,31 @@ class Sensors:
 
     def __init__(self, faults: Faults) -> None:
         self._faults = faults
-        self._turns: dict[tuple[int, int], dict[Npc, list[Sensor]]] = {}
+        self._turns: dict[tuple[int, int], dict[Sensing, list[Sensor]]] = {}
         """By period and phase."""
-        self._periods: dict[int, None] = {}
-        self._turns_of: dict[Npc, list[tuple[int, int]]] = {}
-        self._first_looks: list[tuple[Npc, Sensor, tuple[int, int]]] = []
+        self.periods: dict[int, None] = {}
+        self._turns_of: dict[Sensing, list[tuple[int, int]]] = {}
+        self._first_looks: list[tuple[Sensing, Sensor, tuple[int, int]]] = []
 
-    def add(self, npc: Npc, sensor: Sensor, every: int, is_new: bool) -> None:
+    def add(self, npc: Sensing, sensor: Sensor, every: int, is_new: bool) -> None:
         if not callable(sensor) or inspect.iscoroutinefunction(sensor) or type(every) is not int or every < 1:
             raise UsageError("a sensor is a plain function of the NPC, and every= is a number of ticks, 1 or more")
         turns = self._turns_of.setdefault(npc, [])
         turn = (every, (npc.instance + len(turns)) % every)
         turns.append(turn)
-        self._periods[every] = None
+        self.periods[every] = None
         self._turns.setdefault(turn, {}).setdefault(npc, []).append(sensor)
         if is_new:  # or it would begin by deciding on its defaults
             self._first_looks.append((npc, sensor, turn))
 
-    def forget(self, npc: Npc) -> None:
+    def forget(self, npc: Sensing) -> None:
         for turn in self._turns_of.pop(npc, ()):
             self._turns[turn].pop(npc, None)
 
     def run(self, tick: int) -> None:
         first_looks, self._first_looks = self._first_looks, []
         due = [(npc, sensor) for npc, sensor, (period, phase) in first_looks if tick % period != phase]
-        for period in self._periods:
+        for period in self.periods:
             for npc, sensors in self._turns.get((period, tick % period), {}).items():
                 due += [(npc, sensor) for sensor in sensors]
         for npc, sensor in due:

@@ -12,7 +12,7 @@ from retinue.runtime.intake import Intake
 from retinue.state.crowd import Crowd
 from retinue.state.inputs import Registered
 
-_LOOK_EVERY = 500
+LOOK_EVERY = 500
 _MINDS_FOR_EACH = 500
 """A look may read every mind, so a larger crowd lets more data be registered between two."""
 
@@ -40,7 +40,7 @@ class Statics:
         return self._held.setdefault(name, Static(name))
 
     def is_due(self, tick: int) -> bool:
-        return len(self._crowd.statics) > self._look_at or tick % _LOOK_EVERY == 0
+        return len(self._crowd.statics) > self._look_at or tick % LOOK_EVERY == 0
 
     def unused(self, crowd: Crowd) -> tuple[str, ...]:
         """What the game does not hold, and nothing that is stored names."""

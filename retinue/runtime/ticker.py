@@ -18,10 +18,12 @@ from retinue.runtime.redelivery import deliveries
 from retinue.runtime.statics import Statics
 from retinue.runtime.upkeep import Upkeep
 from retinue.runtime.workers.dispatch import Dispatcher
-from retinue.state.crowd import Batch, Crowd, QueryRef
+from retinue.state.crowd import Batch, Crowd, Outgoing, QueryRef
 from retinue.state.entries.modes import Faulted
-from retinue.state.inputs import Input, Told
+from retinue.state.inputs import Defined, Input, Opened, Pictured, Spawned, Told
 from retinue.state.mind import Arrival
+
+_SAID_ON_EVERY_START = (Opened, Defined, Pictured)
 
 
 class Ticker:
@@ -57,32 +59,34 @@ class Ticker:
         self._in_doubt = recovered and start.game_state is None
         """Whether the game has yet to show if it played the journal's last tick."""
 
-    async def decide(self, game_state: bytes | None) -> None:
+    async def decide(self, game_state: bytes | None) -> list[Command]:
         self._check_can_tick(game_state)
+        crowd, resumed = self.crowd, self.intake.resumed
         self._ticking = True
         try:
             await trio.lowlevel.checkpoint()
-            self._resubmit()
-            self._dispatch()
-            if self.crowd.delivered:
-                await self._commit(self.crowd.tick + 1, False, game_state)
-            if not self.crowd.second:
-                await self._commit(self.crowd.tick, True, None)
+            if resumed or self._in_doubt:
+                self._resubmit()
+            if self._undispatched:
+                self._dispatch()
+            if crowd.delivered:
+                await self._commit(crowd.tick + 1, False, game_state)
+            if not crowd.second and self.dispatcher.has_work:
+                await self._commit(crowd.tick, True, None)
         finally:
             self._ticking = False
-
-    def deliver(self) -> list[Command]:
-        resumed = [actor.mind for actor in self.intake.resumed[: self._resubmitted]]
-        commands = deliveries(self.crowd, resumed, self._repeated)
-        del self.intake.resumed[: self._resubmitted]
-        self._resubmitted = 0
+        commands = crowd.outbox.copy()
+        if resumed or self._repeated:
+            commands = deliveries(crowd, [actor.mind for actor in resumed[: self._resubmitted]], self._repeated)
+            del resumed[: self._resubmitted]
+            self._resubmitted = 0
         self._note_delivery()
         return commands
 
     def save(self, game_state: bytes | None) -> Save:
         """It works after a journal has failed, too, which is how a game can be rescued from a full disk."""
         _check_bytes(game_state)
-        if self.intake.holds_calls:
+        if self.intake.held:
             raise UsageError("a game can be saved only between ticks, as calls are waiting for this one to end")
         crowd = self._whole_crowd()
         crowd = replace(crowd, statics=dict(crowd.statics), outlines=dict(crowd.outlines))
@@ -94,7 +98,7 @@ class Ticker:
 
     def keep_unticked(self) -> None:
         """On closing: store what the game has said since the last commit."""
-        if self.intake.has_news and not isinstance(self.intake.stopped, JournalError) and self.writer.path is not None:
+        if self._has_news() and not isinstance(self.intake.stopped, JournalError) and self.writer.path is not None:
             partings = self.intake.scheduler.partings(self._whole_crowd())
             self.writer.keep_unticked([*self._inputs_after(self.writer.last.serial), *partings])
 
@@ -132,7 +136,15 @@ class Ticker:
 
     def _has_moved_on(self) -> bool:
         """A game that keeps its own state, and has something new to say, is past the journal's last tick."""
-        return self._in_doubt and self.intake.has_news
+        return self._in_doubt and self._has_news()
+
+    def _has_news(self) -> bool:
+        """Whether the game has said anything since the last commit, beyond what it says on every start."""
+        woken = {actor.mind.instance for actor in self.intake.resumed}
+        return any(
+            type(item) not in _SAID_ON_EVERY_START and not (type(item) is Spawned and item.instance in woken)
+            for item in self._inputs_after(self.writer.last.serial)
+        )
 
     def _resubmit(self) -> None:
         if self._has_moved_on():
@@ -146,44 +158,48 @@ class Ticker:
         self._resubmitted = len(self.intake.resumed)
 
     async def _commit(self, tick: int, second: bool, game_state: bytes | None) -> None:
-        arrivals = await self.dispatcher.collect(tick, second)
-        self.intake.check_open()
+        intake, scheduler = self.intake, self.intake.scheduler
+        arrivals = await self.dispatcher.collect(tick, second) if self.dispatcher.has_work else []
+        if intake.closed:
+            intake.check_open()
         if second and not arrivals:
             return
-        scheduler = self.intake.scheduler
         for arrival in arrivals:
             scheduler.feed(arrival)
-        if not second:
+        if not second and (tick >= self._upkeep.due or scheduler.rearrangements > self._upkeep.rearrangements):
             self._upkeep.before_tick(tick)
-        self._deciding_on, self.intake.busy = (self.writer.last.serial + 1, scheduler.inputs), True
-        actors: list[Actor] = []
+        self._deciding_on, intake.busy = (self.writer.last.serial + 1, scheduler.inputs), True
         try:
             deadline = time.perf_counter() + (self._budget or 0)
-            for wave in scheduler.waves(
-                tick, second, (lambda: time.perf_counter() < deadline) if self._budget else None
-            ):
-                for work, rounds in scheduler.decide(wave):
-                    await self._hosts.run(work, rounds)
-                actors += wave
+            has_time = (lambda: time.perf_counter() < deadline) if self._budget else None
+            for work, rounds in scheduler.decide(tick, second, has_time):
+                await self._hosts.run(work, rounds)
             batch, outgoing = scheduler.finish()
             decided = time.perf_counter()
             self.writer.commit(batch, self.crowd, outgoing.told, game_state)
-            self.intake.has_news = False
         except BaseException as error:  # the minds are now ahead of the journal
-            self.intake.stopped = error
+            intake.stopped = error
             raise
         finally:
-            self.intake.release()
-        counters = self.dispatcher.counters
-        counters.awake = counters.awake if second else len(actors)
-        counters.commit_time = counters.commit_time * second + time.perf_counter() - decided
-        self.batches = [*self.batches, batch] if second else [batch]
+            intake.busy = False
+            if intake.held:
+                intake.release()
+        self._send_out(batch, outgoing, time.perf_counter() - decided)
+
+    def _send_out(self, batch: Batch, outgoing: Outgoing, commit_time: float) -> None:
+        """What a batch leads to, now that it is durable."""
+        counters, awake = self.dispatcher.counters, self.intake.scheduler.awake
+        counters.awake = counters.awake if batch.second else len(awake)
+        counters.commit_time = counters.commit_time * batch.second + commit_time
         counters.stale_candidates += outgoing.stale
-        self._undispatched += outgoing.queries
-        self._dispatch()
-        self._logger.write(batch, outgoing.troubled)
+        self.batches = [*self.batches, batch] if batch.second else [batch]
+        if outgoing.queries:
+            self._undispatched += outgoing.queries
+            self._dispatch()
+        if outgoing.troubled or self._logger.is_verbose():
+            self._logger.write(batch, outgoing.troubled)
         if outgoing.troubled:
-            self._raise_faults(batch, actors)
+            self._raise_faults(batch, awake)
 
     def _dispatch(self) -> None:
         actors, queries = self.intake.scheduler.actors, self._undispatched

@@ -2,7 +2,7 @@
 
 from retinue.deciding.scheduler import Scheduler
 from retinue.runtime.logs import DecisionLogger
-from retinue.runtime.statics import Statics
+from retinue.runtime.statics import LOOK_EVERY, Statics
 from retinue.state.crowd import Crowd
 from retinue.state.inputs import Forgotten, Lapsed
 from retinue.state.mind import READY, SATISFIED, Mind
@@ -14,6 +14,8 @@ class Upkeep:
         dormant = [mind for mind in scheduler.crowd.minds.values() if mind.dormant and not mind.lapsed]
         self._dormant = sorted(dormant, key=lambda mind: (-mind.dormant_since, -mind.instance))
         self._most_outlines = 0
+        self.due = self.rearrangements = 0
+        """There is nothing to find before that tick, unless the scheduler's count passes this one."""
         scheduler.shared.emptied.update(scheduler.crowd.deserted)
 
     def before_tick(self, tick: int) -> None:
@@ -29,6 +31,9 @@ class Upkeep:
         statics = self._statics.unused(crowd) if crowd.statics and self._statics.is_due(tick) else ()
         if squads or statics or outlines:
             self._scheduler.feed(Forgotten(squads, statics, outlines))
+        self.rearrangements, self.due = self._scheduler.rearrangements, tick + LOOK_EVERY - tick % LOOK_EVERY
+        if self._dormant:
+            self.due = min(self.due, self._dormant[-1].dormant_since + crowd.settings.dormant_ticks + 1)
 
     def unused(self, crowd: Crowd) -> Forgotten:
         """What a save can leave out."""

@@ -96,15 +96,6 @@ class Crowd(Struct):
     events_due: int = 0
     """How many events NPCs have sent each other in this tick, and in the one before."""
 
-    def apply(self, batch: Batch) -> None:
-        """Recovery. A live `Scheduler` takes the same four steps, with its rounds writing the records."""
-        for item in batch.inputs:
-            self.take(item)
-        self.begin(batch.tick, batch.second)
-        for record in batch.records:
-            record.apply(self.minds[record.instance], batch.tick)
-        self.post(batch.records)
-
     def take(self, item: Input) -> None:
         match item:
             case Told():

@@ -14,6 +14,8 @@ from retinue.trees.progress import StepRun
 
 
 class Phase(Enum):
+    """How far an active mode has got with its work."""
+
     READY = "ready"
     """Nothing is under way. A mode with work to do asks for a plan in the same round."""
     PLANNING = "planning"
@@ -91,7 +93,7 @@ class FailureBudget(Struct, array_like=True, gc=False):
     """A mode's run of failures. It outlives the mode's instances."""
 
     reason: str
-    failures: int
+    count: int
     reads: tuple[Read, ...]
     avoid: tuple[Call, ...]
     own: tuple[tuple[str, Value], ...]
@@ -199,37 +201,6 @@ class Mind(Struct, array_like=True, gc=False):
     dormant_since: int = 0
     lapsed: tuple[str, ...] = ()
     """The modes that lost their claims or capacity while it was dormant."""
-
-    def end_step(self, mode: str) -> None:
-        """The mode is leaving its step unfinished, and owned effects must not go with it."""
-        active = self.active[mode]
-        run, active.run = active.run, None
-        if run is not None and run.writes and not run.came_to_nothing:
-            assert active.plan is not None
-            self.interrupted += (
-                InterruptedStep(mode, active.plan.steps[active.index], run, run.outcome is Outcome.SUCCEEDED),
-            )
-
-    def run_of(self, command: str) -> StepRun | None:
-        holders: tuple[ModeInstance | InterruptedStep, ...] = (*self.active.values(), *self.interrupted)
-        for holder in holders:
-            if holder.run is not None and holder.run.command == command:
-                return holder.run
-        return None
-
-    def name_of(self, command: str) -> str:
-        if command in self.commands:
-            return self.commands[command].name
-        return next(step.step.name for step in self.interrupted if step.run.command == command)
-
-    def awaits(self, command: str) -> bool:
-        """Whether a receipt would still tell it something. An abandoned command may yet be reported a success."""
-        if command not in self.commands and ((run := self.run_of(command)) is None or run.outcome):
-            return False
-        return not (self.inbox and self.has_receipt(command))
-
-    def has_receipt(self, command: str) -> bool:
-        return any(type(news) is Receipt and news.command == command for news in self.inbox)
 
     def open_query(self, mode: str, query: int) -> OpenQuery | None:
         active = self.active.get(mode)

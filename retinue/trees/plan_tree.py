@@ -1,35 +1,75 @@
 """The sequence and its leaves.
 
-They hold what follows from the steps alone. An NPC's progress comes with its driver, so many NPCs can run one tree.
+They hold only what follows from the steps. An NPC's progress is stored in its mind and comes with each tick, so many
+NPCs can run one tree.
 """
 
+import uuid
 import weakref
+from collections.abc import Iterator, Mapping
 from collections.abc import Sequence as Steps
+from functools import cached_property
 from typing import Any
 
 from py_trees.behaviour import Behaviour
-from py_trees.common import Status
+from py_trees.blackboard import Client
+from py_trees.common import BlackBoxLevel, Status
 from py_trees.composites import Sequence
+from py_trees.logging import Logger
 
-from retinue.model.actions import Rules
+from retinue.machines.modes import Mode
+from retinue.model.actions import Rules, rules_of
 from retinue.model.commands import Outcome
-from retinue.model.conditions import first_unmet, shortfall
+from retinue.model.conditions import Compare, Condition, first_unmet, shortfall
+from retinue.model.declarations import Declaration
+from retinue.model.effects import Effect
 from retinue.model.pages import PAGE
 from retinue.model.steps import Step
+from retinue.model.view import View
+from retinue.planners.rehearsal import rules_now
 from retinue.planners.results import LONGEST_UNPACKED
-from retinue.trees.lean import FAILURE, RUNNING, SUCCESS, Lean
-from retinue.trees.progress import Driver, StepRun
-from retinue.trees.reconciliation import Expected, divide_effects
+from retinue.trees.progress import Expected, StepRun, TreeTick
 
+# Python 3.11 takes longer to look a member up than to call a function.
+INVALID, RUNNING, SUCCESS, FAILURE = Status.INVALID, Status.RUNNING, Status.SUCCESS, Status.FAILURE
 _SUCCEEDED = Outcome.SUCCEEDED
 
 
-class StepLeaf(Lean, Behaviour):  # type: ignore[override]
+class _Lean:
+    """What `Behaviour.__init__` would set, shared by the class or made on demand, since that constructor is costly."""
+
+    name: str
+    blackbox_level = BlackBoxLevel.NOT_A_BLACKBOX
+    logger = Logger("plan")
+    feedback_message = ""
+    status = INVALID
+
+    @cached_property
+    def id(self) -> uuid.UUID:
+        return uuid.uuid4()
+
+    @cached_property
+    def blackboards(self) -> list[Client]:
+        return []
+
+    @property
+    def qualified_name(self) -> str:
+        return f"{type(self).__qualname__}/{self.name}"
+
+    @property
+    def iterator(self: Any) -> Any:
+        return self.tick()
+
+    def stop(self: Any, new_status: Status = INVALID) -> None:
+        """As py_trees' own, but it keeps no iterator, which would be a cycle for the collector."""
+        self.terminate(new_status)
+        self.status = new_status
+
+
+class StepLeaf(_Lean, Behaviour):  # type: ignore[override]
     """Checks the precondition, has the command issued, waits for its receipt, then checks the real effect."""
 
     children: Any = ()
-    blameless = False
-    """Whether its last failure was only that a repeating action had run out of what it needs."""
 
     def __init__(self, step: Step, tree: "weakref.ref[PlanTree]") -> None:
         self.step = step
@@ -45,75 +85,91 @@ class StepLeaf(Lean, Behaviour):  # type: ignore[override]
     def parent(self) -> "PlanTree | None":  # type: ignore[override]
         return self._tree()
 
-    def tick(self) -> Any:
-        self.status = self.update()
-        yield self
+    def tick(self) -> Iterator[Behaviour]:
+        """The lifecycle of py_trees' own, without its logging."""
+        if self.status is not RUNNING:
+            self.initialise()
+        if (status := self.update()) is not RUNNING:
+            self.stop(status)
+        self.status = status
+        return iter((self,))
 
     def update(self) -> Status:
         tree = self._tree()
-        if tree is None or (driver := tree.driver) is None:  # ticked by a visitor, outside a round
+        if tree is None or (tick := tree.under_way) is None:  # ticked by the game, outside a round
             return RUNNING
-        run = driver.progress.run
-        if run is None and not driver.may_issue():
+        if (run := tick.run) is None and not tick.may_issue:
             return RUNNING
         if (rules := self._rules) is None:
-            rules = self._rules = driver.rules(self.step)
+            rules = self._rules = rules_of(self.step, tree.mode.actions)
         if run is None:
-            return self._start(driver, rules)
+            return self._start(tree, tick, rules)
         if run.outcome is _SUCCEEDED:
-            return self._reconcile(driver, rules, run)
+            return self._reconcile(tree, tick, rules, run)
         if run.outcome is None:
-            return self._watch(driver, rules)
-        detail = f": {run.reason}" if run.reason else ""
-        return self._fail(f"was reported as {run.outcome.value}{detail}")
+            return self._watch(tick, rules, run)
+        return self._fail(tick, f"was reported as {run.outcome.value}{f': {run.reason}' if run.reason else ''}")
 
-    def _start(self, driver: Driver, rules: Rules) -> Status:
-        if rules.requires and first_unmet(rules.requires, driver.facts) is not None:
-            rules, unmet = driver.rules_to_start(self.step)
+    def _start(self, tree: "PlanTree", tick: TreeTick, rules: Rules) -> Status:
+        if rules.requires and first_unmet(rules.requires, tick.facts) is not None:
+            rules, unmet = self._revised(tree, tick.facts)
             if unmet is not None:
-                return self._fail(f"needs {shortfall(unmet, driver.facts)}")
-            expected = divide_effects(rules.effects, driver.facts, driver.declared)
-        else:
-            expected = self._expected or self._expect(driver, rules)
-        driver.start(self.step, expected)
-        return self._watch(driver, rules)
+                return self._fail(tick, f"needs {shortfall(unmet, tick.facts)}")
+        tick.starts = (rules is self._rules and self._expected) or self._expect(rules, tick.facts, tree.declared)
+        if rules.time_limit is not None:
+            tick.due = tick.now + rules.time_limit
+        return RUNNING
 
-    def _expect(self, driver: Driver, rules: Rules) -> Expected:
-        expected = divide_effects(rules.effects, driver.facts, driver.declared)
-        if all(effect.is_constant for effect in rules.effects):
+    def _expect(self, rules: Rules, facts: View, declared: Mapping[str, Declaration]) -> Expected:
+        """An assignment is proved by its value, and an increment by any movement in its direction."""
+        proofs, writes, is_constant = [], [], rules is self._rules
+        for effect in rules.effects:
+            operand = effect.value if effect.other is None else effect.operand(facts)
+            is_constant &= effect.op == "=" and effect.other is None
+            if declared[effect.fact].owned:
+                writes.append(Effect(effect.fact, effect.key, effect.op, operand))
+            elif effect.op == "=":
+                proofs.append(Compare(effect.fact, effect.key, "==", operand))
+            elif operand:
+                before = facts.read(effect.fact, effect.key) or 0
+                proofs.append(Compare(effect.fact, effect.key, ">" if operand > 0 else "<", before))
+        expected = tuple(proofs), tuple(writes)
+        if is_constant:
             self._expected = expected
         return expected
 
-    def _watch(self, driver: Driver, rules: Rules) -> Status:
-        if rules.during and (broken := first_unmet(rules.during, driver.facts)) is not None:
-            return self._fail(f"runs only while {shortfall(broken, driver.facts)}")
+    def _watch(self, tick: TreeTick, rules: Rules, run: StepRun) -> Status:
+        if rules.during and (broken := first_unmet(rules.during, tick.facts)) is not None:
+            return self._fail(tick, f"runs only while {shortfall(broken, tick.facts)}")
         if rules.time_limit is not None:
-            assert driver.progress.run is not None
-            deadline = driver.progress.run.began + rules.time_limit
-            if driver.tick >= deadline:
-                return self._fail(f"ran out of its {rules.time_limit} ticks")
-            driver.wake_at(deadline)
+            if tick.now >= run.began + rules.time_limit:
+                return self._fail(tick, f"ran out of its {rules.time_limit} ticks")
+            tick.due = run.began + rules.time_limit
         return RUNNING
 
-    def _reconcile(self, driver: Driver, rules: Rules, run: StepRun) -> Status:
-        missing = first_unmet(run.proofs if rules.verify is None else rules.verify, driver.facts)
-        if missing is None:
-            driver.finish(run)
+    def _reconcile(self, tree: "PlanTree", tick: TreeTick, rules: Rules, run: StepRun) -> Status:
+        facts = tick.facts
+        if (missing := first_unmet(run.proofs if rules.verify is None else rules.verify, facts)) is None:
+            # The next leaf must wait until this one's owned effects are written.
+            tick.finished, tick.run, tick.may_issue = True, None, False
             return SUCCESS
-        if driver.tick < run.closed + driver.effect_ticks:
-            driver.wake_at(run.closed + driver.effect_ticks)
+        if tick.now < run.closed + tick.effect_ticks:
+            tick.due = run.closed + tick.effect_ticks
             return RUNNING
         if not rules.repeat:
-            return self._fail(f"was reported as a success without its effect {shortfall(missing, driver.facts)}")
-        if (unmet := driver.rules_to_start(self.step)[1]) is not None:
-            return self._fail(f"cannot repeat: it needs {shortfall(unmet, driver.facts)}", blameless=True)
-        status = self._watch(driver, rules)
-        if status is RUNNING and driver.may_issue():
-            driver.repeat(self.step)
+            return self._fail(tick, f"was reported as a success without its effect {shortfall(missing, facts)}")
+        if (unmet := self._revised(tree, facts)[1]) is not None:
+            tick.blameless = True
+            return self._fail(tick, f"cannot repeat: it needs {shortfall(unmet, facts)}")
+        status = self._watch(tick, rules, run)
+        tick.repeats = status is RUNNING and tick.may_issue
         return status
 
-    def _fail(self, message: str, blameless: bool = False) -> Status:
-        self.feedback_message, self.blameless = message, blameless
+    def _revised(self, tree: "PlanTree", facts: View) -> tuple[Rules, Condition | None]:
+        return rules_now(self.step, facts, tree.mode.actions, getattr(tree.mode.planner, "revise", None))
+
+    def _fail(self, tick: TreeTick, message: str) -> Status:
+        self.feedback_message = tick.failure = message
         return FAILURE
 
 
@@ -122,42 +178,52 @@ def span_at(steps: Steps[Step], index: int) -> range:
     return range(first, min(first + PAGE, len(steps))) if len(steps) > LONGEST_UNPACKED else range(len(steps))
 
 
-class PlanTree(Lean, Sequence):  # type: ignore[override]
-    """A sequence with memory, running at step `index`. The steps before it have succeeded.
-
-    A long plan has one for each page of steps in turn.
-    """
+class PlanTree(_Lean, Sequence):  # type: ignore[override]
+    """A sequence with memory. A long plan has one for each page of steps in turn."""
 
     memory = True
     parent = None
     private = False
-    """Set on a tree that one NPC runs alone, whose statuses are therefore that NPC's."""
+    """Set on a tree that one NPC runs alone. The statuses of a shared tree last for one tick."""
+    under_way: TreeTick | None = None
     children: list[StepLeaf]  # type: ignore[assignment]
-    current_child: StepLeaf
 
-    def __init__(self, name: str, steps: Steps[Step], index: int = 0) -> None:
+    def __init__(
+        self, name: str, mode: Mode, declared: Mapping[str, Declaration], steps: Steps[Step], index: int
+    ) -> None:
         itself = weakref.ref(self)
-        self.name, self.steps = name, steps
-        self.driver: Driver | None = None
-        self.span = span = span_at(steps, index)
-        self.children = [StepLeaf(step, itself) for step in steps[span.start : span.stop]]
-        for leaf in self.children[: index - span.start]:
+        self.name, self.mode, self.declared, self.steps = name, mode, declared, steps
+        self.span = span_at(steps, index)
+        self.children = [StepLeaf(step, itself) for step in steps[self.span.start : self.span.stop]]
+
+    def make_private(self, index: int) -> None:
+        """Show the steps before `index` as done, and that one as running."""
+        self.private, self.current_child = True, self.children[index - self.span.start]
+        for leaf in self.children[: index - self.span.start]:
             leaf.status = SUCCESS
-        self.current_child = self.children[index - span.start]
         self.status = self.current_child.status = RUNNING
 
-    def drive(self, driver: Driver) -> Status:
-        """Tick it from where the driver's NPC has got to."""
-        progress = driver.progress
-        self.driver = driver
-        self.current_child = leaf = self.children[progress.index - self.span.start]
+    def tick_from(self, index: int, has_begun: bool, tick: TreeTick) -> Status:
+        """Tick it from where an NPC has got to."""
+        self.current_child = leaf = self.children[index - self.span.start]
+        self.status = leaf.status = RUNNING if has_begun else INVALID
+        self.under_way = tick
         try:
-            if progress.run is None or progress.run.outcome is None:
-                # Only a receipt can move the sequence on. Until then its status is its leaf's.
-                self.status = leaf.status = leaf.update()
-            else:
-                self.status = RUNNING
-                self.tick_once()
+            self.tick_once()
+            return self.status
         finally:
-            self.driver = None
-        return self.status
+            self.under_way = None
+            if not self.private:
+                leaf.status = self.current_child.status = INVALID
+
+    def interrupt(self) -> None:
+        if self.status is RUNNING:
+            self.stop(INVALID)
+
+    def stop(self, new_status: Status = INVALID) -> None:
+        if new_status is INVALID:
+            self.current_child = None
+            for leaf in self.children:
+                if leaf.status is not INVALID:
+                    leaf.stop(INVALID)
+        super().stop(new_status)

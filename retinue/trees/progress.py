@@ -1,18 +1,16 @@
-"""How far a plan has got. This is what is stored; the tree is rebuilt from it."""
+"""How far a plan has got, which is stored, and what one tick of its tree is told and finds."""
 
-from collections.abc import Mapping
-from typing import Protocol
+from typing import TypeAlias
 
 from msgspec import Struct
 
-from retinue.model.actions import Rules
 from retinue.model.commands import Outcome
-from retinue.model.conditions import Compare, Condition
-from retinue.model.declarations import Declaration
+from retinue.model.conditions import Compare
 from retinue.model.effects import Effect
-from retinue.model.steps import Step
 from retinue.model.view import View
-from retinue.trees.reconciliation import Expected
+
+Expected: TypeAlias = tuple[tuple[Compare, ...], tuple[Effect, ...]]
+"""The conditions that will prove a step's sensed effects, and its writes to owned facts."""
 
 
 class StepRun(Struct, array_like=True, gc=False):
@@ -35,38 +33,21 @@ class StepRun(Struct, array_like=True, gc=False):
         return self.outcome is Outcome.FAILED or (self.outcome is Outcome.CANCELLED and not self.shown)
 
 
-class Progress(Protocol):
-    index: int
-    run: StepRun | None
-
-
-class Driver(Protocol):
-    """One NPC's round, as a leaf sees it. A leaf changes nothing itself; it asks for each change."""
+class TreeTick(Struct):
+    """A leaf changes nothing itself. It reads the first fields, and leaves its findings in the others."""
 
     facts: View
+    now: int
+    effect_ticks: int
+    run: StepRun | None
+    may_issue: bool
 
-    @property
-    def progress(self) -> Progress: ...
-
-    @property
-    def tick(self) -> int: ...
-
-    @property
-    def effect_ticks(self) -> int: ...
-
-    @property
-    def declared(self) -> Mapping[str, Declaration]: ...
-
-    def rules(self, step: Step) -> Rules: ...
-
-    def rules_to_start(self, step: Step) -> tuple[Rules, Condition | None]: ...
-
-    def may_issue(self) -> bool: ...
-
-    def start(self, step: Step, expected: Expected) -> None: ...
-
-    def repeat(self, step: Step) -> None: ...
-
-    def finish(self, run: StepRun) -> None: ...
-
-    def wake_at(self, tick: int) -> None: ...
+    finished: bool = False
+    """The step under way has had its effect."""
+    starts: Expected | None = None
+    repeats: bool = False
+    due: int | None = None
+    """The tick at which the passing of time alone will change the leaf's answer."""
+    failure: str = ""
+    blameless: bool = False
+    """The failure is only that a repeating action has run out of what it needs."""

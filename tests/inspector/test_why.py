@@ -10,8 +10,8 @@ from retinue.scenarios import play
 from retinue.scenarios.btl import Btl
 from retinue.scenarios.guard.brain import build_guard
 from retinue.scenarios.strategy import Strategy
-from tests.agents.test_choosing import needy
-from tests.agents.test_claims import dormitory
+from tests.deciding.test_choosing import needy
+from tests.deciding.test_claims import dormitory
 from tests.kit import ROOT, guard, hp, playing, retinue
 
 NASTY = '曹操 "</script><img src=x onerror=alert(1)> [bold] \\ \x1b[2J'

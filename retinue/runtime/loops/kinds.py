@@ -6,6 +6,7 @@ import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import Future
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import trio
@@ -38,9 +39,9 @@ class TrioLoop:
     async def give_way(self) -> None:
         await trio.lowlevel.cancel_shielded_checkpoint()
 
-    async def in_trio(self, function: Callable[[], Awaitable[T]]) -> T:
-        """Awaited by the game."""
-        return await function()
+    def in_trio(self, function: Callable[..., Awaitable[T]]) -> Callable[..., Awaitable[T]]:
+        """A trio function in the form in which the game can await it."""
+        return function
 
     async def in_game(self, function: Callable[..., Awaitable[T]], *args: object) -> T:
         """Awaited by a trio task, to run one of the game's coroutines."""
@@ -153,10 +154,13 @@ class AsyncioLoop(TrioLoop):
     async def give_way(self) -> None:
         await asyncio.sleep(0)
 
-    async def in_trio(self, function: Callable[[], Awaitable[T]]) -> T:
+    def in_trio(self, function: Callable[..., Awaitable[T]]) -> Callable[..., Awaitable[T]]:
+        return partial(self._await_guest, function)
+
+    async def _await_guest(self, function: Callable[..., Awaitable[T]], *args: object) -> T:
         with self._guest.signals:
             self._guest.signals.install()
-            task = GuestTask(function)
+            task = GuestTask(partial(function, *args))
         await self._guest.wait_async(task.result, task.scope.cancel)
         return task.result.result()
 

@@ -51,6 +51,9 @@ class Dispatcher:
         self._workforce = Workforce(options, crowd.statics, self._notify)
         self._pool = self._workforce.pool
         self._timed_out: list[Job] = []
+        self._awaiting = 0
+        self.has_work = False
+        """False only while `collect` would find nothing."""
 
     async def start(self) -> None:
         if self.options.workers != "inline":
@@ -95,11 +98,13 @@ class Dispatcher:
         elif (answer := self._cache.find(solver, job.request)) is not None:
             job.answer, due = answer, query.tick + 1 if due is None else due
         elif solver.is_async:
+            self._awaiting += 1
             self._nursery.start_soon(self._await_planner, job)
         else:
             self._outgoing.append(job)
         if due is not None:
             self._scheduled.setdefault(due, []).append(job)
+        self.has_work = True
 
     def flush(self) -> None:
         """A tick's queries leave together, so that they can share a trip to a worker."""
@@ -119,6 +124,7 @@ class Dispatcher:
             news += [self._told(job, attempt, answer) for job, attempt, answer in self._drain() if not job.mind.gone]
         for due in ticks:
             del self._scheduled[due]
+        self.has_work = bool(self._scheduled or self._awaiting or self._timed_out) or not self._pool.is_idle()
         return news + [self._told(job, job.attempt, job.answer) for job in jobs if job.answer is not None]
 
     def _timeouts(self, tick: int) -> Iterator[TimedOut]:
@@ -157,6 +163,12 @@ class Dispatcher:
 
     @enable_ki_protection
     async def _await_planner(self, job: Job) -> None:
+        try:
+            await self._try_planner(job)
+        finally:
+            self._awaiting -= 1
+
+    async def _try_planner(self, job: Job) -> None:
         seconds = math.inf if self.options.lockstep else self.options.query_seconds
         answer = given_up(f"it ran for over {seconds:g} seconds")
         for job.attempt in range(1, MAX_ATTEMPTS + 1):

@@ -59,6 +59,10 @@ class Pool:
     def __len__(self) -> int:
         return len(self._backlog)
 
+    def is_idle(self) -> bool:
+        with self._changed:
+            return not (self.finished or len(self._backlog) or self.running())
+
     def running(self) -> list[Job]:
         return [job for lane in list(self._lanes) for job in lane.jobs]
 

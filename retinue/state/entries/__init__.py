@@ -5,7 +5,6 @@ from typing import TypeAlias
 from msgspec import Struct
 
 from retinue.state.entries import claims, modes, orders, plans, steps
-from retinue.state.mind import Mind
 
 AnyEntry: TypeAlias = (
     modes.Entered
@@ -62,14 +61,3 @@ class Record(Struct, frozen=True, array_like=True, gc=False):
     @property
     def kind(self) -> str:
         return max(self.entries, key=lambda entry: entry.weight).kind
-
-    def apply(self, mind: Mind, tick: int) -> None:
-        open_round(mind, self.round)
-        for entry in self.entries:
-            entry.apply(mind, tick)
-
-
-def open_round(mind: Mind, round: int) -> None:
-    """A round consumes all the news that was waiting."""
-    mind.round = round
-    mind.inbox.clear()

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from retinue.model.reads import Read
 from retinue.state.entries.base import Entry
-from retinue.state.mind import BLOCKED, Holding, Mind, Place, Wait
+from retinue.state.mind import Holding, Mind, Place, Wait
 
 
 class Claimed(Entry, frozen=True, tag="claimed"):
@@ -59,12 +59,13 @@ class Blocked(Entry, frozen=True, tag="blocked"):
     """A mode with no planner cannot have its claims, and tries again when `reads` move."""
 
     weight: ClassVar[int] = 6
+    moves_phase: ClassVar[bool] = True
     mode: str
     reads: tuple[Read, ...]
 
     def apply(self, mind: Mind, tick: int) -> None:
         active = mind.active[self.mode]
-        active.phase, active.reads, active.plan = BLOCKED, self.reads, None
+        active.reads, active.plan = self.reads, None
 
     def __str__(self) -> str:
         return f"{self.mode} is blocked until its claims are free"

@@ -6,6 +6,7 @@ from retinue.model.commands import Event
 from retinue.model.values import Value, call_label, label
 from retinue.model.view import store
 from retinue.state.entries.base import Entry
+from retinue.state.entries.steps import end_step
 from retinue.state.mind import Mind, ModeInstance, News
 
 
@@ -29,12 +30,13 @@ class Exited(Entry, frozen=True, tag="exited"):
     """This voids the mode's query and ends its tree."""
 
     weight: ClassVar[int] = 4
+    moves_phase: ClassVar[bool] = True
     mode: str
     instance: int
     reason: str
 
     def apply(self, mind: Mind, tick: int) -> None:
-        mind.end_step(self.mode)
+        end_step(mind, mind.active[self.mode], self.mode)
         del mind.active[self.mode]
 
     def __str__(self) -> str:

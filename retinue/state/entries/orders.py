@@ -4,6 +4,7 @@ from typing import ClassVar
 
 from retinue.model.commands import Event
 from retinue.state.entries.base import Entry
+from retinue.state.entries.steps import end_step
 from retinue.state.mind import Mind
 
 
@@ -23,7 +24,7 @@ class Paused(Entry, frozen=True, tag="paused"):
     mode: str
 
     def apply(self, mind: Mind, tick: int) -> None:
-        mind.end_step(self.mode)
+        end_step(mind, mind.active[self.mode], self.mode)
 
     def __str__(self) -> str:
         return f"{self.mode} keeps its place"

@@ -8,25 +8,19 @@ from retinue.model.steps import Call
 from retinue.model.values import Value
 from retinue.planners.results import AnyPlan
 from retinue.state.entries.base import Entry
+from retinue.state.entries.steps import end_step
 from retinue.state.mind import (
-    EXECUTING,
-    PLANNING,
-    READY,
-    SATISFIED,
-    WAITING,
     FailureBudget,
     Mind,
     ModeInstance,
     OpenQuery,
-    Phase,
 )
 
 
-def _clear(mind: Mind, mode: str, phase: Phase) -> ModeInstance:
+def _clear(mind: Mind, mode: str) -> ModeInstance:
     active = mind.active[mode]
     if active.run is not None:
-        mind.end_step(mode)
-    active.phase = phase
+        end_step(mind, active, mode)
     active.query = active.reads = None
     active.index = 0
     return active
@@ -35,6 +29,7 @@ def _clear(mind: Mind, mode: str, phase: Phase) -> ModeInstance:
 class Queried(Entry, frozen=True, tag="queried"):
     weight: ClassVar[int] = 3
     outward: ClassVar[bool] = True
+    moves_phase: ClassVar[bool] = True
     mode: str
     query: int
     generation: int
@@ -43,7 +38,7 @@ class Queried(Entry, frozen=True, tag="queried"):
     urgent: bool
 
     def apply(self, mind: Mind, tick: int) -> None:
-        active = _clear(mind, self.mode, PLANNING)
+        active = _clear(mind, self.mode)
         active.generation = self.generation
         active.query = OpenQuery(self.query, tick, self.snapshot, self.avoid, self.urgent)
         mind.queries = self.query
@@ -72,9 +67,14 @@ class Discarded(Entry, frozen=True, tag="discarded"):
     reason: str
     plan: AnyPlan | None = None
 
+    @property
+    def moves_phase(self) -> bool:  # type: ignore[override]
+        """After any other verdict, a failure or an exit follows, or the mode has moved on already."""
+        return self.verdict is Verdict.STALE
+
     def apply(self, mind: Mind, tick: int) -> None:
         if self.verdict is Verdict.STALE:
-            active = _clear(mind, self.mode, READY)
+            active = _clear(mind, self.mode)
             active.stale += 1
             active.plan = self.plan or active.plan
 
@@ -87,6 +87,7 @@ class Waiting(Entry, frozen=True, tag="waiting"):
     """A try at installing a candidate that found no capacity. Only the first carries the plan."""
 
     weight: ClassVar[int] = 6
+    moves_phase: ClassVar[bool] = True
     mode: str
     query: int
     deadline: int
@@ -95,7 +96,7 @@ class Waiting(Entry, frozen=True, tag="waiting"):
 
     def apply(self, mind: Mind, tick: int) -> None:
         active = mind.active[self.mode]
-        active.phase, active.plan = WAITING, self.plan or active.plan
+        active.plan = self.plan or active.plan
         active.deadline, active.tries, active.last_try = self.deadline, self.tries, tick
 
     def __str__(self) -> str:
@@ -107,13 +108,14 @@ class Adopted(Entry, frozen=True, tag="adopted"):
 
     weight: ClassVar[int] = 6
     outward: ClassVar[bool] = True
+    moves_phase: ClassVar[bool] = True
     mode: str
     query: int
     tree: int
     plan: AnyPlan
 
     def apply(self, mind: Mind, tick: int) -> None:
-        active = _clear(mind, self.mode, EXECUTING)
+        active = _clear(mind, self.mode)
         active.plan, active.tree, active.stale = self.plan, self.tree, 0
         mind.trees = self.tree
         if self.plan.reasons:
@@ -126,11 +128,12 @@ class Adopted(Entry, frozen=True, tag="adopted"):
 
 class Satisfied(Entry, frozen=True, tag="satisfied"):
     weight: ClassVar[int] = 6
+    moves_phase: ClassVar[bool] = True
     mode: str
     reads: tuple[Read, ...] | None
 
     def apply(self, mind: Mind, tick: int) -> None:
-        active = _clear(mind, self.mode, SATISFIED)
+        active = _clear(mind, self.mode)
         active.plan, active.reads, active.stale = None, self.reads, 0
         mind.failures.pop(self.mode, None)
         mind.waits.pop(self.mode, None)
@@ -143,11 +146,12 @@ class Dropped(Entry, frozen=True, tag="dropped"):
     """The mode needs a new plan, through no failure."""
 
     weight: ClassVar[int] = 2
+    moves_phase: ClassVar[bool] = True
     mode: str
     reason: str
 
     def apply(self, mind: Mind, tick: int) -> None:
-        _clear(mind, self.mode, READY).plan = None
+        _clear(mind, self.mode).plan = None
 
     def __str__(self) -> str:
         return f"{self.mode} starts again: {self.reason}"
@@ -157,6 +161,7 @@ class Failed(Entry, frozen=True, tag="failed"):
     """Carries the mode's failure budget as it now stands."""
 
     weight: ClassVar[int] = 8
+    moves_phase: ClassVar[bool] = True
     mode: str
     reason: str
     failures: int
@@ -173,7 +178,7 @@ class Failed(Entry, frozen=True, tag="failed"):
         )
         mind.last_failure = (tick, self.mode, self.reason)
         if self.mode in mind.active:
-            _clear(mind, self.mode, READY).plan = None
+            _clear(mind, self.mode).plan = None
 
     def __str__(self) -> str:
         shut = "" if self.shut_until is None else f"; gives it up until tick {self.shut_until}"

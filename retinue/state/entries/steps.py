@@ -7,7 +7,7 @@ from retinue.model.conditions import Compare
 from retinue.model.effects import Effect
 from retinue.model.values import Value, call_label
 from retinue.state.entries.base import Entry
-from retinue.state.mind import Mind, OpenCommand
+from retinue.state.mind import InterruptedStep, Mind, ModeInstance, OpenCommand, Receipt
 from retinue.trees.progress import StepRun
 
 
@@ -26,6 +26,34 @@ def issuer_of(command: str) -> int:
         return int(command.partition(".")[0])
     except (ValueError, AttributeError, TypeError):
         return 0
+
+
+def run_of(mind: Mind, command: str) -> StepRun | None:
+    holders: tuple[ModeInstance | InterruptedStep, ...] = (*mind.active.values(), *mind.interrupted)
+    for holder in holders:
+        if holder.run is not None and holder.run.command == command:
+            return holder.run
+    return None
+
+
+def awaits(mind: Mind, command: str) -> bool:
+    """Whether a receipt would still tell it something. An abandoned command may yet be reported a success."""
+    if command not in mind.commands and ((run := run_of(mind, command)) is None or run.outcome):
+        return False
+    return not (mind.inbox and has_receipt(mind, command))
+
+
+def has_receipt(mind: Mind, command: str) -> bool:
+    return any(type(news) is Receipt and news.command == command for news in mind.inbox)
+
+
+def end_step(mind: Mind, active: ModeInstance, mode: str) -> None:
+    """The mode is leaving its step unfinished, and owned effects must not go with it."""
+    run, active.run = active.run, None
+    if run is not None and run.writes and not run.came_to_nothing:
+        assert active.plan is not None
+        step = active.plan.steps[active.index]
+        mind.interrupted += (InterruptedStep(mode, step, run, run.outcome is Outcome.SUCCEEDED),)
 
 
 class Issued(Entry, frozen=True, tag="issued"):
@@ -89,7 +117,7 @@ class Shown(Entry, frozen=True, tag="shown"):
     command: str
 
     def apply(self, mind: Mind, tick: int) -> None:
-        run = mind.run_of(self.command)
+        run = run_of(mind, self.command)
         assert run is not None
         run.shown = True
 
@@ -134,7 +162,7 @@ class Closed(Entry, frozen=True, tag="closed"):
 
     def apply(self, mind: Mind, tick: int) -> None:
         mind.commands.pop(self.command, None)
-        if (run := mind.run_of(self.command)) is not None:
+        if (run := run_of(mind, self.command)) is not None:
             run.outcome, run.reason, run.closed = self.outcome, self.reason, tick
             if mind.interrupted:
                 mind.interrupted = tuple(step for step in mind.interrupted if not step.run.came_to_nothing)

@@ -1,0 +1,155 @@
+"""Random machines that mix every feature, and a game that meddles with them at random."""
+
+import random
+from itertools import count
+
+from retinue import (
+    CHOOSE,
+    DONE,
+    GAVE_UP,
+    Action,
+    After,
+    Check,
+    DefinitionError,
+    Event,
+    Every,
+    Fact,
+    Machine,
+    Mode,
+    On,
+    Outcome,
+    Param,
+    Resource,
+    Settings,
+    Step,
+    When,
+    open_runtime,
+)
+from retinue.planners import Goap
+
+NPCS, EVENTS = "abcd", ["ping", "pong"]
+FLAGS = [Fact(name, False) for name in ("red", "green", "blue")]
+need, count_up, mood = Fact("need", 0), Fact("count", 0, owned=True), Fact("mood", False, owned=True)
+night, signal = Fact("night", False, shared="world"), Fact("signal", False, shared="squad")
+well, bed, which = Resource("well", 2), Resource("bed", shared="squad"), Param("which", [1, 2])
+FACTS = [*FLAGS, need, count_up, mood, night, signal, well.taken, bed.taken]
+EFFECTS = {flag.name: flag for flag in FLAGS}
+
+
+class Author:
+    def __init__(self, chance):
+        self.chance, self.pick, self.numbers, self.names = chance, chance.choice, count(), []
+
+    def maybe(self, odds=0.3):
+        return self.chance.random() < odds
+
+    def condition(self):
+        flag = self.pick([*FLAGS, mood, night, signal])
+        odd = Check("odd", lambda facts: facts[count_up] % 2)
+        return self.pick([flag, flag, ~flag, ~flag, need > 2, flag | (need < 2), odd, well.free])
+
+    def action(self, flag):
+        rules = {"requires": [self.condition()], "during": [self.condition()], "time_limit": 4, "repeat": True}
+        rules = {name: rule for name, rule in rules.items() if self.maybe(0.2)}
+        claim = self.pick([{}, {}, {}, {"claims": [well]}, {"params": [which], "claims": [bed[which]]}])
+        owned = self.pick([[], [], [count_up.add(1)], [mood.set(self.maybe(0.5))]])
+        return Action(f"{flag.name} {next(self.numbers)}", effects=[flag.set(True), *owned], **rules, **claim)
+
+    def hook(self):
+        outputs = [Step("bark"), mood.set(self.maybe(0.5)), count_up.add(1), Event("pong", to=self.pick(NPCS))]
+        output = self.pick([*outputs, Event(self.pick(EVENTS))])
+        return lambda _: output
+
+    def transition(self):
+        to = self.pick([*self.names, CHOOSE])
+        options = {"do": self.hook()} if self.maybe() else {}
+        guard = [self.condition()] if self.maybe() else []
+        return self.pick(
+            [
+                On(self.pick([*EVENTS, DONE, DONE, GAVE_UP]), to, when=guard, **options),
+                After(self.chance.randint(1, 6), to, when=guard, **options),
+                When([self.condition()], to, **options),
+                Every(self.chance.randint(2, 6), self.hook(), when=guard),
+            ]
+        )
+
+    def work(self):
+        actions = [self.action(flag) for flag in self.chance.sample(FLAGS, 2)]
+        steps = [action(*[1] * len(action.params)) for action in actions]
+        return self.pick(
+            [
+                {},
+                {"do": steps, "loop": self.maybe(0.5)},
+                {"do": lambda ctx: steps[: ctx.facts[need] % 3], "actions": actions, "loop": self.maybe(0.5)},
+                {
+                    "goal": [EFFECTS[action.name.split()[0]] for action in actions],
+                    "planner": Goap(actions, facts=FACTS),
+                },
+            ]
+        )
+
+    def mode(self, depth):
+        self.names.append(name := f"m{next(self.numbers)}")
+        options = {"when": [self.condition()] * self.maybe(0.7), "manual": self.maybe(0.1)}
+        options["score"] = self.pick([None, None, None, need, lambda facts: 1 + facts[mood]])
+        options |= {hook: self.hook() for hook in ("on_enter", "on_exit") if self.maybe(0.2)}
+        if depth < 2 and self.maybe():
+            options |= {"children": [self.mode(depth + 1) for _ in range(2)], "parallel": self.maybe()}
+        else:
+            options |= self.work()
+        return Mode(name, on=[self.transition() for _ in range(self.pick([0, 0, 1, 2]))], **options)
+
+
+def random_machine(chance):
+    """With the names of its modes."""
+    while True:
+        author = Author(chance)
+        try:
+            return Machine(*(author.mode(0) for _ in range(3)), Mode("idle", safe=True), facts=FACTS), author.names
+        except DefinitionError:  # a mode that can never be chosen
+            continue
+
+
+def journal_of(seed, ticks=60):
+    chance = random.Random(seed)
+    machine, names = random_machine(chance)
+    limits = chance.choice([{}, {}, {}, {"max_trees": 2}, {"max_contexts": 3}])
+    options = {"settings": Settings(cooldown=6, cancel_ticks=5, **limits), "plan_delay": chance.randrange(3)}
+    with open_runtime(workers="inline", lockstep=True, **options) as ai:
+        for name in NPCS:
+            ai.spawn(name, machine, squad=str(name < "c"))
+        running = {}
+        for _ in range(ticks):
+            running |= {command.id: command for command in ai.tick()}
+            for command in [command for command in running.values() if chance.random() < 0.4]:
+                end(ai, running.pop(command.id), chance)
+            for _ in range(chance.randrange(3)):
+                meddle(ai, names, chance)
+        return [(decision.tick, decision.npc, *map(str, decision.entries)) for decision in ai.decisions()]
+
+
+def end(ai, command, chance):
+    flag = command.name.split()[0]
+    if flag in EFFECTS and command.npc in ai.npcs and chance.random() < 0.8:
+        ai.npcs[command.npc].observe({flag: True})
+    ai.report(command, chance.choice([Outcome.SUCCEEDED] * 6 + list(Outcome)))
+
+
+def meddle(ai, names, chance):
+    npc, toss = chance.choice(list(ai.npcs.values())), chance.random() < 0.4
+    often = [
+        lambda: npc.observe({chance.choice(FLAGS): toss}),
+        lambda: npc.observe(need=chance.randrange(5)),
+        lambda: npc.send(chance.choice(EVENTS)),
+        npc.resume,
+    ]
+    seldom = [
+        lambda: ai.share(night=toss),
+        lambda: ai.share(signal=toss, squad=npc.squad),
+        lambda: npc.order(chance.choice(names)),
+        lambda: npc.join(str(toss)),
+        lambda: toss and len(ai.npcs) > 3 and npc.remove(),
+        npc.dismiss,
+        npc.suspend,
+    ]
+    chance.choice([*often * 4, *seldom])()
