@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterable
 from random import Random
-from typing import Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from retinue.model.actions import Action
 from retinue.model.commands import Event
@@ -16,7 +16,9 @@ from retinue.model.view import Facts
 
 class _Round(Protocol):
     tick: int
-    facts: Facts
+
+    @property
+    def facts(self) -> Facts: ...
 
     @property
     def random(self) -> Random: ...
@@ -33,7 +35,7 @@ class Context:
         self._round = round
         self.npc = npc
         self.mode = mode
-        self.event = event
+        self.event: Event | Any = event  # Any for None, so that the hook of an `On` need not test for it
         self.tick = round.tick
         self.facts = round.facts
 
@@ -48,7 +50,9 @@ class Context:
 
 
 Output: TypeAlias = Event | Effect | Step | Action
+"""What a hook may return, alone or in a list."""
 Hook: TypeAlias = Callable[[Context], Iterable[Output] | Output | None]
+"""A function of the context, for `on_enter`, `on_exit` and `do`."""
 
 
 def outputs_of(hook: Hook, context: Context) -> list[Output]:

@@ -9,7 +9,7 @@ from retinue.machines.transitions import Transition
 from retinue.model.actions import Action, action_behind, action_table
 from retinue.model.conditions import ConditionLike, as_conditions
 from retinue.model.errors import DefinitionError
-from retinue.model.operands import Operand
+from retinue.model.facts import Fact
 from retinue.model.steps import Step
 from retinue.model.values import freeze
 from retinue.model.view import Facts
@@ -53,7 +53,7 @@ class Mode:
         manual: bool = False,
         safe: bool = False,
         budget: int | None = None,
-        score: Operand | Callable[[Facts], float] | None = None,
+        score: Fact[float | None] | Callable[[Facts], float] | None = None,
         commitment: float = 0.5,
         parallel: bool = False,
         urgent: bool = False,
@@ -63,8 +63,8 @@ class Mode:
         self.name = name = freeze(name)
         self.planner = planner
         self.loop, self.manual, self.safe, self.budget = loop, manual, safe, budget
-        self.scored_by = score if isinstance(score, Operand) else None
-        self.score = (lambda facts: facts[score] or 0) if isinstance(score, Operand) else score
+        self.scored_by = score if isinstance(score, Fact) else None
+        self.score = (lambda facts: facts[score] or 0) if isinstance(score, Fact) else score
         self.commitment, self.parallel, self.urgent = commitment, parallel, urgent
         try:
             self.when = as_conditions(when)

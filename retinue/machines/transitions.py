@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from retinue.machines.hooks import Hook, check_hook
 from retinue.model.conditions import ConditionLike, as_conditions, in_words
 from retinue.model.errors import DefinitionError
-from retinue.model.operands import Operand
+from retinue.model.facts import Fact
 from retinue.model.values import freeze
 
 DONE = "done"
@@ -17,10 +17,10 @@ CHOOSE = ".."
 
 
 class Transition:
-    """`do` runs first. With no `to`, the NPC stays where it is."""
+    """The base of `On`, `After`, `Every` and `When`. `do` runs first. With no `to`, the NPC stays where it is."""
 
     event: str | None = None
-    ticks: int | Operand = 0
+    ticks: int | Fact[int] = 0
     periodic = False
 
     def __init__(self, trigger: str, to: str | None, when: Iterable[ConditionLike], do: Hook | None) -> None:
@@ -54,12 +54,17 @@ class After(Transition):
     """Fires once, when the mode has been active for `ticks` and `when` holds. `ticks` may be a fact."""
 
     def __init__(
-        self, ticks: int | Operand, to: str | None = None, *, when: Iterable[ConditionLike] = (), do: Hook | None = None
+        self,
+        ticks: int | Fact[int],
+        to: str | None = None,
+        *,
+        when: Iterable[ConditionLike] = (),
+        do: Hook | None = None,
     ) -> None:
         super().__init__(f"after {ticks} ticks", to, when, do)
-        if isinstance(ticks, Operand) and (type(ticks.declaration.default) is not int or not ticks.declaration.typed):
+        if isinstance(ticks, Fact) and (type(ticks.declaration.default) is not int or not ticks.declaration.typed):
             raise DefinitionError(f"a timer's fact has a whole number as its default, and {ticks} has not")
-        self.ticks = ticks if isinstance(ticks, Operand) else _period(ticks)
+        self.ticks = ticks if isinstance(ticks, Fact) else _period(ticks)
 
 
 class Every(Transition):

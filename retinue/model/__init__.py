@@ -1,1 +1,1 @@
-"""View, conditions, effects, actions, steps and commands: plain values that the other parts share."""
+"""Facts, conditions, effects, actions, steps and commands: plain values that the other parts share."""

@@ -1,7 +1,7 @@
 """`Action`: what a kind of step needs, does and costs."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -15,7 +15,7 @@ from retinue.model.params import Param
 from retinue.model.resources import Resource, as_claim
 from retinue.model.steps import Step
 from retinue.model.values import Value, freeze, label
-from retinue.model.view import View
+from retinue.model.view import Facts, OfFacts
 
 
 class Rules(Struct, frozen=True):
@@ -62,7 +62,7 @@ class Action:
         *,
         requires: Iterable[ConditionLike] = (),
         effects: Iterable[Effect] = (),
-        cost: float | Callable[..., float] = 1,
+        cost: float | OfFacts[float] = 1,
         params: Iterable[Param] = (),
         during: Iterable[ConditionLike] = (),
         verify: Iterable[ConditionLike] | None = None,
@@ -93,24 +93,29 @@ class Action:
 
     @property
     def has_rules(self) -> bool:
+        """Whether it has any conditions, effects or limits, which a mode must know to run its steps."""
         return self._rules != Rules()
 
     @property
     def repeats(self) -> bool:
+        """Whether it is issued again until its effects hold."""
         return self._rules.repeat
 
     @property
     def is_watched(self) -> bool:
+        """Whether something can end it while it runs: `during` or a time limit."""
         return bool(self._rules.during) or self._rules.time_limit is not None
 
     def rules(self, args: tuple[Value, ...] = ()) -> Rules:
+        """Its conditions and effects for these arguments."""
         if not self.params:
             return self._rules
         if len(args) != len(self.params):
             raise DefinitionError(f"action {self.name!r} takes the arguments {self.params}, not {args}")
         return self._bound({param.name: arg for param, arg in zip(self.params, args, strict=True)})
 
-    def cost_in(self, facts: View, args: tuple[Value, ...] = ()) -> float:
+    def cost_in(self, facts: Facts, args: tuple[Value, ...] = ()) -> float:
+        """What it costs on these facts, with these arguments."""
         cost = self.cost(facts, *args) if callable(self.cost) else self.cost
         if isinstance(cost, bool) or not isinstance(cost, int | float) or not 0 <= cost < math.inf:
             raise DefinitionError(f"the cost of {self.name!r} must be a finite number, 0 or more, not {cost!r}")
@@ -129,7 +134,7 @@ class Action:
 
     def _check(self) -> None:
         if not callable(self.cost):
-            self.cost_in(View({}))
+            self.cost_in(Facts({}))
         limit = self._rules.time_limit
         if limit is not None and (type(limit) is not int or limit < 1):
             raise DefinitionError(f"time_limit is a number of ticks, 1 or more, not {limit!r}")

@@ -10,6 +10,8 @@ from retinue.model.values import Value, call_label, freeze
 
 
 class Outcome(Enum):
+    """How a command ended, as the game reports it."""
+
     SUCCEEDED = "succeeded"
     FAILED = "failed"
     CANCELLED = "cancelled"

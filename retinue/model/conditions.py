@@ -2,14 +2,14 @@
 
 import operator
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NoReturn, TypeAlias
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, overload
 
 from retinue.model.declarations import Declaration
 from retinue.model.errors import DefinitionError
 from retinue.model.operands import Declaring, Operand
 from retinue.model.params import Binding, bound
 from retinue.model.values import Value, call_label, label
-from retinue.model.view import View
+from retinue.model.view import Facts, OfFacts, View
 
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "==": operator.eq,
@@ -40,10 +40,14 @@ def refuse_bool(thing: object) -> NoReturn:
 
 
 class Condition(Declaring, frozen=True):
-    def holds(self, facts: View) -> bool:
+    """Something that is true or false of the facts, such as `hp < 30`. Combine them with `|`, `&` and `~`."""
+
+    def holds(self, facts: Facts) -> bool:
+        """Whether it is true of these facts."""
         raise NotImplementedError
 
     def bind(self, binding: Binding) -> "Condition":
+        """The same condition with each parameter replaced by its argument, given by name."""
         raise NotImplementedError
 
     def leaves(self) -> Iterator["Condition"]:
@@ -73,7 +77,7 @@ class Compare(Condition, frozen=True, tag="compare"):
     other: str | None = None
     other_key: Value = None
 
-    def holds(self, facts: View) -> bool:
+    def holds(self, facts: View) -> bool:  # type: ignore[override]  # every Facts is a View
         if self.op == "is":
             return bool(facts.read(self.fact, self.key)) is self.value
         if self.other is None:
@@ -111,7 +115,7 @@ class _Group(Condition, frozen=True):
 
 
 class AnyOf(_Group, frozen=True, tag="any"):
-    def holds(self, facts: View) -> bool:
+    def holds(self, facts: View) -> bool:  # type: ignore[override]
         return any(part.holds(facts) for part in self.parts)
 
     def __str__(self) -> str:
@@ -119,7 +123,7 @@ class AnyOf(_Group, frozen=True, tag="any"):
 
 
 class AllOf(_Group, frozen=True, tag="all"):
-    def holds(self, facts: View) -> bool:
+    def holds(self, facts: Facts) -> bool:
         return first_unmet(self.parts, facts) is None
 
     def __str__(self) -> str:
@@ -129,7 +133,7 @@ class AllOf(_Group, frozen=True, tag="all"):
 class Not(Condition, frozen=True, tag="not"):
     part: "StoredCondition"
 
-    def holds(self, facts: View) -> bool:
+    def holds(self, facts: View) -> bool:  # type: ignore[override]
         return not self.part.holds(facts)
 
     def bind(self, binding: Binding) -> Condition:
@@ -149,11 +153,19 @@ class Check(Condition, frozen=True):
     test: Callable[..., object]
     args: tuple[Value, ...] = ()
 
+    if TYPE_CHECKING:  # so that a lambda's `facts` has its type
+
+        @overload
+        def __init__(self, name: str, test: Callable[[Facts], object]) -> None: ...
+        @overload
+        def __init__(self, name: str, test: OfFacts[object], args: tuple[Value, ...]) -> None: ...
+        def __init__(self, name: str, test: Any, args: tuple[Value, ...] = ()) -> None: ...
+
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not callable(self.test) or type(self.args) is not tuple:
             raise DefinitionError('a Check takes a name, a function and a tuple: Check("near", test, (place,))')
 
-    def holds(self, facts: View) -> bool:
+    def holds(self, facts: Facts) -> bool:
         return bool(self.test(facts, *self.args))
 
     def bind(self, binding: Binding) -> "Check":
@@ -167,6 +179,7 @@ StoredCondition: TypeAlias = Compare | AnyOf | AllOf | Not
 """What a journal can hold. A `Check` is code, so it stays in the machine and its actions."""
 
 ConditionLike: TypeAlias = Condition | Operand
+"""A condition, or a fact, which stands for its own truth."""
 
 
 def as_condition(thing: object) -> Condition:
@@ -192,7 +205,7 @@ def declared_in(conditions: Iterable[Condition]) -> list[Declaration]:
     return [found for condition in conditions for leaf in condition.leaves() for found in leaf.declarations()]
 
 
-def first_unmet(conditions: Iterable[Condition], facts: View) -> Condition | None:
+def first_unmet(conditions: Iterable[Condition], facts: Facts) -> Condition | None:
     for condition in conditions:
         if not condition.holds(facts):
             return condition

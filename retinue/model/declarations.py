@@ -21,6 +21,8 @@ _KINDS = {
 
 @dataclass(frozen=True, slots=True)
 class Declaration:
+    """What `Fact(...)` fixed about a fact: its default, in stored form, and its options."""
+
     name: str
     default: Value
     owned: bool = False
@@ -41,6 +43,7 @@ class Declaration:
 
     @property
     def keyed(self) -> bool:
+        """Whether it holds a dict."""
         return isinstance(self.default, dict)
 
     def accept(self, value: object, key: Value = None) -> Value:
@@ -67,6 +70,7 @@ class Declaration:
         return self.default is None or not self.typed or _KINDS[type(self.default)] == _KINDS.get(type(value))
 
     def can_hold(self, value: Value) -> bool:
+        """Whether `accept` would take this value."""
         try:
             self.accept(value)
         except UsageError:

@@ -1,14 +1,16 @@
 """Effects as data: what an action is predicted to do to a fact."""
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, TypeVar
 
 from msgspec.structs import replace
 
 from retinue.model.operands import Declaring
 from retinue.model.params import Binding, bound
 from retinue.model.values import Value, label
-from retinue.model.view import View, store
+from retinue.model.view import Facts, View, store
+
+_Facts = TypeVar("_Facts", bound=Facts)
 
 
 class Effect(Declaring, frozen=True):
@@ -27,6 +29,7 @@ class Effect(Declaring, frozen=True):
         return self.op == "=" and self.other is None
 
     def operand(self, facts: View) -> Value:
+        """The value that is assigned or added."""
         if self.other is None:
             return self.value
         value = facts.read(self.other, self.other_key)
@@ -38,6 +41,7 @@ class Effect(Declaring, frozen=True):
         return operand if self.op == "=" else (facts.read(self.fact, self.key) or 0) + operand
 
     def bind(self, binding: Binding) -> "Effect":
+        """The same effect with each parameter replaced by its argument, given by name."""
         key, value, other_key = bound((self.key, self.value, self.other_key), binding)
         return Effect(self.fact, key, self.op, value, self.other, other_key)
 
@@ -58,9 +62,10 @@ def merged(effects: Iterable[Effect]) -> tuple[Effect, ...]:
     return tuple(by_place.values())
 
 
-def predict(effects: Iterable[Effect], facts: View) -> View:
+def predict(effects: Iterable[Effect], facts: _Facts) -> _Facts:
     """The facts after `effects`, which all read the facts as they were before."""
-    values = dict(facts.untracked)
+    view: View = facts  # type: ignore[assignment]  # every Facts is a View
+    values = dict(view.untracked)
     for effect in effects:
-        store(values, effect.fact, effect.key, effect.result(facts))
-    return View(values, facts.statics, facts.seen)
+        store(values, effect.fact, effect.key, effect.result(view))
+    return View(values, view.statics, view.seen)  # type: ignore[return-value]

@@ -1,19 +1,37 @@
 """`Fact`: the handle from which users write conditions and effects."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from copy import copy, deepcopy
-from typing import Literal
+from enum import Enum
+from typing import Any, Generic, Literal, Never, TypeAlias, TypedDict, TypeVar, Unpack, overload
 
 from retinue.model.conditions import Compare, Condition, ConditionLike, as_condition, refuse_bool
 from retinue.model.declarations import Declaration, Sharing
 from retinue.model.effects import Effect
 from retinue.model.errors import DefinitionError, UsageError
-from retinue.model.operands import Operand
-from retinue.model.params import freeze_template, has_param
+from retinue.model.operands import Held, Operand
+from retinue.model.params import Param, freeze_template, has_param
 from retinue.model.values import Value, freeze
 
+_T = TypeVar("_T")
+_Scalar = TypeVar("_Scalar", bool, int, float, str)
+_Like: TypeAlias = "_T | Fact[_T] | Param | Enum"
+_Number: TypeAlias = "float | Fact[float | None] | Param | Enum"
+_Items: TypeAlias = tuple[_T, ...] | list[_T] | Set[_T]
+"""What is stored as a tuple."""
 
-class Fact(Operand):
+
+class _Options(TypedDict, Generic[_T], total=False):
+    """The options with which the default still decides the type."""
+
+    owned: bool
+    grain: float | None
+    choices: Iterable[_T] | None
+    typed: Literal[True]
+    shared: Sharing | None
+
+
+class Fact(Operand[Held]):
     """Something that an NPC knows. The default fixes its type; None allows any, and a dict makes it keyed.
 
     owned: the NPC's own memory, written by its steps and hooks. Otherwise the game senses it.
@@ -21,11 +39,64 @@ class Fact(Operand):
     choices: the only values that it may hold.
     typed: False lets it hold values of any type.
     shared: "world" or "squad" stores it once for all those NPCs. The game sets it with `Runtime.share`.
+
+    `Fact("hp", 100)` is a `Fact[int]`: the type in brackets is what `facts[hp]` gives.
     """
 
     __slots__ = ()
     __iter__ = None  # __getitem__ alone would make it iterable, without end
 
+    @overload
+    def __init__(self: "Fact[_Scalar]", name: str, default: _Scalar, **options: Unpack[_Options[_Scalar]]) -> None: ...
+    @overload
+    def __init__(
+        self: "Fact[tuple[Any, ...]]", name: str, default: _Items[Never], **options: Unpack[_Options[_Items[Any]]]
+    ) -> None: ...
+    @overload
+    def __init__(
+        self: "Fact[tuple[_Scalar, _Scalar]]",
+        name: str,
+        default: tuple[_Scalar, _Scalar],
+        **options: Unpack[_Options[tuple[_Scalar, _Scalar]]],
+    ) -> None: ...
+    @overload
+    def __init__(
+        self: "Fact[tuple[_Scalar, ...]]",
+        name: str,
+        default: _Items[_Scalar],
+        **options: Unpack[_Options[_Items[_Scalar]]],
+    ) -> None: ...
+    @overload
+    def __init__(
+        self: "Fact[tuple[Any, ...]]", name: str, default: _Items[Any], **options: Unpack[_Options[_Items[Any]]]
+    ) -> None: ...
+    @overload
+    def __init__(
+        self: "Fact[Mapping[Any, Any]]", name: str, default: dict[Never, Never], **options: Unpack[_Options[object]]
+    ) -> None: ...
+    @overload
+    def __init__(
+        self: "Fact[Mapping[Any, _Scalar]]",
+        name: str,
+        default: Mapping[Any, _Scalar],
+        **options: Unpack[_Options[_Scalar]],
+    ) -> None: ...
+    @overload
+    def __init__(
+        self: "Fact[Mapping[Any, Any]]", name: str, default: Mapping[Any, Any], **options: Unpack[_Options[object]]
+    ) -> None: ...
+    @overload
+    def __init__(
+        self: "Fact[Any]",
+        name: str,
+        default: object = None,
+        *,
+        owned: bool = False,
+        grain: float | None = None,
+        choices: Iterable[object] | None = None,
+        typed: bool = True,
+        shared: Sharing | None = None,
+    ) -> None: ...
     def __init__(
         self,
         name: str,
@@ -54,20 +125,27 @@ class Fact(Operand):
         except UsageError as error:
             raise DefinitionError(f"the default of {name!r} is not valid: {error}") from None
 
-    def __getitem__(self, key: object) -> "Fact":
+    def __getitem__(self: "Fact[Mapping[Any, _T]]", key: object) -> "Fact[_T]":
+        """One entry of a keyed fact. `key` may be a parameter."""
         if not self.declaration.keyed or self.key is not None:
             raise DefinitionError(f"{self} has no keys; a keyed fact has a dict as its default")
         if key is None or isinstance(key, Operand):
             raise DefinitionError(f"a key of {self} is a value or a Param, not {key!r}")
-        entry = copy(self)
+        entry: Fact = copy(self)
         entry.key = freeze_template(key)
         return entry
 
+    @overload
+    def set(self: "Fact[float]", value: "_Like[float]") -> Effect: ...
+    @overload
+    def set(self: "Fact[tuple[object, ...]]", value: "_Like[_Items[Any]]") -> Effect: ...
+    @overload
+    def set(self, value: "_Like[Held]") -> Effect: ...
     def set(self, value: object) -> Effect:
         """The effect of becoming `value`, which may be another fact or a parameter."""
         return self._effect("=", value)
 
-    def add(self, amount: object) -> Effect:
+    def add(self: "Fact[float | None]", amount: _Number) -> Effect:
         """The effect of growing by `amount`, which may be negative, another fact or a parameter."""
         if isinstance(amount, bool | str | tuple | None):
             raise DefinitionError(f"{self}.add() takes a number, not {amount!r}")
@@ -97,15 +175,31 @@ class Fact(Operand):
     def __ne__(self, value: object) -> Condition:  # type: ignore[override]
         return self._compare("!=", value)
 
+    @overload
+    def __lt__(self: "Fact[float | None]", value: _Number) -> Condition: ...
+    @overload
+    def __lt__(self, value: "_Like[Held]") -> Condition: ...
     def __lt__(self, value: object) -> Condition:
         return self._compare("<", value)
 
+    @overload
+    def __le__(self: "Fact[float | None]", value: _Number) -> Condition: ...
+    @overload
+    def __le__(self, value: "_Like[Held]") -> Condition: ...
     def __le__(self, value: object) -> Condition:
         return self._compare("<=", value)
 
+    @overload
+    def __gt__(self: "Fact[float | None]", value: _Number) -> Condition: ...
+    @overload
+    def __gt__(self, value: "_Like[Held]") -> Condition: ...
     def __gt__(self, value: object) -> Condition:
         return self._compare(">", value)
 
+    @overload
+    def __ge__(self: "Fact[float | None]", value: _Number) -> Condition: ...
+    @overload
+    def __ge__(self, value: "_Like[Held]") -> Condition: ...
     def __ge__(self, value: object) -> Condition:
         return self._compare(">=", value)
 

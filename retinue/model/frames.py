@@ -10,6 +10,8 @@ class _Shape(Struct, frozen=True, array_like=True):
 
 
 class Box(_Shape, frozen=True, tag="box"):
+    """A filled rectangle, from its top left corner."""
+
     x: float
     y: float
     width: float
@@ -19,6 +21,8 @@ class Box(_Shape, frozen=True, tag="box"):
 
 
 class Dot(_Shape, frozen=True, tag="dot"):
+    """A filled circle."""
+
     x: float
     y: float
     radius: float
@@ -28,12 +32,16 @@ class Dot(_Shape, frozen=True, tag="dot"):
 
 
 class Line(_Shape, frozen=True, tag="line"):
+    """A straight line between two points."""
+
     start: tuple[float, float]
     end: tuple[float, float]
     colour: str
 
 
 class Polygon(_Shape, frozen=True, tag="polygon"):
+    """A filled shape with straight sides."""
+
     corners: tuple[tuple[float, float], ...]
     colour: str
 
@@ -49,9 +57,12 @@ class Label(_Shape, frozen=True, tag="label"):
 
 
 Shape: TypeAlias = Box | Dot | Line | Polygon | Label
+"""Anything that a `Frame` can hold."""
 
 
 class Frame(Struct, frozen=True):
+    """One picture of a world that is `width` by `height`."""
+
     width: float
     height: float
     shapes: list[Shape]

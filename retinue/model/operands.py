@@ -1,14 +1,21 @@
 """The bases under facts, conditions and effects, which let a machine find the facts that it uses."""
 
-from typing import Self
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 from msgspec import Struct
 
 from retinue.model.declarations import Declaration
 from retinue.model.values import Static, Value, label
 
+if TYPE_CHECKING:  # a bare `Fact` means `Fact[Any]`, which `typing` cannot say before Python 3.13
+    import typing_extensions
 
-class Operand:
+    Held = typing_extensions.TypeVar("Held", covariant=True, default=Any)
+else:
+    Held = TypeVar("Held", covariant=True)
+
+
+class Operand(Generic[Held]):
     """A declared fact, or one key of it."""
 
     __slots__ = ("declaration", "key", "name")
@@ -24,9 +31,11 @@ class Declaring(Struct, frozen=True, dict=True, array_like=True, omit_defaults=T
     """Data that remembers the facts it was written with. They are no field, so they are not compared or stored."""
 
     def declarations(self) -> tuple[Declaration, ...]:
+        """The declarations of the facts that it was written with."""
         return tuple(self.__dict__.get("declarations_", ()))
 
     def declaring(self, *operands: object) -> Self:
+        """Remember the facts among `operands`, and return itself."""
         self.__dict__["declarations_"] = [o.declaration for o in operands if isinstance(o, Operand)]
         if statics := [operand for operand in operands if isinstance(operand, Static)]:
             self.__dict__["statics_"] = statics  # so that a machine holds the data that it names

@@ -6,7 +6,7 @@ from typing import TypeAlias
 from retinue.model.errors import DefinitionError
 from retinue.model.operands import Operand
 from retinue.model.values import Static, Value, freeze
-from retinue.model.view import View
+from retinue.model.view import Facts
 
 Binding: TypeAlias = Mapping[str, Value]
 
@@ -25,7 +25,8 @@ class Param:
         self._statics = () if isinstance(among, Operand) else [item for item in among if isinstance(item, Static)]
         self.among: Operand | tuple[Value, ...] = among if isinstance(among, Operand) else freeze(among)
 
-    def options(self, facts: View) -> tuple[Value, ...]:
+    def options(self, facts: Facts) -> tuple[Value, ...]:
+        """The values that it ranges over, on these facts."""
         if not isinstance(self.among, Operand):
             return self.among
         known = facts[self.among]

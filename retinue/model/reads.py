@@ -18,6 +18,8 @@ BY_VALUE = ""
 
 
 class Read(Struct, frozen=True, array_like=True, gc=False):
+    """One fact, or key of one, that a plan relied on, with the version that it had."""
+
     fact: str
     key: Value
     op: str
@@ -27,6 +29,7 @@ class Read(Struct, frozen=True, array_like=True, gc=False):
     version: Value
 
     def version_in(self, facts: View) -> Value:
+        """The version that it has in these facts."""
         value = facts.read(self.fact, self.key)
         if self.op == BY_VALUE:
             return value if self.operand is None else _coarse(value, self.operand)
@@ -36,6 +39,7 @@ class Read(Struct, frozen=True, array_like=True, gc=False):
             return None
 
     def moved(self, facts: View) -> bool:
+        """Whether these facts mean something else to the reader."""
         return not self.fits(facts) or self.version_in(facts) != self.version
 
     def fits(self, facts: View) -> bool:
@@ -43,6 +47,7 @@ class Read(Struct, frozen=True, array_like=True, gc=False):
         return self.fact in facts.untracked and (self.key is None or isinstance(facts.untracked[self.fact], dict))
 
     def renewed(self, facts: View) -> "Read":
+        """The same read, at the version that it has in these facts."""
         return replace(self, version=self.version_in(facts))
 
     def __str__(self) -> str:

@@ -1,6 +1,6 @@
 """`Resource`: something shared that a step can claim."""
 
-from retinue.model.conditions import Compare
+from retinue.model.conditions import Compare, Condition
 from retinue.model.declarations import Declaration, Sharing
 from retinue.model.errors import DefinitionError
 from retinue.model.facts import Fact
@@ -23,13 +23,12 @@ class Resource:
         self.taken = Fact(f"{name}_taken", {}, shared=shared)
         self.taken.declaration = Declaration(self.taken.name, Keyed(), shared=shared, places=places, written_as={})
 
-    def __getitem__(self, key: object) -> Compare:
-        condition = ~self.taken[key]
-        assert isinstance(condition, Compare)
-        return condition
+    def __getitem__(self, key: object) -> Condition:
+        return ~self.taken[key]
 
     @property
-    def free(self) -> Compare:
+    def free(self) -> Condition:
+        """The condition that the resource itself, with no key, has a place for this NPC."""
         return self[self.name]
 
 

@@ -41,6 +41,7 @@ class Step(Struct, frozen=True, array_like=True, omit_defaults=True):
 
     @property
     def call(self) -> Call:
+        """Its name and arguments, as `Query.avoid` lists them."""
         return self.name, self.args
 
     def __str__(self) -> str:

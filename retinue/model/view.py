@@ -1,22 +1,53 @@
-"""A read-only view of an NPC's facts that remembers what was read."""
+"""An NPC's facts as users read them, and the view behind that, which remembers what was read."""
 
+from abc import ABCMeta
 from collections.abc import Iterator, Mapping
 from types import MappingProxyType
-from typing import Protocol
+from typing import TYPE_CHECKING, Any, Protocol, overload
 
 from retinue.model.declarations import unknown_fact
 from retinue.model.errors import UsageError
+from retinue.model.operands import Held, Operand
 from retinue.model.values import STATIC_NAME, Keyed, Ref, Value
 
 _NO_STATICS: Mapping[str, Value] = MappingProxyType({})
 
 
-class Named(Protocol):
-    name: str
-    key: Value
+class _BuildsView(ABCMeta):
+    """Every `Facts` is a `View`. A `__new__` would do, but `View` would inherit it and pay a call each time."""
+
+    def __call__(cls, *args: Any, **named: Any) -> Any:
+        return View(*args, **named)
 
 
-class View(Mapping[str, Value]):
+class _BuildsItself(_BuildsView):
+    __call__ = type.__call__
+
+
+class Facts(Mapping[str, Value], metaclass=_BuildsView):
+    """Facts that can only be read: `facts[hp]`, `facts[stock["wood"]]` or `facts["hp"]`.
+
+    `Facts({"hp": 80})` makes some, to try out a planner or a function.
+    """
+
+    __slots__ = ()
+
+    if TYPE_CHECKING:  # `View` has the code
+
+        def __init__(self, values: Mapping[str, Value]) -> None: ...
+
+        @overload
+        def __getitem__(self, fact: Operand[Held]) -> Held: ...
+        @overload
+        def __getitem__(self, fact: str) -> Value: ...
+        def __getitem__(self, fact: str | Operand) -> Value: ...
+
+        def __iter__(self) -> Iterator[str]: ...
+
+        def __len__(self) -> int: ...
+
+
+class View(Facts, metaclass=_BuildsItself):
     """`seen` collects the reads, which become read sets, cache keys and the list of what wakes an NPC."""
 
     __slots__ = ("seen", "statics", "untracked")
@@ -43,7 +74,7 @@ class View(Mapping[str, Value]):
         self.seen[name, key] = None
         return value.get(key)
 
-    def __getitem__(self, fact: str | Named) -> Value:
+    def __getitem__(self, fact: str | Operand) -> Value:
         value = self.read(fact) if isinstance(fact, str) else self.read(fact.name, fact.key)
         return self.resolve(value) if type(value) is str else value
 
@@ -69,7 +100,15 @@ class View(Mapping[str, Value]):
         return View(self.untracked, self.statics)
 
 
-Facts = View
+class OfFacts(Protocol[Held]):
+    """A function of the facts, and then of a step's arguments if it has any."""
+
+    def __call__(self, facts: Facts, /, *args: Any, **named: Any) -> Held: ...
+
+
+def view_of(facts: Facts) -> View:
+    """The inner side of facts that came through a public signature."""
+    return facts  # type: ignore[return-value]
 
 
 def store(values: dict[str, Value], name: str, key: Value, value: Value) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from retinue import Action, Check, Effect, Fact, Facts, Param, UsageError
 from retinue.model.conditions import Condition, as_condition
+from retinue.model.view import View
 from retinue.pddl.problem import Problem
 
 _KINDS = {"OR": "`or`", "IMPLIES": "`imply`", "EXISTS": "`exists`", "FORALL": "`forall`", "AND": "a negated `and`"}
@@ -131,7 +132,7 @@ def _equal(facts: Facts, one: str, other: str) -> bool:
     return one == other
 
 
-def _looked_up(function: str, places: list[int | str], facts: Facts, *args: str) -> float:
+def _looked_up(function: str, places: list[int | str], facts: View, *args: str) -> float:
     key = _key_of(tuple(args[place] if isinstance(place, int) else place for place in places))
     if (cost := facts.read(function, key if places else None)) is None:
         raise UsageError(f"the problem gives no value of {function} for {key}")

@@ -1,8 +1,10 @@
 """The planner protocol, and the GOAP and HTN planners that come with Retinue."""
 
+from retinue.model.reads import Read
 from retinue.planners.goap import Goap
+from retinue.planners.goap.strips import Move, Strips
 from retinue.planners.htn import Htn
 from retinue.planners.protocol import Planner, Query
-from retinue.planners.results import NoPlan, OutOfBudget, Plan
+from retinue.planners.results import NoPlan, OutOfBudget, Plan, Result
 
-__all__ = ["Goap", "Htn", "NoPlan", "OutOfBudget", "Plan", "Planner", "Query"]
+__all__ = ["Goap", "Htn", "Move", "NoPlan", "OutOfBudget", "Plan", "Planner", "Query", "Read", "Result", "Strips"]

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from retinue.model.conditions import Condition, first_unmet
 from retinue.model.declarations import Declaration
 from retinue.model.steps import Call
-from retinue.model.view import View
+from retinue.model.view import Facts
 from retinue.planners.results import Result
 
 DEFAULT_BUDGET = 50_000
@@ -28,7 +28,7 @@ class Query:
 
     def __init__(
         self,
-        facts: View,
+        facts: Facts,
         goal: tuple[Condition, ...] = (),
         tasks: Iterable[Any] = (),
         budget: int = DEFAULT_BUDGET,
@@ -51,11 +51,13 @@ class Query:
         self.seeded = True
         return int.from_bytes(blake2b(self._stream.encode(), digest_size=7).digest())
 
-    def reached(self, facts: View) -> bool:
+    def reached(self, facts: Facts) -> bool:
+        """Whether the goal holds on these facts."""
         return first_unmet(self.goal, facts) is None
 
 
 class Planner(Protocol):
     """Anything with a `plan` method, plain or async. The optional members are in docs/planners.md."""
 
-    def plan(self, query: Query, /) -> Result | Awaitable[Result]: ...
+    def plan(self, query: Query, /) -> Result | Awaitable[Result]:
+        """Answer the query, from nothing but what it holds."""

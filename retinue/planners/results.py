@@ -1,7 +1,7 @@
 """The answers that a planner can give."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from msgspec import Struct
 from msgspec.structs import force_setattr
@@ -35,6 +35,10 @@ class Plan(Struct, frozen=True, array_like=True, tag="plan"):
     def __post_init__(self) -> None:
         if type(self.steps) is not tuple:
             force_setattr(self, "steps", tuple(self.steps))
+
+    if TYPE_CHECKING:  # so that `if not result` rules a plan out
+
+        def __bool__(self) -> Literal[True]: ...
 
     def __str__(self) -> str:
         more = f", and {len(self.steps) - 12} more" if len(self.steps) > 12 else ""
@@ -76,7 +80,7 @@ class NoPlan(Struct, frozen=True, array_like=True, tag="no plan"):
     actual: Value = None
     reads: tuple[Read, ...] | None = None
 
-    def __bool__(self) -> bool:
+    def __bool__(self) -> Literal[False]:
         return False
 
     def __str__(self) -> str:
@@ -89,7 +93,7 @@ class OutOfBudget(Struct, frozen=True, array_like=True, tag="out of budget"):
     expansions: int = 0
     reads: tuple[Read, ...] | None = None
 
-    def __bool__(self) -> bool:
+    def __bool__(self) -> Literal[False]:
         return False
 
     def __str__(self) -> str:
@@ -108,5 +112,6 @@ class Broken(Struct, frozen=True, array_like=True, tag="broken"):
 
 
 Result: TypeAlias = Plan | NoPlan | OutOfBudget
+"""A planner's answer. Only a `Plan` is truthy."""
 AnyPlan: TypeAlias = Plan | LongPlan
 Candidate: TypeAlias = Plan | LongPlan | NoPlan | OutOfBudget | Broken

@@ -18,7 +18,7 @@ from retinue.model.reads import Read, distinct, reads_by_value, reads_of, renew
 from retinue.model.steps import Call, Step
 from retinue.model.text import printable, traceback_of
 from retinue.model.values import Ref, Value, freeze
-from retinue.model.view import View
+from retinue.model.view import View, view_of
 from retinue.planners.protocol import Planner, Query
 from retinue.planners.rehearsal import find_flaw
 from retinue.planners.results import Broken, Candidate, LongPlan, NoPlan, OutOfBudget, Plan, Result, packed_if_long
@@ -119,7 +119,8 @@ class _Solving:
 
     def take(self, query: Query, result: object) -> None:
         facts, declared = self._facts, self._solver.declared
-        facts.seen.update(query.facts.seen)
+        seen = view_of(query.facts).seen
+        facts.seen.update(seen)
         self._shareable &= not query.seeded
         try:
             self._candidate = self._checked(result)
@@ -127,7 +128,7 @@ class _Solving:
             self._candidate = Broken(f"{type(self._solver.planner).__name__} gave an invalid plan: {error}")
         given = self._candidate.reads
         tracked = given is None or isinstance(self._candidate, Broken)
-        self._reads += reads_by_value(query.facts.seen, facts, declared) if tracked else given or ()
+        self._reads += reads_by_value(seen, facts, declared) if tracked else given or ()
         self._reads += reads_of(query.goal, facts, declared)
 
     def _checked(self, result: object) -> Result:

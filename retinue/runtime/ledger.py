@@ -46,6 +46,7 @@ class Ledger:
         return admitted
 
     def report(self, command: Command | str, outcome: Outcome, reason: str = "") -> None:
+        """Report to the runtime, and remember the outcome in case the command comes again."""
         self._report(command, outcome, reason)
         command_id = command.id if isinstance(command, Command) else command
         line = self._lines.get(_instance(command_id), {}).get(command_id)
@@ -57,6 +58,7 @@ class Ledger:
         self._lines.pop(_instance(command.id), None)
 
     def save(self) -> bytes:
+        """What to store with the world."""
         self._sweep()
         return codec.encode(self._lines)
 

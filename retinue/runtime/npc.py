@@ -1,7 +1,6 @@
 """`Npc`: the game's handle on one character."""
 
 from collections.abc import Callable, Mapping
-from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from py_trees.composites import Sequence
@@ -14,6 +13,7 @@ from retinue.model.declarations import unknown_fact
 from retinue.model.errors import UsageError
 from retinue.model.steps import Step
 from retinue.model.values import Value
+from retinue.model.view import Facts, View
 from retinue.planners.snapshots import assign
 from retinue.runtime.intake import Intake
 from retinue.runtime.performers import Performers
@@ -32,6 +32,13 @@ class Services(NamedTuple):
     performers: Performers
     statics: Statics
     remove: Callable[[str], None]
+
+
+class _Known(View):
+    __slots__ = ()
+
+    def resolve(self, text: str) -> str:
+        return text
 
 
 class Npc:
@@ -95,12 +102,13 @@ class Npc:
         return Explainer(scheduler.crowd, scheduler.shared, self._mind).text(scheduler.crowd.tick)
 
     @property
-    def facts(self) -> Mapping[str, Value]:
+    def facts(self) -> Facts:
+        """What it knows now: `facts["hp"]` or `facts[hp]`. A fact that names registered data gives the name."""
         facts = self._mind.facts | self._intake.scheduler.shared.view(self._mind, self._chart.shared)
         if statics := self._intake.scheduler.crowd.statics:
             handle = self._services.statics.handle
             facts |= {name: handle(value) for name, value in facts.items() if type(value) is str and value in statics}
-        return MappingProxyType(facts)
+        return _Known(facts)
 
     @property
     def squad(self) -> str:

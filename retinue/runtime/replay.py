@@ -27,6 +27,8 @@ Machines: TypeAlias = Machine | Mapping[str, Machine] | Callable[[str], Machine]
 
 
 class Difference(NamedTuple):
+    """The first entry that came out otherwise than it was recorded."""
+
     tick: int
     npc: str
     round: int
@@ -40,6 +42,8 @@ class Difference(NamedTuple):
 
 
 class Replayed(NamedTuple):
+    """How far a replay got. `difference` is None if every decision came out the same."""
+
     first_tick: int
     last_tick: int
     decisions: int

@@ -55,4 +55,5 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     @property
     def limits_capacity(self) -> bool:
+        """Whether any limit on contexts, trees or commands is set."""
         return (self.max_contexts, self.max_trees, self.max_commands) != (None, None, None)

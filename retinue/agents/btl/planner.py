@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from random import Random
+from typing import Any
 
 from retinue import Fact, Facts, Step
 from retinue.agents.btl.decision import GROUP_NAMES, Verdict, decide
@@ -11,12 +12,14 @@ from retinue.agents.btl.terrain import Map
 from retinue.agents.btl.units import Unit
 from retinue.planners import Plan, Query
 
-battle_map, cities = Fact("map", "", shared="world"), Fact("cities", {}, shared="world")
+battle_map: Fact[Any] = Fact("map", "", shared="world")
+cities = Fact("cities", {}, shared="world")
 unit, nearby = Fact("unit", ()), Fact("nearby", ())
 tile, has_fired = Fact("tile", 0), Fact("has_fired", False)
 
 
 def situation_in(facts: Facts, map: Map) -> Situation:
+    """The situation that a unit's facts describe."""
     me = Unit(*facts[unit])._replace(tile=facts[tile])
     return Situation(map, me, (Unit(*other) for other in facts[nearby]), facts[cities])
 
@@ -30,21 +33,24 @@ def steps_of(start: int, end: int, second: int | None) -> Iterator[Step]:
 
 
 class BtlPlanner:
+    """Plans one unit's turn from the candidate with the best score."""
+
     facts = (battle_map, cities, unit, nearby, tile, has_fired)
     step_names = frozenset({"move", "attack", "end_turn"})
 
     def __init__(self, policy: Policy | None = None) -> None:
         self.policy = policy or Policy()
-        self._maps: dict[str, Map] = {}
+        self._maps: dict[object, Map] = {}
 
     def situation(self, query: Query) -> Situation:
         """The map is built once, and keeps the long-range routes that it has found."""
-        if (map := self._maps.get(handle := query.facts.read(battle_map.name))) is None:
-            map = Map(**query.facts[battle_map])
-            self._maps = {handle: map}
+        if (map := self._maps.get(data := query.facts[battle_map])) is None:
+            map = Map(**data)
+            self._maps = {data: map}
         return situation_in(query.facts, map)
 
     def plan(self, query: Query) -> Plan:
+        """A move and an attack, where the winner has them, then `end_turn`. The scores are its reasons."""
         situation = self.situation(query)
         verdict = decide(situation, self.policy, lambda sides: Random(query.seed).randrange(sides))
         start, winner = situation.unit.tile, verdict.winner

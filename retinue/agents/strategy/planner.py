@@ -1,6 +1,7 @@
 """The pipeline as a planner: its plan becomes steps, each with what it needs and what it must bring about."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from retinue import Fact, Facts, Step
 from retinue.agents.strategy.constants import Constants
@@ -12,7 +13,8 @@ from retinue.planners import Plan, Query
 PHASES = ("none", "planning", "execution", "battle")
 
 faction = Fact("faction", "")
-phase, realm = Fact("phase", "none", choices=PHASES, shared="world"), Fact("realm", "", shared="world")
+phase = Fact("phase", "none", choices=PHASES, shared="world")
+realm: Fact[Any] = Fact("realm", "", shared="world")
 owner, posted, job, fought = (Fact(name, {}, shared="world") for name in ("owner", "posted", "job", "fought"))
 stocks = {stock: Fact(stock, {}, shared="world") for stock in STOCKS}
 
@@ -58,6 +60,8 @@ def _march(war: WarPlan, context: Context, constants: Constants) -> Step:
 
 
 class StrategyPlanner:
+    """Plans a faction's whole turn with `plan_turn`."""
+
     facts = (faction, phase, realm, owner, posted, job, fought, *stocks.values())
     step_names = frozenset({"confirm", "move_hero", "work", "muster", "march", "end_turn"})
 
@@ -71,5 +75,6 @@ class StrategyPlanner:
         return Plan(list(steps_of(turn, context, query.facts[phase], self.constants)), reasons=turn.reasons)
 
     def draft(self, query: Query, context: Context, tasks: list[Task]) -> TurnPlan:
+        """The turn before it becomes steps. Override it to change the strategy."""
         already = query.facts[fought[context.faction]] or ()
         return plan_turn(context, tasks, self.constants, fought=already, wars_only=query.facts[phase] == "battle")

@@ -14,7 +14,7 @@ from retinue.model.errors import DefinitionError
 from retinue.model.facts import Fact, declarations_of
 from retinue.model.reads import Read, reads_by_value, reads_of
 from retinue.model.values import Ref, ref_of
-from retinue.model.view import View
+from retinue.model.view import View, view_of
 from retinue.planners.goap.explanation import explain
 from retinue.planners.goap.grounding import Grounder
 from retinue.planners.goap.heuristic import Landmarks
@@ -51,20 +51,22 @@ class Goap:
     def solve(
         self, facts: Mapping[Any, object], goal: Iterable[ConditionLike], *, budget: int = DEFAULT_BUDGET
     ) -> Result:
-        """Plan with no runtime. View that are not given have their defaults."""
+        """Plan with no runtime. Facts that are not given have their defaults."""
         conditions = as_conditions(goal)
         declared = {found.name: found for found in declared_in(conditions)} | self.facts
         return self.plan(Query(View(snapshot_of(facts, declared)), conditions, budget=budget, declared=declared))
 
     def check(self, goal: tuple[Condition, ...], tasks: tuple[Any, ...]) -> None:
+        """Refuse a mode that has tasks."""
         if tasks:
             raise DefinitionError("Goap plans for a goal; a task list needs an Htn planner")
 
     def plan(self, query: Query) -> Result:
+        """Answer an NPC's query. To plan with no runtime, call `solve`."""
         watched: frozenset[str] = frozenset()
-        budget = query.budget
+        facts, budget = view_of(query.facts), query.budget
         while True:
-            search = Search(*self._compile(query, watched), query.facts)
+            search = Search(*self._compile(query, watched), facts)
             ending = search.run(budget, self.weight)
             if ending is not Ending.NARROW:
                 break
@@ -77,18 +79,18 @@ class Goap:
         reads = _read_set(search, search.problem.operators, query, found=False)
         if ending is Ending.SPENT:
             return OutOfBudget(query.budget, reads)
-        return replace(explain(search, query.facts), reads=reads)
+        return replace(explain(search, facts), reads=reads)
 
     def as_strips(self, query: Query) -> Strips:
         """The part of the actions that bears on this query, ground, for a propositional planner."""
-        search = Search(*self._compile(query, frozenset()), query.facts)
+        search = Search(*self._compile(query, frozenset()), view_of(query.facts))
         for param in search.problem.params:
             param.options(query.facts)  # so that they count as read
         return strips_of(search)
 
     def _compile(self, query: Query, watched: frozenset[str]) -> tuple[Problem, dict[int, Landmarks]]:
         # Only the parameters that turn out to be relevant count as read.
-        unread = query.facts.apart()
+        unread = view_of(query.facts).apart()
         options = {param: param.options(unread) for param in self._params}
         key = (repr((query.goal, query.avoid, list(options.values()))), watched)
         if (compiled := self._compiled.get(key)) is None:
@@ -104,7 +106,7 @@ class Goap:
 
 def _read_set(search: Search, operators: list[Operator], query: Query, found: bool) -> tuple[Read, ...]:
     """Each relevant comparison by its truth; by value, what `operators` calculate with and what callables read."""
-    problem, facts, bits = search.problem, query.facts, search.start[0]
+    problem, facts, bits = search.problem, view_of(query.facts), search.start[0]
     # A true comparison that the plan does not need can only turn false, which takes away options not chosen.
     matters = ~bits | reduce(or_, [operator.needs for operator in operators], problem.goal_bits) if found else -1
     reads = [both[atom.bit & bits != 0] for atom, both in problem.plain_reads.items() if atom.bit & matters]

@@ -12,6 +12,8 @@ from retinue.planners.goap.search import Search
 
 
 class Move(NamedTuple):
+    """A step, with the numbers of the atoms that it needs, makes true and makes false."""
+
     step: Step
     needs: frozenset[int]
     adds: frozenset[int]

@@ -11,7 +11,7 @@ from retinue.model.errors import DefinitionError
 from retinue.model.facts import Fact, declarations_of
 from retinue.model.steps import Call, Step
 from retinue.model.values import split_ref
-from retinue.model.view import View
+from retinue.model.view import Facts, View, view_of
 from retinue.planners.htn.derivation import Handles, derive_step, derive_steps
 from retinue.planners.htn.explanation import explain
 from retinue.planners.htn.language import Domain, Function, Multigoal, State, tuples
@@ -25,7 +25,7 @@ from retinue.planners.results import OutOfBudget, Plan, Result
 class Htn:
     """Decomposes a task list with a GTPyhop domain's methods, trying each in turn until one leads to a plan.
 
-    facts: the state variables, as View, or as a GTPyhop State whose values become the defaults.
+    facts: the state variables, as Facts, or as a GTPyhop State whose values become the defaults.
     actions: rules such as `during` and `time_limit` for the operators of the same names.
     cacheable: set False if the domain depends on more than the state and its arguments.
     """
@@ -66,24 +66,28 @@ class Htn:
         return self._solve(Workspace(base), tuple(todo), budget, (), {} if derive else None)
 
     def check(self, goal: tuple[Condition, ...], tasks: tuple[Any, ...]) -> None:
+        """Refuse a mode whose tasks, or goal, the domain does not know."""
         names = self.domain.names()
         for item in tasks or map(_unigoal, goal):
             if not isinstance(item, Multigoal) and not (isinstance(item, tuple | list) and item and item[0] in names):
                 raise DefinitionError(str(unknown_item(item, self.domain)))
 
     def plan(self, query: Query) -> Result:
-        base, handles = self._base(query.facts)
-        space = Workspace(base)
-        result = self._solve(space, query.tasks or tuple(map(_unigoal, query.goal)), query.budget, query.avoid, handles)
-        _mark_read(space, query.facts)
-        return result
-
-    def revise(self, step: Step, facts: View) -> Step | None:
-        """What an operator read may have changed harmlessly. The operator is the judge, so it runs again."""
+        """Answer an NPC's query. To plan with no runtime, call `solve`."""
+        facts = view_of(query.facts)
         base, handles = self._base(facts)
         space = Workspace(base)
-        revised = derive_step(step.name, step.args, self.domain.operators[step.name], space, handles)
+        result = self._solve(space, query.tasks or tuple(map(_unigoal, query.goal)), query.budget, query.avoid, handles)
         _mark_read(space, facts)
+        return result
+
+    def revise(self, step: Step, facts: Facts) -> Step | None:
+        """What an operator read may have changed harmlessly. The operator is the judge, so it runs again."""
+        view = view_of(facts)
+        base, handles = self._base(view)
+        space = Workspace(base)
+        revised = derive_step(step.name, step.args, self.domain.operators[step.name], space, handles)
+        _mark_read(space, view)
         return revised
 
     def _solve(
