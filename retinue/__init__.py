@@ -1,15 +1,16 @@
 """Game characters that plan."""
 
 from retinue.journal.files import back_up
-from retinue.journal.log import Decision, describe, read_log
+from retinue.journal.log import Decision, Description, describe, read_log
 from retinue.journal.writer import Journal
-from retinue.machines.hooks import Context, Output
+from retinue.machines.hooks import Context, Hook, Output
 from retinue.machines.machine import Machine
 from retinue.machines.modes import Mode
-from retinue.machines.transitions import CHOOSE, DONE, GAVE_UP, After, Every, On, When
-from retinue.model.actions import Action
+from retinue.machines.transitions import CHOOSE, DONE, GAVE_UP, After, Every, On, Transition, When
+from retinue.model.actions import Action, Rules
 from retinue.model.commands import Command, Event, Outcome
-from retinue.model.conditions import Check
+from retinue.model.conditions import Check, Condition, ConditionLike
+from retinue.model.declarations import Declaration
 from retinue.model.effects import Effect, predict
 from retinue.model.errors import DefinitionError, JournalError, NpcError, RetinueError, UsageError
 from retinue.model.facts import Fact
@@ -17,11 +18,13 @@ from retinue.model.params import Param
 from retinue.model.resources import Resource
 from retinue.model.steps import Step
 from retinue.model.view import Facts
+from retinue.runtime.counters import Counters
 from retinue.runtime.ledger import Ledger
 from retinue.runtime.npc import Npc
 from retinue.runtime.opening import open_runtime
-from retinue.runtime.replay import replay
+from retinue.runtime.replay import Difference, Replayed, replay
 from retinue.runtime.runtime import Runtime, SyncRuntime
+from retinue.state.entries.base import Entry
 from retinue.state.mind import Phase
 from retinue.state.settings import Settings
 
@@ -33,14 +36,22 @@ __all__ = [
     "After",
     "Check",
     "Command",
+    "Condition",
+    "ConditionLike",
     "Context",
+    "Counters",
     "Decision",
+    "Declaration",
     "DefinitionError",
+    "Description",
+    "Difference",
     "Effect",
+    "Entry",
     "Event",
     "Every",
     "Fact",
     "Facts",
+    "Hook",
     "Journal",
     "JournalError",
     "Ledger",
@@ -53,12 +64,15 @@ __all__ = [
     "Output",
     "Param",
     "Phase",
+    "Replayed",
     "Resource",
     "RetinueError",
+    "Rules",
     "Runtime",
     "Settings",
     "Step",
     "SyncRuntime",
+    "Transition",
     "UsageError",
     "When",
     "back_up",

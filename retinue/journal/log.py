@@ -9,7 +9,7 @@ import msgspec
 from retinue.journal.reader import Reader
 from retinue.model.pages import Pages
 from retinue.state.crowd import Batch
-from retinue.state.entries import AnyEntry
+from retinue.state.entries.base import Entry
 
 
 class Decision(NamedTuple):
@@ -20,7 +20,7 @@ class Decision(NamedTuple):
     npc: str
     round: int
     kind: str
-    entries: list[AnyEntry]
+    entries: list[Entry]
 
     def as_dict(self) -> dict[str, Any]:
         """The form that JSON can hold."""
@@ -48,6 +48,8 @@ def decisions_in(batches: Iterable[Batch], npc: str | None = None) -> Iterator[D
 
 
 class Description(NamedTuple):
+    """A journal's game, its seed, and the world that was last stored with it, if any."""
+
     game: str
     seed: int
     game_state: bytes | None

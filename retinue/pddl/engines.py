@@ -46,6 +46,7 @@ class Engine:
         )
 
     def plan(self, query: Query) -> Result:
+        """Put the query to the engine. Running out of time gives `OutOfBudget`."""
         strips = self._compiler.as_strips(query)
         if strips.goal <= strips.start:
             return Plan([])

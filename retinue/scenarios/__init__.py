@@ -1,7 +1,7 @@
 """Small real games for the agents to play, and the base on which users write their own."""
 
-from retinue.model.frames import Box, Dot, Frame, Label, Line, Polygon
+from retinue.model.frames import Box, Dot, Frame, Label, Line, Polygon, Shape
 from retinue.scenarios.playing import Summary, play
 from retinue.scenarios.scenario import Ending, Scenario
 
-__all__ = ["Box", "Dot", "Ending", "Frame", "Label", "Line", "Polygon", "Scenario", "Summary", "play"]
+__all__ = ["Box", "Dot", "Ending", "Frame", "Label", "Line", "Polygon", "Scenario", "Shape", "Summary", "play"]

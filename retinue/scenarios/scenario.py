@@ -31,14 +31,16 @@ class Scenario(ABC):
         """Lines about what has happened in the world. The player empties it after each tick."""
 
     @abstractmethod
-    def machine_for(self, npc: str) -> Machine: ...
+    def machine_for(self, npc: str) -> Machine:
+        """The machine of the NPC with this id, for a replay."""
 
     @abstractmethod
     def cast(self, ai: Runtime) -> None:
         """Spawn the NPCs that the world now has. It is called after `load`, when a game is resumed."""
 
     @abstractmethod
-    def sense(self, ai: Runtime) -> None: ...
+    def sense(self, ai: Runtime) -> None:
+        """Tell the NPCs what they now perceive."""
 
     @abstractmethod
     def obey(self, command: Command) -> None:
@@ -53,7 +55,8 @@ class Scenario(ABC):
         """The whole world. Equal worlds must give equal bytes."""
 
     @abstractmethod
-    def load(self, world: bytes) -> None: ...
+    def load(self, world: bytes) -> None:
+        """Become the world that `dump` gave."""
 
     def frame(self, ai: Runtime) -> Frame | None:
         """The world as it is now, for `--watch`."""
@@ -64,6 +67,7 @@ class Scenario(ABC):
 
     @property
     def over(self) -> bool:
+        """Whether the game has ended before its ticks ran out."""
         return False
 
     def chance(self, *occasion: object) -> float:

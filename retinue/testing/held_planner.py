@@ -21,6 +21,7 @@ class HeldPlanner:
         self._released = trio.Event()
 
     async def plan(self, query: Query) -> Result:
+        """Note the query, wait for `release` if it is holding, then ask the wrapped planner."""
         self.queries.append(query)
         if self.holding:
             await self._released.wait()

@@ -34,6 +34,7 @@ class PlannerContract:
     workers: ClassVar[tuple[WorkerKind, ...]] = ("inline", "thread", "process")
 
     def make_planner(self) -> Planner:
+        """Override it to return a new instance of your planner."""
         raise NotImplementedError("return a new instance of your planner from make_planner()")
 
     def test_its_plan_is_valid(self) -> None:

@@ -48,13 +48,16 @@ class ScriptedGame:
 
     @property
     def started(self) -> list[str]:
+        """The names of the actions that it was told to start, in order."""
         return [command.name for _, command in self.orders if not command.cancel]
 
     @property
     def cancelled(self) -> list[str]:
+        """The names of the actions that it was told to cancel, in order."""
         return [command.name for _, command in self.orders if command.cancel]
 
     async def run(self, ticks: int = 1) -> None:
+        """Tick the runtime so many times, and play the scripts."""
         for _ in range(ticks):
             for command in self._ledger.admit(await self.ai.tick()):
                 self._obey(command)

@@ -3,7 +3,19 @@
 from retinue.agents.alien.bodies import Body
 from retinue.agents.alien.brain import build_alien
 from retinue.agents.alien.pack import Pack, PackState
-from retinue.agents.alien.rules import AlienKind, Bullet, Rules, load_rules
+from retinue.agents.alien.rules import AlienKind, Attack, Bullet, Rules, load_rules
 from retinue.agents.alien.world import Player, World
 
-__all__ = ["AlienKind", "Body", "Bullet", "Pack", "PackState", "Player", "Rules", "World", "build_alien", "load_rules"]
+__all__ = [
+    "AlienKind",
+    "Attack",
+    "Body",
+    "Bullet",
+    "Pack",
+    "PackState",
+    "Player",
+    "Rules",
+    "World",
+    "build_alien",
+    "load_rules",
+]

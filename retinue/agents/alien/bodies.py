@@ -14,6 +14,8 @@ _BUCKET = 320
 
 
 class Body(Struct, array_like=True, gc=False):
+    """One alien in the world: where it is, and the command that it is carrying out."""
+
     kind: str
     number: int
     at: Point
@@ -33,6 +35,7 @@ class Body(Struct, array_like=True, gc=False):
     """Damage that its mind has yet to hear of."""
 
     def face(self, goal: Point) -> None:
+        """Turn towards a point."""
         if goal != self.at:
             self.angle = heading(goal[0] - self.at[0], goal[1] - self.at[1])
 

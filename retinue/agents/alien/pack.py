@@ -46,15 +46,19 @@ class Pack:
         return name
 
     def machine_for(self, npc: str) -> Machine:
+        """The machine of the alien with this id."""
         return self._machines[npc.rpartition(" ")[0]]
 
     def hit(self, alien: str, damage: int) -> None:
+        """Damage an alien. It hears of it in the next `sense`."""
         self.state.bodies[alien].hits += damage
 
     def make_noise(self) -> None:
+        """Draw the prowling aliens towards the player, in the next `sense`."""
         self.state.noise = True
 
     def sense(self, ai: Runtime | SyncRuntime) -> None:
+        """Spawn new aliens, remove those that are gone, and tell the rest what they perceive."""
         state, world, player = self.state, self.world, self.world.player()
         there = world.point_at(player.at)
         self._routes = self._routes or ai.register(world.routes)
@@ -82,6 +86,7 @@ class Pack:
         self._share_alerts(ai)
 
     def obey(self, command: Command) -> None:
+        """Start or cancel one alien's action."""
         body = self.state.bodies.get(command.npc)
         if command.cancel or body is None:
             if body is not None and body.command == command.id:

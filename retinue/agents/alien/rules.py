@@ -16,6 +16,8 @@ FOLLOWUPS = ("pause", "approach", "approach to side")
 
 
 class Attack(Table, frozen=True):
+    """The timing, ranges and melee damage that every alien's attack shares."""
+
     ticks_per_frame: Positive
     frames: Positive
     firing_frame: Positive
@@ -26,6 +28,8 @@ class Attack(Table, frozen=True):
 
 
 class Bullet(Table, frozen=True):
+    """A kind of shot. A hitscan one arrives at once; any other is a projectile."""
+
     name: str
     damage: Count
     hitscan: bool = False
@@ -34,6 +38,8 @@ class Bullet(Table, frozen=True):
 
 
 class AlienKind(Table, frozen=True):
+    """A species: its health, its speeds, and how it responds to the player and follows up."""
+
     name: str
     hp: Positive
     reaction: Count
@@ -66,6 +72,8 @@ class _File(Table, frozen=True):
 
 @dataclass(frozen=True)
 class Rules:
+    """A rule set, as `load_rules` gives it. Bullets and aliens are by name."""
+
     attack: Attack
     bullets: dict[str, Bullet]
     aliens: dict[str, AlienKind]

@@ -8,6 +8,8 @@ from retinue.agents.alien.rules import Bullet
 
 
 class Player(NamedTuple):
+    """What the aliens can know of the player."""
+
     at: Point
     angle: int
     velocity: Point
@@ -17,12 +19,15 @@ class Player(NamedTuple):
 
 
 class World(Protocol):
+    """The level, as a `Pack` needs it. Your game provides one."""
+
     points: Sequence[Point]
     """The control points."""
     routes: Sequence[Sequence[int | None]]
     """`routes[here][there]` is the next control point on the way, or None."""
 
-    def player(self) -> Player: ...
+    def player(self) -> Player:
+        """The player as of this tick."""
 
     def point_at(self, at: Point) -> int:
         """The control point to which a position belongs."""
@@ -30,11 +35,14 @@ class World(Protocol):
     def may_see(self, at: Point, other: Point) -> bool:
         """Whether the one's zone is potentially visible from the other's. This is what wakes an alien."""
 
-    def sees(self, at: Point, other: Point) -> bool: ...
+    def sees(self, at: Point, other: Point) -> bool:
+        """Whether nothing blocks the line of sight between two positions."""
 
     def slide(self, at: Point, move: Point, margin: int) -> Point:
         """Where a move ends, given the walls."""
 
-    def hurt_player(self, damage: int, source: Point) -> None: ...
+    def hurt_player(self, damage: int, source: Point) -> None:
+        """Deal damage that comes from the position `source`."""
 
-    def spawn_projectile(self, bullet: Bullet, start: Point, aim: Point) -> None: ...
+    def spawn_projectile(self, bullet: Bullet, start: Point, aim: Point) -> None:
+        """Launch a bullet from `start` towards `aim`."""

@@ -27,6 +27,8 @@ _RUNNERS_UP = 3
 
 
 class Candidate(NamedTuple):
+    """A tile on which to end the turn, with its score and the group that proposed it."""
+
     group: int
     tile: int
     second: int | None
@@ -35,6 +37,8 @@ class Candidate(NamedTuple):
 
 
 class Verdict(NamedTuple):
+    """What `decide` chose, if anything, and what it was chosen over."""
+
     winner: Candidate | None
     best: dict[int, list[Candidate]]
     """The best few of each group that was tried, in the order of trying."""

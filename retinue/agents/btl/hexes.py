@@ -10,6 +10,8 @@ _STEPS = (
 
 
 class Grid:
+    """Flat-topped hexes, with odd columns half a row lower. A tile's id is y * width + x."""
+
     def __init__(self, width: int, height: int) -> None:
         self.width, self.height = width, height
         self.neighbours = [
@@ -19,14 +21,17 @@ class Grid:
         ]
 
     def xy(self, tile: int) -> tuple[int, int]:
+        """A tile's column and row."""
         return tile % self.width, tile // self.width
 
     def distance(self, a: int, b: int) -> int:
+        """The steps between two tiles, whatever the terrain."""
         (ay, ax), (by, bx) = divmod(a, self.width), divmod(b, self.width)
         across, along = ax - bx, ay - (ax >> 1) - by + (bx >> 1)
         return max(abs(across), abs(along), abs(across + along))
 
     def within(self, tile: int, radius: int) -> Iterator[int]:
+        """The tiles at most `radius` steps away, with `tile` itself."""
         y, x = divmod(tile, self.width)
         for column in range(max(x - radius, 0), min(x + radius + 1, self.width)):
             across, level = column - x, y - (x >> 1) + (column >> 1)

@@ -16,6 +16,7 @@ class Policy:
         return True
 
     def hold(self, situation: Situation) -> int:
+        """The score of staying put."""
         unit = situation.unit
         if unit.behaviour == 3:
             return 10
@@ -25,6 +26,7 @@ class Policy:
         return 60 + self._ground(situation, unit.tile) + garrison + (wounds if threatened else 0)
 
     def move(self, situation: Situation, tile: int) -> int:
+        """The score of moving to `tile` with no attack."""
         return 40 + self._ground(situation, tile) + (700 if situation.is_hostile_city(tile) else 0)
 
     def attack(self, situation: Situation, tile: int, target: Unit) -> int:
@@ -45,9 +47,11 @@ class Policy:
         return max(320 - 2 * remaining, 240)
 
     def script(self, situation: Situation, tile: int) -> int:
+        """The score of a tile on the way to the unit's scripted target."""
         return 1000
 
     def second_script(self, situation: Situation) -> int:
+        """The score of a move towards the unit's second scripted target."""
         return 300
 
     def _ground(self, situation: Situation, tile: int) -> int:

@@ -24,7 +24,9 @@ class Situation:
         return [tile for tile in reach[1:] if tile not in occupied]
 
     def targets_from(self, tile: int) -> list[Unit]:
+        """The hostile units that would be in range from `tile`."""
         return [other for other in self.hostiles if self.distance(tile, other.tile) <= self.unit.range]
 
     def is_hostile_city(self, tile: int) -> bool:
+        """Whether the tile is a city of another alliance."""
         return self.cities.get(tile, self.unit.alliance) != self.unit.alliance

@@ -13,6 +13,8 @@ Routes = dict[int, tuple[int, int]]
 
 
 class Terrain(NamedTuple):
+    """A kind of tile."""
+
     cost: int
     """To enter it; 0 if nothing can."""
     cover: int = 0
@@ -23,6 +25,8 @@ class Terrain(NamedTuple):
 
 
 class Map:
+    """A battlefield: rows of symbols, and a legend that gives each symbol's `Terrain`."""
+
     def __init__(self, rows: Sequence[str], legend: Mapping[str, Sequence[Any]]) -> None:
         self.data = {"rows": tuple(rows), "legend": {symbol: tuple(kind) for symbol, kind in legend.items()}}
         """For `Runtime.register`."""
@@ -33,6 +37,7 @@ class Map:
         self._approaches: dict[int, list[list[int]]] = {}
 
     def may_step(self, start: int, end: int, restriction: int) -> bool:
+        """Whether a unit with this restriction may go from one tile to its neighbour."""
         here, there = self.terrain[start], self.terrain[end]
         barred = STAYS_AT_SEA if here.sea else STAYS_ASHORE
         return there.cost > 0 and (here.sea == there.sea or restriction != barred)

@@ -11,6 +11,8 @@ _ADD_TO_RADIUS = 6
 
 
 class Unit(NamedTuple):
+    """One unit on the map, with the behaviour and targets that its script has given it."""
+
     name: str
     country: str
     alliance: int
@@ -29,6 +31,8 @@ class Unit(NamedTuple):
 
 
 class Row(NamedTuple):
+    """One line of a unit's schedule: an action that fires when its counter reaches `turn`."""
+
     action: int
     turn: int
     """The activation counter."""

@@ -4,6 +4,8 @@ from retinue.datafiles import Count, Positive, Table
 
 
 class Constants(Table, frozen=True, kw_only=True):
+    """The strategist's thresholds and weights. Ratios are percentages."""
+
     role_score: Count = 150
     role_margin: Count = 130
     frontline_heroes: Count = 3

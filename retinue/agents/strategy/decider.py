@@ -11,6 +11,8 @@ Route = Literal["target first", "own city first"]
 
 
 class Attack(NamedTuple):
+    """A possible attack from one city on another, with the soldiers on each side."""
+
     source: str
     target: str
     ours: int
@@ -19,10 +21,12 @@ class Attack(NamedTuple):
     route: Route
 
     def odds(self, constants: Constants) -> int:
+        """Our soldiers as a percentage of theirs, at the least, for an attack by this route."""
         return constants.target_first_odds if self.route == "target first" else constants.own_city_first_odds
 
 
 def can_expand(context: Context, constants: Constants) -> bool:
+    """Whether the faction has the gold, food and soldiers to attack at all."""
     return all(context.total(stock) >= getattr(constants, f"expand_{stock}") for stock in ("gold", "food", "soldiers"))
 
 
@@ -46,6 +50,7 @@ def choose_attacks(candidates: Iterable[Attack], most: int, viable: Callable[[At
 
 
 def stances(context: Context, attacks: Iterable[Attack], constants: Constants) -> dict[str, Stance]:
+    """By city: "atk" where an attack starts, "def" if it is threatened and nobody attacks, or else "dev"."""
     sources = {attack.source for attack in attacks}
 
     def stance(city: City) -> Stance:

@@ -9,12 +9,15 @@ from retinue.agents.strategy.realm import Context, Hero
 
 
 class Move(NamedTuple):
+    """A hero's journey from one city to another."""
+
     hero: str
     source: str
     target: str
 
 
 def dispatch_heroes(context: Context, constants: Constants) -> list[Move]:
+    """Send spare combat heroes from the rear to the front-line cities that lack them."""
     spare, moves = _spare_heroes(context, constants), []
     for city in context.own:
         if context.enemies_of(city):

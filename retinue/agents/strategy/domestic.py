@@ -10,6 +10,8 @@ from retinue.agents.strategy.realm import STOCKS, City, Hero, Stance, Task
 
 
 class Job(NamedTuple):
+    """A hero's task for this turn, with its cost and the scores that chose it."""
+
     hero: str
     city: str
     task: str
@@ -19,6 +21,7 @@ class Job(NamedTuple):
 
 
 def city_needs(city: City, constants: Constants) -> dict[str, int]:
+    """The priority, up to 100, of each stock that is below its alert level."""
     levels = ((stock, getattr(city, stock), getattr(constants, f"alert_{stock}")) for stock in STOCKS)
     return {stock: need_priority(value, alert) for stock, value, alert in levels if value < alert}
 
@@ -37,6 +40,7 @@ def task_priorities(
 
 
 def battle_priority(stance: Stance, tasks: Iterable[Task]) -> int:
+    """The highest base priority of a battle task under this stance."""
     return max((task.base(stance) for task in tasks if task.output is None), default=0)
 
 

@@ -7,6 +7,7 @@ from retinue.agents.strategy.realm import Hero, Task
 
 
 def role_of(hero: Hero, constants: Constants) -> Literal["combat", "domestic", "balanced"]:
+    """What a hero's attributes suit them for."""
     combat = hero.strength + hero.leadership + hero.intelligence
     domestic = hero.intelligence + hero.politics + hero.charm
     if combat >= constants.role_score and 100 * combat > constants.role_margin * domestic:

@@ -15,6 +15,8 @@ Reasons = list[dict[str, object]]
 
 
 class TurnPlan(NamedTuple):
+    """All that a faction means to do in one turn, and why."""
+
     moves: list[Move]
     jobs: list[Job]
     wars: list[WarPlan]

@@ -9,6 +9,8 @@ ATTRIBUTES = ("strength", "leadership", "intelligence", "politics", "charm")
 
 
 class City(NamedTuple):
+    """A city, the cities that its roads lead to, and its stocks."""
+
     name: str
     owner: str | None
     roads: tuple[str, ...] = ()
@@ -20,6 +22,8 @@ class City(NamedTuple):
 
 
 class Hero(NamedTuple):
+    """A hero, the city where they are posted, and their attributes."""
+
     name: str
     city: str
     strength: int = 0
@@ -30,6 +34,8 @@ class Hero(NamedTuple):
 
 
 class Task(NamedTuple):
+    """Work for a hero: the attributes that suit it, its cost in gold, and its base priority in each stance."""
+
     name: str
     output: str | None
     """One of a city's stocks, or None for the battle task."""
@@ -40,6 +46,7 @@ class Task(NamedTuple):
     defend: int
 
     def base(self, stance: Stance) -> int:
+        """Its priority under this stance, before any need lifts it."""
         return {"dev": self.dev, "atk": self.atk, "def": self.defend}[stance]
 
 
@@ -57,10 +64,13 @@ class Context:
             self.residents[hero.city].append(hero)
 
     def available(self, city: City) -> list[Hero]:
+        """The heroes in a city who have had no job this turn."""
         return [hero for hero in self.residents[city.name] if hero.name not in self.busy]
 
     def enemies_of(self, city: City) -> list[City]:
+        """The cities one road away that are not this faction's, by name."""
         return [other for name in sorted(city.roads) if (other := self.cities[name]).owner != self.faction]
 
     def total(self, stock: str) -> int:
+        """The sum of one stock over the faction's cities."""
         return sum(getattr(city, stock) for city in self.own)

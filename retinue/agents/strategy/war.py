@@ -9,6 +9,8 @@ from retinue.agents.strategy.realm import Context
 
 
 class WarPlan(NamedTuple):
+    """An army's march from one city on another, and the food that it takes."""
+
     source: str
     target: str
     armies: tuple[tuple[str, int], ...]
@@ -17,6 +19,7 @@ class WarPlan(NamedTuple):
 
     @property
     def soldiers(self) -> int:
+        """The size of the whole army."""
         return sum(soldiers for _, soldiers in self.armies)
 
 
