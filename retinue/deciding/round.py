@@ -138,8 +138,8 @@ class Round(Watch):
 
     def _leave_phase(self, entry: Any) -> None:
         move_phase(self.mind, entry)
-        if (tree := self.actor.trees.pop(entry.mode, None)) is not None and tree.private:
-            tree.interrupt()
+        if (tree := self.actor.trees.pop(entry.mode, None)) is not None:
+            tree.interrupt(self.mind.active[entry.mode].index)
 
     def refresh_facts(self) -> None:
         """Lay the shared facts, and the places that are taken for this NPC, beside its own."""

@@ -13,7 +13,7 @@ from retinue.model.steps import Step
 from retinue.state.entries.plans import Dropped
 from retinue.state.entries.steps import Finished, Repeated, Started
 from retinue.state.mind import ModeInstance
-from retinue.trees.plan_tree import FAILURE, SUCCESS, PlanTree
+from retinue.trees.plan_tree import FAILURE, RUNNING, SUCCESS, PlanTree
 from retinue.trees.progress import Expected, TreeTick
 
 
@@ -28,6 +28,8 @@ def run_plan(round: Round, node: Node, active: ModeInstance, may_issue: bool) ->
     is_free = may_issue and not (round.mind.commands and _is_held_back(round, node))
     tick = TreeTick(round.facts, round.tick, environment.settings.effect_ticks, run, is_free)
     status = tree.tick_from(active.index, has_begun, tick)
+    if status is not RUNNING:
+        del trees[node.path]
     if tick.due is not None:
         round.wake_at(tick.due)
     if tick.starts is not None:
@@ -39,9 +41,7 @@ def run_plan(round: Round, node: Node, active: ModeInstance, may_issue: bool) ->
             round.write(run.writes)
         round.emit(Finished(node.path, active.index))
         if (may_issue or status is SUCCESS) and active.index < len(plan.steps):
-            if status is SUCCESS:  # that was one page of a long plan
-                del trees[node.path]
-            run_plan(round, node, active, may_issue)
+            run_plan(round, node, active, may_issue)  # after a success, on the next page of a long plan
             return
     unmet = first_unmet(goal, round.facts) if (goal := node.mode.goal) else None
     if unmet is None and (goal or status is SUCCESS):

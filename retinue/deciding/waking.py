@@ -111,7 +111,7 @@ class Watch(Struct):
         selection = self.actor.selection = Selection({}, None)
         select_modes(self)
         for ref in facts.seen:
-            name = ref[0] if type(ref) is tuple else ref
+            name = ref if isinstance(ref, str) else ref[0]
             selection.facts[name], seen[name] = facts.untracked[name], None
         facts.seen, selection.until = seen, self.alarm
         if alarm is not None:
@@ -163,7 +163,7 @@ class Waker:
             sleeper = round.actor
             watched = sleeper.watched = {}
             for ref in round.facts.seen:
-                watched[ref[0] if type(ref) is tuple else ref] = None
+                watched[ref if isinstance(ref, str) else ref[0]] = None
             if (selection := sleeper.selection) is not None:
                 watched |= selection.facts
                 if selection.until is not None:

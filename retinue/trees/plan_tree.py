@@ -216,9 +216,10 @@ class PlanTree(_Lean, Sequence):  # type: ignore[override]
             if not self.private:
                 leaf.status = self.current_child.status = INVALID
 
-    def interrupt(self) -> None:
-        if self.status is RUNNING:
-            self.stop(INVALID)
+    def interrupt(self, index: int) -> None:
+        """An NPC drops the plan at that step."""
+        self.children[index - self.span.start].status = RUNNING
+        self.stop(INVALID)
 
     def stop(self, new_status: Status = INVALID) -> None:
         if new_status is INVALID:
