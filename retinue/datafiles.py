@@ -25,6 +25,13 @@ class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The base of a file's tables. A field that it does not know is a mistake."""
 
 
+class NamedTable(Table, frozen=True):
+    name: str
+
+
+Named = TypeVar("Named", bound=NamedTable)
+
+
 class Source(msgspec.Struct, frozen=True):
     name: str
     text: str
@@ -47,11 +54,9 @@ class Source(msgspec.Struct, frozen=True):
     def parse(self, kind: type[T]) -> T:
         """Field names may be in any letter case."""
         try:
-            data = _lower_keys(tomllib.loads(self.text), self.name)
+            data = _lower_keys(tomllib.loads(self.text))
         except ValueError as error:
-            raise DefinitionError(
-                str(error) if isinstance(error, DefinitionError) else f"{self.name}: {error}{self._culprit(error)}"
-            ) from None
+            raise DefinitionError(f"{self.name}: {error}{self._culprit(error)}") from None
         except RecursionError:
             raise DefinitionError(f"{self.name}: it is nested too deeply") from None
         try:
@@ -69,13 +74,13 @@ class Source(msgspec.Struct, frozen=True):
         char = self.text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
         return "" if char.isascii() else f"; the character there is {unicodedata.name(char, 'not plain text')}"
 
-    def named(self, table: str, listed: Iterable[Any]) -> tuple["Names", list["Entry"]]:
-        """The names of a list of tables, which must differ, and an entry for each."""
-        names, entries = Names(), []
-        for index, item in enumerate(listed):
-            entries.append(self.entry(table, index, item.name))
-            names.add(item.name, entries[-1])
-        return names, entries
+    def named(self, table: str, listed: Iterable[Named]) -> tuple["Names", list[tuple["Entry", Named]]]:
+        """The names of a list of tables, which must differ, and each table with its entry."""
+        names = Names()
+        tables = [(self.entry(table, index, item.name), item) for index, item in enumerate(listed)]
+        for entry, item in tables:
+            names.add(item.name, entry)
+        return names, tables
 
     def entry(self, table: str, index: int | None = None, name: str | None = None) -> "Entry":
         return Entry(f"{self.name}, {_entry_words(table, index, name)}")
@@ -116,15 +121,15 @@ def _fold(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
-def _lower_keys(data: Any, file: str) -> Any:
+def _lower_keys(data: Any) -> Any:
     if isinstance(data, list):
-        return [_lower_keys(item, file) for item in data]
+        return [_lower_keys(item) for item in data]
     if not isinstance(data, dict):
         return data
-    lowered = {key.lower(): _lower_keys(value, file) for key, value in data.items()}
+    lowered = {key.lower(): _lower_keys(value) for key, value in data.items()}
     if len(lowered) < len(data):
         twice = next(key for key in lowered if sum(other.lower() == key for other in data) > 1)
-        raise DefinitionError(f"{file}: {twice} is given twice, in different letter case")
+        raise ValueError(f"{twice} is given twice, in different letter case")
     return lowered
 
 

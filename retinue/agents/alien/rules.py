@@ -7,7 +7,7 @@ from typing import Annotated
 from msgspec import Meta
 from msgspec.structs import replace
 
-from retinue.datafiles import Colour, Count, Entry, Names, Positive, Source, Table
+from retinue.datafiles import Colour, Count, Entry, NamedTable, Names, Positive, Source, Table
 
 Speed = Annotated[int, Meta(ge=0, le=256)]
 
@@ -27,20 +27,18 @@ class Attack(Table, frozen=True):
     approach_stop: Count
 
 
-class Bullet(Table, frozen=True):
+class Bullet(NamedTable, frozen=True):
     """A kind of shot. A hitscan one arrives at once; any other is a projectile."""
 
-    name: str
     damage: Count
     hitscan: bool = False
     speed: Speed = 0
     blast: Count = 0
 
 
-class AlienKind(Table, frozen=True):
+class AlienKind(NamedTable, frozen=True):
     """A species: its health, its speeds, and how it responds to the player and follows up."""
 
-    name: str
     hp: Positive
     reaction: Count
     prowl_speed: Speed
@@ -88,17 +86,17 @@ def load_rules(file: Source | str | Path | None = None) -> Rules:
     parsed = source.parse(_File)
     if parsed.attack.firing_frame >= parsed.attack.frames:
         raise source.entry("attack").mistake("firing_frame", f"it must be below frames, {parsed.attack.frames}")
-    bullet_names, bullet_entries = source.named("bullet", parsed.bullet)
-    for entry, bullet in zip(bullet_entries, parsed.bullet, strict=True):
+    bullet_names, listed_bullets = source.named("bullet", parsed.bullet)
+    for entry, bullet in listed_bullets:
         if not bullet.hitscan and not bullet.speed:
             raise entry.mistake("speed", "a projectile needs one; or set hitscan = true")
-    alien_names, entries = source.named("alien", parsed.alien)
-    aliens = [_linked(*pair, bullet_names, alien_names) for pair in zip(parsed.alien, entries, strict=True)]
+    alien_names, listed_aliens = source.named("alien", parsed.alien)
+    aliens = {alien.name: _linked(alien, entry, bullet_names, alien_names) for entry, alien in listed_aliens}
     bullets = {bullet.name: bullet for bullet in parsed.bullet}
     top = Entry(source.name)
     if (player_bullet := bullets[top.pick("player_bullet", parsed.player_bullet, bullet_names)]).hitscan:
         raise top.mistake("player_bullet", "it must be a projectile")
-    return Rules(parsed.attack, bullets, {alien.name: alien for alien in aliens}, player_bullet, parsed.sight_cap)
+    return Rules(parsed.attack, bullets, aliens, player_bullet, parsed.sight_cap)
 
 
 def _linked(alien: AlienKind, entry: Entry, bullets: Names, aliens: Names) -> AlienKind:

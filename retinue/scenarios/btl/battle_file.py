@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from retinue.agents.btl import Map, Row, Terrain, Unit
 from retinue.agents.btl.units import BEHAVIOURS, EVENT_FIELDS, SCHEDULE_FIELDS, STAYS_ASHORE
-from retinue.datafiles import Colour, Count, Entry, Names, Positive, Source, Table
+from retinue.datafiles import Colour, Count, Entry, NamedTable, Positive, Source, Table
 
 MAX_SIDE, MAX_UNITS = 512, 10_000
 Place = tuple[int, int]
@@ -23,8 +23,7 @@ class _Terrain(Table, frozen=True):
     colour: Colour = "#56663f"
 
 
-class Country(Table, frozen=True):
-    name: str
+class Country(NamedTable, frozen=True):
     alliance: Count
     cities: tuple[Place, ...] = ()
     colour: Colour = "#e8e6df"
@@ -36,8 +35,7 @@ class _Row(Table, frozen=True):
     value: int | Place | None = None
 
 
-class _Schedule(Table, frozen=True):
-    name: str
+class _Schedule(NamedTable, frozen=True):
     rows: tuple[_Row, ...]
 
 
@@ -45,8 +43,7 @@ class _Event(_Row, frozen=True, kw_only=True):
     country: str
 
 
-class _Unit(Table, frozen=True):
-    name: str
+class _Unit(NamedTable, frozen=True):
     country: str
     at: Place
     behaviour: int = 0
@@ -100,32 +97,28 @@ def load_battle(source: Source) -> Setup:
 class _Loader:
     def __init__(self, source: Source) -> None:
         self._source, self._file = source, source.parse(_File)
-        self._country_names, self._schedule_names = Names(), Names()
 
     def load(self) -> Setup:
         source, file = self._source, self._file
         self._map, colours = self._read_map()
-        countries, cities = self._read_countries()
-        schedules = {}
-        for index, schedule in enumerate(file.schedule):
-            self._schedule_names.add(schedule.name, entry := source.entry("schedule", index, schedule.name))
-            rows = [(Entry(f"{entry.place}, row {at}"), row) for at, row in enumerate(schedule.rows, 1)]
-            schedules[schedule.name] = [
-                Row(row.action, row.turn, self._value(at, row, SCHEDULE_FIELDS)) for at, row in rows
-            ]
+        country_names, listed_countries = source.named("country", file.country)
+        countries = {country.name: country for country in file.country}
+        cities = self._read_cities(listed_countries)
+        schedule_names, listed_schedules = source.named("schedule", file.schedule)
+        schedules = {schedule.name: self._rows(entry, schedule) for entry, schedule in listed_schedules}
         events = []
         for index, event in enumerate(file.event):
-            country = (entry := source.entry("event", index)).pick("country", event.country, self._country_names)
+            country = (entry := source.entry("event", index)).pick("country", event.country, country_names)
             events.append(Event(event.turn, country, event.action, self._value(entry, event, EVENT_FIELDS)))
         units: dict[int, Unit] = {}
-        unit_names, unit_schedules = Names(), {}
-        for index, listed in enumerate(file.unit):
-            unit_names.add(listed.name, entry := source.entry("unit", index, listed.name))
-            unit = self._unit(entry, listed, countries)
+        unit_schedules = {}
+        _, listed_units = source.named("unit", file.unit)
+        for entry, listed in listed_units:
+            unit = self._unit(entry, listed, countries[entry.pick("country", listed.country, country_names)])
             if units.setdefault(unit.tile, unit) is not unit:
                 raise entry.mistake("at", f"{units[unit.tile].name} is already on {list(listed.at)}")
             if listed.schedule is not None:
-                unit_schedules[unit.name] = schedules[entry.pick("schedule", listed.schedule, self._schedule_names)]
+                unit_schedules[unit.name] = schedules[entry.pick("schedule", listed.schedule, schedule_names)]
         return Setup(self._map, colours, countries, cities, list(units.values()), unit_schedules, events, file.turns)
 
     def _read_map(self) -> tuple[Map, list[str]]:
@@ -144,20 +137,24 @@ class _Loader:
         terrain = {symbol: Terrain(kind.cost, kind.cover, kind.hazard, kind.sea) for symbol, kind in legend.items()}
         return Map(rows, terrain), [legend[symbol].colour for row in rows for symbol in row]
 
-    def _read_countries(self) -> tuple[dict[str, Country], dict[int, str]]:
+    def _read_cities(self, countries: list[tuple[Entry, Country]]) -> dict[int, str]:
         cities: dict[int, str] = {}
-        for index, country in enumerate(self._file.country):
-            self._country_names.add(country.name, entry := self._source.entry("country", index, country.name))
+        for entry, country in countries:
             for place in country.cities:
                 if (tile := self._tile(entry, "cities", place)) in cities:
                     raise entry.mistake("cities", f"{list(place)} is already a city of {cities[tile]}")
                 cities[tile] = country.name
         if len({country.alliance for country in self._file.country if country.cities}) < 2:
             raise Entry(self._source.name).mistake("country", "two alliances at least must have cities")
-        return {country.name: country for country in self._file.country}, cities
+        return cities
 
-    def _unit(self, entry: Entry, unit: _Unit, countries: dict[str, Country]) -> Unit:
-        country = countries[entry.pick("country", unit.country, self._country_names)]
+    def _rows(self, entry: Entry, schedule: _Schedule) -> list[Row]:
+        return [
+            Row(row.action, row.turn, self._value(Entry(f"{entry.place}, row {number}"), row, SCHEDULE_FIELDS))
+            for number, row in enumerate(schedule.rows, 1)
+        ]
+
+    def _unit(self, entry: Entry, unit: _Unit, country: Country) -> Unit:
         for field in ("behaviour", "restriction"):
             _check_code(entry, field, field, getattr(unit, field))
         tile = self._tile(entry, "at", unit.at)

@@ -1,6 +1,5 @@
 """A campaign as a TOML file, and the checks on it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -8,20 +7,18 @@ from msgspec import Meta
 
 from retinue.agents.strategy import City, Constants, Hero, Task
 from retinue.agents.strategy.realm import ATTRIBUTES, STOCKS
-from retinue.datafiles import Colour, Count, Entry, Names, Positive, Source, Table
+from retinue.datafiles import Colour, Count, Entry, NamedTable, Names, Positive, Source, Table
 
 MAX_CITIES, MAX_HEROES = 5000, 20_000
 Attribute = Annotated[int, Meta(ge=0, le=255)]
 Coordinate = Annotated[float, Meta(ge=-1e6, le=1e6)]
 
 
-class _Faction(Table, frozen=True):
-    name: str
+class _Faction(NamedTable, frozen=True):
     colour: Colour = "#e8e6df"
 
 
-class _City(Table, frozen=True):
-    name: str
+class _City(NamedTable, frozen=True):
     at: tuple[Coordinate, Coordinate]
     owner: str | None = None
     roads: tuple[str, ...] = ()
@@ -32,8 +29,7 @@ class _City(Table, frozen=True):
     happiness: Count = 60
 
 
-class _Hero(Table, frozen=True):
-    name: str
+class _Hero(NamedTable, frozen=True):
     city: str
     strength: Attribute
     leadership: Attribute
@@ -42,8 +38,7 @@ class _Hero(Table, frozen=True):
     charm: Attribute
 
 
-class _Task(Table, frozen=True):
-    name: str
+class _Task(NamedTable, frozen=True):
     output: str | None = None
     attributes: tuple[str, ...] = ()
     gold: Count = 0
@@ -78,41 +73,36 @@ class Setup:
 
 def load_campaign(source: Source) -> Setup:
     file = source.parse(_File)
-    factions, faction_entries = source.named("faction", file.faction)
-    city_names, city_entries = source.named("city", file.city)
+    factions, listed_factions = source.named("faction", file.faction)
+    city_names, listed_cities = source.named("city", file.city)
     roads: dict[str, set[str]] = {city.name: set() for city in file.city}
-    for entry, city in zip(city_entries, file.city, strict=True):
+    for entry, city in listed_cities:
         for other in (entry.pick("roads", name, city_names) for name in city.roads):
             if other == city.name:
                 raise entry.mistake("roads", "a road leads to another city")
             roads[city.name].add(other)
             roads[other].add(city.name)
     cities = {}
-    for entry, city in zip(city_entries, file.city, strict=True):
+    for entry, city in listed_cities:
         owner = None if city.owner is None else entry.pick("owner", city.owner, factions)
         cities[city.name] = City(city.name, owner, tuple(sorted(roads[city.name])), *(getattr(city, s) for s in STOCKS))
     owners = {city.owner for city in cities.values()}
-    for entry, faction in zip(faction_entries, file.faction, strict=True):
+    for entry, faction in listed_factions:
         if faction.name not in owners:
             raise entry.mistake("name", "no city has this faction as its owner")
+    _, listed_heroes = source.named("hero", file.hero)
     heroes = {
         hero.name: Hero(hero.name, entry.pick("city", hero.city, city_names), *(getattr(hero, a) for a in ATTRIBUTES))
-        for entry, hero in zip(source.named("hero", file.hero)[1], file.hero, strict=True)
+        for entry, hero in listed_heroes
     }
-    listed = file.task or Source.shipped(__package__, "tasks.toml").parse(_Tasks).task
-    colours, places = (
-        {faction.name: faction.colour for faction in file.faction},
-        {city.name: city.at for city in file.city},
-    )
-    return Setup(
-        colours, cities, places, heroes, _tasks(listed, source.named("task", listed)[1]), file.constants, file.turns
-    )
+    _, listed_tasks = source.named("task", file.task or Source.shipped(__package__, "tasks.toml").parse(_Tasks).task)
+    tasks = {task.name: _task(entry, task) for entry, task in listed_tasks}
+    colours = {faction.name: faction.colour for faction in file.faction}
+    places = {city.name: city.at for city in file.city}
+    return Setup(colours, cities, places, heroes, tasks, file.constants, file.turns)
 
 
-def _tasks(listed: Sequence[_Task], entries: list[Entry]) -> dict[str, Task]:
-    tasks = {}
-    for entry, task in zip(entries, listed, strict=True):
-        output = None if task.output is None else entry.pick("output", task.output, Names(STOCKS))
-        attributes = tuple(entry.pick("attributes", name, Names(ATTRIBUTES)) for name in task.attributes)
-        tasks[task.name] = Task(task.name, output, attributes, task.gold, task.dev, task.atk, task.defend)
-    return tasks
+def _task(entry: Entry, task: _Task) -> Task:
+    output = None if task.output is None else entry.pick("output", task.output, Names(STOCKS))
+    attributes = tuple(entry.pick("attributes", name, Names(ATTRIBUTES)) for name in task.attributes)
+    return Task(task.name, output, attributes, task.gold, task.dev, task.atk, task.defend)
