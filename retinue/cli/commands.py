@@ -5,7 +5,6 @@ import io
 import json
 import os
 import sys
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -24,6 +23,7 @@ from retinue.inspector.history import mind_at
 from retinue.model.errors import suggest
 from retinue.model.text import printable
 from retinue.planners import Plan
+from retinue.runtime.workers.options import WorkerKind
 from retinue.scenarios import Scenario, Summary, play
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, help="Play scenarios, and read what NPCs decided.")
@@ -34,19 +34,13 @@ NpcId = Annotated[str, typer.Argument(metavar="NPC")]
 AtTick = Annotated[int | None, typer.Option(min=0, help="The last, unless given.")]
 
 
-class Workers(StrEnum):
-    inline = "inline"
-    thread = "thread"
-    process = "process"
-
-
 @app.command()
 def run(
     scenario: Annotated[str, typer.Argument(help="A built-in scenario, or your own as file.py:name.")],
     ticks: Annotated[int | None, typer.Option(min=0, help="The tick to stop at.")] = None,
     seed: Annotated[int | None, typer.Option(help="0 for a new game, unless given.")] = None,
     npcs: Annotated[int | None, typer.Option(min=1, max=1_000_000, help="How many NPCs.")] = None,
-    workers: Annotated[Workers, typer.Option(help="Where plans are made.")] = Workers.process,
+    workers: Annotated[WorkerKind, typer.Option(help="Where plans are made.")] = "process",
     journal: Annotated[Path | None, typer.Option(help="Record to this file, or resume it.")] = None,
     file: Annotated[Path | None, typer.Option(help="Your own TOML file of rules, a battle or a campaign.")] = None,
     salvage: Annotated[bool, typer.Option("--salvage", help="Go on from a journal that has lost ticks.")] = False,
@@ -69,7 +63,7 @@ def run(
             return pace is None or await pace(game, ai)
 
         async def played() -> Summary:
-            options: dict[str, Any] = {"seed": seed, "workers": workers.value, "lockstep": not realtime}
+            options: dict[str, Any] = {"seed": seed, "workers": workers, "lockstep": not realtime}
             options |= {"journal": journal and Journal(journal), "source": file and Source.read(file)}
             options |= {"resume": "salvage" if salvage else True}
             return await play(kind, name=name, ticks=last_tick, npcs=npcs, onlooker=look_on, **options)

@@ -1,5 +1,7 @@
 """Drawing a frame, and the panels around it, on a pygame surface."""
 
+from functools import cache, partial
+
 import pygame
 
 from retinue import Npc, Phase
@@ -15,7 +17,7 @@ _STEPS_SHOWN = 8
 
 class Painter:
     def __init__(self) -> None:
-        self._fonts: dict[int, pygame.font.Font] = {}
+        self._font = cache(partial(pygame.font.Font, None))
         self._backdrop: tuple[list[Shape], pygame.Surface] | None = None
 
     def paint(self, surface: pygame.Surface, frame: Frame, status: str, mouse: tuple[int, int]) -> str | None:
@@ -82,9 +84,7 @@ class Painter:
             x += surface.blit(self._render(meaning, _TEXT, 14), (x + 11, height - 24)).width + 34
 
     def _render(self, text: str, colour: str, size: int) -> pygame.Surface:
-        if size not in self._fonts:
-            self._fonts[size] = pygame.font.Font(None, int(size * 1.4))
-        return self._fonts[size].render(printable(text)[:200], True, colour)
+        return self._font(int(size * 1.4)).render(printable(text)[:200], True, colour)
 
 
 def describe(npc: Npc) -> list[str]:

@@ -1,12 +1,13 @@
 """The HTML report: one page, with its data inside, that works offline."""
 
 import math
-import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from importlib.resources import files
 from itertools import chain, takewhile, zip_longest
 from os import PathLike
 from pathlib import Path
+from string import Template
 from typing import Any
 
 import msgspec
@@ -43,11 +44,12 @@ def write_report(
     with Reader.open(file) as reader:
         report = _Report(reader, start, end)
         data = report.gather(npcs)
-    parts = {name: files(__package__).joinpath("page", name).read_text("utf-8") for name in ("page.css", "page.js")}
-    parts["data"] = msgspec.json.encode(data).decode().replace("<", "\\u003c")  # so that nothing can end its script
-    template = files(__package__).joinpath("page", "page.html").read_text("utf-8")
+    html, css, js = (
+        files(__package__).joinpath("page", f"page.{kind}").read_text("utf-8") for kind in ("html", "css", "js")
+    )
+    json = msgspec.json.encode(data).decode().replace("<", "\\u003c")  # so that nothing can end its script
     try:
-        Path(page).write_text(re.sub(r"/\*\{(\S+)\}\*/", lambda slot: parts[slot[1]], template), encoding="utf-8")
+        Path(page).write_text(Template(html).substitute(css=css, js=js, data=json), encoding="utf-8")
     except OSError as error:
         raise UsageError(f"{page} cannot be written: {error.strerror}") from None
     return report.notes
@@ -70,9 +72,9 @@ class _Report:
         if stranger := next((npc for npc in wanted if npc not in survey.lives), None):
             raise UsageError(f"there is no NPC {stranger!r} in those ticks. {suggest(stranger, survey.lives)}")
         self._end = survey.last_tick  # the game may write on between the two passes
-        kinds: dict[str, list[Finding]] = {}
+        kinds: dict[str, list[Finding]] = defaultdict(list)
         for finding in survey.findings():
-            kinds.setdefault(finding.kind, []).append(finding)
+            kinds[finding.kind].append(finding)
         close_ups = {npc: CloseUp(self._texts) for npc in self._choose(survey, kinds, wanted)}
         crowd, frames = self._look_closely(close_ups, self._choose_frames(survey))
         return {
@@ -154,10 +156,8 @@ class _Report:
             for item in batch.inputs if batch.tick in frame_ticks else ():
                 if isinstance(item, Pictured):
                     backdrop = backdrops.setdefault(crowd.backdrop, len(backdrops))
-                    frames[batch.tick] = msgspec.structs.asdict(unpack_frame(item.frame)) | {
-                        "tick": batch.tick,
-                        "backdrop": backdrop,
-                    }
+                    frame = msgspec.structs.asdict(unpack_frame(item.frame))
+                    frames[batch.tick] = frame | {"tick": batch.tick, "backdrop": backdrop}
         return crowd, {"frames": list(frames.values()), "backdrops": [unpack_shapes(packed) for packed in backdrops]}
 
     def _timelines(self, survey: Survey, close_ups: dict[str, CloseUp]) -> list[dict[str, Any]]:

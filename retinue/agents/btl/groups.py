@@ -1,6 +1,7 @@
 """The eight candidate groups. Each yields `(tile, second tile or None, score)`, in an order that is fixed."""
 
 from collections.abc import Callable, Iterable, Iterator
+from enum import IntEnum
 from typing import TypeAlias
 
 from retinue.agents.btl.formulas import final_strategic_score, position_score
@@ -9,10 +10,15 @@ from retinue.agents.btl.situation import Situation
 from retinue.agents.btl.terrain import Routes
 
 Proposals: TypeAlias = Iterator[tuple[int, int | None, int]]
-HOLD, MOVE, ATTACK, STRATEGIC, POSITION, STAGING, SCRIPT, SECOND_SCRIPT = range(0x1000, 0x9000, 0x1000)
 
 
-class Groups:
+class Group(IntEnum):
+    HOLD, MOVE, ATTACK, STRATEGIC, POSITION, STAGING, SCRIPT, SECOND_SCRIPT = range(0x1000, 0x9000, 0x1000)
+
+
+class Proposer:
+    """It has a method for each group, of the same name."""
+
     def __init__(self, situation: Situation, policy: Policy, draw: Callable[[int], int]) -> None:
         self._situation, self._policy, self._draw, self._unit = situation, policy, draw, situation.unit
 

@@ -5,7 +5,7 @@ from random import Random
 from typing import Any
 
 from retinue import Fact, Facts, Step
-from retinue.agents.btl.decision import GROUP_NAMES, Verdict, decide
+from retinue.agents.btl.decision import Verdict, decide
 from retinue.agents.btl.policy import Policy
 from retinue.agents.btl.situation import Situation
 from retinue.agents.btl.terrain import Map
@@ -63,7 +63,7 @@ def _reasons(verdict: Verdict, situation: Situation) -> Iterator[dict[str, objec
     xy = situation.map.grid.xy
     yield {"behaviour": situation.unit.behaviour, "at": xy(situation.unit.tile)}
     for group, candidates in verdict.best.items():
-        name = f"{group:#x} {GROUP_NAMES[group]}"
+        name = f"{group:#x} {group.name.lower()}"
         if not candidates:
             yield {"group": name, "candidates": 0}
         for candidate in candidates:

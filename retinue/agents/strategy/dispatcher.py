@@ -1,6 +1,7 @@
 """The hero dispatcher: combat heroes go from the rear to the front."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from retinue.agents.strategy.constants import Constants
@@ -22,8 +23,8 @@ def dispatch_heroes(context: Context, constants: Constants) -> list[Move]:
     for city in context.own:
         if context.enemies_of(city):
             fighters = sum(role_of(hero, constants) == "combat" for hero in context.residents[city.name])
-            drawn = zip(range(constants.frontline_heroes - fighters), spare, strict=False)
-            moves += [Move(hero.name, hero.city, city.name) for _, hero in drawn]
+            drawn = islice(spare, max(constants.frontline_heroes - fighters, 0))
+            moves += [Move(hero.name, hero.city, city.name) for hero in drawn]
     return moves
 
 

@@ -8,6 +8,8 @@ import threading
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor, Future
 
+from msgspec import Struct
+
 from retinue.model.values import Value
 from retinue.planners.cache import PlanCache
 from retinue.planners.solver import Answer, Request
@@ -54,26 +56,25 @@ class ExecutorWorker:
         return future.result()
 
 
-class _Task:
+class _Task(Struct, eq=False):
     """An object, so that an executor such as Dask's does not search the game's data for tasks of its own."""
 
-    def __init__(
-        self, requests: list[tuple[str, Request]], handles: list[str], data: Mapping[str, Value] | None, cache_size: int
-    ) -> None:
-        self._requests, self._handles, self._data, self._cache_size = requests, handles, data, cache_size
+    requests: list[tuple[str, Request]]
+    handles: list[str]
+    data: Mapping[str, Value] | None
+    cache_size: int
 
     def __call__(self) -> list[Answer] | None:
         kept = vars(_KEPT)
         if len(kept) > MAX_SOLVERS:
             kept.clear()
-        for unused in [name for name in kept if name.startswith("static:") and name not in self._handles][
-            :-_SPARE_STATICS
-        ]:
-            del kept[unused]
-        for name, content in (self._data or {}).items():
+        spare = [name for name in kept if name.startswith("static:") and name not in self.handles]
+        for name in spare[:-_SPARE_STATICS]:
+            del kept[name]
+        for name, content in (self.data or {}).items():
             if name not in kept:
-                kept[name] = content if name in self._handles else unpack(content)
-        if not all(name in kept for name in (*self._handles, *(solver for solver, _ in self._requests))):
+                kept[name] = content if name in self.handles else unpack(content)
+        if not all(name in kept for name in (*self.handles, *(solver for solver, _ in self.requests))):
             return None
-        cache = kept.setdefault(f"cache of {self._cache_size}", PlanCache(self._cache_size))
-        return list(answer_some(self._requests, kept, {handle: kept[handle] for handle in self._handles}, cache))
+        cache = kept.setdefault(f"cache of {self.cache_size}", PlanCache(self.cache_size))
+        return list(answer_some(self.requests, kept, {handle: kept[handle] for handle in self.handles}, cache))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from retinue import Outcome
 from retinue.scenarios.guard.brain import FULL_POUCH, MAGAZINE
 from retinue.scenarios.guard.house import House, Task
-from retinue.scenarios.guard.level import COVER, CRATE, DOOR, LANDMARKS, Cell, Routes, distance, is_west
+from retinue.scenarios.guard.level import COVER, CRATE, DOOR, LANDMARKS, Cell, distance, is_west, next_cell
 
 TICKS_PER_CELL = 2
 Result = tuple[Outcome, str] | None
@@ -19,7 +19,6 @@ class Scene:
 
     house: House
     tick: int
-    routes: Routes
     chance: Callable[[str], float]
     tell: Callable[[str], None]
 
@@ -103,7 +102,7 @@ def _move(scene: Scene, task: Task, goal: Cell) -> Result:
     house = scene.house
     if task.worked % TICKS_PER_CELL:
         return None
-    if (cell := scene.routes.next_cell(house.at, goal, house.door_open)) is None:
+    if (cell := next_cell(house.at, goal, house.door_open)) is None:
         return Outcome.FAILED, "the way is shut"
     house.at = cell
     return SUCCESS if cell == goal else None

@@ -11,7 +11,7 @@ from retinue.scenarios.guard import intruder
 from retinue.scenarios.guard.actions import ACTIONS, Result, Scene
 from retinue.scenarios.guard.brain import build_guard
 from retinue.scenarios.guard.house import House, Task
-from retinue.scenarios.guard.level import COVER, LANDMARKS, Routes, is_west
+from retinue.scenarios.guard.level import COVER, LANDMARKS, is_west
 from retinue.scenarios.guard.picture import Painter
 from retinue.scenarios.scenario import Ending, Scenario
 
@@ -26,7 +26,7 @@ class Guard(Scenario):
         names = [f"guard-{number}" for number in range(1, npcs + 1)]
         self.houses = {name: House(name, 5 + int(self.chance(name, "break-in") * 30)) for name in names}
         self._machine = build_guard()
-        self._routes, self._painter = Routes(), Painter(npcs)
+        self._painter = Painter(npcs)
         self._landmark_at = {cell: name for name, cell in LANDMARKS.items()}
 
     def machine_for(self, npc: str) -> Machine:
@@ -63,9 +63,7 @@ class Guard(Scenario):
     def step(self) -> Iterator[Ending]:
         self.tick += 1
         for house in self.houses.values():
-            scene = Scene(
-                house, self.tick, self._routes, partial(self.chance, house.guard, self.tick), self.story.append
-            )
+            scene = Scene(house, self.tick, partial(self.chance, house.guard, self.tick), self.story.append)
             if (task := house.task) is not None and (result := self._work(scene, task)) is not None:
                 house.task = None
                 yield task.command, *result

@@ -2,7 +2,7 @@
 
 from retinue.scenarios.guard.actions import Scene
 from retinue.scenarios.guard.house import Intruder
-from retinue.scenarios.guard.level import BEHIND_DOOR, COVER, ENTRANCE, VAULT, is_west, sees
+from retinue.scenarios.guard.level import BEHIND_DOOR, COVER, ENTRANCE, VAULT, is_west, next_cell, sees
 
 
 def act(scene: Scene) -> None:
@@ -16,7 +16,7 @@ def act(scene: Scene) -> None:
     elif scene.tick < foe.busy_until:
         return
     elif foe.at != foe.heading:
-        foe.at = scene.routes.next_cell(foe.at, foe.heading, house.door_open) or foe.at
+        foe.at = next_cell(foe.at, foe.heading, house.door_open) or foe.at
         foe.busy_until = scene.tick + (2 if foe.stage == "sneaking" else 1)
     elif foe.stage == "sneaking":
         foe.stage, house.door_open = "peeking", True

@@ -1,6 +1,7 @@
 """The guardhouse: two rooms and a door, with routes and lines of sight."""
 
 from collections import deque
+from functools import cache
 from typing import TypeAlias
 
 Cell: TypeAlias = tuple[int, int]
@@ -46,18 +47,12 @@ def sees(a: Cell, b: Cell, door_open: bool) -> bool:
     return all(is_clear(cell, door_open) for cell in line)
 
 
-class Routes:
-    """Next steps along shortest paths, worked out once for each destination."""
-
-    def __init__(self) -> None:
-        self._fields: dict[tuple[Cell, bool], dict[Cell, Cell]] = {}
-
-    def next_cell(self, start: Cell, goal: Cell, door_open: bool) -> Cell | None:
-        if (goal, door_open) not in self._fields:
-            self._fields[goal, door_open] = _flood(goal, door_open)
-        return self._fields[goal, door_open].get(start)
+def next_cell(start: Cell, goal: Cell, door_open: bool) -> Cell | None:
+    """The next step along a shortest path, if there is one."""
+    return _flood(goal, door_open).get(start)
 
 
+@cache
 def _flood(goal: Cell, door_open: bool) -> dict[Cell, Cell]:
     toward, frontier = {goal: goal}, deque([goal])
     while frontier:
