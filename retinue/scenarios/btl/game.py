@@ -35,7 +35,7 @@ class Btl(Scenario):
         )
         self._machine = build_unit()
         self._endings: list[Ending] = []
-        self._briefed: tuple[int, str] | None = None
+        self._last_shown: tuple[int, str] | None = None
         self._shared_cities: dict[int, str] = {}
 
     def machine_for(self, npc: str) -> Machine:
@@ -56,15 +56,15 @@ class Btl(Scenario):
                 ai.remove(name)
         if (unit := battle.acting) is None:
             return
-        if self._briefed != (state.turn, unit.name):
-            if self._briefed is not None and self._briefed[1] in state.units:
-                ai.npcs[self._briefed[1]].observe(my_turn=False, nearby=())
+        if self._last_shown != (state.turn, unit.name):
+            if self._last_shown is not None and self._last_shown[1] in state.units:
+                ai.npcs[self._last_shown[1]].observe(my_turn=False, nearby=())
             if self._shared_cities != state.cities and not state.moved:
                 self._shared_cities = dict(state.cities)
                 ai.share(cities=battle.alliances_by_city())
             if not state.moved and not state.fired:
                 ai.npcs[unit.name].observe(turn_facts(unit, battle.setup.map.grid, battle.by_tile))
-            self._briefed = (state.turn, unit.name)
+            self._last_shown = (state.turn, unit.name)
         ai.npcs[unit.name].observe(tile=unit.tile, has_fired=state.fired)
 
     def obey(self, command: Command) -> None:
