@@ -8,8 +8,10 @@ from pathlib import Path
 import trio
 
 from retinue import Action, Fact, JournalError, Machine, Mode, open_runtime
+from retinue.journal import codec
 from retinue.journal.reader import Reader
 from retinue.planners import Goap
+from retinue.state.crowd import Batch
 from retinue.testing import ScriptedGame
 
 ROOT = Path(__file__).parent.parent
@@ -95,7 +97,8 @@ def last_tick(file):
     """The last tick in a journal that may be in use, or not there yet."""
     try:
         with Reader.open(file) as reader:
-            start = reader.checkpoint(latest=True)
-            return max([start[0].tick, *(batch.tick for batch in reader.batches(start[1]))]) if start else 0
+            # Only the newest batch is decoded, as this is polled while a game plays.
+            newest = [] if reader.blank else reader._rows("SELECT body FROM batches ORDER BY serial DESC LIMIT 1")
+            return codec.decode(newest[0][0], Batch, reader.name).tick if newest else 0
     except JournalError:
         return 0

@@ -15,8 +15,9 @@ from retinue.inspector import write_report
 from retinue.scenarios import play
 from retinue.scenarios.guard import Guard
 from retinue.scenarios.village import Village
+from tests.in_process import retinue_in_process
 from tests.inspector.test_why import NASTY, nasty_journal
-from tests.kit import guard, playing, retinue
+from tests.kit import guard, playing
 
 QUIET = "--disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
 
@@ -99,7 +100,7 @@ async def test_it_finds_what_looks_wrong_and_only_that(tmp_path):
         for tick in range(400):
             fickle.observe(in_range=tick % 2 == 0, enemy_seen=tick % 3 < 2)
             await game.run()
-    assert retinue("inspect", file, "-o", tmp_path / "a.html").returncode == 0
+    assert retinue_in_process("inspect", file, "-o", tmp_path / "a.html").returncode == 0
     data = json.loads(re.search('"application/json">(.*?)</script>', (tmp_path / "a.html").read_text("utf-8"))[1])
     found = {kind: {finding["npc"] for finding in group["worst"]} for kind, group in data["findings"].items()}
     assert found.pop("slow")

@@ -12,7 +12,8 @@ from retinue.scenarios.guard.brain import build_guard
 from retinue.scenarios.strategy import Strategy
 from tests.deciding.test_choosing import needy
 from tests.deciding.test_claims import dormitory
-from tests.kit import ROOT, guard, hp, playing, retinue
+from tests.in_process import retinue_in_process
+from tests.kit import ROOT, guard, hp, playing
 
 NASTY = '曹操 "</script><img src=x onerror=alert(1)> [bold] \\ \x1b[2J'
 
@@ -29,7 +30,7 @@ async def test_the_running_game_and_the_journal_tell_the_same_story_at_every_tic
     assert told == {tick: why(tmp_path / "a.db", "g", tick) for tick in told}
     assert "Waiting for a plan, asked for in tick 1." in told[1]
     assert "Waiting for the effect in_range == True, but in_range is False." in told[4]
-    assert retinue("why", tmp_path / "a.db", "g").stdout == (
+    assert retinue_in_process("why", tmp_path / "a.db", "g").stdout == (
         "g, at tick 10\n"
         "In combat since tick 1: enemy_seen.\n"
         "  Not retreat: it needs hp < 30, but hp is 100.\n"
@@ -106,10 +107,10 @@ async def nasty_journal(file):
 
 async def test_a_games_text_stays_text_in_the_terminal_and_in_mermaid(tmp_path):
     file = await nasty_journal(tmp_path / "a.db")
-    told = retinue("why", file, NASTY).stdout
+    told = retinue_in_process("why", file, NASTY).stdout
     assert ("\x1b" in told, "曹操" in told, "[bold]" in told) == (False, True, True)
     for options in ([], ["--plan"]):
-        diagram = retinue("draw", file, NASTY, *options).stdout
+        diagram = retinue_in_process("draw", file, NASTY, *options).stdout
         assert "曹操" in diagram
         assert not re.search(r"[<>\[\]\\\x1b]", "".join(re.findall('"([^"]*)"', diagram)).replace("<br>", ""))
         assert "script" not in re.sub('"[^"]*"', "", diagram)
@@ -118,7 +119,7 @@ async def test_a_games_text_stays_text_in_the_terminal_and_in_mermaid(tmp_path):
 @pytest.mark.skipif(not shutil.which("dot"), reason="Graphviz is not installed")
 @pytest.mark.parametrize("options", [[], ["--plan"]])
 async def test_graphviz_draws_a_games_text_as_text(options, tmp_path):
-    diagram = retinue("draw", await nasty_journal(tmp_path / "a.db"), NASTY, "--dot", *options).stdout
+    diagram = retinue_in_process("draw", await nasty_journal(tmp_path / "a.db"), NASTY, "--dot", *options).stdout
     svg = subprocess.run(["dot", "-Tsvg"], input=diagram, capture_output=True, text=True, check=True).stdout
     assert ("&lt;img src=x" in svg, "<img" in svg) == (True, False)
 

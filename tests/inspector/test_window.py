@@ -9,6 +9,7 @@ from retinue.inspector.drawing import describe
 from retinue.inspector.window import Window
 from retinue.scenarios import play
 from retinue.scenarios.guard import Guard
+from tests.in_process import retinue_in_process
 from tests.kit import python, retinue
 
 
@@ -69,7 +70,7 @@ async def test_hovering_shows_an_npcs_mode_and_plan(window):
 def test_watching_changes_no_digest(scenario):
     arguments = ["run", scenario, "--ticks", 8, "--workers", "inline", "--json"]
     watched = retinue(*arguments, "--watch", env=os.environ | {"SDL_VIDEODRIVER": "dummy"})
-    assert json.loads(watched.stdout) == json.loads(retinue(*arguments).stdout)
+    assert json.loads(watched.stdout) == json.loads(retinue_in_process(*arguments).stdout)
 
 
 def test_without_pygame_the_error_says_what_to_install():

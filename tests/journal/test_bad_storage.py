@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from retinue import JournalError, read_log
+from tests.in_process import retinue_in_process
 from tests.kit import ROOT, guard, playing, python, retinue
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="it needs POSIX limits and permissions")
@@ -69,7 +70,7 @@ async def test_a_file_that_cannot_be_resumed_is_refused_and_left_alone(spoiler, 
 def test_a_journal_of_another_game_is_refused_and_left_alone(arguments, says, tmp_path):
     file = tmp_path / "a.db"
     if arguments:
-        retinue("run", "guard", "--ticks", 5, "--workers", "inline", "--journal", file)
+        retinue_in_process("run", "guard", "--ticks", 5, "--workers", "inline", "--journal", file)
     else:
         python("-c", f"import retinue\nwith retinue.open_runtime({str(file)!r}, workers='inline') as ai: ai.tick()")
     before = folder_of(file)

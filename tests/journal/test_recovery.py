@@ -15,6 +15,7 @@ from retinue import Action, Journal, JournalError, Ledger, Machine, Mode, Outcom
 from retinue.journal.writer import Writer
 from retinue.scenarios import play
 from retinue.scenarios.guard import Guard
+from tests.in_process import retinue_in_process
 from tests.kit import entries, guard, last_tick, playing, retinue, ticks_of
 
 
@@ -170,7 +171,7 @@ async def test_the_games_state_comes_back_with_its_tick_and_cannot_be_skipped(tm
 )
 def test_kill_9_at_random_moments(game, ticks, tmp_path):
     arguments = ["run", *game.split(), "--ticks", str(ticks), "--json"]
-    whole = json.loads(retinue(*arguments, "--workers", "inline").stdout)
+    whole = json.loads(retinue_in_process(*arguments, "--workers", "inline").stdout)
     file, chance, killed_at = tmp_path / "g.db", random.Random(1), []
     for workers in ("inline", "thread", "process", "inline"):
         command = [sys.executable, "-m", "retinue", *arguments, "--workers", workers, "--journal", file]
@@ -182,7 +183,7 @@ def test_kill_9_at_random_moments(game, ticks, tmp_path):
         killed_at.append(last_tick(file))
     assert killed_at[0] < whole["ticks"], "the game must have been killed in mid-run"
     assert json.loads(retinue(*arguments, "--journal", file).stdout) == whole
-    assert retinue("replay", file).stdout.startswith("identical")
+    assert retinue_in_process("replay", file).stdout.startswith("identical")
 
 
 async def test_history_is_bounded_and_what_is_kept_still_resumes_and_replays(tmp_path):

@@ -12,6 +12,7 @@ from retinue import DefinitionError, Facts, RetinueError
 from retinue.pddl import Engine, read_pddl
 from retinue.planners import Goap, Query
 from retinue.testing import PlannerContract
+from tests.in_process import retinue_in_process
 from tests.kit import ACTIONS, ROOT, calls, enemy_down, python, retinue
 
 COMPETITION = ROOT.parent / "shared" / "pddl"
@@ -104,7 +105,7 @@ def test_what_cannot_be_read_is_named_with_its_place(which, old, new, says, tmp_
 
 
 def test_no_plan_and_too_much_grounding(tmp_path):
-    done = retinue("plan", *edited(tmp_path, 1, "(lies ink cellar)", ""))
+    done = retinue_in_process("plan", *edited(tmp_path, 1, "(lies ink cellar)", ""))
     assert (done.returncode, done.stdout.startswith("no plan for lies")) == (1, True)
     problem = read_pddl(
         *edited(

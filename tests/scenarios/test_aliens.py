@@ -9,7 +9,7 @@ from retinue.scenarios import play
 from retinue.scenarios.aliens import Aliens
 from retinue.scenarios.aliens.arena import Arena, ArenaState, Marine
 from retinue.scenarios.aliens.level import Level
-from tests.kit import retinue
+from tests.in_process import retinue_in_process
 
 
 def arena_with(player_at):
@@ -91,8 +91,10 @@ def test_a_users_rule_set_adds_an_alien_and_the_journal_remembers_it(tmp_path):
         Source.shipped("retinue.agents.alien", "port.toml").text + imp, "utf-8"
     )
     run, journal = ["run", "aliens", "--workers", "inline", "--json", "--ticks"], ["--journal", tmp_path / "a.db"]
-    retinue(*run, 100, "--file", rules, *journal)
-    assert json.loads(retinue(*run, 200, *journal).stdout) == json.loads(retinue(*run, 200, "--file", rules).stdout)
-    assert "小鬼" in retinue("log", tmp_path / "a.db").stdout
+    retinue_in_process(*run, 100, "--file", rules, *journal)
+    assert json.loads(retinue_in_process(*run, 200, *journal).stdout) == json.loads(
+        retinue_in_process(*run, 200, "--file", rules).stdout
+    )
+    assert "小鬼" in retinue_in_process("log", tmp_path / "a.db").stdout
     rules.write_text(rules.read_text("utf-8").replace("hp = 1\n", "hp = 2\n"), "utf-8")
-    assert "omit --file to resume" in retinue(*run, 300, "--file", rules, *journal).stderr
+    assert "omit --file to resume" in retinue_in_process(*run, 300, "--file", rules, *journal).stderr
