@@ -19,6 +19,11 @@ EXAMPLES = {
 HEADLESS = os.environ | {"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}
 
 
+def complaints(done):
+    """Standard error, but for the warning that depends only on how busy the computer is."""
+    return re.sub(r".*: the lockstep tick has waited .*\n", "", done.stderr)
+
+
 def code_of(page):
     return "\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M))
 
@@ -27,13 +32,13 @@ def code_of(page):
 def test_a_pages_code_runs_from_top_to_bottom(page, tmp_path):
     (tmp_path / "page.py").write_text(code_of(page), encoding="utf-8")
     done = python("page.py", cwd=tmp_path, env=HEADLESS)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, complaints(done)) == (0, "")
 
 
 @pytest.mark.parametrize("example", sorted(path.name for path in (ROOT / "examples").glob("*.py")))
 def test_an_example_plays_to_its_end(example, tmp_path):
     done = python(ROOT / "examples" / example, cwd=tmp_path, env=HEADLESS)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, complaints(done)) == (0, "")
     assert EXAMPLES[example] in done.stdout
 
 

@@ -97,10 +97,12 @@ async def test_a_lockstep_tick_says_whom_it_waits_for(caplog):
             ai.spawn(name, thinker, how=mood)
         async with trio.open_nursery() as nursery:
             nursery.start_soon(game.run, 2)
-            while "ada, tick 2: the lockstep tick has waited" not in caplog.text:
-                await trio.sleep(0.02)
+            with trio.fail_after(60):  # until the worker has got as far as ada, the whole batch is named
+                while not caplog.records or caplog.records[-1].npc == "cy":
+                    await trio.sleep(0.02)
             nursery.cancel_scope.cancel()
         assert (caplog.records[-1].npc, caplog.records[-1].mode) == ("ada", "think")
+        assert "ada, tick 2: the lockstep tick has waited" in caplog.text
 
 
 position, steps_taken, bridge = Fact("position", 0), Fact("steps_taken", 0, owned=True), Resource("bridge")

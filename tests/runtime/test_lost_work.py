@@ -1,14 +1,19 @@
 """Workers that die or hang."""
 
 import os
+import sys
 import time
 
+import cloudpickle
 import pytest
 
 from retinue import Phase, Step
 from retinue.journal.reader import Reader
 from retinue.planners import Plan
 from tests.kit import enemy_down, entries, guard, playing, pursuing, until
+
+# Importing this module, and pytest with it, would count toward a new worker's time for its query.
+cloudpickle.register_pickle_by_value(sys.modules[__name__])
 
 
 class Unreliable:
@@ -21,7 +26,7 @@ class Unreliable:
         with self.tally.open("a") as tally:
             tally.write("x")
         if len(self.tally.read_text()) <= self.times:
-            os._exit(1) if self.how == "dies" else time.sleep(3)
+            os._exit(1) if self.how == "dies" else time.sleep(5)
         return Plan([Step("go")])
 
 
@@ -50,7 +55,7 @@ async def test_a_query_that_kills_three_workers_is_one_failure(tmp_path):
 
 @pytest.mark.parametrize("workers", ["thread", "process"])
 async def test_a_query_that_runs_too_long_is_retried_under_its_id(workers, tmp_path):
-    async with playing(tmp_path / "a.db", workers=workers, lockstep=False, query_seconds=0.5) as (ai, _):
+    async with playing(tmp_path / "a.db", workers=workers, lockstep=False, query_seconds=1) as (ai, _):
         npc = ai.spawn("g", pursuing([enemy_down], Unreliable(tmp_path / "tally", 1, "hangs")))
         await until(lambda: npc.phase is Phase.EXECUTING, ai)
     assert attempts(tmp_path / "a.db") == [(1, 2)]
