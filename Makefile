@@ -6,8 +6,9 @@ BIN := .venv/bin
 demo: .venv/.demo
 	$(BIN)/retinue run guard
 
+# The tests start hundreds of processes, and without bytecode each would compile Retinue again.
 test: .venv/.dev
-	$(BIN)/pytest -q
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
