@@ -98,7 +98,7 @@ async def test_a_lockstep_tick_says_whom_it_waits_for(caplog):
         async with trio.open_nursery() as nursery:
             nursery.start_soon(game.run, 2)
             with trio.fail_after(60):  # until the worker has got as far as ada, the whole batch is named
-                while not caplog.records or caplog.records[-1].npc == "cy":
+                while not caplog.records or caplog.records[-1].npc != "ada":
                     await trio.sleep(0.02)
             nursery.cancel_scope.cancel()
         assert (caplog.records[-1].npc, caplog.records[-1].mode) == ("ada", "think")
