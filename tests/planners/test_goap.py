@@ -188,20 +188,21 @@ def dijkstra(actions, start, goal):
     return None
 
 
-@pytest.mark.parametrize("weight", [1, 3])
-def test_on_random_domains_plans_are_valid_and_cost_what_dijkstra_finds(weight):
-    solved = 0
+def test_on_random_domains_plans_are_valid_and_cost_what_dijkstra_finds():
+    solved_by_weight = {1: 0, 3: 0}
     for seed in range(800):
         actions, every, goal = random_domain(random.Random(seed))
-        facts = Facts({fact.name: fact.declaration.default for fact in every})
-        cheapest, result = dijkstra(actions, facts, goal), Goap(actions, facts=every, weight=weight).solve({}, goal)
-        assert isinstance(result, NoPlan if cheapest is None else Plan), seed
-        if cheapest is not None:
-            spent = 0
-            for step in result.steps:
-                price, facts = {name: rest for name, *rest in successors(actions, facts)}[step.name]
-                spent += price
-            assert all(condition.holds(facts) for condition in goal), seed
-            assert cheapest <= spent == result.cost <= cheapest * weight, seed
-            solved += len(result.steps) > 1
-    assert solved > 100
+        start = Facts({fact.name: fact.declaration.default for fact in every})
+        cheapest = dijkstra(actions, start, goal)
+        for weight in solved_by_weight:
+            result = Goap(actions, facts=every, weight=weight).solve({}, goal)
+            assert isinstance(result, NoPlan if cheapest is None else Plan), (seed, weight)
+            if cheapest is not None:
+                spent, facts = 0, start
+                for step in result.steps:
+                    price, facts = {name: rest for name, *rest in successors(actions, facts)}[step.name]
+                    spent += price
+                assert all(condition.holds(facts) for condition in goal), (seed, weight)
+                assert cheapest <= spent == result.cost <= cheapest * weight, (seed, weight)
+                solved_by_weight[weight] += len(result.steps) > 1
+    assert min(solved_by_weight.values()) > 100
