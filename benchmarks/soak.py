@@ -12,7 +12,7 @@ from measuring import Row
 from retinue import Action, After, Every, Fact, Ledger, Machine, Mode, Outcome, Resource, Step, open_runtime
 from retinue.planners import Goap
 
-EARLY, LATE, WINDOW = 50_000, 200_000, 5_000
+YOUNG, EARLY, LATE, WINDOW = 2_000, 50_000, 200_000, 5_000
 """By the early tick, the journal's history and the bounded caches are full."""
 ALIVE, SPAWN_EVERY, MAP_EVERY = 40, 5, 100
 
@@ -44,20 +44,29 @@ def turn_over(ai, crew):
             crew.popleft().remove()
 
 
-def play(ai, ledger, crew, until):
-    """The median of the last ticks, in µs. Grumbles are never reported."""
-    times = deque(maxlen=WINDOW)
-    while ai.now < until:
-        turn_over(ai, crew)
+class Mine:
+    """Grumbles are never reported."""
+
+    def __init__(self, ai):
+        self.ai, self.ledger, self.crew = ai, Ledger(ai.report), deque()
+
+    def tick(self):
+        """In µs."""
+        ai = self.ai
+        turn_over(ai, self.crew)
         start = time.perf_counter()
-        commands = ledger.admit(ai.tick())
-        times.append(time.perf_counter() - start)
+        commands = self.ledger.admit(ai.tick())
+        spent = time.perf_counter() - start
         for command in commands:
             if command.name == "dig" and (npc := ai.npcs.get(command.npc)):
                 npc.observe(gold=npc.facts["gold"] + 1)
             if command.name == "dig":
-                ledger.report(command, Outcome.SUCCEEDED)
-    return statistics.median(times) * 1e6
+                self.ledger.report(command, Outcome.SUCCEEDED)
+        return spent * 1e6
+
+    def play(self, until):
+        while self.ai.now < until:
+            self.tick()
 
 
 class Quiet:
@@ -66,17 +75,20 @@ class Quiet:
 
 
 def measure():
-    process, crew, figures = psutil.Process(), deque(), []
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, "soak.db")
-        with open_runtime(file, lockstep=True, strict=True, logger=Quiet()) as ai:
-            ledger = Ledger(ai.report)
-            for until in (EARLY, LATE):
-                tick = play(ai, ledger, crew, until)
-                workers = sum(child.memory_info().rss for child in process.children())
-                sizes = (process.memory_info().rss, workers, file.stat().st_size)
-                figures.append((tick, *(size / 1e6 for size in sizes), (len(ai.save()) + len(ledger.save())) / 1e3))
-            assert ai.plans >= LATE // SPAWN_EVERY * 0.9, "the miners must have been at work"
-    cases = {"median tick": "µs", "the game's memory": "MB", "the workers' memory": "MB", "journal": "MB", "save": "KB"}
+    process, figures, options = psutil.Process(), [], {"lockstep": True, "strict": True, "logger": Quiet()}
+    with tempfile.TemporaryDirectory() as folder, open_runtime(file := Path(folder, "old.db"), **options) as ai:
+        old = Mine(ai)
+        for until in (EARLY, LATE):
+            old.play(until)
+            workers = sum(child.memory_info().rss for child in process.children())
+            sizes = (process.memory_info().rss, workers, file.stat().st_size)
+            figures.append((*(size / 1e6 for size in sizes), (len(ai.save()) + len(old.ledger.save())) / 1e3))
+        assert ai.plans >= LATE // SPAWN_EVERY * 0.9, "the miners must have been at work"
+        with open_runtime(Path(folder, "young.db"), **options) as other:
+            young = Mine(other)
+            young.play(YOUNG)
+            times = zip(*((old.tick(), young.tick()) for _ in range(WINDOW)), strict=True)  # the machine's speed drifts
+            yield Row(f"soak: median tick at tick {LATE:,}", "µs", *map(statistics.median, times), f"at {YOUNG:,}")
+    cases = {"the game's memory": "MB", "the workers' memory": "MB", "journal": "MB", "save": "KB"}
     for (case, unit), early, late in zip(cases.items(), *figures, strict=True):
         yield Row(f"soak: {case} at tick {LATE:,}", unit, late, early, f"at {EARLY:,}")

@@ -2,12 +2,9 @@
 
 import copy
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from retinue.model.values import Keyed
-
-if TYPE_CHECKING:
-    from retinue.planners.htn.workspace import Workspace
 
 ABSENT: Any = object()
 UNREAD: Any = object()
@@ -32,6 +29,17 @@ def clone(value: Any) -> Any:
     return copy.deepcopy(value)
 
 
+class Recorder(Protocol):
+    """What a table tells of its reads and writes."""
+
+    reads: dict[Any, None]
+    trail: list[tuple["Table", Any, Any]]
+
+    def adopt(self, table: "Table", key: Any, value: Any) -> Any: ...
+
+    def note(self, table: "Table", key: Any, value: Any) -> bool: ...
+
+
 class Table(dict[Any, Any]):
     """Starts empty and fills from `_base` on a miss, so only a key's first read runs Python code.
 
@@ -40,7 +48,7 @@ class Table(dict[Any, Any]):
 
     __slots__ = ("_base", "_space", "_whole", "name")
 
-    def __init__(self, space: "Workspace", name: str | None, base: dict[Any, Any]) -> None:
+    def __init__(self, space: Recorder, name: str | None, base: dict[Any, Any]) -> None:
         self._space, self.name, self._base, self._whole = space, name, base, False
 
     def __missing__(self, key: Any) -> Any:
