@@ -57,9 +57,9 @@ def play(rounds: list[Round]) -> Iterator[MachineWork]:
     for round in rounds:
         for arrival in round.arrivals:
             round.emit(Discarded(arrival.mode, arrival.query, Verdict.EXPIRED, "that query is no longer open"))
-        for command in round.mind.commands.values():
-            if command.cancelled is not None or round.mind.leaving is not None:
-                round.wake_at(_overdue_at(round, command))
+        for given in round.mind.commands.values():
+            if given.cancelled is not None or round.mind.leaving is not None:
+                round.wake_at(_overdue_at(round, given))
 
 
 def run_in_place(pieces: Iterator[MachineWork]) -> None:
@@ -74,15 +74,12 @@ def _make_passes(rounds: list[Round], starting_work: bool = True) -> Iterator[Ma
             _take_stock(round)
         if selecting := list(filter(Round.must_select, rounds)):
             yield _select, selecting
-        unsettled = []
         for round in rounds:
             if round.mind.holdings or round.mind.waits:
                 let_go(round)
             if starting_work and not round.unsettled:
                 _start_work(round)
-            if round.unsettled:
-                unsettled.append(round)
-        if not (rounds := unsettled):
+        if not (rounds := [round for round in rounds if round.unsettled]):
             return
     for round in rounds:
         round.emit(Deferred((*round.signals, *round.arrivals)))
@@ -106,15 +103,19 @@ def _take_news(round: Round) -> None:
             round.signals.append(news)
         elif not round.directives:
             round.directives = [item for item in inbox if type(item) is Directive]
-    for command_id, command in list(mind.commands.items()) if mind.commands else ():
-        if (command.cancelled is not None or mind.leaving is not None) and round.tick >= _overdue_at(round, command):
-            round.emit(Abandoned(command_id, command.name))
+    if mind.commands:
+        _abandon_overdue(round)
 
 
-def _overdue_at(round: Round, command: OpenCommand) -> int:
-    """For a command that was cancelled, or whose NPC was removed."""
-    since = round.mind.leaving if command.cancelled is None else command.cancelled
-    return (since or 0) + round.settings.cancel_ticks
+def _abandon_overdue(round: Round) -> None:
+    for command, given in list(round.mind.commands.items()):
+        if (given.cancelled is not None or round.mind.leaving is not None) and round.tick >= _overdue_at(round, given):
+            round.emit(Abandoned(command, given.name))
+
+
+def _overdue_at(round: Round, given: OpenCommand) -> int:
+    """The game has only so long to close a command that was cancelled, or whose NPC was removed."""
+    return (given.cancelled or round.mind.leaving or 0) + round.settings.cancel_ticks
 
 
 def _follow_directions(round: Round) -> None:
@@ -153,14 +154,13 @@ def _take_stock(round: Round) -> None:
     if mind.failures:
         review_failures(round)
     round.unsettled = False  # nothing has relied on anything yet
-    for path, active in mind.active.items():
-        node, phase = round.chart.nodes[path], active.phase
-        if mind.failures and is_shut(mind, path):
-            continue
+    for path in mind.active:
+        active, node = mind.active[path], round.chart.nodes[path]
         try:
-            if phase is EXECUTING and (node.watchful or (active.run is not None and active.run.outcome is not None)):
-                run_plan(round, node, active, may_issue=False)
-            elif phase is SATISFIED or phase is BLOCKED:
+            if active.phase is EXECUTING:  # a mode whose gate is shut is READY
+                if node.watchful or (active.run is not None and active.run.outcome is not None):
+                    run_plan(round, node, active, False)
+            elif active.phase is SATISFIED or active.phase is BLOCKED:
                 review_rest(round, node, active)
         except Exception as error:
             _contain(round, node, active, error)
@@ -189,15 +189,13 @@ def _change_modes(round: Round) -> None:
 def _start_work(round: Round) -> None:
     """Ask, adopt, and give the next command."""
     mind = round.mind
-    for path, active in mind.active.items():
-        node = round.chart.nodes[path]
-        if not node.mode.works or (mind.failures and is_shut(mind, path)):
-            continue
+    for path in mind.active:
+        active, node = mind.active[path], round.chart.nodes[path]
         try:
-            if active.phase is not EXECUTING:
+            if active.phase is not EXECUTING and node.mode.works and not (mind.failures and is_shut(mind, path)):
                 seek_plan(round, node, active)
             if active.phase is EXECUTING and (active.run is None or active.run.outcome is not None):
-                run_plan(round, node, active, may_issue=True)
+                run_plan(round, node, active, True)
         except Exception as error:
             _contain(round, node, active, error)
 

@@ -128,7 +128,11 @@ class Round(Watch):
         if not self.entries:  # a round consumes all the news that was waiting
             mind.round = self.number
             mind.inbox.clear()
-        unsettles = type(entry) not in ROUTINE and self.note_write(entry)
+        if type(entry) in ROUTINE:
+            self.entries.append(entry)
+            entry.apply(mind, self.tick)
+            return
+        unsettles = self.note_write(entry)
         if entry.moves_phase:
             self._leave_phase(entry)
         self.entries.append(entry)
@@ -137,7 +141,8 @@ class Round(Watch):
             self.refresh_facts()
 
     def _leave_phase(self, entry: Any) -> None:
-        move_phase(self.mind, entry)
+        if type(entry) is not Exited:
+            move_phase(self.mind, entry)
         if (tree := self.actor.trees.pop(entry.mode, None)) is not None:
             tree.interrupt(self.mind.active[entry.mode].index)
 

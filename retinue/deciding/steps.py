@@ -19,38 +19,50 @@ from retinue.trees.progress import Expected, TreeTick
 
 def run_plan(round: Round, node: Node, active: ModeInstance, may_issue: bool) -> None:
     """Tick the tree, then look at the goal. With `may_issue` off, leaves take in their effects but give no command."""
-    plan, run, trees, environment = active.plan, active.run, round.actor.trees, round.actor.environment
-    assert plan is not None
-    has_begun = True
-    if (tree := trees.get(node.path)) is None:
-        tree = trees[node.path] = environment.forest.tree_for(node, round.chart.facts, plan.steps, active.index)
+    actor, run, has_begun = round.actor, active.run, True
+    if (tree := actor.trees.get(node.path)) is None:
+        tree = actor.trees[node.path] = _tree_for(actor, node, active)
         has_begun = run is not None or active.index > tree.span.start
     is_free = may_issue and not (round.mind.commands and _is_held_back(round, node))
-    tick = TreeTick(round.facts, round.tick, environment.settings.effect_ticks, run, is_free)
+    tick = TreeTick(round.facts, round.tick, actor.environment.settings.effect_ticks, run, is_free)
     status = tree.tick_from(active.index, has_begun, tick)
-    if status is not RUNNING:
-        del trees[node.path]
     if tick.due is not None:
         round.wake_at(tick.due)
     if tick.starts is not None:
-        _start(round, node.path, plan.steps[active.index], tick.starts)
-    elif tick.repeats:
-        round.emit(Repeated(node.path, round.issue(plan.steps[active.index], node.path)))
+        _start(round, node.path, tree.steps[active.index], tick.starts)
     elif tick.finished:
+        if status is SUCCESS:
+            del actor.trees[node.path]
         if run is not None and run.writes:
             round.write(run.writes)
         round.emit(Finished(node.path, active.index))
-        if (may_issue or status is SUCCESS) and active.index < len(plan.steps):
+        if (may_issue or status is SUCCESS) and active.index < len(tree.steps):
             run_plan(round, node, active, may_issue)  # after a success, on the next page of a long plan
             return
-    unmet = first_unmet(goal, round.facts) if (goal := node.mode.goal) else None
-    if unmet is None and (goal or status is SUCCESS):
+    elif tick.repeats:
+        round.emit(Repeated(node.path, round.issue(tree.steps[active.index], node.path)))
+    elif status is FAILURE:
+        del actor.trees[node.path]
+    if status is not RUNNING or node.mode.goal:
+        _look_at_goal(round, node, active, status is SUCCESS, tick)
+
+
+def _tree_for(actor: Actor, node: Node, active: ModeInstance) -> PlanTree:
+    assert active.plan is not None
+    return actor.environment.forest.tree_for(node, actor.chart.facts, active.plan.steps, active.index)
+
+
+def _look_at_goal(round: Round, node: Node, active: ModeInstance, plan_has_ended: bool, tick: TreeTick) -> None:
+    goal = node.mode.goal
+    unmet = first_unmet(goal, round.facts)
+    if unmet is None and (goal or plan_has_ended):
         cancel_step(round, active)
         satisfy(round, node)
-    elif unmet is not None and status is SUCCESS:
+    elif unmet is not None and plan_has_ended:
+        assert active.plan is not None
         reason = f"the plan ended short of the goal {shortfall(unmet, round.facts)}"
-        fail(round, node, reason, causes_of(round, node, plan))
-    elif status is FAILURE:
+        fail(round, node, reason, causes_of(round, node, active.plan))
+    elif tick.failure:
         _step_failed(round, node, active, tick)
 
 

@@ -26,11 +26,11 @@ from retinue.state.scopes import scope_of
 
 ROUTINE = frozenset(
     {modes.Heard, modes.Fired, modes.Asked, modes.Overruled, modes.Faulted, orders.Sent}
-    | {plans.Queried, plans.Waiting, plans.Absorbed}
+    | {plans.Absorbed}
     | {steps.Issued, steps.Started, steps.Repeated, steps.Finished, steps.Shown}
     | {steps.Cancelled, steps.Closed, steps.Unreported}
 )
-"""These change nothing on which a part of the round that has already run could have relied."""
+"""These move no phase, and change nothing on which a part of the round that has already run could have relied."""
 
 
 class Selection(Struct, gc=False):
@@ -80,20 +80,10 @@ class Watch(Struct):
 
     def note_write(self, entry: AnyEntry) -> bool:
         """For an entry that is not routine, before it is applied. True if it unsettles the round."""
-        mind = self.mind
-        if type(entry) is plans.Adopted:
-            is_harmless = entry.mode not in mind.waits
-        elif type(entry) is plans.Discarded:
-            is_harmless = not entry.moves_phase
-        elif type(entry) is modes.Entered:
-            is_harmless = not (entry.overruled or self.chart.nodes[entry.mode].timed or self._selects_by_modes())
-        elif type(entry) is modes.Exited:
-            is_harmless = not (mind.active[entry.mode].overruled or self._selects_by_modes())
-        else:
-            is_harmless = False
-        if not is_harmless:
-            self.unsettled, self.actor.selection = True, None
-        return not is_harmless
+        if (is_harmless := _HARMLESS_WHEN.get(type(entry))) is not None and is_harmless(self, entry):
+            return False
+        self.unsettled, self.actor.selection = True, None
+        return True
 
     def must_select(self) -> bool:
         selection, values = self.actor.selection, self.facts.untracked
@@ -118,9 +108,25 @@ class Watch(Struct):
             self.wake_at(alarm)
         self.unsettled |= bool(self.signals)
 
-    def _selects_by_modes(self) -> bool:
-        """What is active inside a mode bears on its order, and on its bid."""
-        return self.mind.order is not None or self.chart.scores_parents
+
+def _is_plain_entry(round: Watch, entry: modes.Entered) -> bool:
+    """Timers, overruled siblings, an order and a parent's score all depend on which modes are active."""
+    chart = round.chart
+    return not (chart.nodes[entry.mode].timed or entry.overruled or round.mind.order or chart.scores_parents)
+
+
+def _is_plain_exit(round: Watch, entry: modes.Exited) -> bool:
+    return not (round.mind.active[entry.mode].overruled or round.mind.order or round.chart.scores_parents)
+
+
+_HARMLESS_WHEN: dict[type, Callable[[Watch, Any], bool]] = {
+    modes.Entered: _is_plain_entry,
+    modes.Exited: _is_plain_exit,
+    plans.Queried: lambda round, entry: True,
+    plans.Waiting: lambda round, entry: True,
+    plans.Adopted: lambda round, entry: entry.mode not in round.mind.waits,  # or it leaves a queue
+    plans.Discarded: lambda round, entry: not entry.moves_phase,
+}
 
 
 class Waker:
@@ -142,8 +148,10 @@ class Waker:
             self.wake(instance)
 
     def note_observed(self, instance: int, facts: Iterable[str]) -> None:
-        if (sleeper := self._sleepers.get(instance)) is not None and not sleeper.watched.keys().isdisjoint(facts):
-            self.wake(instance)
+        if (sleeper := self._sleepers.get(instance)) is not None and sleeper.watched:
+            for fact in facts:
+                if fact in sleeper.watched:
+                    self.wake(instance)
 
     def note_shared(self, scope: str, fact: str) -> None:
         self.wake_all(self._watchers.get((scope, fact), ()))
@@ -161,13 +169,13 @@ class Waker:
     def put_to_sleep(self, rounds: Iterable[Watch]) -> None:
         for round in rounds:
             sleeper = round.actor
-            watched = sleeper.watched = {}
-            for ref in round.facts.seen:
-                watched[ref if isinstance(ref, str) else ref[0]] = None
+            sleeper.watched = watched = {}
             if (selection := sleeper.selection) is not None:
                 watched |= selection.facts
                 if selection.until is not None:
                     round.wake_at(selection.until)
+            for ref in round.facts.seen:
+                watched[ref if isinstance(ref, str) else ref[0]] = None
             if round.alarm != sleeper.alarm:
                 self._set_alarm(sleeper, round.alarm)
             if round.chart.shared:

@@ -82,6 +82,8 @@ class Compare(Condition, frozen=True, tag="compare"):
             return bool(facts.read(self.fact, self.key)) is self.value
         if self.other is None:
             wanted = self.value
+            if self.op == "==" and self.key is None:
+                return bool(facts.read(self.fact) == wanted)
         elif (wanted := facts.read(self.other, self.other_key)) is None and self.other_key is not None:
             wanted = 0 if isinstance(facts.read(self.fact, self.key), int | float) else None
         return compare(facts.read(self.fact, self.key), self.op, wanted, self.key is not None)

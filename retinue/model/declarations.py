@@ -48,6 +48,8 @@ class Declaration:
 
     def accept(self, value: object, key: Value = None) -> Value:
         """`value` in its stored form, or a `UsageError` that says why this fact cannot hold it."""
+        if (type(value) is bool or (type(value) is str and value.isascii())) and type(value) in self._free_types:
+            return value
         try:
             frozen = freeze(value)
         except UsageError as error:

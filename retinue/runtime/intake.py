@@ -29,7 +29,8 @@ class Intake:
             raise UsageError("the runtime has closed; use it inside its `with` block")
 
     def when_free(self, action: Callable[..., None], *args: object) -> None:
-        self.check_open()
+        if self.closed:
+            self.check_open()
         if self.busy:
             self.held.append(partial(action, *args))
         else:

@@ -56,8 +56,13 @@ class Npc:
 
     def observe(self, facts: Mapping[Any, object] | None = None, /, **named: object) -> None:
         """Set sensed facts: `observe(hp=80)`, or `observe({stock["wood"]: 3})` for one key. All are set, or none."""
-        self._check_present()
-        self._observe({**facts, **named} if facts and named else facts or named)
+        given, intake = {**facts, **named} if facts and named else facts or named, self._intake
+        if self.removed or intake.busy or intake.closed:
+            self._check_present()
+            self._changes(given)  # a mistake is raised now, but what counts as a change depends on the held calls
+            intake.when_free(self._observe_held, dict(given))
+        elif changes := self._changes(given):
+            intake.scheduler.observe(self._mind, changes)
 
     def sense(self, sensor: Callable[["Npc"], Mapping[Any, object] | None], *, every: int = 1) -> None:
         """Observe what `sensor(npc)` returns, every so many ticks. Different NPCs' turns fall in different ticks."""
@@ -167,12 +172,8 @@ class Npc:
     def _innermost(self) -> ModeInstance:
         return next(reversed(self._mind.active.values()), None) or ModeInstance(0, 0)
 
-    def _observe(self, given: Mapping[Any, object]) -> None:
-        changes = self._changes(given)
-        if self._intake.busy:  # what counts as a change depends on the calls that are held
-            self._intake.when_free(self._observe, dict(given))
-        elif changes:
-            self._intake.check_open()
+    def _observe_held(self, given: Mapping[Any, object]) -> None:
+        if changes := self._changes(given):
             self._intake.scheduler.observe(self._mind, changes)
 
     def _changes(self, given: Mapping[Any, object]) -> dict[str, Value]:

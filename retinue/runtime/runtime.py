@@ -121,12 +121,12 @@ class BaseRuntime:
         command_id, npc = (command.id, command.npc) if isinstance(command, Command) else (command, None)
         receipt, intake = Receipt(command_id, outcome, freeze(str(reason)) if reason else ""), self._intake
         mind = self._crowd.minds.get(issuer_of(command_id))
-        if mind is None or command_id not in mind.commands or (npc is not None and npc != mind.npc):
+        if not (is_open := mind is not None and command_id in mind.commands and (npc is None or npc == mind.npc)):
             intake.check_given(command_id, npc)
         if intake.busy or intake.closed:
             intake.when_free(self.report, command, outcome, receipt.reason)
         # A late or repeated receipt finds its command settled, and changes nothing.
-        elif mind is not None and awaits(mind, command_id):
+        elif mind is not None and ((is_open and not mind.inbox) or awaits(mind, command_id)):
             intake.scheduler.tell(mind, receipt)
 
     def share(self, facts: Mapping[Any, object] | None = None, /, squad: str | None = None, **named: object) -> None:

@@ -168,18 +168,14 @@ class Crowd(Struct):
         outgoing = Outgoing()
         self.position += len(records)
         for record in records:
-            mind = self.minds[record.instance]
             for entry in record.entries:
-                if not entry.outward:
-                    continue
-                if type(entry) is Issued:
-                    self.outbox.append(Command(entry.command, record.npc, entry.name, entry.args))
-                elif type(entry) is Cancelled:
-                    self.outbox.append(Command(entry.command, record.npc, entry.name, entry.args, cancel=True))
-                elif type(entry) is Adopted:
-                    self.plans += 1
-                else:
-                    self._pass_on(mind, entry, outgoing)
+                if entry.outward:
+                    if type(entry) is Issued:
+                        self.outbox.append(Command(entry.command, record.npc, entry.name, entry.args))
+                    elif type(entry) is Adopted:
+                        self.plans += 1
+                    else:
+                        self._pass_on(self.minds[record.instance], entry, outgoing)
         return outgoing
 
     def _pass_on(self, mind: Mind, entry: AnyEntry, outgoing: Outgoing) -> None:
@@ -188,6 +184,8 @@ class Crowd(Struct):
                 outgoing.queries.append(QueryRef(mind.instance, entry.mode))
                 if self.shared:
                     query.shared = (self.shared.get(WORLD, {}), self.shared.get(squad_scope(mind.squad), {}))
+        elif type(entry) is Cancelled:
+            self.outbox.append(Command(entry.command, mind.npc, entry.name, entry.args, cancel=True))
         elif type(entry) is Discarded:
             outgoing.stale += entry.verdict is Verdict.STALE
         elif type(entry) is Sent:

@@ -24,6 +24,8 @@ class Phase(Enum):
     SATISFIED = "satisfied"
     BLOCKED = "waiting for a claim"
 
+    __hash__ = object.__hash__  # an Enum's own is a Python function
+
 
 # Rounds use these names, as Python 3.11 takes longer to look a member up than to call a function.
 READY, PLANNING, WAITING, EXECUTING, SATISFIED, BLOCKED = Phase

@@ -6,7 +6,7 @@ NPCs can run one tree.
 
 import uuid
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from collections.abc import Sequence as Steps
 from functools import cached_property
 from typing import Any
@@ -15,7 +15,6 @@ from py_trees.behaviour import Behaviour
 from py_trees.blackboard import Client
 from py_trees.common import BlackBoxLevel, Status
 from py_trees.composites import Sequence
-from py_trees.logging import Logger
 
 from retinue.machines.modes import Mode
 from retinue.model.actions import Rules, rules_of
@@ -35,14 +34,17 @@ INVALID, RUNNING, SUCCESS, FAILURE = Status.INVALID, Status.RUNNING, Status.SUCC
 _SUCCEEDED = Outcome.SUCCEEDED
 
 
+class _Silent:
+    debug = info = warning = error = len  # the cheapest thing that takes a message
+
+
 class _Lean:
     """What `Behaviour.__init__` would set, shared by the class or made on demand, since that constructor is costly."""
 
     name: str
     blackbox_level = BlackBoxLevel.NOT_A_BLACKBOX
-    logger = Logger("plan")
+    logger: Any = _Silent()
     feedback_message = ""
-    status = INVALID
 
     @cached_property
     def id(self) -> uuid.UUID:
@@ -72,7 +74,7 @@ class StepLeaf(_Lean, Behaviour):  # type: ignore[override]
     children: Any = ()
 
     def __init__(self, step: Step, tree: "weakref.ref[PlanTree]") -> None:
-        self.step = step
+        self.step, self.status = step, INVALID
         self._tree = tree  # weak, so that an ended plan leaves no cycle for the collector
         self._rules: Rules | None = None
         self._expected: Expected | None = None
@@ -85,14 +87,14 @@ class StepLeaf(_Lean, Behaviour):  # type: ignore[override]
     def parent(self) -> "PlanTree | None":  # type: ignore[override]
         return self._tree()
 
-    def tick(self) -> Iterator[Behaviour]:
+    def tick(self) -> Any:
         """The lifecycle of py_trees' own, without its logging."""
         if self.status is not RUNNING:
             self.initialise()
         if (status := self.update()) is not RUNNING:
-            self.stop(status)
+            self.terminate(status)
         self.status = status
-        return iter((self,))
+        yield self
 
     def update(self) -> Status:
         tree = self._tree()
@@ -183,9 +185,6 @@ class PlanTree(_Lean, Sequence):  # type: ignore[override]
 
     memory = True
     parent = None
-    private = False
-    """Set on a tree that one NPC runs alone. The statuses of a shared tree last for one tick."""
-    under_way: TreeTick | None = None
     children: list[StepLeaf]  # type: ignore[assignment]
 
     def __init__(
@@ -193,7 +192,10 @@ class PlanTree(_Lean, Sequence):  # type: ignore[override]
     ) -> None:
         itself = weakref.ref(self)
         self.name, self.mode, self.declared, self.steps = name, mode, declared, steps
-        self.span = span_at(steps, index)
+        self.span, self.status, self.current_child = span_at(steps, index), INVALID, None
+        self.under_way: TreeTick | None = None
+        self.private = False
+        """Set on a tree that one NPC runs alone. Only such a tree's statuses mean anything between ticks."""
         self.children = [StepLeaf(step, itself) for step in steps[self.span.start : self.span.stop]]
 
     def make_private(self, index: int) -> None:
@@ -206,20 +208,33 @@ class PlanTree(_Lean, Sequence):  # type: ignore[override]
     def tick_from(self, index: int, has_begun: bool, tick: TreeTick) -> Status:
         """Tick it from where an NPC has got to."""
         self.current_child = leaf = self.children[index - self.span.start]
-        self.status = leaf.status = RUNNING if has_begun else INVALID
         self.under_way = tick
         try:
-            self.tick_once()
-            return self.status
+            if tick.run is not None and tick.run.outcome is not None:
+                self.status = leaf.status = RUNNING
+                if not self.private and leaf is not self.children[-1]:  # another NPC may have left it running
+                    self.children[index - self.span.start + 1].status = INVALID
+                self.tick_once()
+                return self.status
+            # Only a receipt can move the sequence on. Until then its tick is its leaf's.
+            if not has_begun:
+                self.initialise()
+                leaf.initialise()
+            if (status := leaf.update()) is not RUNNING:
+                leaf.stop(status)
+                self.stop(status)
+            return status
         finally:
             self.under_way = None
-            if not self.private:
-                leaf.status = self.current_child.status = INVALID
 
     def interrupt(self, index: int) -> None:
         """An NPC drops the plan at that step."""
-        self.children[index - self.span.start].status = RUNNING
-        self.stop(INVALID)
+        leaf = self.children[index - self.span.start]
+        if self.private:
+            self.stop(INVALID)
+        else:  # its other leaves are at rest
+            leaf.terminate(INVALID)
+            self.terminate(INVALID)
 
     def stop(self, new_status: Status = INVALID) -> None:
         if new_status is INVALID:

@@ -36,8 +36,8 @@ class Exited(Entry, frozen=True, tag="exited"):
     reason: str
 
     def apply(self, mind: Mind, tick: int) -> None:
-        end_step(mind, mind.active[self.mode], self.mode)
-        del mind.active[self.mode]
+        if (active := mind.active.pop(self.mode)).run is not None:
+            end_step(mind, active, self.mode)
 
     def __str__(self) -> str:
         return f"exits {self.mode}: {self.reason}"

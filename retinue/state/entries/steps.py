@@ -29,10 +29,12 @@ def issuer_of(command: str) -> int:
 
 
 def run_of(mind: Mind, command: str) -> StepRun | None:
-    holders: tuple[ModeInstance | InterruptedStep, ...] = (*mind.active.values(), *mind.interrupted)
-    for holder in holders:
-        if holder.run is not None and holder.run.command == command:
-            return holder.run
+    for active in mind.active.values():
+        if active.run is not None and active.run.command == command:
+            return active.run
+    for step in mind.interrupted:
+        if step.run.command == command:
+            return step.run
     return None
 
 
