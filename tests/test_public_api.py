@@ -26,7 +26,7 @@ PUBLIC = {
     "retinue.pddl": "Engine Problem find_planner read_pddl",
     "retinue.agents.alien": "AlienKind Attack Body Bullet Pack PackState Player Rules World build_alien load_rules",
     "retinue.agents.btl": """
-        BtlPlanner Candidate Grid Map Policy Row Situation Terrain Unit Verdict apply_event build_unit decide
+        BtlPlanner Candidate Grid Group Map Policy Row Situation Terrain Unit Verdict apply_event build_unit decide
         situation_in start_turn turn_facts
     """,
     "retinue.agents.strategy": """

@@ -169,7 +169,8 @@ class Waker:
     def put_to_sleep(self, rounds: Iterable[Watch]) -> None:
         for round in rounds:
             sleeper = round.actor
-            sleeper.watched = watched = {}
+            sleeper.watched = {}
+            watched = sleeper.watched
             if (selection := sleeper.selection) is not None:
                 watched |= selection.facts
                 if selection.until is not None:

@@ -44,9 +44,18 @@ class Retention:
         self._spans.append(_Span(checkpoint.serial, checkpoint.tick, len(checkpoint.body)))
         self._size += len(checkpoint.body)
         self.due = 0
+        self._drop_spans()
 
     def prune(self, written: int) -> None:
         self._count(written)
+        self._drop_spans()
+        if self._pruned < (prunable := self._spans[0].serial):
+            self._pruned = min(self._pruned + _PRUNED_PER_COMMIT, prunable)
+            self._execute("DELETE FROM batches WHERE serial <= ?", (self._pruned,))
+        else:
+            self.due = math.inf if self._keep_bytes is None else written + self._keep_bytes - self._size
+
+    def _drop_spans(self) -> None:
         spans, keep_ticks, keep_bytes = self._spans, self._keep_ticks, self._keep_bytes
         while len(spans) > 1 and (
             (keep_ticks is not None and spans[1].tick <= spans[-1].tick - keep_ticks)
@@ -54,11 +63,6 @@ class Retention:
         ):
             self._size -= (dropped := spans.popleft()).size
             self._execute("DELETE FROM checkpoints WHERE serial = ?", (dropped.serial,))
-        if self._pruned < (prunable := spans[0].serial):
-            self._pruned = min(self._pruned + _PRUNED_PER_COMMIT, prunable)
-            self._execute("DELETE FROM batches WHERE serial <= ?", (self._pruned,))
-        else:
-            self.due = math.inf if keep_bytes is None else written + keep_bytes - self._size
 
     def _count(self, written: int) -> None:
         if written > self._counted:

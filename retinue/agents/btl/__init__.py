@@ -2,6 +2,7 @@
 
 from retinue.agents.btl.brain import build_unit, turn_facts
 from retinue.agents.btl.decision import Candidate, Verdict, decide
+from retinue.agents.btl.groups import Group
 from retinue.agents.btl.hexes import Grid
 from retinue.agents.btl.planner import BtlPlanner, situation_in
 from retinue.agents.btl.policy import Policy
@@ -13,6 +14,7 @@ __all__ = [
     "BtlPlanner",
     "Candidate",
     "Grid",
+    "Group",
     "Map",
     "Policy",
     "Row",

@@ -20,6 +20,8 @@ _RUNNERS_UP = 3
 
 
 class Candidate(NamedTuple):
+    """A tile on which to end the turn, with its score and the group that proposed it."""
+
     group: Group
     tile: int
     second: int | None
