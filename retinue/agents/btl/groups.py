@@ -13,6 +13,8 @@ Proposals: TypeAlias = Iterator[tuple[int, int | None, int]]
 
 
 class Group(IntEnum):
+    """The groups of rules that propose candidates, by their numbers in the BTL format."""
+
     HOLD, MOVE, ATTACK, STRATEGIC, POSITION, STAGING, SCRIPT, SECOND_SCRIPT = range(0x1000, 0x9000, 0x1000)
 
 
