@@ -8,15 +8,19 @@ from retinue.machines.machine import Machine
 from retinue.machines.modes import Mode
 from retinue.machines.transitions import CHOOSE, DONE, GAVE_UP, After, Every, On, Transition, When
 from retinue.model.actions import Action, Rules
+from retinue.model.claims import Claim
 from retinue.model.commands import Command, Event, Outcome
 from retinue.model.conditions import Check, Condition, ConditionLike
-from retinue.model.declarations import Declaration
+from retinue.model.declarations import Declaration, TableRules
 from retinue.model.effects import Effect, predict
 from retinue.model.errors import DefinitionError, JournalError, NpcError, RetinueError, UsageError
 from retinue.model.facts import Fact
 from retinue.model.params import Param
 from retinue.model.resources import Resource
+from retinue.model.rows import Rows, Thing
 from retinue.model.steps import Step
+from retinue.model.terms import Term, distance, maximum, minimum
+from retinue.model.things import Matches, Pick, Things
 from retinue.model.view import Facts
 from retinue.runtime.counters import Counters
 from retinue.runtime.ledger import Ledger
@@ -35,6 +39,7 @@ __all__ = [
     "Action",
     "After",
     "Check",
+    "Claim",
     "Command",
     "Condition",
     "ConditionLike",
@@ -56,6 +61,7 @@ __all__ = [
     "JournalError",
     "Ledger",
     "Machine",
+    "Matches",
     "Mode",
     "Npc",
     "NpcError",
@@ -64,19 +70,28 @@ __all__ = [
     "Output",
     "Param",
     "Phase",
+    "Pick",
     "Replayed",
     "Resource",
     "RetinueError",
+    "Rows",
     "Rules",
     "Runtime",
     "Settings",
     "Step",
     "SyncRuntime",
+    "TableRules",
+    "Term",
+    "Thing",
+    "Things",
     "Transition",
     "UsageError",
     "When",
     "back_up",
     "describe",
+    "distance",
+    "maximum",
+    "minimum",
     "open_runtime",
     "predict",
     "read_log",

@@ -10,10 +10,11 @@ from itertools import pairwise
 
 import pytest
 
-from retinue import Condition, Entry, Fact, Facts, Machine
+from retinue import Condition, Entry, Fact, Facts, Machine, Term
 
 PUBLIC = {
     "retinue": """
+        Claim Matches Pick Rows TableRules Term Thing Things distance maximum minimum
         CHOOSE DONE GAVE_UP Action After Check Command Condition ConditionLike Context Counters Decision Declaration
         DefinitionError Description Difference Effect Entry Event Every Fact Facts Hook Journal JournalError Ledger
         Machine Mode Npc NpcError On Outcome Output Param Phase Replayed Resource RetinueError Rules Runtime Settings
@@ -134,7 +135,7 @@ def test_every_public_name_and_member_has_a_docstring(package):
 @pytest.mark.parametrize("package", PUBLIC)
 def test_what_calls_return_and_fields_hold_is_exported(package):
     known = [thing for public in (package, "retinue", "retinue.planners") for thing in exports(public).values()]
-    known += Fact.__bases__  # in `ConditionLike`, it stands for a fact
+    known += Fact.__bases__ + Term.__bases__  # in `ConditionLike`, they stand for a fact and a term
 
     def is_hidden(kind):
         is_any = kind.__name__ == "Value"  # to a type checker

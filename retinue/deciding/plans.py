@@ -22,8 +22,8 @@ from retinue.state.mind import PLANNING, READY, SATISFIED, WAITING, ModeInstance
 
 def review_rest(round: Round, node: Node, active: ModeInstance) -> None:
     """For a mode that is satisfied or blocked: start again if the reason for that has gone."""
-    if active.phase is SATISFIED and (lapsed := first_unmet(node.mode.goal, round.facts)) is not None:
-        round.emit(Dropped(node.path, f"it wants {shortfall(lapsed, round.facts)}"))
+    if active.phase is SATISFIED and (unmet := first_unmet(node.mode.goal, round.facts)) is not None:
+        round.emit(Dropped(node.path, f"it wants {shortfall(unmet, round.facts)}"))
     elif active.reads and (moved := _changes(round, active.reads)):
         round.emit(Dropped(node.path, moved))
 

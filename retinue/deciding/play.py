@@ -101,8 +101,9 @@ def _take_news(round: Round) -> None:
             round.arrivals += (news,)
         elif type(news) is Signal:
             round.signals.append(news)
-        elif not round.directives:
-            round.directives = [item for item in inbox if type(item) is Directive]
+        else:
+            assert type(news) is Directive
+            round.directives = (*round.directives, news)
     if mind.commands:
         _abandon_overdue(round)
 

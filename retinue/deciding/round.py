@@ -1,9 +1,10 @@
 """How an NPC decides. Read this first.
 
-An NPC sleeps until it has news: a changed fact, a receipt, an event, a planner's answer, a directive or an alarm. It
-then plays one *round*, which reads its mind and writes *entries*. An entry is the only way in which a round changes a
-mind. It is applied as it is written, by the code that also recovers a journal. The round's entries are its *record*,
-and no query or command leaves until that is committed.
+An NPC sleeps until a fact that it watches changes, an alarm rings, or it has *news*: a receipt, an event, a planner's
+answer or a directive. It then plays one *round*, which reads its mind and writes *entries*.
+
+An entry is the only way in which a round changes a mind. It is applied as it is written, by the code that also recovers
+a journal. The round's entries are its *record*, and no query or command leaves until that is committed.
 
 A round goes in this order, which `play.py` spells out:
 

@@ -44,7 +44,7 @@ class Scheduler:
         self._waker = Waker(self.actors)
         self._records: list[Record] = []
         self._claimants: list[Mind] = []
-        self._overdue: dict[int, None] = {}
+        self._postponed: dict[int, None] = {}
         """Those for whom the last tick had no time, in the order in which they are owed a round."""
         self._waves: list[list[int]] | None = None
         self._no_chart = Chart()
@@ -79,13 +79,13 @@ class Scheduler:
 
     def decide(self, tick: int, second: bool, has_time: Callable[[], bool] | None = None) -> Iterator[MachineWork]:
         """Play the rounds of those who have news. Each piece of work must be done before the next is asked for."""
-        late = bool(self._overdue) and not second
+        late = bool(self._postponed) and not second
         due = self._begin(tick, second)
         size = len(due) if has_time is None or second else _CHUNK
         waves: list[list[Actor]] = []
         for start in range(0, len(due), size or 1):
             if start and has_time is not None and not has_time():
-                self._overdue = dict.fromkeys(actor.mind.instance for actor in due[start:])
+                self._postponed = dict.fromkeys(actor.mind.instance for actor in due[start:])
                 break
             for wave in self._split(due[start : start + size]):
                 waves.append(wave)
@@ -96,15 +96,15 @@ class Scheduler:
     def decide_as_recorded(self, batch: Batch) -> Iterator[MachineWork]:
         """For a replay. Where the clock had a say in the waves, the batch lists them."""
         if batch.waves is None:
-            self._waker.wake_all(self._overdue)
-            self._overdue = {}
+            self._waker.wake_all(self._postponed)
+            self._postponed = {}
             yield from self.decide(batch.tick, batch.second)
             return
-        self._overdue = dict.fromkeys(actor.mind.instance for actor in self._begin(batch.tick, batch.second))
+        self._postponed = dict.fromkeys(actor.mind.instance for actor in self._begin(batch.tick, batch.second))
         for instances in batch.waves:
             yield from self._play([self.actors[instance] for instance in instances if instance in self.actors])
             for instance in instances:
-                self._overdue.pop(instance, None)
+                self._postponed.pop(instance, None)
 
     def finish(self) -> tuple[Batch, Outgoing]:
         # Claims are made known after all the rounds, so that one more NPC awake, as after a load, changes nothing.
@@ -134,13 +134,13 @@ class Scheduler:
     def _begin(self, tick: int, second: bool) -> list[Actor]:
         self.crowd.begin(tick, second)
         self._environment.events_due, self.awake = self.crowd.events_due, []
-        overdue: dict[int, None] = {}
+        postponed: dict[int, None] = {}
         if second:
             answered = {item.instance for item in self.inputs if type(item) is Told and type(item.news) is Arrival}
             due = self._waker.take_early(answered)
         else:
-            due, overdue, self._overdue = self._waker.take_due(tick), self._overdue, {}
-        return list(filter(None, map(self.actors.get, overdue | dict.fromkeys(sorted(due)))))
+            due, postponed, self._postponed = self._waker.take_due(tick), self._postponed, {}
+        return list(filter(None, map(self.actors.get, postponed | dict.fromkeys(sorted(due)))))
 
     def _split(self, actors: list[Actor]) -> list[list[Actor]]:
         """Those who may take capacity or a claim go last, and one at a time."""

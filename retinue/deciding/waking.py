@@ -5,7 +5,7 @@ It all follows from what a round reads and writes, so a new feature has no flag 
 - A fact that a round reads through `round.facts` wakes the NPC when it changes.
 - A tick that it asks about, with `round.has_reached`, wakes the NPC when it comes.
 - An entry that it writes has the round consider everything again, unless its kind is listed here as routine.
-- An input wakes the NPC that it names.
+- Any other input wakes the NPC that it names.
 
 Selecting modes is the costly part of a round. Its reads are noted apart, and it is skipped while they stand.
 """
@@ -109,19 +109,19 @@ class Watch(Struct):
         self.unsettled |= bool(self.signals)
 
 
-def _is_plain_entry(round: Watch, entry: modes.Entered) -> bool:
+def _enters_plainly(round: Watch, entry: modes.Entered) -> bool:
     """Timers, overruled siblings, an order and a parent's score all depend on which modes are active."""
     chart = round.chart
     return not (chart.nodes[entry.mode].timed or entry.overruled or round.mind.order or chart.scores_parents)
 
 
-def _is_plain_exit(round: Watch, entry: modes.Exited) -> bool:
+def _exits_plainly(round: Watch, entry: modes.Exited) -> bool:
     return not (round.mind.active[entry.mode].overruled or round.mind.order or round.chart.scores_parents)
 
 
 _HARMLESS_WHEN: dict[type, Callable[[Watch, Any], bool]] = {
-    modes.Entered: _is_plain_entry,
-    modes.Exited: _is_plain_exit,
+    modes.Entered: _enters_plainly,
+    modes.Exited: _exits_plainly,
     plans.Queried: lambda round, entry: True,
     plans.Waiting: lambda round, entry: True,
     plans.Adopted: lambda round, entry: entry.mode not in round.mind.waits,  # or it leaves a queue

@@ -14,7 +14,7 @@ from retinue.model.conditions import as_conditions, declared_in
 from retinue.model.declarations import Declaration, by_name
 from retinue.model.errors import DefinitionError, UsageError, suggest
 from retinue.model.facts import Fact, declarations_of
-from retinue.model.operands import Operand
+from retinue.model.operands import Computed, declarations_in
 from retinue.planners.results import Plan, packed_if_long
 from retinue.planners.solver import Solver
 from retinue.planners.validation import storable_steps
@@ -23,7 +23,7 @@ MAX_NESTING = 32
 
 
 class Chart:
-    def __init__(self, modes: Iterable[Mode] = (), facts: Iterable[Fact] = ()) -> None:
+    def __init__(self, modes: Iterable[Mode] = (), facts: Iterable[Fact | Computed] = ()) -> None:
         self.nodes: dict[str, Node] = {}
         self.top = self._place(modes, None, 1)
         found = (declaration for node in self.nodes.values() for declaration in _declarations(node.mode))
@@ -31,6 +31,7 @@ class Chart:
         self.personal = {name: declaration for name, declaration in self.facts.items() if not declaration.shared}
         self.sensed = {name: declaration for name, declaration in self.personal.items() if not declaration.owned}
         self.shared = tuple(declaration for declaration in self.facts.values() if declaration.shared)
+        self.tables = tuple(declaration for declaration in self.shared if declaration.table)
         self.remembers = len(self.sensed) < len(self.personal)
         self.scores_parents = any(node.mode.score and node.children for node in self.nodes.values())
         self.claims = any(node.claims for node in self.nodes.values())
@@ -128,7 +129,7 @@ def _declarations(mode: Mode) -> Iterator[Declaration]:
     planner_facts: Iterable[Fact] | Mapping[str, Declaration] = getattr(mode.planner, "facts", ())
     yield from declarations_of(planner_facts)
     operands = [mode.scored_by, *(transition.ticks for transition in mode.on)]
-    yield from (operand.declaration for operand in operands if isinstance(operand, Operand))
+    yield from declarations_in(*operands)
     for action in mode.actions.values():
         yield from action.facts.values()
     for step in mode.steps:
@@ -136,4 +137,4 @@ def _declarations(mode: Mode) -> Iterator[Declaration]:
         yield from (found for effect in step.effects for found in effect.declarations())
     for task in mode.tasks:
         if isinstance(task, tuple):
-            yield from (part.declaration for part in task if isinstance(part, Operand))
+            yield from declarations_in(*task)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from retinue.machines.chart import Chart
 from retinue.machines.modes import Mode
 from retinue.model.facts import Fact
+from retinue.model.things import Things
 
 
 class Machine:
@@ -15,7 +16,7 @@ class Machine:
 
     __slots__ = ("__weakref__", "_chart")
 
-    def __init__(self, *modes: Mode, facts: Iterable[Fact] = ()) -> None:
+    def __init__(self, *modes: Mode, facts: Iterable[Fact | Things] = ()) -> None:
         self._chart = Chart(modes, facts)
 
     @property

@@ -6,11 +6,12 @@ from typing import Any
 
 from retinue.machines.hooks import Hook, check_hook
 from retinue.machines.transitions import Transition
-from retinue.model.actions import Action, action_behind, action_table
+from retinue.model.actions import Action, action_behind, action_table, split_goal
 from retinue.model.conditions import ConditionLike, as_conditions
 from retinue.model.errors import DefinitionError
 from retinue.model.facts import Fact
 from retinue.model.steps import Step
+from retinue.model.terms import Term
 from retinue.model.values import freeze
 from retinue.model.view import Facts
 from retinue.planners.protocol import Planner
@@ -21,13 +22,13 @@ class Mode:
 
     when: it is eligible only while these hold.
     children: nested modes. It is eligible only while one of them is.
-    goal, tasks, planner: what to plan for, and who plans it.
+    goal, tasks, planner: what to plan for, and who plans it. A goal of actions is a job: to get them done.
     do: steps to run with no planner, or a hook that returns them.
     loop: start the tasks or steps again when they end.
     actions: rules for steps that the planner does not declare.
     on: transitions. on_enter, on_exit: hooks.
     manual: only a transition or an order enters it.
-    score: a fact, or a function of the facts. Of neighbours with scores, the best above 0 is chosen.
+    score: a fact, a term or a function of the facts. Of neighbours with scores, the best above 0 is chosen.
     commitment: the share by which a rival must outscore it before it has finished.
     parallel: all its eligible children are active at once, each with its own plan.
     urgent: its queries go ahead of others when the workers are busy.
@@ -41,7 +42,7 @@ class Mode:
         *,
         when: Iterable[ConditionLike] = (),
         children: Iterable["Mode"] = (),
-        goal: Iterable[ConditionLike] = (),
+        goal: Iterable[ConditionLike | Action] = (),
         tasks: Iterable[Any] = (),
         planner: Planner | None = None,
         do: Iterable[Step | Action] | Hook | None = None,
@@ -53,7 +54,7 @@ class Mode:
         manual: bool = False,
         safe: bool = False,
         budget: int | None = None,
-        score: Fact[float | None] | Callable[[Facts], float] | None = None,
+        score: Fact[float | None] | Term | Callable[[Facts], float] | None = None,
         commitment: float = 0.5,
         parallel: bool = False,
         urgent: bool = False,
@@ -63,13 +64,13 @@ class Mode:
         self.name = name = freeze(name)
         self.planner = planner
         self.loop, self.manual, self.safe, self.budget = loop, manual, safe, budget
-        self.scored_by = score if isinstance(score, Fact) else None
-        self.score = (lambda facts: facts[score] or 0) if isinstance(score, Fact) else score
+        self.scored_by = score if isinstance(score, Fact | Term) else None
+        self.score = (lambda facts: facts[score] or 0) if isinstance(score, Fact | Term) else score
         self.commitment, self.parallel, self.urgent = commitment, parallel, urgent
         try:
             self.when = as_conditions(when)
-            self.goal = as_conditions(goal)
-            self.tasks = tuple(tasks)
+            self.goal, self.jobs = split_goal(goal)
+            self.tasks = (*tasks, *self.jobs)
             self.children = _all_of(children, Mode, "children")
             self.on = _all_of(on, Transition, "on")
             self.on_enter = check_hook(on_enter, "on_enter")
@@ -103,7 +104,9 @@ class Mode:
         elif check := getattr(planner, "check", None):
             check(self.goal, self.tasks)
         if self.loop and (self.goal or not self.works):
-            raise DefinitionError("loop= repeats tasks or steps; a goal is pursued again whenever it stops holding")
+            raise DefinitionError(
+                "loop= repeats a job, tasks or steps; a goal is pursued again whenever it stops holding"
+            )
         if self.budget is not None and (type(self.budget) is not int or self.budget < 1):
             raise DefinitionError(f"budget is a number of expansions, 1 or more, not {self.budget!r}")
 

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from retinue.machines.nodes import Node
-from retinue.model.conditions import Compare, Condition, StoredCondition, in_words
-from retinue.model.declarations import Declaration, Sharing
+from retinue.model.conditions import Condition, StoredCondition, in_words, is_storable
+from retinue.model.declarations import Declaration, KnownBy, TableRules
+from retinue.model.layout import Layout
 from retinue.model.values import Value, call_label
 from retinue.planners.results import LongPlan
 
@@ -44,11 +45,13 @@ class ModeOutline(Struct, frozen=True, omit_defaults=True):
 class SharedOutline(Struct, frozen=True, array_like=True):
     name: str
     default: Value
-    shared: Sharing
+    shared: KnownBy
     places: int
+    layout: Layout | None = None
 
     def declaration(self) -> Declaration:
-        return Declaration(self.name, self.default, typed=False, shared=self.shared, places=self.places)
+        table = self.layout and TableRules(self.name, self.layout)
+        return Declaration(self.name, self.default, typed=False, shared=self.shared, places=self.places, table=table)
 
 
 class Outline(Struct, frozen=True):
@@ -61,7 +64,11 @@ class Outline(Struct, frozen=True):
 
 
 def outline_of(nodes: Iterable[Node], declarations: Iterable[Declaration]) -> Outline:
-    shared = tuple(SharedOutline(d.name, d.default, d.shared, d.places) for d in declarations if d.shared)
+    shared = tuple(
+        SharedOutline(d.name, d.default, d.shared, d.places, d.table and d.table.layout)
+        for d in declarations
+        if d.shared
+    )
     return Outline(tuple(map(_mode_outline, nodes)), shared)
 
 
@@ -81,13 +88,16 @@ def _mode_outline(node: Node) -> ModeOutline:
 
 
 def _is_data(condition: Condition) -> bool:
-    return all(isinstance(leaf, Compare) for leaf in condition.leaves())
+    tables = (found.table for leaf in condition.leaves() for found in leaf.declarations())
+    return is_storable(condition) and not any(table and table.distance for table in tables)
 
 
 def _work_in_words(node: Node) -> str:
     mode = node.mode
     if mode.goal:
         return f"goal {in_words(mode.goal)}"
+    if mode.jobs:
+        return f"goal to {' and '.join(job.name for job in mode.jobs)}"
     if mode.tasks:
         words = (
             call_label(str(t[0]), tuple(t[1:])) if isinstance(t, tuple | list) and t else str(t) for t in mode.tasks

@@ -6,16 +6,21 @@ from collections.abc import Iterable, Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
+from retinue.model.binding import bound, params_in
+from retinue.model.claims import Claim, as_claim, condition_of, thing_claimed, using_up
 from retinue.model.conditions import Compare, Condition, ConditionLike, as_conditions, declared_in
 from retinue.model.declarations import Declaration, by_name
 from retinue.model.effects import Effect, merged
 from retinue.model.errors import DefinitionError
-from retinue.model.operands import Operand
-from retinue.model.params import Param
-from retinue.model.resources import Resource, as_claim
+from retinue.model.formulas import Formula, evaluate, loose_column, loose_columns
+from retinue.model.operands import Operand, declarations_in
+from retinue.model.params import Param, membership, search_of, table_of
+from retinue.model.resources import Resource
 from retinue.model.steps import Step
+from retinue.model.terms import Term, as_term
+from retinue.model.things import Fields
 from retinue.model.values import Value, freeze, label
-from retinue.model.view import Facts, OfFacts
+from retinue.model.view import Facts, OfFacts, view_of
 
 
 class Rules(Struct, frozen=True):
@@ -28,6 +33,8 @@ class Rules(Struct, frozen=True):
     repeat: bool = False
     time_limit: int | None = None
     claims: tuple[Compare, ...] = ()
+    lasting: tuple[Compare, ...] = ()
+    """Those of the claims that are held until the mode is left."""
 
 
 class ActionStep(Step, frozen=True, dict=True):
@@ -47,13 +54,14 @@ class Action:
 
     requires: must hold before it starts.
     effects: predicted for the search, and checked against the real facts once the game reports success.
-    cost: a number, or `cost(facts, *args)`.
+    expects: effects that only guide the search, and are not checked.
+    cost: a number, a term, or `cost(facts, *args)`.
     params: its parameters, in the order of the command's arguments.
     during: must hold at the start and all the while it runs.
     verify: conditions that prove success, in place of the check of each effect.
     repeat: issue it again, with no failure, until the effects hold.
     time_limit: in ticks, over all repeats.
-    claims: the shared places that it needs. A plan takes all of its claims, or none, when it is adopted.
+    claims: the places and targets that it needs. A plan takes all of its claims, or none, when it is adopted.
     """
 
     def __init__(
@@ -62,25 +70,33 @@ class Action:
         *,
         requires: Iterable[ConditionLike] = (),
         effects: Iterable[Effect] = (),
-        cost: float | OfFacts[float] = 1,
+        expects: Iterable[Effect] = (),
+        cost: float | Term | Operand | OfFacts[float] = 1,
         params: Iterable[Param] = (),
         during: Iterable[ConditionLike] = (),
         verify: Iterable[ConditionLike] | None = None,
         repeat: bool = False,
         time_limit: int | None = None,
-        claims: Iterable[Resource | Condition] = (),
+        claims: Iterable[Resource | Condition | Param | Fields | Claim] = (),
     ) -> None:
         if not isinstance(name, str) or not name:
             raise DefinitionError(f'an Action takes its name first, as in Action("reload"); got {name!r}')
         self.name = freeze(name)
-        self.cost = cost
+        self.cost = as_term(cost) if isinstance(cost, Operand | Param) else cost
         self.params = tuple(params)
         try:
             kept = as_conditions(during)
             proof = None if verify is None else as_conditions(verify)
-            self.claims = tuple(map(as_claim, claims if isinstance(claims, Iterable) else [claims]))
-            needs = as_conditions(requires) + kept + self.claims
-            self._rules = Rules(needs, _as_effects(effects), kept, proof, repeat, time_limit, self.claims)
+            claimed = [as_claim(claim) for claim in (claims if isinstance(claims, Iterable) else [claims])]
+            self.claims = tuple(map(condition_of, claimed))
+            targets = [
+                condition for param in self.params if isinstance(param, Param) for condition in membership(param)
+            ]
+            needs = (*targets, *as_conditions(requires), *kept, *self.claims)
+            does = _as_effects(effects) + tuple(map(_only_expected, _as_effects(expects)))
+            does += tuple(effect for claim in claimed for effect in using_up(claim, does))
+            lasting = tuple(condition_of(claim) for claim in claimed if claim.lasting)
+            self._rules = Rules(needs, does, kept, proof, repeat, time_limit, self.claims, lasting)
             self._check()
             self.facts = by_name(self._declarations())
             self.writes = tuple(dict.fromkeys(effect.fact for effect in self._rules.effects))
@@ -116,10 +132,28 @@ class Action:
 
     def cost_in(self, facts: Facts, args: tuple[Value, ...] = ()) -> float:
         """What it costs on these facts, with these arguments."""
-        cost = self.cost(facts, *args) if callable(self.cost) else self.cost
+        cost: Value = self.cost
+        if isinstance(cost, Term):
+            binding = {param.name: arg for param, arg in zip(self.params, args, strict=True)}
+            if (cost := evaluate(bound(cost._formula, binding), view_of(facts))) is None or cost == math.inf:
+                return math.inf  # there is no way to the target
+        elif callable(cost):
+            cost = cost(facts, *args)
         if isinstance(cost, bool) or not isinstance(cost, int | float) or not 0 <= cost < math.inf:
             raise DefinitionError(f"the cost of {self.name!r} must be a finite number, 0 or more, not {cost!r}")
         return cost
+
+    def options(self, facts: Facts, limit: int | None = None) -> list[tuple[Value, ...]]:
+        """The arguments that it could have on these facts: of each target the best `limit` that it could claim."""
+        found: list[tuple[Value, ...]] = [()]
+        for param in self.params:
+            found = [(*args, option) for args in found for option in self._options_of(param, args, facts, limit)]
+        return found
+
+    def _options_of(self, param: Param, args: tuple[Value, ...], facts: Facts, limit: int | None) -> tuple[Value, ...]:
+        if table_of(param) is None:
+            return param.options(facts)
+        return tuple(evaluate(target_search(self, param, args, limit), view_of(facts)))
 
     def _bound(self, binding: Mapping[str, Value]) -> Rules:
         rules = self._rules
@@ -129,11 +163,14 @@ class Action:
             effects=merged([effect.bind(binding) for effect in rules.effects]),
             during=tuple([condition.bind(binding) for condition in rules.during]),
             claims=tuple([claim.bind(binding) for claim in rules.claims]),
+            lasting=rules.lasting and tuple([claim.bind(binding) for claim in rules.lasting]),
             verify=rules.verify and tuple([condition.bind(binding) for condition in rules.verify]),
         )
 
     def _check(self) -> None:
-        if not callable(self.cost):
+        if isinstance(self.cost, Term) and (loose := loose_columns(self.cost._formula)):
+            raise loose_column(loose[0])
+        if not callable(self.cost) and not isinstance(self.cost, Term):
             self.cost_in(Facts({}))
         limit = self._rules.time_limit
         if limit is not None and (type(limit) is not int or limit < 1):
@@ -143,8 +180,13 @@ class Action:
             raise DefinitionError("params= takes Param objects, each with a name of its own")
         try:
             self._bound(named)
+            bound(getattr(self.cost, "_formula", ()), named)
         except KeyError as missing:
             raise DefinitionError(f"it uses the parameter {missing}; list it in params=[...]") from None
+        for at, param in enumerate(self.params):
+            for other in params_in(search_of(param)) if table_of(param) else ():
+                if other.name not in list(named)[:at]:
+                    raise DefinitionError(f"the target {param} depends on {other}, so list that before it in params=")
         written = [label(effect.fact, effect.key) for effect in self._rules.effects]
         if twice := next((name for name in written if written.count(name) > 1), None):
             raise DefinitionError(f"it has two effects on {twice}; keep one")
@@ -154,11 +196,27 @@ class Action:
         return [
             *declared_in(rules.requires + (rules.verify or ())),
             *(found for effect in rules.effects for found in effect.declarations()),
-            *(param.among.declaration for param in self.params if isinstance(param.among, Operand)),
+            *declarations_in(self.cost, *(param.among for param in self.params)),
         ]
 
     def __repr__(self) -> str:
         return f"Action({self.name!r})"
+
+
+def target_search(action: Action, param: Param, earlier: tuple[Value, ...], limit: int | None) -> Formula:
+    """The "find" formula for the things that a target could be, given the arguments before it."""
+    *search, own_limit, need = search_of(param)
+    for claim in action.claims:
+        if (claimed := thing_claimed(claim)) is not None and claimed[0] is param:
+            need = claimed[1]
+    formula = (*search, own_limit if limit is None else min(limit, own_limit or limit), need)
+    return bound(formula, {p.name: arg for p, arg in zip(action.params, earlier, strict=False)}) if earlier else formula
+
+
+def _only_expected(effect: Effect) -> Effect:
+    expected = replace(effect, expected=True)
+    vars(expected).update(vars(effect))
+    return expected
 
 
 def _as_effects(effects: Iterable[Effect] | Effect) -> tuple[Effect, ...]:
@@ -167,6 +225,18 @@ def _as_effects(effects: Iterable[Effect] | Effect) -> tuple[Effect, ...]:
         if not isinstance(effect, Effect):
             raise DefinitionError(f"`{effect}` is not an effect; write fact.set(value) or fact.add(amount)")
     return listed
+
+
+def split_goal(goal: Iterable[ConditionLike | Action]) -> tuple[tuple[Condition, ...], tuple[Action, ...]]:
+    """Its conditions, or the actions that it wants done. A planner gets those as its tasks."""
+    listed = list(goal) if isinstance(goal, Iterable) and not isinstance(goal, str) else [goal]
+    jobs = tuple(item for item in listed if isinstance(item, Action))
+    conditions = as_conditions([item for item in listed if not isinstance(item, Action)])
+    if jobs and conditions:
+        raise DefinitionError(
+            f"a goal is conditions or actions; make `{conditions[0]}` a requirement of {jobs[0].name}"
+        )
+    return conditions, jobs
 
 
 def action_table(actions: Iterable[Action]) -> dict[str, Action]:

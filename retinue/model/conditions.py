@@ -1,24 +1,15 @@
 """Conditions as data: comparisons, their combinations, and the named callable as an escape hatch."""
 
-import operator
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, overload
 
+from retinue.model.binding import Binding, bound
 from retinue.model.declarations import Declaration
 from retinue.model.errors import DefinitionError
-from retinue.model.operands import Declaring, Operand
-from retinue.model.params import Binding, bound
+from retinue.model.formulas import COMPARISONS, Formula, evaluate, is_data, loose_column, loose_columns, parts_of, words
+from retinue.model.operands import Computed, Declaring, Operand
 from retinue.model.values import Value, call_label, label
 from retinue.model.view import Facts, OfFacts, View
-
-_OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
 
 
 def compare(actual: Value, op: str, wanted: Value, keyed: bool) -> bool:
@@ -27,9 +18,7 @@ def compare(actual: Value, op: str, wanted: Value, keyed: bool) -> bool:
         return bool(actual) is wanted
     if actual is None and keyed and isinstance(wanted, int | float):
         actual = 0  # an absent key of a stock or a set of flags
-    if (actual is None or wanted is None) and op not in ("==", "!="):
-        return False
-    return bool(_OPERATORS[op](actual, wanted))
+    return bool(COMPARISONS[op](actual, wanted))
 
 
 def refuse_bool(thing: object) -> NoReturn:
@@ -105,6 +94,21 @@ class Compare(Condition, frozen=True, tag="compare"):
         return f"{name} == {self.wanted}" if self.op == "==" else f"{name} {self.wanted}"
 
 
+class Relation(Condition, frozen=True, tag="relation"):
+    """A condition with arithmetic, or a search of a table, in it."""
+
+    formula: Value
+
+    def holds(self, facts: View) -> bool:  # type: ignore[override]
+        return bool(evaluate(self.formula, facts))
+
+    def bind(self, binding: Binding) -> "Relation":
+        return Relation(bound(self.formula, binding))
+
+    def __str__(self) -> str:
+        return words(self.formula)
+
+
 class _Group(Condition, frozen=True):
     parts: "tuple[StoredCondition, ...]"
 
@@ -177,10 +181,10 @@ class Check(Condition, frozen=True):
         return call_label(self.name, self.args)
 
 
-StoredCondition: TypeAlias = Compare | AnyOf | AllOf | Not
+StoredCondition: TypeAlias = Compare | Relation | AnyOf | AllOf | Not
 """What a journal can hold. A `Check` is code, so it stays in the machine and its actions."""
 
-ConditionLike: TypeAlias = Condition | Operand
+ConditionLike: TypeAlias = Condition | Operand | Computed
 """A condition, or a fact, which stands for its own truth."""
 
 
@@ -189,13 +193,17 @@ def as_condition(thing: object) -> Condition:
         return thing
     if isinstance(thing, Operand):
         return Compare(thing.name, thing.key, "is", True).declaring(thing)
+    if isinstance(thing, Computed):
+        formula = thing._formula
+        is_things = formula[0] == "find" and formula[2] in ("one", "all")  # an id may be 0
+        return Relation((*formula[:2], "any", *formula[3:]) if is_things else formula).declaring(thing)
     hint = 'Give a function a name: Check("name", function)' if callable(thing) else "Write one from a Fact: hp < 30"
     raise DefinitionError(f"{thing!r} is not a condition. {hint}")
 
 
 def as_conditions(things: "Iterable[ConditionLike] | ConditionLike") -> tuple[Condition, ...]:
     """A flat tuple of conditions that must all hold."""
-    if isinstance(things, str) or not isinstance(things, Iterable):
+    if isinstance(things, str | Computed) or not isinstance(things, Iterable):
         return as_conditions([things])
     flat: list[Condition] = []
     for condition in map(as_condition, things):
@@ -204,7 +212,41 @@ def as_conditions(things: "Iterable[ConditionLike] | ConditionLike") -> tuple[Co
 
 
 def declared_in(conditions: Iterable[Condition]) -> list[Declaration]:
-    return [found for condition in conditions for leaf in condition.leaves() for found in leaf.declarations()]
+    leaves = [leaf for condition in conditions for leaf in condition.leaves()]
+    for leaf in leaves:
+        if isinstance(leaf, Relation) and (loose := loose_columns(leaf.formula)):
+            raise loose_column(loose[0])
+    return [found for leaf in leaves for found in leaf.declarations()]
+
+
+def formula_of(condition: Condition) -> Formula:
+    match condition:
+        case Relation():
+            return condition.formula
+        case Compare(op="is"):
+            fact = ("fact", condition.fact, condition.key)
+            return ("not", ("not", fact)) if condition.value else ("not", fact)
+        case Compare():
+            sides = [("fact", condition.fact, condition.key), ("const", condition.value)]
+            if condition.other is not None:
+                sides[1] = ("fact", condition.other, condition.other_key)
+            if condition.key is not None and isinstance(condition.value, int | float):
+                sides[0] = ("or 0", sides[0])
+            return (condition.op, *sides)
+        case Check():
+            return ("call", condition.name, condition.test, *(("const", arg) for arg in condition.args))
+        case Not():
+            return ("not", formula_of(condition.part))
+    assert isinstance(condition, _Group)
+    return ("or" if isinstance(condition, AnyOf) else "and", *map(formula_of, condition.parts))
+
+
+def is_storable(condition: Condition) -> bool:
+    """Whether it needs none of the user's code."""
+    return all(
+        isinstance(leaf, Compare) or (isinstance(leaf, Relation) and is_data(leaf.formula))
+        for leaf in condition.leaves()
+    )
 
 
 def first_unmet(conditions: Iterable[Condition], facts: Facts) -> Condition | None:
@@ -220,8 +262,24 @@ def in_words(conditions: Iterable[Condition]) -> str:
 
 def shortfall(condition: Condition, facts: View) -> str:
     """A condition beside the values that it met: "ammo > 0, but ammo is 0"."""
+    if isinstance(condition, Relation):
+        return f"{condition}, but {_values_in(condition.formula, facts) or 'it does not hold'}"
     probe = facts.apart()
     condition.holds(probe)
     refs = [(ref, None) if isinstance(ref, str) else ref for ref in probe.seen]
     actual = " and ".join(f"{label(*ref)} is {facts.read(*ref)!r}" for ref in refs[:4])
     return f"{condition}, but {actual or 'it does not hold'}"
+
+
+def _values_in(formula: Formula, facts: View) -> str:
+    if formula[0] == "find":
+        counts = [
+            evaluate((*formula[:2], "count", *formula[3:7], None, need), facts.apart()) for need in (None, formula[8])
+        ]
+        return (
+            f"there are {counts[0]}, all claimed" if counts[0] and not counts[1] else f"there are {counts[1] or 'none'}"
+        )
+    if formula[0] == "not":
+        return _values_in(formula[1], facts)
+    sides = [part for part in parts_of(formula) if part[0] != "const"] if formula[0] in COMPARISONS else [formula]
+    return " and ".join(f"{words(side)} is {evaluate(side, facts.apart())!r}" for side in sides)

@@ -1,13 +1,16 @@
 """What is fixed about a fact: its default, its type and who writes it."""
 
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
 from retinue.model.errors import DefinitionError, UnknownFact, UsageError, suggest
-from retinue.model.values import Keyed, Value, freeze
+from retinue.model.layout import Layout
+from retinue.model.values import Keyed, Value, freeze, is_point
 
 Sharing = Literal["world", "squad"]
+KnownBy = Literal["world", "squad", "npc"]
 
 _KINDS = {
     bool: "True or False",
@@ -20,6 +23,38 @@ _KINDS = {
 
 
 @dataclass(frozen=True, slots=True)
+class TableRules:
+    """What `Things(...)` fixed about a table."""
+
+    name: str
+    layout: Layout
+    fields: "tuple[Declaration, ...]" = ()
+    distance: Callable[..., float | None] | None = None
+    shortcuts: bool = False
+    grain: float | None = None
+
+    @property
+    def dimensions(self) -> int:
+        """Of a position: 2 or 3, or 0 if there is none."""
+        layout = self.layout
+        return 0 if layout.position is None else len(layout.defaults[layout.fields.index(layout.position)])
+
+    @property
+    def least_per_unit(self) -> float:
+        """The least that `distance` can give for each unit of a straight line: a diagonal step may count as one."""
+        return 0 if self.shortcuts else 0.999_999 / math.sqrt(self.dimensions)
+
+    def accept(self, field: str, value: object) -> Value:
+        """A field's value in its stored form, or a `UsageError` that says why it cannot be."""
+        if field not in self.layout.fields:
+            raise UsageError(f"{self.name} have no field {field!r}. {suggest(field, self.layout.fields)}")
+        stored = self.fields[self.layout.fields.index(field)].accept(value)
+        if field == self.layout.position and not is_point(stored, self.dimensions):
+            raise UsageError(f"{self.name}.{field} is a position of {self.dimensions} finite numbers, not {value!r}")
+        return stored
+
+
+@dataclass(frozen=True, slots=True)
 class Declaration:
     """What `Fact(...)` fixed about a fact: its default, in stored form, and its options."""
 
@@ -29,11 +64,12 @@ class Declaration:
     grain: float | None = None
     choices: tuple[Value, ...] | None = None
     typed: bool = True
-    shared: Sharing | None = None
+    shared: KnownBy | None = None
     places: int = 0
     """Above 0 for the fact behind a `Resource`."""
     written_as: object = field(default=None, compare=False)
     """The default before it was frozen, so that an HTN domain gets back the list or set that it expects."""
+    table: TableRules | None = None
     _free_types: frozenset[type] = field(init=False, compare=False, repr=False)
     """It can hold any stored value of these types."""
 
@@ -50,6 +86,9 @@ class Declaration:
         """`value` in its stored form, or a `UsageError` that says why this fact cannot hold it."""
         if (type(value) is bool or (type(value) is str and value.isascii())) and type(value) in self._free_types:
             return value
+        if self.table is not None and key is not None:
+            field = key[1][1:]
+            return self.table.accept(field, value) if field in self.table.layout.fields else freeze(value)
         try:
             frozen = freeze(value)
         except UsageError as error:

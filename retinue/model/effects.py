@@ -5,16 +5,17 @@ from typing import Literal, TypeVar
 
 from msgspec.structs import replace
 
+from retinue.model.binding import Binding, bound
+from retinue.model.formulas import evaluate, refs_in, words
 from retinue.model.operands import Declaring
-from retinue.model.params import Binding, bound
-from retinue.model.values import Value, label
+from retinue.model.values import Ref, Value, label, ref_of
 from retinue.model.view import Facts, View, store
 
 _Facts = TypeVar("_Facts", bound=Facts)
 
 
 class Effect(Declaring, frozen=True):
-    """Assigns or adds a constant or, when `other` names one, the value of another fact."""
+    """Assigns or adds a constant, the value of the fact that `other` names, or that of a formula."""
 
     fact: str
     key: Value
@@ -22,17 +23,39 @@ class Effect(Declaring, frozen=True):
     value: Value
     other: str | None = None
     other_key: Value = None
+    formula: Value = None
+    expected: bool = False
+    """It only guides the search: it is neither checked nor written."""
+
+    @property
+    def has_fixed_operand(self) -> bool:
+        """Whether it assigns or adds a constant."""
+        return self.other is None and self.formula is None
+
+    @property
+    def reads(self) -> list[Ref]:
+        """The facts from which its operand comes."""
+        return (
+            refs_in(self.formula)
+            if self.formula
+            else []
+            if self.other is None
+            else [ref_of(self.other, self.other_key)]
+        )
 
     @property
     def is_constant(self) -> bool:
         """Whether its result is the same whatever the facts."""
-        return self.op == "=" and self.other is None
+        return self.op == "=" and self.other is None and self.formula is None
 
     def operand(self, facts: View) -> Value:
         """The value that is assigned or added."""
-        if self.other is None:
+        if self.formula is not None:
+            value = evaluate(self.formula, facts)
+        elif self.other is None:
             return self.value
-        value = facts.read(self.other, self.other_key)
+        else:
+            value = facts.read(self.other, self.other_key)
         return 0 if value is None and self.op == "+=" else value
 
     def result(self, facts: View) -> Value:
@@ -42,12 +65,12 @@ class Effect(Declaring, frozen=True):
 
     def bind(self, binding: Binding) -> "Effect":
         """The same effect with each parameter replaced by its argument, given by name."""
-        key, value, other_key = bound((self.key, self.value, self.other_key), binding)
-        return Effect(self.fact, key, self.op, value, self.other, other_key)
+        key, value, other_key, formula = bound((self.key, self.value, self.other_key, self.formula), binding)
+        return Effect(self.fact, key, self.op, value, self.other, other_key, formula, self.expected)
 
     def __str__(self) -> str:
         operand = repr(self.value) if self.other is None else label(self.other, self.other_key)
-        return f"{label(self.fact, self.key)} {self.op} {operand}"
+        return f"{label(self.fact, self.key)} {self.op} {words(self.formula) if self.formula else operand}"
 
 
 def merged(effects: Iterable[Effect]) -> tuple[Effect, ...]:
@@ -56,7 +79,7 @@ def merged(effects: Iterable[Effect]) -> tuple[Effect, ...]:
     for effect in effects:
         place = effect.fact, effect.key
         earlier = by_place.get(place)
-        if earlier and earlier.op == effect.op == "+=" and earlier.other is effect.other is None:
+        if earlier and earlier.op == effect.op == "+=" and earlier.has_fixed_operand and effect.has_fixed_operand:
             effect = replace(effect, value=earlier.value + effect.value)
         by_place[place] = effect
     return tuple(by_place.values())

@@ -5,18 +5,20 @@ from copy import copy, deepcopy
 from enum import Enum
 from typing import Any, Generic, Literal, Never, TypeAlias, TypedDict, TypeVar, Unpack, overload
 
+from retinue.model.binding import Placeholder, freeze_template, has_param
 from retinue.model.conditions import Compare, Condition, ConditionLike, as_condition, refuse_bool
 from retinue.model.declarations import Declaration, Sharing
 from retinue.model.effects import Effect
 from retinue.model.errors import DefinitionError, UsageError
-from retinue.model.operands import Held, Operand
-from retinue.model.params import Param, freeze_template, has_param
+from retinue.model.formulas import loose_column, loose_columns
+from retinue.model.operands import Computed, Held, Operand, declarations_in
+from retinue.model.terms import Arithmetic, Term, operand_formula, relation
 from retinue.model.values import Value, freeze
 
 _T = TypeVar("_T")
 _Scalar = TypeVar("_Scalar", bool, int, float, str)
-_Like: TypeAlias = "_T | Fact[_T] | Param | Enum"
-_Number: TypeAlias = "float | Fact[float | None] | Param | Enum"
+_Like: TypeAlias = "_T | Fact[_T] | Placeholder | Term | Enum"
+_Number: TypeAlias = "float | Fact[float | None] | Placeholder | Term | Enum"
 _Items: TypeAlias = tuple[_T, ...] | list[_T] | Set[_T]
 """What is stored as a tuple."""
 
@@ -31,7 +33,7 @@ class _Options(TypedDict, Generic[_T], total=False):
     shared: Sharing | None
 
 
-class Fact(Operand[Held]):
+class Fact(Operand[Held], Arithmetic):
     """Something that an NPC knows. The default fixes its type; None allows any, and a dict makes it keyed.
 
     owned: the NPC's own memory, written by its steps and hooks. Otherwise the game senses it.
@@ -129,7 +131,7 @@ class Fact(Operand[Held]):
         """One entry of a keyed fact. `key` may be a parameter."""
         if not self.declaration.keyed or self.key is not None:
             raise DefinitionError(f"{self} has no keys; a keyed fact has a dict as its default")
-        if key is None or isinstance(key, Operand):
+        if key is None or isinstance(key, Operand | Computed):
             raise DefinitionError(f"a key of {self} is a value or a Param, not {key!r}")
         entry: Fact = copy(self)
         entry.key = freeze_template(key)
@@ -142,19 +144,25 @@ class Fact(Operand[Held]):
     @overload
     def set(self, value: "_Like[Held]") -> Effect: ...
     def set(self, value: object) -> Effect:
-        """The effect of becoming `value`, which may be another fact or a parameter."""
+        """The effect of becoming `value`, which may be another fact, a term or a parameter."""
         return self._effect("=", value)
 
     def add(self: "Fact[float | None]", amount: _Number) -> Effect:
-        """The effect of growing by `amount`, which may be negative, another fact or a parameter."""
+        """The effect of growing by `amount`, which may be negative, another fact, a term or a parameter."""
         if isinstance(amount, bool | str | tuple | None):
             raise DefinitionError(f"{self}.add() takes a number, not {amount!r}")
         return self._effect("+=", amount)
 
     def _effect(self, op: Literal["=", "+="], value: object) -> Effect:
+        if isinstance(value, Computed):
+            if loose := loose_columns(formula := operand_formula(value)):
+                raise loose_column(loose[0])
+            return Effect(self.name, self.key, op, None, formula=formula).declaring(self, value)
         return Effect(self.name, self.key, op, *self._operand(value, op == "=")).declaring(self, value)
 
     def _compare(self, op: str, value: object) -> Condition:
+        if isinstance(value, Computed):
+            return relation(op, self, value)
         operand = self._operand(value, op in ("==", "!="))
         return Compare(self.name, self.key, op, *operand).declaring(self, value)
 
@@ -223,12 +231,12 @@ class Fact(Operand[Held]):
     __hash__ = object.__hash__
 
 
-def declarations_of(facts: Iterable[Fact] | Mapping[str, Declaration]) -> list[Declaration]:
+def declarations_of(facts: Iterable[Fact | Computed] | Mapping[str, Declaration]) -> list[Declaration]:
     """The declarations behind a user's list of facts."""
     if isinstance(facts, Mapping):
         return list(facts.values())
     listed = list(facts)
     for fact in listed:
-        if not isinstance(fact, Fact):
-            raise DefinitionError(f"facts= takes Fact objects, not {fact!r}")
-    return [fact.declaration for fact in listed]
+        if not isinstance(fact, Fact | Computed):
+            raise DefinitionError(f"facts= takes Fact and Things objects, not {fact!r}")
+    return list(declarations_in(*listed))

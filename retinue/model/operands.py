@@ -27,6 +27,25 @@ class Operand(Generic[Held]):
         return label(self.name, self.key)
 
 
+class Computed:
+    """Something that is worked out from the facts: arithmetic, or a search of a table."""
+
+    __slots__ = ()
+    _formula: Any
+    _declarations: tuple[Declaration, ...]
+
+    def _read(self, facts: Any) -> Value:
+        """What `facts[self]` gives."""
+        raise NotImplementedError
+
+
+def declarations_in(*operands: object) -> tuple[Declaration, ...]:
+    return (
+        *(operand.declaration for operand in operands if isinstance(operand, Operand)),
+        *(found for operand in operands if isinstance(operand, Computed) for found in operand._declarations),
+    )
+
+
 class Declaring(Struct, frozen=True, dict=True, array_like=True, omit_defaults=True):
     """Data that remembers the facts it was written with. They are no field, so they are not compared or stored."""
 
@@ -36,7 +55,7 @@ class Declaring(Struct, frozen=True, dict=True, array_like=True, omit_defaults=T
 
     def declaring(self, *operands: object) -> Self:
         """Remember the facts among `operands`, and return itself."""
-        self.__dict__["declarations_"] = [o.declaration for o in operands if isinstance(o, Operand)]
+        self.__dict__["declarations_"] = declarations_in(*operands)
         if statics := [operand for operand in operands if isinstance(operand, Static)]:
             self.__dict__["statics_"] = statics  # so that a machine holds the data that it names
         return self

@@ -1,32 +1,54 @@
-"""Parameters of actions, and their replacement by arguments."""
+"""`Param`: a parameter of an action."""
 
 from collections.abc import Iterable, Mapping
-from typing import TypeAlias
+from typing import Any
 
+from retinue.model.binding import Placeholder
+from retinue.model.conditions import Condition, Relation
+from retinue.model.declarations import Declaration
 from retinue.model.errors import DefinitionError
+from retinue.model.formulas import Formula, about, evaluate
 from retinue.model.operands import Operand
+from retinue.model.terms import Arithmetic
+from retinue.model.things import Fields, Matches, field_fact
 from retinue.model.values import Static, Value, freeze
-from retinue.model.view import Facts
-
-Binding: TypeAlias = Mapping[str, Value]
+from retinue.model.view import Facts, view_of
 
 
-class Param:
-    """A parameter of an action. It ranges over a fixed list, or over a fact's current items or keys."""
+class Param(Placeholder, Arithmetic):
+    """A parameter of an action. It ranges over a fixed list, a fact's current items or keys, or things.
 
-    __slots__ = ("_statics", "among", "name")
+    One that ranges over things is a *target*. Its argument is a thing's id, and `log.at` or `log["at"]` is a field.
 
-    def __init__(self, name: str, among: Operand | Iterable[object]) -> None:
-        if isinstance(among, str) or not isinstance(among, Operand | Iterable):
-            raise DefinitionError(f"Param({name!r}) ranges over a Fact or a list of values, not {among!r}")
+    nearest: the position from which the nearest things are tried first.
+    best: or a score, as in `Matches.best`, by which the highest are.
+    """
+
+    __slots__ = ("_statics", "among")
+    __iter__ = None
+
+    def __init__(
+        self, name: str, among: Operand | Matches | Iterable[object], *, nearest: object = None, best: object = None
+    ) -> None:
         self.name = name
-        among = among if isinstance(among, Operand | set) else list(among)
-        # So that a machine holds the registered data that it names.
-        self._statics = () if isinstance(among, Operand) else [item for item in among if isinstance(item, Static)]
-        self.among: Operand | tuple[Value, ...] = among if isinstance(among, Operand) else freeze(among)
+        self._statics: list[Static] = []  # so that a machine holds the registered data that it names
+        self.among: Operand | Matches | tuple[Value, ...]
+        if isinstance(among, Matches) and (nearest is None or best is None):
+            self.among = among._from(nearest) if nearest is not None else among if best is None else among._by(best)
+        elif nearest is not None or best is not None:
+            raise DefinitionError(f"Param({name!r}) takes nearest= or best=, not both, and only among things")
+        elif isinstance(among, Operand):
+            self.among = among
+        elif isinstance(among, Iterable) and not isinstance(among, str):
+            listed = among if isinstance(among, set) else list(among)
+            self._statics, self.among = [item for item in listed if isinstance(item, Static)], freeze(listed)
+        else:
+            raise DefinitionError(f"Param({name!r}) ranges over a Fact, things or a list of values, not {among!r}")
 
     def options(self, facts: Facts) -> tuple[Value, ...]:
-        """The values that it ranges over, on these facts."""
+        """The values that it ranges over, on these facts. Things come best first."""
+        if isinstance(self.among, Matches):
+            return tuple(evaluate(self.among._formula, view_of(facts)))
         if not isinstance(self.among, Operand):
             return self.among
         known = facts[self.among]
@@ -34,27 +56,34 @@ class Param:
             raise DefinitionError(f"Param({self.name!r}) needs a tuple or a keyed fact, but {self.among} is {known!r}")
         return tuple(known or ())
 
-    def __repr__(self) -> str:
-        return f"<{self.name}>"
+    def __getitem__(self, field: str) -> Any:
+        """A field of the target, as a fact."""
+        if (table := table_of(self)) is None:
+            raise DefinitionError(f"{self} has no field {field!r}, as it does not range over things")
+        return getattr(Fields(table, self), field)
+
+    def __getattr__(self, field: str) -> Any:
+        if field.startswith("_") or field in ("name", "among") or table_of(self) is None:
+            raise AttributeError(f"a Param has no {field!r}, unless it ranges over things that have that field")
+        return self[field]
 
 
-def bound(value: Value, binding: Binding) -> Value:
-    """`value` with each parameter in it replaced."""
-    if type(value) is Param:
-        return binding[value.name]
-    if type(value) is tuple:
-        return tuple([bound(item, binding) for item in value])
-    return value
+def table_of(param: Param) -> Declaration | None:
+    """None unless it is a target."""
+    return param.among._table if isinstance(param.among, Matches) else None
 
 
-def freeze_template(value: object) -> Value:
-    """Like `freeze`, but parameters stay."""
-    if isinstance(value, Param):
-        return value
-    if isinstance(value, tuple | list):
-        return tuple(freeze_template(item) for item in value)
-    return freeze(value)
+def search_of(param: Param) -> Formula:
+    """The "find" formula of a target. It may hold the action's earlier parameters."""
+    assert isinstance(param.among, Matches)
+    return param.among._formula
 
 
-def has_param(value: Value) -> bool:
-    return type(value) is Param or (type(value) is tuple and any(map(has_param, value)))
+def membership(param: Param) -> list[Condition]:
+    """What must hold of a target when its step starts: it is there, and it still matches."""
+    if not isinstance(among := param.among, Matches):
+        return []
+    filters = (among._without_radius() if among._radius and among._limit is None else among)._where
+    conditions = [field_fact(among._table, param, "id") != None]  # noqa: E711
+    conditions += [Relation(about(part, among._table.name, param)).declaring(among) for part in filters]
+    return conditions + [field_fact(among._table, param, "free") == True] * (among._need is not None)  # noqa: E712

@@ -9,12 +9,15 @@ from collections.abc import Iterable, Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
-from retinue.model.conditions import Compare, Condition, compare
+from retinue.model.conditions import Compare, Condition, Relation, compare, is_storable
 from retinue.model.declarations import Declaration
+from retinue.model.errors import UsageError
+from retinue.model.formulas import evaluate, refs_in, straight_line, words
 from retinue.model.values import Keyed, Ref, Value, freeze, label, split_ref
 from retinue.model.view import View
 
-BY_VALUE = ""
+BY_VALUE, HOLDS, NEAR, HAS = "", "holds", "near", "has"
+"""Beside comparisons: the operand is a grain, a formula, a position with a tolerance, or an item of the fact."""
 
 
 class Read(Struct, frozen=True, array_like=True, gc=False):
@@ -23,19 +26,25 @@ class Read(Struct, frozen=True, array_like=True, gc=False):
     fact: str
     key: Value
     op: str
-    """A comparison, or `BY_VALUE`."""
+    """A comparison, or one of the kinds above."""
     operand: Value
     """What the fact was compared with, or its grain."""
     version: Value
 
     def version_in(self, facts: View) -> Value:
         """The version that it has in these facts."""
-        value = facts.read(self.fact, self.key)
-        if self.op == BY_VALUE:
-            return value if self.operand is None else _coarse(value, self.operand)
         try:
+            if self.op == HOLDS:
+                return bool(evaluate(self.operand, facts))
+            value = facts.read(self.fact, self.key)
+            if self.op == BY_VALUE:
+                return value if self.operand is None else _coarse(value, self.operand)
+            if self.op == NEAR:
+                return straight_line(value, self.operand[0]) <= self.operand[1]
+            if self.op == HAS:
+                return self.operand in (value or ())
             return compare(value, self.op, self.operand, self.key is not None)
-        except TypeError:  # an untyped fact now holds something that cannot be ordered
+        except (TypeError, ArithmeticError, UsageError):  # an untyped fact has changed its kind, or a patch a table
             return None
 
     def moved(self, facts: View) -> bool:
@@ -46,14 +55,14 @@ class Read(Struct, frozen=True, array_like=True, gc=False):
 
     def fits(self, facts: View) -> bool:
         """False when a patch has removed the fact, or its keys."""
-        return self.fact in facts.untracked and (self.key is None or isinstance(facts.untracked[self.fact], dict))
+        return self.fact in facts.untracked and (self.key is None or hasattr(facts.untracked[self.fact], "get"))
 
     def renewed(self, facts: View) -> "Read":
         """The same read, at the version that it has in these facts."""
         return replace(self, version=self.version_in(facts))
 
     def __str__(self) -> str:
-        return label(self.fact, self.key)
+        return words(self.operand, nested=True) if self.op == HOLDS else label(self.fact, self.key)
 
 
 def _coarse(value: Value, grain: float) -> Value:
@@ -74,17 +83,25 @@ def reads_by_value(refs: Iterable[Ref], facts: View, declared: Mapping[str, Decl
 
 
 def reads_of(conditions: Iterable[Condition], facts: View, declared: Mapping[str, Declaration]) -> list[Read]:
-    """A comparison with a constant is read by its truth; anything else by the values that it looks at."""
+    """A comparison with a constant, or of arithmetic, is read by its truth; anything else by value."""
     reads = []
     opaque = facts.apart()
     for condition in conditions:
         leaves = list(condition.leaves())
-        plain = [leaf for leaf in leaves if isinstance(leaf, Compare) and leaf.other is None]
+        plain = [read for read in map(_by_truth, leaves) if read is not None]
         if len(plain) == len(leaves):
-            reads += [Read(c.fact, c.key, c.op, c.value, None).renewed(facts) for c in plain]
+            reads += [read.renewed(facts) for read in plain]
         else:
             condition.holds(opaque)
     return reads + reads_by_value(opaque.seen, facts, declared)
+
+
+def _by_truth(leaf: Condition) -> Read | None:
+    if isinstance(leaf, Compare) and leaf.other is None:
+        return Read(leaf.fact, leaf.key, leaf.op, leaf.value, None)
+    if isinstance(leaf, Relation) and is_storable(leaf) and (refs := refs_in(leaf.formula)):
+        return Read(split_ref(refs[0])[0], None, HOLDS, leaf.formula, None)
+    return None
 
 
 def renew(reads: Iterable[Read], facts: View) -> tuple[Read, ...]:

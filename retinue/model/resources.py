@@ -1,6 +1,6 @@
 """`Resource`: something shared that a step can claim."""
 
-from retinue.model.conditions import Compare, Condition
+from retinue.model.conditions import Condition
 from retinue.model.declarations import Declaration, Sharing
 from retinue.model.errors import DefinitionError
 from retinue.model.facts import Fact
@@ -30,10 +30,3 @@ class Resource:
     def free(self) -> Condition:
         """The condition that the resource itself, with no key, has a place for this NPC."""
         return self[self.name]
-
-
-def as_claim(thing: object) -> Compare:
-    claim = thing.free if isinstance(thing, Resource) else thing
-    if not isinstance(claim, Compare) or not any(found.places for found in claim.declarations()) or claim.value:
-        raise DefinitionError(f"claims= takes a Resource, or resource[key], not `{thing}`")
-    return claim

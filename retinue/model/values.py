@@ -56,6 +56,13 @@ class Static(str):
         return self
 
 
+class HasId:
+    """A thing, which is stored as its id."""
+
+    __slots__ = ()
+    id: Value
+
+
 Ref: TypeAlias = str | tuple[str, Value]
 """Names a fact, or one key of a keyed fact."""
 
@@ -89,6 +96,8 @@ def _freeze_other(value: object, depth: int) -> Value:
         return Keyed({freeze(key, depth): freeze(item, depth) for key, item in value.items()})
     if isinstance(value, Set):
         return tuple(sorted((freeze(item, depth) for item in value), key=repr))
+    if isinstance(value, HasId):
+        return value.id
     if isinstance(value, Enum):
         return freeze(value.value, depth)
     if isinstance(value, str):
@@ -113,7 +122,18 @@ def split_ref(ref: Ref) -> tuple[str, Value]:
     return (ref, None) if isinstance(ref, str) else ref
 
 
+def is_point(value: Value, dimensions: int) -> bool:
+    if type(value) is not tuple or len(value) != dimensions:
+        return False
+    return all((type(part) is int or type(part) is float) and abs(part) < 1e150 for part in value)
+
+
 def label(fact: str, key: Value = None) -> str:
+    if type(key) is tuple and len(key) > 1:
+        if type(key[1]) is str and key[1].startswith("."):  # a field of a thing
+            return f"{fact}[{key[0]!r}]{key[1]}"
+        if key[0] in ("#ids", "#count"):  # a search of a table
+            return fact
     return fact if key is None else f"{fact}[{key!r}]"
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol, overload
 
 from retinue.model.declarations import unknown_fact
 from retinue.model.errors import UsageError
-from retinue.model.operands import Held, Operand
+from retinue.model.operands import Computed, Held, Operand
 from retinue.model.values import STATIC_NAME, Keyed, Ref, Value
 
 _NO_STATICS: Mapping[str, Value] = MappingProxyType({})
@@ -39,8 +39,8 @@ class Facts(Mapping[str, Value], metaclass=_BuildsView):
         @overload
         def __getitem__(self, fact: Operand[Held]) -> Held: ...
         @overload
-        def __getitem__(self, fact: str) -> Value: ...
-        def __getitem__(self, fact: str | Operand) -> Value: ...
+        def __getitem__(self, fact: str | Computed) -> Value: ...
+        def __getitem__(self, fact: str | Operand | Computed) -> Value: ...
 
         def __iter__(self) -> Iterator[str]: ...
 
@@ -74,8 +74,13 @@ class View(Facts, metaclass=_BuildsItself):
         self.seen[name, key] = None
         return value.get(key)
 
-    def __getitem__(self, fact: str | Operand) -> Value:
-        value = self.read(fact) if isinstance(fact, str) else self.read(fact.name, fact.key)
+    def __getitem__(self, fact: str | Operand | Computed) -> Value:
+        if isinstance(fact, str):
+            value = self.read(fact)
+        elif isinstance(fact, Computed):
+            return fact._read(self)
+        else:
+            value = self.read(fact.name, fact.key)
         return self.resolve(value) if type(value) is str else value
 
     def resolve(self, text: str) -> Value:
@@ -113,4 +118,8 @@ def view_of(facts: Facts) -> View:
 
 def store(values: dict[str, Value], name: str, key: Value, value: Value) -> None:
     """Write one fact. A keyed fact's dict is replaced, never changed, so snapshots can share it."""
-    values[name] = value if key is None else Keyed({**values[name], key: value})
+    if key is None:
+        values[name] = value
+    else:
+        old = values[name]
+        values[name] = Keyed({**old, key: value}) if isinstance(old, Mapping) else old.with_entry(key, value)

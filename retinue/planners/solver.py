@@ -13,11 +13,13 @@ from retinue.model.actions import Action
 from retinue.model.conditions import Condition
 from retinue.model.declarations import Declaration
 from retinue.model.errors import DefinitionError, RetinueError, UsageError, suggest
-from retinue.model.operands import Operand
+from retinue.model.formulas import evaluate
+from retinue.model.operands import Computed, Operand
 from retinue.model.reads import Read, distinct, reads_by_value, reads_of, renew
 from retinue.model.steps import Call, Step
+from retinue.model.terms import operand_formula
 from retinue.model.text import printable, traceback_of
-from retinue.model.values import Ref, Value, freeze
+from retinue.model.values import Ref, Value, freeze, split_ref
 from retinue.model.view import View, view_of
 from retinue.planners.protocol import Planner, Query
 from retinue.planners.rehearsal import find_flaw
@@ -156,7 +158,9 @@ class _Solving:
 
     def answer(self) -> Answer:
         candidate = replace(self._candidate, reads=distinct(self._reads))
-        return Answer(candidate, tuple(self._facts.seen) if self._shareable else None, self._seconds())
+        used, declared = tuple(self._facts.seen), self._solver.declared
+        is_common = self._shareable and not any(declared[split_ref(ref)[0]].table for ref in used)
+        return Answer(candidate, used if is_common else None, self._seconds())
 
     def crashed(self, error: Exception) -> Answer:
         why = f"{type(self._solver.planner).__name__} raised {error!r}"
@@ -178,4 +182,6 @@ def _as_rows(reasons: Any) -> Value:
 def _with_values(task: Any, facts: View) -> Any:
     if not isinstance(task, tuple):
         return task
-    return tuple(facts.read(part.name, part.key) if isinstance(part, Operand) else part for part in task)
+    return tuple(
+        evaluate(operand_formula(part), facts) if isinstance(part, Operand | Computed) else part for part in task
+    )

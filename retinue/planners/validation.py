@@ -5,12 +5,13 @@ from collections.abc import Container, Iterable, Mapping
 from msgspec.structs import replace
 
 from retinue.model.actions import Action, action_behind
-from retinue.model.conditions import Compare, as_conditions
+from retinue.model.conditions import Compare, Relation, as_conditions, is_storable
 from retinue.model.declarations import Declaration, unknown_fact
 from retinue.model.effects import Effect
 from retinue.model.errors import UsageError
+from retinue.model.formulas import is_data, refs_in
 from retinue.model.steps import Step
-from retinue.model.values import freeze
+from retinue.model.values import freeze, split_ref
 
 MAX_STEPS = 100_000
 
@@ -38,7 +39,7 @@ def storable_step(step: object, declared: Mapping[str, Declaration]) -> Step:
     try:
         requires = as_conditions(step.requires)
         for leaf in (leaf for condition in requires for leaf in condition.leaves()):
-            if not isinstance(leaf, Compare):
+            if not (isinstance(leaf, Compare | Relation) and is_storable(leaf)):
                 raise UsageError(f"the Check {leaf} is code, which a journal cannot hold; put it on an Action")
             _check_names(leaf, declared)
         effects = tuple(storable_effect(effect, declared) for effect in step.effects)
@@ -51,13 +52,20 @@ def storable_effect(effect: object, declared: Mapping[str, Declaration]) -> Effe
     if not isinstance(effect, Effect) or effect.op not in ("=", "+="):
         raise UsageError(f"`{effect}` is not an effect; write fact.set(value) or fact.add(amount)")
     _check_names(effect, declared)
-    if effect.op == "+=" or effect.other is not None:
+    if not effect.is_constant:
         return effect
     return replace(effect, value=declared[effect.fact].accept(effect.value, effect.key))
 
 
-def _check_names(term: Compare | Effect, declared: Mapping[str, Declaration]) -> None:
-    for name in (term.fact, term.other):
+def _check_names(term: Compare | Relation | Effect, declared: Mapping[str, Declaration]) -> None:
+    names: list[str | None] = []
+    if not isinstance(term, Compare) and term.formula is not None:
+        if not is_data(term.formula):
+            raise UsageError(f"`{term}` calls code, which a journal cannot hold; put it on an Action")
+        names += [split_ref(ref)[0] for ref in refs_in(term.formula)]
+    if not isinstance(term, Relation):
+        names += term.fact, term.other
+        freeze((term.key, term.value, term.other_key))
+    for name in names:
         if name is not None and name not in declared:
             raise unknown_fact(name, declared)
-    freeze((term.key, term.value, term.other_key))

@@ -126,8 +126,12 @@ class StepLeaf(_Lean, Behaviour):  # type: ignore[override]
         """An assignment is proved by its value, and an increment by any movement in its direction."""
         proofs, writes, is_constant = [], [], rules is self._rules
         for effect in rules.effects:
-            operand = effect.value if effect.other is None else effect.operand(facts)
-            is_constant &= effect.op == "=" and effect.other is None
+            # Others move a shared counter too, so there the receipt is the proof.
+            if effect.expected or (effect.op == "+=" and declared[effect.fact].shared):
+                continue
+            is_fixed = effect.other is None and effect.formula is None
+            operand = effect.value if is_fixed else effect.operand(facts)
+            is_constant &= effect.op == "=" and is_fixed
             if declared[effect.fact].owned:
                 writes.append(Effect(effect.fact, effect.key, effect.op, operand))
             elif effect.op == "=":

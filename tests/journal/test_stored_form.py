@@ -19,7 +19,7 @@ def parts_of(kind):
 
 
 def stored_form():
-    """A line for each enum, each tagged struct, and each struct that is stored by its fields' names."""
+    """A line for each enum and each struct. A listed one is stored by position, and a named one by name."""
     lines, seen, waiting = set(), set(), list(msgspec.inspect.multi_type_info([Batch, Save, Frame]))
     for kind in waiting:
         if id(kind) in seen:
@@ -28,8 +28,9 @@ def stored_form():
         waiting += parts_of(kind)
         if isinstance(kind, msgspec.inspect.EnumType):
             lines.add("one of: " + ", ".join(member.value for member in kind.cls))
-        elif isinstance(kind, msgspec.inspect.StructType) and (kind.tag or not kind.array_like):
-            lines.add(f"{kind.tag or 'named'}: {', '.join(field.encode_name for field in kind.fields)}".strip())
+        elif isinstance(kind, msgspec.inspect.StructType):
+            name = kind.tag or ("listed" if kind.array_like else "named")
+            lines.add(f"{name}: {', '.join(field.encode_name for field in kind.fields)}".strip())
     return sorted(lines)
 
 

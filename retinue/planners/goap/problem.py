@@ -91,7 +91,7 @@ class Problem:
         return dict.fromkeys(self.variable(*split_ref(ref)) for ref in refs)
 
     def _operator(self, ground: Ground, needs: int) -> Operator:
-        cost = None if callable(ground.action.cost) else ground.action.cost
+        cost = ground.action.cost if isinstance(ground.action.cost, int | float) else None
         operator = Operator(ground, needs, tuple(filter(is_opaque, ground.rules.requires)), cost)
         rechecks: dict[Atom, None] = {}
         for effect in ground.rules.effects:

@@ -1,0 +1,1 @@
+"""Tables of things as stored and searched. `model/things.py` has what a user writes."""

@@ -1,0 +1,109 @@
+"""A k-d tree that is never changed: an insertion or a removal copies one path, and shares the rest.
+
+It needs no cell size, so it suits any scale, clusters, and 2D or 3D alike. With no coordinates it is sorted by id.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from heapq import heappop, heappush
+from operator import itemgetter, sub
+from typing import Any, NamedTuple, TypeAlias
+
+Point: TypeAlias = tuple[float, ...]
+Entry: TypeAlias = tuple[Any, ...]
+"""A thing's rank, which breaks ties, its id, its position, and then each coordinate."""
+
+_LEAF = 16
+_LOPSIDED = 0.85
+_BY_RANK, _POSITION = itemgetter(0), itemgetter(2)
+_BY_AXIS = [itemgetter(3 + axis, 0) for axis in range(3)]
+
+
+class Tree(NamedTuple):
+    size: int
+    low: Point
+    high: Point
+    entries: Sequence[Entry] = ()
+    key: Any = None
+    split: Any = None
+    left: Any = None
+    right: Any = None
+    """A leaf has entries. A branch has on its right those whose key is `split` or more."""
+
+
+def build(entries: list[Entry]) -> Tree:
+    axes = list(zip(*map(_POSITION, entries[:: len(entries) // 32 + 1]), strict=True))
+    low, high = tuple(map(min, axes)), tuple(map(max, axes))
+    if len(entries) <= _LEAF:
+        return Tree(len(entries), low, high, entries)
+    spans = list(map(sub, high, low))  # of a sample, which is enough to choose an axis
+    key = _BY_AXIS[spans.index(max(spans))] if spans else _BY_RANK
+    entries, half = sorted(entries, key=key), len(entries) // 2
+    left, right = build(entries[:half]), build(entries[half:])
+    low, high = tuple(map(min, left.low, right.low)), tuple(map(max, left.high, right.high))
+    return Tree(len(entries), low, high, (), key, key(entries[half]), left, right)
+
+
+def inserted(tree: Tree | None, entry: Entry) -> Tree:
+    if tree is None or tree.key is None:
+        return build([*(tree.entries if tree else ()), entry])
+    size, low, high, _, key, split, left, right = tree
+    if key(entry) < split:
+        left = inserted(left, entry)
+    else:
+        right = inserted(right, entry)
+    if size > 4 * _LEAF and max(left.size, right.size) > _LOPSIDED * size:
+        return build([*_entries(left), *_entries(right)])
+    return Tree(size + 1, tuple(map(min, low, entry[2])), tuple(map(max, high, entry[2])), (), key, split, left, right)
+
+
+def removed(tree: Tree, entry: Entry) -> Tree | None:
+    """The bounds stay as they were, which is only less tight."""
+    size, low, high, entries, key, split, left, right = tree
+    if key is None:
+        return Tree(size - 1, low, high, [other for other in entries if other[1] != entry[1]]) if size > 1 else None
+    if key(entry) < split:
+        left = removed(left, entry)
+    else:
+        right = removed(right, entry)
+    return Tree(size - 1, low, high, (), key, split, left, right) if left and right else left or right
+
+
+def in_order(tree: Tree) -> Iterator[tuple[float, Any, Any]]:
+    """For a tree with no coordinates, in the form that `nearest_first` gives."""
+    stack = [tree]
+    while stack:
+        if (tree := stack.pop()).key is None:
+            yield from [(0.0, entry[0], entry[1]) for entry in sorted(tree.entries, key=_BY_RANK)]
+        else:
+            stack += tree.right, tree.left
+
+
+def nearest_first(tree: Tree, origin: Point, radius: float) -> Iterator[tuple[float, Any, Any]]:
+    """The distance, rank and id of each thing within the radius."""
+    boxes: list[tuple[float, int, Tree]] = [(0.0, 0, tree)]
+    found: list[tuple[float, Any, Any]] = []
+    probe, pushed, dist = ((), None, origin, *origin), 0, math.dist
+    while boxes:
+        gap, _, tree = heappop(boxes)
+        while found and found[0][0] < gap:
+            yield heappop(found)
+        if gap > radius:
+            break
+        if gap < (true_gap := dist(origin, tuple(map(min, map(max, origin, tree.low), tree.high)))):
+            pushed += 1
+            heappush(boxes, (true_gap, pushed, tree))
+            continue
+        while tree.key is not None:  # the far side is at least as far as the plane between them
+            beyond, pushed = tree.key(probe)[0] - tree.split[0], pushed + 1
+            tree, far = (tree.left, tree.right) if beyond < 0 else (tree.right, tree.left)
+            heappush(boxes, (max(gap, abs(beyond)), pushed, far))
+        for entry in tree.entries:
+            if (away := dist(origin, entry[2])) <= radius:
+                heappush(found, (away, entry[0], entry[1]))
+    while found:
+        yield heappop(found)
+
+
+def _entries(tree: Tree) -> Sequence[Entry]:
+    return tree.entries if tree.key is None else [*_entries(tree.left), *_entries(tree.right)]
