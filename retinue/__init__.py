@@ -6,12 +6,12 @@ from retinue.journal.writer import Journal
 from retinue.machines.hooks import Context, Hook, Output
 from retinue.machines.machine import Machine
 from retinue.machines.modes import Mode
-from retinue.machines.transitions import CHOOSE, DONE, GAVE_UP, After, Every, On, Transition, When
+from retinue.machines.transitions import CHOOSE, DONE, GAVE_UP, LOST, After, Every, On, Transition, When
 from retinue.model.actions import Action, Rules
 from retinue.model.claims import Claim
 from retinue.model.commands import Command, Event, Outcome
 from retinue.model.conditions import Check, Condition, ConditionLike
-from retinue.model.declarations import Declaration, TableRules
+from retinue.model.declarations import Declaration
 from retinue.model.effects import Effect, predict
 from retinue.model.errors import DefinitionError, JournalError, NpcError, RetinueError, UsageError
 from retinue.model.facts import Fact
@@ -36,6 +36,7 @@ __all__ = [
     "CHOOSE",
     "DONE",
     "GAVE_UP",
+    "LOST",
     "Action",
     "After",
     "Check",
@@ -80,7 +81,6 @@ __all__ = [
     "Settings",
     "Step",
     "SyncRuntime",
-    "TableRules",
     "Term",
     "Thing",
     "Things",

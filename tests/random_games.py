@@ -7,9 +7,11 @@ from retinue import (
     CHOOSE,
     DONE,
     GAVE_UP,
+    LOST,
     Action,
     After,
     Check,
+    Claim,
     DefinitionError,
     Event,
     Every,
@@ -22,6 +24,7 @@ from retinue import (
     Resource,
     Settings,
     Step,
+    Things,
     When,
     open_runtime,
 )
@@ -32,7 +35,19 @@ FLAGS = [Fact(name, False) for name in ("red", "green", "blue")]
 need, count_up, mood = Fact("need", 0), Fact("count", 0, owned=True), Fact("mood", False, owned=True)
 night, signal = Fact("night", False, shared="world"), Fact("signal", False, shared="squad")
 well, bed, which = Resource("well", 2), Resource("bed", shared="squad"), Param("which", [1, 2])
-FACTS = [*FLAGS, need, count_up, mood, night, signal, well.taken, bed.taken]
+stones = Things("stones", at=(0, 0), size=1, wet=False)
+ghosts = Things("ghosts", at=(0, 0), known_by="squad", forget_after=7)
+spot = Fact("spot", (0, 0))
+stone = Param("stone", among=stones.where(~stones.wet), nearest=spot)
+FACTS = [stones, ghosts, spot, *FLAGS, need, count_up, mood, night, signal, well.taken, bed.taken]
+SEARCHES = [
+    stones.where(stones.wet).any(),
+    stones.free().within(2, of=spot).count() < 2,
+    stones.nearest(spot).size + need > 3,
+    ghosts.where(ghosts.age < 3).any(),
+    ghosts.best(ghosts.seen_at).age > 2,
+    ~stones[1].free,
+]
 EFFECTS = {flag.name: flag for flag in FLAGS}
 
 
@@ -46,12 +61,19 @@ class Author:
     def condition(self):
         flag = self.pick([*FLAGS, mood, night, signal])
         odd = Check("odd", lambda facts: facts[count_up] % 2)
-        return self.pick([flag, flag, ~flag, ~flag, need > 2, flag | (need < 2), odd, well.free])
+        return self.pick([flag, flag, ~flag, ~flag, need > 2, flag | (need < 2), odd, well.free, self.pick(SEARCHES)])
 
     def action(self, flag):
         rules = {"requires": [self.condition()], "during": [self.condition()], "time_limit": 4, "repeat": True}
         rules = {name: rule for name, rule in rules.items() if self.maybe(0.2)}
-        claim = self.pick([{}, {}, {}, {"claims": [well]}, {"params": [which], "claims": [bed[which]]}])
+        on_stone = self.pick([stone, Claim(stone.size, amount=2), Claim(stone, lasting=True)])
+        on_bed = Claim(bed[which], lasting=self.maybe())
+        claims = [
+            {"claims": [well]},
+            {"params": [which], "claims": [on_bed]},
+            {"params": [stone], "claims": [on_stone]},
+        ]
+        claim = self.pick([{}, {}, {}, *claims, claims[-1]])
         owned = self.pick([[], [], [count_up.add(1)], [mood.set(self.maybe(0.5))]])
         return Action(f"{flag.name} {next(self.numbers)}", effects=[flag.set(True), *owned], **rules, **claim)
 
@@ -66,7 +88,7 @@ class Author:
         guard = [self.condition()] if self.maybe() else []
         return self.pick(
             [
-                On(self.pick([*EVENTS, DONE, DONE, GAVE_UP]), to, when=guard, **options),
+                On(self.pick([*EVENTS, DONE, DONE, GAVE_UP, LOST]), to, when=guard, **options),
                 After(self.chance.randint(1, 6), to, when=guard, **options),
                 When([self.condition()], to, **options),
                 Every(self.chance.randint(2, 6), self.hook(), when=guard),
@@ -110,22 +132,26 @@ def random_machine(chance):
             continue
 
 
-def journal_of(seed, ticks=60):
+def journal_of(seed, ticks=60, reloading=False, journal=None):
+    """`reloading` saves and loads the game between every two ticks."""
     chance = random.Random(seed)
     machine, names = random_machine(chance)
     limits = chance.choice([{}, {}, {}, {"max_trees": 2}, {"max_contexts": 3}])
     options = {"settings": Settings(cooldown=6, cancel_ticks=5, **limits), "plan_delay": chance.randrange(3)}
-    with open_runtime(workers="inline", lockstep=True, **options) as ai:
-        for name in NPCS:
-            ai.spawn(name, machine, squad=str(name < "c"))
-        running = {}
-        for _ in range(ticks):
-            running |= {command.id: command for command in ai.tick()}
-            for command in [command for command in running.values() if chance.random() < 0.4]:
-                end(ai, running.pop(command.id), chance)
-            for _ in range(chance.randrange(3)):
-                meddle(ai, names, chance)
-        return [(decision.tick, decision.npc, *map(str, decision.entries)) for decision in ai.decisions()]
+    story, running, present, save = [], {}, list(NPCS), None
+    for _ in range(ticks if reloading else 1):
+        with open_runtime(journal, save=save, workers="inline", lockstep=True, **options) as ai:
+            for name in present:
+                ai.spawn(name, machine, squad=str(name < "c"))
+            for _ in range(1 if reloading else ticks):
+                running |= {command.id: command for command in ai.tick() if not command.redelivered}
+                story += [(decision.tick, decision.npc, *map(str, decision.entries)) for decision in ai.decided]
+                for command in [command for command in running.values() if chance.random() < 0.4]:
+                    end(ai, running.pop(command.id), chance)
+                for _ in range(chance.randrange(4)):
+                    meddle(ai, names, chance)
+            present, save = list(ai.npcs), ai.save()
+    return story
 
 
 def end(ai, command, chance):
@@ -137,11 +163,13 @@ def end(ai, command, chance):
 
 def meddle(ai, names, chance):
     npc, toss = chance.choice(list(ai.npcs.values())), chance.random() < 0.4
+    thing, place = chance.randrange(4), (chance.randrange(4), chance.randrange(4))
     often = [
         lambda: npc.observe({chance.choice(FLAGS): toss}),
         lambda: npc.observe(need=chance.randrange(5)),
         lambda: npc.send(chance.choice(EVENTS)),
         npc.resume,
+        lambda: ai.put(stones, thing, at=place, size=chance.randrange(6), wet=toss),
     ]
     seldom = [
         lambda: ai.share(night=toss),
@@ -149,6 +177,10 @@ def meddle(ai, names, chance):
         lambda: npc.order(chance.choice(names)),
         lambda: npc.join(str(toss)),
         lambda: toss and len(ai.npcs) > 3 and npc.remove(),
+        lambda: thing in ai.rows(stones) and ai.drop(stones, thing),
+        lambda: npc.put(ghosts, thing, at=place),
+        lambda: npc.put(ghosts, thing, at=place),
+        lambda: npc.observe(spot=place),
         npc.dismiss,
         npc.suspend,
     ]

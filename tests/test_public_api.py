@@ -14,7 +14,7 @@ from retinue import Condition, Entry, Fact, Facts, Machine, Term
 
 PUBLIC = {
     "retinue": """
-        Claim Matches Pick Rows TableRules Term Thing Things distance maximum minimum
+        LOST Claim Matches Pick Rows Term Thing Things distance maximum minimum
         CHOOSE DONE GAVE_UP Action After Check Command Condition ConditionLike Context Counters Decision Declaration
         DefinitionError Description Difference Effect Entry Event Every Fact Facts Hook Journal JournalError Ledger
         Machine Mode Npc NpcError On Outcome Output Param Phase Replayed Resource RetinueError Rules Runtime Settings
@@ -138,7 +138,7 @@ def test_what_calls_return_and_fields_hold_is_exported(package):
     known += Fact.__bases__ + Term.__bases__  # in `ConditionLike`, they stand for a fact and a term
 
     def is_hidden(kind):
-        is_any = kind.__name__ == "Value"  # to a type checker
+        is_any = kind.__name__ in ("Value", "TableRules")  # Any to a type checker, and what `Things` keeps to itself
         return is_ours(kind) and not (kind in known or is_any or issubclass(kind, Condition | Entry))
 
     hidden = []

@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 from retinue.deciding.shared import SharedFacts
 from retinue.deciding.waking import Sleeper
 from retinue.model.values import Value
+from retinue.state.inputs import FORMAT
 from retinue.state.mind import Mind
 from retinue.state.settings import Settings
+from retinue.state.tables import Tables
 from retinue.trees.forest import Forest
 from retinue.trees.plan_tree import PlanTree
 
@@ -21,9 +23,12 @@ class Environment:
     seed: int
     statics: Mapping[str, Value]
     shared: SharedFacts
+    tables: Tables
     oracle: Oracle
     forest: Forest = field(default_factory=Forest)
     events_due: int = 0
+    format: int = FORMAT
+    """That of the runtime whose game this is. It is lower only in a replay."""
 
 
 @dataclass(eq=False, slots=True)

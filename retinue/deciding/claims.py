@@ -1,44 +1,98 @@
 """A round's side of claims: taking them with a plan, letting them go, and waiting in line."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from retinue.deciding.round import Round
 from retinue.machines.nodes import Node
+from retinue.model.claims import thing_claimed
 from retinue.model.reads import Read
+from retinue.model.tables.searches import Search, is_search, unclaimed
 from retinue.model.values import Value
 from retinue.planners.results import Plan, claims_of
-from retinue.state.entries.claims import Queued, Released
-from retinue.state.mind import EXECUTING, Place
-from retinue.state.scopes import WORLD, scope_of, squad_scope
+from retinue.state.entries.claims import Claimed, Queued, Released, Unleased
+from retinue.state.mind import EXECUTING, Holding, Lease, Place, Want
+from retinue.state.scopes import WORLD, npc_scope, scope_of, squad_scope
 
 
-def places_of(round: Round, node: Node, plan: Plan) -> tuple[Place, ...]:
-    claims = claims_of(plan, node.mode.actions)
-    return tuple(dict.fromkeys(_place(round, claim.fact, claim.key) for claim in claims))
+class Claims(NamedTuple):
+    places: tuple[Place, ...] = ()
+    leases: tuple[Lease, ...] = ()
+
+
+def claims_in(round: Round, node: Node, plan: Plan) -> tuple[Claims, Claims]:
+    """Those that go with the plan, and those that last until the mode is left."""
+    actions = node.mode.actions
+    if node.only_claims_places:
+        return Claims(tuple(dict.fromkeys(_place(round, c.fact, c.key) for c in claims_of(plan, actions)))), Claims()
+    places: tuple[dict[Place, None], ...] = {}, {}
+    leases: tuple[list[Lease], ...] = [], []
+    for number, step in enumerate(plan.steps):
+        if step.name in actions and actions[step.name].claims:
+            rules = actions[step.name].rules(step.args)
+            for claim in rules.claims:
+                if (claimed := thing_claimed(claim)) is None or claimed[1] is None:
+                    places[claim in rules.lasting][_place(round, claim.fact, claim.key)] = None
+                else:
+                    scope = scope_of(round.chart.facts[claim.fact], round.mind)
+                    leases[claim in rules.lasting].append(Lease(scope, claim.fact, claimed[0], *claimed[1], number))
+    return Claims(tuple(places[False]), tuple(leases[False])), Claims(tuple(places[True]), tuple(leases[True]))
+
+
+def take(round: Round, node: Node, tree: int, claims: tuple[Claims, Claims]) -> None:
+    """A mode's new lasting claims replace its old ones, as when it moves to other cover."""
+    for lasting, (places, leases) in enumerate(claims):
+        if places or leases:
+            for old in round.mind.holdings if lasting else ():
+                if old.mode == node.path and old.lasts_for:
+                    round.emit(Released(old.mode, old.tree, lasting=True))
+            round.emit(Claimed(node.path, tree, places, leases, bool(lasting)))
 
 
 def taken_among(round: Round, places: Iterable[Place]) -> tuple[Place, ...]:
     return tuple(place for place in places if round.facts.read(place.fact, place.key))
 
 
-def refused_among(round: Round, places: tuple[Place, ...]) -> tuple[Place, ...]:
-    """Those that are taken, or that an earlier round of this tick has filled."""
-    filled = round.actor.environment.shared.queues.filled_just_now(round.mind) if places else []
-    if not set(filled).isdisjoint(places):
-        declared = round.chart.facts
-        round.filled = [p for p in filled if p.fact in declared and p.scope == scope_of(declared[p.fact], round.mind)]
-        round.refresh_facts()
+def refused_among(round: Round, claims: tuple[Claims, Claims]) -> Claims:
+    """Those that are taken, or that an earlier round of this tick has taken."""
+    places, leases = claims[0].places + claims[1].places, claims[0].leases + claims[1].leases
+    queues = round.actor.environment.shared.queues
+    if places and queues.any_filled_just_now(round.mind, places):
+        see_grants(round)
+    if refused := tuple([lease for lease in leases if not _has_room(round, lease, leases)]):
+        see_grants(round)
+    return Claims(taken_among(round, places), refused)
+
+
+def see_grants(round: Round) -> None:
+    """From here on, the round sees what the earlier rounds of this tick have taken."""
+    declared, filled = round.chart.facts, round.actor.environment.shared.queues.filled_just_now(round.mind)
+    round.filled = [p for p in filled if p.fact in declared and p.scope == scope_of(declared[p.fact], round.mind)]
+    round.sees_grants = True
+    round.refresh_facts()
+    if round.filled:
         round.wake_at(round.tick + 1)  # to see them as everyone else then does
-    return taken_among(round, places)
 
 
-def wait_for(round: Round, path: str, places: Iterable[Place]) -> None:
-    """Join these queues, keeping the mode's turn and the queues that it is in. With no places, leave them all."""
+def wait_for(round: Round, path: str, places: Iterable[Place], wants: tuple[Want, ...] = ()) -> None:
+    """Join these queues, keeping the mode's turn and the places' queues that it is in. With none, leave them all."""
     wait, places = round.mind.waits.get(path), tuple(places)
     if places and wait is not None:
         places = tuple(dict.fromkeys(wait.places + places))
-    if places != (wait.places if wait else ()):
-        round.emit(Queued(path, wait.since if wait else round.tick, places))
+    if (places, wants, False) != ((wait.places, wait.wants, wait.served) if wait else ((), (), False)):
+        round.emit(Queued(path, wait.since if wait else round.tick, places, wants))
+
+
+def want_in(round: Round, read: Read) -> Want | None:
+    """What a planner was short of, if this is its search for things that are free."""
+    declaration = round.chart.facts.get(read.fact)
+    if declaration is None or declaration.table is None or read.key is None or not is_search(read.key):
+        return None
+    search = Search(*read.key)
+    origin = None if search.radius is None else search.origin
+    return search.need and Want(
+        scope_of(declaration, round.mind), read.fact, search.where, origin, search.radius, search.need
+    )
 
 
 def blocking_places(round: Round, reads: Iterable[Read]) -> tuple[Place, ...]:
@@ -52,20 +106,42 @@ def blocking_places(round: Round, reads: Iterable[Read]) -> tuple[Place, ...]:
 
 
 def let_go(round: Round) -> None:
-    """Release the claims of plans whose last command has closed, and leave the queues that no mode needs."""
+    """Release the claims that are no longer needed, and leave the queues that no mode needs."""
     mind = round.mind
+    is_stopped = mind.suspended is not None or mind.leaving is not None
     for holding in mind.holdings:
         active = mind.active.get(holding.mode)
         running = active is not None and active.phase is EXECUTING and active.tree == holding.tree
-        closing = (command.mode == holding.mode and command.cancelled is not None for command in mind.commands.values())
-        if not running and not any(closing):
-            round.emit(Released(holding.mode, holding.tree))
+        lasts = active is not None and active.instance == holding.lasts_for and not is_stopped
+        if not (running or lasts):
+            if not any(c.mode == holding.mode and c.cancelled is not None for c in mind.commands.values()):
+                round.emit(Released(holding.mode, holding.tree, bool(holding.lasts_for)))
+        elif active is not None and not holding.lasts_for and (spent := _spent(holding, active.index)):
+            round.emit(Unleased(holding.tree, spent, "its step is done"))
     for path, wait in list(mind.waits.items()):
-        budget = mind.failures.get(path)
-        wanted = path in mind.active or (budget is not None and budget.shut_until is not None)
-        in_reach = all(place.scope in (WORLD, squad_scope(mind.squad)) for place in wait.places)
-        if not (wanted and in_reach) or mind.suspended is not None or mind.leaving is not None:
+        failures = mind.failures.get(path)
+        wanted = path in mind.active or (failures is not None and failures.shut_until is not None)
+        scopes = (WORLD, squad_scope(mind.squad), npc_scope(mind))
+        in_reach = all(place.scope in scopes for place in wait.places) and all(w.scope in scopes for w in wait.wants)
+        if not (wanted and in_reach) or is_stopped:
             wait_for(round, path, ())
+
+
+def _spent(holding: Holding, index: int) -> tuple[Lease, ...]:
+    """The game has taken these amounts off their fields by now, so they would count twice."""
+    return tuple([lease for lease in holding.leases if lease.field and lease.step < index]) if holding.leases else ()
+
+
+def _has_room(round: Round, lease: Lease, plans: tuple[Lease, ...]) -> bool:
+    table = round.actor.environment.tables.current.get((lease.scope, lease.table))
+    if table is None or (row := table.get(lease.thing)) is None:
+        return False
+    left = unclaimed(row, lease.field, table.layout, round.mind.instance)
+    if not lease.field:
+        return left > 0
+    regions = [other for holding in round.mind.holdings if not holding.lasts_for for other in holding.leases]
+    same = (lease.table, lease.thing, lease.field)
+    return left >= sum(other.amount for other in (*plans, *regions) if (other.table, other.thing, other.field) == same)
 
 
 def _place(round: Round, fact: str, key: Value) -> Place:

@@ -11,7 +11,7 @@ from retinue.model.reads import Read, distinct, renew
 from retinue.model.steps import Step
 from retinue.model.values import Value
 from retinue.state.entries.plans import Absorbed, Failed, Forgiven, Reopened
-from retinue.state.mind import EXECUTING, FailureBudget, Mind
+from retinue.state.mind import EXECUTING, FailureBudget, Mind, Want
 
 
 def is_shut(mind: Mind, path: str) -> bool:
@@ -26,8 +26,9 @@ def fail(
     *,
     step: Step | None = None,
     shut: bool = False,
+    wants: tuple[Want, ...] = (),
 ) -> None:
-    """Count one failure. `reads` is what it depended on; `shut` spends the whole budget at once."""
+    """Count one failure. `reads` is what it depended on; `shut` spends the whole failure budget at once."""
     settings, tick = round.settings, round.tick
     before = round.mind.failures.get(node.path) or FailureBudget("", 0, (), (), (), 0, 0, None)
     avoid = before.avoid if step is None or step.call in before.avoid else (*before.avoid, step.call)
@@ -41,8 +42,8 @@ def fail(
     relevant = distinct(renew(reads, round.facts))
     avoid = avoid[-settings.max_failures :]
     round.emit(Failed(node.path, reason, failures, relevant, avoid, own, own_until, cooldown, shut_until))
-    if node.claims or round.mind.waits:
-        wait_for(round, node.path, blocking_places(round, relevant))
+    if node.claims or wants or round.mind.waits:
+        wait_for(round, node.path, blocking_places(round, relevant), wants)
     if shut_until is not None and node.path in round.mind.active:
         round.announce(node, GAVE_UP)
 

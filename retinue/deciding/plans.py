@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from retinue.deciding.capacity import UNLIMITED, usage_of
-from retinue.deciding.claims import places_of, refused_among, wait_for
+from retinue.deciding.claims import Claims, claims_in, refused_among, see_grants, take, wait_for, want_in
 from retinue.deciding.failures import fail
 from retinue.deciding.round import Round
 from retinue.machines.hooks import Context, outputs_of
@@ -11,20 +13,24 @@ from retinue.machines.nodes import Node
 from retinue.machines.transitions import DONE
 from retinue.model.actions import rules_of
 from retinue.model.conditions import first_unmet, shortfall
-from retinue.model.reads import Read, reads_by_value, reads_of
-from retinue.planners.results import Broken, Candidate, Plan
+from retinue.model.reads import BY_VALUE, Read, reads_by_value, reads_of
+from retinue.model.view import View
+from retinue.planners.protocol import Query
+from retinue.planners.results import Broken, Candidate, LongPlan, Plan
 from retinue.planners.validation import storable_steps
-from retinue.state.entries.claims import Blocked, Claimed
+from retinue.state.entries.claims import Blocked, Retargeted
 from retinue.state.entries.modes import Faulted
 from retinue.state.entries.plans import Adopted, Discarded, Dropped, Queried, Satisfied, Verdict, Waiting
-from retinue.state.mind import PLANNING, READY, SATISFIED, WAITING, ModeInstance, Place
+from retinue.state.mind import PLANNING, READY, SATISFIED, WAITING, ModeInstance
+
+NO_CLAIMS = Claims(), Claims()
 
 
 def review_rest(round: Round, node: Node, active: ModeInstance) -> None:
     """For a mode that is satisfied or blocked: start again if the reason for that has gone."""
     if active.phase is SATISFIED and (unmet := first_unmet(node.mode.goal, round.facts)) is not None:
         round.emit(Dropped(node.path, f"it wants {shortfall(unmet, round.facts)}"))
-    elif active.reads and (moved := _changes(round, active.reads)):
+    elif active.reads and (moved := _changes(round.facts, active.reads)):
         round.emit(Dropped(node.path, moved))
 
 
@@ -86,22 +92,35 @@ def _scripted_plan(round: Round, node: Node) -> Plan:
 def _judge(round: Round, node: Node, active: ModeInstance, candidate: Candidate) -> None:
     mode, reads = node.mode, candidate.reads or ()
     plan = candidate if isinstance(candidate, Plan) else None
-    moved = _changes(round, reads)
     if isinstance(candidate, Broken):
         round.emit(Faulted(node.path, "the planner", candidate.why, candidate.traceback))
     if mode.goal and first_unmet(mode.goal, round.facts) is None:
         satisfy(round, node)
-    elif plan and node.claims and (taken := refused_among(round, places_of(round, node, plan))):
-        _wait_in_line(round, node, active, plan, taken)
+        return
+    unwatched = (
+        round.facts.apart() if round.chart.tables else round.facts
+    )  # it is judged once, so this need not wake it
+    moved = _changes(unwatched, reads)
+    claims = claims_in(round, node, plan) if plan and node.claims else NO_CLAIMS
+    refused = refused_among(round, claims) if plan and node.claims else Claims()
+    if plan and (moved or any(refused)) and (other := _retargeted(round, node, active, plan)):
+        round.emit(Retargeted(node.path, _taken_in_words(refused) if any(refused) else moved or ""))
+        _adopt(round, node, active, *other)
+    elif plan and any(refused):
+        _wait_in_line(round, node, active, plan, refused)
     elif moved and (plan or active.stale < round.settings.stale_streak):
         round.emit(Discarded(node.path, _query_id(active), Verdict.STALE, moved, plan))
     elif plan is None:
         # A fact that never stands still must not keep a hopeless goal from spending its failure budget.
-        steady = [read for read in reads if not read.moved(round.facts)]
+        steady = [read for read in reads if not want_in(round, read) and not read.moved(round.facts)]
+        wants = tuple(dict.fromkeys(filter(None, (want_in(round, read) for read in reads))))
         verdict = Verdict.INVALID if isinstance(candidate, Broken) else Verdict.NO_PLAN
-        _refuse(round, node, active, verdict, str(candidate), steady)
+        round.emit(Discarded(node.path, _query_id(active), verdict, str(candidate)))
+        fail(
+            round, node, str(candidate), steady, shut=bool(wants), wants=wants
+        )  # asking again before its turn is no use
     elif plan.steps:
-        _adopt(round, node, active, plan)
+        _adopt(round, node, active, plan, claims)
     elif mode.goal:
         reason = "the plan is empty, but the goal does not hold"
         _refuse(round, node, active, Verdict.INVALID, reason, causes_of(round, node, plan))
@@ -109,29 +128,58 @@ def _judge(round: Round, node: Node, active: ModeInstance, candidate: Candidate)
         satisfy(round, node, reads if mode.loop else None)
 
 
-def _wait_in_line(round: Round, node: Node, active: ModeInstance, plan: Plan, taken: tuple[Place, ...]) -> None:
-    """A refused claim is stale input. With no planner to find another way, the mode waits for the place."""
-    wait_for(round, node.path, taken)
-    if node.mode.planner is None:
-        claims = [Read(place.fact, place.key, "is", False, False) for place in taken]
-        round.emit(Blocked(node.path, (*causes_of(round, node, plan), *claims)))
-    else:
-        round.emit(Discarded(node.path, _query_id(active), Verdict.STALE, f"{taken[0]} is taken", plan))
+def _retargeted(
+    round: Round, node: Node, active: ModeInstance, plan: Plan
+) -> tuple[Plan, tuple[Claims, Claims]] | None:
+    """The same plan with other targets, if losing some is its only trouble. This is what prevents a stampede."""
+    mode, declared = node.mode, round.chart.facts
+    retarget = getattr(mode.planner, "retarget", None)
+    if retarget is None or isinstance(plan, LongPlan) or round.actor.environment.format == 1:
+        return None
+    moved = (declared.get(read.fact) for read in plan.reads or () if read.moved(round.facts.apart()))
+    if not all(found and (found.places or found.table) for found in moved):
+        return None
+    if node.claims:
+        see_grants(round)
+    avoid = failures.avoid if (failures := round.mind.failures.get(node.path)) else ()
+    if not (other := retarget(plan, Query(round.facts.apart(), mode.goal, mode.tasks, avoid=avoid, declared=declared))):
+        return None
+    other = replace(other, steps=storable_steps(other.steps, declared, mode.actions))
+    claims = claims_in(round, node, other) if node.claims else NO_CLAIMS
+    return None if any(refused_among(round, claims)) else (other, claims)
 
 
-def _adopt(round: Round, node: Node, active: ModeInstance, plan: Plan) -> None:
+def _wait_in_line(round: Round, node: Node, active: ModeInstance, plan: Plan, refused: Claims) -> None:
+    """A refused claim is stale input. With no planner to find another way, the mode waits for the place or thing."""
+    if refused.places:
+        wait_for(round, node.path, refused.places)
+    if node.mode.planner is not None:
+        round.emit(Discarded(node.path, _query_id(active), Verdict.STALE, _taken_in_words(refused), plan))
+        return
+    reads = [Read(place.fact, place.key, "is", False, False) for place in refused.places]
+    for lease in refused.leases:
+        key = (lease.thing, f".unclaimed {lease.field}" if lease.field else ".free")
+        reads.append(Read(lease.table, key, BY_VALUE, None, None).renewed(round.facts))
+    round.emit(Blocked(node.path, (*causes_of(round, node, plan), *reads)))
+
+
+def _taken_in_words(refused: Claims) -> str:
+    return f"{(refused.places or refused.leases)[0]} is taken"
+
+
+def _adopt(round: Round, node: Node, active: ModeInstance, plan: Plan, claims: tuple[Claims, Claims]) -> None:
     is_waiting, query = active.phase is WAITING, _query_id(active)
     if is_waiting and not round.has_reached(active.last_try + 1):  # one try in a tick
         return
     if round.room is UNLIMITED or _fits(round):
         round.emit(Adopted(node.path, query, round.mind.trees + 1, plan))
-        if node.claims and (places := places_of(round, node, plan)):
-            round.emit(Claimed(node.path, active.tree, places))
+        if node.claims:
+            take(round, node, active.tree, claims)
     elif round.has_reached(deadline := active.deadline if is_waiting else round.tick + round.settings.capacity_wait):
         _reject(round, node, active, plan)
     else:
         tries = active.tries + 1 if is_waiting else 0
-        round.emit(Waiting(node.path, query, deadline, tries, None if is_waiting else plan))
+        round.emit(Waiting(node.path, query, deadline, tries, None if plan is active.plan and is_waiting else plan))
         round.wake_at(round.tick + 1)
 
 
@@ -151,8 +199,8 @@ def _refuse(
     fail(round, node, reason, reads)
 
 
-def _changes(round: Round, reads: Iterable[Read]) -> str | None:
-    if not (moved := [read for read in reads if read.moved(round.facts)]):
+def _changes(facts: View, reads: Iterable[Read]) -> str | None:
+    if not (moved := [read for read in reads if read.moved(facts)]):
         return None
     names = list(dict.fromkeys(map(str, moved)))[:4]
     return f"{' and '.join(names)} {'has' if len(names) == 1 else 'have'} changed"

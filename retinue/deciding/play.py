@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 from retinue.deciding.claims import let_go
 from retinue.deciding.failures import fail, is_shut, review_failures
+from retinue.deciding.losses import take_losses
 from retinue.deciding.modes import select
 from retinue.deciding.orders import forfeit, obey, review_order, stand_down, stand_still, withdraw
 from retinue.deciding.owned_effects import settle_interrupted, watch_effects
@@ -18,7 +19,7 @@ from retinue.deciding.round import Round
 from retinue.deciding.steps import run_plan
 from retinue.deciding.transitions import fire_on_events, fire_timers
 from retinue.machines.nodes import Node
-from retinue.state.entries.claims import Forfeited
+from retinue.state.entries.claims import Forfeited, Served
 from retinue.state.entries.modes import Deferred
 from retinue.state.entries.plans import Discarded, Verdict
 from retinue.state.entries.steps import Abandoned, Closed
@@ -28,7 +29,9 @@ from retinue.state.mind import (
     SATISFIED,
     Arrival,
     Directive,
+    Gone,
     ModeInstance,
+    Offer,
     OpenCommand,
     Receipt,
     Signal,
@@ -101,6 +104,10 @@ def _take_news(round: Round) -> None:
             round.arrivals += (news,)
         elif type(news) is Signal:
             round.signals.append(news)
+        elif type(news) is Gone:
+            round.gone += (news,)
+        elif type(news) is Offer:
+            round.emit(Served(news.mode, news.table, news.thing))
         else:
             assert type(news) is Directive
             round.directives = (*round.directives, news)
@@ -133,6 +140,8 @@ def _follow_directions(round: Round) -> None:
         if directive.verb == "suspend" and mind.leaving is None:
             _wind_down(round)
         obey(round, directive)
+    if round.gone and (mind.leaving is not None or mind.suspended is not None):
+        take_losses(round)
     if mind.leaving is not None:
         withdraw(round)
     elif mind.suspended is not None:
@@ -165,6 +174,8 @@ def _take_stock(round: Round) -> None:
                 review_rest(round, node, active)
         except Exception as error:
             _contain(round, node, active, error)
+    if round.gone:
+        take_losses(round)
     if mind.interrupted:
         settle_interrupted(round)
 

@@ -7,6 +7,7 @@ needs as soon as the holders finish: nobody is overtaken for ever, and there is 
 
 from bisect import bisect_left, insort
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -74,6 +75,10 @@ class Queues:
         """The places that others have filled earlier in this tick."""
         before, now = self._standings.get(mind.instance, {}), standing_of(mind)
         return [place for place, count in self._granted.items() if not self._has_room(place, before, now, count)]
+
+    def any_filled_just_now(self, mind: Mind, places: Iterable[Place]) -> bool:
+        before, now = self._standings.get(mind.instance, {}), standing_of(mind)
+        return any(not self._has_room(p, before, now, self._granted[p]) for p in places if p in self._granted)
 
     def _has_room(self, place: Place, before: Standing, now: Standing, granted: int = 0) -> bool:
         if place in now and now[place] is None:

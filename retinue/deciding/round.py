@@ -37,7 +37,7 @@ from retinue.model.errors import RetinueError, UsageError
 from retinue.model.steps import Step
 from retinue.model.text import traceback_of
 from retinue.model.values import Keyed, Value, freeze
-from retinue.model.view import View, store
+from retinue.model.view import View
 from retinue.state.crowd import Batch, Crowd
 from retinue.state.entries import AnyEntry
 from retinue.state.entries.base import Entry
@@ -54,6 +54,7 @@ from retinue.state.mind import (
     WAITING,
     Arrival,
     Directive,
+    Gone,
     Mind,
     Phase,
     Place,
@@ -99,6 +100,8 @@ def apply_batch(crowd: Crowd, batch: Batch) -> None:
             if entry.moves_phase:
                 move_phase(mind, entry)
             entry.apply(mind, batch.tick)
+        if crowd.tables.layouts:
+            crowd.tables.follow(mind)
     crowd.post(batch.records)
 
 
@@ -114,6 +117,9 @@ class Round(Watch):
     """These two start as tuples, since each list that a round makes brings the next collection nearer."""
     filled: Sequence[Place] = ()
     """Places that it has found, on being refused one, to have been filled earlier in this tick."""
+    sees_grants: bool = False
+    """Whether it sees tables with the claims of this tick's earlier rounds, as one that is taking claims must."""
+    gone: tuple[Gone, ...] = ()
     events_raised: int = 0
     events_sent: int = 0
     recipients: set[str] | None = None
@@ -149,9 +155,9 @@ class Round(Watch):
 
     def refresh_facts(self) -> None:
         """Lay the shared facts, and the places that are taken for this NPC, beside its own."""
-        values = self.mind.facts | self.actor.environment.shared.view(self.mind, self.chart.shared)
-        for place in self.filled:
-            store(values, place.fact, place.key, True)
+        values = self.mind.facts | self.actor.environment.shared.view(self.mind, self.chart.shared, self.sees_grants)
+        for fact in dict.fromkeys(place.fact for place in self.filled):
+            values[fact] = Keyed(values[fact] | {place.key: True for place in self.filled if place.fact == fact})
         self.facts.untracked = values
 
     def snapshot(self) -> dict[str, Value]:
@@ -198,13 +204,13 @@ class Round(Watch):
             raise UsageError(f"the game senses {effect.fact!r}; to write it, declare it with owned=True")
         return Wrote(effect.fact, effect.key, declaration.accept(effect.result(facts), effect.key))
 
-    def announce(self, node: Node, event: str) -> None:
+    def announce(self, node: Node, event: str, data: Value = None) -> None:
         """Raise one of a mode's own events, if it or a mode around it listens."""
         listener: Node | None = node
         while listener is not None and event not in listener.on_event:
             listener = listener.parent
         if listener is not None:
-            self.signals.append(Signal(Event(event), node.path))
+            self.signals.append(Signal(Event(event, data), node.path))
 
     def fault(self, mode: str, where: str, error: Exception) -> None:
         self.actor.error = self.actor.error or error

@@ -17,7 +17,7 @@ from retinue.state.crowd import Batch, Crowd, Outgoing
 from retinue.state.entries import Record
 from retinue.state.entries.orders import Sent
 from retinue.state.entries.steps import Issued
-from retinue.state.inputs import Input, Joined, Lapsed, Observed, Opened, Parted, Removed, Told
+from retinue.state.inputs import Input, Joined, Lapsed, Observed, Opened, Parted, Put, Removed, Told
 from retinue.state.mind import WAITING, Arrival, Mind, News
 
 _CHUNK = 32
@@ -33,14 +33,14 @@ class Scheduler:
     def __init__(self, crowd: Crowd, oracle: Oracle) -> None:
         self.crowd = crowd
         self.actors: dict[int, Actor] = {}
-        self.shared = SharedFacts(crowd.shared, crowd.minds.values())
+        self.shared = SharedFacts(crowd)
         self.inputs: list[Input] = []
         """Those that have taken effect, and are in no batch yet."""
         self.awake: list[Actor] = []
         """Those that have played a round for the batch that was begun last."""
         self.rearrangements = 0
         """It grows when anything happens but news for an NPC: a spawn, a departure, a shared fact and so on."""
-        self._environment = Environment(crowd.settings, crowd.seed, crowd.statics, self.shared, oracle)
+        self._environment = Environment(crowd.settings, crowd.seed, crowd.statics, self.shared, crowd.tables, oracle)
         self._waker = Waker(self.actors)
         self._records: list[Record] = []
         self._claimants: list[Mind] = []
@@ -64,6 +64,9 @@ class Scheduler:
             self.tell(self.crowd.minds[item.instance], item.news)
         elif type(item) is Observed:
             self.observe(self.crowd.minds[item.instance], item.changes)
+        elif type(item) is Put:
+            self.inputs.append(item)
+            self.crowd.take(item)
         else:
             self._rearrange(item)
 
@@ -113,7 +116,7 @@ class Scheduler:
         crowd, records = self.crowd, sorted(self._records, key=_BY_INSTANCE)
         batch = Batch(crowd.tick, crowd.second, crowd.position, self.inputs, records, self._waves)
         self.inputs, self._records, self._claimants, self._waves = [], [], [], None
-        outgoing = crowd.post(records)
+        outgoing, self.shared.published = crowd.post(records), None
         self._waker.wake_all(outgoing.told)
         for instance in outgoing.departed:
             self._leave_squad(self.actors[instance].mind)
@@ -135,6 +138,11 @@ class Scheduler:
         self.crowd.begin(tick, second)
         self._environment.events_due, self.awake = self.crowd.events_due, []
         postponed: dict[int, None] = {}
+        if (tables := self.crowd.tables).layouts:
+            self.shared.published = tables.current.copy()
+            if not second:
+                self._waker.note_tables(self.shared.published, tables.changed, tick)
+            self._waker.wake_all(tables.told)
         if second:
             answered = {item.instance for item in self.inputs if type(item) is Told and type(item.news) is Arrival}
             due = self._waker.take_early(answered)
@@ -172,6 +180,8 @@ class Scheduler:
                     self._records.append(Record(mind.npc, mind.instance, round.number, tuple(round.entries)))
                     if mind.holdings:
                         self.shared.queues.grant(mind)
+                    if self.crowd.tables.layouts:
+                        self.crowd.tables.follow(mind)
         if room is not UNLIMITED:
             self._free = room.plus(usage_of(wave[0].mind), -1)
 
@@ -208,7 +218,7 @@ class Scheduler:
 
     def _reopen(self) -> None:
         settings, minds = self.crowd.settings, self.crowd.minds
-        self._environment.settings = settings
+        self._environment.settings, self._environment.format = settings, self.crowd.format
         self._free = _spare(limits_of(settings), minds.values()) if settings.limits_capacity else None
         for instance in list(self.actors):
             self._waker.forget(instance)

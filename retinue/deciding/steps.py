@@ -7,9 +7,11 @@ from retinue.deciding.plans import cancel_step, causes_of, satisfy
 from retinue.deciding.round import Round
 from retinue.machines.nodes import Node
 from retinue.model.actions import rules_of
-from retinue.model.conditions import first_unmet, shortfall
+from retinue.model.conditions import Condition, first_unmet, shortfall
 from retinue.model.reads import reads_of
 from retinue.model.steps import Step
+from retinue.model.values import split_ref
+from retinue.planners.results import Plan
 from retinue.state.entries.plans import Dropped
 from retinue.state.entries.steps import Finished, Repeated, Started
 from retinue.state.mind import ModeInstance
@@ -61,9 +63,20 @@ def _look_at_goal(round: Round, node: Node, active: ModeInstance, plan_has_ended
     elif unmet is not None and plan_has_ended:
         assert active.plan is not None
         reason = f"the plan ended short of the goal {shortfall(unmet, round.facts)}"
-        fail(round, node, reason, causes_of(round, node, active.plan))
+        if _was_outdone(round, node, active.plan, unmet):
+            round.emit(Dropped(node.path, reason))
+        else:
+            fail(round, node, reason, causes_of(round, node, active.plan))
     elif tick.failure:
         _step_failed(round, node, active, tick)
+
+
+def _was_outdone(round: Round, node: Node, plan: Plan, unmet: Condition) -> bool:
+    """Whether the goal is about a shared counter that the plan did move. That others moved it too is no failure."""
+    unmet.holds(probe := round.facts.apart())
+    counters = {name for name, _ in map(split_ref, probe.seen) if round.chart.facts[name].shared}
+    effects = (effect for step in plan.steps for effect in rules_of(step, node.mode.actions).effects)
+    return bool(counters) and any(e.op == "+=" and e.fact in counters and not e.expected for e in effects)
 
 
 def private_tree(actor: Actor, path: str, active: ModeInstance) -> PlanTree:

@@ -2,7 +2,8 @@
 
 It all follows from what a round reads and writes, so a new feature has no flag to remember:
 
-- A fact that a round reads through `round.facts` wakes the NPC when it changes.
+- A fact that a round reads through `round.facts` wakes the NPC when it changes. So does a thing's field, or the answer
+  to a search of a table.
 - A tick that it asks about, with `round.has_reached`, wakes the NPC when it comes.
 - An entry that it writes has the round consider everything again, unless its kind is listed here as routine.
 - Any other input wakes the NPC that it names.
@@ -12,20 +13,26 @@ Selecting modes is the costly part of a round. Its reads are noted apart, and it
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 from msgspec import Struct
 
+from retinue.deciding.table_watchers import TableWatchers, answer_of, next_change_of_age
 from retinue.machines.chart import Chart
+from retinue.model.tables.searches import is_search
+from retinue.model.tables.table import Table
+from retinue.model.tables.table_view import TableView
 from retinue.model.values import Value
 from retinue.model.view import View
-from retinue.state.entries import AnyEntry, modes, orders, plans, steps
+from retinue.state.entries import AnyEntry, claims, modes, orders, plans, steps
 from retinue.state.inputs import Input, Shared
 from retinue.state.mind import Mind, Signal
 from retinue.state.scopes import scope_of
+from retinue.state.tables import Address, Olds
 
 ROUTINE = frozenset(
-    {modes.Heard, modes.Fired, modes.Asked, modes.Overruled, modes.Faulted, orders.Sent}
+    {modes.Heard, modes.Fired, modes.Asked, modes.Overruled, modes.Faulted, orders.Sent, claims.Retargeted}
     | {plans.Absorbed}
     | {steps.Issued, steps.Started, steps.Repeated, steps.Finished, steps.Shown}
     | {steps.Cancelled, steps.Closed, steps.Unreported}
@@ -38,6 +45,8 @@ class Selection(Struct, gc=False):
 
     facts: dict[str, Value]
     until: int | None
+    rows: dict[tuple[str, Value], Value] | None = None
+    """What it read from tables, by their names and keys."""
 
 
 @dataclass(eq=False, slots=True)
@@ -48,6 +57,7 @@ class Sleeper:
     chart: Chart
     watched: dict[str, object] = field(default_factory=dict)
     """The names of the facts that it relies on. Unlike a set, such a dict is nothing to the collector."""
+    watched_rows: frozenset[tuple[Address, Value]] = frozenset()
     selection: Selection | None = None
     alarm: int | None = None
 
@@ -89,10 +99,14 @@ class Watch(Struct):
         selection, values = self.actor.selection, self.facts.untracked
         if selection is None or self.signals or (selection.until is not None and self.tick >= selection.until):
             return True
-        for name, value in selection.facts.items():  # noqa: SIM110 (any() takes several times as long)
+        for name, value in selection.facts.items():
             if values[name] is not value:
                 return True
-        return False
+        return selection.rows is not None and self._have_moved(selection.rows)
+
+    def _have_moved(self, rows: dict[tuple[str, Value], Value]) -> bool:
+        tables = self.facts.untracked
+        return any(answer_of(tables[name], key) != answer for (name, key), answer in rows.items())
 
     def select(self, select_modes: Callable[[Any], None]) -> None:
         """Run the selection, and note what it rests on."""
@@ -102,7 +116,11 @@ class Watch(Struct):
         select_modes(self)
         for ref in facts.seen:
             name = ref if isinstance(ref, str) else ref[0]
-            selection.facts[name], seen[name] = facts.untracked[name], None
+            if type(value := facts.untracked[name]) is not TableView:
+                selection.facts[name], seen[name] = value, None
+            elif not isinstance(ref, str):
+                selection.rows, seen[ref] = selection.rows or {}, None
+                selection.rows[ref] = answer_of(value, ref[1])
         facts.seen, selection.until = seen, self.alarm
         if alarm is not None:
             self.wake_at(alarm)
@@ -138,6 +156,9 @@ class Waker:
         self._alarms: dict[int, set[int]] = {}
         self._watchers: dict[tuple[str, str], set[int]] = {}
         """Of shared facts, by scope and name."""
+        self._table_watchers: dict[Address, TableWatchers] = {}
+        self._tables: Mapping[Address, Table] = {}
+        self._now = 0
         self.wake, self.wake_all = self._woken.add, self._woken.update
 
     def note_input(self, item: Input) -> None:
@@ -155,6 +176,12 @@ class Waker:
 
     def note_shared(self, scope: str, fact: str) -> None:
         self.wake_all(self._watchers.get((scope, fact), ()))
+
+    def note_tables(self, tables: Mapping[Address, Table], changed: Olds, tick: int) -> None:
+        """At the start of a tick."""
+        self._tables, self._now = tables, tick
+        for address in changed.keys() & self._table_watchers.keys():
+            self.wake_all(self._table_watchers[address].moved_by(tables[address], changed[address], tick))
 
     def take_due(self, tick: int) -> set[int]:
         due = self._woken | self._alarms.pop(tick, set())
@@ -177,6 +204,8 @@ class Waker:
                     round.wake_at(selection.until)
             for ref in round.facts.seen:
                 watched[ref if isinstance(ref, str) else ref[0]] = None
+            if round.chart.tables:
+                self._watch_rows(sleeper, self._rows_read(round))
             if round.alarm != sleeper.alarm:
                 self._set_alarm(sleeper, round.alarm)
             if round.chart.shared:
@@ -187,15 +216,52 @@ class Waker:
         if (sleeper := self._sleepers.get(instance)) is not None:
             sleeper.watched = {}
             self._watch_shared(sleeper)
+            self._watch_rows(sleeper, frozenset())
             self._set_alarm(sleeper, None)
 
     def _watch_shared(self, sleeper: Sleeper) -> None:
-        for declaration in sleeper.chart.shared:
+        for declaration in sleeper.chart.shared_facts:
             key = (scope_of(declaration, sleeper.mind), declaration.name)
             if declaration.name in sleeper.watched:
                 self._watchers.setdefault(key, set()).add(sleeper.mind.instance)
             else:
                 _strike_off(self._watchers, key, sleeper)
+
+    def _rows_read(self, round: Watch) -> frozenset[tuple[Address, Value]]:
+        """As someone with no claims would read them, and so beside them the things that the NPC holds."""
+        selection, holdings, rows = round.actor.selection, round.mind.holdings, set()
+        for ref in chain(round.facts.seen, (selection and selection.rows) or ()):
+            if isinstance(ref, str) or type(view := round.facts.untracked[ref[0]]) is not TableView:
+                continue
+            address, key = (scope_of(round.chart.facts[ref[0]], round.mind), ref[0]), ref[1]
+            if key[1] == ".free" and any(
+                o.thing == key[0] and not o.field for h in holdings for o in h.leases if o.table == ref[0]
+            ):
+                continue  # only a drop can take it away, and that is news
+            rows.add((address, key))
+            if view.held and is_search(key) and key[6]:
+                rows.update((address, (thing, "")) for thing in view.held)
+            if view.rules.layout.forget_after and (tick := next_change_of_age(view, key)) is not None:
+                round.wake_at(tick)
+            # A round that saw this tick's claims has seen what the watchers have not.
+            if (found := self._tables.get(address)) is not None and view.table is not found:
+                now, then = (TableView(table, view.rules, view.now) for table in (view.table, found))
+                if answer_of(now, key) != answer_of(then, key):
+                    round.wake_at(round.tick + 1)
+        return frozenset(rows)
+
+    def _watch_rows(self, sleeper: Sleeper, rows: frozenset[tuple[Address, Value]]) -> None:
+        before, sleeper.watched_rows, instance = sleeper.watched_rows, rows, sleeper.mind.instance
+        for address, key in rows - before:
+            if address not in self._table_watchers:
+                rules = sleeper.chart.facts[address[1]].table
+                assert rules is not None
+                self._table_watchers[address] = TableWatchers(self._tables.get(address) or Table(rules.layout), rules)
+            self._table_watchers[address].add(key, instance, self._now)
+        for address, key in before - rows:
+            self._table_watchers[address].discard(key, instance)
+            if not self._table_watchers[address].watches:
+                del self._table_watchers[address]
 
     def _set_alarm(self, sleeper: Sleeper, tick: int | None) -> None:
         _strike_off(self._alarms, sleeper.alarm, sleeper)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from retinue.deciding.shared import SharedFacts
 from retinue.machines.outline import ModeOutline
 from retinue.model.conditions import first_unmet, shortfall
+from retinue.model.errors import UsageError
 from retinue.model.text import printable, row_in_words
 from retinue.model.values import call_label
 from retinue.model.view import View
@@ -81,7 +82,7 @@ class Explainer:
             shown = ["..."] * (first > 0) + shown + ["..."] * (last < len(steps))
             yield f"Plan, at step {now + 1} of {len(steps)}: {', '.join(shown)}."
             yield f"Waiting for {self._awaited(active)}."
-        if places := [str(place) for held in mind.holdings if held.mode == mode.path for place in held.places]:
+        if places := [name for held in mind.holdings if held.mode == mode.path for name in held.names]:
             yield f"It holds {', '.join(places)}."
         if queue := self._queue(mode):
             yield f"It is {queue}."
@@ -99,7 +100,8 @@ class Explainer:
         if (wait := self._mind.waits.get(mode.path)) is None:
             return ""
         places = wait.places[:_PLACES_SHOWN]
-        return "; ".join([f"in line for {', '.join(map(str, places))} since tick {wait.since}", *self._rivals(places)])
+        awaited = ", ".join(map(str, (*places, *wait.wants[:_PLACES_SHOWN])))
+        return "; ".join([f"in line for {awaited} since tick {wait.since}", *self._rivals(places)])
 
     def _rivals(self, places: tuple[Place, ...]) -> Iterator[str]:
         for place in places:
@@ -120,7 +122,7 @@ class Explainer:
         try:
             if (unmet := first_unmet(mode.when, facts := View(self.facts))) is not None:
                 return f"it needs {shortfall(unmet, facts)}"
-        except TypeError:
+        except (TypeError, ArithmeticError, UsageError):
             return f"{mode.conditions} cannot be worked out from the facts"
         if winner is not None and mind.order is not None and f"{mind.order}/".startswith(f"{winner.path}/"):
             return f"the order to {mind.order} outranks it"

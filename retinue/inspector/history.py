@@ -32,4 +32,4 @@ def mind_at(file: str | PathLike[str], npc: str, tick: int | None) -> tuple[Crow
 def why(file: str | PathLike[str], npc: str, tick: int | None = None) -> str:
     """Why the NPC was doing what it did. For a running game there is `Npc.why`."""
     crowd, mind = mind_at(file, npc, tick)
-    return Explainer(crowd, SharedFacts(crowd.shared, crowd.minds.values()), mind).text(crowd.tick)
+    return Explainer(crowd, SharedFacts(crowd), mind).text(crowd.tick)

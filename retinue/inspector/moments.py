@@ -5,6 +5,7 @@ from typing import Any
 
 from retinue.deciding.shared import SharedFacts
 from retinue.deciding.why import Explainer
+from retinue.model.tables.table_view import TableView
 from retinue.state.crowd import Crowd
 from retinue.state.entries import AnyEntry
 from retinue.state.entries.plans import Discarded
@@ -34,19 +35,18 @@ class CloseUp:
 
     def capture(self, crowd: Crowd, shared: SharedFacts, mind: Mind, entries: Sequence[AnyEntry]) -> None:
         text, explainer = self._texts, Explainer(crowd, shared, mind)
-        changed = [
-            name for name, value in explainer.facts.items() if name not in self._facts or self._facts[name] != value
-        ]
+        facts = {name: value for name, value in explainer.facts.items() if not isinstance(value, TableView)}
+        changed = [name for name, value in facts.items() if name not in self._facts or self._facts[name] != value]
         if not (changed or entries or not self.moments):
             return
-        self._facts = explainer.facts
+        self._facts = facts
         self.moments.append(
             {
                 "tick": crowd.tick,
                 "machine": mind.machine,
                 "modes": [text(mode) for mode in mind.active],
                 "plans": self._plans(mind),
-                "facts": [[text(name), text(repr(explainer.facts[name]))] for name in changed],
+                "facts": [[text(name), text(repr(facts[name]))] for name in changed],
                 "why": [text(line) for line in explainer.lines()],
                 "did": [text(str(entry)) for entry in entries],
             }

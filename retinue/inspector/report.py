@@ -132,7 +132,7 @@ class _Report:
 
     def _look_closely(self, close_ups: dict[str, CloseUp], frame_ticks: set[int]) -> tuple[Crowd, dict[str, Any]]:
         crowd, batches = self._open()
-        shared, frames = SharedFacts(crowd.shared, crowd.minds.values()), {}
+        shared, frames = SharedFacts(crowd), {}
         backdrops: dict[bytes, int] = {}
         self._outlines |= crowd.outlines
         for number, batch in enumerate(batches):

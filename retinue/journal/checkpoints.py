@@ -36,7 +36,7 @@ class Drafter:
         self._buffer = bytearray()
 
     def note(self, batch: Batch, told: Iterable[int], written: int) -> None:
-        """Drop the minds that a batch changed. `told` are those to which it sent an event."""
+        """Drop the minds that a batch changed. `told` are those to which it gave news of its own."""
         if written > self.due_bytes and self._due_early is None:
             self._due_early = batch.tick + _LEAD_TICKS
         if written > self.due_bytes + self._span:

@@ -6,7 +6,7 @@ from typing import TypeVar
 import msgspec
 
 from retinue.model.errors import JournalError
-from retinue.model.packing import unpack
+from retinue.model.packing import stored_form, unpack
 from retinue.state.inputs import FORMAT
 
 T = TypeVar("T")
@@ -23,12 +23,12 @@ def unseal(blob: bytes, what: str) -> bytes:
 
 
 def encode(value: object) -> bytes:
-    return seal(msgspec.msgpack.encode(value))
+    return seal(msgspec.msgpack.encode(value, enc_hook=stored_form))
 
 
 def encode_into(buffer: bytearray, value: object) -> None:
     """As `encode`, for a large value: fresh memory would cost more than the encoding."""
-    msgspec.msgpack.Encoder().encode_into(value, buffer, 4)
+    msgspec.msgpack.Encoder(enc_hook=stored_form).encode_into(value, buffer, 4)
     buffer[:4] = zlib.crc32(memoryview(buffer)[4:]).to_bytes(4)
 
 

@@ -118,7 +118,7 @@ class Writer:
         return Reader(self._connection, self.path)
 
     def commit(self, batch: Batch, crowd: Crowd, told: Iterable[int], game_state: bytes | None) -> None:
-        """`crowd` is as the batch left it, and `told` are the instances to which it sent an event."""
+        """`crowd` is as the batch left it, and `told` are the instances to which it gave news of its own."""
         serial, execute, blob = self.last.serial + 1, self._connection.execute, codec.encode(batch)
         written, drafter = self._written + len(blob), self._drafter
         with self._around_commit(len(blob) + len(game_state or b"")):

@@ -10,6 +10,8 @@ from retinue.machines.modes import Mode
 from retinue.machines.nodes import Edge, Node
 from retinue.machines.outline import Outline, outline_of
 from retinue.machines.transitions import CHOOSE
+from retinue.model.actions import Action
+from retinue.model.claims import thing_claimed
 from retinue.model.conditions import as_conditions, declared_in
 from retinue.model.declarations import Declaration, by_name
 from retinue.model.errors import DefinitionError, UsageError, suggest
@@ -32,6 +34,7 @@ class Chart:
         self.sensed = {name: declaration for name, declaration in self.personal.items() if not declaration.owned}
         self.shared = tuple(declaration for declaration in self.facts.values() if declaration.shared)
         self.tables = tuple(declaration for declaration in self.shared if declaration.table)
+        self.shared_facts = tuple(declaration for declaration in self.shared if not declaration.table)
         self.remembers = len(self.sensed) < len(self.personal)
         self.scores_parents = any(node.mode.score and node.children for node in self.nodes.values())
         self.claims = any(node.claims for node in self.nodes.values())
@@ -79,6 +82,7 @@ class Chart:
             node.regions = [child.siblings for child in node.children[: None if mode.parallel else 1]]
             node.siblings, node.rank = ([node], 0) if parent and parent.mode.parallel else (placed, len(placed))
             node.claims = any(action.claims for action in mode.actions.values())
+            node.only_claims_places = all(map(_only_claims_places, mode.actions.values()))
             node.watchful = bool(mode.goal) or any(action.is_watched for action in mode.actions.values())
             placed.append(node)
         return placed
@@ -122,6 +126,10 @@ class Chart:
                     )
                 if not (mode.when or mode.score or mode.manual or mode.children or (mode.works and not mode.safe)):
                     always = always or node
+
+
+def _only_claims_places(action: Action) -> bool:
+    return not any(map(thing_claimed, action.claims)) and not (action.claims and action.rules(action.params).lasting)
 
 
 def _declarations(mode: Mode) -> Iterator[Declaration]:

@@ -32,6 +32,8 @@ class Node:
     rank: int = 0
     """Its place among them."""
     claims: bool = False
+    only_claims_places: bool = True
+    """Whether all its claims are on a `Resource`, and go with the plan."""
     watchful: bool = False
     """Whether anything but a receipt can end one of its steps: a goal, `during` or a time limit."""
     on_event: dict[str, list[Edge]] = field(default_factory=dict)

@@ -50,7 +50,7 @@ class SharedOutline(Struct, frozen=True, array_like=True):
     layout: Layout | None = None
 
     def declaration(self) -> Declaration:
-        table = self.layout and TableRules(self.name, self.layout)
+        table = None if self.layout is None else TableRules(self.name, self.layout)
         return Declaration(self.name, self.default, typed=False, shared=self.shared, places=self.places, table=table)
 
 
@@ -65,7 +65,7 @@ class Outline(Struct, frozen=True):
 
 def outline_of(nodes: Iterable[Node], declarations: Iterable[Declaration]) -> Outline:
     shared = tuple(
-        SharedOutline(d.name, d.default, d.shared, d.places, d.table and d.table.layout)
+        SharedOutline(d.name, d.default, d.shared, d.places, d.table.layout if d.table else None)
         for d in declarations
         if d.shared
     )

@@ -12,6 +12,8 @@ DONE = "done"
 """The event that a mode raises when it has reached its goal or finished its steps."""
 GAVE_UP = "gave up"
 """The event that a mode raises when it has spent its failure budget."""
+LOST = "lost"
+"""The event that a mode raises when a thing that it has claimed, and still needs, is dropped. Its data is the id."""
 CHOOSE = ".."
 """A target that leaves the mode and lets conditions choose the next."""
 

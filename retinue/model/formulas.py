@@ -147,8 +147,15 @@ def is_data(formula: Formula) -> bool:
     return not any(part[0] == "call" or (part[0] == "distance" and part[1]) for part in walk(formula))
 
 
-def words(formula: Formula, nested: bool = False) -> str:
-    kind, parts = formula[0], [words(part, formula[0] in OPERATORS) for part in parts_of(formula)]
+_BINDING = {"or": 1, "and": 2, "not": 3, **dict.fromkeys([*COMPARISONS, "in"], 4), "+": 5, "-": 5, "*": 6, "/": 6}
+
+
+def words(formula: Formula, inside: int = 0) -> str:
+    """In brackets, if it binds less tightly than what it is `inside`."""
+    kind, binding = formula[0], _BINDING.get(formula[0], 0)
+    parts = [words(part, binding + bool(binding and at)) for at, part in enumerate(parts_of(formula))]
+    if kind == "not" and formula[1][0] == "not":
+        return words(formula[1][1], inside)
     if kind == "const":
         return repr(formula[1])
     if kind == "fact":
@@ -164,13 +171,13 @@ def words(formula: Formula, nested: bool = False) -> str:
     if kind in ("call", "distance", "min", "max", "abs"):
         return f"{formula[1] if kind == 'call' else kind}({', '.join(parts)})"
     text = f"not {parts[0]}" if kind == "not" else f" {kind} ".join(parts)
-    return f"({text})" if nested else text
+    return f"({text})" if binding < inside else text
 
 
 def matches_in_words(formula: Formula) -> str:
     """What a search looks among: "items where kind == 'log' within 5 of here"."""
     _, table, _, where, origin, radius, *_ = formula
-    text = f"{table} where {' and '.join(words(part, part[0] == 'or') for part in where)}" if where else str(table)
+    text = f"{table} where {' and '.join(words(part, _BINDING['and']) for part in where)}" if where else str(table)
     return f"{text} within {words(radius)} of {words(origin)}" if radius else text
 
 

@@ -62,7 +62,7 @@ class Read(Struct, frozen=True, array_like=True, gc=False):
         return replace(self, version=self.version_in(facts))
 
     def __str__(self) -> str:
-        return words(self.operand, nested=True) if self.op == HOLDS else label(self.fact, self.key)
+        return f"whether {words(self.operand)}" if self.op == HOLDS else label(self.fact, self.key)
 
 
 def _coarse(value: Value, grain: float) -> Value:

@@ -11,15 +11,18 @@ from retinue.machines.machine import Machine, chart_of
 from retinue.model.commands import Event
 from retinue.model.declarations import unknown_fact
 from retinue.model.errors import UsageError
+from retinue.model.rows import checked_id
 from retinue.model.steps import Step
+from retinue.model.things import Things
 from retinue.model.values import Value
 from retinue.model.view import Facts, View
-from retinue.planners.snapshots import assign
+from retinue.planners.snapshots import assign, name_of
 from retinue.runtime.intake import Intake
 from retinue.runtime.performers import Performers
 from retinue.runtime.sensors import Sensors
 from retinue.runtime.sharing import checked_squad
 from retinue.runtime.statics import Statics
+from retinue.runtime.tables import Fields, TableKeeper, one_row
 from retinue.state.inputs import Joined
 from retinue.state.mind import Directive, Mind, ModeInstance, News, Phase, Signal
 
@@ -31,6 +34,7 @@ class Services(NamedTuple):
     sensors: Sensors
     performers: Performers
     statics: Statics
+    tables: TableKeeper
     remove: Callable[[str], None]
 
 
@@ -63,6 +67,29 @@ class Npc:
             intake.when_free(self._observe_held, dict(given))
         elif changes := self._changes(given):
             intake.scheduler.observe(self._mind, changes)
+
+    def put(self, things: Things, id: object, fields: Fields | None = None, /, **named: object) -> None:
+        """As `Runtime.put`, in the table that this NPC knows: its own, its squad's or the world's."""
+        self.put_many(things, one_row(id, fields, named))
+
+    def change(self, things: Things, id: object, fields: Fields | None = None, /, **named: object) -> None:
+        """Set some fields of a thing that is there."""
+        self.change_many(things, one_row(id, fields, named))
+
+    def drop(self, things: Things, /, *ids: object) -> None:
+        """Remove things. Their claims are freed, and their holders told."""
+        self._check_present()
+        self._services.tables.write("drop", things, dict.fromkeys(map(checked_id, ids)), self._mind)
+
+    def put_many(self, things: Things, rows: Mapping[Any, Fields], /) -> None:
+        """As `put`, for each id in `rows`. All are put, or none."""
+        self._check_present()
+        self._services.tables.write("put", things, rows, self._mind)
+
+    def change_many(self, things: Things, rows: Mapping[Any, Fields], /) -> None:
+        """As `change`, for each id in `rows`. All are changed, or none."""
+        self._check_present()
+        self._services.tables.write("change", things, rows, self._mind)
 
     def sense(self, sensor: Callable[["Npc"], Mapping[Any, object] | None], *, every: int = 1) -> None:
         """Observe what `sensor(npc)` returns, every so many ticks. Different NPCs' turns fall in different ticks."""
@@ -122,8 +149,8 @@ class Npc:
 
     @property
     def claims(self) -> tuple[str, ...]:
-        """The places that it holds, such as `("bed['attic']",)`."""
-        return tuple(str(place) for holding in self._mind.holdings for place in holding.places)
+        """The places and things that it holds, such as `("bed['attic']",)`."""
+        return tuple(name for holding in self._mind.holdings for name in holding.names)
 
     @property
     def modes(self) -> tuple[str, ...]:
@@ -193,7 +220,7 @@ class Npc:
 
     def _change_by_operand(self, changes: dict[str, Value], fact: Any, value: object) -> None:
         """For a `Fact`, or one key of it, in place of a name."""
-        if (name := fact if isinstance(fact, str) else getattr(fact, "name", fact)) not in self._chart.sensed:
+        if (name := name_of(fact)) not in self._chart.sensed:
             raise self._not_sensed(name)
         old = self._mind.facts[name]
         changes.setdefault(name, old)
@@ -202,6 +229,8 @@ class Npc:
             del changes[name]
 
     def _not_sensed(self, name: str) -> UsageError:
+        if name in self._chart.facts and self._chart.facts[name].table:
+            return UsageError(f"{name!r} is a table, so its things are set with put()")
         if name in self._chart.facts and name not in self._chart.personal:
             return UsageError(f"{name!r} is shared, so it is set with the runtime's share()")
         if name in self._chart.facts:

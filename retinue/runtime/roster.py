@@ -8,23 +8,26 @@ from retinue.machines.chart import Chart
 from retinue.machines.machine import Machine, chart_of
 from retinue.model.errors import UsageError, suggest
 from retinue.model.values import freeze
-from retinue.planners.snapshots import snapshot_of
+from retinue.planners.snapshots import name_of, snapshot_of
 from retinue.runtime.intake import Intake
 from retinue.runtime.npc import Npc, Services
 from retinue.runtime.performers import Performers
 from retinue.runtime.sensors import Sensors
 from retinue.runtime.statics import Statics
+from retinue.runtime.tables import TableKeeper
 from retinue.state.inputs import Defined, Joined, Removed, Spawned
 from retinue.state.mind import Mind
 
 
 class Roster:
-    def __init__(self, intake: Intake, sensors: Sensors, performers: Performers, statics: Statics) -> None:
+    def __init__(
+        self, intake: Intake, sensors: Sensors, performers: Performers, statics: Statics, tables: TableKeeper
+    ) -> None:
         scheduler = intake.scheduler
         self.npcs: dict[str, Npc] = {}
         self.dormant = {mind.npc: mind for mind in scheduler.crowd.minds.values() if mind.dormant}
         self.intake, self.sensors = intake, sensors
-        self._services = Services(intake, sensors, performers, statics, self.remove)
+        self._services = Services(intake, sensors, performers, statics, tables, self.remove)
         self._spawned = scheduler.crowd.spawned
 
     def spawn(self, npc: str, machine: Machine, given: Mapping[Any, object], squad: str) -> Npc:
@@ -71,7 +74,12 @@ class Roster:
 
 
 def initial_facts(chart: Chart, given: Mapping[Any, object]) -> dict[str, Any]:
-    for name in (getattr(fact, "name", fact) for fact in given):
+    for name in map(name_of, given):
         if name in chart.facts and name not in chart.personal:
-            raise UsageError(f"{name!r} is shared, so it is set with share()")
+            how = (
+                "a table, so its things are set with put()"
+                if chart.facts[name].table
+                else "shared, so it is set with share()"
+            )
+            raise UsageError(f"{name!r} is {how}")
     return snapshot_of(given, chart.personal)

@@ -14,6 +14,8 @@ from retinue.machines.machine import Machine, chart_of
 from retinue.model.commands import Command, Outcome
 from retinue.model.errors import UsageError
 from retinue.model.frames import Frame, Shape
+from retinue.model.rows import Rows, checked_id
+from retinue.model.things import Things
 from retinue.model.values import freeze
 from retinue.runtime.counters import Counters
 from retinue.runtime.faults import Faults
@@ -23,6 +25,7 @@ from retinue.runtime.performers import Coroutine, Performers, TreeFactory
 from retinue.runtime.roster import Roster
 from retinue.runtime.sensors import Sensors
 from retinue.runtime.sharing import Sharing, checked_squad
+from retinue.runtime.tables import Fields, TableKeeper, one_row
 from retinue.runtime.ticker import Ticker
 from retinue.state.entries.steps import awaits, issuer_of
 from retinue.state.inputs import Pictured
@@ -40,7 +43,8 @@ class BaseRuntime:
         self._ticker, self._loop, self._performers, self._faults = ticker, loop, performers, faults
         self._crowd, self._intake = ticker.crowd, ticker.intake
         self._sensors, self._sharing = Sensors(faults), Sharing(ticker.intake)
-        self._roster = Roster(ticker.intake, self._sensors, performers, ticker.statics)
+        self._tables = TableKeeper(ticker.intake)
+        self._roster = Roster(ticker.intake, self._sensors, performers, ticker.statics, self._tables)
         self._decide = loop.in_trio(self._decide_in_trio)
         self._undelivered: list[Command] | None = None
         performers.report = self.report
@@ -98,9 +102,11 @@ class BaseRuntime:
         """Add an NPC with these initial facts. A stored NPC of that id wakes instead, as it was."""
         if not isinstance(machine, Machine):
             raise UsageError(f"spawn takes a Machine, as in Machine(Mode(...)), not {machine!r}")
-        self._ticker.dispatcher.admit(chart_of(machine))
+        self._ticker.dispatcher.admit(chart := chart_of(machine))
+        self._tables.check(chart.tables)
         handle = self._roster.spawn(npc, machine, {**(facts or {}), **named}, checked_squad(squad or ""))
-        self._sharing.learn(chart_of(machine))
+        self._sharing.learn(chart)
+        self._tables.learn(chart.tables)
         return handle
 
     def remove(self, npc: str) -> None:
@@ -132,6 +138,34 @@ class BaseRuntime:
     def share(self, facts: Mapping[Any, object] | None = None, /, squad: str | None = None, **named: object) -> None:
         """Set facts of the world or, with `squad`, of that squad. Only the NPCs that watch them wake."""
         self._sharing.share({**(facts or {}), **named}, squad)
+
+    def put(
+        self, things: Things, id: object, fields: Fields | None = None, /, squad: str | None = None, **named: object
+    ) -> None:
+        """Add a thing, or replace it. Fields that are left out have their defaults."""
+        self.put_many(things, one_row(id, fields, named), squad=squad)
+
+    def change(
+        self, things: Things, id: object, fields: Fields | None = None, /, squad: str | None = None, **named: object
+    ) -> None:
+        """Set some fields of a thing that is there."""
+        self.change_many(things, one_row(id, fields, named), squad=squad)
+
+    def drop(self, things: Things, /, *ids: object, squad: str | None = None) -> None:
+        """Remove things. Their claims are freed, and their holders told."""
+        self._tables.write("drop", things, dict.fromkeys(map(checked_id, ids)), squad)
+
+    def put_many(self, things: Things, rows: Mapping[Any, Fields], /, *, squad: str | None = None) -> None:
+        """As `put`, for each id in `rows`. All are put, or none."""
+        self._tables.write("put", things, rows, squad)
+
+    def change_many(self, things: Things, rows: Mapping[Any, Fields], /, *, squad: str | None = None) -> None:
+        """As `change`, for each id in `rows`. All are changed, or none."""
+        self._tables.write("change", things, rows, squad)
+
+    def rows(self, things: Things, /, *, squad: str | None = None) -> Rows:
+        """A table as it is now."""
+        return self._tables.rows(things, squad)
 
     def broadcast(self, event: str, data: object = None, *, squad: str | None = None) -> None:
         """Send an event to every NPC, or to those of one squad."""

@@ -26,7 +26,7 @@ class Sharing:
         self._declared: dict[str, Declaration] = {}
 
     def learn(self, chart: Chart) -> None:
-        for declaration in chart.shared:
+        for declaration in chart.shared_facts:
             self._declared[declaration.name] = declaration
 
     def share(self, given: Mapping[Any, object], squad: str | None) -> None:
@@ -52,7 +52,7 @@ class Sharing:
                 f"no NPC has a shared fact {fact!r}. {suggest(fact, self._declared)} "
                 "Before one is spawned, pass the Fact itself: share({fact: value})"
             )
-        if not declaration.shared or declaration.places:
+        if not declaration.shared or declaration.places or declaration.table:
             raise UsageError(f'{declaration.name!r} cannot be shared; declare a Fact with shared="world" or "squad"')
         if (declaration.shared == WORLD) != (squad is None):
             fix = "leave squad= out" if squad is not None else "say which with squad="

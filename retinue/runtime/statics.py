@@ -56,7 +56,7 @@ class Statics:
         return tuple(sorted(unused))
 
     def _mentions(self, crowd: Crowd, kept: list[str]) -> Iterator[set[str]]:
-        for part in chain([crowd.shared, crowd.outbox, crowd.outlines], crowd.minds.values()):
+        for part in chain([crowd.shared, crowd.outbox, crowd.outlines], crowd.minds.values(), [crowd.tables.stored()]):
             yield _names_in(part)
         for name in kept:  # which grows meanwhile, as data may name other data
             if name not in self._inner_names:

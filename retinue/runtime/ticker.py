@@ -20,10 +20,10 @@ from retinue.runtime.upkeep import Upkeep
 from retinue.runtime.workers.dispatch import Dispatcher
 from retinue.state.crowd import Batch, Crowd, Outgoing, QueryRef
 from retinue.state.entries.modes import Faulted
-from retinue.state.inputs import Defined, Input, Opened, Pictured, Spawned, Told
+from retinue.state.inputs import Defined, Input, Opened, Pictured, Spawned, Tabled, Told
 from retinue.state.mind import Arrival
 
-_SAID_ON_EVERY_START = (Opened, Defined, Pictured)
+_SAID_ON_EVERY_START = (Opened, Defined, Tabled, Pictured)
 
 
 class Ticker:
@@ -176,7 +176,7 @@ class Ticker:
                 await self._hosts.run(work, rounds)
             batch, outgoing = scheduler.finish()
             decided = time.perf_counter()
-            self.writer.commit(batch, self.crowd, outgoing.told, game_state)
+            self.writer.commit(batch, self.crowd, outgoing.told + outgoing.changed, game_state)
         except BaseException as error:  # the minds are now ahead of the journal
             intake.stopped = error
             raise

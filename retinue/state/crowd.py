@@ -1,6 +1,6 @@
 """The stored state of a whole runtime, and how a committed batch moves it on."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from retinue.machines.outline import Outline
 from retinue.model.commands import Command, Event
@@ -20,16 +20,19 @@ from retinue.state.inputs import (
     Opened,
     Parted,
     Pictured,
+    Put,
     Registered,
     Removed,
     Shared,
     Spawned,
+    Tabled,
     TimedOut,
     Told,
 )
 from retinue.state.mind import Mind, Signal
-from retinue.state.scopes import WORLD, squad_scope
+from retinue.state.scopes import WORLD, npc_scope, scope_for, squad_scope
 from retinue.state.settings import Settings
+from retinue.state.tables import Tables
 
 _MOST_WHILE_DORMANT = 1_000
 """How many of the events that others send it are kept for an NPC that may never return."""
@@ -59,6 +62,8 @@ class Outgoing(Struct):
     queries: list[QueryRef] = []
     told: list[int] = []
     """The instances that were sent an event."""
+    changed: list[int] = []
+    """Others whose minds the batch has changed with no record or input of theirs."""
     departed: list[int] = []
     stale: int = 0
     """How many candidates were discarded as stale."""
@@ -95,6 +100,7 @@ class Crowd(Struct):
     events_sent: int = 0
     events_due: int = 0
     """How many events NPCs have sent each other in this tick, and in the one before."""
+    tables: Tables = field(default_factory=Tables)
 
     def take(self, item: Input) -> None:
         match item:
@@ -102,6 +108,11 @@ class Crowd(Struct):
                 self.minds[item.instance].inbox.append(item.news)
             case Observed():
                 self.minds[item.instance].facts.update(item.changes)
+            case Put():
+                self.tables.put(item, self.tick + 1, self.minds)
+                self.deserted.pop(item.scope, None)
+            case Tabled():
+                self.tables.declare(item.table, item.layout)
             case Spawned():
                 mind = self.minds.setdefault(item.instance, Mind(item.npc, item.instance, self.tick, {}))
                 mind.facts, mind.machine, mind.dormant = dict(item.facts), item.machine, False
@@ -124,6 +135,7 @@ class Crowd(Struct):
             case Lapsed():
                 mind = self.minds[item.instance]
                 mind.holdings, mind.waits, mind.lapsed = (), {}, item.modes
+                self.tables.follow(mind)
             case TimedOut():
                 if (query := self.minds[item.instance].open_query(item.mode, item.query)) is not None:
                     query.timed_out = item.seconds
@@ -147,12 +159,14 @@ class Crowd(Struct):
         self.settings, self.format = opened.settings, opened.format
 
     def _desert(self, mind: Mind) -> None:
-        if mind.squad and squad_scope(mind.squad) in self.shared:
-            self.deserted[squad_scope(mind.squad)] = None
+        if mind.squad and ((scope := squad_scope(mind.squad)) in self.shared or self.tables.has_scope(scope)):
+            self.deserted[scope] = None
 
     def _forget(self, forgotten: Forgotten) -> None:
         for scope in forgotten.squads:
-            del self.shared[scope], self.deserted[scope]
+            del self.deserted[scope]
+            self.shared.pop(scope, None)
+            self.tables.forget(scope)
         for handle in forgotten.statics:
             del self.statics[handle]
         for key in forgotten.outlines:
@@ -162,10 +176,13 @@ class Crowd(Struct):
         self.tick, self.second, self.delivered = tick, second, False
         if not second:
             self.outbox, self.events_due, self.events_sent = [], self.events_sent, 0
+            if self.tables.layouts:
+                self.tables.begin_tick(tick, self.minds)
 
     def post(self, records: list[Record]) -> Outgoing:
-        """What records do beyond their own minds."""
+        """What records do beyond their own minds. `tables.follow` has seen each of those already."""
         outgoing = Outgoing()
+        outgoing.changed, self.tables.told = self.tables.told, []
         self.position += len(records)
         for record in records:
             for entry in record.entries:
@@ -182,6 +199,11 @@ class Crowd(Struct):
         if type(entry) is Queried:
             if (query := mind.open_query(entry.mode, entry.query)) is not None:
                 outgoing.queries.append(QueryRef(mind.instance, entry.mode))
+                if self.tables.layouts:
+                    tables = [shared for shared in self.outlines[mind.machine].shared if shared.layout]
+                    self.tables.pin(
+                        mind, entry.mode, entry.query, [(scope_for(t.shared, mind), t.name) for t in tables]
+                    )
                 if self.shared:
                     query.shared = (self.shared.get(WORLD, {}), self.shared.get(squad_scope(mind.squad), {}))
         elif type(entry) is Cancelled:
@@ -195,6 +217,7 @@ class Crowd(Struct):
                 outgoing.told.append(instance)
         elif type(entry) is Departed:
             del self.minds[mind.instance]
+            self.tables.forget(npc_scope(mind))
             outgoing.departed.append(mind.instance)
         else:  # the other outward entries are for the log
             outgoing.troubled = True

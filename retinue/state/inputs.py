@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from retinue.machines.outline import Outline
 from retinue.model.commands import Event
+from retinue.model.layout import Layout
 from retinue.model.steps import Step
 from retinue.model.values import Value
 from retinue.state.mind import News
@@ -62,6 +63,23 @@ class Shared(_Input, frozen=True, tag="shared"):
     changes: dict[str, Value]
 
 
+class Tabled(_Input, frozen=True, tag="tabled"):
+    """A new kind of table, or a stored one whose fields a patch has changed."""
+
+    table: str
+    layout: Layout
+
+
+class Put(_Input, frozen=True, tag="put"):
+    """Each row is a thing's id and all its fields, or None in their place if it is dropped."""
+
+    scope: str
+    table: str
+    rows: tuple[tuple[Value, Value], ...]
+    seen: bool
+    """Whether their age starts again."""
+
+
 class Joined(_Input, frozen=True, tag="joined"):
     instance: int
     squad: str
@@ -116,6 +134,8 @@ Input: TypeAlias = (
     | Spawned
     | Observed
     | Shared
+    | Tabled
+    | Put
     | Joined
     | Told
     | Removed

@@ -6,9 +6,10 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 from retinue.model.commands import Event, Outcome
+from retinue.model.formulas import matches_in_words
 from retinue.model.reads import Read
 from retinue.model.steps import Call, Step
-from retinue.model.values import Value
+from retinue.model.values import Value, label
 from retinue.planners.results import AnyPlan, Candidate
 from retinue.trees.progress import StepRun
 
@@ -125,15 +126,57 @@ class Place(Struct, frozen=True, array_like=True, gc=False):
         return name if self.key == name else f"{name}[{self.key!r}]"
 
 
+class Lease(Struct, frozen=True, array_like=True, gc=False):
+    """One step's claim on a thing: on so much of a field or, with no field, on all of it."""
+
+    scope: str
+    table: str
+    thing: Value
+    field: str
+    amount: float
+    step: int
+
+    def __str__(self) -> str:
+        name = label(self.table, self.thing)
+        return f"{self.amount:g} of {name}.{self.field}" if self.field else name
+
+
 class Holding(Struct, frozen=True, array_like=True, gc=False):
+    """The claims of one plan."""
+
     mode: str
     tree: int
     places: tuple[Place, ...]
+    leases: tuple[Lease, ...] = ()
+    lasts_for: int = 0
+    """The mode instance for whose whole life they are held, or 0 if they go with the plan."""
+
+    @property
+    def names(self) -> list[str]:
+        return list(map(str, (*self.places, *self.leases)))
+
+
+class Want(Struct, frozen=True, array_like=True, gc=False):
+    """A kind of thing of which there were too few free for a plan. The fields are those of a `Search`."""
+
+    scope: str
+    table: str
+    where: Value
+    origin: Value
+    radius: float | None
+    need: tuple[str, float]
+
+    def __str__(self) -> str:
+        around = (("const", self.origin), ("const", self.radius)) if self.radius is not None else (None, None)
+        return matches_in_words(("find", self.table, "any", self.where, *around, None, None, None))
 
 
 class Wait(Struct, frozen=True, array_like=True, gc=False):
     since: int
     places: tuple[Place, ...]
+    wants: tuple[Want, ...] = ()
+    served: bool = False
+    """Whether a thing has been offered to the mode, which has yet to show if it can use it."""
 
 
 class Receipt(Struct, frozen=True, array_like=True, gc=False, tag="receipt"):
@@ -162,7 +205,23 @@ class Directive(Struct, frozen=True, array_like=True, gc=False, tag="directive")
     mode: str = ""
 
 
-News: TypeAlias = Receipt | Arrival | Signal | Directive
+class Offer(Struct, frozen=True, array_like=True, gc=False, tag="offer"):
+    """A thing that the mode was waiting for has come, and it is this NPC's turn to try for it."""
+
+    mode: str
+    table: str
+    thing: Value
+
+
+class Gone(Struct, frozen=True, array_like=True, gc=False, tag="gone"):
+    """A thing on which the NPC had a claim has been dropped."""
+
+    scope: str
+    table: str
+    thing: Value
+
+
+News: TypeAlias = Receipt | Arrival | Signal | Directive | Offer | Gone
 
 
 class Mind(Struct, array_like=True, gc=False):

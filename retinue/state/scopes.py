@@ -1,4 +1,4 @@
-"""Where a shared fact is stored: with the world, or with a squad."""
+"""Where a shared fact or a table is stored: with the world, a squad or one NPC."""
 
 from collections.abc import Mapping
 
@@ -13,8 +13,16 @@ def squad_scope(squad: str) -> str:
     return f"squad {squad}"
 
 
+def npc_scope(mind: Mind) -> str:
+    return f"npc {mind.instance}"
+
+
 def scope_of(declaration: Declaration, mind: Mind) -> str:
-    return WORLD if declaration.shared == WORLD else squad_scope(mind.squad)
+    return scope_for(declaration.shared, mind)
+
+
+def scope_for(known_by: str | None, mind: Mind) -> str:
+    return WORLD if known_by == WORLD else squad_scope(mind.squad) if known_by == "squad" else npc_scope(mind)
 
 
 def shared_value(declaration: Declaration, values: Mapping[str, Value]) -> Value:

@@ -81,6 +81,12 @@ class Table:
             self.history.log = (first + len(ids) - kept, ids[-kept:])
         return newer
 
+    def branched(self, rows: Mapping[ThingId, Row | None]) -> "Table":
+        """As `changed`, and this version can still be changed without losing its history."""
+        twin = Table(self.layout)
+        twin.shards, twin.size = self.shards, self.size
+        return twin.changed(rows)
+
     def changes_to(self, other: "Table") -> dict[ThingId, Row | None]:
         """What `changed` needs to make the other of this one."""
         ids = self.history.between(self.version, other.version) if other.history is self.history else None

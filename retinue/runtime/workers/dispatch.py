@@ -12,6 +12,7 @@ from trio.lowlevel import enable_ki_protection
 
 from retinue.deciding.actor import Actor
 from retinue.deciding.patches import carried_over
+from retinue.deciding.shared import view_of_table
 from retinue.machines.chart import Chart
 from retinue.model.values import Value
 from retinue.planners.cache import PlanCache
@@ -25,7 +26,8 @@ from retinue.runtime.workers.workforce import Workforce
 from retinue.state.crowd import Crowd
 from retinue.state.inputs import Input, TimedOut, Told
 from retinue.state.mind import PLANNING, Arrival, OpenQuery
-from retinue.state.scopes import WORLD, shared_value
+from retinue.state.scopes import WORLD, scope_of, shared_value
+from retinue.state.tables import Pin
 
 _MOST_NAMED = 8
 
@@ -78,6 +80,8 @@ class Dispatcher:
         assert active.query is not None
         query, solver, crowd, options = active.query, node.solver, self._crowd, self.options
         snapshot = _whole_snapshot(actor, query) if actor.unchecked or actor.chart.shared else query.snapshot
+        if actor.chart.tables:
+            snapshot |= self._tables_for(actor, mode, query)
         stream = f"{crowd.seed}/{mind.npc}/{mind.born}/query {query.id}"
         budget = node.mode.budget or crowd.settings.search_budget
         job = Job(
@@ -105,6 +109,15 @@ class Dispatcher:
         if due is not None:
             self._scheduled.setdefault(due, []).append(job)
         self.has_work = True
+
+    def _tables_for(self, actor: Actor, mode: str, query: OpenQuery) -> dict[str, Value]:
+        """As they were when the query was committed. One from before a patch that added them gets them as they are."""
+        mind, tables = actor.mind, self._crowd.tables
+        pin = tables.pins.get(mind.instance, {}).get(mode) or Pin(query.id, tables.current, ())
+        return {
+            found.name: view_of_table(found, scope_of(found, mind), pin.tables, query.tick, mind.instance, pin.leases)
+            for found in actor.chart.tables
+        }
 
     def flush(self) -> None:
         """A tick's queries leave together, so that they can share a trip to a worker."""
@@ -206,5 +219,7 @@ def _whole_snapshot(actor: Actor, query: OpenQuery) -> dict[str, Value]:
         snapshot = defaults | snapshot | carried_over(snapshot, actor.mind.facts, chart)
     world, squad = query.shared or ({}, {})
     return snapshot | {
-        d.name: shared_value(d, world if d.shared == WORLD else squad) for d in chart.shared if not d.places
+        d.name: shared_value(d, world if d.shared == WORLD else squad)
+        for d in chart.shared
+        if not (d.places or d.table)
     }

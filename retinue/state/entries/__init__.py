@@ -41,6 +41,9 @@ AnyEntry: TypeAlias = (
     | claims.Claimed
     | claims.Forfeited
     | claims.Released
+    | claims.Unleased
+    | claims.Retargeted
+    | claims.Served
     | claims.Queued
     | claims.Blocked
     | orders.Suspended

@@ -1,33 +1,85 @@
-"""Entries about claims on shared places."""
+"""Entries about claims on shared places and on things."""
 
 from typing import ClassVar
 
+from msgspec.structs import replace
+
 from retinue.model.reads import Read
+from retinue.model.values import Value, label
 from retinue.state.entries.base import Entry
-from retinue.state.mind import Holding, Mind, Place, Wait
+from retinue.state.mind import Holding, Lease, Mind, Place, Wait, Want
 
 
 class Claimed(Entry, frozen=True, tag="claimed"):
     mode: str
     tree: int
     places: tuple[Place, ...]
+    leases: tuple[Lease, ...] = ()
+    lasting: bool = False
 
     def apply(self, mind: Mind, tick: int) -> None:
-        mind.holdings += (Holding(self.mode, self.tree, self.places),)
+        lasts_for = mind.active[self.mode].instance if self.lasting else 0
+        mind.holdings += (Holding(self.mode, self.tree, self.places, self.leases, lasts_for),)
 
     def __str__(self) -> str:
-        return f"claims {', '.join(map(str, self.places))}"
+        until = f", until it leaves {self.mode}" if self.lasting else ""
+        return f"claims {', '.join(map(str, (*self.places, *self.leases)))}{until}"
 
 
 class Released(Entry, frozen=True, tag="released"):
     mode: str
     tree: int
+    lasting: bool = False
 
     def apply(self, mind: Mind, tick: int) -> None:
-        mind.holdings = tuple(holding for holding in mind.holdings if holding.tree != self.tree)
+        mind.holdings = tuple(h for h in mind.holdings if (h.tree, bool(h.lasts_for)) != (self.tree, self.lasting))
 
     def __str__(self) -> str:
-        return f"releases the claims of {self.mode}"
+        return f"releases the {'lasting ' * self.lasting}claims of {self.mode}"
+
+
+class Unleased(Entry, frozen=True, tag="unleased"):
+    """Some of a plan's claims on things end before the others."""
+
+    tree: int
+    leases: tuple[Lease, ...]
+    reason: str
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        mind.holdings = tuple(
+            replace(holding, leases=tuple(lease for lease in holding.leases if lease not in self.leases))
+            if holding.tree == self.tree
+            else holding
+            for holding in mind.holdings
+        )
+
+    def __str__(self) -> str:
+        return f"no longer holds {', '.join(map(str, self.leases))}: {self.reason}"
+
+
+class Retargeted(Entry, frozen=True, tag="retargeted"):
+    """The candidate's targets were not to be had, and the plan that is adopted next has others."""
+
+    mode: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"turns to other targets for {self.mode}: {self.reason}"
+
+
+class Served(Entry, frozen=True, tag="served"):
+    """Its turn has come, so the failure for want of such a thing is forgotten."""
+
+    weight: ClassVar[int] = 2
+    mode: str
+    table: str
+    thing: Value
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        mind.failures.pop(self.mode, None)
+
+    def __str__(self) -> str:
+        return f"is first in line for {label(self.table, self.thing)}, and tries {self.mode} again"
 
 
 class Forfeited(Entry, frozen=True, tag="forfeited"):
@@ -44,15 +96,17 @@ class Queued(Entry, frozen=True, tag="queued"):
     mode: str
     since: int
     places: tuple[Place, ...]
+    wants: tuple[Want, ...] = ()
 
     def apply(self, mind: Mind, tick: int) -> None:
-        if self.places:
-            mind.waits[self.mode] = Wait(self.since, self.places)
+        if self.places or self.wants:
+            mind.waits[self.mode] = Wait(self.since, self.places, self.wants)
         else:
             del mind.waits[self.mode]
 
     def __str__(self) -> str:
-        return f"waits for {', '.join(map(str, self.places))}" if self.places else f"leaves the queues of {self.mode}"
+        awaited = ", ".join(map(str, (*self.places, *self.wants)))
+        return f"waits for {awaited}" if awaited else f"leaves the queues of {self.mode}"
 
 
 class Blocked(Entry, frozen=True, tag="blocked"):

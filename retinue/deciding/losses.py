@@ -1,0 +1,47 @@
+"""What an NPC does when a thing on which it has a claim is dropped."""
+
+from retinue.deciding.owned_effects import effects_hold
+from retinue.deciding.plans import cancel_step
+from retinue.deciding.round import Round
+from retinue.machines.transitions import LOST
+from retinue.model.commands import Outcome
+from retinue.model.values import label
+from retinue.state.entries.claims import Unleased
+from retinue.state.entries.plans import Dropped
+from retinue.state.mind import EXECUTING, Gone, Holding, Lease, ModeInstance
+
+
+def take_losses(round: Round) -> None:
+    """After the receipts, so that a thing which its own step has used up is no loss."""
+    losses, round.gone = round.gone, ()
+    for gone in losses:
+        for holding in round.mind.holdings:
+            if leases := tuple(
+                [lease for lease in holding.leases if Gone(lease.scope, lease.table, lease.thing) == gone]
+            ):
+                round.emit(Unleased(holding.tree, leases, "it is gone"))
+                _react(round, holding, leases[-1])
+
+
+def _react(round: Round, holding: Holding, lease: Lease) -> None:
+    active, node = round.mind.active.get(holding.mode), round.chart.nodes.get(holding.mode)
+    if active is None or node is None:
+        return
+    is_needed = (
+        active.phase is EXECUTING and active.tree == holding.tree and not _is_past(round, holding, active, lease)
+    )
+    if is_needed:
+        cancel_step(round, active)
+        round.emit(Dropped(holding.mode, f"{label(lease.table, lease.thing)} is gone"))
+    if is_needed or active.instance == holding.lasts_for:
+        round.announce(node, LOST, lease.thing)
+
+
+def _is_past(round: Round, holding: Holding, active: ModeInstance, lease: Lease) -> bool:
+    """Whether the step that claimed it has had its effect."""
+    if lease.step != active.index or (run := active.run) is None:
+        return lease.step < active.index
+    assert active.plan is not None
+    if run.outcome is Outcome.SUCCEEDED:
+        return True
+    return not run.foregone and effects_hold(round, holding.mode, active.plan.steps[lease.step], run.proofs)

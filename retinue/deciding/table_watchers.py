@@ -1,0 +1,138 @@
+"""The part of `waking.py` that watches one table: which NPCs' reads a changed row can have moved.
+
+A change finds the reads that it may touch by the row's id, its values and its position. Each such read is made again,
+once for all who share it, and they wake only if its answer is different.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import product
+from typing import Any, TypeAlias
+
+from retinue.model.declarations import TableRules
+from retinue.model.formulas import walk
+from retinue.model.layout import SEEN_AT
+from retinue.model.tables.searches import IDS, Search, filter_of, is_search
+from retinue.model.tables.table import Row, Table, ThingId
+from retinue.model.tables.table_view import TableView
+from retinue.model.values import Value
+
+_Slot: TypeAlias = tuple[Any, ...]
+"""("id", thing), or a search's columns and their values, with the size and place of a cell if it has a reach."""
+
+
+@dataclass(slots=True)
+class _Watch:
+    answer: Value
+    slots: list[_Slot]
+    watchers: set[int] = field(default_factory=set)
+
+
+class TableWatchers:
+    def __init__(self, table: Table, rules: TableRules) -> None:
+        self.view = TableView(table, rules)
+        """The table as the tick found it, seen by someone with no claims."""
+        self.watches: dict[Value, _Watch] = {}
+        self._keys: dict[_Slot, set[Value]] = {}
+        self._shapes: dict[tuple[tuple[int, ...], float | None], int] = {}
+        """How many slots there are for each set of columns and size of cell."""
+
+    def add(self, key: Value, instance: int, now: int) -> None:
+        self.view.now = now
+        if (watch := self.watches.get(key)) is None:
+            watch = self.watches[key] = _Watch(answer_of(self.view, key), [])
+            self._file(key, watch)
+        watch.watchers.add(instance)
+
+    def discard(self, key: Value, instance: int) -> None:
+        (watch := self.watches[key]).watchers.discard(instance)
+        if not watch.watchers:
+            self._unfile(key, self.watches.pop(key))
+
+    def moved_by(self, table: Table, olds: Mapping[ThingId, Row | None], now: int) -> Iterator[int]:
+        """Move on to this version, and yield the instances whose reads now have other answers."""
+        is_same_kind = table.layout == self.view.table.layout
+        self.view, touched = TableView(table, self.view.rules, now), set[Value]()
+        for thing, old in olds.items() if is_same_kind else ():
+            touched.update(self._keys.get(("id", thing), ()))
+            for row in filter(None, (old, table.get(thing))) if self._shapes else ():
+                for columns, size in self._shapes:
+                    slot: _Slot = (columns, tuple(map(row.__getitem__, columns)), size)
+                    if size is not None:
+                        slot += tuple([part // size for part in row[table.layout.columns[table.layout.position or ""]]])
+                    touched.update(self._keys.get(slot, ()))
+        for key in touched if is_same_kind else self.watches:
+            watch, answer = self.watches[key], answer_of(self.view, key)
+            if answer != watch.answer or _mentions_age(key):
+                watch.answer = answer
+                yield from watch.watchers
+            if is_search(key) and key[2] is not None:  # its reach may have changed
+                self._unfile(key, watch)
+                self._file(key, watch)
+
+    def _file(self, key: Value, watch: _Watch) -> None:
+        watch.slots = self._slots_for(Search(*key), watch.answer) if is_search(key) else [("id", key[0])]
+        for slot in watch.slots:
+            self._keys.setdefault(slot, set()).add(key)
+            if is_search(key):
+                self._shapes[slot[0], slot[2]] = self._shapes.get((slot[0], slot[2]), 0) + 1
+
+    def _unfile(self, key: Value, watch: _Watch) -> None:
+        for slot in watch.slots:
+            self._keys[slot].remove(key)
+            if not self._keys[slot]:
+                del self._keys[slot]
+            if is_search(key):
+                self._shapes[slot[0], slot[2]] -= 1
+                if not self._shapes[slot[0], slot[2]]:
+                    del self._shapes[slot[0], slot[2]]
+
+    def _slots_for(self, search: Search, answer: Value) -> list[_Slot]:
+        if answer is _UNANSWERABLE:
+            return [((), (), None)]
+        layout = self.view.table.layout
+        wanted, reach = filter_of(search.where, layout), math.inf if search.radius is None else search.radius
+        is_full = search.verb == IDS and len(answer) == search.limit
+        if search.origin is not None and is_full and search.score is None and not _mentions_age(search):
+            reach = math.dist(search.origin, self.view.get((answer[-1], f".{layout.position}")))
+        if search.origin is None or not reach < 1e150:
+            return [(wanted.columns, wanted.values, None)]
+        reach = max(reach * 1.001, 1e-6)
+        size = 4.0 ** math.ceil(math.log(2 * reach, 4))  # so the reach spans two cells at most on each axis
+        cells = product(*({(part - reach) // size, (part + reach) // size} for part in search.origin))
+        return [(wanted.columns, wanted.values, size, *cell) for cell in cells]
+
+
+_UNANSWERABLE = object()
+
+
+def _mentions_age(key: Value) -> bool:
+    """Such an answer moves with time too, so the one on file is no guide."""
+    if not is_search(key):
+        return bool(key[1] == ".age")
+    return any(part[0] == "column" and part[2] == "age" for top in (*key[1], key[4]) if top for part in walk(top))
+
+
+def answer_of(view: TableView, key: Value) -> Value:
+    """A key with no field stands for all of a thing's fields."""
+    try:
+        return (row := view.table.get(key[0])) and row[SEEN_AT:] if key[1] == "" else view.get(key)
+    except Exception:  # the NPC meets the same error when it reads this, and reports it
+        return _UNANSWERABLE
+
+
+def next_change_of_age(view: TableView, key: Value) -> int | None:
+    """The next tick at which the passing of time alone may change the answer."""
+    if not is_search(key):
+        return view.now + 1 if key[1] == ".age" and view.table.get(key[0]) else None
+    parts = [part for formula in (*key[1], key[4]) if formula for part in walk(formula)]
+    if not (uses := parts.count(age := ("column", view.rules.name, "age"))) or not view.table.size:
+        return None
+    limits = [
+        part[2][1] for part in parts if part[0] in ("<", "<=", ">", ">=") and part[1] == age and part[2][0] == "const"
+    ]
+    if len(limits) < uses or not all(isinstance(limit, int | float) and abs(limit) < 2**60 for limit in limits):
+        return view.now + 1
+    ticks = (row[SEEN_AT] + int(limit) + past for _, row in view.table.items() for limit in limits for past in (0, 1))
+    return min((tick for tick in ticks if tick > view.now), default=None)

@@ -1,0 +1,113 @@
+"""The game's calls on its tables of things: checking them, and turning them into inputs."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal
+
+from retinue.deciding.shared import view_of_table
+from retinue.model.declarations import Declaration, TableRules
+from retinue.model.errors import UsageError
+from retinue.model.layout import FIRST_FIELD
+from retinue.model.rows import MissingThing, Rows, checked_id, checked_row
+from retinue.model.tables.table import MAX_ROWS, ThingId
+from retinue.model.things import Things
+from retinue.model.values import Value, label
+from retinue.model.view import View
+from retinue.runtime.intake import Intake
+from retinue.runtime.sharing import checked_squad
+from retinue.state.inputs import Put, Tabled
+from retinue.state.mind import Mind
+from retinue.state.scopes import WORLD, scope_of, squad_scope
+
+Fields = Mapping[str, object]
+Owner = Mind | str | None
+"""The NPC, or the name of the squad, through which a table is reached."""
+
+
+class TableKeeper:
+    def __init__(self, intake: Intake) -> None:
+        self._intake, self._crowd = intake, intake.scheduler.crowd
+        self._declared: dict[str, TableRules] = {}
+
+    def check(self, declarations: Iterable[Declaration]) -> None:
+        for declaration in declarations:
+            rules, known = declaration.table, self._declared.get(declaration.name)
+            if rules is not None and known is not None and rules is not known and rules.layout != known.layout:
+                raise UsageError(f"two different tables are named {rules.name!r}; declare it once and share the Things")
+
+    def learn(self, declarations: Iterable[Declaration]) -> None:
+        for rules in (declaration.table for declaration in declarations if declaration.table):
+            if rules.name not in self._declared:
+                self._declared[rules.name] = rules
+                if self._crowd.tables.layouts.get(rules.name) != rules.layout:
+                    self._intake.feed(Tabled(rules.name, rules.layout))
+
+    def write(self, verb: Literal["put", "change", "drop"], things: Things, rows: Any, owner: Owner) -> None:
+        """All the rows, or none. A call that is held until a tick ends cannot know which things will be missing."""
+        declaration, intake = self._declaration(things, owner), self._intake
+        if not isinstance(rows, Mapping):
+            raise UsageError(f"{verb}_many takes a dict from each id to a dict of fields, not {rows!r:.80}")
+        intake.check_open()
+        self.learn([declaration])
+        if intake.busy:
+            rows = {thing: fields and dict(fields) for thing, fields in rows.items()}
+            self._changes(verb, declaration, owner, rows, is_strict=False)
+        intake.when_free(self._feed, verb, declaration, owner, rows, not intake.busy)
+
+    def rows(self, things: Things, owner: Owner) -> Rows:
+        declaration, crowd = self._declaration(things, owner), self._crowd
+        self.learn([declaration])
+        view = view_of_table(declaration, _scope(declaration, owner), crowd.tables.current, crowd.tick + 1, 0, ())
+        return Rows(View({declaration.name: view}), declaration.name)
+
+    def _feed(self, verb: str, declaration: Declaration, owner: Owner, rows: Any, is_strict: bool) -> None:
+        scope, changes = _scope(declaration, owner), self._changes(verb, declaration, owner, rows, is_strict)
+        if changes or scope in self._crowd.deserted:  # the same things, put again, are wanted again
+            self._intake.scheduler.feed(Put(scope, declaration.name, tuple(changes.items()), verb == "put"))
+
+    def _changes(
+        self, verb: str, declaration: Declaration, owner: Owner, rows: Mapping[Any, Fields], is_strict: bool
+    ) -> dict[ThingId, Value]:
+        rules, table = declaration.table, self._crowd.tables.current.get((_scope(declaration, owner), declaration.name))
+        assert rules is not None
+        room = MAX_ROWS - (table.size if table else 0)
+        if verb == "put" and len(rows) > room and sum(not (table and table.get(thing)) for thing in rows) > room:
+            raise UsageError(f"a table has {MAX_ROWS:,} rows at most, and {rules.name} would have more")
+        changes, fades = {}, rules.layout.forget_after is not None
+        for given, fields in rows.items():
+            thing = checked_id(given)
+            old = table.get(thing) if table else None
+            new = None if verb == "drop" else checked_row(rules, thing, fields, 0, (verb == "change" and old) or ())
+            if old is None and verb != "put":
+                if is_strict and not (fades and verb == "drop"):  # a memory may have faded by itself
+                    raise MissingThing(f"there is no {label(rules.name, thing)} to {verb}")
+            elif new is None or old is None or new[FIRST_FIELD:] != old[FIRST_FIELD:] or (fades and verb == "put"):
+                changes[thing] = new and new[FIRST_FIELD:]
+        return changes
+
+    def _declaration(self, things: Things, owner: Owner) -> Declaration:
+        if not isinstance(things, Things):
+            raise UsageError(f'a table is given as its Things, as in put(items, 17, kind="log"), not as {things!r}')
+        declaration = things._table
+        self.check([declaration])
+        if not isinstance(owner, Mind) and declaration.shared != (WORLD if owner is None else "squad"):
+            fixes = {
+                WORLD: "leave squad= out",
+                "squad": "say which with squad=",
+                "npc": "call the NPC's method instead",
+            }
+            raise UsageError(
+                f"{declaration.name} are known by a {declaration.shared}; {fixes[declaration.shared or '']}"
+            )
+        return declaration
+
+
+def _scope(declaration: Declaration, owner: Owner) -> str:
+    if isinstance(owner, Mind):
+        return scope_of(declaration, owner)
+    return WORLD if owner is None else squad_scope(checked_squad(owner))
+
+
+def one_row(thing: object, fields: Fields | None, named: Fields) -> dict[ThingId, Fields]:
+    if not isinstance(fields, Mapping | None):
+        raise UsageError(f"a thing's fields are given by name or as a dict, not as {fields!r:.80}")
+    return {checked_id(thing): {**fields, **named} if fields else named}
