@@ -145,7 +145,8 @@ def journal_of(seed, ticks=60, reloading=False, journal=None):
                 ai.spawn(name, machine, squad=str(name < "c"))
             for _ in range(1 if reloading else ticks):
                 running |= {command.id: command for command in ai.tick() if not command.redelivered}
-                story += [(decision.tick, decision.npc, *map(str, decision.entries)) for decision in ai.decided]
+                # An NPC that is saved between its removal and its exit leaves without its machine.
+                story += [(d.tick, d.npc, *map(str, d.entries)) for d in ai.decided if d.npc in ai.npcs]
                 for command in [command for command in running.values() if chance.random() < 0.4]:
                     end(ai, running.pop(command.id), chance)
                 for _ in range(chance.randrange(4)):

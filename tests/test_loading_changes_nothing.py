@@ -25,6 +25,7 @@ from retinue import (
 from retinue.deciding.round import apply_batch
 from retinue.journal.reader import Reader
 from retinue.planners import Goap
+from tests.random_games import journal_of, random_machine
 
 need, fed, alarm = Fact("need", 0), Fact("fed", False), Fact("alarm", False, shared="world")
 laps = Fact("laps", 0, owned=True)
@@ -109,3 +110,11 @@ def test_a_checkpoint_that_was_prepared_over_several_ticks_holds_the_minds_as_th
             if batch.tick % journal.checkpoint_ticks == 0 and not batch.second:
                 assert reader.checkpoint(latest=True, by=batch.tick)[0].minds == crowd.minds
     assert crowd.tick == 60
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_random_machine_among_things(seed, tmp_path):
+    journal = Journal(tmp_path / "a.db", checkpoint_ticks=7, keep_ticks=seed * 5)
+    story = journal_of(seed, journal=journal)
+    assert journal_of(seed, reloading=True) == story != []
+    assert replay(journal.path, random_machine(random.Random(seed))[0]).difference is None

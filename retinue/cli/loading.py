@@ -17,7 +17,14 @@ from retinue.runtime.replay import Machines
 from retinue.scenarios import Scenario
 from retinue.scenarios.playing import GAME_PREFIX, scenario_in
 
-BUILT_IN = {"guard": "Guard", "village": "Village", "aliens": "Aliens", "btl": "Btl", "strategy": "Strategy"}
+BUILT_IN = {
+    "guard": "Guard",
+    "village": "Village",
+    "colony": "Colony",
+    "aliens": "Aliens",
+    "btl": "Btl",
+    "strategy": "Strategy",
+}
 
 
 def find_scenario(name: str) -> tuple[type[Scenario], str]:

@@ -66,7 +66,7 @@ async def test_hovering_shows_an_npcs_mode_and_plan(window):
     assert (await play(Guard, ticks=5, workers="inline", onlooker=hover)).ticks == 5
 
 
-@pytest.mark.parametrize("scenario", ["guard", "village"])
+@pytest.mark.parametrize("scenario", ["guard", "village", "colony"])
 def test_watching_changes_no_digest(scenario):
     arguments = ["run", scenario, "--ticks", 8, "--workers", "inline", "--json"]
     watched = retinue(*arguments, "--watch", env=os.environ | {"SDL_VIDEODRIVER": "dummy"})

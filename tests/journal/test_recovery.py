@@ -167,7 +167,14 @@ async def test_the_games_state_comes_back_with_its_tick_and_cannot_be_skipped(tm
 
 
 @pytest.mark.parametrize(
-    ("game", "ticks"), [("guard --npcs 12", 1200), ("aliens", 1500), ("btl --npcs 30", 1500), ("strategy", 700)]
+    ("game", "ticks"),
+    [
+        ("guard --npcs 12", 1200),
+        ("aliens", 1500),
+        ("btl --npcs 30", 1500),
+        ("strategy", 700),
+        ("colony --npcs 20", 800),
+    ],
 )
 def test_kill_9_at_random_moments(game, ticks, tmp_path):
     arguments = ["run", *game.split(), "--ticks", str(ticks), "--json"]
