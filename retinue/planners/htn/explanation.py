@@ -4,10 +4,13 @@ import contextlib
 from collections.abc import Callable
 from typing import Any
 
+from retinue.model.tables.searches import is_search
 from retinue.model.values import call_label, label, split_ref
-from retinue.planners.htn.derivation import derive_steps, stored
+from retinue.planners.htn.derivation import derive_steps
 from retinue.planners.htn.language import Domain, Multigoal, name_of
+from retinue.planners.htn.scarcity import scarcity
 from retinue.planners.htn.search import DeadEnd, actions_of, unmet_part
+from retinue.planners.htn.state_facts import stored
 from retinue.planners.htn.tables import clone
 from retinue.planners.htn.workspace import Workspace
 from retinue.planners.results import NoPlan
@@ -20,7 +23,8 @@ Finding = tuple[str, str, Any]
 """A fact, what was wanted of it, and what it was."""
 
 
-def explain(dead_end: DeadEnd, tasks: tuple[Any, ...], domain: Domain, base: dict[str, Any]) -> NoPlan:
+def explain(dead_end: DeadEnd, tasks: tuple[Any, ...], domain: Domain, start: Workspace) -> NoPlan:
+    """`start` is the state from which the search began. It is brought forward to the dead end."""
     chain = [_name(dead_end.item)]
     if dead_end.function is not None and name_of(dead_end.function) != chain[0].partition("(")[0]:
         chain.append(name_of(dead_end.function))
@@ -28,11 +32,13 @@ def explain(dead_end: DeadEnd, tasks: tuple[Any, ...], domain: Domain, base: dic
     while ancestry is not None and len(chain) < _LONGEST_CHAIN:
         task, method, ancestry, _ = ancestry
         chain[:0] = [_name(task), name_of(method)]
-    derive_steps(actions_of(dead_end.trace), domain.operators, base, {})
+    derive_steps(actions_of(dead_end.trace), domain.operators, start.base, {}, start.tables)
     goal = ", ".join(map(_name, tasks))
     why = f"no plan for {goal}: {' > '.join(chain)}"
     hint = "; an operator that does must return the state" if dead_end.function in domain.operators.values() else ""
-    if (finding := _find(dead_end, base)) is None:
+    if start.tables and (lack := scarcity(dead_end, start.beside(start.base))):
+        return NoPlan(f"{why} {lack}", goal, tuple(chain))
+    if (finding := _find(dead_end, start.beside(start.base))) is None:
         return NoPlan(f"{why} does not apply{hint}", goal, tuple(chain))
     fact, wanted, actual = finding
     need = wanted if wanted[0] in "<>!" else f"to be {wanted}"
@@ -43,8 +49,8 @@ def _name(item: Any) -> str:
     return str(item.__name__) if isinstance(item, Multigoal) else call_label(str(item[0]), tuple(item[1:]))
 
 
-def _find(dead_end: DeadEnd, base: dict[str, Any]) -> Finding | None:
-    space = Workspace(base)
+def _find(dead_end: DeadEnd, space: Workspace) -> Finding | None:
+    base = space.base
     if dead_end.function is None:
         is_goal = isinstance(dead_end.item, Multigoal) or (len(dead_end.item) == 3 and dead_end.item[0] in base)
         if not is_goal or (part := unmet_part(dead_end.item, space.state)) is None:
@@ -62,8 +68,11 @@ def _find(dead_end: DeadEnd, base: dict[str, Any]) -> Finding | None:
             watched[fact] = _spy(fact, value, findings.append)
         elif key in base[fact]:
             watched[fact] = {**watched[fact], key: _spy(label(fact, key), value, findings.append)}
+    for fact, key in space.tables.asked if space.tables else ():
+        if space.tables and not is_search(key):
+            findings[:] = [(label(fact, key), "something else", space.tables[fact].get(key))]
     with contextlib.suppress(Exception):  # a spy is not the real thing, and the last read is a fair guess
-        dead_end.function(Workspace(watched).state, *dead_end.args)
+        dead_end.function(space.beside(watched).state, *dead_end.args)
     return findings[-1] if findings else None
 
 

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 from retinue.model.errors import UsageError, suggest
 from retinue.model.steps import Call
 from retinue.planners.htn.language import Domain, Function, Multigoal, name_of
+from retinue.planners.htn.predicted_tables import with_ids
 from retinue.planners.htn.workspace import Workspace
 
 _TASK_TYPES = (tuple, list)
@@ -54,7 +55,7 @@ def unmet_part(goal: Any, state: Any) -> tuple[str, Any, Any] | None:
 
 
 class Search:
-    __slots__ = ("_avoid", "_domain", "_failure", "_furthest", "_space", "plan")
+    __slots__ = ("_avoid", "_domain", "_failure", "_furthest", "_space", "budget_left", "plan")
 
     def __init__(self, domain: Domain, space: Workspace, avoid: Sequence[Call]) -> None:
         self.plan: list[Any] | None = None
@@ -105,7 +106,7 @@ class Search:
             if (resumed := self._next_choice(choices)) is None:
                 return True
             todo, trace = resumed
-        self.plan = actions_of(trace)
+        self.plan, self.budget_left = actions_of(trace), budget
         return True
 
     def _next_choice(self, choices: list[tuple[Any, ...]]) -> tuple[Any, Trace] | None:
@@ -122,6 +123,8 @@ class Search:
                     continue
                 if not isinstance(subtasks, _TASK_TYPES):
                     raise UsageError(f"the method {name_of(method)} returned {subtasks!r}, not a list of tasks")
+                if space.tables:
+                    subtasks = with_ids(subtasks)
                 lineage = (item, method, ancestry, ancestry[3] + 1 if ancestry else 1)
                 if is_goal:
                     todo = (_Verify(item), lineage, todo)

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Iterator
 from typing import Any, Protocol
 
-from retinue.model.values import Keyed
+from retinue.model.values import HasId, Keyed
 
 ABSENT: Any = object()
 UNREAD: Any = object()
@@ -26,14 +26,15 @@ def clone(value: Any) -> Any:
         return kind([item if type(item) in ATOMIC else clone(item) for item in value])
     if kind in DICTS:
         return {key: item if type(item) in ATOMIC else clone(item) for key, item in value.items()}
-    return copy.deepcopy(value)
+    return value.id if isinstance(value, HasId) else copy.deepcopy(value)
 
 
 class Recorder(Protocol):
     """What a table tells of its reads and writes."""
 
+    base: dict[str, Any]
     reads: dict[Any, None]
-    trail: list[tuple["Table", Any, Any]]
+    trail: list[tuple[Any, Any, Any]]
 
     def adopt(self, table: "Table", key: Any, value: Any) -> Any: ...
 

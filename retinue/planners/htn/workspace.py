@@ -3,13 +3,22 @@
 from collections.abc import Mapping
 from typing import Any
 
-from retinue.model.values import Ref
+from retinue.model.errors import UsageError
+from retinue.model.rows import Rows
+from retinue.model.values import HasId, Ref
 from retinue.planners.htn.language import Function, State
+from retinue.planners.htn.predicted_tables import PredictedTables
+from retinue.planners.htn.state_facts import StateFacts
 from retinue.planners.htn.tables import ABSENT, DICTS, UNREAD, Table, clone, is_immutable
 
 
 class _KeyedState(State):  # type: ignore[misc]
-    """A GTPyhop state whose `__dict__` is a `Table`."""
+    """A GTPyhop state whose `__dict__` is a `Table`. `state[search]` asks anything of it."""
+
+    __iter__ = None  # __getitem__ alone would make it iterable
+
+    def __getitem__(self, question: object) -> Any:
+        return workspace_of(self).facts.ask(question)
 
     @property
     def __name__(self) -> str:
@@ -35,19 +44,51 @@ class _MixedState(_KeyedState):
             raise AttributeError(f"the state has no variable {name!r}; declare it as a Fact") from None
 
 
-class Workspace:
-    __slots__ = ("_mutables", "base", "reads", "state", "trail", "variables")
+class _StateWithTables(_MixedState):
+    """Tables are no variables, so nothing that goes through the variables copies or reads a whole one."""
 
-    def __init__(self, base: dict[str, Any]) -> None:
-        self.base = base
+    def __getattr__(self, name: str) -> Any:
+        space = workspace_of(self)
+        return Rows(space.facts, name) if name in (space.tables or ()) else super().__getattr__(name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in (workspace_of(self).tables or ()):
+            raise UsageError(f"an operator cannot assign to the table {name}; give its Action effects on a target")
+        self.__dict__[name] = value
+
+
+class Workspace:
+    __slots__ = ("_facts", "_mutables", "base", "reads", "state", "tables", "trail", "variables")
+
+    def __init__(self, base: dict[str, Any], tables: PredictedTables | None = None) -> None:
+        self.base, self.tables = base, tables
+        self._facts: StateFacts | None = None
         self.reads: dict[Any, None] = {}
-        self.trail: list[tuple[Table, Any, Any]] = []
+        self.trail: list[tuple[Any, Any, Any]] = []
         self._mutables: dict[tuple[int, Any], tuple[Table, Any]] = {}
-        tables = {name: Table(self, name, value) for name, value in base.items() if type(value) in DICTS}
+        keyed = {name: Table(self, name, value) for name, value in base.items() if type(value) in DICTS}
         self.variables = Table(self, None, base)
-        dict.update(self.variables, tables)
-        self.state: Any = object.__new__(_KeyedState if len(tables) == len(base) else _MixedState)
+        dict.update(self.variables, keyed)
+        self.state: Any = object.__new__(
+            _StateWithTables if tables else _KeyedState if len(keyed) == len(base) else _MixedState
+        )
         object.__setattr__(self.state, "__dict__", self.variables)
+
+    @property
+    def facts(self) -> StateFacts:
+        if self._facts is None:
+            self._facts = StateFacts(self, self.variables, self.tables)
+        return self._facts
+
+    def beside(self, base: dict[str, Any]) -> "Workspace":
+        """A new one on those variables, with the tables as they are here."""
+        return Workspace(base, self.tables and self.tables.apart())
+
+    def edit(self, table: str, key: Any, value: Any) -> None:
+        """Predict a field of a thing."""
+        assert self.tables is not None
+        self.trail.append((self.tables, table, view := self.tables[table]))
+        self.tables[table] = view.with_entry(key, value)
 
     def apply(self, operator: Function, args: Any) -> bool:
         """Run an operator. If it declines, the caller undoes what it may have written."""
@@ -83,6 +124,9 @@ class Workspace:
         """Remember a slot that holds something mutable, and say whether this is one."""
         if is_immutable(value):
             return False
+        if isinstance(value, HasId):
+            dict.__setitem__(table, key, value.id)
+            return False
         self._mutables[id(table), key] = (table, key)
         return True
 
@@ -91,12 +135,12 @@ class Workspace:
         refs: list[Ref] = []
         for read in self.reads:
             if read is None:
-                refs += [name for name, value in stored.items() if type(value) not in DICTS]
+                refs += [name for name, value in stored.items() if name in self.base and type(value) not in DICTS]
             elif type(read) is str:
                 refs.append(read)
             elif read[0] is not None:
                 refs.append(read if type(stored[read[0]]) in DICTS and read[1] is not None else read[0])
-            elif read[1] in stored and type(stored[read[1]]) not in DICTS:
+            elif read[1] in self.base and read[1] in stored and type(stored[read[1]]) not in DICTS:
                 refs.append(read[1])
         return refs
 
@@ -118,6 +162,11 @@ class Workspace:
             if is_immutable(value) or _differs(self.base.get(name), value):
                 written[name, None] = value
         return written
+
+
+def workspace_of(state: Any) -> Workspace:
+    space: Workspace = state.__dict__._space
+    return space
 
 
 def _differs(old: Any, new: Any) -> bool:

@@ -1,0 +1,66 @@
+"""Operators that keep to the rules of their `Action`s while the search runs."""
+
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+from retinue.model.actions import Action
+from retinue.model.conditions import Condition
+from retinue.model.effects import Effect
+from retinue.model.values import Value
+from retinue.planners.htn.language import Function
+from retinue.planners.htn.state_facts import stored
+from retinue.planners.htn.tables import clone
+from retinue.planners.htn.thawing import thaw
+from retinue.planners.htn.workspace import Workspace, workspace_of
+
+Outcome: TypeAlias = dict[tuple[str, Value], Any]
+"""The new value of each `(fact, key)`."""
+
+
+class Claiming:
+    """In a domain with no tables: it declines when a place that its action claims is taken."""
+
+    def __init__(self, action: Action, operator: Function) -> None:
+        self.__name__, self._action, self._operator = action.name, action, operator
+
+    def __call__(self, state: Any, *args: Any) -> Any:
+        claims = self._action.rules(args).claims
+        return not any(getattr(state, claim.fact).get(claim.key) for claim in claims) and self._operator(state, *args)
+
+
+class Ruled:
+    """In a domain with tables: it needs all that its action needs, and has its effects, which overrule its own."""
+
+    def __init__(self, action: Action, operator: Function, shapes: Mapping[str, Any]) -> None:
+        self.__name__, self.action, self.operator, self._shapes = action.name, action, operator, shapes
+
+    def __call__(self, state: Any, *args: Any) -> Any:
+        space = workspace_of(state)
+        if (outcome := self.outcome(space, args)) is None or not space.apply(self.operator, args):
+            return None
+        for (fact, key), value in outcome.items():
+            if space.tables is not None and fact in space.tables:
+                space.edit(fact, key, value)
+            elif key is None:
+                space.variables[fact] = clone(value)
+            else:
+                space.variables[fact][key] = clone(value)
+        return state
+
+    def unmet(self, space: Workspace, args: Any) -> Condition | None:
+        return next((need for need in self.action.rules(stored(args)).requires if not space.facts.meets(need)), None)
+
+    def outcome(self, space: Workspace, args: Any) -> Outcome | None:
+        """What the action would make of the state, or None if it cannot start there."""
+        rules = self.action.rules(stored(args))
+        if not all(map(space.facts.meets, rules.requires)):
+            return None
+        return {(effect.fact, effect.key): self._result(effect, space) for effect in rules.effects}
+
+    def _result(self, effect: Effect, space: Workspace) -> Any:
+        fact, key = effect.fact, effect.key
+        if space.tables is not None and fact in space.tables and effect.op == "+=":
+            # The old value matters only to whoever reads the new one, and that counts as a read of it.
+            return (space.tables[fact].get(key) or 0) + effect.operand(space.facts)
+        value, shape = effect.result(space.facts), self._shapes.get(fact)
+        return thaw(value, shape) if key is None else thaw({key: value}, shape)[key]

@@ -1,0 +1,94 @@
+"""The tables of things as a search has left them, and what its answers rest on in the real ones."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from retinue.model.conditions import Condition, formula_of, is_storable
+from retinue.model.declarations import unknown_fact
+from retinue.model.formulas import loose_columns, refs_in
+from retinue.model.reads import BY_VALUE, NEAR, Read, reads_of
+from retinue.model.tables.searches import Search, is_search
+from retinue.model.tables.table import ThingId, rank_of
+from retinue.model.tables.table_view import TableView
+from retinue.model.values import HasId, Ref, Value
+from retinue.model.view import View
+
+
+class PredictedTables(dict[str, TableView]):
+    """By name. A view is replaced, never changed, so the workspace's trail can put the old one back."""
+
+    __slots__ = ("_real_keys", "_tests", "asked", "statics")
+
+    def __init__(self, views: Mapping[str, TableView], statics: Mapping[str, Value]) -> None:
+        super().__init__(views)
+        self.statics = statics
+        self.asked: dict[tuple[str, Value], None] = {}
+        self._real_keys: dict[tuple[str, Value], None] = {}
+        self._tests: list[Condition] = []
+
+    def __missing__(self, name: str) -> TableView:
+        raise unknown_fact(name, self)
+
+    def apart(self) -> "PredictedTables":
+        """The same tables, with nothing read yet."""
+        return PredictedTables(self, self.statics)
+
+    def restore(self, name: str, old: TableView) -> None:
+        self[name] = old
+
+    def read(self, name: str, key: Value) -> Value:
+        view = self[name]
+        self.asked[name, key] = None
+        for real in _keys_behind(Search(*key), view) if view.edits and is_search(key) else [key]:
+            self._real_keys[name, real] = None
+        return view.get(key)
+
+    def test(self, condition: Condition) -> bool | None:
+        """Whether it holds, if it is only about things that no step has touched. Then only its truth is relied on."""
+        if not is_storable(condition) or not all(map(self._is_untouched, refs_in(formula_of(condition)))):
+            return None
+        self._tests.append(condition)
+        return condition.holds(View(self))
+
+    def reads_in(self, facts: View) -> list[Read]:
+        """What was relied on, at its versions in the real facts."""
+        reads = []
+        for name, key in self._real_keys:
+            rules, value = self[name].rules, facts.read(name, key)
+            if rules.grain is not None and key[1] == f".{rules.layout.position}" and value is not None:
+                reads.append(Read(name, key, NEAR, (value, rules.grain), True))
+            else:
+                reads.append(Read(name, key, BY_VALUE, None, value))
+        return reads + reads_of(self._tests, facts, {})
+
+    def _is_untouched(self, ref: Ref) -> bool:
+        return not isinstance(ref, str) and ref[0] in self and ref[1][0] not in _touched(self[ref[0]])
+
+
+def with_ids(value: Any) -> Any:
+    """With each thing, in tuples and lists too, replaced by its id."""
+    if type(value) is tuple or type(value) is list:
+        return type(value)(map(with_ids, value))
+    return value.id if isinstance(value, HasId) else value
+
+
+def _touched(view: TableView) -> list[ThingId]:
+    return sorted({thing for thing, _ in view.edits}, key=rank_of)
+
+
+def _keys_behind(search: Search, view: TableView) -> list[Value]:
+    """The same search among the things that no step has touched; and of the others, the fields that it looks at."""
+    touched = _touched(view)
+    untouched = ("not", ("in", ("column", view.rules.name, "id"), ("const", tuple(touched))))
+    fields = list(_fields_in(search, view))
+    left = [thing for thing in touched if not view.get((thing, ".used"))]
+    return [tuple(search._replace(where=(*search.where, untouched))), *((t, f".{f}") for t in left for f in fields)]
+
+
+def _fields_in(search: Search, view: TableView) -> Iterable[str]:
+    yield "id"
+    yield from (column[2] for part in (*search.where, search.score) if part for column in loose_columns(part))
+    if search.origin is not None:
+        yield str(view.rules.layout.position)
+    if search.need is not None:
+        yield f"unclaimed {search.need[0]}" if search.need[0] else "free"

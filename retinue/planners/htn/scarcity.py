@@ -1,0 +1,55 @@
+"""Saying which search came up short at a dead end, or which of an action's needs was not met."""
+
+from typing import Any
+
+from retinue.model.actions import target_search
+from retinue.model.conditions import shortfall
+from retinue.model.formulas import Formula, evaluate, matches_in_words
+from retinue.model.params import table_of
+from retinue.model.view import View
+from retinue.planners.htn.operators import Ruled
+from retinue.planners.htn.search import DeadEnd
+from retinue.planners.htn.state_facts import stored
+from retinue.planners.htn.workspace import Workspace
+
+
+def scarcity(dead_end: DeadEnd, space: Workspace) -> str | None:
+    """The end of a sentence about the function that declined. `space` is the state that it met."""
+    function, args, tables = dead_end.function, dead_end.args, space.tables
+    if function is None or tables is None:
+        return None
+    if type(function) is Ruled:
+        facts = View({name: stored(value) for name, value in space.base.items()} | tables, tables.statics)
+        if search := _search_for_missing_target(function, args):
+            found = _found_by(search, facts)
+            return f"was given None for a target, and finds {found}"
+        if (unmet := function.unmet(space, args)) is not None:
+            return f"needs {shortfall(unmet, facts)}"
+        function, space = function.operator, space.beside(space.base)
+    if (result := function(space.state, *args)) is not None and result is not False:
+        return None  # it would apply, but was to be avoided
+    # A search is to blame only if the function read nothing more after it.
+    search, reads = next(reversed(space.facts.searches.items()), (None, None))
+    return f"finds {_found_by(search, space.facts)}" if reads == space.facts.reads_so_far else None
+
+
+def _search_for_missing_target(ruled: Ruled, args: Any) -> Formula:
+    for at, (param, arg) in enumerate(zip(ruled.action.params, args, strict=False)):
+        if arg is None and table_of(param):
+            return target_search(ruled.action, param, stored(args[:at]), None)
+    return None
+
+
+def _found_by(search: Formula, facts: View) -> str:
+    _, table, _, where, origin, radius, _, _, need = search
+    total, free = (
+        evaluate(("find", table, "count", where, origin, radius, None, None, n), facts) for n in (None, need)
+    )
+    found = f"{total or 'no'} {matches_in_words(search)}"
+    if facts.untracked[table].edits:
+        found += " after the steps before it"
+    if free == total:
+        return found
+    if need[0]:
+        return f"{found}, {free or 'none'} with {need[1]} of {need[0]} unclaimed"
+    return f"{found}, {total - free if free else 'all'} claimed"

@@ -1,0 +1,36 @@
+"""The state from which `Htn.solve` starts, out of what a user types."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from retinue.model.declarations import TableRules
+from retinue.model.operands import Operand
+from retinue.model.rows import table_view_of
+from retinue.model.things import Things
+from retinue.model.view import store
+from retinue.planners.htn.language import State
+from retinue.planners.htn.predicted_tables import PredictedTables
+from retinue.planners.htn.workspace import Workspace
+
+
+def variables_of(state: Any) -> dict[Any, Any]:
+    variables = dict(vars(state) if isinstance(state, State) or not isinstance(state, Mapping) else state)
+    variables.pop("__name__", None)
+    return variables
+
+
+def start_from(state: Any, defaults: dict[str, Any], tables: Mapping[str, TableRules]) -> Workspace:
+    """`state` is a GTPyhop State, or a dict keyed by names, facts and tables."""
+    given = variables_of(state)
+    if not tables and (isinstance(state, State) or {str}.issuperset(map(type, given))):
+        return Workspace(defaults | given)
+    base, views = dict(defaults), {name: table_view_of(rules, {}) for name, rules in tables.items()}
+    for fact, value in given.items():
+        if isinstance(fact, Operand):
+            base.setdefault(fact.name, fact.declaration.written_as)
+            store(views if fact.name in views else base, fact.name, fact.key, value)
+        elif rules := fact._rules if isinstance(fact, Things) else tables.get(fact):
+            views[rules.name] = table_view_of(rules, value)
+        else:
+            base[fact] = value
+    return Workspace(base, PredictedTables(views, {}) if views else None)

@@ -1,0 +1,82 @@
+"""A search's state as `Facts`, so that any search, term or condition can be asked of it."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+from retinue.model.conditions import Condition
+from retinue.model.declarations import unknown_fact
+from retinue.model.errors import UsageError
+from retinue.model.formulas import Formula, walk
+from retinue.model.operands import Computed, Operand
+from retinue.model.values import Keyed, Value, freeze
+from retinue.model.view import View
+from retinue.planners.htn.predicted_tables import PredictedTables
+from retinue.planners.htn.tables import ATOMIC, Recorder, Table
+
+
+class StateFacts(View):
+    """It follows the state as that changes. What is read through it is read from the state."""
+
+    __slots__ = ("_space", "_tables", "_variables", "searches")
+
+    def __init__(self, space: Recorder, variables: Table, tables: PredictedTables | None) -> None:
+        self._space, self._variables, self._tables = space, variables, tables or PredictedTables({}, {})
+        super().__init__(self._tables, self._tables.statics)
+        self.searches: dict[Formula, int] = {}
+        """Those that were asked, the latest last, each with the `reads_so_far` just after it."""
+
+    @property
+    def reads_so_far(self) -> int:
+        return len(self._space.reads) + len(self._tables.asked)
+
+    def ask(self, question: object) -> Any:
+        if not isinstance(question, Operand | Computed | Condition):
+            raise UsageError(f"state[...] takes a search, a term, a Fact or a condition, not {question!r}")
+        if isinstance(question, Condition):
+            answer, formula = self.meets(question), getattr(question, "formula", None)
+        else:
+            answer, formula = self[question], getattr(question, "_formula", None)
+        if search := formula and next((part for part in walk(formula) if part[0] == "find"), None):
+            self.searches.pop(search, None)
+            self.searches[search] = self.reads_so_far
+        return answer
+
+    def meets(self, condition: Condition) -> bool:
+        return condition.holds(self) if (truth := self._tables.test(condition)) is None else truth
+
+    def read(self, name: str, key: Value = None) -> Value:
+        if name in self._tables:
+            if key is None:
+                raise UsageError(f"a table is asked for by its Things object, not by the name {name!r}")
+            return self._tables.read(name, key)
+        if name not in self._variables:
+            raise unknown_fact(name, self._space.base)
+        value = self._variables[name]
+        if key is not None:
+            return stored(value.get(key))
+        if type(value) is Table and all(entry[0] is not value for entry in self._space.trail):
+            self._space.reads[name] = None
+            value = self._space.base[name]
+        # A map that the game's own distance reads is too large to copy on each call.
+        return value if value is self._space.base.get(name) and type(value) in (Keyed, tuple) else stored(value)
+
+    def resolve(self, text: str) -> Value:
+        return self.statics.get(text, text)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter([*self._variables, *self._tables])
+
+    def __len__(self) -> int:
+        return len(self._variables) + len(self._tables)
+
+    def __deepcopy__(self, _: object) -> Self:
+        return self
+
+
+def stored(value: Any) -> Any:
+    if type(value) in ATOMIC:
+        return value
+    try:
+        return freeze(value)
+    except UsageError:  # fine for solve(); under a runtime, validation names the step
+        return value
