@@ -10,6 +10,8 @@ from retinue.machines.machine import Machine, chart_of
 from retinue.machines.modes import Mode
 from retinue.model.conditions import ConditionLike
 from retinue.model.facts import Fact
+from retinue.model.tables.table_view import TableView
+from retinue.model.things import Things
 from retinue.planners import NoPlan, OutOfBudget, Plan, Planner
 from retinue.planners.protocol import DEFAULT_BUDGET
 from retinue.planners.results import Candidate
@@ -23,7 +25,8 @@ from retinue.runtime.workers.options import WorkerKind
 class PlannerContract:
     """Subclass it under a name that starts with `Test`, describe a problem, and let pytest collect it.
 
-    `solvable` and `unsolvable` are facts, on top of the defaults. Solving must take more than one expansion.
+    `solvable` and `unsolvable` are facts, on top of the defaults; under a `Things`, a dict from each id to its
+    fields. Solving must take more than one expansion.
     """
 
     goal: ClassVar[Iterable[ConditionLike]] = ()
@@ -57,7 +60,9 @@ class PlannerContract:
 
     def test_its_read_set_covers_what_decided_the_answer(self) -> None:
         solver = self._solver()
-        solvable, unsolvable = (snapshot_of(facts, solver.declared) for facts in (self.solvable, self.unsolvable))
+        solvable, unsolvable = (
+            _comparable(snapshot_of(facts, solver.declared)) for facts in (self.solvable, self.unsolvable)
+        )
         differing = {name for name in solvable if solvable[name] != unsolvable[name]}
         for facts in (self.solvable, self.unsolvable):
             read = {read.fact for read in self._ask(solver, facts).reads or ()}
@@ -74,9 +79,16 @@ class PlannerContract:
         first = self._plan(self._solver()).steps[0]
         for workers in self.workers:
             with open_runtime(workers=workers, worker_count=1, lockstep=True, strict=True) as ai:
-                ai.spawn("npc", self._machine(), self.solvable)
+                self._spawn(ai)
                 orders = [(command.name, command.args) for _ in range(2) for command in ai.tick()]
             assert orders == [first.call], f"on {workers} workers the NPC was given {orders}, not {first}"
+
+    def _spawn(self, ai: Any) -> None:
+        tables = {fact: rows for fact, rows in self.solvable.items() if isinstance(fact, Things)}
+        facts = {fact: value for fact, value in self.solvable.items() if fact not in tables}
+        npc = ai.spawn("npc", self._machine(), facts, squad="squad" if tables else None)
+        for table, rows in tables.items():
+            (ai if table._table.shared == "world" else npc).put_many(table, rows)
 
     def _machine(self) -> Machine:
         return Machine(Mode("work", goal=self.goal, tasks=self.tasks, planner=self.make_planner()), facts=self.facts)
@@ -101,5 +113,10 @@ class PlannerContract:
             answer = trio.run(solver.answer_async, request, {}, TrioLoop().in_game)
         else:
             answer = solver.answer(request, {})
-        assert snapshot == snapshot_of(facts, solver.declared), "it changed the facts that it was given"
+        given = _comparable(snapshot_of(facts, solver.declared))
+        assert _comparable(snapshot) == given, "it changed the facts that it was given"
         return answer.candidate
+
+
+def _comparable(snapshot: Mapping[str, object]) -> dict[str, object]:
+    return {name: dict(v.table.items()) if isinstance(v, TableView) else v for name, v in snapshot.items()}
