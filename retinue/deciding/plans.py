@@ -21,6 +21,7 @@ from retinue.planners.validation import storable_steps
 from retinue.state.entries.claims import Blocked, Retargeted
 from retinue.state.entries.modes import Faulted
 from retinue.state.entries.plans import Adopted, Discarded, Dropped, Queried, Satisfied, Verdict, Waiting
+from retinue.state.key_edits import is_large
 from retinue.state.mind import PLANNING, READY, SATISFIED, WAITING, ModeInstance
 
 NO_CLAIMS = Claims(), Claims()
@@ -75,7 +76,12 @@ def _ask(round: Round, node: Node, active: ModeInstance) -> None:
     failures = round.mind.failures.get(node.path)
     avoid = failures.avoid if failures else ()
     urgent = active.stale >= round.settings.stale_streak
-    round.emit(Queried(node.path, round.mind.queries + 1, active.generation + 1, round.snapshot(), avoid, urgent))
+    snapshot = round.snapshot()
+    left_out: tuple[str, ...] = ()
+    if round.chart.keyed and round.actor.environment.format > 1:
+        left_out = tuple([name for name in round.chart.keyed if is_large(snapshot[name])])
+        snapshot |= dict.fromkeys(left_out)
+    round.emit(Queried(node.path, round.mind.queries + 1, active.generation + 1, snapshot, avoid, urgent, left_out))
 
 
 def _scripted_plan(round: Round, node: Node) -> Plan:

@@ -63,7 +63,9 @@ class Scheduler:
         if type(item) is Told:
             self.tell(self.crowd.minds[item.instance], item.news)
         elif type(item) is Observed:
-            self.observe(self.crowd.minds[item.instance], item.changes)
+            self.inputs.append(item)
+            self.crowd.take(item)
+            self._waker.note_observed(item.instance, [*item.changes, *(edit.fact for edit in item.edits)])
         elif type(item) is Put:
             self.inputs.append(item)
             self.crowd.take(item)

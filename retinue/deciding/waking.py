@@ -163,7 +163,7 @@ class Waker:
 
     def note_input(self, item: Input) -> None:
         if type(item) is Shared:
-            for fact in item.changes:
+            for fact in (*item.changes, *(edit.fact for edit in item.edits)):
                 self.note_shared(item.scope, fact)
         elif instance := getattr(item, "instance", 0):
             self.wake(instance)

@@ -32,6 +32,7 @@ class Chart:
         self.facts = by_name([*declarations_of(facts), *found])
         self.personal = {name: declaration for name, declaration in self.facts.items() if not declaration.shared}
         self.sensed = {name: declaration for name, declaration in self.personal.items() if not declaration.owned}
+        self.keyed = tuple(name for name, declaration in self.personal.items() if declaration.keyed)
         self.shared = tuple(declaration for declaration in self.facts.values() if declaration.shared)
         self.tables = tuple(declaration for declaration in self.shared if declaration.table)
         self.shared_facts = tuple(declaration for declaration in self.shared if not declaration.table)

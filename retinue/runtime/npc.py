@@ -17,13 +17,14 @@ from retinue.model.things import Things
 from retinue.model.values import Value
 from retinue.model.view import Facts, View
 from retinue.planners.snapshots import assign, name_of
+from retinue.runtime.drafts import as_edits, differs, draft_of
 from retinue.runtime.intake import Intake
 from retinue.runtime.performers import Performers
 from retinue.runtime.sensors import Sensors
 from retinue.runtime.sharing import checked_squad
 from retinue.runtime.statics import Statics
 from retinue.runtime.tables import Fields, TableKeeper, one_row
-from retinue.state.inputs import Joined
+from retinue.state.inputs import Joined, Observed
 from retinue.state.mind import Directive, Mind, ModeInstance, News, Phase, Signal
 
 
@@ -64,7 +65,9 @@ class Npc:
         if self.removed or intake.busy or intake.closed:
             self._check_present()
             self._changes(given)  # a mistake is raised now, but what counts as a change depends on the held calls
-            intake.when_free(self._observe_held, dict(given))
+            intake.when_free(self._observe_by_keys, dict(given))
+        elif self._chart.keyed:
+            self._observe_by_keys(given)
         elif changes := self._changes(given):
             intake.scheduler.observe(self._mind, changes)
 
@@ -199,9 +202,9 @@ class Npc:
     def _innermost(self) -> ModeInstance:
         return next(reversed(self._mind.active.values()), None) or ModeInstance(0, 0)
 
-    def _observe_held(self, given: Mapping[Any, object]) -> None:
+    def _observe_by_keys(self, given: Mapping[Any, object]) -> None:
         if changes := self._changes(given):
-            self._intake.scheduler.observe(self._mind, changes)
+            self._intake.scheduler.feed(Observed(self.instance, *as_edits(changes, self._mind.facts)))
 
     def _changes(self, given: Mapping[Any, object]) -> dict[str, Value]:
         known, sensed = self._mind.facts, self._chart.sensed
@@ -223,9 +226,9 @@ class Npc:
         if (name := name_of(fact)) not in self._chart.sensed:
             raise self._not_sensed(name)
         old = self._mind.facts[name]
-        changes.setdefault(name, old)
+        changes.setdefault(name, draft_of(old))
         assign(changes, {fact: value}, self._chart.sensed)
-        if changes[name] == old:
+        if not differs(changes[name], old):
             del changes[name]
 
     def _not_sensed(self, name: str) -> UsageError:

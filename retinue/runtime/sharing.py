@@ -9,6 +9,7 @@ from retinue.model.errors import UsageError, suggest
 from retinue.model.operands import Operand
 from retinue.model.values import Value, freeze
 from retinue.planners.snapshots import assign
+from retinue.runtime.drafts import as_edits, differs, draft_of
 from retinue.runtime.intake import Intake
 from retinue.state.inputs import Shared
 from retinue.state.scopes import WORLD, shared_value, squad_scope
@@ -36,14 +37,16 @@ class Sharing:
         self._intake.when_free(lambda: self._feed(scope, self._changes(given, declared, scope)))
 
     def _feed(self, scope: str, changes: dict[str, Value]) -> None:
-        if changes or scope in self._intake.scheduler.crowd.deserted:  # the same facts, shared again, are wanted again
-            self._intake.feed(Shared(scope, changes))
+        crowd = self._intake.scheduler.crowd
+        if changes or scope in crowd.deserted:  # the same facts, shared again, are wanted again
+            self._intake.feed(Shared(scope, *as_edits(changes, crowd.shared.get(scope, {}))))
 
     def _changes(self, given: Mapping[Any, object], declared: dict[str, Declaration], scope: str) -> dict[str, Value]:
         stored = self._intake.scheduler.crowd.shared.get(scope, {})
         values = {name: shared_value(declaration, stored) for name, declaration in declared.items()}
+        values |= {name: draft_of(value) for name, value in values.items() if value is stored.get(name)}
         assign(values, given, declared)
-        return {name: value for name, value in values.items() if name not in stored or stored[name] != value}
+        return {name: value for name, value in values.items() if name not in stored or differs(value, stored[name])}
 
     def _declaration(self, fact: Any, squad: str | None) -> Declaration:
         declaration = fact.declaration if isinstance(fact, Operand) else self._declared.get(fact)

@@ -56,12 +56,17 @@ class Statics:
         return tuple(sorted(unused))
 
     def _mentions(self, crowd: Crowd, kept: list[str]) -> Iterator[set[str]]:
-        for part in chain([crowd.shared, crowd.outbox, crowd.outlines], crowd.minds.values(), [crowd.tables.stored()]):
+        for part in chain([crowd.shared, crowd.outbox, crowd.outlines], crowd.minds.values(), _stored_apart(crowd)):
             yield _names_in(part)
         for name in kept:  # which grows meanwhile, as data may name other data
             if name not in self._inner_names:
                 self._inner_names[name] = _names_in(crowd.statics[name])
             yield self._inner_names[name]
+
+
+def _stored_apart(crowd: Crowd) -> Iterator[object]:
+    yield crowd.tables.stored()
+    yield crowd.pinned.stored()
 
 
 def _names_in(stored: object) -> set[str]:

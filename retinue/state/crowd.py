@@ -29,7 +29,9 @@ from retinue.state.inputs import (
     TimedOut,
     Told,
 )
+from retinue.state.key_edits import edited
 from retinue.state.mind import Mind, Signal
+from retinue.state.pinned_facts import PinnedFacts
 from retinue.state.scopes import WORLD, npc_scope, scope_for, squad_scope
 from retinue.state.settings import Settings
 from retinue.state.tables import Tables
@@ -101,13 +103,15 @@ class Crowd(Struct):
     events_due: int = 0
     """How many events NPCs have sent each other in this tick, and in the one before."""
     tables: Tables = field(default_factory=Tables)
+    pinned: PinnedFacts = field(default_factory=PinnedFacts)
 
     def take(self, item: Input) -> None:
         match item:
             case Told():
                 self.minds[item.instance].inbox.append(item.news)
             case Observed():
-                self.minds[item.instance].facts.update(item.changes)
+                facts = self.minds[item.instance].facts
+                facts.update(item.changes | edited(facts, item.edits) if item.edits else item.changes)
             case Put():
                 self.tables.put(item, self.tick + 1, self.minds)
                 self.deserted.pop(item.scope, None)
@@ -119,7 +123,8 @@ class Crowd(Struct):
                 self.spawned = max(self.spawned, item.instance)
                 self.instances[item.npc] = item.instance
             case Shared():
-                self.shared[item.scope] = self.shared.get(item.scope, {}) | item.changes
+                facts = self.shared.get(item.scope, {})
+                self.shared[item.scope] = facts | item.changes | edited(facts, item.edits)
                 self.deserted.pop(item.scope, None)
             case Joined():
                 self._desert(self.minds[item.instance])
@@ -184,6 +189,8 @@ class Crowd(Struct):
         outgoing = Outgoing()
         outgoing.changed, self.tables.told = self.tables.told, []
         self.position += len(records)
+        if self.pinned.pins:
+            self.pinned.follow([record.instance for record in records], self.minds)
         for record in records:
             for entry in record.entries:
                 if entry.outward:
@@ -205,7 +212,8 @@ class Crowd(Struct):
                         mind, entry.mode, entry.query, [(scope_for(t.shared, mind), t.name) for t in tables]
                     )
                 if self.shared:
-                    query.shared = (self.shared.get(WORLD, {}), self.shared.get(squad_scope(mind.squad), {}))
+                    scopes = (self.shared.get(WORLD, {}), self.shared.get(squad_scope(mind.squad), {}))
+                    self.pinned.pin(mind.instance, entry.mode, query, scopes)
         elif type(entry) is Cancelled:
             self.outbox.append(Command(entry.command, mind.npc, entry.name, entry.args, cancel=True))
         elif type(entry) is Discarded:

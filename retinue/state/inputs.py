@@ -9,6 +9,7 @@ from retinue.model.commands import Event
 from retinue.model.layout import Layout
 from retinue.model.steps import Step
 from retinue.model.values import Value
+from retinue.state.key_edits import KeyEdit
 from retinue.state.mind import News
 from retinue.state.settings import Settings
 
@@ -56,11 +57,13 @@ class Spawned(_Input, frozen=True, tag="spawned"):
 class Observed(_Input, frozen=True, tag="observed"):
     instance: int
     changes: dict[str, Value]
+    edits: tuple[KeyEdit, ...] = ()
 
 
 class Shared(_Input, frozen=True, tag="shared"):
     scope: str
     changes: dict[str, Value]
+    edits: tuple[KeyEdit, ...] = ()
 
 
 class Tabled(_Input, frozen=True, tag="tabled"):

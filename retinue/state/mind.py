@@ -40,7 +40,7 @@ class OpenQuery(Struct, array_like=True, gc=False):
     urgent: bool
     """After a streak of stale candidates: rehearse the last plan, and failing that, jump the queue."""
     shared: tuple[dict[str, Value], ...] = ()
-    """The world's and the squad's facts at the time. Records leave them out, as their inputs have them."""
+    """The world's and the squad's facts at the time, but for those in `PinnedFacts`. Records leave them out."""
     timed_out: float = 0
     """The seconds after which a search for it was stopped, if one was."""
 

@@ -79,7 +79,9 @@ class Dispatcher:
             return
         assert active.query is not None
         query, solver, crowd, options = active.query, node.solver, self._crowd, self.options
-        snapshot = _whole_snapshot(actor, query) if actor.unchecked or actor.chart.shared else query.snapshot
+        snapshot = query.snapshot
+        if actor.unchecked or actor.chart.shared:
+            snapshot = _whole_snapshot(actor, query, *crowd.pinned.shared_with(mind.instance, mode, query))
         if actor.chart.tables:
             snapshot |= self._tables_for(actor, mode, query)
         stream = f"{crowd.seed}/{mind.npc}/{mind.born}/query {query.id}"
@@ -211,13 +213,14 @@ class Dispatcher:
         return replace(self.counters, queue_depth=len(self._pool))
 
 
-def _whole_snapshot(actor: Actor, query: OpenQuery) -> dict[str, Value]:
+def _whole_snapshot(
+    actor: Actor, query: OpenQuery, world: dict[str, Value], squad: dict[str, Value]
+) -> dict[str, Value]:
     """With the shared facts, which a record leaves out."""
     snapshot, chart = query.snapshot, actor.chart
     if actor.unchecked:  # it may be from before a patch to the facts
         defaults = {declaration.name: declaration.default for declaration in chart.shared}
         snapshot = defaults | snapshot | carried_over(snapshot, actor.mind.facts, chart)
-    world, squad = query.shared or ({}, {})
     return snapshot | {
         d.name: shared_value(d, world if d.shared == WORLD else squad)
         for d in chart.shared

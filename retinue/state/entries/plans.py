@@ -36,11 +36,16 @@ class Queried(Entry, frozen=True, tag="queried"):
     snapshot: dict[str, Value]
     avoid: tuple[Call, ...]
     urgent: bool
+    left_out: tuple[str, ...] = ()
+    """Large keyed facts, which are None in `snapshot`. They are as the mind has them."""
 
     def apply(self, mind: Mind, tick: int) -> None:
         active = _clear(mind, self.mode)
         active.generation = self.generation
-        active.query = OpenQuery(self.query, tick, self.snapshot, self.avoid, self.urgent)
+        snapshot = (
+            self.snapshot | {name: mind.facts[name] for name in self.left_out} if self.left_out else self.snapshot
+        )
+        active.query = OpenQuery(self.query, tick, snapshot, self.avoid, self.urgent)
         mind.queries = self.query
 
     def __str__(self) -> str:

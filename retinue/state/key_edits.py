@@ -1,0 +1,94 @@
+"""How one value of a keyed fact differs from another, so that a change costs its keys and not the whole dict."""
+
+from collections.abc import Callable, Iterable, Mapping
+from itertools import islice
+from operator import is_
+
+from msgspec import Struct
+from msgspec.msgpack import encode
+
+from retinue.model.values import Keyed, Value
+
+LARGE = 32
+"""A dict or a table with fewer entries costs less to copy than to keep track of."""
+_RUN = 256
+
+
+class KeyEdit(Struct, frozen=True, array_like=True, gc=False):
+    fact: str
+    changed: tuple[tuple[Value, Value], ...] = ()
+    """Keys with their values. One that is new goes last."""
+    dropped: tuple[Value, ...] = ()
+    inserted: tuple[tuple[int, Value, Value], ...] = ()
+    """Keys that are new or have moved, each after its place in the result, in order."""
+
+    def __len__(self) -> int:
+        return len(self.changed) + len(self.dropped) + len(self.inserted)
+
+    def applied_to(self, old: Keyed) -> Keyed:
+        new = Keyed(old)  # nobody else has it yet, so it is changed in place of a second copy
+        for key in self.dropped:
+            dict.__delitem__(new, key)
+        dict.update(new, self.changed)
+        if not self.inserted or self.inserted[0][0] == len(new):
+            dict.update(new, [(key, value) for _, key, value in self.inserted])
+            return new
+        items, kept = list[tuple[Value, Value]](), iter(new.items())
+        for place, key, value in self.inserted:
+            items += [*islice(kept, place - len(items)), (key, value)]
+        return Keyed([*items, *kept])
+
+
+def is_large(value: Value) -> bool:
+    return type(value) is Keyed and len(value) >= LARGE
+
+
+def is_same(one: Value, other: Value) -> bool:
+    """Python's own equality would take 1, 1.0 and True for the same value."""
+    return one is other or encode(one) == encode(other)
+
+
+def edited(facts: Mapping[str, Value], edits: Iterable[KeyEdit]) -> dict[str, Value]:
+    """The new values of the facts that the edits name."""
+    return {edit.fact: edit.applied_to(facts[edit.fact]) for edit in edits}
+
+
+def edit_between(fact: str, old: Keyed, new: Keyed, pause: Callable[[], None] = lambda: None) -> KeyEdit | None:
+    """It gives `new` exactly, in its order. None if over half would have to be said. `pause` is called as it goes."""
+    old_keys, old_values = list(old), list(old.values())
+    pause()
+    new_keys, new_values = list(new), list(new.values())
+    changed, dropped, inserted = list[tuple[Value, Value]](), dict[Value, None](), list[tuple[int, Value, Value]]()
+    was = now = singly_until = 0
+    while now < len(new):
+        if now >= singly_until:
+            pause()
+            if len(changed) + len(dropped) + len(inserted) > len(new) // 2:
+                return None
+            run = min(_RUN, len(new) - now)
+            before, after = slice(was, was + run), slice(now, now + run)
+            keys = old_keys[before]
+            if _are_same(keys, new_keys[after]) and _are_same(old_values[before], new_values[after]):
+                was, now = was + run, now + run
+                continue
+            singly_until = now + run
+        key = new_keys[now]
+        if was < len(old) and is_same(old_keys[was], key):
+            if not is_same(old_values[was], new_values[now]):
+                changed.append((key, new_values[now]))
+            was, now = was + 1, now + 1
+        elif key not in old or key in dropped:
+            inserted.append((now, key, new_values[now]))
+            now += 1
+        elif old_keys[was] in new_keys[now + 1 : now + 2]:  # this key has come forward
+            dropped[key] = None
+        else:
+            dropped[old_keys[was]] = None
+            was += 1
+    dropped |= dict.fromkeys(old_keys[was:])
+    edit = KeyEdit(fact, tuple(changed), tuple(dropped), tuple(inserted))
+    return edit if len(edit) <= len(new) // 2 else None
+
+
+def _are_same(these: list[Value], those: list[Value]) -> bool:
+    return len(these) == len(those) and (all(map(is_, these, those)) or is_same(these, those))
