@@ -1,6 +1,7 @@
 """One version of a table. A change gives a new version that shares all the other rows, so a snapshot is free."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
 
@@ -17,6 +18,7 @@ Index: TypeAlias = dict[tuple[Any, ...], kd_tree.Tree]
 """A tree for each group of things: by whether they are claimed, and then by their values in some columns."""
 
 _LEAST_HISTORY = 4096
+_LONG_TO_INDEX = 256
 
 
 class _Built(NamedTuple):
@@ -32,6 +34,8 @@ class History:
         self.log: tuple[int, list[ThingId]] = (0, [])
         """The ids that were changed, in order, from that version on."""
         self.last_built: dict[tuple[tuple[int, ...], bool], _Built] = {}
+        self.around_indexing: Callable[[], AbstractContextManager[None]] = nullcontext
+        """How a worker learns that it is indexing many rows, and not searching."""
 
     def between(self, one: int, other: int) -> set[ThingId] | None:
         """The ids that may differ in two versions, or None if that is too long ago."""
@@ -91,7 +95,8 @@ class Table:
         """What `changed` needs to make the other of this one."""
         ids = self.history.between(self.version, other.version) if other.history is self.history else None
         if ids is None:
-            ids = {thing for table in (self, other) for shard in table.shards for thing in shard}
+            common = {*map(id, self.shards)} & {*map(id, other.shards)}
+            ids = {thing for shard in (*self.shards, *other.shards) if id(shard) not in common for thing in shard}
         return {thing: row for thing in ids if (row := other.get(thing)) is not self.get(thing)}
 
     def index(self, columns: tuple[int, ...], spatial: bool) -> Index:
@@ -101,11 +106,16 @@ class Table:
             ids = built and self.history.between(built.version, self.version)
             position = self.layout.columns[self.layout.position or ""] if spatial else None
             if built is None or ids is None or len(ids) > self.size // 4 + 8:
-                index = self._new_index(columns, position)
+                with self._indexing(self.size):
+                    index = self._new_index(columns, position)
             else:
-                index = self._updated_index(built, ids, columns, position)
+                with self._indexing(len(ids)):
+                    index = self._updated_index(built, ids, columns, position)
             self._indexes[key], self.history.last_built[key] = index, _Built(self.version, self.shards, index)
         return index
+
+    def _indexing(self, rows: int) -> AbstractContextManager[None]:
+        return self.history.around_indexing() if rows >= _LONG_TO_INDEX else nullcontext()
 
     def _new_index(self, columns: tuple[int, ...], position: int | None) -> Index:
         groups: dict[tuple[Any, ...], list[kd_tree.Entry]] = {}

@@ -24,7 +24,10 @@ from retinue.planners.cache import PlanCache
 from retinue.planners.results import Broken
 from retinue.planners.solver import Answer, Request, Solver
 from retinue.runtime.workers import wire
+from retinue.runtime.workers.overhead import IndexingWatch
 from retinue.runtime.workers.reaper import kill_children
+from retinue.runtime.workers.replicas import Gap, Replicas
+from retinue.state.tables import Address
 
 SLICE_SECONDS = 0.02
 """A batch is cut short after this long, so that one slow query does not hold back the answers before it."""
@@ -38,6 +41,14 @@ class Delivery(NamedTuple):
     statics: dict[str, Value]
     dropped_statics: list[str]
     requests: list[tuple[int, Request]]
+    gaps: list[Gap]
+    dropped_replicas: list[Address]
+
+
+class Preparing(NamedTuple):
+    """Said before and after long work on a table, which is not held against the query."""
+
+    has_begun: bool
 
 
 class Reply(NamedTuple):
@@ -63,7 +74,10 @@ def serve(connection: Connection, nudges: Connection, cache_size: int, is_expres
     with contextlib.suppress(EOFError, OSError):
         connection.send(Reply([]))
         while True:
-            connection.send(worker.answer(worker.take_in(connection.recv())))
+            if isinstance(message := connection.recv(), bytes):
+                worker.replicas.pieces.append(message)
+            else:
+                connection.send(worker.answer(worker.take_in(message)))
 
 
 def _relay(nudges: Connection) -> None:
@@ -81,7 +95,10 @@ class _Child:
         self._statics: dict[str, Value] = {}
         self._cache = PlanCache(cache_size)
         self._answers: list[Answer] = []
-        self._listening = False
+        self._listening = self._deaf = False
+        self.replicas = Replicas()
+        self._indexing = IndexingWatch()
+        self._indexing.context = self._preparing
 
     def take_in(self, delivery: Delivery) -> list[tuple[int, Request]]:
         for key in delivery.dropped_solvers:
@@ -94,7 +111,22 @@ class _Child:
         for key, _ in delivery.requests:
             if key not in self._solvers:
                 self._solvers[key] = unpack(self._blobs[key])
+        for address in delivery.dropped_replicas:
+            del self.replicas.latest[address]
+        with self._preparing() if self.replicas.pieces else contextlib.nullcontext():
+            self._indexing.watch(self.replicas.fill(delivery.gaps, delivery.requests, self._solvers))
         return delivery.requests
+
+    @contextlib.contextmanager
+    def _preparing(self) -> Iterator[None]:
+        """It heeds no nudge meanwhile: an index that was given up would only have to be begun again."""
+        self._deaf = True
+        self._connection.send(Preparing(True))
+        try:
+            yield
+        finally:
+            self._connection.send(Preparing(False))
+            self._deaf = False
 
     def answer(self, requests: list[tuple[int, Request]]) -> Reply:
         self._listening = True
@@ -106,7 +138,7 @@ class _Child:
         return Reply(self._take_answers())
 
     def on_nudge(self, *_: object) -> None:
-        if self._listening:
+        if self._listening and not self._deaf:
             self._listening = False
             self._connection.send(Reply(self._take_answers(), searching=True))
 
@@ -137,6 +169,8 @@ class _ExpressChild(_Child):
         return Reply(self._take_answers())
 
     def on_nudge(self, *_: object) -> None:
+        if self._deaf:
+            return
         self._nudges += self._listening
         if self._listening and self._nudges >= _NUDGES_TO_GIVE_UP:
             self._listening = False

@@ -50,7 +50,7 @@ class Dispatcher:
         self._outgoing: list[Job] = []
         self._progress = trio.Event()
         self._token = trio.lowlevel.current_trio_token()
-        self._workforce = Workforce(options, crowd.statics, self._notify)
+        self._workforce = Workforce(options, crowd, self._notify)
         self._pool = self._workforce.pool
         self._timed_out: list[Job] = []
         self._awaiting = 0

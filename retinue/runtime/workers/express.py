@@ -52,20 +52,24 @@ class ExpressLane:
             self._worker.stop()
             self.started.set()
 
+    def _clock(self) -> float:
+        """It stands still while the worker takes in a large table."""
+        return time.monotonic() - self._worker.overhead.seconds
+
     def _sample(self, jobs: list[Job]) -> bool:
         """False if the worker is lost."""
-        began, submitted = time.monotonic(), self._pool.submitted
+        began, submitted = self._clock(), self._pool.submitted
         until = began + _GROWTH * jobs[0].sampled
         try:
             answers, gave_up = self._worker.sample(
-                jobs, lambda: time.monotonic() > until or self._pool.submitted != submitted
+                jobs, lambda: self._clock() > until or self._pool.submitted != submitted
             )
         except Exception:
             for job in jobs:
                 job.sampled = math.inf
             return False
         if gave_up:
-            jobs[len(answers)].sampled += time.monotonic() - began
+            jobs[len(answers)].sampled += self._clock() - began
         for job, answer in zip(jobs, answers, strict=False):
             if isinstance(answer.candidate, Broken):  # it may be the doing of a search that was stopped here
                 job.sampled = math.inf

@@ -12,6 +12,7 @@ from weakref import WeakKeyDictionary
 
 import cloudpickle
 
+from retinue.model.declarations import Declaration
 from retinue.model.errors import UsageError
 from retinue.planners.solver import Solver
 
@@ -23,6 +24,8 @@ MAX_SOLVERS = 1024
 class Parcel:
     key: int
     blob: bytes
+    bulky: tuple[Declaration, ...]
+    """Its tables and keyed facts. Taken places are not among them, as they are listed afresh for each query."""
 
     @cached_property
     def digest(self) -> str:
@@ -53,5 +56,6 @@ class Parcels:
                     f"the {type(solver.planner).__name__} planner of mode {mode!r} cannot be sent to a worker process "
                     f'({error}). Keep locks, files and sockets out of it, or open the runtime with workers="thread"'
                 ) from error
-            self._packed[solver] = Parcel(next(self._keys), blob.getvalue())
+            bulky = tuple(d for d in solver.declared.values() if d.table or (d.keyed and not d.places))
+            self._packed[solver] = Parcel(next(self._keys), blob.getvalue(), bulky)
         return self._packed[solver]

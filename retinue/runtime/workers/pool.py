@@ -23,8 +23,13 @@ class _Lane:
     """The worker that it replaces, until that has been stopped."""
     jobs: list[Job] = field(default_factory=list)
     since: float = 0
+    overhead: float = 0
+    """The worker's, when it took the jobs."""
     started: threading.Event = field(default_factory=threading.Event)
     error: BaseException | None = None
+
+    def seconds_searching(self) -> float:
+        return time.monotonic() - self.since - (self.worker.overhead.seconds - self.overhead)
 
 
 class Pool:
@@ -70,7 +75,7 @@ class Pool:
         """Returns the jobs that timed out."""
         overdue = []
         for lane in list(self._lanes):
-            if (jobs := lane.jobs) and time.monotonic() - lane.since > seconds:
+            if (jobs := lane.jobs) and lane.seconds_searching() > seconds:
                 overdue += [job for job in jobs if job.needs_work]
                 self._lose(lane, f"it ran for over {seconds:g} seconds")
         return overdue
@@ -145,7 +150,7 @@ class Pool:
         with self._changed:
             while lane in self._lanes:
                 if jobs := self._backlog.take(min(lane.worker.batch_size, len(self._backlog) // self._size + 1)):
-                    lane.since, lane.jobs = time.monotonic(), jobs
+                    lane.since, lane.overhead, lane.jobs = time.monotonic(), lane.worker.overhead.seconds, jobs
                     return jobs
                 self._changed.wait()
         return []

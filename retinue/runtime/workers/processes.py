@@ -19,10 +19,13 @@ from retinue.model.streams import standard_streams
 from retinue.model.values import Value
 from retinue.planners.solver import Answer
 from retinue.runtime.workers import child, reaper
-from retinue.runtime.workers.child import Delivery, Reply
+from retinue.runtime.workers.child import Delivery, Preparing, Reply
 from retinue.runtime.workers.jobs import Job
+from retinue.runtime.workers.overhead import Overhead
 from retinue.runtime.workers.parcels import MAX_SOLVERS, Parcel, Parcels
+from retinue.runtime.workers.shipping import Holdings, Shipper, cargo_in
 from retinue.runtime.workers.wire import Unpacker
+from retinue.state.crowd import Crowd
 
 _NUDGE_SECONDS = 0.002
 _DEAF_SECONDS = 0.25
@@ -85,8 +88,10 @@ class ProcessWorker:
     batch_size = 256
     _is_express = False
 
-    def __init__(self, launcher: Launcher, statics: dict[str, Value], cache_size: int, parcels: Parcels) -> None:
-        self._launcher, self._statics, self._cache_size, self._parcels = launcher, statics, cache_size, parcels
+    def __init__(self, launcher: Launcher, crowd: Crowd, cache_size: int, parcels: Parcels) -> None:
+        self._launcher, self._statics, self._cache_size, self._parcels = launcher, crowd.statics, cache_size, parcels
+        self._holdings = Holdings(crowd)
+        self.overhead = Overhead()
         self._sent_solvers: dict[int, ref[Parcel]] = {}
         self._sent_statics: set[str] = set()
         self._unpacker = Unpacker()
@@ -132,17 +137,28 @@ class ProcessWorker:
         statics: Mapping[str, Value] = self._statics.copy()  # the game's thread changes it
         had, self._sent_statics = self._sent_statics, set(statics)
         new_statics = {handle: data for handle, data in statics.items() if handle not in had}
-        requests = [(parcel.key, job.request) for parcel, job in zip(parcels, jobs, strict=True)]
-        self._connection.send(Delivery(solvers, dropped_solvers, new_statics, list(had - self._sent_statics), requests))
+        dropped_statics, gone = list(had - self._sent_statics), self._holdings.sweep()
+        packed, gaps = Shipper(self._holdings, self._send_piece).pack(jobs, cargo_in(jobs, parcels))
+        requests = [(parcel.key, request) for parcel, request in zip(parcels, packed, strict=True)]
+        self._connection.send(Delivery(solvers, dropped_solvers, new_statics, dropped_statics, requests, gaps, gone))
+
+    def _send_piece(self, piece: bytes) -> None:
+        self.overhead.begin()  # the worker says when it has taken them all in
+        self._connection.send(piece)
 
     def _receive(self, seconds: float | None = None) -> Reply | None:
+        while isinstance(message := self._next_message(seconds), Preparing):
+            (self.overhead.begin if message.has_begun else self.overhead.end)()
+        return message
+
+    def _next_message(self, seconds: float | None) -> Reply | Preparing | None:
         """On Windows, the pipe of a process that died before it had taken its end never closes."""
         if not (ready := wait([self._connection, self._process.sentinel], seconds)):
             return None
         if self._connection not in ready and not self._connection.poll():
             raise EOFError("the process ended")
-        reply: Reply = self._connection.recv()
-        return reply
+        message: Reply | Preparing = self._connection.recv()
+        return message
 
     def _answers_in(self, reply: Reply | None) -> list[Answer]:
         assert reply is not None
@@ -171,7 +187,8 @@ class ExpressWorker(ProcessWorker):
         while (reply := self._receive(_NUDGE_SECONDS)) is None:
             if is_out_of_time():
                 self._nudge()
-                patience = patience or time.monotonic() + _DEAF_SECONDS
-                if time.monotonic() > patience:
+                now = time.monotonic() - self.overhead.seconds
+                patience = patience or now + _DEAF_SECONDS
+                if now > patience:
                     raise EOFError("it heeds no nudge")
         return self._answers_in(reply), reply.gave_up

@@ -4,25 +4,27 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from functools import partial
 
-from retinue.model.values import Value
+from retinue.runtime.workers.bases import Bases
 from retinue.runtime.workers.express import ExpressLane
 from retinue.runtime.workers.kinds import ThreadWorker, Worker
 from retinue.runtime.workers.options import Planning
+from retinue.runtime.workers.overhead import IndexingWatch
 from retinue.runtime.workers.parcels import Parcels
 from retinue.runtime.workers.pool import START_SECONDS, Pool
 from retinue.runtime.workers.processes import ExpressWorker, Launcher, ProcessWorker
 from retinue.runtime.workers.remote import ExecutorWorker
+from retinue.state.crowd import Crowd
 
 
 class Workforce:
-    def __init__(self, options: Planning, statics: dict[str, Value], notify: Callable[[], None]) -> None:
+    def __init__(self, options: Planning, crowd: Crowd, notify: Callable[[], None]) -> None:
         self.parcels, self._launcher = Parcels(), Launcher()
-        needs = (statics, options.plan_cache, self.parcels)
-        make_worker: Callable[[], Worker] = partial(ThreadWorker, statics, options.plan_cache)
+        needs = (crowd, options.plan_cache, self.parcels)
+        make_worker: Callable[[], Worker] = partial(ThreadWorker, crowd.statics, options.plan_cache, IndexingWatch())
         if options.workers == "process":
             make_worker = partial(ProcessWorker, self._launcher, *needs)
         elif isinstance(options.workers, Executor):
-            make_worker = partial(ExecutorWorker, options.workers, *needs)
+            make_worker = partial(ExecutorWorker, options.workers, Bases(crowd), options.plan_cache, self.parcels)
         self.pool = Pool(make_worker, 0 if options.workers == "inline" else options.pool_size, notify)
         self._express: ExpressLane | None = None
         if options.workers == "process" and not options.lockstep:  # a lockstep tick waits for the slow ones anyway
