@@ -32,6 +32,8 @@ class TableRules:
     distance: Callable[..., float | None] | None = None
     shortcuts: bool = False
     grain: float | None = None
+    indexes: set[tuple[tuple[int, ...], bool]] = field(default_factory=set, compare=False, repr=False)
+    """Those that the searches written so far will need, so that they can be built before a frame has to."""
 
     @property
     def dimensions(self) -> int:

@@ -12,7 +12,7 @@ from retinue.model.formulas import Formula, evaluate, loose_column, loose_column
 from retinue.model.layout import Layout
 from retinue.model.operands import Computed, Operand, declarations_in
 from retinue.model.rows import Rows, Thing, checked_id, table_view_of
-from retinue.model.tables.searches import WHOLE, Need
+from retinue.model.tables.searches import WHOLE, Need, filter_of
 from retinue.model.terms import Term, operand_formula
 from retinue.model.values import Keyed, Value, freeze, is_point
 from retinue.model.view import Facts, View
@@ -83,6 +83,8 @@ class Matches(Computed):
         return self._find("all")
 
     def _find(self, verb: str) -> Formula:
+        if self._where or self._origin:
+            self._rules.indexes.add((_indexed_columns(self._where, self._rules.layout), self._origin is not None))
         parts = (self._where, self._origin, self._radius, self._score, self._limit, self._need)
         return ("find", self._rules.name, verb, *parts)
 
@@ -254,6 +256,18 @@ def _field_of(table: Declaration, field: str) -> tuple[TableRules, str] | None:
         return None
     hint = "Give the table forget_after=." if field in ("age", "seen_at") else suggest(field, rules.layout.fields)
     raise _UnknownField(f"{rules.name} have no field {field!r}. {hint}")
+
+
+def _indexed_columns(where: tuple[Formula, ...], layout: Layout) -> tuple[int, ...]:
+    """Whatever values the facts turn out to have."""
+    flags = [part for part in where if (part[1] if part[0] == "not" else part)[0] == "column"]
+    equalities = [part for part in where if part[0] == "==" and part[1][0] == "column" and not loose_columns(part[2])]
+    tests = (*flags, *(("==", part[1], ("const", None)) for part in equalities))
+    return (
+        filter_of(tests, layout).columns
+        if all(column[2] in layout.fields for part in tests for column in loose_columns(part))
+        else ()
+    )
 
 
 def _calling_with(formula: Formula, this: Formula) -> Formula:

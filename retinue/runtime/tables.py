@@ -18,6 +18,8 @@ from retinue.state.inputs import Put, Tabled
 from retinue.state.mind import Mind
 from retinue.state.scopes import WORLD, scope_of, squad_scope
 
+_BULK = 100
+
 Fields = Mapping[str, object]
 Owner = Mind | str | None
 """The NPC, or the name of the squad, through which a table is reached."""
@@ -27,6 +29,7 @@ class TableKeeper:
     def __init__(self, intake: Intake) -> None:
         self._intake, self._crowd = intake, intake.scheduler.crowd
         self._declared: dict[str, TableRules] = {}
+        self._index_counts: dict[str, int] = {}
 
     def check(self, declarations: Iterable[Declaration]) -> None:
         for declaration in declarations:
@@ -40,6 +43,10 @@ class TableKeeper:
                 self._declared[rules.name] = rules
                 if self._crowd.tables.layouts.get(rules.name) != rules.layout:
                     self._intake.feed(Tabled(rules.name, rules.layout))
+            if self._index_counts.get(rules.name) != len(rules.indexes):  # a stored table, or a new machine's searches
+                self._index_counts[rules.name] = len(rules.indexes)
+                for scope in [scope for scope, name in self._crowd.tables.current if name == rules.name]:
+                    self._index(rules, scope)
 
     def write(self, verb: Literal["put", "change", "drop"], things: Things, rows: Any, owner: Owner) -> None:
         """All the rows, or none. A call that is held until a tick ends cannot know which things will be missing."""
@@ -63,6 +70,16 @@ class TableKeeper:
         scope, changes = _scope(declaration, owner), self._changes(verb, declaration, owner, rows, is_strict)
         if changes or scope in self._crowd.deserted:  # the same things, put again, are wanted again
             self._intake.scheduler.feed(Put(scope, declaration.name, tuple(changes.items()), verb == "put"))
+        if declaration.table is not None:
+            self._index(declaration.table, scope)
+
+    def _index(self, rules: TableRules, scope: str) -> None:
+        """The game expects loading a level to take a while, and not the tick after it."""
+        table = self._crowd.tables.current.get((scope, rules.name))
+        if table is not None and table.size > _BULK and table.layout == rules.layout:
+            for key in rules.indexes - table.history.last_built.keys():
+                table.index(*key)
+            table.catch_up()
 
     def _changes(
         self, verb: str, declaration: Declaration, owner: Owner, rows: Mapping[Any, Fields], is_strict: bool

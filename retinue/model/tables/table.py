@@ -18,6 +18,7 @@ Index: TypeAlias = dict[tuple[Any, ...], kd_tree.Tree]
 """A tree for each group of things: by whether they are claimed, and then by their values in some columns."""
 
 _LEAST_HISTORY = 4096
+_LONGEST_LAG = 32
 _LONG_TO_INDEX = 256
 
 
@@ -116,6 +117,12 @@ class Table:
 
     def _indexing(self, rows: int) -> AbstractContextManager[None]:
         return self.history.around_indexing() if rows >= _LONG_TO_INDEX else nullcontext()
+
+    def catch_up(self) -> None:
+        """Keep the indexes that are seldom used from falling so far behind that one tick must build them again."""
+        for key, built in list(self.history.last_built.items()):
+            if self.version - built.version > _LONGEST_LAG:
+                self.index(*key)
 
     def _new_index(self, columns: tuple[int, ...], position: int | None) -> Index:
         groups: dict[tuple[Any, ...], list[kd_tree.Entry]] = {}
