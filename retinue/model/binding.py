@@ -7,6 +7,8 @@ from retinue.model.values import Value, freeze
 
 Binding: TypeAlias = Mapping[str, Value]
 
+_PLAIN = frozenset((str, int, float, bool, type(None)))
+
 
 class Placeholder:
     """What stands for an argument."""
@@ -21,7 +23,7 @@ class Placeholder:
 def bound(value: Value, binding: Binding) -> Value:
     """`value` with each parameter in it replaced."""
     if type(value) is tuple:
-        return tuple([item if type(item) is str else bound(item, binding) for item in value])
+        return tuple([item if type(item) in _PLAIN else bound(item, binding) for item in value])
     return binding[value.name] if isinstance(value, Placeholder) else value
 
 

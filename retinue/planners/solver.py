@@ -2,6 +2,7 @@
 
 import inspect
 import time
+from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -151,6 +152,9 @@ class _Solving:
         if stranger := next((step for step in steps if not solver.knows(step)), None):
             known = getattr(solver.planner, "step_names", ())
             raise UsageError(f"it has no step {stranger.name!r}. {suggest(stranger.name, known)}")
+        jobs = Counter([task.name for task in solver.tasks if isinstance(task, Action)])
+        if jobs and (undone := jobs - Counter([step.name for step in steps])):
+            raise UsageError(f"it does not get the job {next(iter(undone))!r} done")
         # An empty plan is for the round to judge, on the facts as they are by then.
         if steps and (flaw := find_flaw(steps, solver.goal, self._facts, solver.actions)):
             raise UsageError(flaw)

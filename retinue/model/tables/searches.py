@@ -37,6 +37,8 @@ class Filter(NamedTuple):
     columns: tuple[int, ...]
     values: tuple[Value, ...]
     tests: tuple[OfRow, ...]
+    only: tuple[ThingId, ...] | None = None
+    """The things that can pass, where a test names one by its id."""
 
     def passes(self, thing: ThingId, row: Row, now: int) -> bool:
         return tuple(map(row.__getitem__, self.columns)) == self.values and all(
@@ -58,7 +60,15 @@ def filter_of(where: tuple[Formula, ...], layout: Layout) -> Filter:
             tests.append(compiled(part, layout))
         else:
             equal[column] = value
-    return Filter(tuple(sorted(equal)), tuple(equal[column] for column in sorted(equal)), tuple(tests))
+    only = next((named for named in map(_named, where) if named is not None), None)
+    return Filter(tuple(sorted(equal)), tuple(equal[column] for column in sorted(equal)), tuple(tests), only)
+
+
+def _named(formula: Formula) -> tuple[ThingId, ...] | None:
+    match formula:
+        case ("==", ("column", _, "id"), ("const", thing)) | ("==", ("const", thing), ("column", _, "id")):
+            return () if thing is None else (thing,) if type(thing) in (int, str) else None
+    return None
 
 
 def compiled(formula: Formula, layout: Layout) -> OfRow:

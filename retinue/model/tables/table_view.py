@@ -28,8 +28,14 @@ _NO_EDITS = Keyed()
 _ANSWERS_KEPT = 512
 
 
+class Meter:
+    """Counts the rows that searches look at, so that a planner can charge them to its budget."""
+
+    rows = 0
+
+
 class TableView:
-    __slots__ = ("edits", "held", "now", "npc", "rules", "table")
+    __slots__ = ("edits", "held", "meter", "now", "npc", "rules", "table")
 
     def __init__(
         self,
@@ -39,9 +45,11 @@ class TableView:
         npc: int = 0,
         held: tuple[ThingId, ...] = (),
         edits: Keyed = _NO_EDITS,
+        meter: Meter | None = None,
     ) -> None:
         """`npc` is the viewer's instance, and `held` what it has claims on. `edits` are predicted values, by key."""
         self.table, self.rules, self.now, self.npc, self.held, self.edits = table, rules, now, npc, held, edits
+        self.meter = meter
 
     def get(self, key: Value) -> Value:
         if len(key) > 2:
@@ -55,7 +63,8 @@ class TableView:
         return self._derived(thing, row, *field[1:].partition(" ")[::2])
 
     def with_entry(self, key: Value, value: Value) -> "TableView":
-        return TableView(self.table, self.rules, self.now, self.npc, self.held, Keyed({**self.edits, key: value}))
+        edits = Keyed({**self.edits, key: value})
+        return TableView(self.table, self.rules, self.now, self.npc, self.held, edits, self.meter)
 
     def find(self, facts: View, formula: Formula) -> Value:
         return find(facts, formula, self.rules)
@@ -104,6 +113,8 @@ class TableView:
         return tuple(values)
 
     def _answer(self, key: Value) -> Value:
+        if self.meter is not None:  # what it counts must not depend on what others have asked
+            return self._search(*key)
         is_common = not (self.edits or self.table.layout.forget_after or (key[6] and self.held))
         answers = self.table.answers
         if is_common and (answer := answers.get(key)) is not None:
@@ -118,7 +129,10 @@ class TableView:
     ) -> Value:
         table, radius = self.table, math.inf if radius is None else radius
         wanted, is_spatial = filter_of(where, table.layout), origin is not None
-        index = table.index(wanted.columns, is_spatial)
+        if wanted.only is not None:
+            return self._listed(self._matching(set(wanted.only), wanted, origin, radius, need), verb, score, limit)
+        # Order means nothing to a count, so it shares the index that searches by distance keep up to date.
+        index = table.index(wanted.columns, is_spatial or (verb == COUNT and table.layout.position is not None))
         groups = [(False, *wanted.values)] + [(True, *wanted.values)] * (need != WHOLE)
         trees = [index[group] for group in groups if group in index]
         apart = {thing for thing, _ in self.edits}.union(self.held if need == WHOLE else ())
@@ -130,14 +144,20 @@ class TableView:
             streams = [self._passing(stream, apart, wanted if needs_rows else None, need) for stream in streams]
         if apart and (others := sorted(self._matching(apart, wanted, origin, radius, need))):
             streams.append(iter(others))
-        found = streams[0] if len(streams) == 1 else merge(*streams)
+        return self._listed(streams[0] if len(streams) == 1 else merge(*streams), verb, score, limit)
+
+    def _listed(self, found: Iterator[Any], verb: str, score: Formula, limit: int | None) -> Value:
         if score is not None and verb != COUNT:
             found = iter(sorted(self._scored(found, score)))
         things = tuple([thing for _, _, thing in islice(found, limit)])
+        if self.meter is not None:
+            self.meter.rows += len(things)
         return len(things) if verb == COUNT else things
 
     def _passing(self, found: Iterator[Any], apart: set[ThingId], wanted: Filter | None, need: Need) -> Iterator[Any]:
+        meter = self.meter or Meter()
         for entry in found:
+            meter.rows += 1
             if (thing := entry[2]) not in apart:
                 row = wanted and self.table.get(thing)
                 if not wanted or (row and wanted.passes(thing, row, self.now) and self._has_room(thing, row, need)):
@@ -157,7 +177,9 @@ class TableView:
 
     def _scored(self, found: Iterator[Any], score: Formula) -> Iterator[Any]:
         score_of = compiled(score, self.table.layout)
+        meter = self.meter or Meter()
         for _, rank, thing in found:
+            meter.rows += 1
             row: Any = self.table.get(thing)
             if (value := score_of(thing, self._edited(thing, row) if self.edits else row, self.now)) is not None:
                 yield -value, rank, thing

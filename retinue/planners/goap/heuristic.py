@@ -13,8 +13,9 @@ from operator import and_
 
 from retinue.model.conditions import Compare
 from retinue.model.values import Value
+from retinue.planners.goap.arithmetic import Linear, linear
 from retinue.planners.goap.problem import Operator, Problem
-from retinue.planners.goap.relevance import Atom
+from retinue.planners.goap.relevance import Atom, stride
 
 MAX_LANDMARKS = 256
 """Leaving landmarks out keeps the estimate admissible, and its cost bounded."""
@@ -28,7 +29,7 @@ def each_bit(mask: int) -> Iterator[int]:
 
 @dataclass(slots=True)
 class _Counter:
-    """A landmark on a number that only ever has constants added to it."""
+    """A landmark on a number, or a sum of numbers, that only ever has constants added to it."""
 
     bit: int
     slot: int
@@ -37,9 +38,12 @@ class _Counter:
     share: float
     up: float
     down: float
+    weights: tuple[tuple[int, float], ...] = ()
+    """For a sum, by slot."""
 
-    def further_uses(self, value: Value) -> float:
+    def further_uses(self, values: tuple[Value, ...]) -> float:
         """How many achievers it takes after the first."""
+        value = sum([(values[at] or 0) * weight for at, weight in self.weights]) if self.weights else values[self.slot]
         gap = self.target - (value or 0)
         rising = gap > 0 if self.op == "==" else self.op in (">", ">=")
         gap, stride = (gap, self.up) if rising else (-gap, self.down)
@@ -53,14 +57,16 @@ class _Counter:
 class Landmarks:
     """Only operators within reach count as achievers, since fewer achievers share more preconditions."""
 
-    def __init__(self, problem: Problem, within_reach: int) -> None:
+    def __init__(self, problem: Problem, within_reach: list[Operator]) -> None:
+        usable = set(within_reach)
         shared_needs: dict[int, int] = {}
         achievers_of: dict[int, list[Operator]] = {}
+        self.achievers = achievers_of
         queue = list(each_bit(problem.goal_bits))
         for bit in queue:
             if bit not in shared_needs and len(shared_needs) < MAX_LANDMARKS:
                 operators = [problem.operator_of[ground] for ground in problem.atom_by_bit[bit].achievers]
-                achievers_of[bit] = [operator for operator in operators if not operator.needs & ~within_reach]
+                achievers_of[bit] = [operator for operator in operators if operator in usable]
                 shared_needs[bit] = reduce(and_, [operator.needs for operator in achievers_of[bit]] or [0])
                 queue += each_bit(shared_needs[bit])
         self.mask = sum(shared_needs)
@@ -75,7 +81,7 @@ class Landmarks:
                 self.counters.append(counter)
 
     def _share(self, operator: Operator) -> float:
-        return (operator.cost or 0) / (operator.may_set & self.mask).bit_count()
+        return operator.least / (operator.may_set & self.mask).bit_count()
 
     def estimate(self, bits: int) -> tuple[float, int]:
         """The cost of achieving each open landmark once, and which they are."""
@@ -95,7 +101,7 @@ class Landmarks:
         total = 0.0
         for counter in self.counters:
             if counter.bit & open_landmarks:
-                uses = counter.further_uses(values[counter.slot])
+                uses = counter.further_uses(values)
                 if uses == math.inf:
                     return uses
                 total += counter.share * uses
@@ -104,21 +110,32 @@ class Landmarks:
 
 def _counter(problem: Problem, atom: Atom, share: float) -> _Counter | None:
     condition, slot = atom.condition, problem.slots.get(atom.refs[0])
+    if form := linear(condition):
+        return _sum_counter(problem, atom, form, share)
     if slot is None or not isinstance(condition, Compare) or condition.op in ("is", "!="):
         return None
     effects = [effect for operator in problem.operators for at, effect in operator.writes if at == slot]
     if condition.other is not None or type(condition.value) not in (int, float) or math.isinf(condition.value):
         return None
-    if any(effect.op != "+=" or effect.other is not None for effect in effects):
+    if any(effect.op != "+=" or not effect.has_fixed_operand for effect in effects):
         return None
     amounts = [effect.value for effect in effects]
     return _Counter(atom.bit, slot, condition.op, condition.value, share, max(amounts), -min(amounts))
 
 
-def reachable(problem: Problem, bits: int) -> tuple[int, list[Operator]]:
+def _sum_counter(problem: Problem, atom: Atom, form: Linear, share: float) -> _Counter | None:
+    weights = {problem.slots.get(ref, -1): weight for ref, weight in form.weights.items()}
+    effects = [effect for operator in problem.operators for at, effect in operator.writes if at in weights]
+    if -1 in weights or any(effect.op != "+=" or not effect.has_fixed_operand for effect in effects):
+        return None
+    strides = [stride(operator.ground, form) for operator in problem.operators]
+    return _Counter(atom.bit, -1, form.op, form.target, share, max(strides), -min(strides), tuple(weights.items()))
+
+
+def reachable(operators: list[Operator], bits: int) -> tuple[int, list[Operator]]:
     """The atoms and operators within reach if nothing were ever undone. What is not has been proved impossible."""
     blocked: dict[int, list[Operator]] = {}
-    stack = list(problem.operators)
+    stack = list(operators)
     while stack:
         operator = stack.pop()
         if missing := operator.needs & ~bits:
@@ -127,4 +144,4 @@ def reachable(problem: Problem, bits: int) -> tuple[int, list[Operator]]:
             bits |= fresh
             for bit in each_bit(fresh):
                 stack += blocked.pop(bit, ())
-    return bits, [op for op in problem.operators if not op.needs & ~bits] if blocked else problem.operators
+    return bits, [op for op in operators if not op.needs & ~bits] if blocked else operators

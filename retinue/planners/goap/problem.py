@@ -6,14 +6,33 @@ than that; one that is counted, copied, or read by a callable also has a slot in
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from retinue.model.conditions import Compare, Condition
+from retinue.model.binding import has_param
+from retinue.model.conditions import Compare, Condition, formula_of
 from retinue.model.effects import Effect
+from retinue.model.formulas import Formula
 from retinue.model.reads import Read
 from retinue.model.values import Ref, Value, ref_of, split_ref
+from retinue.planners.goap.arithmetic import Route
 from retinue.planners.goap.grounding import Ground, Grounder
-from retinue.planners.goap.relevance import Atom, Relevance, is_indexable, is_opaque
+from retinue.planners.goap.relevance import Atom, Relevance, is_indexable, measure_alike
+from retinue.planners.goap.schemas import Schema, Target
+from retinue.planners.goap.variables import USED, calls_code, coarse, is_lifted, is_opaque, operand_of, written_ref
+
+
+@dataclass(eq=False, slots=True)
+class Source:
+    """A target, with the parts of a state that its candidates depend on."""
+
+    schema: Schema
+    target: Target
+    chosen_by: frozenset[Ref]
+    slots: tuple[int, ...]
+    sifted: int | None
+    """Its table's slot, if steps only use the things up. Those are then sifted out of a search of the snapshot."""
+    takes_its_amount: bool
+    pools: dict[frozenset[Ref], Formula] = field(default_factory=dict)
 
 
 @dataclass(eq=False, slots=True)
@@ -30,6 +49,22 @@ class Operator:
     """Effects on slots."""
     rechecks: tuple[Atom, ...] = ()
     """Atoms that must be worked out again from the new values."""
+    least: float = 0
+    """The least that it costs, beside any walking."""
+    changes: frozenset[Ref] = frozenset()
+    edit_mark: int = 0
+    """For one that changes a table: a number of its own, which is summed along a path."""
+    is_indirect: bool = False
+    sources: tuple[Source, ...] = ()
+    """Its targets. One that has some is *lifted*: the search binds it to things."""
+    tests: tuple[tuple[Condition, bool], ...] = ()
+    """The conditions on its targets, each with whether it calls code."""
+    open_writes: tuple[tuple[int, Effect, bool], ...] = ()
+    """Its writes, each with whether it mentions a target."""
+    may_collide: bool = False
+    """Whether its targets can bring two effects onto one key."""
+    lifted: "Operator | None" = None
+    """The one from which it was bound."""
 
 
 class _Watchers:
@@ -61,16 +96,20 @@ class _Watchers:
 
 
 class Problem:
-    def __init__(self, goal: tuple[Condition, ...], grounder: Grounder, watched: frozenset[str]) -> None:
-        relevance = Relevance(goal, grounder, sorted(watched))
+    def __init__(self, goal: tuple[Condition, ...], grounder: Grounder, watched: frozenset[Ref]) -> None:
+        self.jobs, self.tables, self.avoid, self.watched = grounder.jobs, grounder.tables, grounder.avoid, watched
+        relevance = Relevance(goal + self.jobs.goal, grounder, sorted(watched, key=str))
         self.goal = goal
         self.goal_bits = relevance.goal
-        self.goal_checks = tuple(filter(is_opaque, goal))
+        self.goal_checks = tuple([condition for condition in goal if is_opaque(condition, self.tables)])
         self.params = tuple(grounder.params)
-        self.unwatched = grounder.writable - watched
+        fields = [ref for table in self.tables if table in grounder.writable for ref in grounder.fields_written(table)]
+        self.unwatched = grounder.writable.difference(self.tables).union(fields) - watched
         self.atoms = list(relevance.atoms.values())
         self.atom_by_bit = {atom.bit: atom for atom in self.atoms}
-        self.plain_reads = {atom: _both_reads(c) for atom in self.atoms if _is_plain(c := atom.condition)}
+        read = [atom for atom in self.atoms if atom.refs[0] not in self.jobs.facts]
+        self.plain_reads = {atom: _both_reads(c) for atom in read if _is_plain(c := atom.condition)}
+        self.compound = [atom.condition for atom in read if atom not in self.plain_reads]
         self.slots = _slots(relevance)
         self._watchers: dict[Ref, _Watchers] = defaultdict(_Watchers)
         for atom in self.atoms:
@@ -82,6 +121,67 @@ class Problem:
         for atom in self.atoms:
             for ground in atom.achievers:
                 self.operator_of[ground].may_set |= atom.bit
+        self.lifted = [operator for operator in self.operators if operator.ground.is_lifted]
+        self.changes: frozenset[Ref] = frozenset()
+        self.place_slots: list[int] = []
+        """Those that are assigned from a target, or have a key for each."""
+        self.progress_slots: list[int] = []
+        """The others, tables aside."""
+        if self.lifted:
+            self._lift(relevance)
+
+    def walks(self, start: str, measured_by: str | None) -> list[Route] | None:
+        """The routes of the operators that change `start`, if each pays for its way by that table's distance."""
+        routes = []
+        for ground in self.operator_of:
+            for effect in ground.rules.effects:
+                if effect.fact == start:
+                    route = ground.schema.walk(effect) if ground.schema else None
+                    if route is None or not self.measure_alike(route.measured_by, measured_by):
+                        return None
+                    routes.append(route)
+        return None if measured_by and self.tables[measured_by].distance and self.watched else routes
+
+    def measure_alike(self, one: str | None, other: str | None) -> bool:
+        return measure_alike(one, other, self.tables)
+
+    def may_raise(self, ref: Ref) -> bool:
+        effects = [e for ground in self.operator_of for e in ground.rules.effects if written_ref(e, self.tables) == ref]
+        return not all(effect.op == "+=" and effect.has_fixed_operand and effect.value <= 0 for effect in effects)
+
+    def _lift(self, relevance: Relevance) -> None:
+        tables, places = self.tables, set()
+        for number, operator in enumerate(self.operators):
+            effects = operator.ground.rules.effects
+            operator.changes = coarse([written_ref(effect, tables) for effect in effects], tables)
+            operator.edit_mark = any(effect.fact in tables for effect in effects) << 16 * number
+            operator.is_indirect = operator.ground in relevance.indirect
+            self.changes |= operator.changes
+        for operator in self.lifted:
+            schema = operator.ground.schema
+            assert schema is not None
+            operator.sources = tuple([self._source(schema, target) for target in schema.targets])
+            operator.tests = tuple([(check, calls_code(formula_of(check), tables)) for check in schema.checks])
+            operator.open_writes = tuple([(at, e, has_param((e.key, e.formula))) for at, e in operator.writes])
+            keyed = [(e.fact, e.fact in tables and e.key[1]) for _, e in operator.writes if e.key is not None]
+            operator.may_collide = len(set(keyed)) < len(keyed)
+            places |= {
+                at for at, e in operator.writes if has_param(e.key) or (e.op == "=" and has_param(operand_of(e)))
+            }
+        ordinary = [slot for variable, slot in self.slots.items() if variable not in tables]
+        self.place_slots = [slot for slot in ordinary if slot in places]
+        self.progress_slots = [slot for slot in ordinary if slot not in places]
+
+    def _source(self, schema: Schema, target: Target) -> Source:
+        refs = [*target.chosen_by, *target.ordered_by, *(self.watched if target.calls_code else ())]
+        facts = {split_ref(ref)[0] for ref in coarse(refs, self.tables) & self.changes}
+        slots = tuple([slot for variable, slot in self.slots.items() if split_ref(variable)[0] in facts])
+        sifted = None if target.table in facts else self.slots.get(target.table)
+        field, amount = target.need or ("", 0)
+        taken = {(f".{field}", -amount), (f"{USED} {field}", amount)}
+        own = [e for e in schema.rules.effects if e.fact == target.table and e.key[0] is target.param and e.op == "+="]
+        takes = any((effect.key[1], effect.value) in taken for effect in own)
+        return Source(schema, target, coarse(target.chosen_by, self.tables), slots, sifted, takes)
 
     def variable(self, fact: str, key: object) -> Ref:
         """A keyed fact that has one slot for all its keys is one variable."""
@@ -92,7 +192,10 @@ class Problem:
 
     def _operator(self, ground: Ground, needs: int) -> Operator:
         cost = ground.action.cost if isinstance(ground.action.cost, int | float) else None
-        operator = Operator(ground, needs, tuple(filter(is_opaque, ground.rules.requires)), cost)
+        checks = [c for c in ground.rules.requires if is_opaque(c, self.tables) and not is_lifted(c)]
+        operator = Operator(
+            ground, needs, tuple(checks), cost, least=ground.schema.least if ground.schema else cost or 0
+        )
         rechecks: dict[Atom, None] = {}
         for effect in ground.rules.effects:
             variable = self.variable(effect.fact, effect.key)
@@ -115,7 +218,13 @@ def _slots(relevance: Relevance) -> dict[Ref, int]:
         if any(ground in relevance.needs and not effect.is_constant for ground, effect in relevance.effects_on(ref)):
             carried[ref] = None
     written = [ref for ref in carried if next(relevance.effects_on(ref), None)]
+    tables = relevance.grounder.tables
+    for ref in relevance.followed:  # a sum is worked out from slots alone, so it has one for each of its facts
+        is_summed = any(ref in atom.refs for atom in relevance.atoms.values()) and split_ref(ref)[0] not in tables
+        if is_summed or any(ground in relevance.needs for ground, _ in relevance.effects_on(ref)):
+            written.append(ref)
     whole = {fact for fact, key in map(split_ref, written) if key is None or fact in relevance.grounder.writers(fact)}
+    whole.update(tables)
     variables = dict.fromkeys(fact if fact in whole else (fact, key) for fact, key in map(split_ref, written))
     return {variable: slot for slot, variable in enumerate(variables)}
 

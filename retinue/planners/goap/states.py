@@ -2,6 +2,7 @@
 
 from typing import TypeAlias
 
+from retinue.model.tables.table_view import TableView
 from retinue.model.values import Keyed, Value, split_ref
 from retinue.model.view import View
 from retinue.planners.goap.problem import Operator, Problem
@@ -12,13 +13,15 @@ State: TypeAlias = tuple[int, tuple[Value, ...]]
 class StateFacts(View):
     """The snapshot, overlaid with the slots of whichever state was last assigned to `slot_values`."""
 
-    __slots__ = ("_slots", "_snapshot", "slot_values")
+    __slots__ = ("_code_view", "_slots", "_snapshot", "slot_values")
 
     def __init__(self, problem: Problem, snapshot: View) -> None:
         super().__init__(snapshot.untracked, snapshot.statics)
         self._slots = problem.slots
         self._snapshot = snapshot
         self.slot_values = tuple([snapshot.read(*split_ref(ref)) for ref in problem.slots])
+        self._code_view: StateFacts | None = None
+        self._code_view = self.apart()
 
     def read(self, name: str, key: Value = None) -> Value:
         ref = name if key is None else (name, key)
@@ -34,7 +37,14 @@ class StateFacts(View):
         twin = StateFacts.__new__(StateFacts)
         View.__init__(twin, self.untracked, self.statics)
         twin._slots, twin._snapshot, twin.slot_values = self._slots, self._snapshot, self.slot_values
+        twin._code_view = self._code_view
         return twin
+
+    def for_code(self) -> "StateFacts":
+        """The same state, in the one view that collects what the user's functions read."""
+        view = self if self._code_view is None else self._code_view
+        view.slot_values = self.slot_values
+        return view
 
     def successor(self, bits: int, values: tuple[Value, ...], operator: Operator) -> State:
         """`bits` already has the operator's constant effects; this adds those on slots."""
@@ -43,7 +53,9 @@ class StateFacts(View):
         for slot, effect in operator.writes:
             result = effect.result(self)
             if effect.key is not None and effect.fact in self._slots:
-                result = Keyed({**changed[slot], effect.key: result})
+                old = changed[slot]
+                is_table = type(old) is TableView
+                result = old.with_entry(effect.key, result) if is_table else Keyed({**old, effect.key: result})
             changed[slot] = result
         self.slot_values = values = tuple(changed)
         for atom in operator.rechecks:

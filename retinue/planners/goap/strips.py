@@ -1,5 +1,6 @@
 """A compiled goal as a propositional problem, for planners that take nothing richer."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -32,12 +33,15 @@ class Strips(NamedTuple):
 
 def strips_of(search: Search) -> Strips:
     problem = search.problem
+    if problem.lifted:
+        raise UsageError(f"{problem.lifted[0].ground.step.name} has targets, which a propositional planner cannot pick")
     if problem.slots or problem.goal_checks:
         what = label(*split_ref(next(iter(problem.slots)))) if problem.slots else problem.goal_checks[0]
         raise UsageError(f"{what} is counted, copied or checked by code, which a propositional planner cannot follow")
     moves = [] if problem.goal_bits & ~search.within_reach else list(_moves(search))
     if strays := search.strays():
-        raise UsageError(f"a check or a cost reads {min(strays)}, which actions change; a propositional planner cannot")
+        what = min(label(*split_ref(ref)) for ref in strays)
+        raise UsageError(f"a check or a cost reads {what}, which actions change; a propositional planner cannot")
     return Strips(len(problem.atoms), _numbers(search.start[0]), _numbers(problem.goal_bits), moves)
 
 
@@ -45,8 +49,8 @@ def _moves(search: Search) -> Iterator[Move]:
     for operator in search.operators:
         if first_unmet(operator.checks, search.callable_view) is None:
             step, deletes = operator.ground.step, ~operator.keeps & ~operator.sets
-            cost = operator.ground.action.cost_in(search.callable_view, step.args)
-            yield Move(step, _numbers(operator.needs), _numbers(operator.sets), _numbers(deletes), cost)
+            if (cost := operator.ground.action.cost_in(search.callable_view, step.args)) < math.inf:
+                yield Move(step, _numbers(operator.needs), _numbers(operator.sets), _numbers(deletes), cost)
 
 
 def _numbers(mask: int) -> frozenset[int]:
