@@ -1,8 +1,11 @@
 """The best few things for a target in a state. States that set out from one place share a search of the table."""
 
+from collections import Counter
+
 from retinue.model.binding import bound
 from retinue.model.formulas import evaluate
-from retinue.model.values import Value
+from retinue.model.values import is_point
+from retinue.planners.goap.neighbourhood import Neighbourhood
 from retinue.planners.goap.problem import Source
 from retinue.planners.goap.schemas import Args
 from retinue.planners.goap.states import StateFacts
@@ -10,6 +13,8 @@ from retinue.planners.goap.variables import USED
 
 _SPARE = 2
 """Asked for beyond the limit, since the plan may have used some."""
+_FEW_ORIGINS = 1
+_NEARBY = 8
 
 
 class Candidates:
@@ -17,34 +22,49 @@ class Candidates:
         self._facts = facts
         self._start = facts.slot_values
         self._found: dict[object, tuple[Args, bool]] = {}
+        self._origins: Counter[Source] = Counter()
+        self._neighbourhoods: dict[Source, Neighbourhood] = {}
 
     def best(self, source: Source, earlier: Args, values: Args, limit: int) -> tuple[Args, bool]:
         """At most `limit` things, and whether there may be more."""
         key = (source, earlier if source.target.is_dependent else (), *[values[slot] for slot in source.slots])
-        found, asked = self._found.get(key), limit + _SPARE
+        found = self._found.get(key) or self._nearby(source, values)
         while True:
-            if found is not None:
-                things, more = found
-                if source.sifted is not None and (table := values[source.sifted]).edits:
-                    things = tuple([thing for thing in things if _is_left(source, table, thing)])
-                if len(things) >= limit or not more:
-                    return things[:limit], more or len(things) > limit
-                asked = max(asked, 2 * len(found[0]))
-            found = self._found[key] = self._search(source, earlier, values, asked)
+            self._found[key] = things, more = found
+            if source.sifted is not None and (edits := (table := values[source.sifted]).edits):
+                things = tuple([thing for thing in things if (thing, USED) not in edits])
+                if (need := source.target.need) and need[0]:
+                    things = tuple(
+                        [thing for thing in things if table.get((thing, f".unclaimed {need[0]}")) >= need[1]]
+                    )
+            if len(things) >= limit or not more:
+                return things[:limit], more or len(things) > limit
+            found = self._search(source, earlier, values, max(limit + _SPARE, 2 * len(found[0])))
+
+    def _nearby(self, source: Source, values: Args) -> tuple[Args, bool]:
+        """What is known with no search. A neighbourhood pays only once the plan has set out from a few places."""
+        if not source.is_by_straight_line:
+            return (), True
+        self._origins[source] += 1
+        self._facts.slot_values = values
+        if self._origins[source] <= _FEW_ORIGINS or not is_point(
+            origin := evaluate(source.target.origin, self._facts), source.target.rules.dimensions
+        ):
+            return (), True
+        if source not in self._neighbourhoods:
+            self._look_from(source, values)
+            self._neighbourhoods[source] = Neighbourhood(source.target, self._facts)
+        return self._neighbourhoods[source].nearest(origin, _NEARBY)
 
     def _search(self, source: Source, earlier: Args, values: Args, limit: int) -> tuple[Args, bool]:
         search = source.target.search(limit)
         if source.target.is_dependent:
             search = bound(search, source.schema.bind(earlier))
-        if (slot := source.sifted) is not None:
-            values = (*values[:slot], self._start[slot], *values[slot + 1 :])
-        self._facts.slot_values = values
+        self._look_from(source, values)
         things = evaluate(search, self._facts)
         return things, len(things) == limit
 
-
-def _is_left(source: Source, table: Value, thing: Value) -> bool:
-    if (thing, USED) in table.edits:
-        return False
-    need = source.target.need
-    return not need or not need[0] or bool(table.get((thing, f".unclaimed {need[0]}")) >= need[1])
+    def _look_from(self, source: Source, values: Args) -> None:
+        if (slot := source.sifted) is not None:
+            values = (*values[:slot], self._start[slot], *values[slot + 1 :])
+        self._facts.slot_values = values

@@ -85,8 +85,6 @@ def _trace(search: Search, state: State, facts: View) -> tuple[list[str], Condit
     chain: list[str] = []
     missing, visited = problem.goal_bits & ~bits, 0
     if not missing:
-        if isinstance(search, WideningSearch) and (source := next(iter(search.survey.empty), None)):
-            return [source.schema.action.name], (source, emptiness(search, source))
         return chain, next(check for check in problem.goal_checks if not check.holds(facts))
     while True:
         hardest = missing & ~search.within_reach or missing & ~ever_true or missing

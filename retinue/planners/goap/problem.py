@@ -32,6 +32,8 @@ class Source:
     sifted: int | None
     """Its table's slot, if steps only use the things up. Those are then sifted out of a search of the snapshot."""
     takes_its_amount: bool
+    is_by_straight_line: bool
+    """Whether states differ in nothing but the place from which it takes the nearest."""
     pools: dict[frozenset[Ref], Formula] = field(default_factory=dict)
 
 
@@ -181,7 +183,10 @@ class Problem:
         taken = {(f".{field}", -amount), (f"{USED} {field}", amount)}
         own = [e for e in schema.rules.effects if e.fact == target.table and e.key[0] is target.param and e.op == "+="]
         takes = any((effect.key[1], effect.value) in taken for effect in own)
-        return Source(schema, target, coarse(target.chosen_by, self.tables), slots, sifted, takes)
+        chosen_by = coarse(target.chosen_by, self.tables)
+        is_plain = not (target.score or target.radius or target.limit or target.calls_code or target.is_dependent)
+        is_steady = not chosen_by & self.changes and target.table not in facts
+        return Source(schema, target, chosen_by, slots, sifted, takes, bool(target.origin) and is_plain and is_steady)
 
     def variable(self, fact: str, key: object) -> Ref:
         """A keyed fact that has one slot for all its keys is one variable."""

@@ -15,7 +15,7 @@ from retinue.model.reads import HAS, HOLDS, Read
 from retinue.model.values import Value
 from retinue.model.view import View, view_of
 from retinue.planners.goap.schemas import Args, Schema, Target
-from retinue.planners.goap.trail import Footing, Trail
+from retinue.planners.goap.trail import Footing, Trail, named_in
 from retinue.planners.goap.variables import USED, Tables
 from retinue.planners.goap.widening import WIDTH
 from retinue.planners.protocol import Query
@@ -35,6 +35,7 @@ class Retargeting:
         self._args = [step.args for step in plan.steps]
         self._trail = Trail(view_of(query.facts), query.declared, tables)
         self._lost: list[Value] = []
+        self._named = named_in(query.goal).union(*[footings[step.name].named for step in plan.steps])
 
     def mended(self) -> Plan | None:
         trail, changed = self._trail, []
@@ -99,26 +100,28 @@ class Retargeting:
         """By the cheapest free option with which the step can start. It gives how many it weighed, or 0 for none."""
         schema, args, sharing = self._schemas[number], self._args[number], self._sharing(number, at)
         facts, param = self._trail.facts.apart(), schema.action.params[at]
+        varying = [pair for pair in sharing if not isinstance(self._schemas[pair[0]].action.cost, int | float)]
         if target := _target_at(schema, at):
             wanted = self._wanted_later(number, target)
             search = target.search(WIDTH + len(wanted))
             things = evaluate(bound(search, schema.bind(args)) if target.is_dependent else search, facts)
             options, most = tuple([thing for thing in things if thing not in wanted]), WIDTH
         else:
-            is_fixed = isinstance(schema.action.cost, int | float)
-            options, most = param.options(facts), _MOST_TRIED if is_fixed else MOST_PRICED
-        head, tail = args[:at], args[at + 1 :]
-        trials = [(*head, option, *tail) for option in islice(self._free(sharing, options), most)]
-        is_last = not any(self._is_lost(number, later) for later in range(at + 1, len(args)))
-        is_last &= not any(other.is_dependent for other in schema.targets if other.at > at)
-        if is_last and not isinstance(schema.action.cost, int | float):  # otherwise the rest is not known yet
-            trials.sort(key=lambda trial: schema.cost_in(facts, trial))
-        for trial in trials[:_MOST_TRIED]:
-            if not is_last or (self._can_take(schema, trial) and self._can_start(schema, trial, facts)):
+            options, most = param.options(facts), MOST_PRICED if varying else _MOST_TRIED
+        free = list(islice(self._free(sharing, options), most))
+        is_settled = not any(self._is_lost(number, later) for later in range(at + 1, len(args)))
+        is_settled &= not any(other.is_dependent for other in schema.targets if other.at > at)
+        if is_settled and varying:  # otherwise the step's other arguments are not known yet
+            priced, place = varying[0]
+            cost_in, given = self._schemas[priced].cost_in, self._args[priced]
+            free.sort(key=lambda option: cost_in(facts, _with(given, place, option)))
+        for option in free[:_MOST_TRIED]:
+            trial = _with(args, at, option)
+            if not is_settled or (self._can_take(schema, trial) and self._can_start(schema, trial, facts)):
                 self._lost.append(args[at])
                 for later, place in sharing:
-                    self._args[later] = (*self._args[later][:place], trial[at], *self._args[later][place + 1 :])
-                return len(trials)
+                    self._args[later] = _with(self._args[later], place, option)
+                return len(free)
         return 0
 
     def _wanted_later(self, number: int, target: Target) -> set[Value]:
@@ -155,13 +158,21 @@ class Retargeting:
         """Not if it is about a place, an option or one of the plan's things: the trail reads those afresh."""
         if read.op == HAS or not read.fits(self._now):
             return False
+        if read.key is None and read.op != HOLDS:
+            return True
         keys = [p[2] for p in walk(read.operand) if p[0] == "fact"] if read.op == HOLDS else [read.key]
+        if any((read.fact, key) in self._named for key in keys):
+            return True
         if any(part in self._lost for key in keys if key is not None for part in (key, *_parts(key))):
             return False
         if read.fact in self._tables:
             return not any(_parts(key)[:1] == (arg,) for key in keys for args in self._args for arg in args)
         declared = self._query.declared.get(read.fact)
         return not (declared and declared.places and not read.version)
+
+
+def _with(args: Args, at: int, value: Value) -> Args:
+    return (*args[:at], value, *args[at + 1 :])
 
 
 def _parts(key: Value) -> Args:

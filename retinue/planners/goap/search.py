@@ -41,8 +41,8 @@ class Search:
     def __init__(self, problem: Problem, kept: dict[object, Any], snapshot: View) -> None:
         """`kept` holds what the problem's earlier searches worked out, such as landmarks by what was within reach."""
         self.problem = problem
-        self.effort = Effort(remembers=not problem.watched)
         if problem.tables or problem.jobs.facts:
+            self.effort = Effort(remembers=not problem.watched)
             values = self.effort.metering(snapshot.untracked, problem.tables) | problem.jobs.facts
             snapshot = View(values, snapshot.statics)
         self.snapshot = snapshot

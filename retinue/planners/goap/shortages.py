@@ -25,7 +25,7 @@ def obstacle(search: WideningSearch, operator: Operator, state: State) -> tuple[
         args = (*args[:at], things[0], *args[at + 1 :])
     source = operator.sources[-1]
     among = bound(source.target.search(None), source.schema.bind(args))
-    found = f"{_wanted(source)}: {_count(among, facts, need=source.target.need)} {matches_in_words(among)}"
+    found = f"{_wanted(source)}: {_some(_count(among, facts, need=source.target.need))} {matches_in_words(among)}"
     if (unmet := search.unmet(operator, args, state[1])) is not None:
         return source, f"{found}, and none will do: {shortfall(unmet, facts)}"
     return (source, f"{found}, and none can be reached") if source.schema.cost_in(facts, args) == math.inf else None
@@ -55,19 +55,25 @@ def _none_left(search: WideningSearch, source: Source, among: Formula, facts: Vi
     wanted, words, start = _wanted(source), matches_in_words(among), search.survey.facts.apart()
     if not (count := _count(among, facts)):
         if count := _count(among, start, need=among[8], reached=True):
-            return f"{wanted}: {count} {words}, {_sharing(source)}"
+            return f"{wanted}: {_some(count)} {words}, {_sharing(source)}"
         return f"{wanted}: of {words} there are none"
     if _count(among, facts, need=among[8]):
-        return f"{wanted}: {count} {words}, and none can be reached"
+        return f"{wanted}: {_some(count)} {words}, and none can be reached"
     if _count(among, start, need=among[8]):
-        return f"{wanted}: {count} {words}, claimed or {_sharing(source)}"
+        return f"{wanted}: {_some(count)} {words}, claimed or {_sharing(source)}"
     need = among[8]
-    return f"{wanted}: {count} {words}, " + (f"none with {need[1]:g} {need[0]} unclaimed" if need[0] else "all claimed")
+    return f"{wanted}: {_some(count)} {words}, " + (
+        f"none with {need[1]:g} {need[0]} unclaimed" if need[0] else "all claimed"
+    )
 
 
 def _count(among: Formula, facts: View, *, need: object = None, reached: bool = False) -> int:
     origin = among[4] if reached or among[5] else None
     return int(evaluate((*among[:2], "count", among[3], origin, among[5], None, None, need), facts))
+
+
+def _some(count: int) -> str:
+    return "1 of the" if count == 1 else str(count)
 
 
 def _wanted(source: Source) -> str:

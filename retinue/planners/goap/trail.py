@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 
 from retinue.model.actions import Rules
-from retinue.model.conditions import Compare, Condition, Relation, is_storable
+from retinue.model.binding import has_param
+from retinue.model.conditions import Compare, Condition, Relation, formula_of, is_storable
 from retinue.model.declarations import Declaration
 from retinue.model.effects import predict
 from retinue.model.formulas import Formula, refs_in, straight_line
@@ -24,11 +25,17 @@ class Footing:
         self.schema = schema
         requires = schema.rules.requires
         self.conditions = [(at, _subject(c)) for at, c in enumerate(requires) if is_lifted(c) or is_opaque(c, tables)]
+        self.named = named_in(requires)
         self.setting_out = [
             (target, start and compiled(start, schema.places))
             for target in schema.targets
             for start in [_setting_out(schema, target)]
         ]
+
+
+def named_in(conditions: tuple[Condition, ...]) -> frozenset[Ref]:
+    """What they read whatever the arguments."""
+    return frozenset(ref for condition in conditions for ref in refs_in(formula_of(condition)) if not has_param(ref))
 
 
 def _subject(condition: Condition) -> str | None:

@@ -76,7 +76,7 @@ class Travel:
         return furthest * self._rate
 
     def _distance(self, source: Source, values: Args, skip: int) -> float:
-        things, _ = self._candidates.best(source, (), values, self._width)
+        things, _ = self._candidates.best(source, (), values, skip + 1)
         if len(things) <= skip:
             return math.inf
         facts, target, table = self._facts, source.target, self._errands.measured_by

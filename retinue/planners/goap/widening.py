@@ -1,7 +1,7 @@
 """A* for problems with targets. It looks at little, and puts the rest off until that has failed.
 
 At a width of n, it tries the best n things for a target. Of the states that differ only in where the plan has got to
-it expands n / 2, and of those that differ only in which things were used, n / 4. It gathers no more than the plan can
+it expands n, and of those that differ only in which things were used, n / 4. It gathers no more than the plan can
 use. Nothing that is put off is dropped, so a search that runs out of states is still a proof.
 """
 
@@ -174,7 +174,7 @@ class WideningSearch(Search):
 
     def _is_crowded(self, node: _Node) -> bool:
         expanded = self._expanded
-        return expanded.get(node.stage, 0) >= self.width // 2 or expanded.get(node.place, 0) >= self.width // WIDTH
+        return expanded.get(node.stage, 0) >= self.width or expanded.get(node.place, 0) >= self.width // WIDTH
 
     def _expand(self, node: _Node) -> None:
         self._work += 1
