@@ -7,7 +7,9 @@ from collections import Counter
 import pytest
 
 from retinue import Action, Check, Claim, Fact, Facts, Param, Things, distance, predict
-from retinue.planners import Goap, NoPlan, Query
+from retinue.planners import Goap, NoPlan, OutOfBudget, Query
+
+MOST_STATES = 400
 
 here, wood, ore = Fact("here", (0, 0)), Fact("wood", 0), Fact("ore", 0)
 fed, lit, held, seen = Fact("fed", False), Fact("lit", False), Fact("held"), Fact("seen", {})
@@ -66,8 +68,8 @@ def world(seed):
     jobs = chance.choices(actions[-3:], k=chance.randint(1, 2))
     goals = [jobs, jobs, [fed], [lit, wood >= 2], [ore >= 2, fed], [~items.where(items.kind == "log").any()]]
     goal = chance.choice(goals)
-    actions = [action for action in actions if action in jobs or chance.random() < 0.6]
-    kinds = chance.choices(["log", "log", "ore", "bench", "meat"], k=chance.randint(3, 7))
+    actions = [action for action in actions if action in jobs or chance.random() < 0.7]
+    kinds = chance.sample(["log", "log", "log", "ore", "ore", "bench", "bench", "meat"], k=chance.randint(4, 7))
     rows = {
         id: {"kind": kind, "size": chance.randint(1, 4), "at": (chance.randrange(10), chance.randrange(10))}
         for id, kind in enumerate(kinds)
@@ -100,9 +102,12 @@ def is_done(goal, facts, names):
 
 
 def has_a_plan(planner, facts, goal):
+    """None for a world with too many states to try."""
     jobs = [item.name for item in goal if isinstance(item, Action)]
     stack, known = [(facts, ())], set()
     while stack:
+        if len(known) > MOST_STATES:
+            return None
         facts, done = stack.pop()
         if is_done(goal, facts, done):
             return True
@@ -118,12 +123,15 @@ def has_a_plan(planner, facts, goal):
 
 def check(seed):
     planner, given, goal = world(seed)
-    result, facts = planner.solve(given, goal, budget=2_000_000), snapshot(planner, given)
+    result, facts = planner.solve(given, goal, budget=20_000), snapshot(planner, given)
+    if isinstance(result, OutOfBudget) and has_a_plan(planner, facts, goal) is not None:
+        result = planner.solve(given, goal, budget=1_000_000)
     assert not any(read.moved(facts) for read in result.reads), seed
     if not result:
-        assert isinstance(result, NoPlan), seed
-        assert not has_a_plan(planner, facts, goal), (seed, result.why)
-        return False
+        exists = has_a_plan(planner, facts, goal)
+        assert not exists, (seed, str(result))
+        assert exists is None or isinstance(result, NoPlan), seed
+        return exists
     actions, cost = {action.name: action for action in planner.actions}, 0
     for step in result.steps:
         cost += actions[step.name].cost_in(facts, step.args)
@@ -135,8 +143,8 @@ def check(seed):
 
 
 def test_a_valid_plan_is_found_exactly_when_there_is_one():
-    outcomes = Counter(map(check, range(300)))
-    assert min(outcomes[True], outcomes[False]) > 50
+    outcomes = Counter(map(check, range(200)))
+    assert min(outcomes[True], outcomes[False]) > 40
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -80,10 +80,11 @@ def forest():
 
 def test_it_measures_from_where_the_plan_has_got_to():
     world = {items: along(-1, -2, -3, -4, -5, 6, 7, 50), benches: along(60, first=9)}
-    plan = carpenter.solve(world | {items: along(1, -2, -3, -4, -5, -6, 7, 8)}, [build])
-    assert (str(plan), plan.cost) == ("[fetch(1), fetch(7), build(9)]", 65)
-    assert [(row["step"], row["chosen"]) for row in plan.reasons] == [("fetch", 1), ("fetch", 7), ("build", 9)]
-    assert pickle.loads(pickle.dumps(carpenter)).solve(world, [build]) == carpenter.solve(world, [build])
+    plan = carpenter.solve(world | {items: along(3, -4, -4, -4, -4, -4, -4, 8)}, [build])
+    assert (str(plan), plan.cost) == ("[fetch(1), fetch(8), build(9)]", 65)
+    assert [(row["step"], row["chosen"]) for row in plan.reasons] == [("fetch", 1), ("fetch", 8), ("build", 9)]
+    planner, job = pickle.loads(pickle.dumps((carpenter, build)))
+    assert planner.solve(world, [job]) == carpenter.solve(world, [build])
 
 
 def test_ties_go_by_id():
@@ -117,8 +118,9 @@ def test_a_long_errand_fits_the_default_budget(forest):
 
 
 def test_a_job_listed_twice_is_done_twice():
-    plan = carpenter.solve({items: along(1, 2, 3, 4), benches: along(50, 51)}, [build, build])
-    assert [step.name for step in plan.steps] == ["fetch"] * 4 + ["build"] * 2
+    carve = visit("carve", bench, requires=[wood >= 2], effects=[wood.add(-2)])
+    plan = Goap([fetch, carve]).solve({items: along(1, 2, 3, 4), benches: along(50, 51)}, [carve, carve])
+    assert [step.name for step in plan.steps] == ["fetch"] * 4 + ["carve"] * 2
 
 
 def test_jobs_need_no_things():
@@ -156,7 +158,9 @@ heavy = visit("heavy", log, requires=[log.size >= 3])
     ],
 )
 def test_a_hopeless_job_is_proved_so_with_no_search(forest, actions, stands, why):
-    result = Goap([fetch, mine, *actions]).solve({items: forest, benches: stands}, actions[-1:], budget=1)
+    result = Goap([fetch, mine, *actions], facts=[benches]).solve(
+        {items: forest, benches: stands}, actions[-1:], budget=1
+    )
     assert isinstance(result, NoPlan)
     assert why in result.why
 
@@ -244,11 +248,12 @@ def retargeted(planner, plan, given, goal=(), jobs=(), avoid=()):
 
 
 def test_a_lost_thing_is_replaced_by_one_that_the_plan_does_not_want_later():
-    world = {items: along(1, 2, 3, 4), benches: along(30)}
+    world = {items: along(1, 2, 3, 4), benches: along(2)}
     plan = carpenter.solve(world, [build])
+    assert str(plan) == "[fetch(1), fetch(2), build(1)]"
     now = world | {items: along(2, 3, 4, first=2)}
     mended = retargeted(carpenter, plan, now, jobs=[build])
-    assert (str(mended), mended.cost) == ("[fetch(3), fetch(2), build(1)]", 37)
+    assert (str(mended), mended.cost) == ("[fetch(3), fetch(2), build(1)]", 9)
     assert not is_stale(mended, carpenter, now)
     assert not is_stale(mended, carpenter, world)
     assert is_stale(mended, carpenter, world | {items: along(1, 2)})
