@@ -18,6 +18,10 @@ from retinue.model.tables.table import Row, Table, ThingId
 from retinue.model.tables.table_view import TableView
 from retinue.model.values import Value
 
+WHOLE_ROW = ""
+"""In a key, in place of a field."""
+_UNANSWERABLE = object()
+
 _Slot: TypeAlias = tuple[Any, ...]
 """("id", thing), or a search's columns and their values, with the size and place of a cell if it has a reach."""
 
@@ -104,9 +108,6 @@ class TableWatchers:
         return [(wanted.columns, wanted.values, size, *cell) for cell in cells]
 
 
-_UNANSWERABLE = object()
-
-
 def _mentions_age(key: Value) -> bool:
     """Such an answer moves with time too, so the one on file is no guide."""
     if not is_search(key):
@@ -115,14 +116,22 @@ def _mentions_age(key: Value) -> bool:
 
 
 def answer_of(view: TableView, key: Value) -> Value:
-    """A key with no field stands for all of a thing's fields."""
     try:
-        return (row := view.table.get(key[0])) and row[SEEN_AT:] if key[1] == "" else view.get(key)
+        return view.table.get(key[0]) if key[1] == WHOLE_ROW else view.get(key)
     except Exception:  # the NPC meets the same error when it reads this, and reports it
         return _UNANSWERABLE
 
 
-def next_change_of_age(view: TableView, key: Value) -> int | None:
+def next_change(view: TableView, key: Value, watched: Table | None) -> int | None:
+    """When a read must be made again although the watchers of that version have seen no change."""
+    if view.table is not watched and (view.table.size or watched):  # the round saw this tick's claims
+        then = TableView(watched or Table(view.table.layout), view.rules, view.now)
+        if answer_of(TableView(view.table, view.rules, view.now), key) != answer_of(then, key):
+            return view.now + 1
+    return _next_change_of_age(view, key) if view.rules.layout.forget_after else None
+
+
+def _next_change_of_age(view: TableView, key: Value) -> int | None:
     """The next tick at which the passing of time alone may change the answer."""
     if not is_search(key):
         return view.now + 1 if key[1] == ".age" and view.table.get(key[0]) else None

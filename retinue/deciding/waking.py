@@ -18,9 +18,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from retinue.deciding.table_watchers import TableWatchers, answer_of, next_change_of_age
+from retinue.deciding.table_watchers import WHOLE_ROW, TableWatchers, answer_of, next_change
 from retinue.machines.chart import Chart
-from retinue.model.tables.searches import is_search
+from retinue.model.tables.searches import Search, is_search
 from retinue.model.tables.table import Table
 from retinue.model.tables.table_view import TableView
 from retinue.model.values import Value
@@ -228,26 +228,23 @@ class Waker:
                 _strike_off(self._watchers, key, sleeper)
 
     def _rows_read(self, round: Watch) -> frozenset[tuple[Address, Value]]:
-        """As someone with no claims would read them, and so beside them the things that the NPC holds."""
-        selection, holdings, rows = round.actor.selection, round.mind.holdings, set()
+        """Watchers make each read as someone with no claims would, so the NPC watches the things that it holds too."""
+        selection, rows = round.actor.selection, set()
+        leases = [lease for holding in round.mind.holdings for lease in holding.leases]
         for ref in chain(round.facts.seen, (selection and selection.rows) or ()):
             if isinstance(ref, str) or type(view := round.facts.untracked[ref[0]]) is not TableView:
                 continue
-            address, key = (scope_of(round.chart.facts[ref[0]], round.mind), ref[0]), ref[1]
-            if key[1] == ".free" and any(
-                o.thing == key[0] and not o.field for h in holdings for o in h.leases if o.table == ref[0]
-            ):
+            name, key = ref
+            if key[1] == ".free" and any((own.table, own.thing, own.field) == (name, key[0], "") for own in leases):
                 continue  # only a drop can take it away, and that is news
-            rows.add((address, key))
-            if view.held and is_search(key) and key[6]:
-                rows.update((address, (thing, "")) for thing in view.held)
-            if view.rules.layout.forget_after and (tick := next_change_of_age(view, key)) is not None:
-                round.wake_at(tick)
-            # A round that saw this tick's claims has seen what the watchers have not.
-            if (found := self._tables.get(address)) is not None and view.table is not found:
-                now, then = (TableView(table, view.rules, view.now) for table in (view.table, found))
-                if answer_of(now, key) != answer_of(then, key):
+            rows.add((address := (scope_of(round.chart.facts[name], round.mind), name), key))
+            if is_search(key) and Search(*key).need:
+                held = {lease.thing for lease in leases if lease.table == name}
+                rows.update((address, (thing, WHOLE_ROW)) for thing in held)
+                if held != set(view.held):  # its own claim could hide another change from the watchers
                     round.wake_at(round.tick + 1)
+            if (tick := next_change(view, key, self._tables.get(address))) is not None:
+                round.wake_at(tick)
         return frozenset(rows)
 
     def _watch_rows(self, sleeper: Sleeper, rows: frozenset[tuple[Address, Value]]) -> None:

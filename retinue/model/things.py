@@ -83,8 +83,9 @@ class Matches(Computed):
         return self._find("all")
 
     def _find(self, verb: str) -> Formula:
-        if self._where or self._origin:
-            self._rules.indexes.add((_indexed_columns(self._where, self._rules.layout), self._origin is not None))
+        is_spatial = self._origin is not None or (verb in ("any", "count") and self._rules.layout.position is not None)
+        if self._where or is_spatial:
+            self._rules.indexes.add((_indexed_columns(self._where, self._rules.layout), is_spatial))
         parts = (self._where, self._origin, self._radius, self._score, self._limit, self._need)
         return ("find", self._rules.name, verb, *parts)
 

@@ -37,6 +37,8 @@ class Colony(Scenario):
             ai.put_many(things, {id: asdict(world.things[id]) for id in changed if id in world.things})
             known = ai.rows(things)
             ai.drop(things, *[id for id in changed if id not in world.things and id in known])
+        for name, at in world.walkers.items():
+            npcs[name].observe(here=at)
         for name in world.changed_colonists:
             one = world.colonists[name]
             needs = {"hungry": world.tick >= one.hungry_at, "tired": world.tick >= one.tired_at}

@@ -22,7 +22,8 @@ def route(start: Point, end: Point) -> list[Point]:
     walls = range(first + 1, last + 1) if first <= last else range(first, last, -1)
     slope = (end[1] - start[1]) / (end[0] - start[0]) if walls else 0
     doors = [
-        (x, (start[1] + (x - start[0]) * slope) // SIDE * SIDE + SIDE / 2) for x in (wall * SIDE for wall in walls)
+        (x, (start[1] + (x - start[0]) * slope) // SIDE * SIDE + SIDE / 2)
+        for x in (float(wall * SIDE) for wall in walls)
     ]
     return [start, *doors, end]
 

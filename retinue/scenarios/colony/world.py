@@ -85,6 +85,7 @@ class World(Struct, dict=True):
         """These list what has changed since the minds last looked, so they are empty whenever the world is stored."""
         self.changed_things: dict[int, None] = {}
         self.changed_colonists: dict[str, None] = {}
+        self.walkers: dict[str, Point] = {}
         self.mustered: list[str] = []
 
     def add(self, kind: str, at: Point) -> int:
@@ -113,11 +114,15 @@ class World(Struct, dict=True):
     def cancel(self, name: str) -> None:
         colonist = self.colonists[name]
         if (task := colonist.task) is not None:
-            task.way, task.cancelled, task.ends = [colonist.position(self.tick)], True, self.tick + 1
+            task.way, task.cancelled, task.ends = [colonist.at], True, self.tick + 1
             self.expect(name, task.ends)
 
     def advance(self) -> Iterator[Ending]:
         self.tick += 1
+        for name in list(self.colonists)[self.tick % TICKS_PER_TILE :: TICKS_PER_TILE]:  # each has gone a tile further
+            colonist = self.colonists[name]
+            if colonist.at != (at := colonist.position(self.tick)):
+                colonist.at, self.walkers[name] = at, at
         for name in self.due.pop(self.tick, ()):
             colonist, self.changed_colonists[name] = self.colonists[name], None
             if (task := colonist.task) is not None and task.ends == self.tick:
