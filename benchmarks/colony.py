@@ -13,7 +13,7 @@ from measuring import Row, percentile
 from retinue import open_runtime
 from retinue.scenarios.colony import Colony
 
-WARM_UP, TICKS, JOB_TICKS, SEEDS = 400, 2400, 6000, range(5)
+WARM_UP, TICKS, JOB_TICKS, SEEDS = 600, 4200, 10_000, range(5)
 
 
 class Run(NamedTuple):

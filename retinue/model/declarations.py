@@ -34,17 +34,15 @@ class TableRules:
     grain: float | None = None
     indexes: set[tuple[tuple[int, ...], bool]] = field(default_factory=set, compare=False, repr=False)
     """Those that the searches written so far will need, so that they can be built before a frame has to."""
+    dimensions: int = field(init=False, compare=False, repr=False)
+    """Of a position: 2 or 3, or 0 if there is none."""
+    least_per_unit: float = field(init=False, compare=False, repr=False)
+    """The least that `distance` can give for each unit of a straight line: a diagonal step may count as one."""
 
-    @property
-    def dimensions(self) -> int:
-        """Of a position: 2 or 3, or 0 if there is none."""
-        layout = self.layout
-        return 0 if layout.position is None else len(layout.defaults[layout.fields.index(layout.position)])
-
-    @property
-    def least_per_unit(self) -> float:
-        """The least that `distance` can give for each unit of a straight line: a diagonal step may count as one."""
-        return 0 if self.shortcuts else 0.999_999 / math.sqrt(self.dimensions)
+    def __post_init__(self) -> None:
+        default = dict(zip(self.layout.fields, self.layout.defaults, strict=True)).get(self.layout.position or "")
+        object.__setattr__(self, "dimensions", dimensions := len(default) if isinstance(default, tuple) else 0)
+        object.__setattr__(self, "least_per_unit", 0 if self.shortcuts else 0.999_999 / math.sqrt(dimensions or 1))
 
     def accept(self, field: str, value: object) -> Value:
         """A field's value in its stored form, or a `UsageError` that says why it cannot be."""

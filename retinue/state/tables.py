@@ -35,7 +35,7 @@ class _Stored(Struct, array_like=True):
     fresh: list[tuple[Address, list[tuple[Value, Fresh]]]]
     leases: dict[int, tuple[Lease, ...]]
     versions: list[tuple[Address, Value]]
-    """Those that are pinned, each as its differences from the present one."""
+    """Those that are pinned, newest first, each as its differences from the one before."""
     pins: list[tuple[int, str, int, list[int], tuple[Lease, ...]]]
 
 
@@ -195,19 +195,21 @@ class Tables:
                     self._change(address, {thing: None})
 
     def stored(self) -> _Stored:
-        numbers: dict[tuple[Address, Table], int] = {}
-        pins = [
-            (instance, mode, pin.query, [numbers.setdefault(i, len(numbers)) for i in pin.tables.items()], pin.leases)
-            for instance, by_mode in self.pins.items()
-            for mode, pin in by_mode.items()
-        ]
+        pinned = [(instance, mode, pin) for instance, by_mode in self.pins.items() for mode, pin in by_mode.items()]
+        distinct = dict.fromkeys(version for _, _, pin in pinned for version in pin.tables.items())
+        numbers = {version: at for at, version in enumerate(sorted(distinct, key=lambda item: -item[1].version))}
+        pins = [(i, mode, pin.query, [numbers[v] for v in pin.tables.items()], pin.leases) for i, mode, pin in pinned]
+        newer, versions = self.current.copy(), []
+        for address, table in numbers:
+            versions.append((address, (newer.get(address) or Table(table.layout)).changes_to(table)))
+            newer[address] = table
         return _Stored(
             self.layouts,
             [(address, table.shards) for address, table in self.current.items()],
             list(self._olds.items()),
             [(address, list(fresh.items())) for address, fresh in self._fresh.items()],
             self.leases,
-            [(at, (self.current.get(at) or Table(table.layout)).changes_to(table)) for at, table in numbers],
+            versions,
             pins,
         )
 
@@ -220,10 +222,11 @@ class Tables:
         for address, shards in stored.tables:
             rows = (row for shard in shards for row in shard.items())
             tables._install(address, Table(stored.layouts[address[1]], rows))
-        versions = [
-            (at, (tables.current.get(at) or Table(stored.layouts[at[1]])).branched(changes))
-            for at, changes in stored.versions
-        ]
+        newer, versions = tables.current.copy(), []
+        for address, changes in stored.versions:
+            table = newer.get(address) or Table(stored.layouts[address[1]])
+            newer[address] = table.branched(changes) if table is tables.current.get(address) else table.changed(changes)
+            versions.append((address, newer[address]))
         for instance, mode, query, numbers, leases in stored.pins:
             tables.pins.setdefault(instance, {})[mode] = Pin(query, dict(versions[n] for n in numbers), leases)
         return tables

@@ -30,7 +30,7 @@ async def test_every_job_gets_done_and_nothing_is_shared_or_worked_on_once_it_is
         done.update(world.done)
         return True
 
-    await play(Colony, seed=seed, npcs=20, ticks=2500, workers="inline", strict=True, onlooker=inspect)
+    await play(Colony, seed=seed, npcs=20, ticks=4000, workers="inline", strict=True, onlooker=inspect)
     assert min(done[job] for job in JOBS.values()) >= 10
     assert set(gone_for.values()) == {1}, "things are destroyed, and their users stop in the next tick"
     assert seen["STALE"] < seen["queried"] * 0.05

@@ -19,8 +19,6 @@ from retinue.model.tables.table import ThingId, rank_of
 from retinue.model.values import Value, is_point
 from retinue.model.view import View
 
-_FIRST_BATCH = 8
-
 
 def find(facts: View, formula: Formula, rules: TableRules) -> Value:
     _, table, verb, where, origin, _, score, limit, _ = formula
@@ -31,7 +29,7 @@ def find(facts: View, formula: Formula, rules: TableRules) -> Value:
     elif len(search.where) == len(where) and not (origin and rules.distance) and bool(score) == bool(search.score):
         found = facts.read(table, (COUNT if is_count else IDS, *search[1:5], limit, search.need))
     else:
-        found = tuple(islice(_with_code(facts, formula, search, rules), limit))
+        found = tuple(islice(_with_code(facts, formula, search, rules, limit), limit))
         found = len(found) if is_count else found
     return bool(found) if verb == "any" else (found[0] if found else None) if verb == "one" else found
 
@@ -71,25 +69,28 @@ def _folded(formula: Formula, facts: View) -> Formula:
     return mapped(formula, lambda part: _folded(part, facts)) if has_columns else ("const", evaluate(formula, facts))
 
 
-def _with_code(facts: View, formula: Formula, search: Search, rules: TableRules) -> Iterator[ThingId]:
+def _with_code(
+    facts: View, formula: Formula, search: Search, rules: TableRules, limit: int | None
+) -> Iterator[ThingId]:
     _, table, _, where, origin, radius, score, _, _ = formula
-    things = _in_batches(facts, table, search._replace(score=None))
+    things = _in_batches(facts, table, search._replace(score=None), None if score else limit)
     if origin and rules.distance:
         things = _by_measure(facts, table, things, search.origin, evaluate(radius, facts) if radius else math.inf)
     tests = [part for part in where if not _is_plain(part)]
-    things = (thing for thing in things if all(evaluate(about(test, table, thing), facts) for test in tests))
+    if tests:
+        things = (thing for thing in things if all(evaluate(about(test, table, thing), facts) for test in tests))
     if not score:
         return things
     scored = [(evaluate(about(score, table, thing), facts), thing) for thing in things]
     return (thing for _, _, thing in sorted((-s, rank_of(thing), thing) for s, thing in scored if s is not None))
 
 
-def _in_batches(facts: View, table: str, search: Search) -> Iterator[ThingId]:
+def _in_batches(facts: View, table: str, search: Search, wanted: int | None) -> Iterator[ThingId]:
     """So that what is read, and then watched, is little more than what was needed."""
-    given, limit = 0, _FIRST_BATCH
+    given, limit = 0, None if wanted is None else 3 * wanted + 2
     while True:
         yield from (batch := facts.read(table, tuple(search._replace(limit=limit))))[given:]
-        if len(batch) < limit:
+        if limit is None or len(batch) < limit:
             return
         given, limit = limit, limit * 4
 
@@ -102,6 +103,8 @@ def _by_measure(facts: View, table: str, things: Iterator[ThingId], origin: Valu
         least = math.dist(origin, point := facts.read(table, (thing, position))) * per_unit
         while measured and measured[0][0] < least:
             yield heappop(measured)[2]
+        if least > radius:
+            break
         if (away := view.measure(facts, origin, point)) <= radius and away != math.inf:
             heappush(measured, (away, rank_of(thing), thing))
     yield from (thing for _, _, thing in sorted(measured))

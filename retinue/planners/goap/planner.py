@@ -87,9 +87,9 @@ class Goap:
             budget -= search.expansions
         if ending is Ending.FOUND:
             return plan_of(search, query, self._all_footings() if search.problem.lifted else {})
-        reads = reads_of_failure(search, query)
+        reads = reads_of_failure(search, query, is_proof=ending is not Ending.SPENT)
         if ending is Ending.SPENT:
-            return OutOfBudget(query.budget, reads)
+            return OutOfBudget(min(query.budget - budget + search.expansions, query.budget), reads)
         result = replace(explain(search), reads=reads)
         _count_as_read(search, query)
         return result

@@ -47,14 +47,14 @@ def plan_of(search: Search, query: Query, footings: Mapping[str, Footing]) -> Pl
     return Plan(steps, cost, tuple(dict.fromkeys(reads)), tuple(trail.reasons))
 
 
-def reads_of_failure(search: Search, query: Query) -> tuple[Read, ...]:
+def reads_of_failure(search: Search, query: Query, is_proof: bool) -> tuple[Read, ...]:
     facts, problem = view_of(query.facts), search.problem
     options = facts.apart()
     for param in problem.params:
         param.options(options)
     reads, refs = _of_atoms(search, query, None), options.seen | search.callable_view.seen
     if isinstance(search, WideningSearch):
-        reads += _of_things(search, refs, facts)
+        reads += _of_things(search, refs, facts, is_proof)
     else:
         refs |= search.term_view.seen
     return (*reads, *reads_by_value(refs | _calculated_with(search, problem.operators), facts, query.declared))
@@ -113,7 +113,7 @@ def _without_unused_options(reads: list[Read], search: Search, path: list[Operat
     return [*filter(is_needed, reads), *dict.fromkeys(kept)]
 
 
-def _of_things(search: WideningSearch, refs: dict[Ref, None], facts: View) -> list[Read]:
+def _of_things(search: WideningSearch, refs: dict[Ref, None], facts: View, is_proof: bool) -> list[Read]:
     """The counts of the targets of which more could help. What else stood in the way is added to `refs`."""
     problem, survey, demand = search.problem, search.survey, search.demand
     obstacles: dict[Ref, None] = {}
@@ -135,8 +135,9 @@ def _of_things(search: WideningSearch, refs: dict[Ref, None], facts: View) -> li
                 things = [args[source.target.at] for args in search.considered_for(source)]
                 obstacles |= {(source.target.table, (thing, f".unclaimed {need[0]}")): None for thing in things}
     reads: list[Read] = []
-    for source in dict.fromkeys(sources):
-        reads += _counts(search, source, facts, obstacles)
+    nearby = [] if is_proof else [source for source in search.roaming if not source.target.is_dependent]
+    for source in dict.fromkeys((nearby and search.out_of_reach()) or sources):
+        reads += _counts(search, source, facts, obstacles, source in nearby)
     fields = dict.fromkeys(ref for ref in (*refs, *obstacles) if _is_field(ref, search))
     refs |= obstacles
     for ref in islice(fields, _MOST_THINGS_READ, None):
@@ -144,14 +145,16 @@ def _of_things(search: WideningSearch, refs: dict[Ref, None], facts: View) -> li
     return list(dict.fromkeys(reads))
 
 
-def _counts(search: WideningSearch, source: Source, facts: View, obstacles: dict[Ref, None]) -> Iterable[Read]:
+def _counts(
+    search: WideningSearch, source: Source, facts: View, obstacles: dict[Ref, None], is_from_start: bool
+) -> Iterable[Read]:
     """Of the things that match now, and of those that a plan might make match."""
     survey, target = search.survey, source.target
     pool, present = survey.pool(source), survey.pool(source, frozenset())
     if target.calls_code:
         rested_on = [*survey.reads.get(present, ()), *survey.reads.get(pool, ())]
         obstacles |= {ref: None for ref in rested_on if type(ref) is str or _is_field(ref, search)}
-    origin, radius = pool[4:6] if pool[5] else (None, None)
+    origin, radius = (target.origin, target.radius) if is_from_start else pool[4:6] if pool[5] else (None, None)
     for where in dict.fromkeys((present[3], pool[3])):
         folded = facts.apart()
         plain = plain_search(folded, (*pool[:3], where, origin, radius, None, None, target.need), target.rules)

@@ -48,7 +48,7 @@ def _first_stop(problem: Problem, operator: Operator) -> Source | None:
         target = source.target
         is_stop = route.stops[0] == ("fact", target.table, (target.param, target.position))
         is_by_distance = target.origin == ("fact", route.start, None) and not target.score
-        is_steady = not (target.is_dependent or target.radius or problem.changes & source.chosen_by)
+        is_steady = not (target.is_dependent or problem.changes & source.chosen_by)
         if is_stop and is_by_distance and is_steady and (target.table, target.position) not in problem.changes:
             is_alike = problem.measure_alike(route.measured_by, target.table)
             return source if is_alike and not (target.calls_code and problem.watched) else None
@@ -77,8 +77,8 @@ class Travel:
 
     def _distance(self, source: Source, values: Args, skip: int) -> float:
         things, _ = self._candidates.best(source, (), values, skip + 1)
-        if len(things) <= skip:
-            return math.inf
+        if len(things) <= skip:  # from another place, a radius may take in more
+            return 0 if source.target.radius else math.inf
         facts, target, table = self._facts, source.target, self._errands.measured_by
         facts.slot_values = values
         ends = facts.read(self._errands.start), facts.read(target.table, (things[skip], target.position))

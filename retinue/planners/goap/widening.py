@@ -31,6 +31,9 @@ _GROWTH = 4
 _PATIENCE = 500
 """For each unit of width, the work after which a search that has got no closer widens."""
 _ROWS_PER_EXPANSION = 16
+_SHARE_FOR_ROAMING = 40
+"""A radius that moves with the plan lets it hop from thing to thing across the map, so hopelessness cannot be proved.
+Such a search stops once it has got no closer for this share of its budget."""
 
 
 @dataclass(slots=True)
@@ -61,12 +64,16 @@ class WideningSearch(Search):
         self.survey = Survey(problem, self.start[0], self.view.apart())
         self.within_reach, self.operators = self.survey.within_reach, self.survey.live
         self.demand: Demand | None = None
+        self.roaming = [
+            s for op in self.operators for s in op.sources if s.target.radius and not self.survey.pool(s)[5]
+        ]
+        """The targets whose radius moves with the plan."""
         self.width = WIDTH
         self.considered: dict[Operator, dict[Args, None]] = {operator: {} for operator in problem.lifted}
         self.refused = False
         """Whether a thing has failed a check, or had no way to it."""
         self.closest, self._fewest_steps, self._last_progress = self.start, math.inf, 0
-        self._work = self._pushed = 0
+        self._work = self._pushed = self._last_closer = 0
         self._budget, self._weight = 0, 1.0
         self._frontier: list[_Entry] = []
         self._put_off: list[_Entry] = []
@@ -127,6 +134,8 @@ class WideningSearch(Search):
 
     def _is_spent(self) -> bool:
         self.expansions = self._work + self.effort.distances + self.effort.rows // _ROWS_PER_EXPANSION
+        if self.roaming and self.expansions - self._last_closer > max(self._budget // _SHARE_FOR_ROAMING, _PATIENCE):
+            return True
         return self.expansions >= self._budget
 
     def _widen(self) -> bool:
@@ -163,6 +172,7 @@ class WideningSearch(Search):
                 work += further if further == math.inf else counter.share * further
         if (steps := open_landmarks.bit_count() + sum(uses.values())) < self._fewest_steps:
             self.closest, self._fewest_steps, self._last_progress = node.state, steps, self.expansions
+            self._last_closer = self.expansions
         node.is_estimated, node.work_to_come = True, work
         node.to_come = work + self._travel.still_to_walk(open_landmarks, uses, values)
         return node.to_come != math.inf
@@ -248,6 +258,11 @@ class WideningSearch(Search):
                     any_more = True
                     break
         return options, any_more
+
+    def out_of_reach(self) -> list[Source]:
+        """The roaming targets that have nothing in their radius at the start."""
+        independent = [source for source in self.roaming if not source.target.is_dependent]
+        return [source for source in independent if not self.candidates.best(source, (), self.start[1], 1)[0]]
 
     def considered_for(self, source: Source) -> list[Args]:
         return [args for operator, options in self.considered.items() if source in operator.sources for args in options]

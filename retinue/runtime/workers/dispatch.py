@@ -3,8 +3,9 @@
 import contextlib
 import math
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import trio
@@ -14,6 +15,7 @@ from retinue.deciding.actor import Actor
 from retinue.deciding.patches import carried_over
 from retinue.deciding.shared import view_of_table
 from retinue.machines.chart import Chart
+from retinue.model.tables.table import Table
 from retinue.model.values import Value
 from retinue.planners.cache import PlanCache
 from retinue.planners.solver import Answer, Request
@@ -25,9 +27,9 @@ from retinue.runtime.workers.options import Planning
 from retinue.runtime.workers.workforce import Workforce
 from retinue.state.crowd import Crowd
 from retinue.state.inputs import Input, TimedOut, Told
-from retinue.state.mind import PLANNING, Arrival, OpenQuery
+from retinue.state.mind import PLANNING, Arrival, Lease, OpenQuery
 from retinue.state.scopes import WORLD, scope_of, shared_value
-from retinue.state.tables import Pin
+from retinue.state.tables import Address
 
 _MOST_NAMED = 8
 
@@ -107,19 +109,27 @@ class Dispatcher:
             self._awaiting += 1
             self._nursery.start_soon(self._await_planner, job)
         else:
+            if actor.chart.tables and not options.lockstep:
+                job.latest_tables = partial(self._latest_tables, actor)
+                snapshot |= dict.fromkeys(table.name for table in actor.chart.tables)  # or it would keep this version
             self._outgoing.append(job)
         if due is not None:
             self._scheduled.setdefault(due, []).append(job)
         self.has_work = True
 
     def _tables_for(self, actor: Actor, mode: str, query: OpenQuery) -> dict[str, Value]:
-        """As they were when the query was committed. One from before a patch that added them gets them as they are."""
+        """In lockstep, as they were when the query was committed."""
         mind, tables = actor.mind, self._crowd.tables
-        pin = tables.pins.get(mind.instance, {}).get(mode) or Pin(query.id, tables.current, ())
-        return {
-            found.name: view_of_table(found, scope_of(found, mind), pin.tables, query.tick, mind.instance, pin.leases)
-            for found in actor.chart.tables
-        }
+        if not self.options.lockstep:
+            tables.pins.pop(mind.instance, None)
+        if (pin := tables.pins.get(mind.instance, {}).get(mode)) is None:
+            return self._latest_tables(actor)
+        return _views(actor, pin.tables, query.tick, pin.leases)
+
+    def _latest_tables(self, actor: Actor) -> dict[str, Value]:
+        """Any thread may call it."""
+        tables = self._crowd.tables
+        return _views(actor, tables.current, self._crowd.tick, tables.leases.get(actor.mind.instance, ()))
 
     def flush(self) -> None:
         """A tick's queries leave together, so that they can share a trip to a worker."""
@@ -211,6 +221,11 @@ class Dispatcher:
 
     def read_counters(self) -> Counters:
         return replace(self.counters, queue_depth=len(self._pool))
+
+
+def _views(actor: Actor, tables: Mapping[Address, Table], now: int, leases: tuple[Lease, ...]) -> dict[str, Value]:
+    mind = actor.mind
+    return {d.name: view_of_table(d, scope_of(d, mind), tables, now, mind.instance, leases) for d in actor.chart.tables}
 
 
 def _whole_snapshot(

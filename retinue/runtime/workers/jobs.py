@@ -1,7 +1,11 @@
 """A committed query on its way to a planner and back."""
 
-from msgspec import Struct
+from collections.abc import Callable
 
+from msgspec import Struct
+from msgspec.structs import replace
+
+from retinue.model.values import Value
 from retinue.planners.results import Broken
 from retinue.planners.solver import Answer, Request, Solver
 from retinue.state.mind import PLANNING, Mind, OpenQuery
@@ -23,6 +27,13 @@ class Job(Struct, eq=False):
     """Set by the pool's threads, ahead of `answer`. The first answer wins."""
     sampled: float = 0
     """The seconds for which the express worker has tried it."""
+    latest_tables: Callable[[], dict[str, Value]] | None = None
+    """In real time, a query that has had to wait plans on the tables as they are by then. Its plan is fresher for
+    it, and a worker's replicas only ever move forward."""
+
+    def freshen(self) -> None:
+        if self.latest_tables is not None:
+            self.request = replace(self.request, snapshot=self.request.snapshot | self.latest_tables())
 
     @property
     def wanted(self) -> bool:

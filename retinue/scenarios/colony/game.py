@@ -16,7 +16,7 @@ from retinue.scenarios.scenario import Ending, Scenario
 
 class Colony(Scenario):
     default_npcs = 50
-    default_ticks = 2000
+    default_ticks = 3000
 
     def __init__(self, seed: int, npcs: int) -> None:
         super().__init__(seed, npcs)

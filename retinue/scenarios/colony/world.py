@@ -9,8 +9,9 @@ from retinue import Outcome
 from retinue.scenarios.colony.land import SIDE, Point, along, route, walking_distance
 from retinue.scenarios.scenario import Ending
 
-TICKS_PER_TILE = 6
-HUNGER_TICKS, WAKING_TICKS = 1500, 3000
+TICKS_PER_TILE = 12
+"""Five tiles a second."""
+HUNGER_TICKS, WAKING_TICKS = 3000, 6000
 JOBS = {"chop": "chop", "mine": "mine", "stow": "haul", "cook": "cook", "build": "build"}
 """By the action that finishes each."""
 
@@ -25,18 +26,18 @@ class Work(Struct, frozen=True):
 
 
 WORK = {
-    "chop": Work("tree", 60, leaves="log"),
-    "mine": Work("rock", 80, leaves="stone"),
-    "pick_up": Work("log", 10, {"logs": 1}),
-    "lift": Work("stone", 10, {"stones": 1}),
-    "harvest": Work("bush", 30, {"berries": 1}),
-    "draw": Work("pile", 10, {"logs": 2}, "pile"),
-    "stow": Work("pile", 10, {"logs": -1}, "pile"),
-    "cook": Work("stove", 60, {"berries": -1}, "stove"),
-    "build": Work("blueprint", 120, {"logs": -2, "stones": -1}, "hut"),
-    "eat": Work("meal", 40),
-    "sleep": Work("bed", 400, leaves="bed"),
-    "muster": Work(None, 60),
+    "chop": Work("tree", 120, leaves="log"),
+    "mine": Work("rock", 160, leaves="stone"),
+    "pick_up": Work("log", 20, {"logs": 1}),
+    "lift": Work("stone", 20, {"stones": 1}),
+    "harvest": Work("bush", 60, {"berries": 1}),
+    "draw": Work("pile", 20, {"logs": 2}, "pile"),
+    "stow": Work("pile", 20, {"logs": -1}, "pile"),
+    "cook": Work("stove", 120, {"berries": -1}, "stove"),
+    "build": Work("blueprint", 240, {"logs": -2, "stones": -1}, "hut"),
+    "eat": Work("meal", 80),
+    "sleep": Work("bed", 800, leaves="bed"),
+    "muster": Work(None, 120),
 }
 
 
