@@ -7,7 +7,9 @@ import math
 from collections.abc import Iterator, Sequence
 from heapq import heappop, heappush
 from operator import itemgetter, sub
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
+
+from msgspec import Struct
 
 Point: TypeAlias = tuple[float, ...]
 Entry: TypeAlias = tuple[Any, ...]
@@ -19,7 +21,7 @@ _BY_RANK, _POSITION = itemgetter(0), itemgetter(2)
 _BY_AXIS = [itemgetter(3 + axis, 0) for axis in range(3)]
 
 
-class Tree(NamedTuple):
+class Tree(Struct, gc=False):
     size: int
     low: Point
     high: Point
@@ -35,7 +37,7 @@ def build(entries: list[Entry]) -> Tree:
     axes = list(zip(*map(_POSITION, entries[:: len(entries) // 32 + 1]), strict=True))
     low, high = tuple(map(min, axes)), tuple(map(max, axes))
     if len(entries) <= _LEAF:
-        return Tree(len(entries), low, high, entries)
+        return Tree(len(entries), low, high, tuple(entries))
     spans = list(map(sub, high, low))  # of a sample, which is enough to choose an axis
     key = _BY_AXIS[spans.index(max(spans))] if spans else _BY_RANK
     entries, half = sorted(entries, key=key), len(entries) // 2
@@ -45,28 +47,36 @@ def build(entries: list[Entry]) -> Tree:
 
 
 def inserted(tree: Tree | None, entry: Entry) -> Tree:
-    if tree is None or tree.key is None:
+    if tree is None or (tree.key is None and tree.size >= _LEAF):
         return build([*(tree.entries if tree else ()), entry])
-    size, low, high, _, key, split, left, right = tree
-    if key(entry) < split:
-        left = inserted(left, entry)
+    size, key, left, right = tree.size + 1, tree.key, tree.left, tree.right
+    if key is None:
+        low, high = tuple(map(min, tree.low, entry[2])), tuple(map(max, tree.high, entry[2]))
+        return Tree(size, low, high, (*tree.entries, entry))
+    if key(entry) < tree.split:
+        before = left
+        left = after = inserted(left, entry)
     else:
-        right = inserted(right, entry)
-    if size > 4 * _LEAF and max(left.size, right.size) > _LOPSIDED * size:
+        before = right
+        right = after = inserted(right, entry)
+    if size > 4 * _LEAF and after.size > _LOPSIDED * size:
         return build([*_entries(left), *_entries(right)])
-    return Tree(size + 1, tuple(map(min, low, entry[2])), tuple(map(max, high, entry[2])), (), key, split, left, right)
+    low = tree.low if after.low == before.low else tuple(map(min, tree.low, after.low))
+    high = tree.high if after.high == before.high else tuple(map(max, tree.high, after.high))
+    return Tree(size, low, high, (), key, tree.split, left, right)
 
 
 def removed(tree: Tree, entry: Entry) -> Tree | None:
     """The bounds stay as they were, which is only less tight."""
-    size, low, high, entries, key, split, left, right = tree
+    size, key, left, right = tree.size - 1, tree.key, tree.left, tree.right
     if key is None:
-        return Tree(size - 1, low, high, [other for other in entries if other[1] != entry[1]]) if size > 1 else None
-    if key(entry) < split:
+        others = tuple([other for other in tree.entries if other[1] != entry[1]])
+        return Tree(size, tree.low, tree.high, others) if size else None
+    if key(entry) < tree.split:
         left = removed(left, entry)
     else:
         right = removed(right, entry)
-    return Tree(size - 1, low, high, (), key, split, left, right) if left and right else left or right
+    return Tree(size, tree.low, tree.high, (), key, tree.split, left, right) if left and right else left or right
 
 
 def in_order(tree: Tree) -> Iterator[tuple[float, Any, Any]]:

@@ -18,7 +18,7 @@ Index: TypeAlias = dict[tuple[Any, ...], kd_tree.Tree]
 """A tree for each group of things: by whether they are claimed, and then by their values in some columns."""
 
 _LEAST_HISTORY = 4096
-_LONGEST_LAG = 32
+_LONGEST_LAG = 24
 _LONG_TO_INDEX = 256
 
 
