@@ -26,7 +26,10 @@ def run_plan(round: Round, node: Node, active: ModeInstance, may_issue: bool) ->
         tree = actor.trees[node.path] = _tree_for(actor, node, active)
         has_begun = run is not None or active.index > tree.span.start
     is_free = may_issue and not (round.mind.commands and _is_held_back(round, node))
-    tick = TreeTick(round.facts, round.tick, actor.environment.settings.effect_ticks, run, is_free)
+    facts = round.facts
+    if run is None and round.chart.tables and not node.watchful:  # what a step needs to start is read once
+        facts = facts.apart()
+    tick = TreeTick(facts, round.tick, actor.environment.settings.effect_ticks, run, is_free)
     status = tree.tick_from(active.index, has_begun, tick)
     if tick.due is not None:
         round.wake_at(tick.due)

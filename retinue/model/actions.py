@@ -98,6 +98,8 @@ class Action:
             lasting = tuple(condition_of(claim) for claim in claimed if claim.lasting)
             self._rules = Rules(needs, does, kept, proof, repeat, time_limit, self.claims, lasting)
             self._check()
+            self.has_targets = bool(targets)
+            self.is_checked_later = bool(kept or proof is not None or repeat or time_limit)
             self.facts = by_name(self._declarations())
             self.writes = tuple(dict.fromkeys(effect.fact for effect in self._rules.effects))
         except DefinitionError as error:

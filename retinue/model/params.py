@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from retinue.model.binding import Placeholder
-from retinue.model.conditions import Condition, Relation
+from retinue.model.conditions import Compare, Condition, Relation
 from retinue.model.declarations import Declaration
 from retinue.model.errors import DefinitionError
 from retinue.model.formulas import Formula, about, evaluate
@@ -85,5 +85,14 @@ def membership(param: Param) -> list[Condition]:
         return []
     filters = (among._without_radius() if among._radius and among._limit is None else among)._where
     conditions = [field_fact(among._table, param, "id") != None]  # noqa: E711
-    conditions += [Relation(about(part, among._table.name, param)).declaring(among) for part in filters]
+    conditions += [_as_condition(about(part, among._table.name, param)).declaring(among) for part in filters]
     return conditions + [field_fact(among._table, param, "free") == True] * (among._need is not None)  # noqa: E712
+
+
+def _as_condition(formula: Formula) -> Condition:
+    """A plain comparison where that will do, as it is quicker to bind, read and store."""
+    if formula[0] == "fact":
+        return Compare(formula[1], formula[2], "is", True)
+    if formula[0] == "==" and formula[1][0] == "fact" and formula[2][0] == "const" and type(formula[2][1]) is str:
+        return Compare(formula[1][1], formula[1][2], "==", formula[2][1])
+    return Relation(formula)

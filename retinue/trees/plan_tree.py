@@ -31,7 +31,7 @@ from retinue.trees.progress import Expected, StepRun, TreeTick
 
 # Python 3.11 takes longer to look a member up than to call a function.
 INVALID, RUNNING, SUCCESS, FAILURE = Status.INVALID, Status.RUNNING, Status.SUCCESS, Status.FAILURE
-_SUCCEEDED = Outcome.SUCCEEDED
+_SUCCEEDED, _NO_RULES = Outcome.SUCCEEDED, Rules()
 
 
 class _Silent:
@@ -103,7 +103,7 @@ class StepLeaf(_Lean, Behaviour):  # type: ignore[override]
         if (run := tick.run) is None and not tick.may_issue:
             return RUNNING
         if (rules := self._rules) is None:
-            rules = self._rules = rules_of(self.step, tree.mode.actions)
+            rules = self._rules_now(tree, is_starting=run is None)
         if run is None:
             return self._start(tree, tick, rules)
         if run.outcome is _SUCCEEDED:
@@ -111,6 +111,14 @@ class StepLeaf(_Lean, Behaviour):  # type: ignore[override]
         if run.outcome is None:
             return self._watch(tick, rules, run)
         return self._fail(tick, f"was reported as {run.outcome.value}{f': {run.reason}' if run.reason else ''}")
+
+    def _rules_now(self, tree: "PlanTree", is_starting: bool) -> Rules:
+        """A plan with targets is one NPC's alone, and a crowd's bound rules would weigh on the collector if kept."""
+        action = tree.mode.actions.get(self.step.name)
+        if action is None or not action.has_targets or action.is_checked_later:
+            self._rules = rules_of(self.step, tree.mode.actions)
+            return self._rules
+        return rules_of(self.step, tree.mode.actions) if is_starting else _NO_RULES
 
     def _start(self, tree: "PlanTree", tick: TreeTick, rules: Rules) -> Status:
         if rules.requires and first_unmet(rules.requires, tick.facts) is not None:

@@ -87,7 +87,7 @@ def _with_code(
 
 def _in_batches(facts: View, table: str, search: Search, wanted: int | None) -> Iterator[ThingId]:
     """So that what is read, and then watched, is little more than what was needed."""
-    given, limit = 0, None if wanted is None else 3 * wanted + 2
+    given, limit = 0, None if wanted is None else 2 * wanted + 4
     while True:
         yield from (batch := facts.read(table, tuple(search._replace(limit=limit))))[given:]
         if limit is None or len(batch) < limit:

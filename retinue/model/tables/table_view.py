@@ -16,7 +16,7 @@ from typing import Any
 from retinue.model.declarations import TableRules
 from retinue.model.errors import UsageError
 from retinue.model.formulas import Formula, straight_line
-from retinue.model.layout import SEEN_AT
+from retinue.model.layout import CLAIMS, SEEN_AT
 from retinue.model.tables import kd_tree
 from retinue.model.tables.finding import find
 from retinue.model.tables.searches import COUNT, WHOLE, Filter, Need, column_of, compiled, filter_of, unclaimed
@@ -155,13 +155,21 @@ class TableView:
         return len(things) if verb == COUNT else things
 
     def _passing(self, found: Iterator[Any], apart: set[ThingId], wanted: Filter | None, need: Need) -> Iterator[Any]:
-        meter = self.meter or Meter()
+        """The index has seen to the equalities."""
+        meter, get, now, tests = self.meter or Meter(), self.table.get, self.now, wanted.tests if wanted else ()
+        column, least = (self.table.layout.columns[need[0]], need[1]) if need and need[0] else (None, 0)
         for entry in found:
             meter.rows += 1
-            if (thing := entry[2]) not in apart:
-                row = wanted and self.table.get(thing)
-                if not wanted or (row and wanted.passes(thing, row, self.now) and self._has_room(thing, row, need)):
-                    yield entry
+            if (thing := entry[2]) in apart:
+                continue
+            row: Any = wanted and get(thing)
+            if column is not None and (row[column] < least or (row[CLAIMS] and not self._has_room(thing, row, need))):
+                continue
+            for test in tests:
+                if not test(thing, row, now):
+                    break
+            else:
+                yield entry
 
     def _matching(
         self, things: set[ThingId], wanted: Filter, origin: Value, radius: float, need: Need

@@ -14,6 +14,7 @@ from retinue.runtime.workers.kinds import Worker
 
 START_SECONDS = 120
 _STUCK_SECONDS = 0.025
+_MOST_APPETITE = 256
 
 
 @dataclass(eq=False, slots=True)
@@ -23,6 +24,8 @@ class _Lane:
     """The worker that it replaces, until that has been stopped."""
     jobs: list[Job] = field(default_factory=list)
     since: float = 0
+    appetite: int = _MOST_APPETITE
+    """How many jobs it takes at once. Packing those that it only hands back would hold the GIL for nothing."""
     overhead: float = 0
     """The worker's, when it took the jobs."""
     started: threading.Event = field(default_factory=threading.Event)
@@ -144,6 +147,7 @@ class Pool:
                 jobs, attempts, left = jobs[len(answers) :], attempts[len(answers) :], lane.jobs[len(answers) :]
                 lane.jobs = left[:is_searching]
                 self._backlog.put_back(left[is_searching:])
+                lane.appetite = 2 * len(answers) + 2 if left[is_searching:] else min(2 * lane.appetite, _MOST_APPETITE)
                 self._changed.notify_all()
             self._notify()
         return True
@@ -151,7 +155,9 @@ class Pool:
     def _take(self, lane: _Lane) -> list[Job]:
         with self._changed:
             while lane in self._lanes:
-                if jobs := self._backlog.take(min(lane.worker.batch_size, len(self._backlog) // self._size + 1)):
+                if jobs := self._backlog.take(
+                    min(lane.worker.batch_size, lane.appetite, len(self._backlog) // self._size + 1)
+                ):
                     lane.since, lane.overhead, lane.jobs = time.monotonic(), lane.worker.overhead.seconds, jobs
                     return jobs
                 self._changed.wait()
