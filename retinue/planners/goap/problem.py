@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from retinue.model.binding import has_param
 from retinue.model.conditions import Compare, Condition, formula_of
 from retinue.model.effects import Effect
-from retinue.model.formulas import Formula
+from retinue.model.formulas import Formula, is_data, refs_in, walk
 from retinue.model.reads import Read
 from retinue.model.values import Ref, Value, ref_of, split_ref
 from retinue.planners.goap.arithmetic import Route
@@ -32,8 +32,8 @@ class Source:
     sifted: int | None
     """Its table's slot, if steps only use the things up. Those are then sifted out of a search of the snapshot."""
     takes_its_amount: bool
-    is_by_straight_line: bool
-    """Whether states differ in nothing but the place from which it takes the nearest."""
+    has_neighbourhood: bool
+    """Whether, until a step changes its table's fields, states differ only in where its nearest are taken from."""
     pools: dict[frozenset[Ref], Formula] = field(default_factory=dict)
 
 
@@ -184,9 +184,16 @@ class Problem:
         own = [e for e in schema.rules.effects if e.fact == target.table and e.key[0] is target.param and e.op == "+="]
         takes = any((effect.key[1], effect.value) in taken for effect in own)
         chosen_by = coarse(target.chosen_by, self.tables)
-        is_plain = not (target.score or target.radius or target.limit or target.calls_code or target.is_dependent)
-        is_steady = not chosen_by & self.changes and target.table not in facts
-        return Source(schema, target, chosen_by, slots, sifted, takes, bool(target.origin) and is_plain and is_steady)
+        return Source(schema, target, chosen_by, slots, sifted, takes, self._has_neighbourhood(target))
+
+    def _has_neighbourhood(self, target: Target) -> bool:
+        if not target.origin or target.score or target.limit or target.is_dependent:
+            return False
+        parts = [part for part in (*target.where, target.radius) if part]
+        if not all(is_data(part) and all(inner[0] not in ("find", "field") for inner in walk(part)) for part in parts):
+            return False
+        refs = [ref for part in parts for ref in refs_in(part)] + [(target.table, target.position)]
+        return not coarse(refs, self.tables) & self.changes and not (target.rules.distance and self.watched)
 
     def variable(self, fact: str, key: object) -> Ref:
         """A keyed fact that has one slot for all its keys is one variable."""

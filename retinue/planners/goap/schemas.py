@@ -39,7 +39,7 @@ class Target:
             claim for claim in schema.rules.claims if (claimed := thing_claimed(claim)) and claimed[0] is self.param
         ]
         self.own += tuple(claims)
-        self.assured = [c for c in self.own if not isinstance(c, Compare) or c.op == "!=" or self._is_need(c)]
+        self.assured = [c for c in self.own if self._is_assured(c)]
         """Those of which the search makes sure."""
         others = [condition for condition in schema.rules.requires if condition not in self.own and not self.limit]
         filters = [part for condition in others if (part := self._as_filter(condition, action.params[: at + 1]))]
@@ -61,8 +61,10 @@ class Target:
     def search(self, limit: int | None) -> Formula:
         return (*self._search, min(limit, self.limit) if limit and self.limit else limit or self.limit, self.need)
 
-    def _is_need(self, claim: Compare) -> bool:
-        return thing_claimed(claim) == (self.param, self.need)
+    def _is_assured(self, condition: Condition) -> bool:
+        if not isinstance(condition, Compare) or not condition.key[1].startswith((".free", ".unclaimed ")):
+            return True
+        return condition.op != "==" and thing_claimed(condition) == (self.param, self.need)
 
     def _as_filter(self, condition: Condition, known: tuple[Param, ...]) -> Formula:
         formula = formula_of(condition)
