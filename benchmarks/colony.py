@@ -1,13 +1,12 @@
 """The colony at the size of a real game, and beside a hand-written dispatcher."""
 
 import statistics
-import tempfile
 import time
-from pathlib import Path
 from typing import NamedTuple
 
+import trio
 from colony_dispatcher import dispatched
-from crowd import FRAME_MS
+from crowd import FRAME_MS, afresh
 from measuring import Row, percentile
 
 from retinue import open_runtime
@@ -22,11 +21,11 @@ class Run(NamedTuple):
     things: int
 
 
-def frame(colony, ai):
+async def frame(colony, ai):
     """The ms that the game's thread spends on telling, ticking and reporting."""
     start = time.perf_counter()
     colony.sense(ai)
-    commands = ai.tick()
+    commands = await ai.tick()
     spent = time.perf_counter() - start
     for command in commands:
         colony.obey(command)
@@ -37,34 +36,34 @@ def frame(colony, ai):
     return (spent + time.perf_counter() - start) * 1e3
 
 
-def at_60_hz(colonists):
+async def at_60_hz(folder, colonists):
     colony, times = Colony(0, colonists), []
-    with tempfile.TemporaryDirectory() as folder, open_runtime(Path(folder, "ai.db"), strict=True) as ai:
+    async with open_runtime(folder / "ai.db", strict=True) as ai:
         colony.cast(ai)
         for _ in range(TICKS):
             due = time.perf_counter() + FRAME_MS / 1e3
-            times.append(frame(colony, ai))
-            time.sleep(max(due - time.perf_counter(), 0))
+            times.append(await frame(colony, ai))
+            await trio.sleep(max(due - time.perf_counter(), 0))
         return Run(times[WARM_UP:], 100 * ai.counters.stale_candidates / ai.counters.queries, len(colony.world.things))
 
 
-def jobs_planned(seed, colonists):
+async def jobs_planned(seed, colonists):
     colony = Colony(seed, colonists)
-    with open_runtime(workers="inline", lockstep=True, strict=True) as ai:
+    async with open_runtime(workers="inline", lockstep=True, strict=True) as ai:
         colony.cast(ai)
         for _ in range(JOB_TICKS):
-            frame(colony, ai)
+            await frame(colony, ai)
     return sum(colony.world.done.values())
 
 
 def measure():
-    small, large = at_60_hz(100), at_60_hz(1000)
+    small, large = afresh(at_60_hz, 100), afresh(at_60_hz, 1000)
     case = f"1,000 colonists, {large.things:,} things"
     yield Row(f"{case}: p99 tick", "ms", percentile(large.times, 0.99), FRAME_MS, "a 60 Hz frame")
     yield Row(f"{case}: longest tick", "ms", max(large.times), FRAME_MS, "a 60 Hz frame")
     means = (statistics.mean(run.times) for run in (large, small))
     yield Row(f"{case}: mean tick", "ms", *means, "100 colonists")
     yield Row(f"{case}: stale candidates", "%", large.stale, small.stale, "100 colonists")
-    ours = sum(jobs_planned(seed, 50) for seed in SEEDS)
+    ours = sum(trio.run(jobs_planned, seed, 50) for seed in SEEDS)
     theirs = sum(sum(dispatched(seed, 50, JOB_TICKS).done.values()) for seed in SEEDS)
     yield Row("50 colonists: jobs finished", "jobs", ours, theirs, "a dispatcher", more_is_better=True)

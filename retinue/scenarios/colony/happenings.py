@@ -10,10 +10,10 @@ Chance: TypeAlias = Callable[..., float]
 
 AT_FIRST = {"tree": 34, "rock": 14, "bush": 14, "log": 8, "stone": 4, "meal": 10, "blueprint": 4}
 FIXTURES = {"bed": 6, "stove": 3, "pile": 3}
-EVERY = {"tree": 80, "rock": 160, "bush": 160, "blueprint": 260}
+EVERY = {"tree": 80, "rock": 140, "bush": 140, "blueprint": 260}
 """The ticks between two new ones in a district."""
 PERISHABLE = {"tree", "bush", "log", "meal", "blueprint", "hut", "stone", "rock"}
-LIFETIME, MARK_DELAY, FIRE_EVERY, PRIORITIES_EVERY, MUSTER_EVERY = 4800, 400, 500, 400, 1200
+LIFETIME, MARK_DELAY, FIRE_EVERY, PRIORITIES_EVERY, MUSTER_EVERY = 7200, 400, 500, 400, 1200
 
 
 class Happenings:
