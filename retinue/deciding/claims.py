@@ -53,7 +53,7 @@ def taken_among(round: Round, places: Iterable[Place]) -> tuple[Place, ...]:
     return tuple(place for place in places if round.facts.read(place.fact, place.key))
 
 
-def refused_among(round: Round, claims: tuple[Claims, Claims]) -> Claims:
+def refused_among(round: Round, claims: tuple[Claims, Claims]) -> Claims | None:
     """Those that are taken, or that an earlier round of this tick has taken."""
     places, leases = claims[0].places + claims[1].places, claims[0].leases + claims[1].leases
     queues = round.actor.environment.shared.queues
@@ -61,7 +61,7 @@ def refused_among(round: Round, claims: tuple[Claims, Claims]) -> Claims:
         see_grants(round)
     if refused := tuple([lease for lease in leases if not _has_room(round, lease, leases)]):
         see_grants(round)
-    return Claims(taken_among(round, places), refused)
+    return Claims(taken, refused) if (taken := taken_among(round, places)) or refused else None
 
 
 def see_grants(round: Round) -> None:

@@ -96,42 +96,49 @@ def _scripted_plan(round: Round, node: Node) -> Plan:
 
 
 def _judge(round: Round, node: Node, active: ModeInstance, candidate: Candidate) -> None:
-    mode, reads = node.mode, candidate.reads or ()
-    plan = candidate if isinstance(candidate, Plan) else None
     if isinstance(candidate, Broken):
         round.emit(Faulted(node.path, "the planner", candidate.why, candidate.traceback))
-    if mode.goal and first_unmet(mode.goal, round.facts) is None:
+    if node.mode.goal and first_unmet(node.mode.goal, round.facts) is None:
         satisfy(round, node)
         return
-    unwatched = (
-        round.facts.apart() if round.chart.tables else round.facts
-    )  # it is judged once, so this need not wake it
-    moved = _changes(unwatched, reads)
-    claims = claims_in(round, node, plan) if plan and node.claims else NO_CLAIMS
-    refused = refused_among(round, claims) if plan and node.claims else Claims()
-    if plan and (moved or any(refused)) and (other := _retargeted(round, node, active, plan)):
-        round.emit(Retargeted(node.path, _taken_in_words(refused) if any(refused) else moved or ""))
+    # A candidate is judged once, so the things that it read need not wake the NPC.
+    moved = _changes(round.facts.apart() if round.chart.tables else round.facts, candidate.reads or ())
+    if isinstance(candidate, Plan):
+        _judge_plan(round, node, active, candidate, moved)
+    elif moved and active.stale < round.settings.stale_streak:
+        round.emit(Discarded(node.path, _query_id(active), Verdict.STALE, moved))
+    else:
+        _take_refusal(round, node, active, candidate)
+
+
+def _judge_plan(round: Round, node: Node, active: ModeInstance, plan: Plan, moved: str | None) -> None:
+    claims = claims_in(round, node, plan) if node.claims else NO_CLAIMS
+    refused = refused_among(round, claims) if node.claims else None
+    if (moved or refused) and (other := _retargeted(round, node, active, plan)):
+        round.emit(Retargeted(node.path, _taken_in_words(refused) if refused else moved or ""))
         _adopt(round, node, active, *other)
-    elif plan and any(refused):
+    elif refused:
         _wait_in_line(round, node, active, plan, refused)
-    elif moved and (plan or active.stale < round.settings.stale_streak):
+    elif moved:
         round.emit(Discarded(node.path, _query_id(active), Verdict.STALE, moved, plan))
-    elif plan is None:
-        # A fact that never stands still must not keep a hopeless goal from spending its failure budget.
-        steady = [read for read in reads if not want_in(round, read) and not read.moved(round.facts)]
-        wants = tuple(dict.fromkeys(filter(None, (want_in(round, read) for read in reads))))
-        verdict = Verdict.INVALID if isinstance(candidate, Broken) else Verdict.NO_PLAN
-        round.emit(Discarded(node.path, _query_id(active), verdict, str(candidate)))
-        fail(
-            round, node, str(candidate), steady, shut=bool(wants), wants=wants
-        )  # asking again before its turn is no use
     elif plan.steps:
         _adopt(round, node, active, plan, claims)
-    elif mode.goal:
+    elif node.mode.goal:
         reason = "the plan is empty, but the goal does not hold"
         _refuse(round, node, active, Verdict.INVALID, reason, causes_of(round, node, plan))
     else:
-        satisfy(round, node, reads if mode.loop else None)
+        satisfy(round, node, (plan.reads or ()) if node.mode.loop else None)
+
+
+def _take_refusal(round: Round, node: Node, active: ModeInstance, candidate: Candidate) -> None:
+    """With no plan for want of things, the mode waits in line, as asking again before its turn is no use."""
+    reads = candidate.reads or ()
+    wants = tuple(dict.fromkeys(filter(None, (want_in(round, read) for read in reads))))
+    # A fact that never stands still must not keep a hopeless goal from spending its failure budget.
+    steady = [read for read in reads if not want_in(round, read) and not read.moved(round.facts)]
+    verdict = Verdict.INVALID if isinstance(candidate, Broken) else Verdict.NO_PLAN
+    round.emit(Discarded(node.path, _query_id(active), verdict, str(candidate)))
+    fail(round, node, str(candidate), steady, shut=bool(wants), wants=wants)
 
 
 def _retargeted(
@@ -152,7 +159,7 @@ def _retargeted(
         return None
     other = replace(other, steps=storable_steps(other.steps, declared, mode.actions))
     claims = claims_in(round, node, other) if node.claims else NO_CLAIMS
-    return None if any(refused_among(round, claims)) else (other, claims)
+    return None if refused_among(round, claims) else (other, claims)
 
 
 def _wait_in_line(round: Round, node: Node, active: ModeInstance, plan: Plan, refused: Claims) -> None:

@@ -91,7 +91,8 @@ def _make_passes(rounds: list[Round], starting_work: bool = True) -> Iterator[Ma
 
 
 def _take_news(round: Round) -> None:
-    mind, inbox = round.mind, round.mind.inbox.copy()
+    mind = round.mind
+    inbox = mind.inbox.copy()
     if round.chart.remembers:
         watch_effects(round, [news for news in inbox if type(news) is Receipt])
     for news in inbox:

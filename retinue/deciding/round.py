@@ -141,17 +141,15 @@ class Round(Watch):
             return
         unsettles = self.note_write(entry)
         if entry.moves_phase:
-            self._leave_phase(entry)
+            mode = entry.mode  # type: ignore[union-attr]
+            if type(entry) is not Exited:
+                move_phase(mind, entry)
+            if mode in self.actor.trees:
+                self.actor.trees.pop(mode).interrupt(mind.active[mode].index)
         self.entries.append(entry)
         entry.apply(mind, self.tick)
         if unsettles and self.chart.shared:
             self.refresh_facts()
-
-    def _leave_phase(self, entry: Any) -> None:
-        if type(entry) is not Exited:
-            move_phase(self.mind, entry)
-        if (tree := self.actor.trees.pop(entry.mode, None)) is not None:
-            tree.interrupt(self.mind.active[entry.mode].index)
 
     def refresh_facts(self) -> None:
         """Lay the shared facts, and the places that are taken for this NPC, beside its own."""
@@ -239,7 +237,8 @@ class Round(Watch):
 def begin_round(actor: Actor, tick: int, room: Usage) -> Round:
     mind = actor.mind
     facts = View(mind.facts, actor.environment.statics)
-    round = Round(actor, mind, actor.chart, tick, facts, number=mind.round + 1, room=room)
+    round = Round(actor, mind, actor.chart, tick, facts)
+    round.number, round.room = mind.round + 1, room
     if actor.chart.shared:
         round.refresh_facts()
     return round

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy
+from itertools import repeat
 from operator import attrgetter
 
 from retinue.deciding.actor import Actor, Environment, Oracle
@@ -55,7 +56,7 @@ class Scheduler:
     def attach(self, instance: int, chart: Chart) -> Actor:
         actor = self.actors[instance] = Actor(self.crowd.minds[instance], chart, environment=self._environment)
         self._waker.wake(instance)
-        self._has_claims |= chart.claims
+        self._has_claims |= chart.claims or bool(actor.mind.holdings or actor.mind.waits)
         return actor
 
     def feed(self, item: Input) -> None:
@@ -169,11 +170,9 @@ class Scheduler:
         room = UNLIMITED if self._free is None or not wave else self._free.plus(usage_of(wave[0].mind))
         self.awake += wave
         for start in range(0, len(wave), _ABREAST):
-            rounds = []
-            for actor in wave[start : start + _ABREAST]:
-                rounds.append(begin_round(actor, self.crowd.tick, room))
-                if actor.chart.claims or actor.mind.holdings or actor.mind.waits:
-                    self._claimants.append(actor.mind)
+            rounds = list(map(begin_round, wave[start : start + _ABREAST], repeat(self.crowd.tick), repeat(room)))
+            if self._has_claims:
+                self._claimants += [r.mind for r in rounds if r.chart.claims or r.mind.holdings or r.mind.waits]
             yield from play(rounds)
             self._waker.put_to_sleep(rounds)
             for round in rounds:

@@ -26,9 +26,8 @@ def run_plan(round: Round, node: Node, active: ModeInstance, may_issue: bool) ->
         tree = actor.trees[node.path] = _tree_for(actor, node, active)
         has_begun = run is not None or active.index > tree.span.start
     is_free = may_issue and not (round.mind.commands and _is_held_back(round, node))
-    facts = round.facts
-    if run is None and round.chart.tables and not node.watchful:  # what a step needs to start is read once
-        facts = facts.apart()
+    # What a step needs in order to start is read once, so it need not wake the NPC.
+    facts = round.facts.apart() if round.chart.tables and run is None and not node.watchful else round.facts
     tick = TreeTick(facts, round.tick, actor.environment.settings.effect_ticks, run, is_free)
     status = tree.tick_from(active.index, has_begun, tick)
     if tick.due is not None:

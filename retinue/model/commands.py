@@ -47,7 +47,8 @@ class Event(Struct, frozen=True, array_like=True, gc=False):
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not (self.to is None or isinstance(self.to, str)):
             raise UsageError(f"an event's name and recipient are strings, not {self.name!r} and {self.to!r}")
-        force_setattr(self, "name", freeze(self.name))
+        if type(self.name) is not str or not self.name.isascii():
+            force_setattr(self, "name", freeze(self.name))
         if self.sender is not None:
             force_setattr(self, "sender", freeze(str(self.sender)))
         if self.to is not None or self.data is not None:
