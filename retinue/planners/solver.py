@@ -16,7 +16,7 @@ from retinue.model.declarations import Declaration
 from retinue.model.errors import DefinitionError, RetinueError, UsageError, suggest
 from retinue.model.formulas import evaluate
 from retinue.model.operands import Computed, Operand
-from retinue.model.reads import Read, distinct, reads_by_value, reads_of, renew
+from retinue.model.reads import HAS, Read, distinct, reads_by_value, reads_of, renew
 from retinue.model.steps import Call, Step
 from retinue.model.terms import operand_formula
 from retinue.model.text import printable, traceback_of
@@ -82,9 +82,12 @@ class Solver:
 
     def rehearse(self, plan: Plan, snapshot: Mapping[str, Value], statics: Mapping[str, Value]) -> Plan | None:
         """An earlier plan, renewed for this snapshot, if its steps still work there."""
-        if isinstance(plan, LongPlan):  # it would stall the frame
+        # Unless its steps say all that they rest on, an argument may have come from the very fact that has changed.
+        if not getattr(self.planner, "states_its_grounds", False) or isinstance(plan, LongPlan):
             return None
         facts = View(snapshot, statics)
+        if any(read.op == HAS and read.moved(facts) for read in plan.reads or ()):
+            return None
         try:
             flaw = find_flaw(plan.steps, self.goal, facts, self.actions, getattr(self.planner, "revise", None))
         except Exception:  # the worker meets the same error, and reports it

@@ -38,7 +38,7 @@ class OpenQuery(Struct, array_like=True, gc=False):
     snapshot: dict[str, Value]
     avoid: tuple[Call, ...]
     urgent: bool
-    """After a streak of stale candidates: rehearse the last plan, and failing that, jump the queue."""
+    """After a streak of stale candidates: answer it in place, and failing that, jump the queue."""
     shared: tuple[dict[str, Value], ...] = ()
     """The world's and the squad's facts at the time, but for those in `PinnedFacts`. Records leave them out."""
     timed_out: float = 0

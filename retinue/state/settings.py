@@ -30,7 +30,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     """How long a gate first stays shut. It doubles each time, up to `max_cooldown`."""
     max_cooldown: int = 960
     stale_streak: int = 3
-    """Stale candidates in a row, after which the last plan is rehearsed in place."""
+    """Stale candidates in a row, after which a query is answered in place if that is quick."""
     effect_ticks: int = 2
     """How long after a success receipt the effect may take to show."""
     cancel_ticks: int = 30

@@ -148,9 +148,9 @@ async def test_a_fact_that_changes_every_tick_does_not_starve_the_npc():
         assert len(held.queries) == 3, "the fourth query is answered in place, with no search"
 
 
-async def test_a_rehearsal_that_fails_goes_to_the_planner_as_urgent():
+async def test_a_rehearsal_that_fails_goes_to_a_planner_that_cannot_search_in_place_as_urgent():
     async with playing() as (ai, game):
-        npc = ai.spawn("g", guard(), enemy_seen=True, in_range=True)
+        npc = ai.spawn("g", guard(HeldPlanner(Goap(ACTIONS), holding=False)), enemy_seen=True, in_range=True)
         for rounds_left in (3, 2, 1, 0):
             npc.observe(ammo=rounds_left)
             await game.run()

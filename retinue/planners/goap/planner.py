@@ -40,7 +40,7 @@ class Goap:
     weight: above 1, the search is quicker and a plan costs at most this many times the cheapest.
     """
 
-    cacheable = True
+    cacheable = states_its_grounds = True
 
     def __init__(self, actions: Iterable[Action], *, facts: Iterable[Fact | Things] = (), weight: float = 1) -> None:
         table = action_table(actions)

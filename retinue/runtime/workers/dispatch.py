@@ -24,6 +24,7 @@ from retinue.runtime.logs import DecisionLogger
 from retinue.runtime.loops.interrupts import passing_on_interrupts
 from retinue.runtime.workers.jobs import MAX_ATTEMPTS, Job, given_up
 from retinue.runtime.workers.options import Planning
+from retinue.runtime.workers.streaks import Streaks
 from retinue.runtime.workers.workforce import Workforce
 from retinue.state.crowd import Crowd
 from retinue.state.inputs import Input, TimedOut, Told
@@ -56,6 +57,7 @@ class Dispatcher:
         self._pool = self._workforce.pool
         self._timed_out: list[Job] = []
         self._awaiting = 0
+        self._streaks = Streaks(crowd, options, self._cache, logger)
         self.has_work = False
         """False only while `collect` would find nothing."""
 
@@ -98,8 +100,8 @@ class Dispatcher:
             time.perf_counter(),
         )
         due = query.tick + options.plan_delay if options.lockstep else None
-        if query.urgent and active.plan and (plan := solver.rehearse(active.plan, snapshot, crowd.statics)):
-            job.answer, due = Answer(plan), query.tick
+        if query.urgent and (answer := self._streaks.answer_in_place(job, active)) is not None:
+            job.answer, due = answer, query.tick
         elif options.workers == "inline" and not solver.is_async:
             job.answer = self._cache.answer(solver, job.request, crowd.statics)
             due = query.tick if due is None else due
@@ -215,6 +217,8 @@ class Dispatcher:
     def _told(self, job: Job, attempt: int, answer: Answer) -> Told:
         counters, latency = self.counters, time.perf_counter() - job.dispatched
         counters.queries += 1
+        if answer.seconds:
+            self._streaks.note(job, answer)
         counters.cache_hits += answer.used is not None and not answer.seconds
         counters.plan_latency += (latency - counters.plan_latency) / min(counters.queries, 50)
         return Told(job.mind.instance, Arrival(job.mode, job.query.id, attempt, answer.candidate, answer.seconds))
