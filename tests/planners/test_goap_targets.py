@@ -113,7 +113,7 @@ def test_a_target_can_depend_on_another():
     assert (str(plan), plan.cost) == ("[haul(2, 2)]", 7)
 
 
-def test_a_long_errand_fits_the_default_budget(forest):
+def test_a_long_plan_fits_the_default_budget(forest):
     assert len(carpenter.solve({items: forest}, [wood >= 40]).steps) == 40
 
 

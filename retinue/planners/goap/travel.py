@@ -15,7 +15,7 @@ from retinue.planners.goap.states import StateFacts
 from retinue.planners.goap.variables import coarse, refs_of_formula
 
 
-class Errands:
+class TravelLandmarks:
     """The landmarks to which the bound applies, each with the targets of its achievers."""
 
     def __init__(self, problem: Problem, landmarks: Landmarks) -> None:
@@ -56,10 +56,10 @@ def _first_stop(problem: Problem, operator: Operator) -> Source | None:
 
 
 class Travel:
-    def __init__(self, errands: Errands, candidates: Candidates, facts: StateFacts, width: int) -> None:
-        self._errands, self._candidates, self._facts, self._width = errands, candidates, facts, width
+    def __init__(self, landmarks: TravelLandmarks, candidates: Candidates, facts: StateFacts, width: int) -> None:
+        self._landmarks, self._candidates, self._facts, self._width = landmarks, candidates, facts, width
         try:
-            self._rate = max(min([evaluate(rate, facts) or 0 for rate in errands.rates], default=0), 0)
+            self._rate = max(min([evaluate(rate, facts) or 0 for rate in landmarks.rates], default=0), 0)
         except ZeroDivisionError:  # the cost says so, if it is ever worked out
             self._rate = 0
 
@@ -68,7 +68,7 @@ class Travel:
         if not self._rate:
             return 0
         furthest = 0.0
-        for bit, sources in self._errands.sources.items():
+        for bit, sources in self._landmarks.sources.items():
             if bit & open_landmarks:
                 skip = uses.get(bit, 0) if len(sources) == 1 and sources[0].target.is_used_up else 0
                 skip = 0 if sources[0].target.limit else int(min(skip, self._width - 1))
@@ -79,7 +79,7 @@ class Travel:
         things, _ = self._candidates.best(source, (), values, skip + 1)
         if len(things) <= skip:  # from another place, a radius may take in more
             return 0 if source.target.radius else math.inf
-        facts, target, table = self._facts, source.target, self._errands.measured_by
+        facts, target, table = self._facts, source.target, self._landmarks.measured_by
         facts.slot_values = values
-        ends = facts.read(self._errands.start), facts.read(target.table, (things[skip], target.position))
+        ends = facts.read(self._landmarks.start), facts.read(target.table, (things[skip], target.position))
         return straight_line(*ends) if table is None else facts.untracked[table].measure(facts, *ends)

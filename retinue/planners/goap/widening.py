@@ -24,7 +24,7 @@ from retinue.planners.goap.schemas import Args
 from retinue.planners.goap.search import COARSE, Ending, Search
 from retinue.planners.goap.states import State
 from retinue.planners.goap.survey import Survey
-from retinue.planners.goap.travel import Errands, Travel
+from retinue.planners.goap.travel import TravelLandmarks, Travel
 
 WIDTH = 4
 _GROWTH = 4
@@ -42,7 +42,7 @@ class _Node:
     spent: float
     edits: int
     """A sum that tells how often each operator has changed a table, and not which things."""
-    stage: Args = ()
+    progress: Args = ()
     """What it has in common with the states that differ only in where the plan has got to."""
     place: Args = ()
     """And with those that differ only in which things were used."""
@@ -94,8 +94,8 @@ class WideningSearch(Search):
             return False
         live = tuple(self.operators)
         self._marks = marks = self._kept(live, lambda: Landmarks(self.problem, self.operators))
-        errands = self._kept(marks, lambda: Errands(self.problem, marks))
-        self._travel = Travel(errands, self.candidates, self.view.apart(), WIDTH)
+        travel_marks = self._kept(marks, lambda: TravelLandmarks(self.problem, marks))
+        self._travel = Travel(travel_marks, self.candidates, self.view.apart(), WIDTH)
         return True
 
     def _search(self) -> Ending:
@@ -179,16 +179,16 @@ class WideningSearch(Search):
 
     def _node(self, state: State, spent: float, edits: int) -> _Node:
         (bits, values), problem = state, self.problem
-        stage = (bits, edits, *[values[slot] for slot in problem.progress_slots])
-        return _Node(state, spent, edits, stage, (stage, *[values[slot] for slot in problem.place_slots]))
+        progress = (bits, edits, *[values[slot] for slot in problem.progress_slots])
+        return _Node(state, spent, edits, progress, (progress, *[values[slot] for slot in problem.place_slots]))
 
     def _is_crowded(self, node: _Node) -> bool:
         expanded = self._expanded
-        return expanded.get(node.stage, 0) >= self.width or expanded.get(node.place, 0) >= self.width // WIDTH
+        return expanded.get(node.progress, 0) >= self.width or expanded.get(node.place, 0) >= self.width // WIDTH
 
     def _expand(self, node: _Node) -> None:
         self._work += 1
-        self._expanded[node.stage] += 1
+        self._expanded[node.progress] += 1
         self._expanded[node.place] += 1
         bits, values = node.state
         for operator in self.operators:
