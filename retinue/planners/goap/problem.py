@@ -76,12 +76,15 @@ class _Watchers:
         self.own: list[Atom] = []
         self.shared: list[Atom] = []
         self.own_bits = 0
+        self._shared_by_ref: dict[Ref, list[Atom]] = {}
         self._equal_to: dict[Value, int] = defaultdict(int)
         self._unindexed: list[Atom] = []
 
     def add(self, atom: Atom, variable: Ref) -> None:
         if atom.refs != (variable,):
             self.shared.append(atom)
+            for ref in atom.refs:
+                self._shared_by_ref.setdefault(ref, []).append(atom)
             return
         self.own.append(atom)
         self.own_bits |= atom.bit
@@ -89,6 +92,10 @@ class _Watchers:
             self._unindexed.append(atom)
         else:
             self._equal_to[atom.equals] |= atom.bit
+
+    def sharing_key(self, fact: str, key: Value) -> list[Atom]:
+        """Of the shared atoms, those that a write to one key can change."""
+        return self._shared_by_ref.get((fact, key), []) + self._shared_by_ref.get(fact, [])
 
     def true_for(self, value: Value) -> int:
         """Equalities are looked up, so that a fact with thousands of values compiles in linear time."""
@@ -219,7 +226,8 @@ class Problem:
                 operator.sets |= watchers.true_for(effect.value)
             else:
                 rechecks |= dict.fromkeys(watchers.own)
-            rechecks |= dict.fromkeys(watchers.shared)
+            is_one_key = effect.key is not None and effect.fact not in self.tables and not has_param(effect.key)
+            rechecks |= dict.fromkeys(watchers.sharing_key(effect.fact, effect.key) if is_one_key else watchers.shared)
         operator.rechecks = tuple(rechecks)
         return operator
 

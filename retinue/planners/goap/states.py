@@ -1,5 +1,6 @@
 """The `values` half of a search state, and the view of it that conditions and callables get."""
 
+from collections.abc import Mapping
 from typing import TypeAlias
 
 from retinue.model.tables.table_view import TableView
@@ -8,6 +9,19 @@ from retinue.model.view import View
 from retinue.planners.goap.problem import Operator, Problem
 
 State: TypeAlias = tuple[int, tuple[Value, ...]]
+
+
+class _Hashed(Keyed):
+    """A state is looked up many times, and hashing a keyed fact takes as long as it has keys."""
+
+    __slots__ = ("_hash",)
+
+    def __init__(self, entries: Mapping[Value, Value]) -> None:
+        super().__init__(entries)
+        self._hash = super().__hash__()
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return self._hash
 
 
 class StateFacts(View):
@@ -19,7 +33,8 @@ class StateFacts(View):
         super().__init__(snapshot.untracked, snapshot.statics)
         self._slots = problem.slots
         self._snapshot = snapshot
-        self.slot_values = tuple([snapshot.read(*split_ref(ref)) for ref in problem.slots])
+        values = [snapshot.read(*split_ref(ref)) for ref in problem.slots]
+        self.slot_values = tuple([_Hashed(value) if type(value) is Keyed else value for value in values])
         self._code_view: StateFacts | None = None
         self._code_view = self.apart()
 
@@ -55,7 +70,7 @@ class StateFacts(View):
             if effect.key is not None and effect.fact in self._slots:
                 old = changed[slot]
                 is_table = type(old) is TableView
-                result = old.with_entry(effect.key, result) if is_table else Keyed({**old, effect.key: result})
+                result = old.with_entry(effect.key, result) if is_table else _Hashed({**old, effect.key: result})
             changed[slot] = result
         self.slot_values = values = tuple(changed)
         for atom in operator.rechecks:
