@@ -36,6 +36,8 @@ _COMPILED_PROBLEMS = 128
 class Goap:
     """Finds the cheapest sequence of actions that reaches a goal, or that gets some of them done.
 
+    Among things, or many options with a computed cost, it tries the best few first, so a plan may cost more.
+
     facts: those that only checks and cost functions read.
     weight: above 1, the search is quicker and a plan costs at most this many times the cheapest.
     """

@@ -14,10 +14,10 @@ from retinue.model.params import Param, table_of
 from retinue.model.reads import HAS, HOLDS, Read
 from retinue.model.values import Value
 from retinue.model.view import View, view_of
+from retinue.planners.goap.beam import WIDTH
 from retinue.planners.goap.schemas import Args, Schema, Target
 from retinue.planners.goap.trail import Footing, Trail, named_in
 from retinue.planners.goap.variables import USED, Tables
-from retinue.planners.goap.widening import WIDTH
 from retinue.planners.protocol import Query
 from retinue.planners.results import Plan
 

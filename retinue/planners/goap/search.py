@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from retinue.model.conditions import first_unmet
 from retinue.model.values import Ref, split_ref
 from retinue.model.view import View
+from retinue.planners.goap.beam import Beam, Entry, alternatives_in
 from retinue.planners.goap.effort import Effort
 from retinue.planners.goap.heuristic import Landmarks, reachable
 from retinue.planners.goap.moves import Move, applicable, indexed
@@ -66,22 +67,26 @@ class Search:
         index_at = 1 + _SCANS // (len(self.operators) or 1)
         estimates: dict[int, tuple[float, int]] = {}
         successor, callable_reads = self.view.successor, self.callable_view.seen
-        frontier: list[tuple[float, float, int, float, State]] = [(0, 0, 0, 0, self.start)]
+        frontier: list[Entry] = [(0, 0, 0, 0, self.start)]
+        alternatives = self._kept("alternatives", lambda: alternatives_in(self.problem.operators))
+        beam = Beam(alternatives, frontier, self._price) if alternatives else None
         pushed = reads_checked = 0
-        while frontier:
-            _, _, _, spent, state = heappop(frontier)
+        while frontier or (beam and beam.widen()):
+            _, _, _, spent, state = entry = heappop(frontier)
             if spent > best[state][0]:
                 continue
             bits, values = state
             if bits & goal == goal and self._passes_goal_checks(state):
                 self.end = state
                 return Ending.NARROW if self.strays() else Ending.FOUND
+            if beam and not beam.admits(entry, self.path_to(state)):
+                continue
             if self.expansions >= budget:
                 return Ending.SPENT
             self.expansions += 1
             if self.expansions == index_at:
                 moves = indexed(self.operators)
-            for keeps, sets, operator in moves(bits):
+            for keeps, sets, operator in beam.narrow(entry, moves(bits)) if beam else moves(bits):
                 if (changed := bits & keeps | sets) == bits and not operator.writes:
                     continue
                 cost = operator.cost

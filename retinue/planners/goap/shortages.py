@@ -6,10 +6,11 @@ from retinue.model.binding import bound
 from retinue.model.conditions import shortfall
 from retinue.model.formulas import Formula, evaluate, matches_in_words
 from retinue.model.view import View
+from retinue.planners.goap.beam import WIDTH
 from retinue.planners.goap.demand import Shortage
 from retinue.planners.goap.problem import Operator, Source
 from retinue.planners.goap.states import State
-from retinue.planners.goap.widening import WIDTH, WideningSearch
+from retinue.planners.goap.widening import WideningSearch
 
 
 def obstacle(search: WideningSearch, operator: Operator, state: State) -> tuple[Source, str] | None:

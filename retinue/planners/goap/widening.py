@@ -15,6 +15,7 @@ from retinue.model.conditions import Condition, first_unmet
 from retinue.model.effects import merged
 from retinue.model.steps import Step
 from retinue.model.view import View
+from retinue.planners.goap.beam import GROWTH, PATIENCE, WIDTH
 from retinue.planners.goap.candidates import Candidates
 from retinue.planners.goap.demand import Demand, Stock, stocks_of
 from retinue.planners.goap.grounding import Ground
@@ -24,12 +25,8 @@ from retinue.planners.goap.schemas import Args
 from retinue.planners.goap.search import COARSE, Ending, Search
 from retinue.planners.goap.states import State
 from retinue.planners.goap.survey import Survey
-from retinue.planners.goap.travel import TravelLandmarks, Travel
+from retinue.planners.goap.travel import Travel, TravelLandmarks
 
-WIDTH = 4
-_GROWTH = 4
-_PATIENCE = 500
-"""For each unit of width, the work after which a search that has got no closer widens."""
 _ROWS_PER_EXPANSION = 16
 _SHARE_FOR_ROAMING = 40
 """A radius that moves with the plan lets it hop from thing to thing across the map, so hopelessness cannot be proved.
@@ -128,20 +125,20 @@ class WideningSearch(Search):
                 if self.strays(reads_checked):
                     return Ending.NARROW
                 reads_checked = len(self.callable_view.seen)
-            if self.expansions - self._last_progress > _PATIENCE * self.width:
+            if self.expansions - self._last_progress > PATIENCE * self.width:
                 self._widen()
         return Ending.EXHAUSTED
 
     def _is_spent(self) -> bool:
         self.expansions = self._work + self.effort.distances + self.effort.rows // _ROWS_PER_EXPANSION
-        if self.roaming and self.expansions - self._last_closer > max(self._budget // _SHARE_FOR_ROAMING, _PATIENCE):
+        if self.roaming and self.expansions - self._last_closer > max(self._budget // _SHARE_FOR_ROAMING, PATIENCE):
             return True
         return self.expansions >= self._budget
 
     def _widen(self) -> bool:
         self._last_progress = self.expansions
         if self._put_off:
-            self.width *= _GROWTH
+            self.width *= GROWTH
         while self._put_off:
             heappush(self._frontier, self._put_off.pop())
         return bool(self._frontier)
@@ -241,7 +238,7 @@ class WideningSearch(Search):
                 self._queue(node, operator, args, cost)
                 queued = True
         if more and not queued and width == WIDTH:  # before another, dearer, kind of plan is taken for the best
-            self._offer(node, operator, width * _GROWTH)
+            self._offer(node, operator, width * GROWTH)
         elif more:
             self._put_off.append(self._entry(node.spent, node.to_come, node, operator))
 
