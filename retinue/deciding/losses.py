@@ -1,4 +1,4 @@
-"""What an NPC does when a thing on which it has a claim is dropped."""
+"""What an NPC does when a thing on which it has a claim is dropped, or is left behind with its squad."""
 
 from retinue.deciding.owned_effects import effects_hold
 from retinue.deciding.plans import cancel_step
@@ -8,7 +8,8 @@ from retinue.model.commands import Outcome
 from retinue.model.values import label
 from retinue.state.entries.claims import Unleased
 from retinue.state.entries.plans import Dropped
-from retinue.state.mind import EXECUTING, Gone, Holding, Lease, ModeInstance
+from retinue.state.mind import EXECUTING, Gone, Holding, Lease, ModeInstance, Place
+from retinue.state.scopes import WORLD, npc_scope, squad_scope
 
 
 def take_losses(round: Round) -> None:
@@ -21,6 +22,19 @@ def take_losses(round: Round) -> None:
             ):
                 round.emit(Unleased(holding.tree, leases, "it is gone"))
                 _react(round, holding, leases[-1])
+
+
+def leave_old_squad(round: Round) -> None:
+    """The rest of such a plan would use the new squad's things and places, with no claim on them."""
+    mind = round.mind
+    scopes = (WORLD, squad_scope(mind.squad), npc_scope(mind))
+    for holding in mind.holdings:
+        active = mind.active.get(holding.mode)
+        is_running = active is not None and active.phase is EXECUTING and active.tree == holding.tree
+        claims: tuple[Place | Lease, ...] = (*holding.places, *holding.leases)
+        if active is not None and is_running and any(claim.scope not in scopes for claim in claims):
+            cancel_step(round, active)
+            round.emit(Dropped(holding.mode, "its claims are in the squad that it has left"))
 
 
 def _react(round: Round, holding: Holding, lease: Lease) -> None:

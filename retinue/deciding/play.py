@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from retinue.deciding.claims import let_go
 from retinue.deciding.failures import fail, is_shut, review_failures
-from retinue.deciding.losses import take_losses
+from retinue.deciding.losses import leave_old_squad, take_losses
 from retinue.deciding.modes import select
 from retinue.deciding.orders import forfeit, obey, review_order, stand_down, stand_still, withdraw
 from retinue.deciding.owned_effects import settle_interrupted, watch_effects
@@ -177,6 +177,8 @@ def _take_stock(round: Round) -> None:
             _contain(round, node, active, error)
     if round.gone:
         take_losses(round)
+    if mind.holdings and round.actor.environment.format > 1:
+        leave_old_squad(round)
     if mind.interrupted:
         settle_interrupted(round)
 
