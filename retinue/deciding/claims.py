@@ -9,6 +9,7 @@ from retinue.model.claims import thing_claimed
 from retinue.model.reads import Read
 from retinue.model.tables.searches import Search, is_search, unclaimed
 from retinue.model.values import Value
+from retinue.model.view import View, store
 from retinue.planners.results import Plan, claims_of
 from retinue.state.entries.claims import Claimed, Queued, Released, Unleased
 from retinue.state.mind import EXECUTING, Holding, Lease, Place, Want
@@ -72,6 +73,17 @@ def see_grants(round: Round) -> None:
     round.refresh_facts()
     if round.filled:
         round.wake_at(round.tick + 1)  # to see them as everyone else then does
+
+
+def left_for(round: Round, node: Node) -> View:
+    """The facts, with the amounts that the NPC's other regions hold counted as used. A table shows them as free."""
+    values = dict(round.facts.untracked)
+    for holding in round.mind.holdings:
+        for lease in holding.leases if holding.mode != node.path and not holding.lasts_for else ():
+            if lease.field and lease.table in values:
+                key = (lease.thing, f".used {lease.field}")
+                store(values, lease.table, key, values[lease.table].get(key) + lease.amount)
+    return View(values, round.facts.statics)
 
 
 def wait_for(round: Round, path: str, places: Iterable[Place], wants: tuple[Want, ...] = ()) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from retinue.deciding.capacity import UNLIMITED, usage_of
-from retinue.deciding.claims import Claims, claims_in, refused_among, see_grants, take, wait_for, want_in
+from retinue.deciding.claims import Claims, claims_in, left_for, refused_among, see_grants, take, wait_for, want_in
 from retinue.deciding.failures import fail
 from retinue.deciding.round import Round
 from retinue.machines.hooks import Context, outputs_of
@@ -155,7 +155,8 @@ def _retargeted(
     if node.claims:
         see_grants(round)
     avoid = failures.avoid if (failures := round.mind.failures.get(node.path)) else ()
-    if not (other := retarget(plan, Query(round.facts.apart(), mode.goal, mode.tasks, avoid=avoid, declared=declared))):
+    query = Query(left_for(round, node), mode.goal, mode.tasks, avoid=avoid, declared=declared)
+    if not (other := retarget(plan, query)):
         return None
     other = replace(other, steps=storable_steps(other.steps, declared, mode.actions))
     claims = claims_in(round, node, other) if node.claims else NO_CLAIMS
