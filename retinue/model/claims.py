@@ -9,6 +9,7 @@ from retinue.model.facts import Fact
 from retinue.model.params import Param, table_of
 from retinue.model.resources import Resource
 from retinue.model.tables.searches import WHOLE, Need
+from retinue.model.terms import Arithmetic
 from retinue.model.things import Fields, field_fact
 from retinue.model.values import Value, freeze
 
@@ -30,7 +31,7 @@ class Claim:
         reusable: bool = False,
     ) -> None:
         self.lasting, self.reusable = lasting, reusable or lasting
-        self._condition = _of_whole(what) if amount is None else _of_amount(what, freeze(amount))
+        self._condition = _of_whole(what) if amount is None else _of_amount(what, amount)
 
 
 def as_claim(what: Claim | Param | Fields | Resource | Condition) -> Claim:
@@ -79,7 +80,8 @@ def _of_amount(what: object, amount: Value) -> Compare:
     defaults = dict(zip(rules.layout.fields, rules.layout.defaults, strict=True)) if rules else {}
     if not isinstance(what, Fact) or not rules or type(defaults.get(what.key[1][1:])) not in (int, float):
         raise DefinitionError("an amount is claimed of a target's field that is a number: Claim(stack.size, amount=3)")
+    amount = amount if isinstance(amount, Arithmetic) else freeze(amount)
     if type(amount) not in (int, float) or not 0 < amount < math.inf:
-        raise DefinitionError(f"a claim's amount is a number above 0, not {amount!r}")
+        raise DefinitionError(f"a claim's amount is a fixed number above 0, not {amount!r}")
     left = field_fact(what.declaration, what.key[0], f"unclaimed {what.key[1][1:]}")
     return Compare(left.name, left.key, ">=", amount).declaring(left)

@@ -198,6 +198,8 @@ def as_condition(thing: object) -> Condition:
         is_things = formula[0] == "find" and formula[2] in ("one", "all")  # an id may be 0
         return Relation((*formula[:2], "any", *formula[3:]) if is_things else formula).declaring(thing)
     hint = 'Give a function a name: Check("name", function)' if callable(thing) else "Write one from a Fact: hp < 30"
+    if isinstance(thing, bool):
+        hint += '. A Param has no == or !=; write a.id != b.id, a["name"] == "Bo" or n.is_in([2])'
     raise DefinitionError(f"{thing!r} is not a condition. {hint}")
 
 

@@ -12,6 +12,7 @@ from retinue.model.values import Keyed, Value, freeze, is_point
 Sharing = Literal["world", "squad"]
 KnownBy = Literal["world", "squad", "npc"]
 
+_UNTYPED = "declare the fact with typed=False"
 _KINDS = {
     bool: "True or False",
     int: "a number",
@@ -48,7 +49,11 @@ class TableRules:
         """A field's value in its stored form, or a `UsageError` that says why it cannot be."""
         if field not in self.layout.fields:
             raise UsageError(f"{self.name} have no field {field!r}. {suggest(field, self.layout.fields)}")
-        stored = self.fields[self.layout.fields.index(field)].accept(value)
+        try:
+            stored = self.fields[self.layout.fields.index(field)].accept(value)
+        except UsageError as error:
+            said = str(error).replace("fact ", "field ", 1).replace(_UNTYPED, "give the field None as its default")
+            raise UsageError(said) from None
         if field == self.layout.position and not is_point(stored, self.dimensions):
             raise UsageError(f"{self.name}.{field} is a position of {self.dimensions} finite numbers, not {value!r}")
         return stored
@@ -129,8 +134,7 @@ class Declaration:
                 raise UsageError(f"fact {self.name!r} holds one of {self.choices}, not {value!r}")
         elif self.typed and like is not None and _KINDS[type(like)] != _KINDS.get(type(value)):
             raise UsageError(
-                f"fact {self.name!r} holds {_KINDS[type(like)]}, not {value!r}. "
-                "Convert the value, or declare the fact with typed=False"
+                f"fact {self.name!r} holds {_KINDS[type(like)]}, not {value!r}. Convert the value, or {_UNTYPED}"
             )
 
 

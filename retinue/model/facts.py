@@ -132,7 +132,8 @@ class Fact(Operand[Held], Arithmetic):
         if not self.declaration.keyed or self.key is not None:
             raise DefinitionError(f"{self} has no keys; a keyed fact has a dict as its default")
         if key is None or isinstance(key, Operand | Computed):
-            raise DefinitionError(f"a key of {self} is a value or a Param, not {key!r}")
+            hint = "" if key is None else ". Key it by a Param that lists the keys, and require that the two are equal"
+            raise DefinitionError(f"a key of {self} is a value or a Param, not {key!r}{hint}")
         entry: Fact = copy(self)
         entry.key = freeze_template(key)
         return entry

@@ -15,6 +15,7 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
+from retinue.model.declarations import unknown_fact
 from retinue.model.errors import DefinitionError, UsageError
 from retinue.model.values import Ref, Value, label, ref_of
 from retinue.model.view import View
@@ -60,9 +61,9 @@ def evaluate(formula: Formula, facts: View) -> Value:
         return formula[1]
     if kind == "distance":
         a, b = evaluate(formula[2], facts), evaluate(formula[3], facts)
-        return straight_line(a, b) if formula[1] is None else facts.untracked[formula[1]].measure(facts, a, b)
+        return straight_line(a, b) if formula[1] is None else _table(facts, formula[1]).measure(facts, a, b)
     if kind == "find":
-        return facts.untracked[formula[1]].find(facts, formula)
+        return _table(facts, formula[1]).find(facts, formula)
     if kind == "field":
         thing = evaluate(formula[2], facts)
         return None if thing is None else facts.read(formula[1], (thing, f".{formula[3]}"))
@@ -75,11 +76,21 @@ def evaluate(formula: Formula, facts: View) -> Value:
     return OPERATORS[kind](*[evaluate(part, facts) for part in formula[1:]])
 
 
+def _table(facts: View, name: str) -> Any:
+    try:
+        return facts.untracked[name]
+    except KeyError:
+        raise unknown_fact(name, facts.untracked) from None
+
+
 def straight_line(a: Value, b: Value) -> float:
     try:
         return math.inf if a is None or b is None else math.dist(a, b)
     except (TypeError, ValueError):
-        raise UsageError(f"a distance is between two positions with as many numbers, not {a!r} and {b!r}") from None
+        hint = "" if type(a) is type(b) is tuple else ". A thing stands for its id; its position is a field, as log.at"
+        raise UsageError(
+            f"a distance is between two positions with as many numbers, not {a!r} and {b!r}{hint}"
+        ) from None
 
 
 def loose_column(formula: Formula) -> DefinitionError:
@@ -162,6 +173,8 @@ def words(formula: Formula, inside: int = 0) -> str:
         return label(formula[1], formula[2])
     if kind == "column":
         return str(formula[2])
+    if kind == "field" and formula[2][0] == "field" and formula[2][1::2] == (formula[1], "id"):
+        return words((*formula[2][:3], formula[3]))  # as items[fact].size was written
     if kind == "field":
         return f"{parts[0]}.{formula[3]}" if formula[2][0] == "find" else f"{formula[1]}[{parts[0]}].{formula[3]}"
     if kind == "find":

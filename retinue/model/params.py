@@ -9,7 +9,7 @@ from retinue.model.declarations import Declaration
 from retinue.model.errors import DefinitionError
 from retinue.model.formulas import Formula, about, evaluate
 from retinue.model.operands import Operand
-from retinue.model.terms import Arithmetic
+from retinue.model.terms import Arithmetic, relation
 from retinue.model.things import Fields, Matches, field_fact
 from retinue.model.values import Static, Value, freeze
 from retinue.model.view import Facts, view_of
@@ -55,6 +55,18 @@ class Param(Placeholder, Arithmetic):
         if known is not None and not isinstance(known, tuple | Mapping):
             raise DefinitionError(f"Param({self.name!r}) needs a tuple or a keyed fact, but {self.among} is {known!r}")
         return tuple(known or ())
+
+    def __lt__(self, other: object) -> Condition:
+        return relation("<", self, other)
+
+    def __le__(self, other: object) -> Condition:
+        return relation("<=", self, other)
+
+    def __gt__(self, other: object) -> Condition:
+        return relation(">", self, other)
+
+    def __ge__(self, other: object) -> Condition:
+        return relation(">=", self, other)
 
     def __getitem__(self, field: str) -> Any:
         """A field of the target, as a fact."""

@@ -24,7 +24,10 @@ class Thing(HasId):
     def __getattr__(self, field: str) -> Any:
         if field.startswith("_"):
             raise AttributeError(field)
-        return self._facts.read(self._table, (self.id, f".{field}"))
+        try:
+            return self._facts.read(self._table, (self.id, f".{field}"))
+        except UsageError as error:
+            raise _NoSuchField(str(error)) from None
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Thing) and (other._table, other.id) == (self._table, self.id)
@@ -44,8 +47,8 @@ class Rows(Mapping[Any, Thing]):
     def __init__(self, facts: View, table: str) -> None:
         self._facts, self._table = facts, table
 
-    def __getitem__(self, thing: ThingId) -> Thing:
-        thing = thing.id if isinstance(thing, Thing) else thing
+    def __getitem__(self, given: object) -> Thing:
+        thing = freeze(given)
         if self._facts.read(self._table, (thing, ".id")) is None:
             raise MissingThing(f"there is no {label(self._table, thing)}")
         return Thing(self._facts, self._table, thing)
@@ -58,6 +61,10 @@ class Rows(Mapping[Any, Thing]):
 
     def __repr__(self) -> str:
         return repr(self._facts.untracked[self._table])
+
+
+class _NoSuchField(UsageError, AttributeError):
+    """So that `hasattr`, and `getattr` with a default, work on a thing."""
 
 
 class MissingThing(UsageError, KeyError):
@@ -95,7 +102,7 @@ def checked_row(rules: TableRules, thing: ThingId, fields: Mapping[str, object],
             stored = rules.accept(field, value)
             row[layout.columns[field]] = stored
     except UsageError as error:
-        raise UsageError(f"{label(rules.name, thing)}: {str(error).replace('fact ', 'field ', 1)}") from None
+        raise UsageError(f"{label(rules.name, thing)}: {error}") from None
     return tuple(row)
 
 

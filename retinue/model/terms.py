@@ -49,6 +49,13 @@ class Arithmetic:
     def __abs__(self) -> "Term":
         return _calculation("abs", self)
 
+    def is_in(self, options: object) -> Condition:
+        """The condition that its value is one of these, or one of a fact's items."""
+        formula = operand_formula(options)
+        if formula[0] == "const" and not isinstance(formula[1], tuple | dict | Placeholder):
+            raise DefinitionError(f"is_in takes a list of values, or a fact that holds one, not {options!r}")
+        return Relation(("in", operand_formula(self), formula)).declaring(self, options)
+
 
 class Term(Arithmetic, Computed):
     """A value that is worked out from the facts, such as `distance(here, log.at) + 5`.
@@ -67,10 +74,6 @@ class Term(Arithmetic, Computed):
         self._formula, self._declarations = formula, tuple({id(found): found for found in declarations}.values())
         self._field = field
         """The table's rules and the field's name, if it is one."""
-
-    def is_in(self, options: object) -> Condition:
-        """The condition that its value is one of these, or one of a fact's items."""
-        return Relation(("in", self._formula, operand_formula(options))).declaring(self, options)
 
     def _read(self, facts: Any) -> Value:
         return evaluate(self._formula, facts)
@@ -167,12 +170,12 @@ def _number_formula(operand: object) -> Formula:
 
 def _calculation(op: str, *operands: object) -> Term:
     for operand in operands:
-        if not _may_be_number(operand):
+        if not may_be_number(operand):
             raise DefinitionError(f"arithmetic takes numbers, and {operand!r} is not one")
     return Term((op, *map(_number_formula, operands)), declarations_in(*operands))
 
 
-def _may_be_number(operand: object) -> bool:
+def may_be_number(operand: object) -> bool:
     if isinstance(operand, Operand):
         return (
             operand.key is not None

@@ -13,8 +13,8 @@ from retinue.model.layout import Layout
 from retinue.model.operands import Computed, Operand, declarations_in
 from retinue.model.rows import Rows, Thing, checked_id, table_view_of
 from retinue.model.tables.searches import WHOLE, Need, filter_of
-from retinue.model.terms import Term, operand_formula
-from retinue.model.values import Keyed, Value, freeze, is_point
+from retinue.model.terms import Term, may_be_number, operand_formula
+from retinue.model.values import Keyed, Value, freeze, is_point, label
 from retinue.model.view import Facts, View
 
 MAX_FIELDS = 256
@@ -45,6 +45,8 @@ class Matches(Computed):
 
     def within(self, radius: object, *, of: object) -> "Matches":
         """Those no further than `radius` from a position, nearest first."""
+        if radius is not None and not may_be_number(radius):
+            raise DefinitionError(f"a radius is a number, not {radius!r}")
         narrowed = self._from(of)
         if narrowed._radius is not None:
             narrowed = narrowed._without_radius()
@@ -119,6 +121,8 @@ class Matches(Computed):
     def _by(self, score: object) -> "Matches":
         if callable(score):
             return self._with((), _score=("call", "score", score, ("column", self._rules.name, "id")))
+        if not may_be_number(score):
+            raise DefinitionError(f"a score is a number, as in items.best(items.size), or a function, not {score!r}")
         return self._with(declarations_in(score), _score=operand_formula(score))
 
     def _limited(self, limit: int | None) -> "Pick | Matches":
@@ -188,7 +192,7 @@ class Things(Matches):
         if not isinstance(name, str) or not name:
             raise DefinitionError(f'Things take their name first, as in Things("items", kind="log"); got {name!r}')
         declared = tuple(Fact(f"{name}.{field}", default).declaration for field, default in fields.items())
-        position = position or ("at" if isinstance(fields.get("at"), tuple | list) else None)
+        position = position or ("at" if isinstance(freeze(fields.get("at")), tuple) else None)
         layout = Layout(tuple(fields), tuple(found.default for found in declared), position, forget_after)
         rules = TableRules(name := freeze(name), layout, declared, distance, shortcuts, grain)
         if mistake := _mistake_in(rules, known_by):
@@ -235,6 +239,9 @@ class Fields:
         if field != "free":
             _field_of(self._table, field)
         return field_fact(self._table, self._thing, field)
+
+    def __repr__(self) -> str:
+        return label(self._table.name, self._thing)
 
 
 class _UnknownField(DefinitionError, AttributeError):

@@ -11,10 +11,12 @@ from retinue.machines.machine import Machine, chart_of
 from retinue.model.commands import Event
 from retinue.model.declarations import unknown_fact
 from retinue.model.errors import UsageError
-from retinue.model.rows import checked_id
+from retinue.model.operands import Computed, Operand
+from retinue.model.rows import Rows, checked_id
 from retinue.model.steps import Step
+from retinue.model.tables.table_view import TableView
 from retinue.model.things import Things
-from retinue.model.values import Value
+from retinue.model.values import Static, Value
 from retinue.model.view import Facts, View
 from retinue.planners.snapshots import assign, name_of
 from retinue.runtime.drafts import as_edits, differs, draft_of
@@ -41,6 +43,13 @@ class Services(NamedTuple):
 
 class _Known(View):
     __slots__ = ()
+
+    def __getitem__(self, fact: str | Operand | Computed) -> Value:
+        if isinstance(fact, Computed):  # a table's distance or a check needs the registered data, and not its name
+            plain = {name: str(value) if type(value) is Static else value for name, value in self.untracked.items()}
+            return fact._read(View(plain, self.statics))
+        value = super().__getitem__(fact)
+        return Rows(self, value.rules.name) if type(value) is TableView else value
 
     def resolve(self, text: str) -> str:
         return text
@@ -143,7 +152,7 @@ class Npc:
         if statics := self._intake.scheduler.crowd.statics:
             handle = self._services.statics.handle
             facts |= {name: handle(value) for name, value in facts.items() if type(value) is str and value in statics}
-        return _Known(facts)
+        return _Known(facts, statics)
 
     @property
     def squad(self) -> str:

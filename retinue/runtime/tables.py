@@ -108,13 +108,11 @@ class TableKeeper:
         self.check([declaration])
         if not isinstance(owner, Mind) and declaration.shared != (WORLD if owner is None else "squad"):
             fixes = {
-                WORLD: "leave squad= out",
-                "squad": "say which with squad=",
-                "npc": "call the NPC's method instead",
+                WORLD: "the world; leave squad= out",
+                "squad": "a squad; say which with squad=",
+                "npc": "each NPC; call the NPC's method instead",
             }
-            raise UsageError(
-                f"{declaration.name} are known by a {declaration.shared}; {fixes[declaration.shared or '']}"
-            )
+            raise UsageError(f"{declaration.name} are known by {fixes[declaration.shared or '']}")
         return declaration
 
 

@@ -42,6 +42,8 @@ def plain_search(facts: View, formula: Formula, rules: TableRules) -> Search | N
         return None
     if origin and not is_point(point, rules.dimensions):
         raise UsageError(f"a search of {table} starts from {rules.dimensions} finite numbers, not from {point!r}")
+    if radius and not isinstance(reach, int | float):
+        raise UsageError(f"the radius of a search of {table} is a number, not {reach!r}")
     if radius and rules.distance:
         reach = reach / rules.least_per_unit if rules.least_per_unit else None
     plain = tuple([_folded(part, facts) for part in where if _is_plain(part)])
