@@ -54,13 +54,14 @@ def taken_among(round: Round, places: Iterable[Place]) -> tuple[Place, ...]:
     return tuple(place for place in places if round.facts.read(place.fact, place.key))
 
 
-def refused_among(round: Round, claims: tuple[Claims, Claims]) -> Claims | None:
+def refused_among(round: Round, node: Node, claims: tuple[Claims, Claims]) -> Claims | None:
     """Those that are taken, or that an earlier round of this tick has taken."""
     places, leases = claims[0].places + claims[1].places, claims[0].leases + claims[1].leases
     queues = round.actor.environment.shared.queues
     if places and queues.any_filled_just_now(round.mind, places):
         see_grants(round)
-    if refused := tuple([lease for lease in leases if not _has_room(round, lease, leases)]):
+    refused = tuple([lease for lease in leases if not _has_room(round, lease, (*leases, *_beside(round, node)))])
+    if refused or (leases and any(_has_just_moved(round, lease) for lease in leases)):
         see_grants(round)
     return Claims(taken, refused) if (taken := taken_among(round, places)) or refused else None
 
@@ -78,11 +79,10 @@ def see_grants(round: Round) -> None:
 def left_for(round: Round, node: Node) -> View:
     """The facts, with the amounts that the NPC's other regions hold counted as used. A table shows them as free."""
     values = dict(round.facts.untracked)
-    for holding in round.mind.holdings:
-        for lease in holding.leases if holding.mode != node.path and not holding.lasts_for else ():
-            if lease.field and lease.table in values:
-                key = (lease.thing, f".used {lease.field}")
-                store(values, lease.table, key, values[lease.table].get(key) + lease.amount)
+    for lease in _beside(round, node):
+        if lease.field and lease.table in values:
+            key = (lease.thing, f".used {lease.field}")
+            store(values, lease.table, key, values[lease.table].get(key) + lease.amount)
     return View(values, round.facts.statics)
 
 
@@ -144,16 +144,26 @@ def _spent(holding: Holding, index: int) -> tuple[Lease, ...]:
     return tuple([lease for lease in holding.leases if lease.field and lease.step < index]) if holding.leases else ()
 
 
-def _has_room(round: Round, lease: Lease, plans: tuple[Lease, ...]) -> bool:
+def _beside(round: Round, node: Node) -> list[Lease]:
+    """What the NPC's other regions hold."""
+    return [lease for holding in round.mind.holdings if holding.mode != node.path for lease in holding.leases]
+
+
+def _has_just_moved(round: Round, lease: Lease) -> bool:
+    """Whether this tick has changed the thing's claims. One that was just let go must not look taken to its taker."""
+    current = round.actor.environment.tables.current[lease.scope, lease.table]
+    return current.get(lease.thing) is not round.facts.untracked[lease.table].table.get(lease.thing)
+
+
+def _has_room(round: Round, lease: Lease, wanted: tuple[Lease, ...]) -> bool:
     table = round.actor.environment.tables.current.get((lease.scope, lease.table))
     if table is None or (row := table.get(lease.thing)) is None:
         return False
     left = unclaimed(row, lease.field, table.layout, round.mind.instance)
     if not lease.field:
         return left > 0
-    regions = [other for holding in round.mind.holdings if not holding.lasts_for for other in holding.leases]
     same = (lease.table, lease.thing, lease.field)
-    return left >= sum(other.amount for other in (*plans, *regions) if (other.table, other.thing, other.field) == same)
+    return left >= sum(other.amount for other in wanted if (other.table, other.thing, other.field) == same)
 
 
 def _place(round: Round, fact: str, key: Value) -> Place:

@@ -113,7 +113,7 @@ def _judge(round: Round, node: Node, active: ModeInstance, candidate: Candidate)
 
 def _judge_plan(round: Round, node: Node, active: ModeInstance, plan: Plan, moved: str | None) -> None:
     claims = claims_in(round, node, plan) if node.claims else NO_CLAIMS
-    refused = refused_among(round, claims) if node.claims else None
+    refused = refused_among(round, node, claims) if node.claims else None
     if (moved or refused) and (other := _retargeted(round, node, active, plan)):
         round.emit(Retargeted(node.path, _taken_in_words(refused) if refused else moved or ""))
         _adopt(round, node, active, *other)
@@ -160,7 +160,7 @@ def _retargeted(
         return None
     other = replace(other, steps=storable_steps(other.steps, declared, mode.actions))
     claims = claims_in(round, node, other) if node.claims else NO_CLAIMS
-    return None if refused_among(round, claims) else (other, claims)
+    return None if refused_among(round, node, claims) else (other, claims)
 
 
 def _wait_in_line(round: Round, node: Node, active: ModeInstance, plan: Plan, refused: Claims) -> None:

@@ -238,7 +238,7 @@ class Waker:
             if key[1] == ".free" and any((own.table, own.thing, own.field) == (name, key[0], "") for own in leases):
                 continue  # only a drop can take it away, and that is news
             rows.add((address := (scope_of(round.chart.facts[name], round.mind), name), key))
-            if is_search(key) and Search(*key).need:
+            if Search(*key).need if is_search(key) else key[1] == ".free" or key[1].startswith(".unclaimed "):
                 held = {lease.thing for lease in leases if lease.table == name}
                 rows.update((address, (thing, WHOLE_ROW)) for thing in held)
                 if held != set(view.held):  # its own claim could hide another change from the watchers

@@ -60,7 +60,7 @@ def replay(file: str | PathLike[str], machines: Machines) -> Replayed:
         replayer = _Replayer(machines)
         scheduler = Scheduler(crowd, replayer.answer)
         for mind in crowd.minds.values():
-            if serial and not mind.dormant and mind.leaving is None:
+            if serial and not mind.dormant:
                 scheduler.attach(mind.instance, replayer.chart_for(mind.npc))
         for batch in reader.batches(serial):
             if difference := replayer.play(scheduler, batch):

@@ -18,7 +18,7 @@ def never_sleep(monkeypatch):
     monkeypatch.setattr(waking.Waker, "take_due", take_everyone)
 
 
-@pytest.mark.parametrize("seeds", [range(first, first + 20) for first in range(0, 100, 20)], ids=str)
+@pytest.mark.parametrize("seeds", [range(first, first + 20) for first in (0, 20, 40, 60, 80, 300)], ids=str)
 def test_random_games_give_the_same_journal_when_nobody_sleeps(seeds, monkeypatch):
     sleeping = [journal_of(seed) for seed in seeds]
     never_sleep(monkeypatch)
@@ -29,6 +29,6 @@ def test_random_games_give_the_same_journal_when_nobody_sleeps(seeds, monkeypatc
 
 def test_those_games_notice_an_entry_that_is_wrongly_listed_as_routine(monkeypatch):
     monkeypatch.setattr(round, "ROUTINE", waking.ROUTINE | {Wrote})
-    sleeping = {seed: journal_of(seed) for seed in range(20, 30)}
+    sleeping = {seed: journal_of(seed) for seed in range(60, 70)}
     never_sleep(monkeypatch)
     assert any(journal_of(seed) != journal for seed, journal in sleeping.items())

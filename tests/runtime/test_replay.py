@@ -2,7 +2,7 @@ import random
 
 import trio
 
-from retinue import Every, Journal, Machine, Mode, Step, replay
+from retinue import Action, Every, Fact, Journal, Machine, Mode, Outcome, Step, replay
 from retinue.scenarios import play
 from retinue.scenarios.guard import Guard
 from tests.kit import guard, playing, retinue, script_soldier
@@ -56,3 +56,18 @@ async def test_the_worlds_answers_and_errors_are_replayed_with_no_world(tmp_path
         await game.run(200)
     assert replay(tmp_path / "a.db", machine("roll")).difference is None
     assert replay(tmp_path / "a.db", machine("flip")).difference.tick == 2
+
+
+async def test_a_replay_may_start_while_a_removed_npc_still_waits_for_its_last_command(tmp_path):
+    count, file = Fact("count", 0, owned=True), tmp_path / "game.db"
+    machine = Machine(Mode("work", do=[Action("dig", effects=[count.add(1)])()]))
+    async with playing(Journal(file, checkpoint_ticks=2, keep_ticks=4)) as (ai, _):
+        ada = ai.spawn("ada", machine)
+        [command] = await ai.tick()
+        ada.remove()
+        for _ in range(12):
+            await ai.tick()
+        ai.report(command, Outcome.SUCCEEDED)
+        await ai.tick()
+    replayed = replay(file, machine)
+    assert (replayed.first_tick > 2, replayed.difference) == (True, None)

@@ -49,11 +49,30 @@ async def test_beds_that_come_free_wake_only_as_many_as_they_can_take():
         assert (served, len(entries(ai, "queried"))) == ([f"{n}" for n in range(100, 110)], 210)
 
 
-async def test_two_regions_of_one_npc_take_from_different_stacks_if_one_is_not_enough():
+@pytest.mark.parametrize("lasting", [False, True])
+async def test_two_regions_of_one_npc_take_from_different_stacks_if_one_is_not_enough(lasting):
     stack = Param("stack", among=items)
-    jobs = [Action(name, params=[stack], claims=[Claim(stack.size, amount=3)]) for name in ("eat", "pack")]
+    claim = Claim(stack.size, amount=3, lasting=lasting)
+    jobs = [Action(name, params=[stack], claims=[claim]) for name in ("eat", "pack")]
     regions = [Mode(job.name, goal=[job], planner=Goap([job])) for job in jobs]
     async with playing() as (ai, _):
         ai.put_many(items, {1: {"size": 4}, 2: {"size": 4}})
         ai.spawn("ada", Machine(Mode("both", children=regions, parallel=True)))
         assert [str(command) for _ in range(4) for command in await ai.tick()] == ["ada: eat(1)", "ada: pack(2)"]
+
+
+async def test_a_thing_that_was_let_go_earlier_in_the_tick_can_be_taken_and_used_at_once():
+    bed = Param("bed", among=items)
+    sleep = Action("sleep", params=[bed], claims=[bed], effects=[rested.set(True)])
+    tired = Fact("tired", False)
+    machine = Machine(Mode("rest", when=[tired], do=[sleep(1)]), Mode("idle", safe=True))
+    async with playing() as (ai, _):
+        ai.put(items, 1)
+        ada, bo = ai.spawn("ada", machine), ai.spawn("bo", machine)
+        ada.observe(tired=True)
+        [command] = await ai.tick()
+        ada.observe(rested=True)
+        ai.report(command, Outcome.SUCCEEDED)
+        bo.observe(tired=True)
+        assert [str(command) for _ in range(3) for command in await ai.tick()] == ["bo: sleep(1)"]
+        assert not entries(ai, "failed")
