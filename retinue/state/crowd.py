@@ -192,6 +192,7 @@ class Crowd(Struct):
         if self.pinned.pins:
             self.pinned.follow([record.instance for record in records], self.minds)
         for record in records:
+            mind = self.minds[record.instance]  # a late answer may follow its departure
             for entry in record.entries:
                 if entry.outward:
                     if type(entry) is Issued:
@@ -199,7 +200,7 @@ class Crowd(Struct):
                     elif type(entry) is Adopted:
                         self.plans += 1
                     else:
-                        self._pass_on(self.minds[record.instance], entry, outgoing)
+                        self._pass_on(mind, entry, outgoing)
         return outgoing
 
     def _pass_on(self, mind: Mind, entry: AnyEntry, outgoing: Outgoing) -> None:

@@ -71,3 +71,16 @@ async def test_a_replay_may_start_while_a_removed_npc_still_waits_for_its_last_c
         await ai.tick()
     replayed = replay(file, machine)
     assert (replayed.first_tick > 2, replayed.difference) == (True, None)
+
+
+async def test_an_npc_may_be_suspended_and_removed_in_the_tick_in_which_its_plan_arrives(tmp_path):
+    file = tmp_path / "game.db"
+    async with playing(file, plan_delay=1) as (ai, _):
+        npc = ai.spawn("g", guard())
+        npc.observe(enemy_seen=True)
+        await ai.tick()
+        npc.suspend()
+        npc.remove()
+        assert await ai.tick() == []
+        assert [entry.kind for entry in ai.decided[0].entries][-2:] == ["departed", "discarded"]
+    assert replay(file, guard()).difference is None
