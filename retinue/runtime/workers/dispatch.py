@@ -126,7 +126,9 @@ class Dispatcher:
             tables.pins.pop(mind.instance, None)
         if (pin := tables.pins.get(mind.instance, {}).get(mode)) is None:
             return self._latest_tables(actor)
-        return _views(actor, pin.tables, query.tick, pin.leases)
+        pinned = {name: table for (_, name), table in pin.tables.items()}  # it may have changed squad since
+        moved = {(scope_of(d, mind), d.name): pinned[d.name] for d in actor.chart.tables if d.name in pinned}
+        return _views(actor, moved, query.tick, pin.leases)
 
     def _latest_tables(self, actor: Actor) -> dict[str, Value]:
         """Any thread may call it."""
