@@ -1,5 +1,6 @@
 """One tick: decide, commit, and only then let queries and commands leave."""
 
+import gc
 import time
 from collections import deque
 
@@ -22,7 +23,10 @@ from retinue.state.crowd import Batch, Crowd, Outgoing, QueryRef
 from retinue.state.entries.modes import Faulted
 from retinue.state.inputs import Defined, Input, Opened, Pictured, Spawned, Tabled, Told
 from retinue.state.mind import Arrival
+from retinue.state.tables import Tables
 
+_LARGE_TABLE = 1000
+_MOST_COLLECTIONS = 500
 _SAID_ON_EVERY_START = (Opened, Defined, Tabled, Pictured)
 
 
@@ -73,6 +77,8 @@ class Ticker:
                 await self._commit(crowd.tick + 1, False, game_state)
             if not crowd.second and self.dispatcher.has_work:
                 await self._commit(crowd.tick, True, None)
+            if crowd.tables.changed:
+                _collect_young(crowd.tables)
         finally:
             self._ticking = False
         commands = crowd.outbox.copy()
@@ -224,3 +230,15 @@ class Ticker:
 def _check_bytes(game_state: object) -> None:
     if not isinstance(game_state, bytes | None):
         raise UsageError(f"game_state is bytes, not a {type(game_state).__name__}; encode it first, as JSON say")
+
+
+def _collect_young(tables: Tables) -> None:
+    """A table that changes frees as much as it allocates, so Python would put this off until it took a whole frame."""
+    changed = filter(None, map(tables.current.get, tables.changed))
+    # Now and then Python must start a collection itself, or it would never look at the older objects.
+    if (
+        gc.isenabled()
+        and gc.get_count()[1] < _MOST_COLLECTIONS
+        and any(table.size >= _LARGE_TABLE for table in changed)
+    ):
+        gc.collect(0)

@@ -1,6 +1,8 @@
 """Putting, changing and dropping things; what that costs; and what is refused."""
 
+import gc
 import math
+import weakref
 
 import pytest
 
@@ -153,3 +155,20 @@ async def test_registered_data_that_only_a_thing_names_is_kept():
         ai.put(maps, 1, data=str(ai.register(["the only map"])))
         ai.spawn("a", Machine(Mode("idle"), facts=[shown]))
         assert b"the only map" in ai.save()
+
+
+async def test_the_games_own_garbage_is_still_collected_while_a_large_table_changes_in_every_tick():
+    class Particle:
+        def __init__(self):
+            self.itself = self
+
+    async with playing() as (ai, _):
+        ai.put_many(items, {thing: {} for thing in range(2000)})
+        alive = weakref.WeakSet()
+        gc.collect()
+        for tick in range(1500):
+            particles = [Particle() for _ in range(10)]
+            alive.update(particles)
+            ai.put(items, 0, size=tick)
+            await ai.tick()
+        assert len(alive) < 7000
