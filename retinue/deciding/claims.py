@@ -13,7 +13,7 @@ from retinue.model.view import View, store
 from retinue.planners.results import Plan, claims_of
 from retinue.state.entries.claims import Claimed, Queued, Released, Unleased
 from retinue.state.mind import EXECUTING, Holding, Lease, Place, Want
-from retinue.state.scopes import WORLD, npc_scope, scope_of, squad_scope
+from retinue.state.scopes import scope_of, scopes_in_reach
 
 
 class Claims(NamedTuple):
@@ -60,8 +60,9 @@ def refused_among(round: Round, node: Node, claims: tuple[Claims, Claims]) -> Cl
     queues = round.actor.environment.shared.queues
     if places and queues.any_filled_just_now(round.mind, places):
         see_grants(round)
-    refused = tuple([lease for lease in leases if not _has_room(round, lease, (*leases, *_beside(round, node)))])
-    if refused or (leases and any(_has_just_moved(round, lease) for lease in leases)):
+    wanted = (*leases, *_beside(round, node))
+    refused = tuple([lease for lease in leases if not _has_room(round, lease, wanted)])
+    if refused or any(_has_just_moved(round, lease) for lease in leases):
         see_grants(round)
     return Claims(taken, refused) if (taken := taken_among(round, places)) or refused else None
 
@@ -133,7 +134,7 @@ def let_go(round: Round) -> None:
     for path, wait in list(mind.waits.items()):
         failures = mind.failures.get(path)
         wanted = path in mind.active or (failures is not None and failures.shut_until is not None)
-        scopes = (WORLD, squad_scope(mind.squad), npc_scope(mind))
+        scopes = scopes_in_reach(mind)
         in_reach = all(place.scope in scopes for place in wait.places) and all(w.scope in scopes for w in wait.wants)
         if not (wanted and in_reach) or is_stopped:
             wait_for(round, path, ())

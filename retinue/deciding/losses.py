@@ -9,7 +9,7 @@ from retinue.model.values import label
 from retinue.state.entries.claims import Unleased
 from retinue.state.entries.plans import Dropped
 from retinue.state.mind import EXECUTING, Gone, Holding, Lease, ModeInstance, Place
-from retinue.state.scopes import WORLD, npc_scope, squad_scope
+from retinue.state.scopes import scopes_in_reach
 
 
 def take_losses(round: Round) -> None:
@@ -27,7 +27,7 @@ def take_losses(round: Round) -> None:
 def leave_old_squad(round: Round) -> None:
     """The rest of such a plan would use the new squad's things and places, with no claim on them."""
     mind = round.mind
-    scopes = (WORLD, squad_scope(mind.squad), npc_scope(mind))
+    scopes = scopes_in_reach(mind)
     for holding in mind.holdings:
         active = mind.active.get(holding.mode)
         is_running = active is not None and active.phase is EXECUTING and active.tree == holding.tree

@@ -29,3 +29,7 @@ def shared_value(declaration: Declaration, values: Mapping[str, Value]) -> Value
     """The default stands in for a fact that was never shared, or that a patch has given another type."""
     value = values.get(declaration.name, declaration.default)
     return value if declaration.is_like_default(value) else declaration.default
+
+
+def scopes_in_reach(mind: Mind) -> tuple[str, ...]:
+    return WORLD, squad_scope(mind.squad), npc_scope(mind)
