@@ -5,6 +5,19 @@ from retinue.planners.goap import Goap
 from retinue.planners.goap.strips import Move, Strips
 from retinue.planners.htn import Htn
 from retinue.planners.protocol import Planner, Query
-from retinue.planners.results import NoPlan, OutOfBudget, Plan, Result
+from retinue.planners.results import NoPlan, OutOfBudget, Plan, Progress, Result
 
-__all__ = ["Goap", "Htn", "Move", "NoPlan", "OutOfBudget", "Plan", "Planner", "Query", "Read", "Result", "Strips"]
+__all__ = [
+    "Goap",
+    "Htn",
+    "Move",
+    "NoPlan",
+    "OutOfBudget",
+    "Plan",
+    "Planner",
+    "Progress",
+    "Query",
+    "Read",
+    "Result",
+    "Strips",
+]

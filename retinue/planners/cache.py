@@ -23,6 +23,8 @@ class PlanCache:
         """Solvers are held weakly, so that a planner goes with the last NPC that used it."""
 
     def find(self, solver: Solver, request: Request) -> Answer | None:
+        if request.progress is not None:  # such an answer is for one NPC alone
+            return None
         for shape in self._shapes.get(solver, ()):
             key = (ref(solver), shape, _fingerprint(shape, request))
             if (answer := self._answers.get(key)) is not None:
@@ -32,7 +34,7 @@ class PlanCache:
 
     def keep(self, solver: Solver, request: Request, answer: Answer) -> None:
         shape, candidate = answer.used, answer.candidate
-        if not self._size or shape is None or isinstance(candidate, LongPlan):
+        if not self._size or shape is None or request.progress is not None or isinstance(candidate, LongPlan):
             return
         others = [other for other in self._shapes.get(solver, ()) if other != shape]
         self._shapes[solver] = [shape, *others[: _SHAPES_PER_SOLVER - 1]]

@@ -8,7 +8,7 @@ from retinue.model.conditions import Condition, first_unmet
 from retinue.model.declarations import Declaration
 from retinue.model.steps import Call
 from retinue.model.view import Facts
-from retinue.planners.results import Result
+from retinue.planners.results import Progress, Result
 
 DEFAULT_BUDGET = 50_000
 
@@ -22,9 +22,10 @@ class Query:
     budget: how many expansions the search may make.
     avoid: `(name, args)` of steps that just failed. If no plan does without them, the query is put again.
     declared: each fact's declaration, by name.
+    progress: the plan that this one is to replace or continue, if that has a `decomposition`.
     """
 
-    __slots__ = ("_stream", "avoid", "budget", "declared", "facts", "goal", "seeded", "tasks")
+    __slots__ = ("_stream", "avoid", "budget", "declared", "facts", "goal", "progress", "seeded", "tasks")
 
     def __init__(
         self,
@@ -35,6 +36,7 @@ class Query:
         avoid: tuple[Call, ...] = (),
         declared: Mapping[str, Declaration] | None = None,
         stream: str = "",
+        progress: Progress | None = None,
     ) -> None:
         self.facts = facts
         self.goal = goal
@@ -42,6 +44,7 @@ class Query:
         self.budget = budget
         self.avoid = avoid
         self.declared = declared or {}
+        self.progress = progress
         self.seeded = False
         self._stream = stream
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from msgspec import Struct
-from msgspec.structs import force_setattr
+from msgspec.structs import asdict, force_setattr
 
 from retinue.model.actions import Action, rules_of
 from retinue.model.conditions import Compare
@@ -24,13 +24,20 @@ else:  # what a journal reads back
 class Plan(Struct, frozen=True, array_like=True, tag="plan"):
     """Steps to run in order. `reads` left as None means everything that was read from `query.facts`.
 
-    `reasons` are rows of plain data, such as candidates with their scores. They are kept with the decision.
+    reasons: rows of plain data, such as candidates with their scores. They are kept with the decision.
+    premises: the reads on which the choice of steps and arguments rests, beyond what the steps themselves require.
+        If one moves while the plan runs, the planner is asked again.
+    decomposition: plain data on how the plan was made. A plan that has some comes back in `Query.progress`.
+    partial: there is more to plan when these steps end.
     """
 
     steps: _Steps
     cost: float = 0
     reads: tuple[Read, ...] | None = None
     reasons: Value = ()
+    premises: tuple[Read, ...] | None = None
+    decomposition: Value = None
+    partial: bool = False
 
     def __post_init__(self) -> None:
         if type(self.steps) is not tuple:
@@ -65,7 +72,7 @@ def packed_if_long(plan: Plan, actions: Mapping[str, Action]) -> Plan:
     if len(plan.steps) <= LONGEST_UNPACKED:
         return plan
     claims = tuple(dict.fromkeys(claims_of(plan, actions))) if any(action.claims for action in actions.values()) else ()
-    return LongPlan(Pages.of(plan.steps), plan.cost, plan.reads, plan.reasons, claims)
+    return LongPlan(**asdict(plan) | {"steps": Pages.of(plan.steps)}, claims=claims)
 
 
 class NoPlan(Struct, frozen=True, array_like=True, tag="no plan"):
@@ -115,3 +122,15 @@ Result: TypeAlias = Plan | NoPlan | OutOfBudget
 """A planner's answer. Only a `Plan` is truthy."""
 AnyPlan: TypeAlias = Plan | LongPlan
 Candidate: TypeAlias = Plan | LongPlan | NoPlan | OutOfBudget | Broken
+
+
+class Progress(Struct, frozen=True, array_like=True):
+    """How far an NPC has got with a plan, for a planner that can go on from there.
+
+    done: how many of its steps have had their effects.
+    under_way: whether the next one's command is open. It is kept if the new plan begins with it.
+    """
+
+    plan: AnyPlan
+    done: int
+    under_way: bool = False

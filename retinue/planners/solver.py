@@ -24,7 +24,17 @@ from retinue.model.values import Ref, Value, freeze, split_ref
 from retinue.model.view import View, view_of
 from retinue.planners.protocol import Planner, Query
 from retinue.planners.rehearsal import find_flaw
-from retinue.planners.results import Broken, Candidate, LongPlan, NoPlan, OutOfBudget, Plan, Result, packed_if_long
+from retinue.planners.results import (
+    Broken,
+    Candidate,
+    LongPlan,
+    NoPlan,
+    OutOfBudget,
+    Plan,
+    Progress,
+    Result,
+    packed_if_long,
+)
 from retinue.planners.validation import storable_steps
 
 
@@ -35,6 +45,7 @@ class Request(Struct, frozen=True, array_like=True, gc=False):
     budget: int
     avoid: tuple[Call, ...] = ()
     stream: str = ""
+    progress: Progress | None = None
 
 
 class Answer(Struct, frozen=True, array_like=True):
@@ -120,8 +131,10 @@ class _Solving:
         arguments = self._facts.apart()
         tasks = [_with_values(task, arguments) for task in solver.tasks]
         self._reads += reads_by_value(arguments.seen, self._facts, solver.declared)
-        avoid = self._avoids.pop(0)
-        return Query(self._facts.apart(), solver.goal, tasks, request.budget, avoid, solver.declared, request.stream)
+        avoid, facts = self._avoids.pop(0), self._facts.apart()
+        return Query(
+            facts, solver.goal, tasks, request.budget, avoid, solver.declared, request.stream, request.progress
+        )
 
     def take(self, query: Query, result: object) -> None:
         facts, declared = self._facts, self._solver.declared
@@ -140,9 +153,9 @@ class _Solving:
     def _checked(self, result: object) -> Result:
         if not isinstance(result, Plan | NoPlan | OutOfBudget):
             raise UsageError(f"plan() returned {result!r:.80}, not a Plan, a NoPlan or an OutOfBudget")
-        for read in result.reads or ():
+        for read in (*(result.reads or ()), *(getattr(result, "premises", None) or ())):
             if not isinstance(read, Read):
-                raise UsageError("reads must be left as None, or hold Read objects")
+                raise UsageError("reads and premises must be left as None, or hold Read objects")
             freeze((read.fact, read.key, read.op, read.operand, read.version))
         if isinstance(result, OutOfBudget):
             return replace(result, expansions=freeze(int(result.expansions)))
@@ -158,10 +171,20 @@ class _Solving:
         jobs = Counter([task.name for task in solver.tasks if isinstance(task, Action)])
         if jobs and (undone := jobs - Counter([step.name for step in steps])):
             raise UsageError(f"it does not get the job {next(iter(undone))!r} done")
+        if result.partial and not (steps and result.decomposition):
+            raise UsageError("a partial plan needs a step, and a decomposition from which to go on")
         # An empty plan is for the round to judge, on the facts as they are by then.
-        if steps and (flaw := find_flaw(steps, solver.goal, self._facts, solver.actions)):
+        goal = () if result.partial else solver.goal
+        if steps and not self._goes_on_with(steps[0]) and (flaw := find_flaw(steps, goal, self._facts, solver.actions)):
             raise UsageError(flaw)
-        return packed_if_long(Plan(steps, float(result.cost), result.reads, _as_rows(result.reasons)), solver.actions)
+        premises = None if result.premises is None else tuple(result.premises)
+        made = _as_rows(result.reasons), premises, freeze(result.decomposition), bool(result.partial)
+        return packed_if_long(Plan(steps, float(result.cost), result.reads, *made), solver.actions)
+
+    def _goes_on_with(self, step: Step) -> bool:
+        """A step that is under way may have used up what it needed."""
+        progress = self._request.progress
+        return progress is not None and progress.under_way and progress.plan.steps[progress.done].call == step.call
 
     def answer(self) -> Answer:
         candidate = replace(self._candidate, reads=distinct(self._reads))
