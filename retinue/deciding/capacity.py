@@ -33,7 +33,7 @@ def usage_of(mind: Mind, new_trees: int = 0) -> Usage:
         return Usage()
     running = [active for active in mind.active.values() if active.phase is EXECUTING]
     of_steps = {active.run.command for active in running if active.run is not None}
-    cancelled = sum(command.cancelled is not None for command in mind.commands.values())
+    cancelled = sum(command.is_unwanted for command in mind.commands.values())
     of_hooks = len(mind.commands.keys() - of_steps) - cancelled
     trees = len(running) + new_trees
     has_context = any(active.phase is not READY for active in mind.active.values())

@@ -127,13 +127,14 @@ def let_go(round: Round) -> None:
         running = active is not None and active.phase is EXECUTING and active.tree == holding.tree
         lasts = active is not None and active.instance == holding.lasts_for and not is_stopped
         if not (running or lasts):
-            if not any(c.mode == holding.mode and c.cancelled is not None for c in mind.commands.values()):
+            if not any(c.mode == holding.mode and c.is_unwanted for c in mind.commands.values()):
                 round.emit(Released(holding.mode, holding.tree, bool(holding.lasts_for)))
         elif active is not None and not holding.lasts_for and (spent := _spent(holding, active.index)):
             round.emit(Unleased(holding.tree, spent, "its step is done"))
     for path, wait in list(mind.waits.items()):
         failures = mind.failures.get(path)
-        wanted = path in mind.active or (failures is not None and failures.shut_until is not None)
+        is_asking = path in mind.planless and mind.planless[path].query is not None
+        wanted = path in mind.active or is_asking or (failures is not None and failures.shut_until is not None)
         scopes = scopes_in_reach(mind)
         in_reach = all(place.scope in scopes for place in wait.places) and all(w.scope in scopes for w in wait.wants)
         if not (wanted and in_reach) or is_stopped:

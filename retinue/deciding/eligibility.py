@@ -16,11 +16,13 @@ from retinue.state.entries.modes import Overruled
 
 def choose(round: Round, siblings: list[Node], current: Node | None) -> Node | None:
     """The first eligible sibling. Neighbours that have scores share one rank, which goes to the best of them."""
-    if round.mind.order is not None:
+    if round.mind.order is not None and (above := [node for node in siblings if _overrides_order(round, node)]):
+        siblings = above
+    elif round.mind.order is not None:
         for node in siblings:
             if is_ordered(round, node):
                 return node
-    if current is not None and round.mind.active[current.path].overruled and is_eligible(round, current):
+    if current in siblings and current and round.mind.active[current.path].overruled and is_eligible(round, current):
         siblings = _not_overruled(round, siblings, current)
     best, best_bid = None, 0.0
     for node in siblings:
@@ -45,8 +47,27 @@ def is_ordered(round: Round, node: Node) -> bool:
     return round.mind.order is not None and f"{round.mind.order}/".startswith(f"{node.path}/")
 
 
+def outranks_order(round: Round, node: Node) -> bool:
+    """Whether it, or a mode inside it, ranks above the order."""
+    last = round.chart.nodes.get(round.mind.order_below)
+    if last is None or is_ordered(round, node) or node.path.startswith(f"{round.mind.order}/"):
+        return False
+    return node.position <= last.position or last in node.lineage
+
+
+def _overrides_order(round: Round, node: Node) -> bool:
+    if not outranks_order(round, node) or not is_eligible(round, node):
+        return False
+    return not node.children or any(_overrides_order(round, child) for child in node.children)
+
+
 def is_eligible(round: Round, node: Node) -> bool:
-    if (node.mode.manual and node.path not in round.mind.active) or not admits(round, node):
+    mind = round.mind
+    if (node.mode.manual and node.path not in mind.active and node.path not in mind.bookmarks) or not admits(
+        round, node
+    ):
+        return False
+    if (outside := mind.planless.get(node.path)) and outside.query and node.path not in round.plannable:
         return False
     if node.mode.score is not None and not bid_of(round, node) > 0:
         return False

@@ -27,6 +27,7 @@ def fail(
     step: Step | None = None,
     shut: bool = False,
     wants: tuple[Want, ...] = (),
+    planless: bool = False,
 ) -> None:
     """Count one failure. `reads` is what it depended on; `shut` spends the whole failure budget at once."""
     settings, tick = round.settings, round.tick
@@ -41,7 +42,7 @@ def fail(
         shut_until = tick + cooldown
     relevant = distinct(renew(reads, round.facts))
     avoid = avoid[-settings.max_failures :]
-    round.emit(Failed(node.path, reason, failures, relevant, avoid, own, own_until, cooldown, shut_until))
+    round.emit(Failed(node.path, reason, failures, relevant, avoid, own, own_until, cooldown, shut_until, planless))
     if node.claims or wants or round.mind.waits:
         wait_for(round, node.path, blocking_places(round, relevant), wants)
     if shut_until is not None and node.path in round.mind.active:
@@ -54,7 +55,7 @@ def review_failures(round: Round) -> None:
         if moved := [read for read in budget.reads if read.moved(round.facts)]:
             own = _own_doing(round, round.chart.nodes[path])
             own += budget.own if round.tick <= budget.own_until else ()
-            if outside := next((read for read in moved if not _among(read, own)), None):
+            if outside := next((read for read in moved if not is_among(read, own)), None):
                 round.emit(Forgiven(path, f"{outside} has changed"))
                 continue
             round.emit(Absorbed(path, renew(budget.reads, round.facts)))
@@ -67,9 +68,12 @@ def _own_doing(round: Round, node: Node) -> tuple[tuple[str, Value], ...]:
     active = round.mind.active.get(node.path)
     if active is None or active.phase is not EXECUTING or active.plan is None:
         return ()
-    steps = active.plan.steps[max(active.index - 1, 0) : active.index + (active.run is not None)]
+    return facts_changed_by(active.plan.steps[max(active.index - 1, 0) : active.index + (active.run is not None)], node)
+
+
+def facts_changed_by(steps: Iterable[Step], node: Node) -> tuple[tuple[str, Value], ...]:
     return tuple((effect.fact, effect.key) for step in steps for effect in rules_of(step, node.mode.actions).effects)
 
 
-def _among(read: Read, places: Iterable[tuple[str, Value]]) -> bool:
+def is_among(read: Read, places: Iterable[tuple[str, Value]]) -> bool:
     return any(fact == read.fact and (key == read.key or None in (key, read.key)) for fact, key in places)

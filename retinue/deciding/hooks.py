@@ -70,7 +70,7 @@ def _forget_unreported(round: Round) -> None:
     by_name: dict[str, deque[str]] = {}
     for command, given in round.mind.commands.items():
         is_old = round.tick - given.issued > round.settings.cancel_ticks
-        if is_old and given.cancelled is None and run_of(round.mind, command) is None:
+        if is_old and not given.is_unwanted and run_of(round.mind, command) is None:
             by_name.setdefault(given.name, deque()).append(command)
     for _ in range(sum(map(len, by_name.values())) - MAX_UNREPORTED):
         name = max(by_name, key=lambda name: len(by_name[name]))

@@ -1,6 +1,6 @@
 """What an NPC does when a thing on which it has a claim is dropped, or is left behind with its squad."""
 
-from retinue.deciding.owned_effects import effects_hold
+from retinue.deciding.owned_effects import has_shown
 from retinue.deciding.plans import cancel_step
 from retinue.deciding.round import Round
 from retinue.machines.transitions import LOST
@@ -58,4 +58,4 @@ def _is_past(round: Round, holding: Holding, active: ModeInstance, lease: Lease)
     assert active.plan is not None
     if run.outcome is Outcome.SUCCEEDED:
         return True
-    return not run.foregone and effects_hold(round, holding.mode, active.plan.steps[lease.step], run.proofs)
+    return has_shown(round, holding.mode, active.plan.steps[lease.step], run)

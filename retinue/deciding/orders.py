@@ -18,7 +18,7 @@ def obey(round: Round, directive: Directive) -> None:
         case "suspend":
             round.emit(Suspended())
             for command in list(mind.commands):
-                round.cancel(command)
+                round.cancel(command, at_once=True)
             for path, active in mind.active.items():
                 node = round.chart.nodes.get(path)
                 if active.phase is EXECUTING and node and node.solver is None and not node.claims:
@@ -29,9 +29,9 @@ def obey(round: Round, directive: Directive) -> None:
             round.emit(Resumed())
         case "order":
             _dismiss(round, "there is a new one")
-            round.emit(Ordered(directive.mode))
+            round.emit(Ordered(directive.mode, directive.below))
             if directive.mode in mind.active:
-                leave(round, directive.mode, "it is ordered afresh")
+                leave(round, directive.mode, "it is ordered afresh", to_return=False)
         case "dismiss":
             _dismiss(round, "the game has withdrawn it", always=True)
 
@@ -58,14 +58,14 @@ def stand_down(round: Round, order: str) -> None:
     node = round.chart.nodes.get(order)
     lineage = node.lineage if node is not None and order in round.mind.active else ()
     if held := next((step for step in lineage if step.mode.manual or round.mind.active[step.path].overruled), None):
-        leave(round, held.path, "the order has ended")
+        leave(round, held.path, "the order has ended", to_return=False)
 
 
 def forfeit(round: Round, lapsed: tuple[str, ...]) -> None:
     """Plans must not go on without the claims with which they were adopted."""
     for path in lapsed:
         if (active := round.mind.active.get(path)) is not None and active.phase not in (READY, SATISFIED):
-            cancel_step(round, active)
+            cancel_step(round, active, at_once=True)
             round.emit(Dropped(path, "what it held has lapsed"))
 
 
@@ -73,7 +73,9 @@ def withdraw(round: Round) -> None:
     mind = round.mind
     hooks_are_gone = bool(mind.active) and not round.chart.nodes
     while mind.active:
-        leave(round, next(iter(mind.active)), "the NPC was removed")
+        leave(round, next(iter(mind.active)), "the NPC was removed", to_return=False)
+    for command in [command for command, given in mind.commands.items() if given.spared_until]:
+        round.cancel(command, at_once=True)
     if hooks_are_gone:
         for step in mind.parting_steps:
             round.issue(step, "")

@@ -27,6 +27,11 @@ def effects_hold(round: Round, mode: str, step: Step, proofs: tuple[Compare, ...
         return False
 
 
+def has_shown(round: Round, mode: str, step: Step, run: StepRun) -> bool:
+    """Whether its effects have come about since it began."""
+    return not run.foregone and effects_hold(round, mode, step, run.proofs)
+
+
 def watch_effects(round: Round, receipts: list[Receipt]) -> None:
     """Before the receipts are taken: note the open steps whose effects have come about."""
     mind = round.mind

@@ -33,7 +33,10 @@ def leave_what_is_gone(round: Round) -> None:
         if path in mind.active and (reason := _what_is_gone(round, nodes.get(path), mind.active[path])):
             round.emit(Outdated(path, reason))
             leave(round, path, reason)
-    for path in [path for path in mind.failures if path not in nodes]:
+    for path, context in list(mind.planless.items()):
+        if reason := _what_is_gone(round, nodes.get(path), context):
+            round.emit(Outdated(path, reason))
+    for path in [path for path in {**mind.failures, **mind.bookmarks} if path not in nodes]:
         round.emit(Outdated(path, "the machine no longer has this mode"))
 
 

@@ -1,6 +1,6 @@
 """Getting a mode a plan: asking for one, judging the candidate, and adopting it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -13,16 +13,17 @@ from retinue.machines.nodes import Node
 from retinue.machines.transitions import DONE
 from retinue.model.actions import rules_of
 from retinue.model.conditions import first_unmet, shortfall
-from retinue.model.reads import BY_VALUE, Read, reads_by_value, reads_of
+from retinue.model.reads import BY_VALUE, HAS, Read, distinct, reads_by_value, reads_of, renew
+from retinue.model.steps import Step
 from retinue.model.view import View
 from retinue.planners.protocol import Query
-from retinue.planners.results import Broken, Candidate, LongPlan, Plan
+from retinue.planners.results import LONGEST_UNPACKED, Broken, Candidate, LongPlan, Plan
 from retinue.planners.validation import storable_steps
 from retinue.state.entries.claims import Blocked, Retargeted
 from retinue.state.entries.modes import Faulted
-from retinue.state.entries.plans import Adopted, Discarded, Dropped, Queried, Satisfied, Verdict, Waiting
+from retinue.state.entries.plans import Adopted, Discarded, Dropped, Queried, Replaced, Satisfied, Verdict, Waiting
 from retinue.state.key_edits import is_large
-from retinue.state.mind import PLANNING, READY, SATISFIED, WAITING, ModeInstance
+from retinue.state.mind import EXECUTING, PLANNING, READY, SATISFIED, WAITING, ModeInstance, Question
 
 NO_CLAIMS = Claims(), Claims()
 
@@ -31,7 +32,7 @@ def review_rest(round: Round, node: Node, active: ModeInstance) -> None:
     """For a mode that is satisfied or blocked: start again if the reason for that has gone."""
     if active.phase is SATISFIED and (unmet := first_unmet(node.mode.goal, round.facts)) is not None:
         round.emit(Dropped(node.path, f"it wants {shortfall(unmet, round.facts)}"))
-    elif active.reads and (moved := _changes(round.facts, active.reads)):
+    elif active.reads and (moved := changes_in(round.facts, active.reads)):
         round.emit(Dropped(node.path, moved))
 
 
@@ -40,21 +41,18 @@ def seek_plan(round: Round, node: Node, active: ModeInstance) -> None:
     if active.phase is SATISFIED and mode.loop and active.reads is None:
         round.emit(Dropped(node.path, "it loops"))
     if active.phase is READY and mode.planner is not None:
-        _ask(round, node, active)
+        ask(round, node, active)
     elif active.phase is READY:
-        _judge(round, node, active, node.fixed_plan if mode.script is None else _scripted_plan(round, node))
+        judge(round, node, active, node.fixed_plan if mode.script is None else scripted_plan(round, node))
     elif active.phase is PLANNING:
-        for at, arrival in enumerate(arrivals := round.arrivals):
-            if arrival.query == _query_id(active):
-                round.arrivals = arrivals[:at] + arrivals[at + 1 :]
-                _judge(round, node, active, arrival.candidate)
-                return
+        if arrival := round.arrival_for(active):
+            judge(round, node, active, round.consume(arrival))
     elif active.phase is WAITING:
         assert active.plan is not None
         if round.has_reached(active.deadline + 1):
             _reject(round, node, active, active.plan)
         else:
-            _judge(round, node, active, active.plan)
+            judge(round, node, active, active.plan)
 
 
 def satisfy(round: Round, node: Node, reads: tuple[Read, ...] | None = None) -> None:
@@ -62,9 +60,9 @@ def satisfy(round: Round, node: Node, reads: tuple[Read, ...] | None = None) -> 
     round.announce(node, DONE)
 
 
-def cancel_step(round: Round, active: ModeInstance) -> None:
+def cancel_step(round: Round, active: ModeInstance, at_once: bool = False) -> None:
     if active.run is not None:
-        round.cancel(active.run.command)
+        round.cancel(active.run.command, at_once)
 
 
 def causes_of(round: Round, node: Node, plan: Plan) -> list[Read]:
@@ -72,7 +70,7 @@ def causes_of(round: Round, node: Node, plan: Plan) -> list[Read]:
     return [*(plan.reads or ()), *reads_of(node.mode.goal, round.facts, round.chart.facts)]
 
 
-def _ask(round: Round, node: Node, active: ModeInstance) -> None:
+def ask(round: Round, node: Node, active: ModeInstance, question: Question | None = None) -> None:
     failures = round.mind.failures.get(node.path)
     avoid = failures.avoid if failures else ()
     urgent = active.stale >= round.settings.stale_streak
@@ -81,10 +79,11 @@ def _ask(round: Round, node: Node, active: ModeInstance) -> None:
     if round.chart.keyed and round.actor.environment.format > 1:
         left_out = tuple([name for name in round.chart.keyed if is_large(snapshot[name])])
         snapshot |= dict.fromkeys(left_out)
-    round.emit(Queried(node.path, round.mind.queries + 1, active.generation + 1, snapshot, avoid, urgent, left_out))
+    query, generation = round.mind.queries + 1, active.generation + 1
+    round.emit(Queried(node.path, query, generation, snapshot, avoid, urgent, left_out, question))
 
 
-def _scripted_plan(round: Round, node: Node) -> Plan:
+def scripted_plan(round: Round, node: Node) -> Plan:
     mode, declared = node.mode, round.chart.facts
     assert mode.script is not None
     context = Context(round, round.mind.npc, node.path)
@@ -95,39 +94,51 @@ def _scripted_plan(round: Round, node: Node) -> Plan:
     return Plan(steps, 0, tuple(reads_by_value(facts.seen, round.facts, declared)))
 
 
-def _judge(round: Round, node: Node, active: ModeInstance, candidate: Candidate) -> None:
-    if isinstance(candidate, Broken):
-        round.emit(Faulted(node.path, "the planner", candidate.why, candidate.traceback))
+def judge(round: Round, node: Node, active: ModeInstance, candidate: Candidate) -> None:
     if node.mode.goal and first_unmet(node.mode.goal, round.facts) is None:
+        _report_if_broken(round, node, candidate)
         satisfy(round, node)
+    elif (usable := usable_form(round, node, active, candidate)) is None:
         return
-    # A candidate is judged once, so the things that it read need not wake the NPC.
-    moved = _changes(round.facts.apart() if round.chart.tables else round.facts, candidate.reads or ())
-    if isinstance(candidate, Plan):
-        _judge_plan(round, node, active, candidate, moved)
-    elif moved and active.stale < round.settings.stale_streak:
-        round.emit(Discarded(node.path, _query_id(active), Verdict.STALE, moved))
-    else:
-        _take_refusal(round, node, active, candidate)
-
-
-def _judge_plan(round: Round, node: Node, active: ModeInstance, plan: Plan, moved: str | None) -> None:
-    claims = claims_in(round, node, plan) if node.claims else NO_CLAIMS
-    refused = refused_among(round, node, claims) if node.claims else None
-    if (moved or refused) and (other := _retargeted(round, node, active, plan)):
-        round.emit(Retargeted(node.path, _taken_in_words(refused) if refused else moved or ""))
-        _adopt(round, node, active, *other)
-    elif refused:
-        _wait_in_line(round, node, active, plan, refused)
-    elif moved:
-        round.emit(Discarded(node.path, _query_id(active), Verdict.STALE, moved, plan))
-    elif plan.steps:
-        _adopt(round, node, active, plan, claims)
+    elif (plan := usable[0]).steps:
+        _adopt(round, node, active, plan, usable[1])
     elif node.mode.goal:
         reason = "the plan is empty, but the goal does not hold"
         _refuse(round, node, active, Verdict.INVALID, reason, causes_of(round, node, plan))
     else:
+        cancel_step(round, active)
         satisfy(round, node, (plan.reads or ()) if node.mode.loop else None)
+
+
+def usable_form(
+    round: Round, node: Node, active: ModeInstance, candidate: Candidate
+) -> tuple[Plan, tuple[Claims, Claims]] | None:
+    """The plan that it could adopt, with its claims. If there is none, the candidate is discarded."""
+    # A candidate is judged once, so the things that it read need not wake the NPC.
+    moved = changes_in(round.facts.apart() if round.chart.tables else round.facts, candidate.reads or ())
+    if not isinstance(candidate, Plan):
+        _report_if_broken(round, node, candidate)
+        if moved and active.stale < round.settings.stale_streak:
+            round.emit(Discarded(node.path, _query_id(active), Verdict.STALE, moved))
+        else:
+            _take_refusal(round, node, active, candidate)
+        return None
+    claims = claims_in(round, node, candidate) if node.claims else NO_CLAIMS
+    refused = refused_among(round, node, claims) if node.claims else None
+    if not (moved or refused):
+        return candidate, claims
+    if other := _retargeted(round, node, active, candidate):
+        round.emit(Retargeted(node.path, _taken_in_words(refused) if refused else moved or ""))
+    elif refused:
+        _wait_in_line(round, node, active, candidate, refused)
+    else:
+        round.emit(Discarded(node.path, _query_id(active), Verdict.STALE, moved or "", candidate))
+    return other
+
+
+def _report_if_broken(round: Round, node: Node, candidate: Candidate) -> None:
+    if isinstance(candidate, Broken):
+        round.emit(Faulted(node.path, "the planner", candidate.why, candidate.traceback))
 
 
 def _take_refusal(round: Round, node: Node, active: ModeInstance, candidate: Candidate) -> None:
@@ -138,7 +149,23 @@ def _take_refusal(round: Round, node: Node, active: ModeInstance, candidate: Can
     steady = [read for read in reads if not want_in(round, read) and not read.moved(round.facts)]
     verdict = Verdict.INVALID if isinstance(candidate, Broken) else Verdict.NO_PLAN
     round.emit(Discarded(node.path, _query_id(active), verdict, str(candidate)))
-    fail(round, node, str(candidate), steady, shut=bool(wants), wants=wants)
+    cancel_step(round, active)
+    fail(
+        round,
+        node,
+        str(candidate),
+        steady,
+        shut=bool(wants),
+        wants=wants,
+        planless=_can_ask_outside(round, node, reads),
+    )
+
+
+def _can_ask_outside(round: Round, node: Node, reads: Iterable[Read]) -> bool:
+    """Not if its plan may depend on what an `on_enter` hook writes."""
+    declared, has_hook = round.chart.facts, any(outer.mode.on_enter for outer in node.lineage)
+    needs_entry = has_hook and any(declared[read.fact].owned for read in reads if read.fact in declared)
+    return not needs_entry and round.actor.environment.format > 1
 
 
 def _retargeted(
@@ -155,10 +182,16 @@ def _retargeted(
     if node.claims:
         see_grants(round)
     avoid = failures.avoid if (failures := round.mind.failures.get(node.path)) else ()
-    query = Query(left_for(round, node), mode.goal, mode.tasks, avoid=avoid, declared=declared)
+    query = Query(
+        left_for(round, node), mode.goal, mode.tasks, avoid=avoid, declared=declared, progress=active.progress
+    )
     if not (other := retarget(plan, query)):
         return None
     other = replace(other, steps=storable_steps(other.steps, declared, mode.actions))
+    if plan.premises is not None:
+        kept = renew([read for read in plan.premises if read.op != HAS], round.facts.apart())
+        listed = [read for read in other.reads or () if read.op == HAS]
+        other = replace(other, premises=distinct([*kept, *listed, *(other.premises or ())]))
     claims = claims_in(round, node, other) if node.claims else NO_CLAIMS
     return None if refused_among(round, node, claims) else (other, claims)
 
@@ -170,6 +203,9 @@ def _wait_in_line(round: Round, node: Node, active: ModeInstance, plan: Plan, re
     if node.mode.planner is not None:
         round.emit(Discarded(node.path, _query_id(active), Verdict.STALE, _taken_in_words(refused), plan))
         return
+    if active.phase is EXECUTING:
+        cancel_step(round, active)
+        round.emit(Dropped(node.path, _taken_in_words(refused)))
     reads = [Read(place.fact, place.key, "is", False, False) for place in refused.places]
     for lease in refused.leases:
         key = (lease.thing, f".unclaimed {lease.field}" if lease.field else ".free")
@@ -183,6 +219,9 @@ def _taken_in_words(refused: Claims) -> str:
 
 def _adopt(round: Round, node: Node, active: ModeInstance, plan: Plan, claims: tuple[Claims, Claims]) -> None:
     is_waiting, query = active.phase is WAITING, _query_id(active)
+    if active.phase is EXECUTING:
+        _take_over(round, node, active, plan, claims)
+        return
     if is_waiting and not round.has_reached(active.last_try + 1):  # one try in a tick
         return
     if round.room is UNLIMITED or _fits(round):
@@ -195,6 +234,35 @@ def _adopt(round: Round, node: Node, active: ModeInstance, plan: Plan, claims: t
         tries = active.tries + 1 if is_waiting else 0
         round.emit(Waiting(node.path, query, deadline, tries, None if plan is active.plan and is_waiting else plan))
         round.wake_at(round.tick + 1)
+
+
+def _take_over(round: Round, node: Node, active: ModeInstance, plan: Plan, claims: tuple[Claims, Claims]) -> None:
+    """The new plan has the old one's capacity, and its open command too if it begins with that."""
+    old, index = active.plan, active.index
+    assert old is not None
+    start = 0 if node.mode.goal or plan.premises is not None else _resumption(old.steps, plan.steps, index)
+    keeps = active.run is not None and plan.steps[start].call == old.steps[index].call
+    if not keeps:
+        cancel_step(round, active)
+    round.emit(Replaced(node.path, _query_id(active), round.mind.trees + 1, plan, start, keeps))
+    if node.claims:
+        take(round, node, active.tree, claims)
+
+
+def _resumption(old: Sequence[Step], new: Sequence[Step], index: int) -> int:
+    """For steps that were made with no regard to progress. What is done stays done, unless it was for an old target."""
+    if not are_alike(old, new):
+        return 0
+    outdated = [
+        arg for was, now in zip(old[index:], new[index:], strict=True) for arg in was.args if arg not in now.args
+    ]
+    redone = (at for at in range(index) if any(arg in outdated and arg not in new[at].args for arg in old[at].args))
+    return next(redone, index)
+
+
+def are_alike(old: Sequence[Step], new: Sequence[Step]) -> bool:
+    """Whether only their arguments differ."""
+    return len(old) == len(new) <= LONGEST_UNPACKED and all(a.name == b.name for a, b in zip(old, new, strict=True))
 
 
 def _fits(round: Round) -> bool:
@@ -210,10 +278,11 @@ def _refuse(
     round: Round, node: Node, active: ModeInstance, verdict: Verdict, reason: str, reads: Iterable[Read]
 ) -> None:
     round.emit(Discarded(node.path, _query_id(active), verdict, reason))
+    cancel_step(round, active)
     fail(round, node, reason, reads)
 
 
-def _changes(facts: View, reads: Iterable[Read]) -> str | None:
+def changes_in(facts: View, reads: Iterable[Read]) -> str | None:
     if not (moved := [read for read in reads if read.moved(facts)]):
         return None
     names = list(dict.fromkeys(map(str, moved)))[:4]

@@ -14,7 +14,9 @@ from retinue.deciding.modes import select
 from retinue.deciding.orders import forfeit, obey, review_order, stand_down, stand_still, withdraw
 from retinue.deciding.owned_effects import settle_interrupted, watch_effects
 from retinue.deciding.patches import leave_what_is_gone
+from retinue.deciding.planless import review_planless
 from retinue.deciding.plans import cancel_step, review_rest, seek_plan
+from retinue.deciding.reconsidering import reconsider, watch_new_plan
 from retinue.deciding.round import Round
 from retinue.deciding.steps import run_plan
 from retinue.deciding.transitions import fire_on_events, fire_timers
@@ -26,6 +28,7 @@ from retinue.state.entries.steps import Abandoned, Closed
 from retinue.state.mind import (
     BLOCKED,
     EXECUTING,
+    READY,
     SATISFIED,
     Arrival,
     Directive,
@@ -63,6 +66,8 @@ def play(rounds: list[Round]) -> Iterator[MachineWork]:
         for given in round.mind.commands.values():
             if given.cancelled is not None or round.mind.leaving is not None:
                 round.wake_at(_overdue_at(round, given))
+            elif given.spared_until is not None:
+                round.wake_at(given.spared_until)
 
 
 def run_in_place(pieces: Iterator[MachineWork]) -> None:
@@ -120,6 +125,8 @@ def _abandon_overdue(round: Round) -> None:
     for command, given in list(round.mind.commands.items()):
         if (given.cancelled is not None or round.mind.leaving is not None) and round.tick >= _overdue_at(round, given):
             round.emit(Abandoned(command, given.name))
+        elif given.spared_until is not None:
+            round.cancel(command)
 
 
 def _overdue_at(round: Round, given: OpenCommand) -> int:
@@ -164,6 +171,8 @@ def _take_stock(round: Round) -> None:
         settle_interrupted(round)
     if mind.failures:
         review_failures(round)
+    if mind.planless and round.arrivals:
+        review_planless(round)
     round.unsettled = False  # nothing has relied on anything yet
     for path in mind.active:
         active, node = mind.active[path], round.chart.nodes[path]
@@ -207,12 +216,24 @@ def _start_work(round: Round) -> None:
     for path in mind.active:
         active, node = mind.active[path], round.chart.nodes[path]
         try:
-            if active.phase is not EXECUTING and node.mode.works and not (mind.failures and is_shut(mind, path)):
+            tree, reconsiders = active.tree, node.mode.reconsider and round.actor.environment.format > 1
+            if active.phase is EXECUTING:
+                if reconsiders and not reconsider(round, node, active):
+                    continue
+            elif node.mode.works and not ((mind.failures or mind.commands) and _must_wait(round, node, active)):
                 seek_plan(round, node, active)
             if active.phase is EXECUTING and (active.run is None or active.run.outcome is not None):
                 run_plan(round, node, active, True)
+            if active.tree != tree and reconsiders and active.phase is EXECUTING:
+                watch_new_plan(round, node, active)
         except Exception as error:
             _contain(round, node, active, error)
+
+
+def _must_wait(round: Round, node: Node, active: ModeInstance) -> bool:
+    """A plan that was made while an uninterruptible step is finishing would not know its effects."""
+    in_the_way = round.commands_in_the_way(node) if active.phase in (READY, SATISFIED) else ()
+    return is_shut(round.mind, node.path) or any(round.mind.commands[at].cancelled is None for at in in_the_way)
 
 
 def _contain(round: Round, node: Node, active: ModeInstance, error: Exception) -> None:

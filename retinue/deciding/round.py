@@ -9,11 +9,13 @@ a journal. The round's entries are its *record*, and no query or command leaves 
 A round goes in this order, which `play.py` spells out:
 
 1. Receipts close their commands, and the game's directives are obeyed (`orders.py`).
-2. Failure budgets are reviewed against the facts (`failures.py`).
+2. Failure budgets are reviewed against the facts (`failures.py`), and so are plans for modes that had none
+   (`planless.py`).
 3. Running plans take in their effects, and goals are checked (`steps.py`). Nothing new starts yet.
 4. Events and timers fire transitions (`transitions.py`), then conditions and scores select the modes (`modes.py`).
    Claims that are no longer needed are let go (`claims.py`).
-5. The active modes ask for plans and judge candidates (`plans.py`), and give commands (`steps.py`).
+5. The active modes ask for plans and judge candidates (`plans.py`), question running plans whose grounds have changed
+   (`reconsidering.py`), and give commands (`steps.py`).
 
 Parts 2 to 5 are a *pass*. Passes repeat until one changes nothing that it had relied on. So a round leaves the NPC at
 rest: woken again with no news, it would write nothing. That is what lets it sleep on what the round read
@@ -38,13 +40,14 @@ from retinue.model.steps import Step
 from retinue.model.text import traceback_of
 from retinue.model.values import Keyed, Value, freeze
 from retinue.model.view import View
+from retinue.planners.results import Candidate
 from retinue.state.crowd import Batch, Crowd
 from retinue.state.entries import AnyEntry
 from retinue.state.entries.base import Entry
 from retinue.state.entries.claims import Blocked
 from retinue.state.entries.modes import Asked, Exited, Faulted, Wrote
-from retinue.state.entries.plans import Adopted, Discarded, Dropped, Failed, Queried, Satisfied, Waiting
-from retinue.state.entries.steps import Cancelled, Issued, command_id
+from retinue.state.entries.plans import Adopted, Discarded, Dropped, Failed, Queried, Replaced, Satisfied, Waiting
+from retinue.state.entries.steps import Cancelled, Issued, Spared, command_id, run_of
 from retinue.state.mind import (
     BLOCKED,
     EXECUTING,
@@ -56,6 +59,7 @@ from retinue.state.mind import (
     Directive,
     Gone,
     Mind,
+    ModeInstance,
     Phase,
     Place,
     Signal,
@@ -71,7 +75,15 @@ PHASES: dict[Phase, dict[type[Entry], Phase]] = {
     PLANNING: {**_JUDGED, Dropped: READY, Failed: READY},
     WAITING: {**_JUDGED, Blocked: BLOCKED, Dropped: READY, Failed: READY},
     BLOCKED: {Dropped: READY, Failed: READY},
-    EXECUTING: {Satisfied: SATISFIED, Dropped: READY, Failed: READY},
+    # A plan that is questioned runs on while the planner thinks.
+    EXECUTING: {
+        Queried: EXECUTING,
+        Discarded: EXECUTING,
+        Replaced: EXECUTING,
+        Satisfied: SATISFIED,
+        Dropped: READY,
+        Failed: READY,
+    },
     SATISFIED: {Dropped: READY, Failed: READY},
 }
 
@@ -120,6 +132,8 @@ class Round(Watch):
     sees_grants: bool = False
     """Whether it sees tables with the claims of this tick's earlier rounds, as one that is taking claims must."""
     gone: tuple[Gone, ...] = ()
+    plannable: tuple[str, ...] = ()
+    """The modes, not active, for which `arrivals` hold a good plan."""
     events_raised: int = 0
     events_sent: int = 0
     recipients: set[str] | None = None
@@ -144,7 +158,7 @@ class Round(Watch):
             mode = entry.mode  # type: ignore[union-attr]
             if type(entry) is not Exited:
                 move_phase(mind, entry)
-            if mode in self.actor.trees:
+            if mode in self.actor.trees and type(entry) is not Queried and type(entry) is not Discarded:
                 self.actor.trees.pop(mode).interrupt(mind.active[mode].index)
         self.entries.append(entry)
         entry.apply(mind, self.tick)
@@ -182,10 +196,43 @@ class Round(Watch):
         self._issued += 1
         return command
 
-    def cancel(self, command: str) -> None:
-        given = self.mind.commands.get(command)
-        if given is not None and given.cancelled is None:
+    def cancel(self, command: str, at_once: bool = False) -> None:
+        """An uninterruptible step is spared until its time limit, unless `at_once`."""
+        if (given := self.mind.commands.get(command)) is None or given.cancelled is not None:
+            return
+        until = 0 if at_once else given.spared_until or self.uninterruptible_until(command)
+        if until <= self.tick:
             self.emit(Cancelled(command, given.name, given.args))
+        elif given.spared_until is None:
+            self.emit(Spared(command, given.name, until))
+
+    def uninterruptible_until(self, command: str) -> int:
+        """0 for any other command."""
+        given = self.mind.commands.get(command)
+        action = given and (node := self.chart.nodes.get(given.mode)) and node.mode.actions.get(given.name)
+        if given and action and action.uninterruptible and (run := run_of(self.mind, command)) is not None:
+            return run.began + (action.rules(given.args).time_limit or 0)
+        return 0
+
+    def commands_in_the_way(self, node: Node) -> list[str]:
+        """A replacement waits until the game has closed what is no longer wanted, unless that is another region's."""
+        nodes = self.chart.nodes
+        return [
+            command
+            for command, given in self.mind.commands.items()
+            if given.is_unwanted and not (given.mode in nodes and nodes[given.mode].runs_beside(node))
+        ]
+
+    def arrival_for(self, context: ModeInstance) -> Arrival | None:
+        query = context.query.id if context.query else None
+        for arrival in self.arrivals:
+            if arrival.query == query:
+                return arrival
+        return None
+
+    def consume(self, arrival: Arrival) -> Candidate:
+        self.arrivals = tuple([other for other in self.arrivals if other is not arrival])
+        return arrival.candidate
 
     def write(self, effects: Iterable[Effect]) -> None:
         """In order, each seeing those before it; and all or none."""

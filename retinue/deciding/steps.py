@@ -23,9 +23,9 @@ def run_plan(round: Round, node: Node, active: ModeInstance, may_issue: bool) ->
     """Tick the tree, then look at the goal. With `may_issue` off, leaves take in their effects but give no command."""
     actor, run, has_begun = round.actor, active.run, True
     if (tree := actor.trees.get(node.path)) is None:
-        tree = actor.trees[node.path] = _tree_for(actor, node, active)
+        tree = actor.trees[node.path] = tree_for(actor, node, active)
         has_begun = run is not None or active.index > tree.span.start
-    is_free = may_issue and not (round.mind.commands and _is_held_back(round, node))
+    is_free = may_issue and not (round.mind.commands and round.commands_in_the_way(node))
     # What a step needs in order to start is read once, so it need not wake the NPC.
     facts = round.facts.apart() if round.chart.tables and run is None and not node.watchful else round.facts
     tick = TreeTick(facts, round.tick, actor.environment.settings.effect_ticks, run, is_free)
@@ -51,24 +51,26 @@ def run_plan(round: Round, node: Node, active: ModeInstance, may_issue: bool) ->
         _look_at_goal(round, node, active, status is SUCCESS, tick)
 
 
-def _tree_for(actor: Actor, node: Node, active: ModeInstance) -> PlanTree:
+def tree_for(actor: Actor, node: Node, active: ModeInstance) -> PlanTree:
     assert active.plan is not None
     return actor.environment.forest.tree_for(node, actor.chart.facts, active.plan.steps, active.index)
 
 
 def _look_at_goal(round: Round, node: Node, active: ModeInstance, plan_has_ended: bool, tick: TreeTick) -> None:
-    goal = node.mode.goal
+    goal, plan = node.mode.goal, active.plan
+    assert plan is not None
     unmet = first_unmet(goal, round.facts)
-    if unmet is None and (goal or plan_has_ended):
+    if plan_has_ended and plan.partial and (unmet is not None or not goal):
+        round.emit(Dropped(node.path, "it has reached the part that was left for later"))
+    elif unmet is None and (goal or plan_has_ended):
         cancel_step(round, active)
         satisfy(round, node)
     elif unmet is not None and plan_has_ended:
-        assert active.plan is not None
         reason = f"the plan ended short of the goal {shortfall(unmet, round.facts)}"
-        if _was_outdone(round, node, active.plan, unmet):
+        if _was_outdone(round, node, plan, unmet):
             round.emit(Dropped(node.path, reason))
         else:
-            fail(round, node, reason, causes_of(round, node, active.plan))
+            fail(round, node, reason, causes_of(round, node, plan))
     elif tick.failure:
         _step_failed(round, node, active, tick)
 
@@ -91,16 +93,6 @@ def private_tree(actor: Actor, path: str, active: ModeInstance) -> PlanTree:
     return tree
 
 
-def _is_held_back(round: Round, node: Node) -> bool:
-    """A replacement waits until the game has closed what was cancelled, unless that is another region's."""
-    for command in round.mind.commands.values():
-        if command.cancelled is not None:
-            other = round.chart.nodes.get(command.mode)
-            if other is None or not other.runs_beside(node):
-                return True
-    return False
-
-
 def _start(round: Round, path: str, step: Step, expected: Expected) -> None:
     proofs, writes = expected
     if round.mind.interrupted:
@@ -113,7 +105,7 @@ def _step_failed(round: Round, node: Node, active: ModeInstance, tick: TreeTick)
     assert active.plan is not None
     step = active.plan.steps[active.index]
     reason = f"{step} {tick.failure}"
-    cancel_step(round, active)
+    cancel_step(round, active, at_once=True)
     if tick.blameless:
         round.emit(Dropped(node.path, reason))
         return

@@ -2,7 +2,15 @@
 
 import math
 
-from retinue.deciding.eligibility import admits, all_hold, eligible_among, has_eligible_child, has_room, is_ordered
+from retinue.deciding.eligibility import (
+    admits,
+    all_hold,
+    eligible_among,
+    has_eligible_child,
+    has_room,
+    is_ordered,
+    outranks_order,
+)
 from retinue.deciding.failures import fail, is_shut
 from retinue.deciding.hooks import run_hook
 from retinue.deciding.modes import active_among, enter, leave, select, select_within
@@ -78,7 +86,7 @@ def _can_fire(round: Round, node: Node, edge: Edge) -> bool:
     if target is None:
         return edge.transition.to != CHOOSE or not is_ordered(round, node)
     if round.mind.order is not None and _displaces_order(round, target):
-        return False
+        return outranks_order(round, node)  # then it leads back to the order
     if target.children and not has_eligible_child(round, target):
         return False
     for step in target.lineage:
@@ -88,6 +96,8 @@ def _can_fire(round: Round, node: Node, edge: Edge) -> bool:
 
 
 def _displaces_order(round: Round, target: Node) -> bool:
+    if outranks_order(round, target):
+        return False
     displaced = (other for step in target.lineage for other in step.siblings if other is not step or step is target)
     return any(is_ordered(round, other) for other in displaced)
 
@@ -97,9 +107,9 @@ def _fire(round: Round, node: Node, edge: Edge, event: Event | None) -> None:
     if transition.do is not None and not run_hook(round, transition.do, node, f"`{transition.trigger}`", event):
         if not is_shut(round.mind, node.path):
             fail(round, node, f"the hook of `{transition.trigger}` raised", shut=True)
-    elif edge.target is not None:
+    elif edge.target is not None and not (round.mind.order and _displaces_order(round, edge.target)):
         go_to(round, edge.target, transition.trigger)
-    elif transition.to == CHOOSE:
+    elif transition.to is not None:
         leave(round, node.path, transition.trigger)
         select(round, node.siblings)
 

@@ -33,9 +33,9 @@ from retinue.state.tables import Address, Olds
 
 ROUTINE = frozenset(
     {modes.Heard, modes.Fired, modes.Asked, modes.Overruled, modes.Faulted, orders.Sent, claims.Retargeted}
-    | {plans.Absorbed}
+    | {plans.Absorbed, plans.Reconsidered, plans.Upheld}
     | {steps.Issued, steps.Started, steps.Repeated, steps.Finished, steps.Shown}
-    | {steps.Cancelled, steps.Closed, steps.Unreported}
+    | {steps.Cancelled, steps.Spared, steps.Closed, steps.Unreported}
 )
 """These move no phase, and change nothing on which a part of the round that has already run could have relied."""
 

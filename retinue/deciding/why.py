@@ -40,6 +40,8 @@ class Explainer:
             yield "It has been removed."
         if mind.suspended is not None:
             yield f"It has been suspended since tick {mind.suspended}."
+        if mind.order is not None and mind.order not in mind.active and mind.order_below:
+            yield f"It will take up its order to {mind.order} again, which ranks below {mind.order_below}."
         if not mind.active:
             yield "It is in no mode."
 
@@ -81,7 +83,11 @@ class Explainer:
             shown = [f"[{step}]" if at == now else str(step) for at, step in enumerate(steps[first:last], first)]
             shown = ["..."] * (first > 0) + shown + ["..."] * (last < len(steps))
             yield f"Plan, at step {now + 1} of {len(steps)}: {', '.join(shown)}."
+            if active.query is not None and (question := active.query.question) is not None:
+                yield f"It asked for another plan in tick {active.query.tick}, as {question.reason}."
             yield f"Waiting for {self._awaited(active)}."
+        elif active.phase is Phase.READY and (finishing := self._unwanted()):
+            yield f"Waiting for {finishing}."
         if places := [name for held in mind.holdings if held.mode == mode.path for name in held.names]:
             yield f"It holds {', '.join(places)}."
         if queue := self._queue(mode):
@@ -89,12 +95,18 @@ class Explainer:
 
     def _awaited(self, active: ModeInstance) -> str:
         if (run := active.run) is None:
-            closing = [call_label(o.name, o.args) for o in self._mind.commands.values() if o.cancelled is not None]
-            return f"the game to close the cancelled {', '.join(closing)}" if closing else "its turn to go on"
+            return self._unwanted() or ("the planner's answer" if active.query else "its turn to go on")
         if run.outcome is None:
             return f"the game to report on command {run.command}; the step began in tick {run.began}"
         unmet = first_unmet(run.proofs, facts := View(self.facts))
         return "the step's own proof of success" if unmet is None else f"the effect {shortfall(unmet, facts)}"
+
+    def _unwanted(self) -> str:
+        commands = self._mind.commands.values()
+        if closing := [call_label(given.name, given.args) for given in commands if given.cancelled is not None]:
+            return f"the game to close the cancelled {', '.join(closing)}"
+        spared = [call_label(given.name, given.args) for given in commands if given.spared_until]
+        return f"the uninterruptible {', '.join(spared)} to finish" if spared else ""
 
     def _queue(self, mode: ModeOutline) -> str:
         if (wait := self._mind.waits.get(mode.path)) is None:
@@ -116,6 +128,10 @@ class Explainer:
             queue = self._queue(mode)
             return f"given up until tick {budget.shut_until}, after {budget.reason}" + (
                 f"; it is {queue}" if queue else ""
+            )
+        if (outside := mind.planless.get(mode.path)) is not None and outside.query is not None:
+            return (
+                f"it had no plan, and interrupts nothing until it has one; it asked again in tick {outside.query.tick}"
             )
         if mode.manual:
             return "only a transition or an order enters it"
@@ -150,6 +166,9 @@ class Explainer:
         if mind.last_failure is not None:
             tick, mode, reason = mind.last_failure
             yield f"Last failure, in tick {tick} in {mode}: {reason}."
+        if mind.last_reconsidered is not None:
+            tick, mode, reason = mind.last_reconsidered
+            yield f"It last reconsidered a plan in tick {tick}, for {mode}: {reason}."
         if mind.last_reasoned is not None:
             tick, plan = mind.last_reasoned
             yield (

@@ -98,7 +98,7 @@ class Survey:
                 self._open[npc, entry.command] = (tick, entry.name)
             case Closed():
                 self._close(npc, entry.command, tick)
-            case Queried():
+            case Queried(question=None) if entry.mode in life.active:
                 self._open[npc, entry.mode] = (tick, "a plan")
             case Adopted() | Satisfied():
                 self._close(npc, entry.mode, tick)

@@ -78,7 +78,7 @@ class Chart:
             path = f"{parent.path}/{mode.name}" if parent else mode.name
             if path in self.nodes:
                 raise DefinitionError(f"two sibling modes are named {path!r}")
-            node = self.nodes[path] = Node(mode, path, parent)
+            node = self.nodes[path] = Node(mode, path, parent, position=len(self.nodes))
             node.children = self._place(mode.children, node, depth + 1)
             node.regions = [child.siblings for child in node.children[: None if mode.parallel else 1]]
             node.siblings, node.rank = ([node], 0) if parent and parent.mode.parallel else (placed, len(placed))
@@ -105,7 +105,9 @@ class Chart:
                 mode.actions[step.name].rules(step.args)
         node.fixed_plan = packed_if_long(Plan(steps, 0, ()), mode.actions)
         if mode.planner is not None:
-            node.solver = Solver(mode.planner, mode.goal, mode.tasks, mode.actions, self.facts)
+            seeks_cheaper = mode.cheaper_by is not None
+            node.solver = Solver(mode.planner, mode.goal, mode.tasks, mode.actions, self.facts, seeks_cheaper)
+            node.argument_facts = frozenset(declaration.name for declaration in _among_arguments(mode))
 
     def _check_reachable(self, siblings: list[Node]) -> None:
         targets = {
@@ -144,6 +146,10 @@ def _declarations(mode: Mode) -> Iterator[Declaration]:
     for step in mode.steps:
         yield from declared_in(as_conditions(step.requires))
         yield from (found for effect in step.effects for found in effect.declarations())
+    yield from _among_arguments(mode)
+
+
+def _among_arguments(mode: Mode) -> Iterator[Declaration]:
     for task in mode.tasks:
         if isinstance(task, tuple):
             yield from declarations_in(*task)

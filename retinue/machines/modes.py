@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, Literal
 
 from retinue.machines.hooks import Hook, check_hook
 from retinue.machines.transitions import Transition
@@ -34,6 +34,10 @@ class Mode:
     urgent: its queries go ahead of others when the workers are busy.
     safe: the fallback. It has no conditions and no goal, so it is always eligible.
     budget: expansions for each search, in place of the runtime's setting.
+    reconsider: question a running plan when a fact that it rests on changes.
+    cheaper_by: also look for a better plan then, and take one that is cheaper by this share, such as 0.2.
+    cuts_in: entering it cancels even an uninterruptible step.
+    history: on being entered again, it returns to the child that it left ("shallow"), or all the way down ("deep").
     """
 
     def __init__(
@@ -58,6 +62,10 @@ class Mode:
         commitment: float = 0.5,
         parallel: bool = False,
         urgent: bool = False,
+        reconsider: bool = True,
+        cheaper_by: float | None = None,
+        cuts_in: bool = False,
+        history: Literal["shallow", "deep"] | None = None,
     ) -> None:
         if not isinstance(name, str) or name in ("", "..") or "/" in name:
             raise DefinitionError(f"a mode's name is a string with no '/' in it, not {name!r}")
@@ -67,6 +75,7 @@ class Mode:
         self.scored_by = score if isinstance(score, Fact | Term) else None
         self.score = (lambda facts: facts[score] or 0) if isinstance(score, Fact | Term) else score
         self.commitment, self.parallel, self.urgent = commitment, parallel, urgent
+        self.reconsider, self.cheaper_by, self.cuts_in, self.history = reconsider, cheaper_by, cuts_in, history
         try:
             self.when = as_conditions(when)
             self.goal, self.jobs = split_goal(goal)
@@ -87,6 +96,7 @@ class Mode:
             self.works = planner is not None or do is not None
             self._check_work(do is not None)
             self._check_role()
+            self._check_margin()
         except DefinitionError as error:
             raise DefinitionError(f"mode {name!r}: {error}") from None
 
@@ -115,12 +125,26 @@ class Mode:
             raise DefinitionError("it has children and work of its own; move the work into a child")
         if self.parallel and not self.children:
             raise DefinitionError("parallel=True runs its children side by side, and it has none")
+        if self.history not in (None, "shallow", "deep"):
+            raise DefinitionError(f'history is "shallow" or "deep", not {self.history!r}')
+        if self.history and not self.children:
+            raise DefinitionError("history= returns to one of its children, and it has none")
+        if self.children and not self.reconsider:
+            raise DefinitionError("reconsider=False is for a mode with a plan; put it on the children")
         if not (self.score is None or callable(self.score)) or not 0 <= self.commitment < math.inf:
             raise DefinitionError("score is a Fact or a function of the facts, and commitment a number, 0 or more")
         if self.safe and (
             self.score or self.when or self.planner is not None or self.goal or self.manual or self.children
         ):
             raise DefinitionError("a safe mode is always eligible, so it has no when=, goal, planner or children")
+
+    def _check_margin(self) -> None:
+        if (margin := self.cheaper_by) is None:
+            return
+        if type(margin) not in (int, float) or not 0 <= margin < 1:
+            raise DefinitionError(f"cheaper_by is a share of the cost, from 0 up to 1, such as 0.2; not {margin!r}")
+        if not self.reconsider or not getattr(self.planner, "states_its_grounds", False):
+            raise DefinitionError("cheaper_by needs reconsider=True, and Goap or a planner with states_its_grounds")
 
     def __repr__(self) -> str:
         return f"Mode({self.name!r})"

@@ -36,6 +36,10 @@ class Node:
     """Whether all its claims are on a `Resource`, and go with the plan."""
     watchful: bool = False
     """Whether anything but a receipt can end one of its steps: a goal, `during` or a time limit."""
+    argument_facts: frozenset[str] = frozenset()
+    """Those that stand among its tasks' arguments."""
+    position: int = 0
+    """Its place in the whole machine, as that is written."""
     on_event: dict[str, list[Edge]] = field(default_factory=dict)
     timed: list[Edge] = field(default_factory=list)
     solver: Solver | None = None

@@ -35,6 +35,8 @@ class Rules(Struct, frozen=True):
     claims: tuple[Compare, ...] = ()
     lasting: tuple[Compare, ...] = ()
     """Those of the claims that are held until the mode is left."""
+    of_targets: int = 0
+    """So many of `requires`, from the first, say that its targets are there and still match."""
 
 
 class ActionStep(Step, frozen=True, dict=True):
@@ -61,6 +63,7 @@ class Action:
     verify: conditions that prove success, in place of the check of each effect.
     repeat: issue it again, with no failure, until the effects hold.
     time_limit: in ticks, over all repeats.
+    uninterruptible: once begun, it is left to finish, up to its `time_limit`.
     claims: the places and targets that it needs. A plan takes all of its claims, or none, when it is adopted.
     """
 
@@ -77,6 +80,7 @@ class Action:
         verify: Iterable[ConditionLike] | None = None,
         repeat: bool = False,
         time_limit: int | None = None,
+        uninterruptible: bool = False,
         claims: Iterable[Resource | Condition | Param | Fields | Claim] = (),
     ) -> None:
         if not isinstance(name, str) or not name:
@@ -84,6 +88,7 @@ class Action:
         self.name = freeze(name)
         self.cost = as_term(cost) if isinstance(cost, Operand | Param) else cost
         self.params = tuple(params)
+        self.uninterruptible = uninterruptible
         try:
             kept = as_conditions(during)
             proof = None if verify is None else as_conditions(verify)
@@ -96,7 +101,7 @@ class Action:
             does = _as_effects(effects) + tuple(map(_only_expected, _as_effects(expects)))
             does += tuple(effect for claim in claimed for effect in using_up(claim, does))
             lasting = tuple(condition_of(claim) for claim in claimed if claim.lasting)
-            self._rules = Rules(needs, does, kept, proof, repeat, time_limit, self.claims, lasting)
+            self._rules = Rules(needs, does, kept, proof, repeat, time_limit, self.claims, lasting, len(targets))
             self._check()
             self.has_targets = bool(targets)
             self.is_checked_later = bool(kept or proof is not None or repeat or time_limit)
@@ -177,6 +182,8 @@ class Action:
         limit = self._rules.time_limit
         if limit is not None and (type(limit) is not int or limit < 1):
             raise DefinitionError(f"time_limit is a number of ticks, 1 or more, not {limit!r}")
+        if self.uninterruptible and limit is None:
+            raise DefinitionError("an uninterruptible action needs a time_limit, or it could hold its NPC for ever")
         named = {param.name: param for param in self.params if isinstance(param, Param)}
         if len(named) != len(self.params):
             raise DefinitionError("params= takes Param objects, each with a name of its own")

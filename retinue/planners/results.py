@@ -72,7 +72,8 @@ def packed_if_long(plan: Plan, actions: Mapping[str, Action]) -> Plan:
     if len(plan.steps) <= LONGEST_UNPACKED:
         return plan
     claims = tuple(dict.fromkeys(claims_of(plan, actions))) if any(action.claims for action in actions.values()) else ()
-    return LongPlan(**asdict(plan) | {"steps": Pages.of(plan.steps)}, claims=claims)
+    fields: dict[str, Value] = asdict(plan) | {"steps": Pages.of(plan.steps), "claims": claims}
+    return LongPlan(**fields)
 
 
 class NoPlan(Struct, frozen=True, array_like=True, tag="no plan"):
@@ -131,6 +132,6 @@ class Progress(Struct, frozen=True, array_like=True):
     under_way: whether the next one's command is open. It is kept if the new plan begins with it.
     """
 
-    plan: AnyPlan
+    plan: Plan
     done: int
     under_way: bool = False

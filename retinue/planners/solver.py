@@ -18,9 +18,10 @@ from retinue.model.formulas import evaluate
 from retinue.model.operands import Computed, Operand
 from retinue.model.reads import HAS, Read, distinct, reads_by_value, reads_of, renew
 from retinue.model.steps import Call, Step
+from retinue.model.tables.searches import is_search
 from retinue.model.terms import operand_formula
 from retinue.model.text import printable, traceback_of
-from retinue.model.values import Ref, Value, freeze, split_ref
+from retinue.model.values import Ref, Value, freeze, ref_of, split_ref
 from retinue.model.view import View, view_of
 from retinue.planners.protocol import Planner, Query
 from retinue.planners.rehearsal import find_flaw
@@ -36,6 +37,8 @@ from retinue.planners.results import (
     packed_if_long,
 )
 from retinue.planners.validation import storable_steps
+
+_SEARCHES_WATCHED = 16
 
 
 class Request(Struct, frozen=True, array_like=True, gc=False):
@@ -65,6 +68,7 @@ class Solver:
     tasks: tuple[Any, ...]
     actions: Mapping[str, Action]
     declared: Mapping[str, Declaration]
+    seeks_cheaper: bool = False
 
     @property
     def is_async(self) -> bool:
@@ -103,7 +107,8 @@ class Solver:
             flaw = find_flaw(plan.steps, self.goal, facts, self.actions, getattr(self.planner, "revise", None))
         except Exception:  # the worker meets the same error, and reports it
             return None
-        return None if flaw else replace(plan, reads=renew(plan.reads or (), facts))
+        premises = plan.premises and renew(plan.premises, facts)
+        return None if flaw else replace(plan, reads=renew(plan.reads or (), facts), premises=premises)
 
     def knows(self, step: Step) -> bool:
         """Whether the step is in the planner's repertoire. A planner that lists none may use any step."""
@@ -120,6 +125,7 @@ class _Solving:
         self._facts = View(request.snapshot, statics)
         self._avoids = [request.avoid, ()] if request.avoid else [()]
         self._reads: list[Read] = []
+        self._arguments: list[Read] = []
         self._candidate: Candidate = NoPlan()
         self._began = time.perf_counter()
         self._shareable = bool(getattr(solver.planner, "cacheable", False))
@@ -130,7 +136,8 @@ class _Solving:
         solver, request = self._solver, self._request
         arguments = self._facts.apart()
         tasks = [_with_values(task, arguments) for task in solver.tasks]
-        self._reads += reads_by_value(arguments.seen, self._facts, solver.declared)
+        self._arguments = reads_by_value(arguments.seen, self._facts, solver.declared)
+        self._reads += self._arguments
         avoid, facts = self._avoids.pop(0), self._facts.apart()
         return Query(
             facts, solver.goal, tasks, request.budget, avoid, solver.declared, request.stream, request.progress
@@ -176,7 +183,7 @@ class _Solving:
         # An empty plan is for the round to judge, on the facts as they are by then.
         goal = () if result.partial else solver.goal
         if steps and not self._goes_on_with(steps[0]) and (flaw := find_flaw(steps, goal, self._facts, solver.actions)):
-            raise UsageError(flaw)
+            raise UsageError(str(flaw))
         premises = None if result.premises is None else tuple(result.premises)
         made = _as_rows(result.reasons), premises, freeze(result.decomposition), bool(result.partial)
         return packed_if_long(Plan(steps, float(result.cost), result.reads, *made), solver.actions)
@@ -188,9 +195,27 @@ class _Solving:
 
     def answer(self) -> Answer:
         candidate = replace(self._candidate, reads=distinct(self._reads))
+        if isinstance(candidate, Plan):
+            candidate = replace(candidate, premises=self._premises(candidate))
         used, declared = tuple(self._facts.seen), self._solver.declared
         is_common = self._shareable and not any(declared[split_ref(ref)[0]].table for ref in used)
         return Answer(candidate, used if is_common else None, self._seconds())
+
+    def _premises(self, plan: Plan) -> tuple[Read, ...] | None:
+        """None if the planner has not said which of its reads they are, so that any might be."""
+        solver, reads = self._solver, plan.reads or ()
+        if solver.seeks_cheaper:
+            return distinct([*reads, *self._bearing_on_other_plans({read.fact for read in reads})])
+        if plan.premises is None and not getattr(solver.planner, "states_its_grounds", False):
+            return None
+        return distinct([*(plan.premises or ()), *self._arguments, *(read for read in reads if read.op == HAS)])
+
+    def _bearing_on_other_plans(self, covered: set[str]) -> list[Read]:
+        """What the search looked at beyond the plan's own reads: other facts, and the first things that it listed."""
+        declared, seen = self._solver.declared, list(map(split_ref, self._facts.seen))
+        facts = [ref_of(name, key) for name, key in seen if name not in covered and not declared[name].table]
+        searches = [(name, key) for name, key in seen if declared[name].table and key is not None and is_search(key)]
+        return reads_by_value([*facts, *searches[:_SEARCHES_WATCHED]], self._facts, declared)
 
     def crashed(self, error: Exception) -> Answer:
         why = f"{type(self._solver.planner).__name__} raised {error!r}"

@@ -120,11 +120,14 @@ class Npc:
         """End a suspension. It decides afresh."""
         self._tell(Directive("resume"))
 
-    def order(self, mode: str, /, **facts: object) -> None:
-        """Put it in this mode, whatever it would choose, until the mode is done or given up. `facts` are observed."""
-        path = self._chart.find(mode).path
+    def order(self, mode: str, /, *, ranked_below: str | None = None, **facts: object) -> None:
+        """Put it in this mode, whatever it would choose, until the mode is done or given up. `facts` are observed.
+
+        ranked_below: this mode, and those written before it, still interrupt. The order is taken up again afterwards.
+        """
+        path, below = self._chart.find(mode).path, "" if ranked_below is None else self._chart.find(ranked_below).path
         self.observe(facts)
-        self._tell(Directive("order", path))
+        self._tell(Directive("order", path, below))
 
     def dismiss(self) -> None:
         """Withdraw the order."""

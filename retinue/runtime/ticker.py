@@ -158,7 +158,7 @@ class Ticker:
         self._in_doubt = False
         for actor in self.intake.resumed[self._resubmitted :]:
             answered = {news.query for news in actor.mind.inbox if isinstance(news, Arrival)}
-            for mode, active in actor.mind.active.items():
+            for mode, active in (actor.mind.planless | actor.mind.active).items():
                 if active.query is not None and active.query.id not in answered:
                     self._undispatched.append(QueryRef(actor.mind.instance, mode))
         self._resubmitted = len(self.intake.resumed)

@@ -197,7 +197,7 @@ class Crowd(Struct):
                 if entry.outward:
                     if type(entry) is Issued:
                         self.outbox.append(Command(entry.command, record.npc, entry.name, entry.args))
-                    elif type(entry) is Adopted:
+                    elif isinstance(entry, Adopted):
                         self.plans += 1
                     else:
                         self._pass_on(mind, entry, outgoing)

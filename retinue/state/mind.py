@@ -10,7 +10,7 @@ from retinue.model.formulas import matches_in_words
 from retinue.model.reads import Read
 from retinue.model.steps import Call, Step
 from retinue.model.values import Value, label
-from retinue.planners.results import AnyPlan, Candidate
+from retinue.planners.results import AnyPlan, Candidate, Progress
 from retinue.trees.progress import StepRun
 
 
@@ -32,6 +32,20 @@ class Phase(Enum):
 READY, PLANNING, WAITING, EXECUTING, SATISFIED, BLOCKED = Phase
 
 
+class Doubt(Enum):
+    """Why a running plan is questioned."""
+
+    FLAW = "flaw"
+    PREMISE = "premise"
+    COST = "cost"
+    """Only a cheaper plan is sought, so this one need not wait for the answer."""
+
+
+class Question(Struct, frozen=True, array_like=True, gc=False):
+    doubt: Doubt
+    reason: str
+
+
 class OpenQuery(Struct, array_like=True, gc=False):
     id: int
     tick: int
@@ -43,6 +57,8 @@ class OpenQuery(Struct, array_like=True, gc=False):
     """The world's and the squad's facts at the time, but for those in `PinnedFacts`. Records leave them out."""
     timed_out: float = 0
     """The seconds after which a search for it was stopped, if one was."""
+    question: Question | None = None
+    """Set if the mode has a plan, which runs on meanwhile."""
 
 
 class ModeInstance(Struct, array_like=True, gc=False):
@@ -70,7 +86,20 @@ class ModeInstance(Struct, array_like=True, gc=False):
     index: int = 0
     run: StepRun | None = None
     reads: tuple[Read, ...] | None = None
-    """While blocked, or satisfied with no goal: what would call for a new plan. None means nothing would."""
+    """While blocked, or satisfied with no goal: what would call for a new plan. None means nothing would.
+
+    While executing: the plan's premises, if their versions are no longer those with which it came."""
+    horizon: int | None = None
+    """The index of the first step that did not work even when the plan was new. From there it is taken on trust."""
+    unfinished: tuple[AnyPlan, int] | None = None
+    """The last plan, and how many of its steps were done, for a planner that can go on from there."""
+
+    @property
+    def progress(self) -> Progress | None:
+        if self.phase is not EXECUTING:
+            return self.unfinished and Progress(*self.unfinished)
+        assert self.plan is not None
+        return Progress(self.plan, self.index, self.run is not None) if self.plan.decomposition else None
 
 
 class InterruptedStep(Struct, array_like=True, gc=False):
@@ -90,6 +119,13 @@ class OpenCommand(Struct, array_like=True, gc=False):
     """Whose exit cancels it. Empty for the command of an exit hook."""
     cancelled: int | None = None
     issued: int = 0
+    spared_until: int | None = None
+    """It is uninterruptible and no longer wanted, and will be cancelled at this tick."""
+
+    @property
+    def is_unwanted(self) -> bool:
+        """Whether the NPC only waits for the game to close it."""
+        return self.cancelled is not None or self.spared_until is not None
 
 
 class FailureBudget(Struct, array_like=True, gc=False):
@@ -203,6 +239,7 @@ class Signal(Struct, frozen=True, array_like=True, gc=False, tag="event"):
 class Directive(Struct, frozen=True, array_like=True, gc=False, tag="directive"):
     verb: Literal["suspend", "resume", "order", "dismiss"]
     mode: str = ""
+    below: str = ""
 
 
 class Offer(Struct, frozen=True, array_like=True, gc=False, tag="offer"):
@@ -262,7 +299,19 @@ class Mind(Struct, array_like=True, gc=False):
     dormant_since: int = 0
     lapsed: tuple[str, ...] = ()
     """The modes that lost their claims or capacity while it was dormant."""
+    planless: dict[str, ModeInstance] = {}
+    """The modes that found no plan when they last asked. They can ask again from here, without being entered."""
+    bookmarks: dict[str, tuple[str, ...]] = {}
+    """The children to which modes with a history will return, each with the siblings that it had overruled."""
+    order_below: str = ""
+    """The last mode that outranks the order, if any does."""
+    last_reconsidered: tuple[int, str, str] | None = None
+    """Its tick, mode and reason."""
+
+    def context_of(self, mode: str) -> ModeInstance | None:
+        """Where the mode keeps its query."""
+        return self.active.get(mode) or self.planless.get(mode)
 
     def open_query(self, mode: str, query: int) -> OpenQuery | None:
-        active = self.active.get(mode)
+        active = self.context_of(mode)
         return active.query if active is not None and active.query is not None and active.query.id == query else None

@@ -24,9 +24,11 @@ from retinue.model.declarations import Declaration
 from retinue.model.effects import Effect
 from retinue.model.pages import PAGE
 from retinue.model.steps import Step
+from retinue.model.values import ref_of
 from retinue.model.view import View
 from retinue.planners.rehearsal import rules_now
 from retinue.planners.results import LONGEST_UNPACKED
+from retinue.trees.outlook import Outlook
 from retinue.trees.progress import Expected, StepRun, TreeTick
 
 # Python 3.11 takes longer to look a member up than to call a function.
@@ -163,7 +165,8 @@ class StepLeaf(_Lean, Behaviour):  # type: ignore[override]
 
     def _reconcile(self, tree: "PlanTree", tick: TreeTick, rules: Rules, run: StepRun) -> Status:
         facts = tick.facts
-        if (missing := first_unmet(run.proofs if rules.verify is None else rules.verify, facts)) is None:
+        missing = first_unmet(run.proofs if rules.verify is None else rules.verify, facts)
+        if missing is None or (rules.verify is None and self._has_kept_up(tree, run, facts)):
             # The next leaf must wait until this one's owned effects are written.
             tick.finished, tick.run, tick.may_issue = True, None, False
             return SUCCESS
@@ -178,6 +181,19 @@ class StepLeaf(_Lean, Behaviour):  # type: ignore[override]
         status = self._watch(tick, rules, run)
         tick.repeats = status is RUNNING and tick.may_issue
         return status
+
+    def _has_kept_up(self, tree: "PlanTree", run: StepRun, facts: View) -> bool:
+        """`here.set(quarry.at)` is also proved by where the quarry has got to."""
+        effects = rules_of(self.step, tree.mode.actions).effects
+        copies = {(e.fact, e.key): e for e in effects if e.op == "=" and not e.has_fixed_operand}
+        for proof in run.proofs:
+            copy = copies.get((proof.fact, proof.key))
+            follows = copy is not None and ref_of(proof.fact, proof.key) not in copy.reads
+            if not proof.holds(facts) and not (
+                copy and follows and facts.read(proof.fact, proof.key) == copy.operand(facts)
+            ):
+                return False
+        return True
 
     def _revised(self, tree: "PlanTree", facts: View) -> tuple[Rules, Condition | None]:
         return rules_now(self.step, facts, tree.mode.actions, getattr(tree.mode.planner, "revise", None))
@@ -209,6 +225,8 @@ class PlanTree(_Lean, Sequence):  # type: ignore[override]
         self.private = False
         """Set on a tree that one NPC runs alone. Only such a tree's statuses mean anything between ticks."""
         self.children = [StepLeaf(step, itself) for step in steps[self.span.start : self.span.stop]]
+        self.outlooks: dict[int, Outlook] = {}
+        """By the index of the step, as NPCs reach it."""
 
     def make_private(self, index: int) -> None:
         """Show the steps before `index` as done, and that one as running."""

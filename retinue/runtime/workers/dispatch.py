@@ -28,7 +28,7 @@ from retinue.runtime.workers.streaks import Streaks
 from retinue.runtime.workers.workforce import Workforce
 from retinue.state.crowd import Crowd
 from retinue.state.inputs import Input, TimedOut, Told
-from retinue.state.mind import PLANNING, Arrival, Lease, OpenQuery
+from retinue.state.mind import WAITING, Arrival, Lease, OpenQuery
 from retinue.state.scopes import WORLD, scope_of, shared_value
 from retinue.state.tables import Address
 
@@ -78,10 +78,9 @@ class Dispatcher:
 
     def submit(self, actor: Actor, mode: str) -> None:
         """Dispatch the mode's query, if it is still open. It must have been committed."""
-        mind, node, active = actor.mind, actor.chart.nodes.get(mode), actor.mind.active.get(mode)
-        if active is None or active.phase is not PLANNING or node is None or node.solver is None:
+        mind, node, active = actor.mind, actor.chart.nodes.get(mode), actor.mind.context_of(mode)
+        if active is None or active.query is None or active.phase is WAITING or node is None or node.solver is None:
             return
-        assert active.query is not None
         query, solver, crowd, options = active.query, node.solver, self._crowd, self.options
         snapshot = query.snapshot
         if actor.unchecked or actor.chart.shared:
@@ -95,7 +94,7 @@ class Dispatcher:
             mode,
             query,
             solver,
-            Request(snapshot, budget, query.avoid, stream),
+            Request(snapshot, budget, query.avoid, stream, active.progress),
             query.urgent or node.urgent,
             time.perf_counter(),
         )

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from retinue.model.values import Value
 from retinue.planners.results import Broken
 from retinue.planners.solver import Answer, Request, Solver
-from retinue.state.mind import PLANNING, Mind, OpenQuery
+from retinue.state.mind import WAITING, Mind, OpenQuery
 
 MAX_ATTEMPTS = 3
 
@@ -37,8 +37,8 @@ class Job(Struct, eq=False):
 
     @property
     def wanted(self) -> bool:
-        active = self.mind.active.get(self.mode)
-        return active is not None and active.query is self.query and active.phase is PLANNING
+        active = self.mind.context_of(self.mode)
+        return active is not None and active.query is self.query and active.phase is not WAITING
 
     @property
     def needs_work(self) -> bool:

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from retinue.model.tables.table import Table
 from retinue.model.tables.table_view import TableView
 from retinue.planners.solver import Request
@@ -91,7 +93,7 @@ class Shipper:
         for cargo in cargoes:
             request, fact, view = requests[cargo.request], cargo.address[1], cargo.view
             snapshot = request.snapshot | {fact: None}
-            requests[cargo.request] = Request(snapshot, request.budget, request.avoid, request.stream)
+            requests[cargo.request] = replace(request, snapshot=snapshot)
             content = view.table if view is not None and not cargo.is_replicated else self._update(cargo)
             gaps.append(Gap(cargo.request, fact, content, (view.now, view.npc, view.held) if view else None))
             self._give_way()

@@ -33,7 +33,7 @@ class Streaks:
         """How long the last search took, for the instances and modes that have lately had a stale candidate."""
 
     def note(self, job: Job, answer: Answer) -> None:
-        if job.wanted and job.mind.active[job.mode].stale:
+        if job.wanted and (active := job.mind.context_of(job.mode)) and active.stale:
             self._seconds[key := (job.mind.instance, job.mode)] = answer.seconds
             self._seconds.move_to_end(key)
             if len(self._seconds) > _MOST_TIMED:
@@ -44,7 +44,8 @@ class Streaks:
         # A fresh "no plan" would be forgiven in the next tick, and a hopeless goal never given up.
         if (answer := self._small_search(job)) is not None and isinstance(answer.candidate, Plan):
             return answer
-        if active.plan and (plan := job.solver.rehearse(active.plan, job.request.snapshot, self._crowd.statics)):
+        last = None if job.query.question else active.plan
+        if last and (plan := job.solver.rehearse(last, job.request.snapshot, self._crowd.statics)):
             return Answer(plan)
         if active.plan and active.stale == self._crowd.settings.stale_streak:
             self._warn(job, active)

@@ -9,6 +9,7 @@ from retinue.state.entries import claims, modes, orders, plans, steps
 AnyEntry: TypeAlias = (
     modes.Entered
     | modes.Exited
+    | modes.Bookmarked
     | modes.Overruled
     | modes.Fired
     | modes.Heard
@@ -19,9 +20,13 @@ AnyEntry: TypeAlias = (
     | modes.Outdated
     | modes.Departed
     | plans.Queried
+    | plans.Reconsidered
+    | plans.Upheld
+    | plans.Found
     | plans.Discarded
     | plans.Waiting
     | plans.Adopted
+    | plans.Replaced
     | plans.Satisfied
     | plans.Dropped
     | plans.Failed
@@ -35,6 +40,7 @@ AnyEntry: TypeAlias = (
     | steps.Shown
     | steps.Settled
     | steps.Cancelled
+    | steps.Spared
     | steps.Closed
     | steps.Abandoned
     | steps.Unreported

@@ -7,7 +7,7 @@ from retinue.model.values import Value, call_label, label
 from retinue.model.view import store
 from retinue.state.entries.base import Entry
 from retinue.state.entries.steps import end_step
-from retinue.state.mind import Mind, ModeInstance, News
+from retinue.state.mind import PLANNING, Mind, ModeInstance, News
 
 
 class Entered(Entry, frozen=True, tag="entered"):
@@ -17,10 +17,17 @@ class Entered(Entry, frozen=True, tag="entered"):
     reason: str
     overruled: tuple[str, ...]
     scores: dict[str, float] | None
+    bookmark: str = ""
+    """Its own or a sibling's, which is now spent."""
 
     def apply(self, mind: Mind, tick: int) -> None:
         mind.modes_entered, score = self.instance, (self.scores or {}).get(self.mode, 0)
-        mind.active[self.mode] = ModeInstance(self.instance, tick, self.reason, self.overruled, score, self.scores)
+        active = ModeInstance(self.instance, tick, self.reason, self.overruled, score, self.scores)
+        mind.active[self.mode] = active
+        if self.bookmark:
+            del mind.bookmarks[self.bookmark]
+        if mind.planless and (outside := mind.planless.get(self.mode)) and outside.query:  # it brings its query along
+            active.phase, active.generation, active.query, outside.query = PLANNING, 1, outside.query, None
 
     def __str__(self) -> str:
         return f"enters {self.mode}: {self.reason}"
@@ -41,6 +48,18 @@ class Exited(Entry, frozen=True, tag="exited"):
 
     def __str__(self) -> str:
         return f"exits {self.mode}: {self.reason}"
+
+
+class Bookmarked(Entry, frozen=True, tag="bookmarked"):
+    """Written before the mode's exit, if a mode around it has a history."""
+
+    mode: str
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        mind.bookmarks[self.mode] = mind.active[self.mode].overruled
+
+    def __str__(self) -> str:
+        return f"will return to {self.mode}"
 
 
 class Overruled(Entry, frozen=True, tag="overruled"):
@@ -135,7 +154,8 @@ class Outdated(Entry, frozen=True, tag="outdated"):
     reason: str
 
     def apply(self, mind: Mind, tick: int) -> None:
-        mind.failures.pop(self.mode, None)
+        for by_mode in (mind.failures, mind.planless, mind.bookmarks):
+            by_mode.pop(self.mode, None)
 
     def __str__(self) -> str:
         return f"{self.mode} is out of date: {self.reason}"

@@ -48,15 +48,16 @@ class Resumed(Entry, frozen=True, tag="resumed"):
 class Ordered(Entry, frozen=True, tag="ordered"):
     weight: ClassVar[int] = 9
     mode: str
+    below: str = ""
 
     def apply(self, mind: Mind, tick: int) -> None:
-        mind.order = self.mode
+        mind.order, mind.order_below = self.mode, self.below
         for path in list(mind.failures):
             if f"{self.mode}/".startswith(f"{path}/") or path.startswith(f"{self.mode}/"):
                 del mind.failures[path]
 
     def __str__(self) -> str:
-        return f"is ordered to {self.mode}"
+        return f"is ordered to {self.mode}{f', below {self.below}' if self.below else ''}"
 
 
 class Dismissed(Entry, frozen=True, tag="dismissed"):
@@ -64,7 +65,7 @@ class Dismissed(Entry, frozen=True, tag="dismissed"):
     reason: str
 
     def apply(self, mind: Mind, tick: int) -> None:
-        mind.order = None
+        mind.order, mind.order_below = None, ""
 
     def __str__(self) -> str:
         return f"is under no order: {self.reason}"

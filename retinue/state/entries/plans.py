@@ -10,10 +10,12 @@ from retinue.planners.results import AnyPlan
 from retinue.state.entries.base import Entry
 from retinue.state.entries.steps import end_step
 from retinue.state.mind import (
+    EXECUTING,
     FailureBudget,
     Mind,
     ModeInstance,
     OpenQuery,
+    Question,
 )
 
 
@@ -21,9 +23,27 @@ def _clear(mind: Mind, mode: str) -> ModeInstance:
     active = mind.active[mode]
     if active.run is not None:
         end_step(mind, active, mode)
-    active.query = active.reads = None
+    active.query = active.reads = active.horizon = None
     active.index = 0
     return active
+
+
+def _abandon(mind: Mind, mode: str) -> None:
+    active = mind.active[mode]
+    was_running = active.query is None or active.query.question is not None
+    if (plan := active.plan) and plan.decomposition and was_running:
+        active.unfinished = (plan, active.index) if plan.partial or active.index < len(plan.steps) else None
+    _clear(mind, mode).plan = None
+
+
+def _asking(mind: Mind, mode: str) -> ModeInstance:
+    """Ready for another query. A plan that is only being questioned runs on."""
+    if mode in mind.active and mind.active[mode].phase is not EXECUTING:
+        return _clear(mind, mode)
+    context = mind.context_of(mode)
+    assert context is not None
+    context.query = None
+    return context
 
 
 class Queried(Entry, frozen=True, tag="queried"):
@@ -38,18 +58,58 @@ class Queried(Entry, frozen=True, tag="queried"):
     urgent: bool
     left_out: tuple[str, ...] = ()
     """Large keyed facts, which are None in `snapshot`. They are as the mind has them."""
+    question: Question | None = None
 
     def apply(self, mind: Mind, tick: int) -> None:
-        active = _clear(mind, self.mode)
+        active = _asking(mind, self.mode)
         active.generation = self.generation
         snapshot = (
             self.snapshot | {name: mind.facts[name] for name in self.left_out} if self.left_out else self.snapshot
         )
-        active.query = OpenQuery(self.query, tick, snapshot, self.avoid, self.urgent)
+        active.query = OpenQuery(self.query, tick, snapshot, self.avoid, self.urgent, question=self.question)
         mind.queries = self.query
 
     def __str__(self) -> str:
         return f"asks for a plan for {self.mode} (query {self.query}, generation {self.generation})"
+
+
+class Reconsidered(Entry, frozen=True, tag="reconsidered"):
+    """Something that the running plan rests on has changed. The entries that follow say what comes of it."""
+
+    weight: ClassVar[int] = 4
+    mode: str
+    reason: str
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        mind.last_reconsidered = (tick, self.mode, self.reason)
+
+    def __str__(self) -> str:
+        return f"reconsiders its plan for {self.mode}: {self.reason}"
+
+
+class Upheld(Entry, frozen=True, tag="upheld"):
+    """The running plan stands, on these premises. This closes a question about it."""
+
+    mode: str
+    reason: str
+    premises: tuple[Read, ...] | None
+    horizon: int | None
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        active = mind.active[self.mode]
+        active.query, active.reads, active.horizon, active.stale = None, self.premises, self.horizon, 0
+
+    def __str__(self) -> str:
+        return f"keeps its plan for {self.mode}: {self.reason}"
+
+
+class Found(Entry, frozen=True, tag="found"):
+    """A mode that had no plan has one, and may now interrupt another."""
+
+    mode: str
+
+    def __str__(self) -> str:
+        return f"has found a plan for {self.mode}"
 
 
 class Verdict(Enum):
@@ -79,9 +139,12 @@ class Discarded(Entry, frozen=True, tag="discarded"):
 
     def apply(self, mind: Mind, tick: int) -> None:
         if self.verdict is Verdict.STALE:
-            active = _clear(mind, self.mode)
+            active = _asking(mind, self.mode)
             active.stale += 1
-            active.plan = self.plan or active.plan
+            if active.phase is not EXECUTING:
+                active.plan = self.plan or active.plan
+        elif self.mode not in mind.active and mind.open_query(self.mode, self.query):
+            _asking(mind, self.mode)
 
     def __str__(self) -> str:
         what = f"the plan {self.plan}" if self.plan else "the answer"
@@ -121,14 +184,39 @@ class Adopted(Entry, frozen=True, tag="adopted"):
 
     def apply(self, mind: Mind, tick: int) -> None:
         active = _clear(mind, self.mode)
-        active.plan, active.tree, active.stale = self.plan, self.tree, 0
+        active.plan, active.tree, active.stale, active.unfinished = self.plan, self.tree, 0, None
         mind.trees = self.tree
         if self.plan.reasons:
             mind.last_reasoned = (tick, self.plan)
         mind.waits.pop(self.mode, None)
+        if mind.planless:
+            mind.planless.pop(self.mode, None)
 
     def __str__(self) -> str:
         return f"adopts {self.plan} for {self.mode}"
+
+
+class Replaced(Adopted, frozen=True, tag="replaced"):
+    """A new plan takes over from a running one, at its step `start`. If it `keeps`, that step is the open one."""
+
+    start: int
+    keeps: bool
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        active = mind.active[self.mode]
+        run, stale = active.run, active.stale
+        if self.keeps:
+            active.run = None
+        Adopted.apply(self, mind, tick)
+        active.index = self.start
+        if self.keeps:
+            active.run = run
+        else:  # it may be stale too by the time that the game has closed the old command
+            active.stale = stale
+
+    def __str__(self) -> str:
+        start = f", from step {self.start + 1}" if self.start else ""
+        return f"turns to {self.plan} for {self.mode}{start}{', and keeps the open command' * self.keeps}"
 
 
 class Satisfied(Entry, frozen=True, tag="satisfied"):
@@ -139,8 +227,10 @@ class Satisfied(Entry, frozen=True, tag="satisfied"):
 
     def apply(self, mind: Mind, tick: int) -> None:
         active = _clear(mind, self.mode)
-        active.plan, active.reads, active.stale = None, self.reads, 0
+        active.plan, active.reads, active.stale, active.unfinished = None, self.reads, 0, None
         mind.failures.pop(self.mode, None)
+        if mind.planless:
+            mind.planless.pop(self.mode, None)
         mind.waits.pop(self.mode, None)
 
     def __str__(self) -> str:
@@ -156,7 +246,7 @@ class Dropped(Entry, frozen=True, tag="dropped"):
     reason: str
 
     def apply(self, mind: Mind, tick: int) -> None:
-        _clear(mind, self.mode).plan = None
+        _abandon(mind, self.mode)
 
     def __str__(self) -> str:
         return f"{self.mode} starts again: {self.reason}"
@@ -176,14 +266,19 @@ class Failed(Entry, frozen=True, tag="failed"):
     own_until: int
     cooldown: int
     shut_until: int | None
+    planless: bool = False
 
     def apply(self, mind: Mind, tick: int) -> None:
         mind.failures[self.mode] = FailureBudget(
             self.reason, self.failures, self.reads, self.avoid, self.own, self.own_until, self.cooldown, self.shut_until
         )
         mind.last_failure = (tick, self.mode, self.reason)
+        if self.planless:
+            mind.planless.setdefault(self.mode, ModeInstance(0, tick))
         if self.mode in mind.active:
-            _clear(mind, self.mode).plan = None
+            _abandon(mind, self.mode)
+        elif self.mode in mind.planless:
+            _asking(mind, self.mode)
 
     def __str__(self) -> str:
         shut = "" if self.shut_until is None else f"; gives it up until tick {self.shut_until}"

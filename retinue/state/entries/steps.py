@@ -83,7 +83,8 @@ class Started(Entry, frozen=True, tag="started"):
     foregone: bool = False
 
     def apply(self, mind: Mind, tick: int) -> None:
-        mind.active[self.mode].run = StepRun(tick, self.proofs, self.writes, self.command, foregone=self.foregone)
+        active = mind.active[self.mode]
+        active.run, active.stale = StepRun(tick, self.proofs, self.writes, self.command, foregone=self.foregone), 0
 
     def __str__(self) -> str:
         return f"expects {' and '.join(map(str, self.proofs)) or 'only a receipt'}"
@@ -110,6 +111,7 @@ class Finished(Entry, frozen=True, tag="finished"):
     def apply(self, mind: Mind, tick: int) -> None:
         active = mind.active[self.mode]
         active.index, active.run = self.index + 1, None
+        active.query = None  # its answer might begin with this step
 
     def __str__(self) -> str:
         return f"step {self.index + 1} has had its effect"
@@ -152,6 +154,21 @@ class Cancelled(Entry, frozen=True, tag="cancelled"):
 
     def __str__(self) -> str:
         return f"cancels {call_label(self.name, self.args)} ({self.command})"
+
+
+class Spared(Entry, frozen=True, tag="spared"):
+    """In place of the cancel of an uninterruptible step."""
+
+    weight: ClassVar[int] = 2
+    command: str
+    name: str
+    until: int
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        mind.commands[self.command].spared_until = self.until
+
+    def __str__(self) -> str:
+        return f"lets {self.name} ({self.command}) finish, until tick {self.until} at most"
 
 
 class Closed(Entry, frozen=True, tag="closed"):

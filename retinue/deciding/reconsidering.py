@@ -1,0 +1,191 @@
+"""Questioning a running plan when something other than its own steps has changed what it rests on.
+
+A plan rests on two things. Its later steps need certain facts, and a rehearsal finds a *flaw* there with no search.
+Its choice of steps and arguments rests on *premises*, and only its planner can say what comes of a change to those.
+
+While the planner thinks, the open step runs on, but no new command is given.
+"""
+
+from collections.abc import Sequence
+
+from retinue.deciding.failures import facts_changed_by, fail, is_among
+from retinue.deciding.flaws import flaw_ahead
+from retinue.deciding.owned_effects import has_shown
+from retinue.deciding.plans import are_alike, ask, cancel_step, changes_in, judge, scripted_plan
+from retinue.deciding.round import Round
+from retinue.deciding.steps import tree_for
+from retinue.machines.nodes import Node
+from retinue.model.reads import BY_VALUE, HAS, Read, reads_of, renew
+from retinue.model.steps import Step
+from retinue.model.values import Value
+from retinue.planners.rehearsal import Flaw, cost_of
+from retinue.planners.results import Broken, Candidate, Plan
+from retinue.state.entries.plans import Dropped, Reconsidered, Upheld
+from retinue.state.mind import EXECUTING, Doubt, ModeInstance, Question
+from retinue.trees.outlook import LOOKAHEAD, Outlook
+
+
+def reconsider(round: Round, node: Node, active: ModeInstance) -> bool:
+    """Whether the mode may give its next command."""
+    if active.query is not None and (arrival := round.arrival_for(active)):
+        tree = active.tree
+        _take_answer(round, node, active, round.consume(arrival))
+        if active.phase is not EXECUTING or active.tree != tree:
+            return True
+    if active.run is not None and round.uninterruptible_until(active.run.command):
+        return True
+    if flaw := _flaw(round, node, active):
+        _mend(round, node, active, flaw)
+    elif (premises := _premises(active)) and (active.query is None or not _awaits_answer(active)):
+        _review(round, node, active, premises)
+    return active.query is None or not _awaits_answer(active)
+
+
+def watch_new_plan(round: Round, node: Node, active: ModeInstance) -> None:
+    """A step that does not work even now is no news: its author expects the world to change in time."""
+    if flaw := _flaw(round, node, active):
+        round.emit(Upheld(node.path, f"it takes on trust that {flaw}", active.reads, flaw.at))
+    for read in _premises(active):
+        read.moved(round.facts)  # so that a change wakes it
+
+
+def _flaw(round: Round, node: Node, active: ModeInstance) -> Flaw | None:
+    tree = round.actor.trees.get(node.path) or tree_for(round.actor, node, active)
+    if (outlook := tree.outlooks.get(active.index)) is None:
+        outlook = tree.outlooks[active.index] = Outlook(tree.steps, active.index, node.mode.goal, node.mode.actions)
+    return None if outlook.is_clear(round.facts) else flaw_ahead(round, node, active)
+
+
+def _premises(active: ModeInstance) -> tuple[Read, ...]:
+    if active.reads is not None or (plan := active.plan) is None:
+        return active.reads or ()
+    return plan.reads or () if plan.premises is None else plan.premises
+
+
+def _doubt(active: ModeInstance) -> Doubt | None:
+    return active.query.question.doubt if active.query and active.query.question else None
+
+
+def _awaits_answer(active: ModeInstance) -> bool:
+    return _doubt(active) in (Doubt.FLAW, Doubt.PREMISE)
+
+
+def _mend(round: Round, node: Node, active: ModeInstance, flaw: Flaw) -> None:
+    reason, can_run_on = str(flaw), active.run is not None and flaw.at > active.index
+    if not _awaits_answer(active):
+        round.emit(Reconsidered(node.path, reason))
+    if node.solver is None and node.mode.script is None:  # the same steps again would be no use
+        cancel_step(round, active)
+        fail(round, node, reason, reads_of([flaw.unmet], round.facts, round.chart.facts), shut=True)
+    elif node.solver is None or not can_run_on or active.stale > round.settings.stale_streak:
+        cancel_step(round, active)
+        round.emit(Dropped(node.path, reason))
+    elif not _awaits_answer(active):
+        ask(round, node, active, Question(Doubt.FLAW, reason))
+
+
+def _review(round: Round, node: Node, active: ModeInstance, premises: tuple[Read, ...]) -> None:
+    facts = round.facts
+    for read in premises:
+        if read.moved(facts):
+            break
+    else:
+        return
+    assert active.plan is not None
+    moved = [read for read in premises if read.moved(facts)]
+    last_begun = active.index - (active.run is None)
+    own = facts_changed_by(active.plan.steps[last_begun : last_begun + 1] if last_begun >= 0 else (), node)
+    outside = [read for read in moved if not is_among(read, own) and _matters_now(node, active, read)]
+    if active.run is None and any(is_among(read, own) for read in moved):
+        absorbed = tuple([read.renewed(facts) if is_among(read, own) else read for read in premises])
+        round.emit(Upheld(node.path, "its own step made the change", absorbed, active.horizon))
+    if not (reason := changes_in(facts, outside)):
+        return
+    is_pressing = node.mode.cheaper_by is None or any(_gave_argument(node, active, read) for read in outside)
+    if active.query is not None and not is_pressing:
+        return
+    round.emit(Reconsidered(node.path, reason))
+    if node.solver is None:
+        _run_hook_again(round, node, active, outside)
+    else:
+        ask(round, node, active, Question(Doubt.PREMISE if is_pressing else Doubt.COST, reason))
+
+
+def _matters_now(node: Node, active: ModeInstance, read: Read) -> bool:
+    assert active.plan is not None
+    if read.op == HAS:  # an option that a finished step has used may well have left the list
+        return _gave_argument(node, active, read) and read.operand not in _arguments(active.plan.steps[: active.index])
+    if active.plan.premises is not None or read.fact in node.argument_facts or _gave_argument(node, active, read):
+        return True
+    if node.solver is None and not _arguments(_rest(active)):
+        return False
+    # Such steps may not declare their effects, so a number or a position may be drifting because of the open one.
+    return active.run is None or type(read.version) not in (int, float, tuple)
+
+
+def _gave_argument(node: Node, active: ModeInstance, read: Read) -> bool:
+    """Whether it is a task's argument, or its old value stands among those of the remaining steps."""
+    if read.op == HAS:
+        return read.operand in _arguments(_rest(active))
+    is_literal = read.op == BY_VALUE and node.mode.cheaper_by is None and read.version in _arguments(_rest(active))
+    return is_literal or read.fact in node.argument_facts
+
+
+def _rest(active: ModeInstance) -> Sequence[Step]:
+    assert active.plan is not None
+    return active.plan.steps[active.index : active.index + LOOKAHEAD]
+
+
+def _arguments(steps: Sequence[Step]) -> list[Value]:
+    return [arg for step in steps for arg in step.args]
+
+
+def _run_hook_again(round: Round, node: Node, active: ModeInstance, moved: list[Read]) -> None:
+    """A hook chooses its steps once, but their arguments follow the facts."""
+    old, new = active.plan, scripted_plan(round, node)
+    assert old is not None
+    is_alike = are_alike(old.steps, new.steps)
+    if new.steps != old.steps and (is_alike or any(_gave_argument(node, active, read) for read in moved)):
+        judge(round, node, active, new)
+    else:
+        _uphold(round, node, active, "its arguments are the same", new if is_alike else None)
+
+
+def _take_answer(round: Round, node: Node, active: ModeInstance, candidate: Candidate) -> None:
+    doubt, plan = _doubt(active), candidate if isinstance(candidate, Plan) else None
+    if (
+        doubt is Doubt.COST
+        and not isinstance(candidate, Broken)
+        and (reason := _why_no_better(round, node, active, plan))
+    ):
+        _uphold(round, node, active, reason, plan)
+    elif doubt is Doubt.PREMISE and plan and _only_lacks_what_has_shown(round, node, active, plan):
+        _uphold(round, node, active, "the new plan is the rest of it", plan)
+    else:
+        judge(round, node, active, candidate)
+
+
+def _why_no_better(round: Round, node: Node, active: ModeInstance, other: Plan | None) -> str | None:
+    assert active.plan is not None
+    if other is None:
+        return "no other plan was found"
+    cost = cost_of(active.plan.steps[active.index :], round.facts.apart(), node.mode.actions)
+    if other.cost < cost * (1 - (node.mode.cheaper_by or 0)):
+        return None
+    return f"the rest of it costs {cost:.4g}, and the best plan {other.cost:.4g}"
+
+
+def _only_lacks_what_has_shown(round: Round, node: Node, active: ModeInstance, plan: Plan) -> bool:
+    rest = _rest(active)
+    if plan.decomposition or active.run is None or not has_shown(round, node.path, rest[0], active.run):
+        return False
+    return len(plan.steps) == len(rest) - 1 and all(a.call == b.call for a, b in zip(plan.steps, rest[1:], strict=True))
+
+
+def _uphold(round: Round, node: Node, active: ModeInstance, reason: str, answer: Plan | None) -> None:
+    """On the answer's premises, as they were when it was worked out, so that a change since is not lost."""
+    if answer is None:
+        premises = renew(_premises(active), round.facts)
+    else:
+        premises = answer.reads or () if answer.premises is None else answer.premises
+    round.emit(Upheld(node.path, reason, premises, active.horizon))
