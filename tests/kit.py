@@ -66,6 +66,11 @@ def entries(ai, kind, npc=None):
     return [entry for decision in ai.decisions(npc) for entry in decision.entries if entry.kind == kind]
 
 
+def orders(game):
+    """What a scripted game was told, in words."""
+    return [str(command).partition(": ")[2] for _, command in game.orders]
+
+
 def ticks_of(ai, kind, npc=None):
     return [decision.tick for decision in ai.decisions(npc) for entry in decision.entries if entry.kind == kind]
 

@@ -26,9 +26,10 @@ from retinue import (
     Step,
     Things,
     When,
+    distance,
     open_runtime,
 )
-from retinue.planners import Goap
+from retinue.planners import Goap, Htn, NoPlan, Plan
 
 NPCS, EVENTS = "abcd", ["ping", "pong"]
 FLAGS = [Fact(name, False) for name in ("red", "green", "blue")]
@@ -51,6 +52,35 @@ SEARCHES = [
 EFFECTS = {flag.name: flag for flag in FLAGS}
 
 
+def go(state, where):
+    return state
+
+
+def paint(state):
+    if not state.green:
+        return None
+    state.red = True
+    return state
+
+
+def by_night(state, where):
+    return state.night and [("go", state.spot)]
+
+
+def by_day(state, where):
+    return [("go", where), ("work",), ("go", 0)]
+
+
+WORK = [lambda state: state.blue and [("go", "blue")], lambda state: [("paint",)]]
+ERRANDS = Htn.of([go, paint], {"errand": [by_night, by_day], "work": WORK}, facts=[*FLAGS, night, spot])
+
+
+class Whims:
+    def plan(self, query):
+        steps = [Step("go", (query.facts[spot],)), Step("go", query.tasks[0][1:], requires=[~signal])]
+        return NoPlan() if query.facts[signal] else Plan(steps[query.facts[night] :])
+
+
 class Author:
     def __init__(self, chance):
         self.chance, self.pick, self.numbers, self.names = chance, chance.choice, count(), []
@@ -66,6 +96,8 @@ class Author:
     def action(self, flag):
         rules = {"requires": [self.condition()], "during": [self.condition()], "time_limit": 4, "repeat": True}
         rules = {name: rule for name, rule in rules.items() if self.maybe(0.2)}
+        if self.maybe(0.15):
+            rules |= {"uninterruptible": True, "time_limit": 4}
         on_stone = self.pick([stone, Claim(stone.size, amount=2), Claim(stone, lasting=True)])
         on_bed = Claim(bed[which], lasting=self.maybe())
         claims = [
@@ -73,7 +105,7 @@ class Author:
             {"params": [which], "claims": [on_bed]},
             {"params": [stone], "claims": [on_stone]},
         ]
-        claim = self.pick([{}, {}, {}, *claims, claims[-1]])
+        claim = self.pick([{}, {}, {}, {"params": [stone], "cost": distance(spot, stone.at) + 1}, *claims, claims[-1]])
         owned = self.pick([[], [], [count_up.add(1)], [mood.set(self.maybe(0.5))]])
         return Action(f"{flag.name} {next(self.numbers)}", effects=[flag.set(True), *owned], **rules, **claim)
 
@@ -106,7 +138,10 @@ class Author:
                 {
                     "goal": [EFFECTS[action.name.split()[0]] for action in actions],
                     "planner": Goap(actions, facts=FACTS),
+                    "cheaper_by": self.pick([None, 0.1]),
                 },
+                {"do": lambda ctx: [Step("bark"), Step("go", (ctx.facts[need],))], "reconsider": self.maybe(0.8)},
+                {"tasks": [("errand", need)], "planner": self.pick([ERRANDS, Whims()]), "loop": self.maybe(0.5)},
             ]
         )
 
@@ -115,7 +150,9 @@ class Author:
         options = {"when": [self.condition()] * self.maybe(0.7), "manual": self.maybe(0.1)}
         options["score"] = self.pick([None, None, None, need, lambda facts: 1 + facts[mood]])
         options |= {hook: self.hook() for hook in ("on_enter", "on_exit") if self.maybe(0.2)}
+        options["cuts_in"] = self.maybe(0.15)
         if depth < 2 and self.maybe():
+            options["history"] = self.pick([None, "shallow", "deep"])
             options |= {"children": [self.mode(depth + 1) for _ in range(2)], "parallel": self.maybe()}
         else:
             options |= self.work()
@@ -175,7 +212,7 @@ def meddle(ai, names, chance):
     seldom = [
         lambda: ai.share(night=toss),
         lambda: ai.share(signal=toss, squad=npc.squad),
-        lambda: npc.order(chance.choice(names)),
+        lambda: npc.order(chance.choice(names), ranked_below=chance.choice([None, *names[:3]])),
         lambda: npc.join(str(toss)),
         lambda: toss and len(ai.npcs) > 3 and npc.remove(),
         lambda: thing in ai.rows(stones) and ai.drop(stones, thing),

@@ -114,8 +114,8 @@ def usable_form(
     round: Round, node: Node, active: ModeInstance, candidate: Candidate
 ) -> tuple[Plan, tuple[Claims, Claims]] | None:
     """The plan that it could adopt, with its claims. If there is none, the candidate is discarded."""
-    # A candidate is judged once, so the things that it read need not wake the NPC.
-    moved = changes_in(round.facts.apart() if round.chart.tables else round.facts, candidate.reads or ())
+    # A candidate is judged once, so what it read need not wake the NPC.
+    moved = changes_in(round.facts.apart(), candidate.reads or ())
     if not isinstance(candidate, Plan):
         _report_if_broken(round, node, candidate)
         if moved and active.stale < round.settings.stale_streak:

@@ -18,7 +18,7 @@ from retinue.deciding.planless import review_planless
 from retinue.deciding.plans import cancel_step, review_rest, seek_plan
 from retinue.deciding.reconsidering import reconsider, watch_new_plan
 from retinue.deciding.round import Round
-from retinue.deciding.steps import run_plan
+from retinue.deciding.steps import is_undisturbed, run_plan
 from retinue.deciding.transitions import fire_on_events, fire_timers
 from retinue.machines.nodes import Node
 from retinue.state.entries.claims import Forfeited, Served
@@ -218,13 +218,18 @@ def _start_work(round: Round) -> None:
         try:
             tree, reconsiders = active.tree, node.mode.reconsider and round.actor.environment.format > 1
             if active.phase is EXECUTING:
-                if reconsiders and not reconsider(round, node, active):
+                if reconsiders and not (is_undisturbed(round, node, active) or reconsider(round, node, active)):
                     continue
             elif node.mode.works and not ((mind.failures or mind.commands) and _must_wait(round, node, active)):
                 seek_plan(round, node, active)
             if active.phase is EXECUTING and (active.run is None or active.run.outcome is not None):
                 run_plan(round, node, active, True)
-            if active.tree != tree and reconsiders and active.phase is EXECUTING:
+            if (
+                active.tree != tree
+                and reconsiders
+                and active.phase is EXECUTING
+                and not is_undisturbed(round, node, active)
+            ):
                 watch_new_plan(round, node, active)
         except Exception as error:
             _contain(round, node, active, error)

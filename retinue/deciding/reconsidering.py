@@ -22,7 +22,7 @@ from retinue.planners.rehearsal import Flaw, cost_of
 from retinue.planners.results import Broken, Candidate, Plan
 from retinue.state.entries.plans import Dropped, Reconsidered, Upheld
 from retinue.state.mind import EXECUTING, Doubt, ModeInstance, Question
-from retinue.trees.outlook import LOOKAHEAD, Outlook
+from retinue.trees.outlook import LOOKAHEAD
 
 
 def reconsider(round: Round, node: Node, active: ModeInstance) -> bool:
@@ -36,29 +36,27 @@ def reconsider(round: Round, node: Node, active: ModeInstance) -> bool:
         return True
     if flaw := _flaw(round, node, active):
         _mend(round, node, active, flaw)
-    elif (premises := _premises(active)) and (active.query is None or not _awaits_answer(active)):
-        _review(round, node, active, premises)
-    return active.query is None or not _awaits_answer(active)
+    elif not _awaits_answer(active):
+        _review(round, node, active)
+    return not _awaits_answer(active)
 
 
 def watch_new_plan(round: Round, node: Node, active: ModeInstance) -> None:
     """A step that does not work even now is no news: its author expects the world to change in time."""
     if flaw := _flaw(round, node, active):
         round.emit(Upheld(node.path, f"it takes on trust that {flaw}", active.reads, flaw.at))
-    for read in _premises(active):
-        read.moved(round.facts)  # so that a change wakes it
+    _moved(round, node, active)  # so that a change wakes it
 
 
 def _flaw(round: Round, node: Node, active: ModeInstance) -> Flaw | None:
     tree = round.actor.trees.get(node.path) or tree_for(round.actor, node, active)
-    if (outlook := tree.outlooks.get(active.index)) is None:
-        outlook = tree.outlooks[active.index] = Outlook(tree.steps, active.index, node.mode.goal, node.mode.actions)
-    return None if outlook.is_clear(round.facts) else flaw_ahead(round, node, active)
+    return None if tree.is_clear_from(active.index, round.facts) else flaw_ahead(round, node, active)
 
 
-def _premises(active: ModeInstance) -> tuple[Read, ...]:
-    if active.reads is not None or (plan := active.plan) is None:
-        return active.reads or ()
+def _premises(plan: Plan | None, renewed: tuple[Read, ...] | None = None) -> tuple[Read, ...]:
+    """If its planner has not said which of its reads they are, any might be."""
+    if renewed is not None or plan is None:
+        return renewed or ()
     return plan.reads or () if plan.premises is None else plan.premises
 
 
@@ -84,21 +82,18 @@ def _mend(round: Round, node: Node, active: ModeInstance, flaw: Flaw) -> None:
         ask(round, node, active, Question(Doubt.FLAW, reason))
 
 
-def _review(round: Round, node: Node, active: ModeInstance, premises: tuple[Read, ...]) -> None:
-    facts = round.facts
-    for read in premises:
-        if read.moved(facts):
-            break
-    else:
+def _review(round: Round, node: Node, active: ModeInstance) -> None:
+    if not (moved := _moved(round, node, active)):
         return
     assert active.plan is not None
-    moved = [read for read in premises if read.moved(facts)]
-    last_begun = active.index - (active.run is None)
+    facts, last_begun = round.facts.apart(), active.index - (active.run is None)
     own = facts_changed_by(active.plan.steps[last_begun : last_begun + 1] if last_begun >= 0 else (), node)
-    outside = [read for read in moved if not is_among(read, own) and _matters_now(node, active, read)]
-    if active.run is None and any(is_among(read, own) for read in moved):
-        absorbed = tuple([read.renewed(facts) if is_among(read, own) else read for read in premises])
-        round.emit(Upheld(node.path, "its own step made the change", absorbed, active.horizon))
+    outside = [read for read in moved if not is_among(read, own)]
+    if active.run is None and len(outside) < len(moved):
+        renewed = [
+            read.renewed(facts) if is_among(read, own) else read for read in _premises(active.plan, active.reads)
+        ]
+        round.emit(Upheld(node.path, "its own step made the change", tuple(renewed), active.horizon))
     if not (reason := changes_in(facts, outside)):
         return
     is_pressing = node.mode.cheaper_by is None or any(_gave_argument(node, active, read) for read in outside)
@@ -111,16 +106,29 @@ def _review(round: Round, node: Node, active: ModeInstance, premises: tuple[Read
         ask(round, node, active, Question(Doubt.PREMISE if is_pressing else Doubt.COST, reason))
 
 
-def _matters_now(node: Node, active: ModeInstance, read: Read) -> bool:
+def _moved(round: Round, node: Node, active: ModeInstance) -> list[Read]:
+    """Those of the premises that call for a decision now. Only such as cannot wait for the step's end are watched."""
+    moved, unwatched = [], round.facts.apart()
+    for read in _premises(active.plan, active.reads):
+        if not _bears_on_rest(node, active, read):
+            continue
+        if read.moved(round.facts) if _is_urgent(node, active, read) else active.run is None and read.moved(unwatched):
+            moved.append(read)
+    return moved
+
+
+def _bears_on_rest(node: Node, active: ModeInstance, read: Read) -> bool:
     assert active.plan is not None
     if read.op == HAS:  # an option that a finished step has used may well have left the list
         return _gave_argument(node, active, read) and read.operand not in _arguments(active.plan.steps[: active.index])
-    if active.plan.premises is not None or read.fact in node.argument_facts or _gave_argument(node, active, read):
-        return True
-    if node.solver is None and not _arguments(_rest(active)):
-        return False
-    # Such steps may not declare their effects, so a number or a position may be drifting because of the open one.
-    return active.run is None or type(read.version) not in (int, float, tuple)
+    return node.solver is not None or any(step.args for step in _rest(active))
+
+
+def _is_urgent(node: Node, active: ModeInstance, read: Read) -> bool:
+    """A hook's or a plain planner's steps may not declare their effects, so the open one may be moving a number."""
+    assert active.plan is not None
+    may_drift = active.plan.premises is None and type(read.version) in (int, float, tuple)
+    return not may_drift or _gave_argument(node, active, read)
 
 
 def _gave_argument(node: Node, active: ModeInstance, read: Read) -> bool:
@@ -184,8 +192,5 @@ def _only_lacks_what_has_shown(round: Round, node: Node, active: ModeInstance, p
 
 def _uphold(round: Round, node: Node, active: ModeInstance, reason: str, answer: Plan | None) -> None:
     """On the answer's premises, as they were when it was worked out, so that a change since is not lost."""
-    if answer is None:
-        premises = renew(_premises(active), round.facts)
-    else:
-        premises = answer.reads or () if answer.premises is None else answer.premises
+    premises = renew(_premises(active.plan, active.reads), round.facts.apart()) if answer is None else _premises(answer)
     round.emit(Upheld(node.path, reason, premises, active.horizon))

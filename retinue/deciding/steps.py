@@ -51,6 +51,17 @@ def run_plan(round: Round, node: Node, active: ModeInstance, may_issue: bool) ->
         _look_at_goal(round, node, active, status is SUCCESS, tick)
 
 
+def is_undisturbed(round: Round, node: Node, active: ModeInstance) -> bool:
+    """The quick look that most rounds need before they go on. If it fails, `reconsidering.py` takes a closer one."""
+    tree, plan, facts = round.actor.trees.get(node.path), active.plan, round.facts
+    if tree is None or plan is None or active.query is not None or (plan.premises is None and plan.reads):
+        return False
+    for read in active.reads or plan.premises or ():
+        if read.moved(facts):
+            return False
+    return tree.is_clear_from(active.index, facts)
+
+
 def tree_for(actor: Actor, node: Node, active: ModeInstance) -> PlanTree:
     assert active.plan is not None
     return actor.environment.forest.tree_for(node, actor.chart.facts, active.plan.steps, active.index)

@@ -1,59 +1,55 @@
 """What the rest of a plan needs of the present facts. It spares most rounds a rehearsal."""
 
 from collections.abc import Mapping, Sequence
+from typing import TypeAlias
+
+from msgspec import Struct
 
 from retinue.model.actions import Action, rules_of
 from retinue.model.conditions import Compare, Condition
 from retinue.model.steps import Step
 from retinue.model.values import Value
-from retinue.model.view import View
 
 LOOKAHEAD = 128
 """So many steps of a running plan are watched."""
 
+_Changed: TypeAlias = dict[str, dict[Value, bool]]
+"""By fact and key, what earlier steps have changed, and whether the last of them set it to a constant."""
 
-class Outlook:
-    """From the start of one step. If its comparisons hold, the later steps work; if not, only a rehearsal can tell."""
 
-    __slots__ = ("_compared", "_equal", "_is_enough")
+class Outlook(Struct):
+    """From the start of one step. While these hold, the later steps work."""
 
-    def __init__(
-        self, steps: Sequence[Step], index: int, goal: Sequence[Condition], actions: Mapping[str, Action]
-    ) -> None:
-        self._equal: dict[str, Value] = {}
-        self._compared: list[Compare] = []
-        ahead = steps[index : index + LOOKAHEAD]
-        self._is_enough = not any(step.name in actions and actions[step.name].has_targets for step in ahead)
-        changed: dict[str, dict[Value, bool]] = {}
-        for at, step in enumerate(ahead if self._is_enough else ()):
-            rules = rules_of(step, actions)
-            self._need(rules.requires if at else (), changed)
-            for effect in rules.effects:
-                changed.setdefault(effect.fact, {})[effect.key] = effect.is_constant
-        if index + LOOKAHEAD >= len(steps):
-            self._need(goal, changed)
+    equal: dict[str, Value] = {}
+    compared: list[Compare] = []
 
-    def _need(self, conditions: Sequence[Condition], changed: Mapping[str, Mapping[Value, bool]]) -> None:
-        """`changed` says, by fact and key, whether an earlier step has set it to a constant."""
-        for condition in conditions:
-            if type(condition) is not Compare or condition.other is not None:
-                self._is_enough = False
-                continue
-            fact, key, keys = condition.fact, condition.key, changed.get(condition.fact, {})
-            if keys and (key is None or None in keys or key in keys):
-                self._is_enough &= keys.get(key, False) and (len(keys) == 1 or (key is not None and None not in keys))
-            elif condition.op == "==" and key is None and fact not in self._equal:
-                self._equal[fact] = condition.value
-            else:
-                self._compared.append(condition)
 
-    def is_clear(self, facts: View) -> bool:
-        values, seen = facts.untracked, facts.seen
-        for name in self._equal:
-            if values[name] != self._equal[name]:
-                return False
-            seen[name] = None
-        for condition in self._compared:
-            if not condition.holds(facts):
-                return False
-        return self._is_enough
+def outlook_from(
+    steps: Sequence[Step], index: int, goal: Sequence[Condition], actions: Mapping[str, Action]
+) -> Outlook | None:
+    """None if only a rehearsal can tell."""
+    outlook, changed = Outlook(), _Changed()
+    for at, step in enumerate(steps[index : index + LOOKAHEAD]):
+        if step.name in actions and actions[step.name].has_targets:
+            return None
+        rules = rules_of(step, actions)
+        if at and not all(_add(outlook, condition, changed) for condition in rules.requires):
+            return None
+        for effect in rules.effects:
+            changed.setdefault(effect.fact, {})[effect.key] = effect.is_constant
+    is_too_far = index + LOOKAHEAD < len(steps)
+    return outlook if is_too_far or all(_add(outlook, condition, changed) for condition in goal) else None
+
+
+def _add(outlook: Outlook, condition: Condition, changed: _Changed) -> bool:
+    """False unless it depends on the present facts alone, or not at all."""
+    if type(condition) is not Compare or condition.other is not None:
+        return False
+    fact, key, keys = condition.fact, condition.key, changed.get(condition.fact, {})
+    if keys and (key is None or None in keys or key in keys):
+        return keys.get(key, False) and (len(keys) == 1 or None not in keys)
+    if condition.op == "==" and key is None and fact not in outlook.equal:
+        outlook.equal[fact] = condition.value
+    else:
+        outlook.compared.append(condition)
+    return True

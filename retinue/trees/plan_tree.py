@@ -28,12 +28,13 @@ from retinue.model.values import ref_of
 from retinue.model.view import View
 from retinue.planners.rehearsal import rules_now
 from retinue.planners.results import LONGEST_UNPACKED
-from retinue.trees.outlook import Outlook
+from retinue.trees.outlook import Outlook, outlook_from
 from retinue.trees.progress import Expected, StepRun, TreeTick
 
 # Python 3.11 takes longer to look a member up than to call a function.
 INVALID, RUNNING, SUCCESS, FAILURE = Status.INVALID, Status.RUNNING, Status.SUCCESS, Status.FAILURE
 _SUCCEEDED, _NO_RULES = Outcome.SUCCEEDED, Rules()
+_OUTLOOKS_AT_ONCE = 4
 
 
 class _Silent:
@@ -225,8 +226,7 @@ class PlanTree(_Lean, Sequence):  # type: ignore[override]
         self.private = False
         """Set on a tree that one NPC runs alone. Only such a tree's statuses mean anything between ticks."""
         self.children = [StepLeaf(step, itself) for step in steps[self.span.start : self.span.stop]]
-        self.outlooks: dict[int, Outlook] = {}
-        """By the index of the step, as NPCs reach it."""
+        self._outlooks: dict[int, Outlook | None] = {}
 
     def make_private(self, index: int) -> None:
         """Show the steps before `index` as done, and that one as running."""
@@ -256,6 +256,19 @@ class PlanTree(_Lean, Sequence):  # type: ignore[override]
             return status
         finally:
             self.under_way = None
+
+    def is_clear_from(self, index: int, facts: View) -> bool:
+        """Whether it is plain, with no rehearsal, that the steps after that one still work."""
+        if index not in self._outlooks:
+            for at in range(index, min(index + _OUTLOOKS_AT_ONCE, self.span.stop)):
+                self._outlooks[at] = outlook_from(self.steps, at, self.mode.goal, self.mode.actions)
+        if (outlook := self._outlooks[index]) is None:
+            return False
+        for name in outlook.equal:
+            if facts.untracked[name] != outlook.equal[name]:
+                return False
+            facts.seen[name] = None
+        return not outlook.compared or first_unmet(outlook.compared, facts) is None
 
     def interrupt(self, index: int) -> None:
         """An NPC drops the plan at that step."""

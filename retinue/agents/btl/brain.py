@@ -14,7 +14,7 @@ my_turn = Fact("my_turn", False)
 def build_unit(planner: BtlPlanner | None = None) -> Machine:
     """Its commands are `move(tile)`, `attack(tile)` and `end_turn`, which always comes, even if the planner fails."""
     return Machine(
-        Mode("act", when=[my_turn], tasks=[("turn",)], planner=planner or BtlPlanner(), loop=True),
+        Mode("act", when=[my_turn], tasks=[("turn",)], planner=planner or BtlPlanner(), loop=True, reconsider=False),
         Mode("pass", when=[my_turn], do=[Step("end_turn")], loop=True),
         Mode("wait", safe=True),
     )

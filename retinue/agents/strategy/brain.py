@@ -18,7 +18,10 @@ def build_faction(strategist: StrategyPlanner | None = None) -> Machine:
         nothing = TurnPlan([], [], [], [])
         return planner.steps_of(nothing, FactionContext("", (), ()), context.facts[phase], strategist.constants)
 
-    council = [Mode("plan", tasks=[("turn",)], planner=strategist), Mode("sit out", do=sit_out, safe=True)]
+    council = [  # a faction is bound by its plan for the turn, whatever the others do meanwhile
+        Mode("plan", tasks=[("turn",)], planner=strategist, reconsider=False),
+        Mode("sit out", do=sit_out, safe=True, reconsider=False),
+    ]
     phases = [Mode(name, when=[phase == name]) for name in PHASES[1:]]
     regions = [Mode("phase", children=phases), Mode("council", children=council)]
     return Machine(Mode("turn", when=[phase != "none"], parallel=True, children=regions), Mode("none", safe=True))

@@ -8,7 +8,6 @@ from collections import OrderedDict
 
 from msgspec.structs import replace
 
-from retinue.model.tables.table_view import TableView
 from retinue.model.view import View
 from retinue.planners.cache import PlanCache
 from retinue.planners.results import Plan
@@ -61,8 +60,9 @@ class Streaks:
     def _warn(self, job: Job, active: ModeInstance) -> None:
         facts = View(job.request.snapshot, self._crowd.statics)
         moved = [read for read in (active.plan and active.plan.reads) or () if read.moved(facts)]
-        restless = dict.fromkeys(str(read) for read in moved if type(facts.untracked[read.fact]) is not TableView)
-        if moved and not restless:  # others got to its things first, which is no fault of the game's
+        declared = [(read, job.solver.declared.get(read.fact)) for read in moved]
+        restless = dict.fromkeys(str(read) for read, fact in declared if fact and not (fact.table or fact.places))
+        if moved and not restless:  # others got to its things or places first, which is no fault of the game's
             return
         names = " and ".join(list(restless)[:4]) or "a fact"
         text = f"{active.stale} plans in a row for {job.mode} were stale, as {names} keeps changing; give it a grain"

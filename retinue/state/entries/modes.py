@@ -26,6 +26,8 @@ class Entered(Entry, frozen=True, tag="entered"):
         mind.active[self.mode] = active
         if self.bookmark:
             del mind.bookmarks[self.bookmark]
+        if self.bookmark not in ("", self.mode):
+            mind.bookmarks = {at: mark for at, mark in mind.bookmarks.items() if not at.startswith(f"{self.bookmark}/")}
         if mind.planless and (outside := mind.planless.get(self.mode)) and outside.query:  # it brings its query along
             active.phase, active.generation, active.query, outside.query = PLANNING, 1, outside.query, None
 
