@@ -16,6 +16,8 @@ _FEW = 4
 _STYLES = {
     "entered": "bold cyan",
     "adopted": "green",
+    "replaced": "green",
+    "reconsidered": "yellow",
     "satisfied": "green",
     "discarded": "yellow",
     "dropped": "yellow",
@@ -24,6 +26,7 @@ _STYLES = {
     "outdated": "yellow",
     "abandoned": "yellow",
     "cancelled": "dim",
+    "spared": "dim",
     "issued": "dim",
 }
 _ROUTINE = ("it loops",)

@@ -91,7 +91,7 @@ def scripted_plan(round: Round, node: Node) -> Plan:
     steps = storable_steps(outputs_of(mode.script, context), declared, mode.actions)
     for step in steps:
         rules_of(step, mode.actions)  # wrong arguments are the hook's fault, so they raise here
-    return Plan(steps, 0, tuple(reads_by_value(facts.seen, round.facts, declared)))
+    return Plan(steps, 0, tuple(reads_by_value(facts.seen, facts, declared)))
 
 
 def judge(round: Round, node: Node, active: ModeInstance, candidate: Candidate) -> None:
