@@ -45,7 +45,10 @@ def watch_new_plan(round: Round, node: Node, active: ModeInstance) -> None:
     """A step that does not work even now is no news: its author expects the world to change in time."""
     if flaw := _flaw(round, node, active):
         round.emit(Upheld(node.path, f"it takes on trust that {flaw}", active.reads, flaw.at))
-    _moved(round, node, active)  # so that a change wakes it
+    if node.solver is not None:
+        _review(round, node, active)  # a cheaper plan may have come up since this one was made
+    else:
+        _moved(round, node, active)  # so that a change wakes it
 
 
 def _flaw(round: Round, node: Node, active: ModeInstance) -> Flaw | None:
