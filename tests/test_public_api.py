@@ -20,7 +20,7 @@ PUBLIC = {
         Machine Mode Npc NpcError On Outcome Output Param Phase Replayed Resource RetinueError Rules Runtime Settings
         Step SyncRuntime Transition UsageError When back_up describe open_runtime predict read_log replay
     """,
-    "retinue.planners": "Goap Htn Move NoPlan OutOfBudget Plan Planner Progress Query Read Result Strips",
+    "retinue.planners": "Achieve Goap Htn Later Move NoPlan OutOfBudget Plan Planner Progress Query Read Result Strips",
     "retinue.testing": "HeldPlanner PlannerContract ScriptedGame",
     "retinue.scenarios": "Box Dot Ending Frame Label Line Polygon Scenario Shape Summary play",
     "retinue.inspector": "draw_machine draw_plan why write_report",

@@ -3,13 +3,15 @@
 from retinue.model.reads import Read
 from retinue.planners.goap import Goap
 from retinue.planners.goap.strips import Move, Strips
-from retinue.planners.htn import Htn
+from retinue.planners.htn import Achieve, Htn, Later
 from retinue.planners.protocol import Planner, Query
 from retinue.planners.results import NoPlan, OutOfBudget, Plan, Progress, Result
 
 __all__ = [
+    "Achieve",
     "Goap",
     "Htn",
+    "Later",
     "Move",
     "NoPlan",
     "OutOfBudget",

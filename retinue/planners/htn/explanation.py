@@ -4,10 +4,13 @@ import contextlib
 from collections.abc import Callable
 from typing import Any
 
+from msgspec.structs import replace
+
 from retinue.model.tables.searches import is_search
 from retinue.model.values import call_label, label, split_ref
 from retinue.planners.htn.derivation import derive_steps
 from retinue.planners.htn.language import Domain, Multigoal, name_of
+from retinue.planners.htn.later import Later
 from retinue.planners.htn.scarcity import scarcity
 from retinue.planners.htn.search import DeadEnd, actions_of, unmet_part
 from retinue.planners.htn.state_facts import stored
@@ -25,7 +28,8 @@ Finding = tuple[str, str, Any]
 
 def explain(dead_end: DeadEnd, tasks: tuple[Any, ...], domain: Domain, start: Workspace) -> NoPlan:
     """`start` is the state from which the search began. It is brought forward to the dead end."""
-    chain = [_name(dead_end.item)]
+    refusal = dead_end.item if isinstance(dead_end.item, NoPlan) else None  # that of a task's own planner
+    chain = [] if refusal is not None else [_name(dead_end.item)]
     if dead_end.function is not None and name_of(dead_end.function) != chain[0].partition("(")[0]:
         chain.append(name_of(dead_end.function))
     ancestry = dead_end.ancestry
@@ -35,6 +39,8 @@ def explain(dead_end: DeadEnd, tasks: tuple[Any, ...], domain: Domain, start: Wo
     derive_steps(actions_of(dead_end.trace), domain.operators, start.base, {}, start.tables)
     goal = ", ".join(map(_name, tasks))
     why = f"no plan for {goal}: {' > '.join(chain)}"
+    if refusal is not None:
+        return replace(refusal, why=f"{why} has {refusal}", goal=goal, chain=(*chain, *refusal.chain), reads=None)
     hint = "; an operator that does must return the state" if dead_end.function in domain.operators.values() else ""
     if start.tables and (lack := scarcity(dead_end, start.beside(start.base))):
         return NoPlan(f"{why} {lack}", goal, tuple(chain))
@@ -46,6 +52,8 @@ def explain(dead_end: DeadEnd, tasks: tuple[Any, ...], domain: Domain, start: Wo
 
 
 def _name(item: Any) -> str:
+    if isinstance(item, Later):
+        item = item.task
     return str(item.__name__) if isinstance(item, Multigoal) else call_label(str(item[0]), tuple(item[1:]))
 
 

@@ -2,11 +2,11 @@
 
 import contextlib
 import io
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from retinue.model.errors import DefinitionError
+from retinue.model.errors import DefinitionError, UsageError, suggest
 
 with contextlib.redirect_stdout(io.StringIO()):  # it greets on import
     import gtpyhop
@@ -38,6 +38,26 @@ class Domain:
 
     def names(self) -> list[str]:
         return [*self.operators, *self.task_methods, *self.unigoal_methods]
+
+    def methods_of(self, item: Any) -> tuple[Sequence[Function], Sequence[Any], bool]:
+        """Those of a task or a goal, the arguments that they take, and whether it is a goal."""
+        if isinstance(item, Multigoal):
+            return self.multigoal_methods, (item,), True
+        if item and isinstance(item, tuple | list):
+            if item[0] in self.task_methods:
+                return self.task_methods[item[0]], item[1:], False
+            if item[0] in self.unigoal_methods:
+                return self.unigoal_methods[item[0]], item[1:], True
+        raise self.unknown(item)
+
+    def all_methods(self) -> list[Function]:
+        listed = [*self.task_methods.values(), *self.unigoal_methods.values(), self.multigoal_methods]
+        return [method for methods in listed for method in methods]
+
+    def unknown(self, item: Any) -> UsageError:
+        if not isinstance(item, tuple | list) or not item:
+            return UsageError(f"{item!r} is not a task; a task is a tuple, such as ({item!r},)")
+        return UsageError(f"the domain has no action, task or goal {item[0]!r}. {suggest(item[0], self.names())}")
 
 
 def name_of(function: Function) -> str:

@@ -10,7 +10,7 @@ from retinue.model.values import Value
 from retinue.planners.htn.language import Function
 from retinue.planners.htn.state_facts import stored
 from retinue.planners.htn.tables import clone
-from retinue.planners.htn.thawing import thaw
+from retinue.planners.htn.thawing import thaw_entry
 from retinue.planners.htn.workspace import Workspace, workspace_of
 
 Outcome: TypeAlias = dict[tuple[str, Value], Any]
@@ -38,13 +38,7 @@ class Ruled:
         space = workspace_of(state)
         if (outcome := self.outcome(space, args)) is None or not space.apply(self.operator, args):
             return None
-        for (fact, key), value in outcome.items():
-            if space.tables is not None and fact in space.tables:
-                space.edit(fact, key, value)
-            elif key is None:
-                space.variables[fact] = clone(value)
-            else:
-                space.variables[fact][key] = clone(value)
+        bring_about(outcome, space)
         return state
 
     def unmet(self, space: Workspace, args: Any) -> Condition | None:
@@ -62,5 +56,14 @@ class Ruled:
         if space.tables is not None and fact in space.tables and effect.op == "+=":
             # The old value matters only to whoever reads the new one, and that counts as a read of it.
             return (space.tables[fact].get(key) or 0) + effect.operand(space.facts)
-        value, shape = effect.result(space.facts), self._shapes.get(fact)
-        return thaw(value, shape) if key is None else thaw({key: value}, shape)[key]
+        return thaw_entry(effect.result(space.facts), key, self._shapes.get(fact))
+
+
+def bring_about(outcome: Outcome, space: Workspace) -> None:
+    for (fact, key), value in outcome.items():
+        if space.tables is not None and fact in space.tables:
+            space.edit(fact, key, value)
+        elif key is None:
+            space.variables[fact] = clone(value)
+        else:
+            space.variables[fact][key] = clone(value)

@@ -11,22 +11,21 @@ from retinue.model.conditions import Compare, Condition
 from retinue.model.declarations import by_name
 from retinue.model.errors import DefinitionError
 from retinue.model.facts import Fact, declarations_of
-from retinue.model.formulas import evaluate
-from retinue.model.operands import Computed, Operand
-from retinue.model.reads import Read, distinct, reads_by_value, reads_of
-from retinue.model.steps import Call, Step
-from retinue.model.tables.table_view import TableView
-from retinue.model.terms import operand_formula
+from retinue.model.reads import distinct, reads_by_value, reads_of
+from retinue.model.steps import Step
 from retinue.model.values import split_ref
-from retinue.model.view import Facts, View, view_of
-from retinue.planners.htn.derivation import Handles, derive_step, derive_steps
+from retinue.model.view import Facts, view_of
+from retinue.planners.htn.achieve import Achieve, no_operator
+from retinue.planners.htn.derivation import derive_step, derive_steps
 from retinue.planners.htn.explanation import explain
 from retinue.planners.htn.language import Domain, Function, Multigoal, tuples
+from retinue.planners.htn.later import Later, with_values
 from retinue.planners.htn.operators import Claiming, Ruled
-from retinue.planners.htn.predicted_tables import PredictedTables, with_ids
-from retinue.planners.htn.search import Search, unknown_item
-from retinue.planners.htn.starts import start_from, variables_of
-from retinue.planners.htn.thawing import needs_thawing, thaw
+from retinue.planners.htn.planning import Planning, Setting
+from retinue.planners.htn.recording import Record
+from retinue.planners.htn.search import RecordingSearch, Search, actions_of
+from retinue.planners.htn.starts import start_from, start_on, variables_of
+from retinue.planners.htn.thawing import needs_thawing
 from retinue.planners.htn.workspace import Workspace
 from retinue.planners.protocol import DEFAULT_BUDGET, Query
 from retinue.planners.rehearsal import find_flaw
@@ -48,27 +47,33 @@ class Htn:
     def __init__(
         self, domain: object, *, facts: Any = (), actions: Iterable[Action] = (), cacheable: bool = True
     ) -> None:
-        self.domain = Domain.of(domain)
-        self.step_names = frozenset(self.domain.operators)
-        self.actions = tuple(action_table(actions).values())
+        domain = Domain.of(domain)
+        achievers = [method for method in domain.all_methods() if isinstance(method, Achieve)]
+        of_goap = action_table(action for method in achievers for action in method.planner.actions)
+        operators: dict[str, Function] = dict.fromkeys(of_goap, no_operator) | domain.operators
+        table = action_table([*actions, *of_goap.values()])
+        self.step_names = frozenset(operators)
+        self.actions = tuple(table.values())
         self.cacheable = cacheable
         if not isinstance(facts, Iterable):
             facts = [Fact(name, value, typed=False) for name, value in variables_of(facts).items()]
-        self.facts = by_name([*declarations_of(facts), *(d for action in self.actions for d in action.facts.values())])
+        users: list[Action | Achieve] = [*self.actions, *achievers]
+        self.facts = by_name([*declarations_of(facts), *(d for user in users for d in user.facts.values())])
         self._defaults = {name: d.written_as for name, d in self.facts.items() if not d.table}
         self._tables = {name: d.table for name, d in self.facts.items() if d.table}
         self._has_places = any(d.places for d in self.facts.values())
-        self._shapes = {name: d.written_as for name, d in self.facts.items() if needs_thawing(d.written_as)}
+        shapes = {name: d.written_as for name, d in self.facts.items() if needs_thawing(d.written_as)}
         for action in self.actions:
-            if action.name not in self.step_names:
-                raise DefinitionError(str(unknown_item((action.name,), self.domain)))
-        operators = dict(self.domain.operators)
-        for action in self.actions:
-            if self._tables and action.has_rules:
-                operators[action.name] = Ruled(action, operators[action.name], self._shapes)
+            if action.name not in operators:
+                raise DefinitionError(str(domain.unknown((action.name,))))
+            if action.name in of_goap and action.name in domain.task_methods:
+                raise DefinitionError(f"{action.name!r} is both a task and an action of its Goap; rename one")
+            if action.name in of_goap or (self._tables and action.has_rules):
+                operators[action.name] = Ruled(action, operators[action.name], shapes)
             elif action.claims:
                 operators[action.name] = Claiming(action, operators[action.name])
-        self.domain = replace(self.domain, operators=operators)
+        self.domain = replace(domain, operators=operators)
+        self._setting = Setting(self.domain, table, shapes)
 
     @classmethod
     def of(cls, operators: Iterable[Function], methods: Mapping[str, Iterable[Function]], **options: Any) -> Self:
@@ -78,109 +83,74 @@ class Htn:
     def solve(self, state: Any, todo: Iterable[Any], *, budget: int = DEFAULT_BUDGET, derive: bool = False) -> Result:
         """Plan with no runtime, from a GTPyhop State or a dict of variables and tables. `state` is not changed.
 
-        derive: give the steps their preconditions and effects, as they have when an NPC runs them.
+        derive: give the steps their preconditions and effects, and the plan its decomposition, as for an NPC.
         """
-        space = start_from(state, self._defaults, self._tables)
-        tasks = _with_values(todo, space.facts) if space.tables else tuple(todo)
-        return self._solve(space, tasks, budget, (), {} if derive else None)
+        space = start_from(state, self._defaults, self._tables, derive)
+        tasks = tuple([with_values(task, space.facts) for task in todo] if space.tables else todo)
+        search = (RecordingSearch if derive else Search)(self.domain, space, (), budget)
+        tables = space.tables and space.tables.apart()
+        if not search.run(tasks):
+            if search.budget_left < 0:
+                return OutOfBudget(budget)
+            return explain(search.dead_end, tasks, self.domain, Workspace(dict(space.base), tables))
+        is_partial = search.deferred is not None
+        if not isinstance(search, RecordingSearch):
+            actions = actions_of(search.trace)
+            return Plan(tuple([Step(action[0], action[1:]) for action in actions]), len(actions), partial=is_partial)
+        record = Record(search)
+        steps = derive_steps(record.actions, self.domain.operators, dict(space.base), {}, tables)
+        return Plan(steps, len(steps), decomposition=record.packed(None, {}), partial=is_partial)
 
     def check(self, goal: tuple[Condition, ...], tasks: tuple[Any, ...]) -> None:
         """Refuse a mode whose tasks, or goal, the domain does not know."""
         names = self.domain.names()
-        for item in tasks or map(_unigoal, goal):
+        for listed in tasks or map(_unigoal, goal):
+            item = listed.task if isinstance(listed, Later) else listed
             if isinstance(item, Action):
                 raise DefinitionError(
                     f"an Htn takes tasks, not a goal of actions. Give the mode tasks=[...] whose methods lead to "
                     f"{item.name!r}, or use Goap"
                 )
             if not isinstance(item, Multigoal) and not (isinstance(item, tuple | list) and item and item[0] in names):
-                raise DefinitionError(str(unknown_item(item, self.domain)))
+                raise DefinitionError(str(self.domain.unknown(item)))
 
     def plan(self, query: Query) -> Result:
         """Answer an NPC's query. To plan with no runtime, call `solve`."""
-        facts = view_of(query.facts)
-        space, handles = self._start(facts)
-        result = self._solve(space, query.tasks or tuple(map(_unigoal, query.goal)), query.budget, query.avoid, handles)
-        _mark_read(space, facts)
-        return structs.replace(result, reads=_reads(space, query)) if space.tables else result
+        planning, tasks = Planning(self._setting, query), query.tasks or tuple(map(_unigoal, query.goal))
+        if not planning.search(tasks, query.budget):
+            return planning.refusal(tasks, query.budget)
+        plan = planning.plan()
+        is_too_large = planning.spent > _IN_PLACE_BUDGET and (self._tables or self._has_places)  # to retarget
+        return structs.replace(plan, reasons=({"expansions": planning.spent},)) if is_too_large else plan
 
     def retarget(self, plan: Plan, query: Query) -> Plan | None:
         """Decompose again, on the game's thread, for a plan that has lost a thing or a place. Only if that is quick."""
         if not self.cacheable or plan.reasons or len(plan.steps) > _IN_PLACE_BUDGET:
             return None
         facts = view_of(query.facts)
-        space, handles = self._start(facts)
-        start, search = space.beside(dict(space.base)), Search(self.domain, space, query.avoid)
         try:
-            search.run(_with_values(query.tasks, facts) or tuple(map(_unigoal, query.goal)), _IN_PLACE_BUDGET)
-            steps = derive_steps(search.plan or (), self.domain.operators, start.base, handles, start.tables)
-            if not steps or find_flaw(steps, query.goal, facts.apart(), action_table(self.actions)):
+            tasks = [with_values(task, facts) for task in query.tasks] or tuple(map(_unigoal, query.goal))
+            planning = Planning(self._setting, query)
+            if not planning.search(tasks, _IN_PLACE_BUDGET) or not (other := planning.plan()).steps:
+                return None
+            goal = () if other.partial else query.goal
+            if not planning.goes_on and find_flaw(other.steps, goal, facts.apart(), self._setting.actions):
                 return None
         except Exception:  # the worker meets the same error, and reports it
             return None
-        _mark_read(space, facts)
-        return Plan(steps, len(steps), distinct([*_reads(space, query), *reads_of(query.goal, facts, query.declared)]))
+        reads = reads_by_value(facts.seen, facts, query.declared) if other.reads is None else other.reads
+        return structs.replace(other, reads=distinct([*reads, *reads_of(query.goal, facts, query.declared)]))
 
     def revise(self, step: Step, facts: Facts) -> Step | None:
         """What an operator read may have changed harmlessly. The operator is the judge, so it runs again."""
         view = view_of(facts)
-        space, handles = self._start(view)
+        space, handles = start_on(view, self._setting.shapes)
         revised = derive_step(step.name, step.args, self.domain.operators[step.name], space, handles)
-        _mark_read(space, view)
+        for ref in space.refs_read(view.untracked):
+            view.read(*split_ref(ref))
         if space.tables:
             space.tables.reads_in(view)  # so that they count as read
         return revised
-
-    def _solve(
-        self, space: Workspace, tasks: tuple[Any, ...], budget: int, avoid: tuple[Call, ...], handles: Handles | None
-    ) -> Result:
-        """With no `handles`, the steps are left bare."""
-        search, tables = Search(self.domain, space, avoid), space.tables and space.tables.apart()
-        if not search.run(tasks, budget):
-            return OutOfBudget(budget)
-        if (actions := search.plan) is None:
-            return explain(search.dead_end, tasks, self.domain, Workspace(dict(space.base), tables))
-        if handles is None:
-            return Plan(tuple([Step(action[0], action[1:]) for action in actions]), len(actions))
-        steps = derive_steps(actions, self.domain.operators, dict(space.base), handles, tables)
-        spent = budget - search.budget_left
-        is_too_large = spent > _IN_PLACE_BUDGET and (tables or self._has_places)  # to retarget
-        return Plan(tuple(steps), len(actions), None, ({"expansions": spent},) if is_too_large else ())
-
-    def _start(self, facts: View) -> tuple[Workspace, Handles]:
-        """The facts as the domain expects them, and the hashes that static data replaced."""
-        base = dict(facts.untracked)
-        for name, shape in self._shapes.items():
-            base[name] = thaw(base[name], shape)
-        handles = {
-            name: value for name, value in base.items() if type(value) is str and facts.resolve(value) is not value
-        }
-        base |= {name: facts.statics[handle] for name, handle in handles.items()}
-        if TableView not in map(type, base.values()):
-            return Workspace(base), handles
-        views = {name: base.pop(name) for name, value in facts.untracked.items() if type(value) is TableView}
-        return Workspace(base, PredictedTables(views, facts.statics)), handles
-
-
-def _mark_read(space: Workspace, facts: View) -> None:
-    for ref in space.refs_read(facts.untracked):
-        facts.read(*split_ref(ref))
-
-
-def _reads(space: Workspace, query: Query) -> tuple[Read, ...]:
-    """The facts by value, as for any planner; the tables more narrowly."""
-    facts = view_of(query.facts)
-    reads = reads_by_value(facts.seen, facts, query.declared)
-    return tuple(reads + space.tables.reads_in(facts) if space.tables else reads)
-
-
-def _with_values(tasks: Iterable[Any], facts: View) -> tuple[Any, ...]:
-    """With each fact, term, search and thing among their arguments replaced by its value."""
-
-    def value_of(part: Any) -> Any:
-        return evaluate(operand_formula(part), facts) if isinstance(part, Operand | Computed) else with_ids(part)
-
-    return tuple(tuple(map(value_of, task)) if isinstance(task, tuple) else with_ids(task) for task in tasks)
 
 
 def _unigoal(condition: Condition) -> tuple[Any, ...]:

@@ -17,14 +17,16 @@ from retinue.model.view import View
 class PredictedTables(dict[str, TableView]):
     """By name. A view is replaced, never changed, so the workspace's trail can put the old one back."""
 
-    __slots__ = ("_real_keys", "_tests", "asked", "statics")
+    __slots__ = ("_numbers", "_relied_on", "asked", "log", "statics")
 
     def __init__(self, views: Mapping[str, TableView], statics: Mapping[str, Value]) -> None:
         super().__init__(views)
         self.statics = statics
         self.asked: dict[tuple[str, Value], None] = {}
-        self._real_keys: dict[tuple[str, Value], None] = {}
-        self._tests: list[Condition] = []
+        self.log: dict[Any, None] = {}
+        """The workspace's log. A read of a table stands there as its number."""
+        self._relied_on: list[tuple[str, Value] | Condition | Read] = []
+        self._numbers: dict[tuple[str, Value] | Read, int] = {}
 
     def __missing__(self, name: str) -> TableView:
         raise unknown_fact(name, self)
@@ -40,26 +42,39 @@ class PredictedTables(dict[str, TableView]):
         view = self[name]
         self.asked[name, key] = None
         for real in _keys_behind(Search(*key), view) if view.edits and is_search(key) else [key]:
-            self._real_keys[name, real] = None
+            self.rely_on((name, real))
         return view.get(key)
+
+    def rely_on(self, read: tuple[str, Value] | Read) -> None:
+        """Note a key of a real table, or another planner's read of one."""
+        if (number := self._numbers.setdefault(read, len(self._relied_on))) == len(self._relied_on):
+            self._relied_on.append(read)
+        self.log[number] = None
+
+    def names_read(self) -> set[str]:
+        names = {name for name, _ in self.asked} | {read.fact for read in self._numbers if isinstance(read, Read)}
+        tests = (test for test in self._relied_on if isinstance(test, Condition))
+        return names | {ref[0] for test in tests for ref in refs_in(formula_of(test))}
 
     def test(self, condition: Condition) -> bool | None:
         """Whether it holds, if it is only about things that no step has touched. Then only its truth is relied on."""
         if not is_storable(condition) or not all(map(self._is_untouched, refs_in(formula_of(condition)))):
             return None
-        self._tests.append(condition)
+        self.log[len(self._relied_on)] = None
+        self._relied_on.append(condition)
         return condition.holds(View(self))
 
-    def reads_in(self, facts: View) -> list[Read]:
+    def reads_in(self, facts: View, numbers: Iterable[int] | None = None) -> list[Read]:
         """What was relied on, at its versions in the real facts."""
-        reads = []
-        for name, key in self._real_keys:
+        relied_on = self._relied_on if numbers is None else [self._relied_on[number] for number in numbers]
+        reads = [read.renewed(facts) for read in relied_on if isinstance(read, Read)]
+        for name, key in (read for read in relied_on if isinstance(read, tuple)):
             rules, value = self[name].rules, facts.read(name, key)
             if rules.grain is not None and key[1] == f".{rules.layout.position}" and value is not None:
                 reads.append(Read(name, key, NEAR, (value, rules.grain), True))
             else:
                 reads.append(Read(name, key, BY_VALUE, None, value))
-        return reads + reads_of(self._tests, facts, {})
+        return reads + reads_of([test for test in relied_on if isinstance(test, Condition)], facts, {})
 
     def _is_untouched(self, ref: Ref) -> bool:
         return not isinstance(ref, str) and ref[0] in self and ref[1][0] not in _touched(self[ref[0]])

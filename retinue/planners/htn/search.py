@@ -3,14 +3,16 @@
 The to-do list, the plan and the ancestry of a task are linked lists, so branches share them.
 """
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
-from retinue.model.errors import UsageError, suggest
+from retinue.model.errors import UsageError
 from retinue.model.steps import Call
 from retinue.planners.htn.language import Domain, Function, Multigoal, name_of
 from retinue.planners.htn.predicted_tables import with_ids
+from retinue.planners.htn.state_facts import stored
 from retinue.planners.htn.workspace import Workspace
 
 _TASK_TYPES = (tuple, list)
@@ -18,7 +20,34 @@ _TASK_TYPES = (tuple, list)
 Ancestry: TypeAlias = tuple[Any, Function, "Ancestry", int] | None
 """A task, the method that refined it, their own ancestry, and its length."""
 Trace: TypeAlias = tuple[Any, "Trace", int] | None
-"""The latest action of a plan, those before it, and their count."""
+"""The latest action of a plan, those before it, and their count. On a logged workspace they are `Event`s."""
+Todo: TypeAlias = tuple[Any, Ancestry, "Todo"] | None
+Branch: TypeAlias = tuple[Todo, Trace]
+
+
+class Event(NamedTuple):
+    """An action that was taken, or something that adds no step, such as a task's refinement."""
+
+    item: Any
+    before: "Event | None"
+    steps: int
+    depth: int
+    how: Any
+    """The operator or the method; None for a goal that held; or the directive."""
+    reads: tuple[Any, ...] = ()
+    """Those that the choice of the plan rests on only if this is backtracked over, or a method reads what it wrote."""
+    trail: slice | None = None
+    """Where an action's writes are."""
+
+
+class Directive(ABC):
+    """An item of the to-do list that is no task of the domain's."""
+
+    __slots__ = ()
+
+    @abstractmethod
+    def follow(self, search: "Search", ancestry: Ancestry, todo: Todo, trace: Trace) -> Branch | None:
+        """Where the search goes on, or None for its latest choice."""
 
 
 @dataclass(slots=True)
@@ -34,11 +63,41 @@ class DeadEnd:
 
 
 @dataclass(slots=True)
-class _Verify:
+class _Verify(Directive):
     goal: Any
 
+    def follow(self, search: "Search", ancestry: Ancestry, todo: Todo, trace: Trace) -> Branch | None:
+        if unmet_part(self.goal, search.space.state) is None:
+            return todo, trace
+        search.fail(self.goal, None, (), ancestry, trace)
+        return None
 
-def actions_of(trace: Trace) -> list[Any]:
+
+def stacked(items: Sequence[Any], ancestry: Ancestry, todo: Todo) -> Todo:
+    for item in reversed(items):
+        todo = (item, ancestry, todo)
+    return todo
+
+
+def steps_in(trace: Trace) -> int:
+    return trace[2] if trace else 0
+
+
+def depth_of(ancestry: Ancestry) -> int:
+    return ancestry[3] if ancestry else 0
+
+
+def events_of(trace: Any) -> list[Event]:
+    events = []
+    while trace is not None:
+        events.append(trace)
+        trace = trace.before
+    return events[::-1]
+
+
+def actions_of(trace: Any) -> list[Any]:
+    if type(trace) is Event:
+        return [event.item for event in events_of(trace) if event.trail is not None]
     actions = []
     while trace is not None:
         action, trace, _ = trace
@@ -55,63 +114,102 @@ def unmet_part(goal: Any, state: Any) -> tuple[str, Any, Any] | None:
 
 
 class Search:
-    __slots__ = ("_avoid", "_domain", "_failure", "_furthest", "_space", "budget_left", "plan")
+    """After a `run` that found a plan, `trace` has it, and `deferred` the tasks that are left for later."""
 
-    def __init__(self, domain: Domain, space: Workspace, avoid: Sequence[Call]) -> None:
-        self.plan: list[Any] | None = None
+    __slots__ = (
+        "_choices",
+        "_failure",
+        "_furthest",
+        "avoid",
+        "budget_left",
+        "deferred",
+        "domain",
+        "is_found",
+        "space",
+        "trace",
+    )
+
+    def __init__(self, domain: Domain, space: Workspace, avoid: tuple[Call, ...], budget: int) -> None:
+        self.domain, self.space, self.avoid, self.budget_left = domain, space, avoid, budget
+        self.is_found = False
+        self.trace: Trace = None
+        self.deferred: Todo = None
         self._furthest = (-1, -1)
-        self._domain, self._space, self._avoid = domain, space, avoid
+        self._choices: list[tuple[Any, ...]] = []
 
     @property
     def dead_end(self) -> DeadEnd:
         return DeadEnd(*self._failure)
 
-    def run(self, tasks: Sequence[Any], budget: int) -> bool:
-        """False if the budget ran out. Otherwise `plan` is set, or `dead_end` says why not."""
-        space, avoid, apply = self._space, self._avoid, self._space.apply
-        operators, task_methods, state, trail = (
-            self._domain.operators,
-            self._domain.task_methods,
-            space.state,
-            space.trail,
-        )
-        todo: Any = None
+    def run(self, tasks: Sequence[Any], then: Todo = None) -> bool:
+        """Whether it found a plan. If not, `budget_left` is below 0, or `dead_end` says why."""
+        avoid, apply, trail, choices = self.avoid, self.space.apply, self.space.trail, self._choices
+        operators, task_methods = self.domain.operators, self.domain.task_methods
+        todo, is_bare = stacked(tasks, None, then), type(self) is Search
         trace: Trace = None
-        choices: list[tuple[Any, ...]] = []
-        for item in reversed(tasks):
-            todo = (item, None, todo)
         while todo is not None:
-            if (budget := budget - 1) < 0:
+            self.budget_left -= 1
+            if self.budget_left < 0:
                 return False
             item, ancestry, todo = todo
             name: Any = item[0] if item and isinstance(item, _TASK_TYPES) else None
+            branch = None
             if name in operators:
                 args = item[1:]
-                if not (avoid and (name, tuple(args)) in avoid) and apply(operators[name], args):
-                    trace = (item, trace, trace[2] + 1 if trace else 1)
+                if is_bare and not avoid:  # the commonest case, in fewer calls
+                    if apply(operators[name], args):
+                        trace = (item, trace, trace[2] + 1 if trace else 1)
+                        continue
+                elif (taken := self.take(item, ancestry, trace)) is not None:
+                    trace = taken
                     continue
-                self._fail(item, operators[name], args, ancestry, trace)
-            elif type(item) is _Verify:
-                if unmet_part(item.goal, state) is None:
-                    continue
-                self._fail(item.goal, None, (), ancestry, trace)
+                self.fail(item, operators[name], args, ancestry, trace)
+            elif task_methods.get(name):
+                choices.append((iter(task_methods[name]), item, item[1:], False, ancestry, todo, trace, len(trail)))
+            elif isinstance(item, Directive):
+                branch = item.follow(self, ancestry, todo, trace)
+            elif self.holds(item):
+                branch = todo, self.note(item, None, ancestry, trace)
             else:
-                is_goal = name not in task_methods
-                methods, args = self._goal_methods(item) if is_goal else (task_methods[name], item[1:])
-                if is_goal and name is not None and unmet_part(item, state) is None:
-                    continue
-                if not methods:
-                    self._fail(item, None, (), ancestry, trace)
-                choices.append((iter(methods), item, args, is_goal, ancestry, todo, trace, len(trail)))
-            if (resumed := self._next_choice(choices)) is None:
-                return True
-            todo, trace = resumed
-        self.plan, self.budget_left = actions_of(trace), budget
-        return True
+                self.offer(self.domain.methods_of(item)[0], item, ancestry, todo, trace)
+            if branch is None and (branch := self._next_choice(is_bare)) is None:
+                return False
+            todo, trace = branch
+        self.trace, self.is_found = trace, self.budget_left >= 0
+        return self.is_found
 
-    def _next_choice(self, choices: list[tuple[Any, ...]]) -> tuple[Any, Trace] | None:
+    def take(self, item: Any, ancestry: Ancestry, trace: Trace) -> Trace:
+        """Apply an action. None if it declines, or is to be avoided."""
+        name, args = item[0], item[1:]
+        if (name, tuple(args)) in self.avoid or not self.space.apply(self.domain.operators[name], args):
+            return None
+        return item, trace, steps_in(trace) + 1
+
+    def note(self, item: Any, how: Any, ancestry: Ancestry, trace: Trace) -> Trace:
+        """Add something that is no action to the trace, if the search keeps such things."""
+        return trace
+
+    def holds(self, item: Any) -> bool:
+        """Whether it is a unigoal that needs no method."""
+        is_unigoal = self.domain.methods_of(item)[2] and not isinstance(item, Multigoal)
+        return is_unigoal and unmet_part(item, self.space.state) is None
+
+    def offer(self, methods: Iterable[Function], item: Any, ancestry: Ancestry, todo: Todo, trace: Trace) -> None:
+        """Make these the methods to try next."""
+        if not methods:
+            self.fail(item, None, (), ancestry, trace)
+        _, args, is_goal = self.domain.methods_of(item)
+        self._choices.append((iter(methods), item, args, is_goal, ancestry, todo, trace, len(self.space.trail)))
+
+    def fail(self, item: Any, function: Function | None, args: Any, ancestry: Ancestry, trace: Trace) -> None:
+        progress = (trace[2] if trace else 0, ancestry[3] if ancestry else 0)
+        if progress >= self._furthest:
+            self._furthest = progress
+            self._failure = (item, function, args, ancestry, trace)
+
+    def _next_choice(self, is_bare: bool) -> Branch | None:
         """Refine the latest task that still has an applicable method, on the state as it was then."""
-        space = self._space
+        space, choices = self.space, self._choices
         while choices:
             methods, item, args, is_goal, ancestry, todo, trace, mark = choices[-1]
             for method in methods:
@@ -119,36 +217,85 @@ class Search:
                     space.undo(mark)
                 subtasks = method(space.state, *args)
                 if subtasks is None or subtasks is False:
-                    self._fail(item, method, args, ancestry, trace)
+                    self.fail(item, method, args, ancestry, trace)
                     continue
-                if not isinstance(subtasks, _TASK_TYPES):
-                    raise UsageError(f"the method {name_of(method)} returned {subtasks!r}, not a list of tasks")
-                if space.tables:
-                    subtasks = with_ids(subtasks)
+                if space.tables or not isinstance(subtasks, _TASK_TYPES):
+                    subtasks = as_subtasks(subtasks, method)
                 lineage = (item, method, ancestry, ancestry[3] + 1 if ancestry else 1)
                 if is_goal:
                     todo = (_Verify(item), lineage, todo)
                 for subtask in reversed(subtasks):
                     todo = (subtask, lineage, todo)
-                return todo, trace
+                return todo, trace if is_bare else self.note(item, method, ancestry, trace)
             choices.pop()
         return None
 
-    def _goal_methods(self, item: Any) -> tuple[Sequence[Function], Sequence[Any]]:
-        if isinstance(item, Multigoal):
-            return self._domain.multigoal_methods, (item,)
-        if item and isinstance(item, _TASK_TYPES) and item[0] in self._domain.unigoal_methods:
-            return self._domain.unigoal_methods[item[0]], item[1:]
-        raise unknown_item(item, self._domain)
 
-    def _fail(self, item: Any, function: Function | None, args: Any, ancestry: Ancestry, trace: Trace) -> None:
-        progress = (trace[2] if trace else 0, ancestry[3] if ancestry else 0)
-        if progress >= self._furthest:
-            self._furthest = progress
-            self._failure = (item, function, args, ancestry, trace)
+class RecordingSearch(Search):
+    """On a logged workspace. Its trace has the whole tree of tasks, and it keeps track of who read what.
+
+    under_way: a call that has begun, with what stands in for its operator if a plan starts with it.
+    """
+
+    __slots__ = ("events", "grounds", "under_way")
+
+    def __init__(
+        self,
+        domain: Domain,
+        space: Workspace,
+        avoid: tuple[Call, ...],
+        budget: int,
+        under_way: tuple[Call, Function] | None = None,
+    ) -> None:
+        super().__init__(domain, space, avoid, budget)
+        self.under_way = under_way
+        self.events: list[Event] = []
+        """Those that read anything, on any branch."""
+        self.grounds: dict[Any, int] = {}
+        """What else was read, each with the most steps that had been taken by then."""
+
+    def goes_on_with(self, action: Any) -> bool:
+        return self.under_way is not None and (action[0], stored(action[1:])) == self.under_way[0]
+
+    def take(self, item: Any, ancestry: Ancestry, trace: Any) -> Trace:
+        self.file_reads(trace)
+        space, steps, operator = self.space, steps_in(trace), self.domain.operators[item[0]]
+        mark = len(space.trail)
+        if self.under_way and not steps and self.goes_on_with(item):
+            self.under_way[1](space.state)
+        elif super().take(item, ancestry, trace) is None:
+            return None
+        return self.add(Event(item, trace, steps + 1, depth_of(ancestry), operator), slice(mark, len(space.trail)))
+
+    def add(self, event: Event, trail: slice | None = None) -> Trace:
+        """With the reads in the log as its own."""
+        event = Event(*event[:5], tuple(self.space.log), trail)
+        if event.reads:
+            self.events.append(event)
+            self.space.log.clear()
+        return cast(Trace, event)
+
+    def note(self, item: Any, how: Any, ancestry: Ancestry, trace: Any) -> Any:
+        self.file_reads(trace)
+        return Event(item, trace, steps_in(trace), depth_of(ancestry), how)
+
+    def fail(self, item: Any, function: Function | None, args: Any, ancestry: Ancestry, trace: Trace) -> None:
+        self.file_reads(trace)
+        super().fail(item, function, args, ancestry, trace)
+
+    def file_reads(self, trace: Trace) -> None:
+        if log := self.space.log:
+            self.rest_on(log, steps_in(trace))
+            log.clear()
+
+    def rest_on(self, reads: Iterable[Any], steps: int) -> None:
+        grounds = self.grounds
+        for read in reads:
+            if grounds.get(read, -1) < steps:
+                grounds[read] = steps
 
 
-def unknown_item(item: Any, domain: Domain) -> UsageError:
-    if not isinstance(item, tuple | list) or not item:
-        return UsageError(f"{item!r} is not a task; a task is a tuple, such as ({item!r},)")
-    return UsageError(f"the domain has no action, task or goal {item[0]!r}. {suggest(item[0], domain.names())}")
+def as_subtasks(returned: Any, method: Function) -> Any:
+    if not isinstance(returned, _TASK_TYPES):
+        raise UsageError(f"the method {name_of(method)} returned {returned!r}, not a list of tasks")
+    return with_ids(returned)

@@ -1,4 +1,4 @@
-"""The state from which `Htn.solve` starts, out of what a user types."""
+"""The state from which a search starts, out of an NPC's facts or what a user types."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,10 +6,12 @@ from typing import Any
 from retinue.model.declarations import TableRules
 from retinue.model.operands import Operand
 from retinue.model.rows import table_view_of
+from retinue.model.tables.table_view import TableView
 from retinue.model.things import Things
-from retinue.model.view import store
+from retinue.model.view import View, store
 from retinue.planners.htn.language import State
 from retinue.planners.htn.predicted_tables import PredictedTables
+from retinue.planners.htn.thawing import thaw
 from retinue.planners.htn.workspace import Workspace
 
 
@@ -19,11 +21,11 @@ def variables_of(state: Any) -> dict[Any, Any]:
     return variables
 
 
-def start_from(state: Any, defaults: dict[str, Any], tables: Mapping[str, TableRules]) -> Workspace:
+def start_from(state: Any, defaults: dict[str, Any], tables: Mapping[str, TableRules], logged: bool) -> Workspace:
     """`state` is a GTPyhop State, or a dict keyed by names, facts and tables."""
     given = variables_of(state)
     if not tables and (isinstance(state, State) or {str}.issuperset(map(type, given))):
-        return Workspace(defaults | given)
+        return Workspace(defaults | given, None, logged)
     base, views = dict(defaults), {name: table_view_of(rules, {}) for name, rules in tables.items()}
     for fact, value in given.items():
         if isinstance(fact, Operand):
@@ -33,4 +35,17 @@ def start_from(state: Any, defaults: dict[str, Any], tables: Mapping[str, TableR
             views[rules.name] = table_view_of(rules, value)
         else:
             base[fact] = value
-    return Workspace(base, PredictedTables(views, {}) if views else None)
+    return Workspace(base, PredictedTables(views, {}) if views else None, logged)
+
+
+def start_on(facts: View, shapes: Mapping[str, Any], logged: bool = False) -> tuple[Workspace, dict[str, str]]:
+    """The facts as the domain expects them, and the hashes that static data replaced."""
+    base = dict(facts.untracked)
+    for name, shape in shapes.items():
+        base[name] = thaw(base[name], shape)
+    handles = {name: value for name, value in base.items() if type(value) is str and facts.resolve(value) is not value}
+    base |= {name: facts.statics[handle] for name, handle in handles.items()}
+    if TableView not in map(type, base.values()):
+        return Workspace(base, None, logged), handles
+    views = {name: base.pop(name) for name, value in facts.untracked.items() if type(value) is TableView}
+    return Workspace(base, PredictedTables(views, facts.statics), logged), handles

@@ -54,8 +54,8 @@ class StateFacts(View):
         value = self._variables[name]
         if key is not None:
             return stored(value.get(key))
-        if type(value) is Table and all(entry[0] is not value for entry in self._space.trail):
-            self._space.reads[name] = None
+        if isinstance(value, Table) and all(entry[0] is not value for entry in self._space.trail):
+            self._space.reads[name] = self._space.log[name] = None
             value = self._space.base[name]
         # A map that the game's own distance reads is too large to copy on each call.
         return value if value is self._space.base.get(name) and type(value) in (Keyed, tuple) else stored(value)

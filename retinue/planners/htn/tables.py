@@ -34,6 +34,7 @@ class Recorder(Protocol):
 
     base: dict[str, Any]
     reads: dict[Any, None]
+    log: dict[Any, None]
     trail: list[tuple[Any, Any, Any]]
 
     def adopt(self, table: "Table", key: Any, value: Any) -> Any: ...
@@ -170,3 +171,20 @@ class Table(dict[Any, Any]):
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         return dict, (self.copy(),)
+
+
+class LoggedTable(Table):
+    """Also logs the reads after the first, so that a search can tell which function read what."""
+
+    __slots__ = ()
+
+    def __getitem__(self, key: Any) -> Any:
+        self._space.log[self.name, key] = None
+        return dict.__getitem__(self, key)
+
+    def __contains__(self, key: object) -> bool:
+        return self.get(key, ABSENT) is not ABSENT
+
+    def fill(self) -> Table:
+        self._space.log[self.name] = None
+        return super().fill()

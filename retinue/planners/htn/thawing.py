@@ -31,6 +31,11 @@ def needs_thawing(shape: Any) -> bool:
     return isinstance(shape, list | set | frozenset | dict | Enum) or hasattr(shape, "_fields")
 
 
+def thaw_entry(value: Any, key: Any, shape: Any) -> Any:
+    """The value of one key of a fact, or with a key of None the whole."""
+    return thaw(value, shape) if key is None else thaw({key: value}, shape)[key]
+
+
 def thaw(value: Any, shape: Any) -> Any:
     if isinstance(shape, Enum):
         return next((member for member in type(shape) if member.value == value), value)

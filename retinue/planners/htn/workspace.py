@@ -1,6 +1,6 @@
 """The one mutable state on which a search runs. Backtracking undoes its trail, so no state is ever copied."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from retinue.model.errors import UsageError
@@ -9,7 +9,7 @@ from retinue.model.values import HasId, Ref
 from retinue.planners.htn.language import Function, State
 from retinue.planners.htn.predicted_tables import PredictedTables
 from retinue.planners.htn.state_facts import StateFacts
-from retinue.planners.htn.tables import ABSENT, DICTS, UNREAD, Table, clone, is_immutable
+from retinue.planners.htn.tables import ABSENT, DICTS, UNREAD, LoggedTable, Table, clone, is_immutable
 
 
 class _KeyedState(State):  # type: ignore[misc]
@@ -57,21 +57,34 @@ class _StateWithTables(_MixedState):
         self.__dict__[name] = value
 
 
-class Workspace:
-    __slots__ = ("_facts", "_mutables", "base", "reads", "state", "tables", "trail", "variables")
+class _LoggedState(_StateWithTables):
+    def __getattribute__(self, name: str) -> Any:
+        if name != "__dict__":
+            _attribute(self, "__dict__")._space.log[None, name] = None
+        return _attribute(self, name)
 
-    def __init__(self, base: dict[str, Any], tables: PredictedTables | None = None) -> None:
+
+_attribute = object.__getattribute__
+
+
+class Workspace:
+    """`reads` has what was read of `base`. If it is `logged`, `log` has every read since someone last emptied that."""
+
+    __slots__ = ("_facts", "_mutables", "base", "log", "reads", "state", "tables", "trail", "variables")
+
+    def __init__(self, base: dict[str, Any], tables: PredictedTables | None = None, logged: bool = False) -> None:
         self.base, self.tables = base, tables
+        self.log: dict[Any, None] = tables.log if tables and logged else {}
         self._facts: StateFacts | None = None
         self.reads: dict[Any, None] = {}
         self.trail: list[tuple[Any, Any, Any]] = []
         self._mutables: dict[tuple[int, Any], tuple[Table, Any]] = {}
-        keyed = {name: Table(self, name, value) for name, value in base.items() if type(value) in DICTS}
-        self.variables = Table(self, None, base)
+        table = LoggedTable if logged else Table
+        keyed = {name: table(self, name, value) for name, value in base.items() if type(value) in DICTS}
+        self.variables = table(self, None, base)
         dict.update(self.variables, keyed)
-        self.state: Any = object.__new__(
-            _StateWithTables if tables else _KeyedState if len(keyed) == len(base) else _MixedState
-        )
+        kind = _StateWithTables if tables else _KeyedState if len(keyed) == len(base) else _MixedState
+        self.state: Any = object.__new__(_LoggedState if logged else kind)
         object.__setattr__(self.state, "__dict__", self.variables)
 
     @property
@@ -95,7 +108,7 @@ class Workspace:
         for table, key in list(self._mutables.values()) if self._mutables else ():
             # A list or set can change with no write that the trail would see, so the operator gets a copy.
             value = dict.get(table, key)
-            if type(value) is not Table and not is_immutable(value):
+            if not isinstance(value, Table) and not is_immutable(value):
                 table[key] = clone(value)
         result = operator(self.state, *args)
         if result is self.state:
@@ -130,10 +143,10 @@ class Workspace:
         self._mutables[id(table), key] = (table, key)
         return True
 
-    def refs_read(self, stored: Mapping[str, Any]) -> list[Ref]:
+    def refs_read(self, stored: Mapping[str, Any], among: Iterable[Any] | None = None) -> list[Ref]:
         """The facts of `stored` that were read. Reaching a keyed fact is no read until a key is asked for."""
         refs: list[Ref] = []
-        for read in self.reads:
+        for read in self.reads if among is None else among:
             if read is None:
                 refs += [name for name, value in stored.items() if name in self.base and type(value) not in DICTS]
             elif type(read) is str:
@@ -148,6 +161,8 @@ class Workspace:
         """The new value of each `(variable, key)` that was written. A key of None is the whole variable."""
         written: dict[tuple[str, Any], Any] = {}
         for table, key, _ in self.trail:
+            if table is self.tables:
+                continue
             if table.name is None or key is ABSENT or key is None:
                 name = table.name or key
                 if name is not ABSENT:

@@ -1,0 +1,151 @@
+"""One search for an NPC, and the plan that comes of it, with its decomposition and premises."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec.structs import replace
+
+from retinue.model.actions import Action
+from retinue.model.reads import Read, distinct, reads_by_value
+from retinue.model.steps import Call, Step
+from retinue.model.values import Ref, Value, split_ref
+from retinue.model.view import View, view_of
+from retinue.planners.htn.decomposition import Place, unpack, walk
+from retinue.planners.htn.derivation import derive_steps
+from retinue.planners.htn.explanation import explain
+from retinue.planners.htn.history import History, with_values_at
+from retinue.planners.htn.language import Domain, Function
+from retinue.planners.htn.operators import bring_about
+from retinue.planners.htn.premises import grounds_of, looking_ahead, without_settled
+from retinue.planners.htn.recall import fits, mark_progress
+from retinue.planners.htn.recording import Record
+from retinue.planners.htn.resuming import Resumption
+from retinue.planners.htn.search import RecordingSearch
+from retinue.planners.htn.starts import start_on
+from retinue.planners.htn.thawing import thaw_entry
+from retinue.planners.htn.workspace import Workspace, workspace_of
+from retinue.planners.protocol import Query
+from retinue.planners.results import OutOfBudget, Plan, Progress, Result
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What an `Htn` brings to each search. `shapes` are the defaults of the facts that need thawing."""
+
+    domain: Domain
+    actions: Mapping[str, Action]
+    shapes: Mapping[str, Any]
+
+
+class Planning:
+    def __init__(self, setting: Setting, query: Query) -> None:
+        self._setting, self._query, self._facts = setting, query, view_of(query.facts)
+        self._resumption = query.progress and self._resumption_of(query.progress)
+        self._searches: list[RecordingSearch] = []
+        self.spent = 0
+        self.goes_on = False
+        """Whether the plan begins with the step that is under way."""
+
+    def search(self, tasks: Sequence[Any], budget: int) -> bool:
+        """Whether there is a `plan`. If not, there is a `refusal`."""
+        search, resumption = self._search(budget), self._resumption
+        is_found = resumption.run(search, tasks) if resumption else search.run(tasks)
+        self.spent = budget - search.budget_left
+        if resumption and search.budget_left < 0:  # what is left of the old plan may well still work
+            resumption.seeks_better = False
+            is_found = resumption.run(self._search(3 * len([*walk(resumption.root)]) + 1), tasks)
+        return is_found
+
+    def refusal(self, tasks: Sequence[Any], budget: int) -> Result:
+        search, reads = self._searches[-1], self._reads([])
+        if self.spent > budget:
+            return OutOfBudget(budget, reads)
+        refusal = explain(search.dead_end, tuple(tasks), search.domain, self._open_on(self._facts.untracked, False))
+        return replace(refusal, reads=reads)
+
+    def _resumption_of(self, progress: Progress) -> Resumption | None:
+        if (tree := unpack(progress.plan)) is None or not fits(root := tree[0], self._setting.domain):
+            return None
+        history = History(progress, tree[1], self._facts, self._setting.actions)
+        begun = mark_progress(root, history.done, history.under_way)
+        if root.is_finished:
+            return None
+        history.bring_up_to_date(begun)
+        return Resumption(root, history, self._open_on)
+
+    def _open_on(self, values: Mapping[str, Value], logged: bool = True) -> Workspace:
+        return start_on(View(values, self._facts.statics), self._setting.shapes, logged)[0]
+
+    def _search(self, budget: int) -> RecordingSearch:
+        space, self._handles = start_on(self._facts, self._setting.shapes, logged=True)
+        self._tables = space.tables and space.tables.apart()
+        self._searches.append(
+            RecordingSearch(self._setting.domain, space, self._query.avoid, budget, self._open_step())
+        )
+        return self._searches[-1]
+
+    def _open_step(self) -> tuple[Call, Function] | None:
+        """It may have used up what it needed, so its operator is not asked again."""
+        if not self._resumption or not (history := self._resumption.history).under_way:
+            return None
+        shapes = self._setting.shapes
+        outcome = {at: thaw_entry(value, at[1], shapes.get(at[0])) for at, value in history.outcome.items()}
+        return history.steps[history.done].call, lambda state: bring_about(outcome, workspace_of(state))
+
+    def _consulted(self) -> list[Workspace]:
+        return self._resumption.consulted if self._resumption else []
+
+    def plan(self) -> Plan:
+        search = self._searches[-1]
+        facts, resumption, record = self._facts, self._resumption, Record(search)
+        steps = self._steps(search, record.actions)
+        consulted = self._consulted() + [earlier.space for earlier in self._searches[:-1]]
+        grounds = grounds_of(search, record.events)
+        refs = search.space.refs_read(facts.untracked, [read for read in grounds if type(read) is not int])
+        if any(rank for _, rank in record.choices) and len(steps) > 1:
+            watched = {split_ref(ref)[0] for ref in refs + self._refs_read(consulted)} | {*(search.space.tables or ())}
+            actions = self._setting.actions
+            consulted += looking_ahead(search, record.choices, steps, facts, watched, actions, self._open_on)
+        refs = list(dict.fromkeys(refs + self._refs_read(consulted)))
+        reads = self._reads(refs)
+        premises = reads_by_value(refs, facts, self._query.declared)
+        start: dict[Place, Value] = {
+            (read.fact, read.key): facts.read(read.fact, read.key) for read in premises if read.operand is not None
+        }
+        if tables := search.space.tables:
+            of_things = tables.reads_in(facts, [read for read in grounds if type(read) is int])
+            of_things += [read for space in consulted if space.tables for read in space.tables.reads_in(facts)]
+            premises += without_settled(of_things, steps, self._setting.actions, facts)
+        if resumption and self.goes_on:
+            start |= resumption.history.start
+        decomposition = record.packed(resumption.root.notes if resumption else None, start)
+        return Plan(steps, len(steps), reads, (), distinct(premises), decomposition, search.deferred is not None)
+
+    def _steps(self, search: RecordingSearch, actions: list[Any]) -> list[Step]:
+        operators = search.domain.operators
+        self.goes_on = bool(actions) and search.goes_on_with(actions[0])
+        if not (self._resumption and self.goes_on):
+            return derive_steps(actions, operators, dict(search.space.base), self._handles, self._tables)
+        history = self._resumption.history
+        after = self._open_on(with_values_at(self._facts.untracked, history.outcome), False)
+        return [
+            history.steps[history.done],
+            *derive_steps(actions[1:], operators, after.base, self._handles, after.tables),
+        ]
+
+    def _refs_read(self, spaces: list[Workspace]) -> list[Ref]:
+        return [ref for space in spaces for ref in space.refs_read(self._facts.untracked)]
+
+    def _reads(self, premises: list[Ref]) -> tuple[Read, ...] | None:
+        """The facts by value, as for any planner; the tables more narrowly. None if that is just what was seen.
+
+        A premise that matters only to the plan's later states is no reason to call it stale.
+        """
+        facts, spaces = self._facts, [search.space for search in self._searches] + self._consulted()
+        for ref in self._refs_read(spaces):
+            facts.read(*split_ref(ref))
+        if not spaces[0].tables and all(ref in facts.seen for ref in premises):
+            return None
+        reads = reads_by_value(facts.seen, facts, self._query.declared)
+        return distinct(reads + [read for space in spaces if space.tables for read in space.tables.reads_in(facts)])

@@ -1,0 +1,113 @@
+"""The reads on which the choice of a plan rests."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from retinue.model.actions import Action, rules_of
+from retinue.model.reads import BY_VALUE, Read
+from retinue.model.steps import Step
+from retinue.model.tables.searches import IDS, is_search
+from retinue.model.tables.table_view import TableView
+from retinue.model.view import View
+from retinue.planners.htn.history import Values, outcome_of, with_values_at
+from retinue.planners.htn.language import Function
+from retinue.planners.htn.search import (
+    Ancestry,
+    Directive,
+    Event,
+    RecordingSearch,
+    Search,
+    Todo,
+    Trace,
+)
+from retinue.planners.htn.tables import ABSENT
+from retinue.planners.htn.workspace import Workspace
+
+_LOOKING_AHEAD = 64
+"""The expansions that one plan may spend on finding what could interrupt it later."""
+
+
+def grounds_of(search: RecordingSearch, events: list[Event]) -> dict[Any, int]:
+    """What methods read, what rejected branches read, and what went into a value that those read. As the log has it."""
+    search.file_reads(search.trace)
+    if not search.events:
+        return search.grounds
+    final = set(map(id, events))
+    for event in search.events:
+        if id(event) not in final:
+            search.rest_on(event.reads, event.steps)
+    grounds = search.grounds
+    for event in reversed(events) if grounds else ():
+        if event.reads and event.trail is not None:
+            written = (read for entry in search.space.trail[event.trail] for read in _ways_to_read(*entry[:2]))
+            if any(grounds.get(read, -1) >= event.steps for read in written):
+                search.rest_on(event.reads, event.steps - 1)
+    return grounds
+
+
+def _ways_to_read(table: Any, key: Any) -> tuple[Any, ...]:
+    if not hasattr(table, "name"):  # a table of things, whose edits come from an action's own rules
+        return ()
+    return ((None, table.name),) if key is ABSENT else ((table.name, key), table.name)
+
+
+def without_settled(reads: list[Read], steps: Sequence[Step], actions: Mapping[str, Action], facts: View) -> list[Read]:
+    """A claim settles the choice of a thing. Otherwise each new log would have a whole crowd think again."""
+    claims = (claim for step in steps for claim in rules_of(step, actions).claims)
+    claimed = {(claim.fact, claim.key[0]) for claim in claims if type(facts.untracked.get(claim.fact)) is TableView}
+
+    def is_settled(read: Read) -> bool:
+        if read.op != BY_VALUE or not is_search(read.key) or read.key[0] != IDS or not read.version:
+            return False
+        has_runners_up = facts.untracked[read.fact].rules.distance is not None  # they were listed to be measured
+        return (any if has_runners_up else all)((read.fact, thing) in claimed for thing in read.version)
+
+    return [read for read in reads if not is_settled(read)] if claimed else reads
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Among(Directive):
+    item: Any
+    methods: Sequence[Function]
+
+    def follow(self, search: Search, ancestry: Ancestry, todo: Todo, trace: Trace) -> None:
+        search.offer(self.methods, self.item, ancestry, todo, trace)
+
+
+def looking_ahead(
+    search: Search,
+    choices: list[tuple[Event, int]],
+    steps: Sequence[Step],
+    facts: View,
+    watched: set[str],
+    actions: Mapping[str, Action],
+    open_on: Callable[[Values], Workspace],
+) -> Iterator[Workspace]:
+    """Try the methods that were passed over on the states that the steps lead to, for what they read there.
+
+    `armed and sees_enemy` does not get as far as the enemy until a step has armed the NPC.
+    choices: each task and action of the plan, with the rank of its method. watched: the facts among the premises.
+    """
+    values, budget, is_news = dict(facts.untracked), _LOOKING_AHEAD, False
+    path: list[tuple[Event, int]] = []
+    for event, rank in choices:
+        while path and path[-1][0].depth >= event.depth:
+            path.pop()
+        if event.trail is None:
+            path += [(event, rank)] * bool(rank)
+            continue
+        for task, passed_over in reversed(path) if is_news else ():
+            if task.steps == event.steps - 1:
+                continue  # it was decomposed on this very state
+            trial = Search(search.domain, open_on(values), search.avoid, budget)
+            with contextlib.suppress(Exception):  # the domain never promised to cope with this state
+                trial.run([_Among(task.item, search.domain.methods_of(task.item)[0][:passed_over])])
+            yield trial.space
+            if (budget := trial.budget_left) <= 0:
+                return
+            watched |= {ref if isinstance(ref, str) else ref[0] for ref in trial.space.refs_read(values)}
+        outcome = outcome_of(rules_of(steps[event.steps - 1], actions).effects, View(values, facts.statics))
+        values = with_values_at(values, {place: value for place, value in outcome.items() if place[0] in values})
+        is_news = any(name in watched for name, _ in outcome)
