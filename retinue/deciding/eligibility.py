@@ -67,7 +67,7 @@ def is_eligible(round: Round, node: Node) -> bool:
         round, node
     ):
         return False
-    if (outside := mind.planless.get(node.path)) and outside.query and node.path not in round.plannable:
+    if node.path in mind.planless and mind.planless[node.path].query and node.path not in round.plannable:
         return False
     if node.mode.score is not None and not bid_of(round, node) > 0:
         return False

@@ -15,7 +15,7 @@ from retinue.trees.progress import StepRun
 
 
 def flaw_ahead(round: Round, node: Node, active: ModeInstance) -> Flaw | None:
-    """The present step's own preconditions are its leaf's to check, once: the step itself may use them up."""
+    """Of the present step's preconditions only those on its targets count, as it may use the others up."""
     plan, index, mode = active.plan, active.index, node.mode
     assert plan is not None
     horizon = len(plan.steps) + 1 if active.horizon is None else active.horizon
@@ -42,8 +42,8 @@ def flaw_ahead(round: Round, node: Node, active: ModeInstance) -> Flaw | None:
 def _lost_target(round: Round, node: Node, active: ModeInstance, step: Step, rules: Rules) -> Flaw | None:
     """One that is gone or no longer matches, unless that is the step's own doing."""
     run, own = active.run, {ref_of(effect.fact, effect.key) for effect in rules.effects}
-    for condition in rules.requires[: rules.of_targets] if run is None or run.outcome is None else ():
-        if not condition.holds(round.facts):
+    for at in rules.of_targets if run is None or run.outcome is None else ():
+        if not (condition := rules.requires[at]).holds(round.facts):
             condition.holds(probe := round.facts.apart())
             if run is None or (own.isdisjoint(probe.seen) and not has_shown(round, node.path, step, run)):
                 return Flaw(active.index, condition, f"{step} needs {shortfall(condition, round.facts)}")

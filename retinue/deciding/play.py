@@ -169,10 +169,10 @@ def _take_stock(round: Round) -> None:
     mind = round.mind
     if mind.interrupted:
         settle_interrupted(round)
-    if mind.failures:
-        review_failures(round)
     if mind.planless and round.arrivals:
         review_planless(round)
+    if mind.failures:
+        review_failures(round)
     round.unsettled = False  # nothing has relied on anything yet
     for path in mind.active:
         active, node = mind.active[path], round.chart.nodes[path]
@@ -220,7 +220,9 @@ def _start_work(round: Round) -> None:
             if active.phase is EXECUTING:
                 if reconsiders and not (is_undisturbed(round, node, active) or reconsider(round, node, active)):
                     continue
-            elif node.mode.works and not ((mind.failures or mind.commands) and _must_wait(round, node, active)):
+            elif node.mode.works and not (
+                (mind.failures or round.chart.spares_steps) and _must_wait(round, node, active)
+            ):
                 seek_plan(round, node, active)
             if active.phase is EXECUTING and (active.run is None or active.run.outcome is not None):
                 run_plan(round, node, active, True)

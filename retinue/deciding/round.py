@@ -200,7 +200,9 @@ class Round(Watch):
         """An uninterruptible step is spared until its time limit, unless `at_once`."""
         if (given := self.mind.commands.get(command)) is None or given.cancelled is not None:
             return
-        until = 0 if at_once else given.spared_until or self.uninterruptible_until(command)
+        until = (
+            0 if at_once or not self.chart.spares_steps else given.spared_until or self.uninterruptible_until(command)
+        )
         if until <= self.tick:
             self.emit(Cancelled(command, given.name, given.args))
         elif given.spared_until is None:
@@ -216,12 +218,11 @@ class Round(Watch):
 
     def commands_in_the_way(self, node: Node) -> list[str]:
         """A replacement waits until the game has closed what is no longer wanted, unless that is another region's."""
-        nodes = self.chart.nodes
-        return [
-            command
-            for command, given in self.mind.commands.items()
-            if given.is_unwanted and not (given.mode in nodes and nodes[given.mode].runs_beside(node))
-        ]
+        nodes, in_the_way = self.chart.nodes, []
+        for command, given in self.mind.commands.items():
+            if given.is_unwanted and not (given.mode in nodes and nodes[given.mode].runs_beside(node)):
+                in_the_way.append(command)
+        return in_the_way
 
     def arrival_for(self, context: ModeInstance) -> Arrival | None:
         query = context.query.id if context.query else None

@@ -203,7 +203,7 @@ class Waker:
                 if selection.until is not None:
                     round.wake_at(selection.until)
             for ref in round.facts.seen:
-                watched[ref if isinstance(ref, str) else ref[0]] = None
+                watched[ref if type(ref) is str else ref[0]] = None
             if round.chart.tables:
                 self._watch_rows(sleeper, self._rows_read(round))
             if round.alarm != sleeper.alarm:

@@ -35,8 +35,8 @@ class Rules(Struct, frozen=True):
     claims: tuple[Compare, ...] = ()
     lasting: tuple[Compare, ...] = ()
     """Those of the claims that are held until the mode is left."""
-    of_targets: int = 0
-    """So many of `requires`, from the first, say that its targets are there and still match."""
+    of_targets: tuple[int, ...] = ()
+    """The indexes of those of `requires` that are about its targets alone. They are watched while it runs."""
 
 
 class ActionStep(Step, frozen=True, dict=True):
@@ -97,11 +97,13 @@ class Action:
             targets = [
                 condition for param in self.params if isinstance(param, Param) for condition in membership(param)
             ]
-            needs = (*targets, *as_conditions(requires), *kept, *self.claims)
+            needs = (*targets, *as_conditions(requires))
+            watched = [at for at, need in enumerate(needs) if at < len(targets) or (targets and _is_of_things(need))]
+            needs += (*kept, *self.claims)
             does = _as_effects(effects) + tuple(map(_only_expected, _as_effects(expects)))
             does += tuple(effect for claim in claimed for effect in using_up(claim, does))
             lasting = tuple(condition_of(claim) for claim in claimed if claim.lasting)
-            self._rules = Rules(needs, does, kept, proof, repeat, time_limit, self.claims, lasting, len(targets))
+            self._rules = Rules(needs, does, kept, proof, repeat, time_limit, self.claims, lasting, tuple(watched))
             self._check()
             self.has_targets = bool(targets)
             self.is_checked_later = bool(kept or proof is not None or repeat or time_limit)
@@ -220,6 +222,11 @@ def target_search(action: Action, param: Param, earlier: tuple[Value, ...], limi
             need = claimed[1]
     formula = (*search, own_limit if limit is None else min(limit, own_limit or limit), need)
     return bound(formula, {p.name: arg for p, arg in zip(action.params, earlier, strict=False)}) if earlier else formula
+
+
+def _is_of_things(condition: Condition) -> bool:
+    declared = list(declared_in([condition]))
+    return bool(declared) and all(declaration.table for declaration in declared)
 
 
 def _only_expected(effect: Effect) -> Effect:

@@ -50,7 +50,8 @@ class Read(Struct, frozen=True, array_like=True, gc=False):
     def moved(self, facts: View) -> bool:
         """Whether these facts mean something else to the reader."""
         if self.key is None and self.operand is None and self.op == BY_VALUE and self.fact in facts.untracked:
-            return bool(facts.read(self.fact) != self.version)  # the commonest kind, in fewer calls
+            facts.seen[self.fact] = None  # the commonest kind, in fewer calls
+            return bool(facts.untracked[self.fact] != self.version)
         return not self.fits(facts) or self.version_in(facts) != self.version
 
     def fits(self, facts: View) -> bool:

@@ -8,7 +8,7 @@ from retinue.model.values import Value
 from retinue.state.entries import AnyEntry, Record
 from retinue.state.entries.modes import Departed
 from retinue.state.entries.orders import Sent
-from retinue.state.entries.plans import Adopted, Discarded, Queried, Verdict
+from retinue.state.entries.plans import Adopted, Discarded, Queried, Replaced, Verdict
 from retinue.state.entries.steps import Cancelled, Issued
 from retinue.state.inputs import (
     Defined,
@@ -197,7 +197,7 @@ class Crowd(Struct):
                 if entry.outward:
                     if type(entry) is Issued:
                         self.outbox.append(Command(entry.command, record.npc, entry.name, entry.args))
-                    elif isinstance(entry, Adopted):
+                    elif type(entry) is Adopted or type(entry) is Replaced:
                         self.plans += 1
                     else:
                         self._pass_on(mind, entry, outgoing)

@@ -142,6 +142,21 @@ async def test_a_step_whose_target_is_lost_is_cancelled_in_the_same_tick(loss):
         assert (orders(game), game.orders[1][0]) == (["build(1)", "cancel build(1)", "build(2)"], 5)
 
 
+async def test_what_the_open_step_requires_of_its_target_is_watched_unless_it_changes_that_itself():
+    any_one = Param("one", among=benches, nearest=here)
+    use = Action("use", params=[any_one], requires=[any_one.working, hp > 30])
+    smash = Action("smash", params=[any_one], requires=[any_one.working], effects=[any_one.working.set(False)])
+    async with playing() as (ai, game):
+        ai.put(benches, 1)
+        npcs = [ai.spawn(job.name, pursuing([job], Goap([job]))) for job in (use, smash)]
+        await game.run(4)
+        npcs[0].observe(hp=5)
+        await game.run(4)
+        ai.change(benches, 1, working=False)
+        await game.run(4)
+        assert (orders(game), game.orders[-1][0]) == (["use(1)", "smash(1)", "cancel use(1)"], 9)
+
+
 async def test_a_target_that_walks_about_is_followed_by_one_command():
     chase = Action("chase", params=[one], effects=[here.set(one.at)])
     grab = Action("grab", params=[one], requires=[distance(here, one.at) < 1])
