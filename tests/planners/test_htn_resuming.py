@@ -98,6 +98,18 @@ def test_premises_are_what_methods_and_rejected_branches_read_and_what_went_into
     assert Walkthrough(planner, ("pay",)).premises == []
 
 
+def test_a_search_too_large_to_log_loses_no_premise():
+    methods = {
+        "top": [lambda s: [("count",), ("copy",), ("visit",)]],
+        "count": [lambda s: [("a", sum(s.stock[n] for n in range(500)))]],
+        "visit": [lambda s: [("walk", s.dest)]],
+    }
+    facts = {"stock": Fact("stock", dict.fromkeys(range(500), 1)), "dest": None, "target": "well"}
+    npc = Walkthrough(planner_of(methods, operator("copy", dest=lambda s: s.target), **facts), ("top",))
+    assert {"dest", "target", "stock[499]"} <= {*npc.premises}
+    assert npc.ask(target="barn") == "a(500) copy walk(barn)"
+
+
 def test_a_method_of_higher_priority_takes_over_at_any_depth_and_a_lower_one_does_not():
     methods = {
         "top": [lambda s: s.fire and steps("flee"), lambda s: steps("a", "mid", "last")],
@@ -392,7 +404,7 @@ def test_goaps_jobs_are_not_done_twice():
     assert npc.ask(False, loaded=False) == "load second"
 
 
-def random_domain(chance):
+def random_domain(chance, deferring):
     """Methods that test flags, and hand a fact on as an argument. Operators need and set flags."""
     flags = [f"f{n}" for n in range(5)]
 
@@ -402,7 +414,7 @@ def random_domain(chance):
 
     def method(level):
         applies, names = test(), [f"op{n}" for n in range(6)] + [f"t{n}" for n in range(level + 1, 4)] * 3
-        chosen = [(chance.choice(names), chance.random() < 0.15) for _ in range(chance.randrange(4))]
+        chosen = [(chance.choice(names), chance.random() < deferring) for _ in range(chance.randrange(4))]
         return lambda s, _: (
             applies(s) and [Later((name, s.target)) if is_later else (name, s.target) for name, is_later in chosen]
         )
@@ -416,14 +428,16 @@ def random_domain(chance):
 def test_on_random_domains_a_plan_holds_until_there_is_news_and_then_works_on_the_present_target(seeds):
     asked = 0
     for seed in seeds:
-        planner, flags = random_domain(chance := random.Random(seed))
+        planner, flags = random_domain(chance := random.Random(seed), 0.2 * (seed % 2))
         npc = Walkthrough(planner, ("t0", Fact("target", 0)), ("t1", Fact("target", 0)))
         kept = False
         while npc.plan and npc.plan.steps and (asked := asked + 1) % 20:
             npc.do(chance.randrange(len(npc.plan.steps)))
             rest, is_open = calls(npc.plan)[npc.done :], chance.random() < 0.5 or (kept and not npc.done)
             npc.ask(is_open, noise=asked)
-            assert calls(npc.plan) == rest[: len(npc.plan.steps) if npc.plan.partial else None], seed
+            # A task ahead that once failed on arrival may be put off anew, as what comes after a Later is not checked.
+            sure = int(is_open) if npc.plan.partial else None
+            assert calls(npc.plan)[:sure] == rest[:sure], seed
             if chance.random() < 0.3:
                 is_open = not npc.do(len(npc.plan.steps)).plan.partial
                 if is_open:

@@ -18,14 +18,11 @@ from retinue.planners.htn.search import (
     Ancestry,
     Branch,
     Directive,
-    Event,
     RecordingSearch,
     Search,
     Todo,
     Trace,
-    depth_of,
     stacked,
-    steps_in,
 )
 from retinue.planners.htn.state_facts import stored
 from retinue.planners.htn.workspace import Workspace
@@ -91,7 +88,7 @@ class Pursuit(Directive):
         if not isinstance(result, Plan):
             return None
         if isinstance(search, RecordingSearch):
-            trace = search.add(Event(self, trace, steps_in(trace), depth_of(ancestry), self))
+            trace = search.add(self, self, ancestry, trace)
         actions = [(step.name, *step.args) for step in result.steps]
         self.has_options_for(actions, space)
         return stacked(actions, ancestry, todo), trace

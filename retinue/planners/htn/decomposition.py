@@ -103,6 +103,11 @@ def describe(item: Any) -> tuple[tuple[Value, ...], bool]:
     """A task as plain data, and whether that is the very task."""
     if isinstance(item, Multigoal):
         return (f"<{item.__name__}>",), False
+    for part in item:  # the commonest case, in fewer calls
+        if not (type(part) is str and part.isascii()) and not (type(part) is int and abs(part) < 2**63):
+            break
+    else:
+        return tuple(item), True
     room, is_exact = _MOST_PARTS, True
 
     def plain(value: Any, depth: int) -> Value:

@@ -32,6 +32,12 @@ _LOOKING_AHEAD = 64
 def grounds_of(search: RecordingSearch, events: list[Event]) -> dict[Any, int]:
     """What methods read, what rejected branches read, and what went into a value that those read. As the log has it."""
     search.file_reads(search.trace)
+    if not search.has_logged_all:  # then a method may have read anything that was read or written
+        space = search.space
+        written = [
+            (table.name, key) for table, key, _ in space.trail if table is not space.tables and key is not ABSENT
+        ]
+        search.rest_on([*space.reads, *written], 0)
     if not search.events:
         return search.grounds
     final = set(map(id, events))

@@ -16,6 +16,8 @@ from retinue.planners.htn.state_facts import stored
 from retinue.planners.htn.workspace import Workspace
 
 _TASK_TYPES = (tuple, list)
+_MOST_LOGGED = 400
+"""After methods have made so many reads, telling them from the operators' costs more than the search itself."""
 
 Ancestry: TypeAlias = tuple[Any, Function, "Ancestry", int] | None
 """A task, the method that refined it, their own ancestry, and its length."""
@@ -237,7 +239,7 @@ class RecordingSearch(Search):
     under_way: a call that has begun, with what stands in for its operator if a plan starts with it.
     """
 
-    __slots__ = ("events", "grounds", "under_way")
+    __slots__ = ("_room", "events", "grounds", "under_way")
 
     def __init__(
         self,
@@ -248,11 +250,15 @@ class RecordingSearch(Search):
         under_way: tuple[Call, Function] | None = None,
     ) -> None:
         super().__init__(domain, space, avoid, budget)
-        self.under_way = under_way
+        self.under_way, self._room = under_way, _MOST_LOGGED
         self.events: list[Event] = []
         """Those that read anything, on any branch."""
         self.grounds: dict[Any, int] = {}
         """What else was read, each with the most steps that had been taken by then."""
+
+    @property
+    def has_logged_all(self) -> bool:
+        return self._room >= 0
 
     def goes_on_with(self, action: Any) -> bool:
         return self.under_way is not None and (action[0], stored(action[1:])) == self.under_way[0]
@@ -265,11 +271,12 @@ class RecordingSearch(Search):
             self.under_way[1](space.state)
         elif super().take(item, ancestry, trace) is None:
             return None
-        return self.add(Event(item, trace, steps + 1, depth_of(ancestry), operator), slice(mark, len(space.trail)))
+        return self.add(item, operator, ancestry, trace, slice(mark, len(space.trail)))
 
-    def add(self, event: Event, trail: slice | None = None) -> Trace:
-        """With the reads in the log as its own."""
-        event = Event(*event[:5], tuple(self.space.log), trail)
+    def add(self, item: Any, how: Any, ancestry: Ancestry, trace: Any, trail: slice | None = None) -> Trace:
+        """An event that has the reads in the log as its own. With a `trail`, it is a step."""
+        steps = steps_in(trace) + (trail is not None)
+        event = Event(item, trace, steps, depth_of(ancestry), how, tuple(self.space.log), trail)
         if event.reads:
             self.events.append(event)
             self.space.log.clear()
@@ -286,6 +293,9 @@ class RecordingSearch(Search):
     def file_reads(self, trace: Trace) -> None:
         if log := self.space.log:
             self.rest_on(log, steps_in(trace))
+            if 0 <= self._room < len(log):
+                self.space.stop_logging()
+            self._room -= len(log)
             log.clear()
 
     def rest_on(self, reads: Iterable[Any], steps: int) -> None:

@@ -70,7 +70,7 @@ _attribute = object.__getattribute__
 class Workspace:
     """`reads` has what was read of `base`. If it is `logged`, `log` has every read since someone last emptied that."""
 
-    __slots__ = ("_facts", "_mutables", "base", "log", "reads", "state", "tables", "trail", "variables")
+    __slots__ = ("_facts", "_mutables", "_plain_state", "base", "log", "reads", "state", "tables", "trail", "variables")
 
     def __init__(self, base: dict[str, Any], tables: PredictedTables | None = None, logged: bool = False) -> None:
         self.base, self.tables = base, tables
@@ -83,8 +83,8 @@ class Workspace:
         keyed = {name: table(self, name, value) for name, value in base.items() if type(value) in DICTS}
         self.variables = table(self, None, base)
         dict.update(self.variables, keyed)
-        kind = _StateWithTables if tables else _KeyedState if len(keyed) == len(base) else _MixedState
-        self.state: Any = object.__new__(_LoggedState if logged else kind)
+        self._plain_state = _StateWithTables if tables else _KeyedState if len(keyed) == len(base) else _MixedState
+        self.state: Any = object.__new__(_LoggedState if logged else self._plain_state)
         object.__setattr__(self.state, "__dict__", self.variables)
 
     @property
@@ -92,6 +92,14 @@ class Workspace:
         if self._facts is None:
             self._facts = StateFacts(self, self.variables, self.tables)
         return self._facts
+
+    def stop_logging(self) -> None:
+        """From here on, only the first read of each variable's key runs Python code, as if it never was logged."""
+        tables = [self.variables, *dict.values(self.variables), *(entry[2] for entry in self.trail)]
+        for table in tables:
+            if type(table) is LoggedTable:
+                object.__setattr__(table, "__class__", Table)
+        object.__setattr__(self.state, "__class__", self._plain_state)
 
     def beside(self, base: dict[str, Any]) -> "Workspace":
         """A new one on those variables, with the tables as they are here."""
