@@ -14,11 +14,11 @@ from retinue.model.tables.searches import is_search
 from retinue.model.values import split_ref
 from retinue.model.view import View, store
 from retinue.planners.goap import Goap
+from retinue.planners.htn.recording_search import RecordingSearch
 from retinue.planners.htn.search import (
     Ancestry,
     Branch,
     Directive,
-    RecordingSearch,
     Search,
     Todo,
     Trace,

@@ -23,7 +23,8 @@ from retinue.planners.htn.later import Later, with_values
 from retinue.planners.htn.operators import Claiming, Ruled
 from retinue.planners.htn.planning import Planning, Setting
 from retinue.planners.htn.recording import Record
-from retinue.planners.htn.search import RecordingSearch, Search, actions_of
+from retinue.planners.htn.recording_search import RecordingSearch
+from retinue.planners.htn.search import Search, actions_of
 from retinue.planners.htn.starts import start_from, start_on, variables_of
 from retinue.planners.htn.thawing import needs_thawing
 from retinue.planners.htn.workspace import Workspace

@@ -20,8 +20,8 @@ from retinue.planners.htn.operators import bring_about
 from retinue.planners.htn.premises import grounds_of, looking_ahead, without_settled
 from retinue.planners.htn.recall import fits, mark_progress
 from retinue.planners.htn.recording import Record
+from retinue.planners.htn.recording_search import RecordingSearch
 from retinue.planners.htn.resuming import Resumption
-from retinue.planners.htn.search import RecordingSearch
 from retinue.planners.htn.starts import start_on
 from retinue.planners.htn.thawing import thaw_entry
 from retinue.planners.htn.workspace import Workspace, workspace_of

@@ -13,11 +13,11 @@ from retinue.model.tables.table_view import TableView
 from retinue.model.view import View
 from retinue.planners.htn.history import Values, outcome_of, with_values_at
 from retinue.planners.htn.language import Function
+from retinue.planners.htn.recording_search import RecordingSearch
 from retinue.planners.htn.search import (
     Ancestry,
     Directive,
     Event,
-    RecordingSearch,
     Search,
     Todo,
     Trace,
@@ -47,8 +47,8 @@ def grounds_of(search: RecordingSearch, events: list[Event]) -> dict[Any, int]:
     grounds = search.grounds
     for event in reversed(events) if grounds else ():
         if event.reads and event.trail is not None:
-            written = (read for entry in search.space.trail[event.trail] for read in _ways_to_read(*entry[:2]))
-            if any(grounds.get(read, -1) >= event.steps for read in written):
+            affected = (read for entry in search.space.trail[event.trail] for read in _ways_to_read(*entry[:2]))
+            if any(grounds.get(read, -1) >= event.steps for read in affected):
                 search.rest_on(event.reads, event.steps - 1)
     return grounds
 

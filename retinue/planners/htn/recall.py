@@ -51,7 +51,7 @@ def mark_progress(root: Node, done: int, under_way: bool) -> list[Node]:
     for node in reversed(nodes):
         if node.kind is Kind.DEFERRED or not deferring.isdisjoint(node.children):
             deferring.add(node)
-        has_started = node.kind is Kind.DONE or bool(node.notes) or any(child.is_begun for child in node.children)
+        has_started = node.kind is Kind.DONE or bool(node.notes.undo) or any(child.is_begun for child in node.children)
         node.is_begun = node.kind is not Kind.DEFERRED and (has_started or node.start < done + under_way)
         node.is_finished = node.is_begun and node.end <= done and node not in deferring
     first_deferred = next((node for node in nodes if node.kind is Kind.DEFERRED), None)

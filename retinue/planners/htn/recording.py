@@ -7,8 +7,9 @@ from retinue.planners.htn.decomposition import Kind, Notes, Place, describe, pac
 from retinue.planners.htn.language import Multigoal, name_of
 from retinue.planners.htn.later import Later
 from retinue.planners.htn.recall import Done
+from retinue.planners.htn.recording_search import RecordingSearch
 from retinue.planners.htn.resuming import Recalled, Way
-from retinue.planners.htn.search import Directive, Event, RecordingSearch, Todo, depth_of, events_of
+from retinue.planners.htn.search import Directive, Event, Todo, depth_of, events_of
 
 
 class Record:

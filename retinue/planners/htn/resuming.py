@@ -16,11 +16,11 @@ from retinue.planners.htn.history import History, Values, value_at, with_values_
 from retinue.planners.htn.language import Function, name_of
 from retinue.planners.htn.later import Later, with_values
 from retinue.planners.htn.recall import Done, are_alike, counterparts, finished_among, matches, skippable
+from retinue.planners.htn.recording_search import RecordingSearch
 from retinue.planners.htn.search import (
     Ancestry,
     Branch,
     Directive,
-    RecordingSearch,
     Search,
     Todo,
     Trace,

@@ -6,18 +6,15 @@ The to-do list, the plan and the ancestry of a task are linked lists, so branche
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias, cast
+from typing import Any, NamedTuple, TypeAlias
 
 from retinue.model.errors import UsageError
 from retinue.model.steps import Call
 from retinue.planners.htn.language import Domain, Function, Multigoal, name_of
 from retinue.planners.htn.predicted_tables import with_ids
-from retinue.planners.htn.state_facts import stored
 from retinue.planners.htn.workspace import Workspace
 
 _TASK_TYPES = (tuple, list)
-_MOST_LOGGED = 400
-"""After methods have made so many reads, telling them from the operators' costs more than the search itself."""
 
 Ancestry: TypeAlias = tuple[Any, Function, "Ancestry", int] | None
 """A task, the method that refined it, their own ancestry, and its length."""
@@ -231,78 +228,6 @@ class Search:
                 return todo, trace if is_bare else self.note(item, method, ancestry, trace)
             choices.pop()
         return None
-
-
-class RecordingSearch(Search):
-    """On a logged workspace. Its trace has the whole tree of tasks, and it keeps track of who read what.
-
-    under_way: a call that has begun, with what stands in for its operator if a plan starts with it.
-    """
-
-    __slots__ = ("_room", "events", "grounds", "under_way")
-
-    def __init__(
-        self,
-        domain: Domain,
-        space: Workspace,
-        avoid: tuple[Call, ...],
-        budget: int,
-        under_way: tuple[Call, Function] | None = None,
-    ) -> None:
-        super().__init__(domain, space, avoid, budget)
-        self.under_way, self._room = under_way, _MOST_LOGGED
-        self.events: list[Event] = []
-        """Those that read anything, on any branch."""
-        self.grounds: dict[Any, int] = {}
-        """What else was read, each with the most steps that had been taken by then."""
-
-    @property
-    def has_logged_all(self) -> bool:
-        return self._room >= 0
-
-    def goes_on_with(self, action: Any) -> bool:
-        return self.under_way is not None and (action[0], stored(action[1:])) == self.under_way[0]
-
-    def take(self, item: Any, ancestry: Ancestry, trace: Any) -> Trace:
-        self.file_reads(trace)
-        space, steps, operator = self.space, steps_in(trace), self.domain.operators[item[0]]
-        mark = len(space.trail)
-        if self.under_way and not steps and self.goes_on_with(item):
-            self.under_way[1](space.state)
-        elif super().take(item, ancestry, trace) is None:
-            return None
-        return self.add(item, operator, ancestry, trace, slice(mark, len(space.trail)))
-
-    def add(self, item: Any, how: Any, ancestry: Ancestry, trace: Any, trail: slice | None = None) -> Trace:
-        """An event that has the reads in the log as its own. With a `trail`, it is a step."""
-        steps = steps_in(trace) + (trail is not None)
-        event = Event(item, trace, steps, depth_of(ancestry), how, tuple(self.space.log), trail)
-        if event.reads:
-            self.events.append(event)
-            self.space.log.clear()
-        return cast(Trace, event)
-
-    def note(self, item: Any, how: Any, ancestry: Ancestry, trace: Any) -> Any:
-        self.file_reads(trace)
-        return Event(item, trace, steps_in(trace), depth_of(ancestry), how)
-
-    def fail(self, item: Any, function: Function | None, args: Any, ancestry: Ancestry, trace: Trace) -> None:
-        self.file_reads(trace)
-        super().fail(item, function, args, ancestry, trace)
-
-    def file_reads(self, trace: Trace) -> None:
-        if log := self.space.log:
-            self.rest_on(log, steps_in(trace))
-            if 0 <= self._room < len(log):
-                self.space.stop_logging()
-            self._room -= len(log)
-            log.clear()
-
-    def rest_on(self, reads: Iterable[Any], steps: int) -> None:
-        grounds = self.grounds
-        for read in reads:
-            if grounds.get(read, -1) < steps:
-                grounds[read] = steps
 
 
 def as_subtasks(returned: Any, method: Function) -> Any:
