@@ -115,7 +115,7 @@ def usable_form(
 ) -> tuple[Plan, tuple[Claims, Claims]] | None:
     """The plan that it could adopt, with its claims. If there is none, the candidate is discarded."""
     # A candidate is judged once, so what it read need not wake the NPC.
-    moved = changes_in(round.facts.apart(), candidate.reads or ())
+    moved = changes_in(round.facts.apart(), candidate.reads) if candidate.reads else None
     if not isinstance(candidate, Plan):
         _report_if_broken(round, node, candidate)
         if moved and active.stale < round.settings.stale_streak:

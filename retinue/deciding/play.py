@@ -16,7 +16,7 @@ from retinue.deciding.owned_effects import settle_interrupted, watch_effects
 from retinue.deciding.patches import leave_what_is_gone
 from retinue.deciding.planless import review_planless
 from retinue.deciding.plans import cancel_step, review_rest, seek_plan
-from retinue.deciding.reconsidering import reconsider, watch_new_plan
+from retinue.deciding.reconsidering import begin_plan, reconsider
 from retinue.deciding.round import Round
 from retinue.deciding.steps import is_undisturbed, run_plan
 from retinue.deciding.transitions import fire_on_events, fire_timers
@@ -118,10 +118,10 @@ def _take_news(round: Round) -> None:
             assert type(news) is Directive
             round.directives = (*round.directives, news)
     if mind.commands:
-        _abandon_overdue(round)
+        _end_overdue(round)
 
 
-def _abandon_overdue(round: Round) -> None:
+def _end_overdue(round: Round) -> None:
     for command, given in list(round.mind.commands.items()):
         if (given.cancelled is not None or round.mind.leaving is not None) and round.tick >= _overdue_at(round, given):
             round.emit(Abandoned(command, given.name))
@@ -216,23 +216,17 @@ def _start_work(round: Round) -> None:
     for path in mind.active:
         active, node = mind.active[path], round.chart.nodes[path]
         try:
-            tree, reconsiders = active.tree, node.mode.reconsider and round.actor.environment.format > 1
-            if active.phase is EXECUTING:
-                if reconsiders and not (is_undisturbed(round, node, active) or reconsider(round, node, active)):
-                    continue
-            elif node.mode.works and not (
-                (mind.failures or round.chart.spares_steps) and _must_wait(round, node, active)
+            if active.phase is not EXECUTING:
+                if node.mode.works and not (
+                    (mind.failures or round.chart.spares_steps) and _must_wait(round, node, active)
+                ):
+                    seek_plan(round, node, active)
+                    if active.phase is EXECUTING:
+                        begin_plan(round, node, active)
+            elif (is_undisturbed(round, node, active) or reconsider(round, node, active)) and (
+                active.run is None or active.run.outcome is not None
             ):
-                seek_plan(round, node, active)
-            if active.phase is EXECUTING and (active.run is None or active.run.outcome is not None):
                 run_plan(round, node, active, True)
-            if (
-                active.tree != tree
-                and reconsiders
-                and active.phase is EXECUTING
-                and not is_undisturbed(round, node, active)
-            ):
-                watch_new_plan(round, node, active)
         except Exception as error:
             _contain(round, node, active, error)
 

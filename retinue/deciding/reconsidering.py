@@ -13,11 +13,12 @@ from retinue.deciding.flaws import flaw_ahead
 from retinue.deciding.owned_effects import has_shown
 from retinue.deciding.plans import are_alike, ask, cancel_step, changes_in, judge, scripted_plan
 from retinue.deciding.round import Round
-from retinue.deciding.steps import tree_for
+from retinue.deciding.steps import is_undisturbed, run_plan, tree_for
 from retinue.machines.nodes import Node
 from retinue.model.reads import BY_VALUE, HAS, Read, reads_of, renew
 from retinue.model.steps import Step
 from retinue.model.values import Value
+from retinue.model.view import View
 from retinue.planners.rehearsal import Flaw, cost_of
 from retinue.planners.results import Broken, Candidate, Plan
 from retinue.state.entries.plans import Dropped, Reconsidered, Upheld
@@ -26,24 +27,30 @@ from retinue.trees.outlook import LOOKAHEAD
 
 
 def reconsider(round: Round, node: Node, active: ModeInstance) -> bool:
-    """Whether the mode may give its next command."""
-    if active.query is not None and (arrival := round.arrival_for(active)):
-        tree = active.tree
-        _take_answer(round, node, active, round.consume(arrival))
-        if active.phase is not EXECUTING or active.tree != tree:
-            return True
-    if active.run is not None and round.uninterruptible_until(active.run.command):
+    """Whether the plan is to go on as it was, with its next command if that is due."""
+    if round.actor.environment.format == 1:
         return True
-    if flaw := _flaw(round, node, active):
-        _mend(round, node, active, flaw)
-    elif not _awaits_answer(active):
-        _review(round, node, active)
-    return not _awaits_answer(active)
+    tree = active.tree
+    if active.query is not None and (arrival := round.arrival_for(active)):
+        _take_answer(round, node, active, round.consume(arrival))
+    is_finishing = active.run is not None and round.uninterruptible_until(active.run.command)
+    if active.phase is EXECUTING and active.tree == tree and not is_finishing:
+        if flaw := _flaw(round, node, active):
+            _mend(round, node, active, flaw)
+        elif not _awaits_answer(active):
+            _review(round, node, active)
+    if active.phase is EXECUTING and active.tree != tree:
+        begin_plan(round, node, active)
+        return False
+    return active.phase is EXECUTING and not _awaits_answer(active)
 
 
-def watch_new_plan(round: Round, node: Node, active: ModeInstance) -> None:
-    """A step that does not work even now is no news: its author expects the world to change in time."""
-    if flaw := _flaw(round, node, active):
+def begin_plan(round: Round, node: Node, active: ModeInstance) -> None:
+    """Give a new plan's first command, and start to watch what the rest of it rests on."""
+    run_plan(round, node, active, True)
+    if active.phase is not EXECUTING or is_undisturbed(round, node, active) or round.actor.environment.format == 1:
+        return
+    if flaw := _flaw(round, node, active):  # it is no news: its author expects the world to change in time
         round.emit(Upheld(node.path, f"it takes on trust that {flaw}", active.reads, flaw.at))
     if node.solver is not None:
         _review(round, node, active)  # a cheaper plan may have come up since this one was made
@@ -52,8 +59,8 @@ def watch_new_plan(round: Round, node: Node, active: ModeInstance) -> None:
 
 
 def _flaw(round: Round, node: Node, active: ModeInstance) -> Flaw | None:
-    tree = round.actor.trees.get(node.path) or tree_for(round.actor, node, active)
-    return None if tree.is_clear_from(active.index, round.facts) else flaw_ahead(round, node, active)
+    outlook = (round.actor.trees.get(node.path) or tree_for(round.actor, node, active)).outlook_at(active.index)
+    return None if outlook and outlook.holds(round.facts) else flaw_ahead(round, node, active)
 
 
 def _premises(plan: Plan | None, renewed: tuple[Read, ...] | None = None) -> tuple[Read, ...]:
@@ -91,10 +98,11 @@ def _review(round: Round, node: Node, active: ModeInstance) -> None:
     assert active.plan is not None
     facts, last_begun = round.facts.apart(), active.index - (active.run is None)
     own = facts_changed_by(active.plan.steps[last_begun : last_begun + 1] if last_begun >= 0 else (), node)
-    outside = [read for read in moved if not is_among(read, own)]
+    outside = [read for read in moved if not _is_own(read, own, facts)]
     if active.run is None and len(outside) < len(moved):
         renewed = [
-            read.renewed(facts) if is_among(read, own) else read for read in _premises(active.plan, active.reads)
+            read.renewed(facts) if read in moved and read not in outside else read
+            for read in _premises(active.plan, active.reads)
         ]
         round.emit(Upheld(node.path, "its own step made the change", tuple(renewed), active.horizon))
     if not (reason := changes_in(facts, outside)):
@@ -107,6 +115,14 @@ def _review(round: Round, node: Node, active: ModeInstance) -> None:
         _run_hook_again(round, node, active, outside)
     else:
         ask(round, node, active, Question(Doubt.PREMISE if is_pressing else Doubt.COST, reason))
+
+
+def _is_own(read: Read, own: tuple[tuple[str, Value], ...], facts: View) -> bool:
+    """A step that changes one key does not answer for the others."""
+    was, now = read.version, read.version_in(facts)
+    if read.key is not None or not (isinstance(was, dict) and isinstance(now, dict)) or (read.fact, None) in own:
+        return is_among(read, own)
+    return all((read.fact, key) in own for key in was.keys() | now.keys() if was.get(key) != now.get(key))
 
 
 def _moved(round: Round, node: Node, active: ModeInstance) -> list[Read]:

@@ -121,6 +121,7 @@ class Round(Watch):
     """One decision of one NPC: the pen with which the parts above write its record."""
 
     actor: Actor
+    settings: Settings = Settings()
     number: int = 0
     room: Usage = UNLIMITED
     entries: list[AnyEntry] = []
@@ -140,20 +141,15 @@ class Round(Watch):
     _issued: int = 0
     _random: Random | None = None
 
-    @property
-    def settings(self) -> Settings:
-        return self.actor.environment.settings
-
     def emit(self, entry: AnyEntry) -> None:
-        mind = self.mind
         if not self.entries:  # a round consumes all the news that was waiting
-            mind.round = self.number
-            mind.inbox.clear()
+            self.mind.round = self.number
+            self.mind.inbox.clear()
         if type(entry) in ROUTINE:
             self.entries.append(entry)
-            entry.apply(mind, self.tick)
+            entry.apply(self.mind, self.tick)
             return
-        unsettles = self.note_write(entry)
+        mind, unsettles = self.mind, self.note_write(entry)
         if entry.moves_phase:
             mode = entry.mode  # type: ignore[union-attr]
             if type(entry) is not Exited:
@@ -232,7 +228,8 @@ class Round(Watch):
         return None
 
     def consume(self, arrival: Arrival) -> Candidate:
-        self.arrivals = tuple([other for other in self.arrivals if other is not arrival])
+        arrivals = self.arrivals
+        self.arrivals = () if len(arrivals) == 1 else tuple([other for other in arrivals if other is not arrival])
         return arrival.candidate
 
     def write(self, effects: Iterable[Effect]) -> None:
@@ -283,10 +280,9 @@ class Round(Watch):
 
 
 def begin_round(actor: Actor, tick: int, room: Usage) -> Round:
-    mind = actor.mind
-    facts = View(mind.facts, actor.environment.statics)
-    round = Round(actor, mind, actor.chart, tick, facts)
-    round.number, round.room = mind.round + 1, room
+    mind, environment = actor.mind, actor.environment
+    round = Round(actor, mind, actor.chart, tick, View(mind.facts, environment.statics))
+    round.settings, round.number, round.room = environment.settings, mind.round + 1, room
     if actor.chart.shared:
         round.refresh_facts()
     return round

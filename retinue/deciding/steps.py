@@ -53,13 +53,11 @@ def run_plan(round: Round, node: Node, active: ModeInstance, may_issue: bool) ->
 
 def is_undisturbed(round: Round, node: Node, active: ModeInstance) -> bool:
     """The quick look that most rounds need before they go on. If it fails, `reconsidering.py` takes a closer one."""
-    tree, plan, facts = round.actor.trees.get(node.path), active.plan, round.facts
-    if tree is None or plan is None or active.query is not None or (plan.premises is None and plan.reads):
+    if not node.mode.reconsider:
+        return True
+    if active.query or active.reads or node.path not in (trees := round.actor.trees):
         return False
-    for read in active.reads or plan.premises or ():
-        if read.moved(facts):
-            return False
-    return tree.is_clear_from(active.index, facts)
+    return trees[node.path].is_undisturbed(active.plan, active.index, round.facts)  # type: ignore[arg-type]
 
 
 def tree_for(actor: Actor, node: Node, active: ModeInstance) -> PlanTree:

@@ -17,6 +17,7 @@ from retinue.model.declarations import Declaration, by_name
 from retinue.model.errors import DefinitionError, UsageError, suggest
 from retinue.model.facts import Fact, declarations_of
 from retinue.model.operands import Computed, declarations_in
+from retinue.planners.htn.later import Later
 from retinue.planners.results import Plan, packed_if_long
 from retinue.planners.solver import Solver
 from retinue.planners.validation import storable_steps
@@ -148,6 +149,9 @@ def _declarations(mode: Mode) -> Iterator[Declaration]:
         yield from declared_in(as_conditions(step.requires))
         yield from (found for effect in step.effects for found in effect.declarations())
     yield from _among_arguments(mode)
+    for task in mode.tasks:
+        if isinstance(task, Later) and isinstance(task.task, tuple):
+            yield from declarations_in(*task.task)
 
 
 def _among_arguments(mode: Mode) -> Iterator[Declaration]:

@@ -89,7 +89,9 @@ class Declaration:
 
     def accept(self, value: object, key: Value = None) -> Value:
         """`value` in its stored form, or a `UsageError` that says why this fact cannot hold it."""
-        if (type(value) is bool or (type(value) is str and value.isascii())) and type(value) in self._free_types:
+        if type(value) in self._free_types and (
+            value.isascii() if type(value) is str else value is None or (isinstance(value, int) and abs(value) < 2**60)
+        ):
             return value
         if self.table is not None and key is not None:
             field = key[1][1:]

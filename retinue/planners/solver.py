@@ -36,6 +36,7 @@ from retinue.planners.results import (
     Result,
     packed_if_long,
 )
+from retinue.planners.settling import without_settled
 from retinue.planners.validation import storable_steps
 
 _SEARCHES_WATCHED = 16
@@ -208,7 +209,10 @@ class _Solving:
             return distinct([*reads, *self._bearing_on_other_plans({read.fact for read in reads})])
         if plan.premises is None and not getattr(solver.planner, "states_its_grounds", False):
             return None
-        return distinct([*(plan.premises or ()), *self._arguments, *(read for read in reads if read.op == HAS)])
+        arguments = self._arguments
+        if any(read.key is not None for read in arguments):
+            arguments = without_settled(arguments, plan.steps, solver.actions, self._facts)
+        return distinct([*(plan.premises or ()), *arguments, *(read for read in reads if read.op == HAS)])
 
     def _bearing_on_other_plans(self, covered: set[str]) -> list[Read]:
         """What the search looked at beyond the plan's own reads: other facts, and the first things that it listed."""

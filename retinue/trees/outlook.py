@@ -7,8 +7,11 @@ from msgspec import Struct
 
 from retinue.model.actions import Action, rules_of
 from retinue.model.conditions import Compare, Condition
+from retinue.model.reads import BY_VALUE, Read
 from retinue.model.steps import Step
-from retinue.model.values import Value
+from retinue.model.values import Ref, Value
+from retinue.model.view import View
+from retinue.planners.results import Plan
 
 LOOKAHEAD = 128
 """So many steps of a running plan are watched."""
@@ -20,8 +23,31 @@ _Changed: TypeAlias = dict[str, dict[Value, bool]]
 class Outlook(Struct):
     """From the start of one step. While these hold, the later steps work."""
 
-    equal: dict[str, Value] = {}
-    compared: list[Compare] = []
+    equal: dict[Ref, Value] = {}
+    others: list[Compare | Read] = []
+
+    def holds(self, facts: View) -> bool:
+        facts.seen |= self.equal  # only the keys count there
+        if not self.equal.items() <= facts.untracked.items():
+            return False
+        return all(
+            other.holds(facts) if isinstance(other, Compare) else not other.moved(facts) for other in self.others
+        )
+
+
+def with_premises(outlook: Outlook | None, plan: Plan) -> Outlook | None:
+    """None if the plan does not say which of its reads they are."""
+    if outlook is None or (plan.premises is None and plan.reads):
+        return None
+    if not plan.premises:
+        return outlook
+    grounds = Outlook(outlook.equal.copy(), outlook.others.copy())
+    for read in plan.premises:
+        if (read.key, read.op, read.operand) == (None, BY_VALUE, None) and read.fact not in grounds.equal:
+            grounds.equal[read.fact] = read.version
+        else:
+            grounds.others.append(read)
+    return grounds
 
 
 def outlook_from(
@@ -51,5 +77,5 @@ def _add(outlook: Outlook, condition: Condition, changed: _Changed) -> bool:
     if condition.op == "==" and key is None and fact not in outlook.equal:
         outlook.equal[fact] = condition.value
     else:
-        outlook.compared.append(condition)
+        outlook.others.append(condition)
     return True

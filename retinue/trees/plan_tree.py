@@ -27,8 +27,8 @@ from retinue.model.steps import Step
 from retinue.model.values import ref_of
 from retinue.model.view import View
 from retinue.planners.rehearsal import rules_now
-from retinue.planners.results import LONGEST_UNPACKED
-from retinue.trees.outlook import Outlook, outlook_from
+from retinue.planners.results import LONGEST_UNPACKED, Plan
+from retinue.trees.outlook import Outlook, outlook_from, with_premises
 from retinue.trees.progress import Expected, StepRun, TreeTick
 
 # Python 3.11 takes longer to look a member up than to call a function.
@@ -227,6 +227,9 @@ class PlanTree(_Lean, Sequence):  # type: ignore[override]
         """Set on a tree that one NPC runs alone. Only such a tree's statuses mean anything between ticks."""
         self.children = [StepLeaf(step, itself) for step in steps[self.span.start : self.span.stop]]
         self._outlooks: dict[int, Outlook | None] = {}
+        self._plan: Plan | None = None
+        self._grounds: dict[int, Outlook | None] = {}
+        """The outlooks with the premises of that plan, which is the last to have used these steps."""
 
     def make_private(self, index: int) -> None:
         """Show the steps before `index` as done, and that one as running."""
@@ -257,18 +260,24 @@ class PlanTree(_Lean, Sequence):  # type: ignore[override]
         finally:
             self.under_way = None
 
-    def is_clear_from(self, index: int, facts: View) -> bool:
-        """Whether it is plain, with no rehearsal, that the steps after that one still work."""
-        if index not in self._outlooks:
+    def is_undisturbed(self, plan: Plan, index: int, facts: View) -> bool:
+        """Whether it is plain that the plan's premises stand, and that its steps after that one still work."""
+        if plan is not self._plan:
+            self._plan, self._grounds = plan, {}
+        if index not in self._grounds:
             for at in range(index, min(index + _OUTLOOKS_AT_ONCE, self.span.stop)):
-                self._outlooks[at] = outlook_from(self.steps, at, self.mode.goal, self.mode.actions)
-        if (outlook := self._outlooks[index]) is None:
+                self._grounds[at] = with_premises(self.outlook_at(at), plan)
+        if (grounds := self._grounds[index]) is None:
             return False
-        for name in outlook.equal:
-            if facts.untracked[name] != outlook.equal[name]:
-                return False
-            facts.seen[name] = None
-        return not outlook.compared or first_unmet(outlook.compared, facts) is None
+        if grounds.others:
+            return grounds.holds(facts)
+        facts.seen |= grounds.equal  # as `holds` does, without the call
+        return grounds.equal.items() <= facts.untracked.items()
+
+    def outlook_at(self, index: int) -> Outlook | None:
+        if index not in self._outlooks:
+            self._outlooks[index] = outlook_from(self.steps, index, self.mode.goal, self.mode.actions)
+        return self._outlooks[index]
 
     def interrupt(self, index: int) -> None:
         """An NPC drops the plan at that step."""

@@ -3,7 +3,7 @@
 import pytest
 
 from retinue import Action, DefinitionError, Fact, Machine, Mode, Param, Step, Things, distance
-from retinue.planners import Goap, Plan
+from retinue.planners import Goap, Htn, Later, Plan
 from retinue.testing import HeldPlanner
 from tests.kit import entries, orders, playing, pursuing
 
@@ -107,6 +107,31 @@ async def test_its_own_steps_are_no_reason_even_when_their_effects_show_early():
         npc.observe(ammo=1)
         await game.run(6)
         assert (orders(game), entries(ai, "reconsidered")) == (["shoot", "shoot"], [])
+
+
+async def test_a_step_that_changes_one_key_does_not_hide_a_change_to_another():
+    stock = Fact("stock", {"wood": 0, "ore": 1})
+
+    def chores(context):
+        return [Step("chop", effects=[stock["wood"].add(1)]), Step("sell", (context.facts[stock]["ore"],))]
+
+    async with playing() as (ai, game):
+        game.script("chop", {"stock": {"wood": 1, "ore": 5}})
+        ai.spawn("a", Machine(Mode("work", do=chores), facts=[stock]))
+        await game.run(4)
+        assert orders(game) == ["chop", "sell(5)"]
+
+
+async def test_a_fact_in_a_deferred_task_needs_no_other_declaration():
+    def step(state, *args):
+        return state
+
+    planner = Htn.of([step], {})
+    async with playing() as (ai, game):
+        game.script("step", {"target": "barn"})
+        ai.spawn("a", Machine(Mode("work", tasks=[("step",), Later(("step", target))], planner=planner)))
+        await game.run(6)
+        assert orders(game) == ["step", "step('barn')"]
 
 
 async def test_he_turns_to_the_goals_new_target():

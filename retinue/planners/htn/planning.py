@@ -17,7 +17,7 @@ from retinue.planners.htn.explanation import explain
 from retinue.planners.htn.history import History, with_values_at
 from retinue.planners.htn.language import Domain, Function
 from retinue.planners.htn.operators import bring_about
-from retinue.planners.htn.premises import grounds_of, looking_ahead, without_settled
+from retinue.planners.htn.premises import grounds_of, looking_ahead
 from retinue.planners.htn.recall import fits, mark_progress
 from retinue.planners.htn.recording import Record
 from retinue.planners.htn.recording_search import RecordingSearch
@@ -27,6 +27,7 @@ from retinue.planners.htn.thawing import thaw_entry
 from retinue.planners.htn.workspace import Workspace, workspace_of
 from retinue.planners.protocol import Query
 from retinue.planners.results import OutOfBudget, Plan, Progress, Result
+from retinue.planners.settling import without_settled
 
 
 @dataclass(frozen=True)
