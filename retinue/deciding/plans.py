@@ -252,7 +252,7 @@ def _take_over(round: Round, node: Node, active: ModeInstance, plan: Plan, claim
 def _resumption(old: Sequence[Step], new: Sequence[Step], index: int) -> int:
     """For steps that were made with no regard to progress. What is done stays done, unless it was for an old target."""
     if not are_alike(old, new):
-        return 0
+        return index if len(old) == len(new) and old[:index] == new[:index] else 0
     outdated = [
         arg for was, now in zip(old[index:], new[index:], strict=True) for arg in was.args if arg not in now.args
     ]

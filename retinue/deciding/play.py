@@ -21,6 +21,7 @@ from retinue.deciding.round import Round
 from retinue.deciding.steps import is_undisturbed, run_plan
 from retinue.deciding.transitions import fire_on_events, fire_timers
 from retinue.machines.nodes import Node
+from retinue.model.conditions import first_unmet
 from retinue.state.entries.claims import Forfeited, Served
 from retinue.state.entries.modes import Deferred
 from retinue.state.entries.plans import Discarded, Verdict
@@ -67,7 +68,7 @@ def play(rounds: list[Round]) -> Iterator[MachineWork]:
             if given.cancelled is not None or round.mind.leaving is not None:
                 round.wake_at(_overdue_at(round, given))
             elif given.spared_until is not None:
-                round.wake_at(given.spared_until)
+                round.wake_at(round.tick + 1 if _cannot_go_on(round, given) else given.spared_until)
 
 
 def run_in_place(pieces: Iterator[MachineWork]) -> None:
@@ -126,7 +127,16 @@ def _end_overdue(round: Round) -> None:
         if (given.cancelled is not None or round.mind.leaving is not None) and round.tick >= _overdue_at(round, given):
             round.emit(Abandoned(command, given.name))
         elif given.spared_until is not None:
-            round.cancel(command)
+            round.cancel(command, at_once=_cannot_go_on(round, given))
+
+
+def _cannot_go_on(round: Round, given: OpenCommand) -> bool:
+    """A step that is left to finish has no tree any more to watch its `during`."""
+    try:
+        rules = round.chart.nodes[given.mode].mode.actions[given.name].rules(given.args)
+        return first_unmet(rules.during, round.facts) is not None
+    except Exception:  # a patch has taken the action away, or a Check raises
+        return True
 
 
 def _overdue_at(round: Round, given: OpenCommand) -> int:

@@ -15,6 +15,7 @@ from retinue.deciding.plans import are_alike, ask, cancel_step, changes_in, judg
 from retinue.deciding.round import Round
 from retinue.deciding.steps import is_undisturbed, run_plan, tree_for
 from retinue.machines.nodes import Node
+from retinue.model.actions import rules_of
 from retinue.model.reads import BY_VALUE, HAS, Read, reads_of, renew
 from retinue.model.steps import Step
 from retinue.model.values import Value
@@ -82,14 +83,25 @@ def _mend(round: Round, node: Node, active: ModeInstance, flaw: Flaw) -> None:
     reason, can_run_on = str(flaw), active.run is not None and flaw.at > active.index
     if not _awaits_answer(active):
         round.emit(Reconsidered(node.path, reason))
-    if node.solver is None and node.mode.script is None:  # the same steps again would be no use
-        cancel_step(round, active)
-        fail(round, node, reason, reads_of([flaw.unmet], round.facts, round.chart.facts), shut=True)
+    if node.solver is None and (node.mode.script is None or flaw.at > active.index):
+        _mend_steps(round, node, active, flaw)
     elif node.solver is None or not can_run_on or active.stale > round.settings.stale_streak:
         cancel_step(round, active)
         round.emit(Dropped(node.path, reason))
     elif not _awaits_answer(active):
         ask(round, node, active, Question(Doubt.FLAW, reason))
+
+
+def _mend_steps(round: Round, node: Node, active: ModeInstance, flaw: Flaw) -> None:
+    """A hook may have other steps to offer. The same ones again would be no use."""
+    assert active.plan is not None
+    new = active.plan if node.mode.script is None else scripted_plan(round, node)
+    if new.steps != active.plan.steps:
+        judge(round, node, active, new)
+        return
+    cancel_step(round, active)
+    causes = [*reads_of([flaw.unmet], round.facts, round.chart.facts), *(new.reads or ())]
+    fail(round, node, str(flaw), causes, shut=True)
 
 
 def _review(round: Round, node: Node, active: ModeInstance) -> None:
@@ -127,13 +139,22 @@ def _is_own(read: Read, own: tuple[tuple[str, Value], ...], facts: View) -> bool
 
 def _moved(round: Round, node: Node, active: ModeInstance) -> list[Read]:
     """Those of the premises that call for a decision now. Only such as cannot wait for the step's end are watched."""
-    moved, unwatched = [], round.facts.apart()
+    moved, unwatched, is_due = [], round.facts.apart(), _is_command_due(round, node, active)
     for read in _premises(active.plan, active.reads):
         if not _bears_on_rest(node, active, read):
             continue
-        if read.moved(round.facts) if _is_urgent(node, active, read) else active.run is None and read.moved(unwatched):
+        if read.moved(round.facts) if _is_urgent(node, active, read) else is_due and read.moved(unwatched):
             moved.append(read)
     return moved
+
+
+def _is_command_due(round: Round, node: Node, active: ModeInstance) -> bool:
+    """The next step's, or the same one again."""
+    assert active.plan is not None
+    if (run := active.run) is None:
+        return True
+    has_waited = run.outcome is not None and round.tick >= run.closed + round.settings.effect_ticks
+    return has_waited and rules_of(active.plan.steps[active.index], node.mode.actions).repeat
 
 
 def _bears_on_rest(node: Node, active: ModeInstance, read: Read) -> bool:
@@ -169,7 +190,8 @@ def _arguments(steps: Sequence[Step]) -> list[Value]:
 
 def _run_hook_again(round: Round, node: Node, active: ModeInstance, moved: list[Read]) -> None:
     """A hook chooses its steps once, but their arguments follow the facts."""
-    old, new = active.plan, scripted_plan(round, node)
+    with round.drawing_as_in(active.adopted_in):
+        old, new = active.plan, scripted_plan(round, node)
     assert old is not None
     is_alike = are_alike(old.steps, new.steps)
     if new.steps != old.steps and (is_alike or any(_gave_argument(node, active, read) for read in moved)):

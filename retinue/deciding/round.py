@@ -25,7 +25,8 @@ Each active mode with work to do is in one *phase*. It starts in READY, can exit
 the table below allows.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from random import Random
 from typing import Any
 
@@ -263,8 +264,20 @@ class Round(Watch):
     def random(self) -> Random:
         """Seeded by the NPC and its round number, which is all the state that the stream needs."""
         if self._random is None:
-            self._random = Random(f"{self.actor.environment.seed}/{self.mind.npc}/{self.mind.born}/{self.number}")
+            self._random = self._stream_of(self.number)
         return self._random
+
+    @contextmanager
+    def drawing_as_in(self, number: int) -> Iterator[None]:
+        """A hook that runs again must not change its mind by chance, so it gets that round's stream again."""
+        own, self._random = self._random, self._stream_of(number)
+        try:
+            yield
+        finally:
+            self._random = own
+
+    def _stream_of(self, number: int) -> Random:
+        return Random(f"{self.actor.environment.seed}/{self.mind.npc}/{self.mind.born}/{number}")
 
     def ask_world(self, question: str, args: tuple[object, ...]) -> Value:
         if not isinstance(question, str):

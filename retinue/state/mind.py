@@ -93,6 +93,8 @@ class ModeInstance(Struct, array_like=True, gc=False):
     """The index of the first step that did not work even when the plan was new. From there it is taken on trust."""
     unfinished: tuple[AnyPlan, int] | None = None
     """The last plan, and how many of its steps were done, for a planner that can go on from there."""
+    adopted_in: int = 0
+    """The round in which it took up the plan, or the one that this plan has replaced."""
 
     @property
     def progress(self) -> Progress | None:

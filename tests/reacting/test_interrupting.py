@@ -189,3 +189,14 @@ async def test_a_transition_may_lead_above_an_order_and_then_leads_back_to_it():
             npc.send(event)
         await game.run(9)
         assert orders(game) == ["haul", "cancel haul", "duck", "haul"]
+
+
+async def test_a_step_that_is_left_to_finish_is_cancelled_when_its_during_fails():
+    climb = Action("climb", during=[~fire], uninterruptible=True, time_limit=30)
+    async with playing() as (ai, game):
+        npc = ai.spawn("a", Machine(Mode("fight", when=[seen], do=[Action("shoot")]), Mode("up", do=[climb])))
+        for change in ({"seen": True}, {"fire": True}):
+            await game.run(3)
+            npc.observe(change)
+        await game.run(3)
+        assert (orders(game), game.orders[1][0]) == (["climb", "cancel climb", "shoot"], 7)

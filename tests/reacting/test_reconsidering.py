@@ -300,3 +300,63 @@ async def test_a_nearer_thing_matters_only_to_a_mode_that_looks_for_cheaper_plan
 def test_options_that_could_do_nothing_are_refused(options, message):
     with pytest.raises(DefinitionError, match=message):
         Mode("work", **options)
+
+
+@pytest.mark.parametrize(("has_spare", "last"), [(False, "cancel walk"), (True, "improvise")])
+async def test_a_hook_whose_later_step_is_doomed_does_not_start_over(has_spare, last):
+    pay = Action("pay", effects=[Fact("paid", 0, owned=True).add(1)])
+
+    def chores(context):
+        return [pay, walk, improvise if has_spare and not context.facts[bench] else craft]
+
+    machine = Machine(Mode("work", do=chores, actions=[pay, walk, craft, improvise]), Mode("idle", safe=True))
+    async with playing() as (ai, game):
+        game.script("pay")
+        game.script("walk", {"there": True}, takes=10)
+        npc = ai.spawn("a", machine, spare=has_spare)
+        await game.run(5)
+        npc.observe(bench=False)
+        await game.run(20)
+        assert orders(game) == ["pay", "walk", last]
+
+
+async def test_a_hook_that_runs_again_draws_the_same_numbers():
+    def wander(context):
+        spot = context.random.random()
+        return [Step("go", (spot,)), Step("dig", (spot, context.facts[target]))]
+
+    async with playing() as (ai, game):
+        game.script("go", takes=10)
+        npc = ai.spawn("a", Machine(Mode("work", do=wander), facts=[target]))
+        for name in ("barn", "mill", "ford"):
+            await game.run(2)
+            npc.observe(target=name)
+        await game.run(10)
+        spot = game.orders[0][1].args[0]
+        assert [command.args for _, command in game.orders] == [(spot,), (spot, "ford")]
+
+
+async def test_a_repeated_command_gets_its_argument_from_the_present_facts():
+    shoot = Action("shoot", params=[Param("aim", range(200))], effects=[made.set(True)], repeat=True, time_limit=99)
+    machine = Machine(
+        Mode("work", do=lambda context: [Step("shoot", (context.facts[hp] + 1,))], actions=[shoot]), facts=[hp]
+    )
+    async with playing() as (ai, game):
+        game.script("shoot", takes=5)
+        npc = ai.spawn("a", machine)
+        await game.run(2)
+        npc.observe(hp=50)
+        await game.run(15)
+        assert orders(game) == ["shoot(101)", "shoot(51)", "shoot(51)"]
+
+
+async def test_a_target_ahead_of_him_stays_put_if_the_step_declares_that_it_moves_him():
+    def ahead(context):
+        spot = (context.facts[here][0] + 5, 0)
+        return [Step("go", (spot,), effects=[here.set(spot)]), Step("dig", (spot,))]
+
+    async with playing() as (ai, game):
+        game.script("go", {"here": (5, 0)}, takes=3)
+        ai.spawn("a", Machine(Mode("work", do=ahead), facts=[here]))
+        await game.run(10)
+        assert orders(game) == ["go((5, 0))", "dig((5, 0))"]

@@ -185,7 +185,7 @@ class Adopted(Entry, frozen=True, tag="adopted"):
     def apply(self, mind: Mind, tick: int) -> None:
         active = _clear(mind, self.mode)
         active.plan, active.tree, active.stale, active.unfinished = self.plan, self.tree, 0, None
-        mind.trees = self.tree
+        mind.trees, active.adopted_in = self.tree, mind.round
         if self.plan.reasons:
             mind.last_reasoned = (tick, self.plan)
         mind.waits.pop(self.mode, None)
@@ -204,11 +204,11 @@ class Replaced(Adopted, frozen=True, tag="replaced"):
 
     def apply(self, mind: Mind, tick: int) -> None:
         active = mind.active[self.mode]
-        run, stale = active.run, active.stale
+        run, stale, adopted_in = active.run, active.stale, active.adopted_in
         if self.keeps:
             active.run = None
         Adopted.apply(self, mind, tick)
-        active.index = self.start
+        active.index, active.adopted_in = self.start, adopted_in
         if self.keeps:
             active.run = run
         else:  # it may be stale too by the time that the game has closed the old command
