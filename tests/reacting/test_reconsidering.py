@@ -360,3 +360,21 @@ async def test_a_target_ahead_of_him_stays_put_if_the_step_declares_that_it_move
         ai.spawn("a", Machine(Mode("work", do=ahead), facts=[here]))
         await game.run(10)
         assert orders(game) == ["go((5, 0))", "dig((5, 0))"]
+
+
+@pytest.mark.parametrize("task", ["step", "visit"])
+async def test_a_fact_in_a_methods_deferred_task_is_followed_after_it_is_reached(task):
+    def step(state, where):
+        return state
+
+    methods = {
+        "trip": [lambda _: [("step", "gate"), Later((task, target)), ("step", "home")]],
+        "visit": [lambda _, where: [("step", where)]],
+    }
+    async with playing() as (ai, game):
+        game.script("step", takes=6)
+        npc = ai.spawn("a", Machine(Mode("work", tasks=[("trip",)], planner=Htn.of([step], methods, facts=[target]))))
+        await game.run(10)
+        npc.observe(target="barn")
+        await game.run(20)
+        assert orders(game) == ["step('gate')", "step('well')", "cancel step('well')", "step('barn')", "step('home')"]

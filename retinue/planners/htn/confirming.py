@@ -9,7 +9,8 @@ from retinue.planners.htn.achieve import Achieve
 from retinue.planners.htn.decomposition import Node, Place
 from retinue.planners.htn.history import History, Values, value_at, with_values_at
 from retinue.planners.htn.language import Function
-from retinue.planners.htn.recall import are_alike, described, finished_among, items_of, with_spent_things
+from retinue.planners.htn.later import Later
+from retinue.planners.htn.recall import are_alike, described, finished_among, has_facts, items_of, with_spent_things
 from retinue.planners.htn.search import as_subtasks
 from retinue.planners.htn.workspace import Workspace
 
@@ -112,7 +113,14 @@ def _as_written(kept: list[Any], fresh: Sequence[Any]) -> Sequence[Any]:
     """The stored subtasks count, as a method may pick at random. Where the new ones are alike, they have the types."""
     if len(kept) != len(fresh):
         return kept
-    return [new if described(new) == described(old) else old for old, new in zip(kept, fresh, strict=True)]
+    return [new if _stands_for(new, old) else old for old, new in zip(kept, fresh, strict=True)]
+
+
+def _stands_for(new: Any, old: Any) -> bool:
+    """A `Later` was stored with the values that its facts had, and must go on following them."""
+    if isinstance(new, Later) and has_facts(new):
+        return described(new)[:1] == described(old)[:1]
+    return described(new) == described(old)
 
 
 def _changes(space: Workspace, values: Values, present: Values) -> Iterator[Place]:

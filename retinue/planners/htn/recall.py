@@ -90,12 +90,16 @@ def finished_among(node: Node) -> int:
 
 def matches(node: Node, item: Any) -> bool:
     """Whether it is the task that the node stands for. A deferred one's arguments are settled when it is reached."""
-    if isinstance(item, Later) and not describe(item.task)[1]:
+    if isinstance(item, Later) and has_facts(item):
         return is_namesake(node, item)
     task = item.task if isinstance(item, Later) else item
     if node.kind is Kind.STEP:
         return isinstance(task, tuple | list) and stored(task) == node.task
     return described(task) == (node.notes.alias or node.task)
+
+
+def has_facts(later: Later) -> bool:
+    return not describe(later.task)[1]
 
 
 def is_namesake(node: Node, item: Any) -> bool:

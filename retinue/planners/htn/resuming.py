@@ -15,7 +15,7 @@ from retinue.planners.htn.decomposition import Kind, Node, Notes, describe
 from retinue.planners.htn.history import History, Values, value_at, with_values_at
 from retinue.planners.htn.language import Function, name_of
 from retinue.planners.htn.later import Later, with_values
-from retinue.planners.htn.recall import Done, are_alike, counterparts, finished_among, matches, skippable
+from retinue.planners.htn.recall import Done, are_alike, counterparts, finished_among, has_facts, matches, skippable
 from retinue.planners.htn.recording_search import RecordingSearch
 from retinue.planners.htn.search import (
     Ancestry,
@@ -104,7 +104,7 @@ class Resumption:
         return [
             *map(Done, node.children[:skipped]),
             *(
-                item.task if isinstance(item, Later) and not _has_facts(item) else item
+                item.task if isinstance(item, Later) and not has_facts(item) else item
                 for item in subtasks[skipped:done]
             ),
             *(item if old is None or old.kind is Kind.STEP else Recalled(item, old, self) for item, old in rest),
@@ -284,7 +284,3 @@ def _each_on(space: Workspace, ways: Iterator[Function]) -> Iterator[Function]:
             space.undo(mark)
 
     return resumed()
-
-
-def _has_facts(later: Later) -> bool:
-    return not describe(later.task)[1]
