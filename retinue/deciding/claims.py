@@ -61,7 +61,9 @@ def refused_among(round: Round, node: Node, claims: tuple[Claims, Claims]) -> Cl
     if places and queues.any_filled_just_now(round.mind, places):
         see_grants(round)
     wanted = (*leases, *_beside(round, node))
-    refused = tuple([lease for lease in leases if not _has_room(round, lease, wanted)])
+    refused = tuple(
+        [lease for lease in leases if not _has_room(round, lease, wanted) or _jumps_line(round, node, lease)]
+    )
     if refused or any(_has_just_moved(round, lease) for lease in leases):
         see_grants(round)
     return Claims(taken, refused) if (taken := taken_among(round, places)) or refused else None
@@ -155,6 +157,12 @@ def _has_just_moved(round: Round, lease: Lease) -> bool:
     """Whether this tick has changed the thing's claims. One that was just let go must not look taken to its taker."""
     current = round.actor.environment.tables.current[lease.scope, lease.table]
     return current.get(lease.thing) is not round.facts.untracked[lease.table].table.get(lease.thing)
+
+
+def _jumps_line(round: Round, node: Node, lease: Lease) -> bool:
+    """A job that loops would otherwise take its thing back for ever."""
+    tables, address = round.actor.environment.tables, (lease.scope, lease.table)
+    return bool(node.solver) and tables.owes_a_turn(round.mind.instance, address, lease.thing, round.tick)
 
 
 def _has_room(round: Round, lease: Lease, wanted: tuple[Lease, ...]) -> bool:

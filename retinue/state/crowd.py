@@ -183,6 +183,8 @@ class Crowd(Struct):
             self.outbox, self.events_due, self.events_sent = [], self.events_sent, 0
             if self.tables.layouts:
                 self.tables.begin_tick(tick, self.minds)
+        elif self.tables.layouts:
+            self.tables.lines_of(self.minds)  # a tick that is resumed half way needs them too
 
     def post(self, records: list[Record]) -> Outgoing:
         """What records do beyond their own minds. `tables.follow` has seen each of those already."""

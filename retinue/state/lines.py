@@ -66,7 +66,7 @@ class Line:
     ) -> Iterator[int]:
         """`olds` are the changed things' rows as they were. It yields the instances to which it makes an offer."""
         for thing, old in olds.items():
-            if any(_gain(kind, thing, old, table, now) for kind in self._kinds):
+            if self.would_want(thing, old, table, now):
                 serving = fresh[thing].serving if thing in fresh else []
                 fresh[thing] = Fresh(fresh[thing].was if thing in fresh else old, serving=serving)
         for thing in sorted(fresh, key=rank_of):
@@ -74,13 +74,17 @@ class Line:
             if not fresh[thing].serving:
                 del fresh[thing]
 
+    def would_want(self, thing: ThingId, old: Row | None, table: Table, now: int) -> bool:
+        """Whether the change from that row has made it of use to someone."""
+        return any(_gain(kind, thing, old, table, now) for kind in self._kinds)
+
     def _walk(self, thing: ThingId, fresh: Fresh, table: Table, minds: Mapping[int, Mind], now: int) -> Iterator[int]:
         fresh.serving = [
             (t, amount) for t, amount in fresh.serving if t in self._wants and minds[t[1]].waits[t[2]].served
         ]
         promised = sum(amount for _, amount in fresh.serving)
         gains: dict[Want, float] = {}
-        if not any(_gain(kind, thing, fresh.was, table, now) for kind in self._kinds):
+        if not self.would_want(thing, fresh.was, table, now):
             return
         for at in range(bisect_right(self._tickets, fresh.passed), len(self._tickets)):
             _, instance, mode = ticket = self._tickets[at]

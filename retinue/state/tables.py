@@ -96,7 +96,7 @@ class Tables:
     def begin_tick(self, tick: int, minds: Mapping[int, Mind]) -> None:
         self._expire(tick, minds)
         self.changed, self._olds = self._olds, {}
-        lines = self._lines_of(minds)
+        lines = self.lines_of(minds)
         for address in sorted(self._fresh.keys() | (self.changed.keys() & lines.keys())):
             fresh = self._fresh.pop(address, {})
             if line := lines.get(address):
@@ -115,6 +115,19 @@ class Tables:
             pins = {mode: pin for mode, pin in pins.items() if mind.open_query(mode, pin.query) is not None}
             if pins:
                 self.pins[mind.instance] = pins
+
+    def owes_a_turn(self, instance: int, address: Address, thing: ThingId, now: int) -> bool:
+        """Whether the NPC has just let the thing go, and those in line have yet to have their chance."""
+
+        def was_held(row: Row | None) -> bool:
+            return row is not None and any(claim[0] == instance for claim in row[CLAIMS])
+
+        if (line := (self._lines or {}).get(address)) is None:
+            return False
+        if (fresh := self._fresh.get(address, {}).get(thing)) and was_held(fresh.was):
+            return any(ticket[1] != instance for ticket, _ in fresh.serving)
+        old = self._olds.get(address, {}).get(thing)
+        return was_held(old) and line.would_want(thing, old, self.current[address], now)
 
     def pin(self, mind: Mind, mode: str, query: int, addresses: Iterable[Address]) -> None:
         tables = {address: self.current[address] for address in addresses if address in self.current}
@@ -151,7 +164,7 @@ class Tables:
                 if claims != row[CLAIMS]:
                     self._change(address, {thing: (claims, *row[1:])})
 
-    def _lines_of(self, minds: Mapping[int, Mind]) -> dict[Address, Line]:
+    def lines_of(self, minds: Mapping[int, Mind]) -> dict[Address, Line]:
         """They follow from the minds, so they are not stored."""
         if self._lines is None:
             self._lines = {}

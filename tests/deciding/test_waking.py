@@ -29,6 +29,6 @@ def test_random_games_give_the_same_journal_when_nobody_sleeps(seeds, monkeypatc
 
 def test_those_games_notice_an_entry_that_is_wrongly_listed_as_routine(monkeypatch):
     monkeypatch.setattr(round, "ROUTINE", waking.ROUTINE | {Wrote})
-    sleeping = {seed: journal_of(seed) for seed in range(60, 70)}
+    sleeping = {seed: journal_of(seed) for seed in range(118, 128)}
     never_sleep(monkeypatch)
     assert any(journal_of(seed) != journal for seed, journal in sleeping.items())

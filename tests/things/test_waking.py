@@ -1,8 +1,11 @@
 """Only what matters wakes an NPC, and a thing that appears wakes no more than it can serve."""
 
+import pytest
+
 from retinue import Action, Claim, Fact, Machine, Mode, Outcome, Param, Step, Things, open_runtime
+from retinue.planners import Goap
 from tests.kit import entries, playing
-from tests.things.kit import fetch, here, items, logs, wood, working
+from tests.things.kit import fetch, here, items, log, logs, wood, working
 
 
 async def awake_after(ai, change):
@@ -42,6 +45,18 @@ async def test_new_things_serve_the_longest_waiters_and_wake_nobody_else():
         npcs[0].remove()  # its log is free again
         await game.run(6)
         assert [npc.id for npc in npcs if npc.claims] == ["1", "2"]
+
+
+@pytest.mark.parametrize("delay", [0, 1, 3])
+async def test_two_who_want_one_thing_again_and_again_take_turns(delay):
+    use = Action("use", params=[log], claims=[log])
+    async with playing(plan_delay=delay) as (ai, game):
+        game.script("use", takes=9)
+        ai.put(items, 1)
+        for name in "ab":
+            ai.spawn(name, working(use, [use], planner=lambda action: Goap([action]), loop=True))
+        await game.run(120)
+        assert "".join(command.npc for _, command in game.orders).startswith("ababab")
 
 
 async def test_a_thing_that_its_first_waiter_cannot_use_goes_to_the_next():

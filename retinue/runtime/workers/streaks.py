@@ -62,8 +62,8 @@ class Streaks:
         moved = [read for read in (active.plan and active.plan.reads) or () if read.moved(facts)]
         declared = [(read, job.solver.declared.get(read.fact)) for read in moved]
         restless = dict.fromkeys(str(read) for read, fact in declared if fact and not (fact.table or fact.places))
-        if moved and not restless:  # others got to its things or places first, which is no fault of the game's
+        if not restless:  # others got to its things or places first, which is no fault of the game's
             return
-        names = " and ".join(list(restless)[:4]) or "a fact"
+        names = " and ".join(list(restless)[:4])
         text = f"{active.stale} plans in a row for {job.mode} were stale, as {names} keeps changing; give it a grain"
         self._logger.warn("restless", job.mind.npc, job.query.tick, text, job.mode, job.query.id)
