@@ -21,6 +21,7 @@ BUILT_IN = {
     "guard": "Guard",
     "village": "Village",
     "colony": "Colony",
+    "squad": "Squad",
     "aliens": "Aliens",
     "btl": "Btl",
     "strategy": "Strategy",
