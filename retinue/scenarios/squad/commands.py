@@ -11,7 +11,7 @@ from retinue.scenarios.squad.world import BLAST, HEALTH, MAGAZINE, TOO_CLOSE, Ch
 
 TICKS_PER_TILE, HIT, PIN_TICKS = 5, 8, 30
 RIFLE = {"shoot": 10, "suppress": 14, "reload": 36}
-TICKS = RIFLE | {"kick": 100, "bandage": 40, "inspect": 20, "sweep": 20, "outflank": 20, "rush": 40}
+TICKS = RIFLE | {"kick": 100, "bandage": 40, "inspect": 20, "sweep": 20, "look_round": 15, "outflank": 20, "rush": 40}
 """The work that a command takes, besides any walking."""
 
 
@@ -47,7 +47,7 @@ def _destination(site: Site, soldier: Soldier, action: str, target: Any) -> Tile
         tiles = [tile for tile in tiles if site.outflanks(tile) and math.dist(tile, site.threat) >= TOO_CLOSE]
     elif action == "inspect" and site.sighting is not None:
         near = site.sighting.at
-    elif action == "sweep":
+    elif action in ("sweep", "look_round"):
         near = CENTRES[soldier.room]
     return min(tiles, key=lambda tile: math.dist(tile, near), default=soldier.at)
 
