@@ -42,7 +42,7 @@ sweep = Action("sweep", params=[unswept], claims=[unswept])
 
 
 def pursue(name: str, goal: Any, *actions: Action, **options: Any) -> Mode:
-    return Mode(name, goal=[goal], planner=Goap([enter, kick, *actions]), **options)
+    return Mode(name, goal=[goal], planner=Goap([enter, kick, *actions]), cheaper_by=0.2, **options)
 
 
 def travel(state, to):
@@ -53,6 +53,7 @@ def travel(state, to):
         if way[-1] == to:
             return [("enter", pair) for pair in zip(way, way[1:])]
         ways += [[*way, b] for a, b in DOORS if a == way[-1] and b not in way and not state.doors[a, b].barred]
+    return [("kick", next(p for p in DOORS if p[0] == state.room and state.doors[p].barred))] if any(p[0] == state.room and state.doors[p].barred for p in DOORS) else None
 
 
 def to_last_sighting(state: Any) -> Any:
@@ -79,10 +80,10 @@ def op(name):
     return f
 
 tactics = Htn.of(
-    [op(n) for n in "enter inspect sweep outflank rush".split()],
+    [op(n) for n in "kick enter inspect sweep outflank rush".split()],
     {"travel": [travel], "search": [to_last_sighting, to_next_room], "flank": [round_the_side, head_on]},
     facts=[doors, rooms, spots, contacts, here, room],
-    actions=[enter, sweep, outflank],
+    actions=[kick, enter, sweep, outflank],
 )
 
 beat = list(CENTRES)
@@ -93,15 +94,15 @@ legs = [
     pursue("heal", ~wounded, bandage, when=[wounded]),
     pursue("cover", covered, take_cover, when=[firefight]),
     Mode("search", when=[contacts.any()], tasks=[("search",)], planner=tactics, loop=True),
-    Mode("patrol", children=rounds),
+    Mode("patrol", children=rounds, history="shallow"),
 ]
 rifle = [
     Mode("shoot", when=[ammo > 0, in_sight], do=[Action("shoot")], loop=True),
     Mode("suppress", when=[ammo > 0, covered, flanking], do=[Action("suppress")], loop=True),
-    Mode("reload", when=[ammo <= MAGAZINE / 2], do=[Action("reload")]),
+    Mode("reload", when=[ammo <= MAGAZINE / 2], do=[Action("reload", uninterruptible=True, time_limit=60)]),
     Mode("ready"),
 ]
 soldier = Machine(
-    Mode("flee", when=[grenades.where(grenades.room == room).within(5, of=here).any()], do=[Action("dive")]),
+    Mode("flee", when=[grenades.where(grenades.room == room).within(5, of=here).any()], do=[Action("dive")], cuts_in=True),
     Mode("duty", parallel=True, children=[Mode("legs", children=legs), Mode("rifle", children=rifle)]),
 )

@@ -123,4 +123,4 @@ def _tell_soldiers(ai: Runtime, site: Site) -> None:
     for name in site.dismissed:
         npcs[name].dismiss()
     for name in site.ordered:
-        npcs[name].order("flank")
+        npcs[name].order("flank", ranked_below="flee")
