@@ -1,13 +1,14 @@
 """A soldier's mind. His legs and his rifle decide side by side, and a grenade overrules both."""
 
+from itertools import pairwise
 from typing import Any
 
 from retinue import DONE, Action, Claim, Fact, Machine, Mode, On, Param, Things, distance
-from retinue.planners import Goap, Htn
-from retinue.scenarios.squad.building import CENTRES, DOORS
+from retinue.planners import Achieve, Goap, Htn, Later
+from retinue.scenarios.squad.building import CENTRES
 from retinue.scenarios.squad.world import LULL, MAGAZINE
 
-doors = Things("doors", at=(0, 0), start="", end="", barred=False, known_by="squad")
+doors = Things("doors", at=(0, 0), room="", to="", barred=False, known_by="squad")
 rooms = Things("rooms", at=(0, 0), cleared=False, known_by="squad")
 spots = Things("spots", at=(0, 0), room="", shields=False, flanks=False, known_by="squad")
 kits = Things("kits", at=(0, 0), room="", known_by="squad")
@@ -16,93 +17,90 @@ contacts = Things("contacts", at=(0, 0), room="", leaving=False, known_by="squad
 flanking = Fact("flanking", False, shared="squad")
 here, room, ammo = Fact("here", (0, 0), grain=4), Fact("room", "lobby"), Fact("ammo", MAGAZINE)
 wounded, covered, in_sight = Fact("wounded", False), Fact("covered", False), Fact("in_sight", False)
+holding = Fact("holding", False, owned=True)  # his claim on the cover ends with the mode, though he may not move
 
 intruder = contacts["intruder"]
 firefight = contacts.where(contacts.age < LULL, ~contacts.leaving).any()
+grenade_near = grenades.where(grenades.room == room).within(5, of=here).any()
 
 
-def go(name: str, to: Param, *, effort: int = 1, **rules: Any) -> Action:
+def visit(name: str, thing: Param, *requires: Any, effort: int = 1, **rules: Any) -> Action:
     """Walk to something in this room, and do something there."""
-    return Action(name, params=[to], cost=distance(here, to.at) + effort, expects=[here.set(to.at)], **rules)
+    cost, needs = distance(here, thing.at) + effort, [thing.room == room, *requires]
+    return Action(name, params=[thing], requires=needs, cost=cost, expects=[here.set(thing.at)], **rules)
+
+
+def anywhere(*actions: Action) -> Goap:
+    """Plans these actions, and the way to their room."""
+    return Goap([enter, kick, *actions])
 
 
 door, kit = Param("door", among=doors, nearest=here), Param("kit", among=kits, nearest=here)
-spot = Param("spot", among=spots.where(spots.shields), nearest=here)
-flank = Param("flank", among=spots.where(spots.shields, spots.flanks), nearest=here)
-unswept = Param("unswept", among=rooms)
+spot, swept = Param("spot", among=spots.where(spots.shields), nearest=here), Param("swept", among=rooms)
 
-enter = go("enter", door, requires=[door.start == room, ~door.barred], effects=[room.set(door.end)])
-kick = go("kick", door, effort=30, requires=[door.start == room], effects=[room.set(door.end)])
-take_cover = go(
-    "take_cover", spot, requires=[spot.room == room], claims=[Claim(spot, lasting=True)], effects=[covered.set(True)]
-)
-bandage = go("bandage", kit, requires=[kit.room == room], claims=[kit], effects=[wounded.set(False)])
-outflank = go("outflank", flank, requires=[flank.room == room], claims=[flank])
-sweep = Action("sweep", params=[unswept], claims=[unswept])
+enter = visit("enter", door, ~door.barred, effects=[room.set(door.to)])
+kick = visit("kick", door, effort=30, effects=[room.set(door.to)])
+take_cover = visit("take_cover", spot, claims=[Claim(spot, lasting=True)], effects=[covered.set(True), holding.set(True)])
+outflank = visit("outflank", spot, spot.flanks, claims=[spot])
+bandage = visit("bandage", kit, claims=[kit], effects=[wounded.set(False)])
+reload = Action("reload", uninterruptible=True, time_limit=60)
 
 
-def pursue(name: str, goal: Any, *actions: Action, **options: Any) -> Mode:
-    return Mode(name, goal=[goal], planner=Goap([enter, kick, *actions]), cheaper_by=0.2, **options)
+def inspect(state: Any) -> Any:
+    return state
 
 
-def travel(state, to):
-    if state.room == to:
-        return []
-    ways = [[state.room]]
-    for way in ways:
-        if way[-1] == to:
-            return [("enter", pair) for pair in zip(way, way[1:])]
-        ways += [[*way, b] for a, b in DOORS if a == way[-1] and b not in way and not state.doors[a, b].barred]
-    return [("kick", next(p for p in DOORS if p[0] == state.room and state.doors[p].barred))] if any(p[0] == state.room and state.doors[p].barred for p in DOORS) else None
+def sweep(state: Any, room: str) -> Any:
+    return state
 
 
-def to_last_sighting(state: Any) -> Any:
+def look_round(state: Any) -> Any:
+    return state
+
+
+def rush(state: Any) -> Any:
+    return state
+
+
+def where_last_seen(state: Any) -> Any:
     last = state[intruder.room]
     return None if state.rooms[last].cleared else [("travel", last), ("inspect",)]
 
 
-def to_next_room(state: Any) -> Any:
-    found = state[rooms.where(~rooms.cleared).free().nearest(intruder.at)]
-    return found and [("travel", found), ("sweep", found)]
+def fan_out(state: Any) -> Any:
+    nearest = state[rooms.where(~rooms.cleared).free().nearest(intruder.at)]
+    return nearest and [("travel", nearest), ("sweep", nearest)]
 
 
-def round_the_side(state: Any) -> Any:
-    found = state[flank.among.free().nearest(here)]
-    return found and [("travel", found.room), ("outflank", found)]
-
-
-def head_on(state: Any) -> Any:
-    return [("travel", state[intruder.room]), ("rush",)]
-
-def op(name):
-    def f(state, *a): return state
-    f.__name__ = name
-    return f
-
+methods = {
+    "travel": [Achieve(lambda state, to: [room == to], anywhere())],
+    "search": [where_last_seen, fan_out],
+    "flank": [lambda state: [("travel", state[intruder.room]), Later(("close_in",))]],
+    "close_in": [Achieve([outflank], Goap([outflank])), lambda state: [("rush",)]],
+}
 tactics = Htn.of(
-    [op(n) for n in "kick enter inspect sweep outflank rush".split()],
-    {"travel": [travel], "search": [to_last_sighting, to_next_room], "flank": [round_the_side, head_on]},
-    facts=[doors, rooms, spots, contacts, here, room],
-    actions=[kick, enter, sweep, outflank],
+    [inspect, sweep, look_round, rush], methods, facts=[contacts], actions=[Action("sweep", params=[swept], claims=[swept])]
 )
 
-beat = list(CENTRES)
-rounds = [pursue(name, room == name, on=[On(DONE, after)]) for name, after in zip(beat, beat[1:] + beat[:1], strict=True)]
-
+beat = [*CENTRES, "lobby"]
+rounds = [
+    Mode(name, tasks=[("travel", name), ("look_round",)], planner=tactics, on=[On(DONE, after)])
+    for name, after in pairwise(beat)
+]
 legs = [
     Mode("flank", manual=True, tasks=[("flank",)], planner=tactics),
-    pursue("heal", ~wounded, bandage, when=[wounded]),
-    pursue("cover", covered, take_cover, when=[firefight]),
+    Mode("heal", when=[wounded], goal=[~wounded], planner=anywhere(bandage), cheaper_by=0.2),
+    Mode("cover", when=[firefight], goal=[covered, holding], planner=anywhere(take_cover), cheaper_by=0.2, on_exit=lambda ctx: holding.set(False)),
     Mode("search", when=[contacts.any()], tasks=[("search",)], planner=tactics, loop=True),
     Mode("patrol", children=rounds, history="shallow"),
 ]
 rifle = [
     Mode("shoot", when=[ammo > 0, in_sight], do=[Action("shoot")], loop=True),
     Mode("suppress", when=[ammo > 0, covered, flanking], do=[Action("suppress")], loop=True),
-    Mode("reload", when=[ammo <= MAGAZINE / 2], do=[Action("reload", uninterruptible=True, time_limit=60)]),
+    Mode("reload", when=[ammo <= MAGAZINE / 2], do=[reload]),
     Mode("ready"),
 ]
 soldier = Machine(
-    Mode("flee", when=[grenades.where(grenades.room == room).within(5, of=here).any()], do=[Action("dive")], cuts_in=True),
+    Mode("flee", when=[grenade_near], do=[Action("dive")], cuts_in=True),
     Mode("duty", parallel=True, children=[Mode("legs", children=legs), Mode("rifle", children=rifle)]),
 )

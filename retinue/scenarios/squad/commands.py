@@ -23,6 +23,8 @@ def begin(site: Site, name: str, command: str, action: str, target: Any) -> None
     soldier.tasks[command] = Task(action, target, way, TICKS.get(action, 0))
     if action == "dive" and way:
         site.tell(f"{name} dives away from the grenade")
+    elif action == "enter" and site.sighting and DOORS.get((soldier.room, site.sighting.room)) in site.barred:
+        site.tell(f"{name} goes round by the {target[1]}")
 
 
 def advance(site: Site, name: str, chance: Chance) -> Iterator[Ending]:

@@ -95,7 +95,7 @@ def _tell_squad(ai: Runtime, site: Site) -> None:
         ai.put(brain.contacts, "intruder", at=seen.at, room=seen.room, leaving=seen.leaving, squad=site.name)
     if site.rearranged:
         doors = {
-            id: {"at": at, "start": id[0], "end": id[1], "barred": at in site.barred} for id, at in DOORS.items()
+            id: {"at": at, "room": id[0], "to": id[1], "barred": at in site.barred} for id, at in DOORS.items()
         }
         spots = {
             at: {"at": at, "room": ROOM_OF[at], "shields": site.is_cover(at), "flanks": site.outflanks(at)}
