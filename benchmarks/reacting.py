@@ -70,8 +70,8 @@ class ColonyJudge:
 def without_reconsidering(judge):
     """The game's machine, built from its own file with `reconsider=False` in every mode."""
 
-    def mode(name, *, cheaper_by=None, **options):
-        return Mode(name, reconsider=False, **options)
+    def mode(name, **options):
+        return Mode(name, **options | ({} if "children" in options else {"reconsider": False, "cheaper_by": None}))
 
     with patch("retinue.Mode", mode):
         return runpy.run_path(import_module(judge.brain).__file__)[judge.machine]

@@ -7,7 +7,21 @@ from importlib import import_module
 from rich.console import Console
 from rich.table import Table
 
-SUITES = "crowd frames growth soak colony reacting goap errand htn pddl aliens btl strategy".split()
+SUITES = [
+    "crowd",
+    "frames",
+    "growth",
+    "soak",
+    "colony",
+    "reacting",
+    "goap",
+    "errand",
+    "htn",
+    "pddl",
+    "aliens",
+    "btl",
+    "strategy",
+]
 
 
 def main():

@@ -82,7 +82,8 @@ async def test_every_behaviour_shows_in_a_few_fights():
 
     story = "\n".join([line for seed in range(4) for line in await fight(seed, inspect)])
     assert [behaviour for behaviour in BEHAVIOURS if behaviour not in story] == []
-    assert seen["an order is taken up again"] and seen["a reload goes on in sight of the intruder"]
+    assert seen["an order is taken up again"]
+    assert seen["a reload goes on in sight of the intruder"]
     assert story.count("caught in the blast") < story.count("throws a grenade") / 4
 
 

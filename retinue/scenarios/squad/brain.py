@@ -13,7 +13,7 @@ rooms = Things("rooms", at=(0, 0), cleared=False, known_by="squad")
 spots = Things("spots", at=(0, 0), room="", shields=False, flanks=False, known_by="squad")
 kits = Things("kits", at=(0, 0), room="", known_by="squad")
 grenades = Things("grenades", at=(0, 0), room="", known_by="squad")
-contacts = Things("contacts", at=(0, 0), room="", leaving=False, known_by="squad", forget_after=450)
+contacts = Things("contacts", at=(0, 0), room="", leaving=False, known_by="squad", forget_after=270)
 flanking = Fact("flanking", False, shared="squad")
 here, room, ammo = Fact("here", (0, 0), grain=4), Fact("room", "lobby"), Fact("ammo", MAGAZINE)
 wounded, covered, in_sight = Fact("wounded", False), Fact("covered", False), Fact("in_sight", False)
@@ -35,36 +35,32 @@ def anywhere(*actions: Action) -> Goap:
     return Goap([enter, kick, *actions])
 
 
-door, kit = Param("door", among=doors, nearest=here), Param("kit", among=kits, nearest=here)
-spot, swept = Param("spot", among=spots.where(spots.shields), nearest=here), Param("swept", among=rooms)
+door = Param("door", among=doors, nearest=here)
+open_door = Param("door", among=doors.where(~doors.barred), nearest=here)
+spot = Param("spot", among=spots.where(spots.shields), nearest=here)
+kit, place = Param("kit", among=kits, nearest=here), Param("place", among=rooms)
 
-enter = visit("enter", door, ~door.barred, effects=[room.set(door.to)])
+enter = visit("enter", open_door, effects=[room.set(open_door.to)])
 kick = visit("kick", door, effort=30, effects=[room.set(door.to)])
-take_cover = visit("take_cover", spot, claims=[Claim(spot, lasting=True)], effects=[covered.set(True), holding.set(True)])
+take_cover = visit(
+    "take_cover", spot, claims=[Claim(spot, lasting=True)], effects=[covered.set(True), holding.set(True)]
+)
 outflank = visit("outflank", spot, spot.flanks, claims=[spot])
 bandage = visit("bandage", kit, claims=[kit], effects=[wounded.set(False)])
-reload = Action("reload", uninterruptible=True, time_limit=60)
+rush, reload = Action("rush"), Action("reload", uninterruptible=True, time_limit=60)
 
 
-def inspect(state: Any) -> Any:
-    return state
+def inspect(state: Any, name: str) -> Any:
+    return state if state.room == name else None
 
 
-def sweep(state: Any, room: str) -> Any:
-    return state
-
-
-def look_round(state: Any) -> Any:
-    return state
-
-
-def rush(state: Any) -> Any:
-    return state
+def sweep(state: Any, name: str) -> Any:
+    return state if state.room == name else None
 
 
 def where_last_seen(state: Any) -> Any:
     last = state[intruder.room]
-    return None if state.rooms[last].cleared else [("travel", last), ("inspect",)]
+    return None if state.rooms[last].cleared else [("travel", last), ("inspect", last)]
 
 
 def fan_out(state: Any) -> Any:
@@ -72,25 +68,30 @@ def fan_out(state: Any) -> Any:
     return nearest and [("travel", nearest), ("sweep", nearest)]
 
 
-methods = {
+methods: dict[str, Any] = {
     "travel": [Achieve(lambda state, to: [room == to], anywhere())],
     "search": [where_last_seen, fan_out],
     "flank": [lambda state: [("travel", state[intruder.room]), Later(("close_in",))]],
-    "close_in": [Achieve([outflank], Goap([outflank])), lambda state: [("rush",)]],
+    "close_in": [Achieve([outflank], Goap([outflank])), Achieve([rush], Goap([rush]))],
 }
-tactics = Htn.of(
-    [inspect, sweep, look_round, rush], methods, facts=[contacts], actions=[Action("sweep", params=[swept], claims=[swept])]
-)
+sweeping = Action("sweep", params=[place], claims=[place])
+tactics = Htn.of([inspect, sweep], methods, facts=[contacts], actions=[sweeping])
 
-beat = [*CENTRES, "lobby"]
 rounds = [
-    Mode(name, tasks=[("travel", name), ("look_round",)], planner=tactics, on=[On(DONE, after)])
-    for name, after in pairwise(beat)
+    Mode(name, tasks=[("travel", name), ("inspect", name)], planner=tactics, on=[On(DONE, after)])
+    for name, after in pairwise([*CENTRES, "lobby"])
 ]
 legs = [
-    Mode("flank", manual=True, tasks=[("flank",)], planner=tactics),
     Mode("heal", when=[wounded], goal=[~wounded], planner=anywhere(bandage), cheaper_by=0.2),
-    Mode("cover", when=[firefight], goal=[covered, holding], planner=anywhere(take_cover), cheaper_by=0.2, on_exit=lambda ctx: holding.set(False)),
+    Mode(
+        "cover",
+        when=[firefight],
+        goal=[covered, holding],
+        planner=anywhere(take_cover),
+        cheaper_by=0.2,
+        on_exit=lambda ctx: holding.set(False),
+    ),
+    Mode("flank", when=[firefight], tasks=[("flank",)], planner=tactics),  # when ordered, or with no cover left
     Mode("search", when=[contacts.any()], tasks=[("search",)], planner=tactics, loop=True),
     Mode("patrol", children=rounds, history="shallow"),
 ]

@@ -11,7 +11,7 @@ from retinue.scenarios.squad.world import BLAST, HEALTH, MAGAZINE, TOO_CLOSE, Ch
 
 TICKS_PER_TILE, HIT, PIN_TICKS = 5, 8, 30
 RIFLE = {"shoot": 10, "suppress": 14, "reload": 36}
-TICKS = RIFLE | {"kick": 100, "bandage": 40, "inspect": 20, "sweep": 20, "look_round": 15, "outflank": 20, "rush": 40}
+TICKS = RIFLE | {"kick": 100, "bandage": 40, "inspect": 20, "sweep": 20, "outflank": 20, "rush": 40}
 """The work that a command takes, besides any walking."""
 
 
@@ -47,11 +47,16 @@ def _destination(site: Site, soldier: Soldier, action: str, target: Any) -> Tile
         tiles = [tile for tile in (soldier.at, *tiles) if math.dist(tile, site.grenade.at) > BLAST]
     elif action == "rush" and site.threat is not None:
         tiles = [tile for tile in tiles if site.outflanks(tile) and math.dist(tile, site.threat) >= TOO_CLOSE]
-    elif action == "inspect" and site.sighting is not None:
+    elif action == "inspect" and site.sighting and _is_lead(site, target):
         near = site.sighting.at
-    elif action in ("sweep", "look_round"):
+    elif action in ("inspect", "sweep"):
         near = CENTRES[soldier.room]
     return min(tiles, key=lambda tile: math.dist(tile, near), default=soldier.at)
+
+
+def _is_lead(site: Site, room: str) -> bool:
+    """Whether the intruder was last seen in this room, and nobody has looked there since."""
+    return site.sighting is not None and site.sighting.room == room and room not in site.cleared
 
 
 def _work(site: Site, name: str, task: Task, chance: Chance) -> str | None:
@@ -68,6 +73,8 @@ def _work(site: Site, name: str, task: Task, chance: Chance) -> str | None:
             site.barred.remove(task.way[0])
             site.tell(f"{name} kicks in the door to the {task.target[1]}", rearranged=True)
         return None
+    if task.way and _is_queueing(site, task.way):
+        return None
     if task.way:
         soldier.stride(task.way.pop(0), site.tick, TICKS_PER_TILE)
         if task.way or soldier.at in ROOM_OF:
@@ -76,6 +83,12 @@ def _work(site: Site, name: str, task: Task, chance: Chance) -> str | None:
     if (task.ticks > 0 and task.name != "kick") or (task.name == "dive" and site.grenade is not None):
         return None
     return _fire(site, name, task, chance) if task.name in RIFLE else _arrive(site, name, task)
+
+
+def _is_queueing(site: Site, way: list[Tile]) -> bool:
+    """Soldiers brush past each other, but go to a door in file."""
+    ahead = [task.way for one in site.soldiers.values() if one.at == way[0] for task in one.tasks.values()]
+    return any(other and other[-1] == way[-1] and len(other) < len(way) for other in ahead)
 
 
 def _fire(site: Site, name: str, task: Task, chance: Chance) -> str:
@@ -110,7 +123,7 @@ def _arrive(site: Site, name: str, task: Task) -> str:
             site.kits.remove(soldier.at)
             soldier.health = HEALTH
             site.tell(f"{name} bandages his wounds", rearranged=True)
-        case "inspect" if site.sighting and site.sighting.room == soldier.room and soldier.room not in site.cleared:
+        case "inspect" if _is_lead(site, soldier.room):
             site.cleared.append(soldier.room)
             site.tell(f"{name} finds nobody where the intruder was last seen, in the {soldier.room}", rearranged=True)
         case "sweep" if site.sighting and soldier.room not in site.cleared:

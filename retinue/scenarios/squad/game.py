@@ -94,9 +94,7 @@ def _tell_squad(ai: Runtime, site: Site) -> None:
     if site.sighted and (seen := site.sighting):
         ai.put(brain.contacts, "intruder", at=seen.at, room=seen.room, leaving=seen.leaving, squad=site.name)
     if site.rearranged:
-        doors = {
-            id: {"at": at, "room": id[0], "to": id[1], "barred": at in site.barred} for id, at in DOORS.items()
-        }
+        doors = {id: {"at": at, "room": id[0], "to": id[1], "barred": at in site.barred} for id, at in DOORS.items()}
         spots = {
             at: {"at": at, "room": ROOM_OF[at], "shields": site.is_cover(at), "flanks": site.outflanks(at)}
             for at in site.spots()

@@ -1,12 +1,13 @@
 """The intruder, who stands in for the player. He is a script, and not an NPC."""
 
 import math
+from itertools import pairwise
 
 from retinue.scenarios.squad.building import DOORS, DOORWAYS, ROOM_OF, Tile, route
 from retinue.scenarios.squad.world import BLAST, Chance, Grenade, Site, Soldier
 
 TICKS_PER_TILE, BARRING_TICKS, SHOT_EVERY, FUSE, THROW_EVERY = 3, 14, 8, 45, 200
-NERVE, HIT, BLAST_HARM = 48, 9, 60
+NERVE, HIT, BLAST_HARM = 48, 13, 60
 
 
 def act(site: Site, chance: Chance) -> None:
@@ -55,7 +56,7 @@ def _move(site: Site, chance: Chance) -> None:
         for _ in range(1 + (chance("far", site.tick) < 0.6)):
             exits = [(door, to) for (room, to), door in DOORS.items() if room == rooms[-1] and to not in rooms]
             rooms.append(max(exits, key=lambda exit: _clearance(exit[0], soldiers) * chance(exit, site.tick))[1])
-    doors = [DOORS[pair] for pair in zip(rooms, rooms[1:], strict=False)]
+    doors = [DOORS[pair] for pair in pairwise(rooms)]
     threats = doors[-1:] or [one.at for one in soldiers]
     spot = max(
         site.vacant(rooms[-1]),

@@ -15,8 +15,11 @@ def pass_on_sightings(site: Site) -> None:
     if last is None or site.tick - last.tick >= REPORT_EVERY or (last.room, last.leaving) != (foe.room, foe.leaving):
         site.sighting, site.sighted = Sighting(foe.at, foe.room, foe.leaving, site.tick), True
     threat = None if foe.leaving else site.threat if foe.way else foe.at
-    if threat != site.threat or site.cleared:
-        site.threat, site.cleared, site.rearranged = threat, [], True
+    cleared = site.cleared if foe.leaving and foe.room not in site.cleared else []
+    if foe.leaving and last is not None and last.room != foe.room:
+        cleared = [last.room]
+    if (threat, cleared) != (site.threat, site.cleared):
+        site.threat, site.cleared, site.rearranged = threat, cleared, True
 
 
 def send_flanker(site: Site) -> None:

@@ -86,7 +86,7 @@ class Site(Struct, dict=True):
     threat: Tile | None = None
     """Where the intruder was last seen to make a stand. Cover is reckoned against that."""
     cleared: list[str] = []
-    """The rooms that have been swept since the last sighting."""
+    """The rooms that he was seen to leave, or that have been searched since."""
     flanker: str | None = None
     next_flank: int = 0
 
