@@ -30,7 +30,8 @@ class Waste(Row):
 
 class Run(NamedTuple):
     npc_ticks: int
-    doomed_ticks: int
+    spells: list
+    """For each time that an NPC had a doomed plan, the ticks for which it did."""
     lags: list
     """For each open command that was doomed, the ticks for which it ran on."""
 
@@ -78,7 +79,8 @@ def without_reconsidering(judge):
 
 
 def play(judge, seed, machine):
-    game, npc_ticks, doomed_ticks, lags = judge.scenario(seed, judge.npcs), 0, 0, Counter()
+    game, npc_ticks, doomed_since = judge.scenario(seed, judge.npcs), 0, {}
+    spells, lags = Counter(), Counter()
 
     def doomed_commands():
         tasks = [(command, task) for command, task in judge.open_commands(game) if not task.cancelled]
@@ -97,23 +99,26 @@ def play(judge, seed, machine):
                 game.obey(command)
             lags.update(doomed_commands())
             npc_ticks += len(ai.npcs)
-            doomed_ticks += sum(map(is_doomed, ai.npcs.values()))
+            doomed_since = {name: doomed_since.get(name, ai.now) for name, npc in ai.npcs.items() if is_doomed(npc)}
+            spells.update(list(doomed_since.items()))
             for ending in game.step():
                 ai.report(*ending)
-    return Run(npc_ticks, doomed_ticks, list(lags.values()))
+    return Run(npc_ticks, list(spells.values()), list(lags.values()))
 
 
 def totals(judge, machine=None):
     runs = [play(judge, seed, machine) for seed in judge.seeds]
-    lags = [lag for run in runs for lag in run.lags]
-    return Run(sum(run.npc_ticks for run in runs), sum(run.doomed_ticks for run in runs), lags)
+    spells, lags = [spell for run in runs for spell in run.spells], [lag for run in runs for lag in run.lags]
+    return Run(sum(run.npc_ticks for run in runs), spells, lags)
 
 
 def measure():
     for judge in (SquadJudge, ColonyJudge):
         runs, name = (totals(judge), totals(judge, without_reconsidering(judge))), judge.scenario.__name__.lower()
-        shares = (10_000 * run.doomed_ticks / run.npc_ticks for run in runs)
+        shares = (10_000 * sum(run.spells) / run.npc_ticks for run in runs)
         yield Waste(f"{name}: on doomed plans, of 10,000 ticks", "ticks", *shares, OFF)
+        longest = (max(run.spells, default=0) for run in runs)
+        yield Waste(f"{name}: longest on a doomed plan", "ticks", *longest, OFF)
         case = f"{name}: from change to cancel, {len(runs[0].lags)} beside {len(runs[1].lags)} commands"
         yield Waste(f"{case}, mean", "ticks", *(statistics.mean(run.lags) for run in runs), OFF)
         yield Waste(f"{case}, longest", "ticks", *(max(run.lags) for run in runs), OFF)

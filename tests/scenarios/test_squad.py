@@ -50,11 +50,11 @@ async def test_a_fight_ends_and_nobody_freezes_shares_cover_or_walks_at_a_barred
             npc, covered = ai.npcs[name], site.is_cover(soldier.post)
             steps = [step for plan in npc.plans.values() for step in plan]
             is_misled = any(step.name == "enter" and DOORS[step.args[0]] in site.barred for step in steps)
-            idle[name] = 0 if covered or errands(soldier) else idle[name] + 1
+            idle[name] = 0 if covered or errands(soldier) or "duty/legs/flank" in npc.modes else idle[name] + 1
             unclaimed[name] = unclaimed[name] + 1 if covered and not npc.claims else 0
             misled[name] = misled[name] + 1 if is_misled else 0
             assert max(idle[name], unclaimed[name]) < 10, npc.why()
-            assert misled[name] <= 3, npc.why()
+            assert misled[name] <= 2, npc.why()
         claims = [claim for name in site.soldiers for claim in ai.npcs[name].claims]
         assert len(claims) == len(set(claims))
 

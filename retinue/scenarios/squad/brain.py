@@ -36,11 +36,10 @@ def anywhere(*actions: Action) -> Goap:
 
 
 door = Param("door", among=doors, nearest=here)
-open_door = Param("door", among=doors.where(~doors.barred), nearest=here)
 spot = Param("spot", among=spots.where(spots.shields), nearest=here)
 kit, place = Param("kit", among=kits, nearest=here), Param("place", among=rooms)
 
-enter = visit("enter", open_door, effects=[room.set(open_door.to)])
+enter = visit("enter", door, ~door.barred, effects=[room.set(door.to)])
 kick = visit("kick", door, effort=30, effects=[room.set(door.to)])
 take_cover = visit(
     "take_cover", spot, claims=[Claim(spot, lasting=True)], effects=[covered.set(True), holding.set(True)]
