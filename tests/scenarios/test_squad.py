@@ -54,7 +54,7 @@ async def test_a_fight_ends_and_nobody_freezes_shares_cover_or_walks_at_a_barred
             unclaimed[name] = unclaimed[name] + 1 if covered and not npc.claims else 0
             misled[name] = misled[name] + 1 if is_misled else 0
             assert max(idle[name], unclaimed[name]) < 10, npc.why()
-            assert misled[name] <= 2, npc.why()
+            assert misled[name] <= 3, npc.why()  # the tick of the barring, a search, and another if that was stale
         claims = [claim for name in site.soldiers for claim in ai.npcs[name].claims]
         assert len(claims) == len(set(claims))
 
