@@ -1,7 +1,7 @@
 """The colony played by a hand-written dispatcher: whoever is idle takes the nearest free job, by the same priorities.
 
 It sees the world itself and decides at once, with no planner and no journal. A job's things are reserved, and its
-colonist stops as soon as one of them is destroyed.
+colonist stops as soon as one of them is destroyed or spared.
 """
 
 from collections import Counter, defaultdict, deque
@@ -38,6 +38,8 @@ class Dispatcher:
         for id in self.world.changed_things:
             if (thing := self.world.things.get(id)) is not None:
                 self.by_kind[thing.kind][id] = thing
+                if thing.kind in ("tree", "rock") and not thing.marked and id in self.reserved:
+                    self.abandon(self.reserved[id])
                 continue
             for of_kind in self.by_kind.values():
                 of_kind.pop(id, None)

@@ -65,7 +65,9 @@ class ColonyJudge:
     @staticmethod
     def would_fail(game, action, target):
         thing = game.world.things.get(target)
-        return WORK[action].on is not None and (thing is None or (action == "draw" and thing.amount < 2))
+        if thing is None:
+            return WORK[action].on is not None
+        return (action == "draw" and thing.amount < 2) or (action in ("chop", "mine") and not thing.marked)
 
 
 def without_reconsidering(judge):

@@ -174,6 +174,7 @@ async def test_the_games_state_comes_back_with_its_tick_and_cannot_be_skipped(tm
         ("btl --npcs 30", 1500),
         ("strategy", 700),
         ("colony --npcs 20", 800),
+        ("squad --npcs 8", 1200),
     ],
 )
 def test_kill_9_at_random_moments(game, ticks, tmp_path):

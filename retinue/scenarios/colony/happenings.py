@@ -14,6 +14,8 @@ EVERY = {"tree": 80, "rock": 140, "bush": 140, "blueprint": 260}
 """The ticks between two new ones in a district."""
 PERISHABLE = {"tree", "bush", "log", "meal", "blueprint", "hut", "stone", "rock"}
 LIFETIME, MARK_DELAY, FIRE_EVERY, PRIORITIES_EVERY, MUSTER_EVERY = 7200, 400, 500, 400, 1200
+SPARED = 0.05
+"""The share of marks that the player takes back in each sweep."""
 
 
 class Happenings:
@@ -61,13 +63,15 @@ class Happenings:
         return story
 
     def _age(self, world: World) -> None:
-        """A sweep goes round the things. As it passes, trees and rocks are marked and old things decay."""
+        """A sweep goes round the things. As it passes, trees and rocks are marked or spared, and old things decay."""
         ids = list(world.things)[world.tick % MARK_DELAY :: MARK_DELAY]
         for id, thing in [(id, world.things[id]) for id in ids]:
             if thing.kind in PERISHABLE and self._chance("decay", id, world.tick) < MARK_DELAY / LIFETIME:
                 world.remove(id)
-            elif thing.kind in ("tree", "rock") and not thing.marked:
-                thing.marked, world.changed_things[id] = True, None
+            elif thing.kind in ("tree", "rock") and (
+                not thing.marked or self._chance("spare", id, world.tick) < SPARED
+            ):
+                thing.marked, world.changed_things[id] = not thing.marked, None
 
     def _turns(self, world: World, period: int) -> list[int]:
         """The districts whose turn it is, spread evenly over the period."""

@@ -141,6 +141,8 @@ class World(Struct, dict=True):
             return ""
         if thing is None or task.target is None or thing.kind != work.on:
             return f"the {work.on} has gone"
+        if thing.kind in ("tree", "rock") and not thing.marked:
+            return f"the player has spared the {thing.kind}"
         load = Counter(colonist.load)
         load.update(work.carries)
         left = thing.amount - work.carries["logs"] if thing.kind == "pile" else 0
