@@ -1,12 +1,13 @@
 """Getting a mode a plan: asking for one, judging the candidate, and adopting it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
 from retinue.deciding.capacity import UNLIMITED, usage_of
 from retinue.deciding.claims import Claims, claims_in, left_for, refused_among, see_grants, take, wait_for, want_in
 from retinue.deciding.failures import fail
+from retinue.deciding.resumption import resume_at
 from retinue.deciding.round import Round
 from retinue.machines.hooks import Context, outputs_of
 from retinue.machines.nodes import Node
@@ -14,10 +15,9 @@ from retinue.machines.transitions import DONE
 from retinue.model.actions import rules_of
 from retinue.model.conditions import first_unmet, shortfall
 from retinue.model.reads import BY_VALUE, HAS, Read, distinct, reads_by_value, reads_of, renew
-from retinue.model.steps import Step
 from retinue.model.view import View
 from retinue.planners.protocol import Query
-from retinue.planners.results import LONGEST_UNPACKED, Broken, Candidate, LongPlan, Plan
+from retinue.planners.results import Broken, Candidate, LongPlan, Plan
 from retinue.planners.validation import storable_steps
 from retinue.state.entries.claims import Blocked, Retargeted
 from retinue.state.entries.modes import Faulted
@@ -240,29 +240,13 @@ def _take_over(round: Round, node: Node, active: ModeInstance, plan: Plan, claim
     """The new plan has the old one's capacity, and its open command too if it begins with that."""
     old, index = active.plan, active.index
     assert old is not None
-    start = 0 if node.mode.goal or plan.premises is not None else _resumption(old.steps, plan.steps, index)
+    start = 0 if node.mode.goal or plan.premises is not None else resume_at(old.steps, plan.steps, index)
     keeps = active.run is not None and plan.steps[start].call == old.steps[index].call
     if not keeps:
         cancel_step(round, active)
     round.emit(Replaced(node.path, _query_id(active), round.mind.trees + 1, plan, start, keeps))
     if node.claims:
         take(round, node, active.tree, claims)
-
-
-def _resumption(old: Sequence[Step], new: Sequence[Step], index: int) -> int:
-    """For steps that were made with no regard to progress. What is done stays done, unless it was for an old target."""
-    if not are_alike(old, new):
-        return index if len(old) == len(new) and old[:index] == new[:index] else 0
-    outdated = [
-        arg for was, now in zip(old[index:], new[index:], strict=True) for arg in was.args if arg not in now.args
-    ]
-    redone = (at for at in range(index) if any(arg in outdated and arg not in new[at].args for arg in old[at].args))
-    return next(redone, index)
-
-
-def are_alike(old: Sequence[Step], new: Sequence[Step]) -> bool:
-    """Whether only their arguments differ."""
-    return len(old) == len(new) <= LONGEST_UNPACKED and all(a.name == b.name for a, b in zip(old, new, strict=True))
 
 
 def _fits(round: Round) -> bool:

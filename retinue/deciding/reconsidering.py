@@ -11,7 +11,8 @@ from collections.abc import Sequence
 from retinue.deciding.failures import facts_changed_by, fail, is_among
 from retinue.deciding.flaws import flaw_ahead
 from retinue.deciding.owned_effects import has_shown
-from retinue.deciding.plans import are_alike, ask, cancel_step, changes_in, judge, scripted_plan
+from retinue.deciding.plans import ask, cancel_step, changes_in, judge, scripted_plan
+from retinue.deciding.resumption import are_alike
 from retinue.deciding.round import Round
 from retinue.deciding.steps import is_undisturbed, run_plan, tree_for
 from retinue.machines.nodes import Node
