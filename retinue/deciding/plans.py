@@ -45,7 +45,7 @@ def seek_plan(round: Round, node: Node, active: ModeInstance) -> None:
     elif active.phase is READY:
         judge(round, node, active, node.fixed_plan if mode.script is None else scripted_plan(round, node))
     elif active.phase is PLANNING:
-        if arrival := round.arrival_for(active):
+        if round.arrivals and (arrival := round.arrival_for(active)):
             judge(round, node, active, round.consume(arrival))
     elif active.phase is WAITING:
         assert active.plan is not None
@@ -115,7 +115,7 @@ def usable_form(
 ) -> tuple[Plan, tuple[Claims, Claims]] | None:
     """The plan that it could adopt, with its claims. If there is none, the candidate is discarded."""
     # A candidate is judged once, so what it read need not wake the NPC.
-    moved = changes_in(round.facts.apart(), candidate.reads) if candidate.reads else None
+    moved = changes_in(round.facts.apart(), candidate.reads or ())
     if not isinstance(candidate, Plan):
         _report_if_broken(round, node, candidate)
         if moved and active.stale < round.settings.stale_streak:

@@ -123,7 +123,7 @@ def _take_news(round: Round) -> None:
 
 
 def _end_overdue(round: Round) -> None:
-    for command, given in list(round.mind.commands.items()):
+    for command, given in round.mind.commands.copy().items():
         if (given.cancelled is not None or round.mind.leaving is not None) and round.tick >= _overdue_at(round, given):
             round.emit(Abandoned(command, given.name))
         elif given.spared_until is not None:
@@ -179,7 +179,7 @@ def _take_stock(round: Round) -> None:
     mind = round.mind
     if mind.interrupted:
         settle_interrupted(round)
-    if mind.planless and round.arrivals:
+    if round.arrivals and mind.planless:
         review_planless(round)
     if mind.failures:
         review_failures(round)

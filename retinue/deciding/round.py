@@ -188,9 +188,9 @@ class Round(Watch):
         ]
 
     def issue(self, step: Step, mode: str) -> str:
-        command = command_id(self.mind.instance, self.number, self._issued)
-        self.emit(Issued(mode, command, self._issued, step.name, step.args))
-        self._issued += 1
+        command = command_id(self.mind.instance, self.number, sequence := self._issued)
+        self.emit(Issued(mode, command, sequence, step.name, step.args))
+        self._issued = sequence + 1
         return command
 
     def cancel(self, command: str, at_once: bool = False) -> None:
@@ -217,7 +217,9 @@ class Round(Watch):
         """A replacement waits until the game has closed what is no longer wanted, unless that is another region's."""
         nodes, in_the_way = self.chart.nodes, []
         for command, given in self.mind.commands.items():
-            if given.is_unwanted and not (given.mode in nodes and nodes[given.mode].runs_beside(node)):
+            if given.is_unwanted and not (
+                self.chart.has_regions and given.mode in nodes and nodes[given.mode].runs_beside(node)
+            ):
                 in_the_way.append(command)
         return in_the_way
 

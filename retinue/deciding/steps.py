@@ -55,9 +55,9 @@ def is_undisturbed(round: Round, node: Node, active: ModeInstance) -> bool:
     """The quick look that most rounds need before they go on. If it fails, `reconsidering.py` takes a closer one."""
     if not node.mode.reconsider:
         return True
-    if active.query or active.reads or node.path not in (trees := round.actor.trees):
+    if active.query is not None or active.reads or (tree := round.actor.trees.get(node.path)) is None:
         return False
-    return trees[node.path].is_undisturbed(active.plan, active.index, round.facts)  # type: ignore[arg-type]
+    return tree.is_undisturbed(active.plan, active.index, round.facts)  # type: ignore[arg-type]
 
 
 def tree_for(actor: Actor, node: Node, active: ModeInstance) -> PlanTree:

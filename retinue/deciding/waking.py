@@ -55,7 +55,7 @@ class Sleeper:
 
     mind: Mind
     chart: Chart
-    watched: dict[str, object] = field(default_factory=dict)
+    watched: dict[Any, Any] = field(default_factory=dict)
     """The names of the facts that it relies on. Unlike a set, such a dict is nothing to the collector."""
     watched_rows: frozenset[tuple[Address, Value]] = frozenset()
     selection: Selection | None = None
@@ -169,10 +169,8 @@ class Waker:
             self.wake(instance)
 
     def note_observed(self, instance: int, facts: Iterable[str]) -> None:
-        if (sleeper := self._sleepers.get(instance)) is not None and sleeper.watched:
-            for fact in facts:
-                if fact in sleeper.watched:
-                    self.wake(instance)
+        if instance in self._sleepers and not self._sleepers[instance].watched.keys().isdisjoint(facts):
+            self.wake(instance)
 
     def note_shared(self, scope: str, fact: str) -> None:
         self.wake_all(self._watchers.get((scope, fact), ()))
@@ -195,17 +193,18 @@ class Waker:
 
     def put_to_sleep(self, rounds: Iterable[Watch]) -> None:
         for round in rounds:
-            sleeper = round.actor
-            sleeper.watched = {}
-            watched = sleeper.watched
-            if (selection := sleeper.selection) is not None:
-                watched |= selection.facts
-                if selection.until is not None:
-                    round.wake_at(selection.until)
-            for ref in round.facts.seen:
-                watched[ref if type(ref) is str else ref[0]] = None
+            sleeper, watched = round.actor, round.facts.seen
             if round.chart.tables:
                 self._watch_rows(sleeper, self._rows_read(round))
+            for ref in watched:
+                if type(ref) is not str:
+                    watched = {ref if isinstance(ref, str) else ref[0]: None for ref in watched}
+                    break
+            if (selection := sleeper.selection) is not None:
+                watched |= selection.facts  # type: ignore[arg-type]  # only the keys count
+                if selection.until is not None:
+                    round.wake_at(selection.until)
+            sleeper.watched = watched
             if round.alarm != sleeper.alarm:
                 self._set_alarm(sleeper, round.alarm)
             if round.chart.shared:

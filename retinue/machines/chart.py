@@ -39,6 +39,7 @@ class Chart:
         self.shared_facts = tuple(declaration for declaration in self.shared if not declaration.table)
         self.remembers = len(self.sensed) < len(self.personal)
         self.scores_parents = any(node.mode.score and node.children for node in self.nodes.values())
+        self.has_regions = any(node.mode.parallel for node in self.nodes.values())
         self.spares_steps = any(a.uninterruptible for node in self.nodes.values() for a in node.mode.actions.values())
         self.claims = any(node.claims for node in self.nodes.values())
         self.claims_directly = any(node.claims and node.mode.planner is None for node in self.nodes.values())

@@ -262,9 +262,8 @@ class PlanTree(_Lean, Sequence):  # type: ignore[override]
 
     def is_undisturbed(self, plan: Plan, index: int, facts: View) -> bool:
         """Whether it is plain that the plan's premises stand, and that its steps after that one still work."""
-        if plan is not self._plan:
-            self._plan, self._grounds = plan, {}
-        if index not in self._grounds:
+        if plan is not self._plan or index not in self._grounds:
+            self._plan, self._grounds = plan, self._grounds if plan is self._plan else {}
             for at in range(index, min(index + _OUTLOOKS_AT_ONCE, self.span.stop)):
                 self._grounds[at] = with_premises(self.outlook_at(at), plan)
         if (grounds := self._grounds[index]) is None:

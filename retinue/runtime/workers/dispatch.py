@@ -88,13 +88,14 @@ class Dispatcher:
         if actor.chart.tables:
             snapshot |= self._tables_for(actor, mode, query)
         stream = f"{crowd.seed}/{mind.npc}/{mind.born}/query {query.id}"
+        progress = active.progress if query.question or active.unfinished else None
         budget = node.mode.budget or crowd.settings.search_budget
         job = Job(
             mind,
             mode,
             query,
             solver,
-            Request(snapshot, budget, query.avoid, stream, active.progress),
+            Request(snapshot, budget, query.avoid, stream, progress),
             query.urgent or node.urgent,
             time.perf_counter(),
         )

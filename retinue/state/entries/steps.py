@@ -84,7 +84,7 @@ class Started(Entry, frozen=True, tag="started"):
 
     def apply(self, mind: Mind, tick: int) -> None:
         active = mind.active[self.mode]
-        active.run, active.stale = StepRun(tick, self.proofs, self.writes, self.command, foregone=self.foregone), 0
+        active.run, active.stale = StepRun(tick, self.proofs, self.writes, self.command, None, "", 0, self.foregone), 0
 
     def __str__(self) -> str:
         return f"expects {' and '.join(map(str, self.proofs)) or 'only a receipt'}"
