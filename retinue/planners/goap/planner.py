@@ -10,14 +10,11 @@ from retinue.model.conditions import Condition, ConditionLike, declared_in
 from retinue.model.declarations import by_name
 from retinue.model.errors import DefinitionError
 from retinue.model.facts import Fact, declarations_of
-from retinue.model.params import table_of
 from retinue.model.things import Things
 from retinue.model.values import Ref
 from retinue.model.view import View, view_of
+from retinue.planners.goap.compiling import Compiler
 from retinue.planners.goap.explanation import explain
-from retinue.planners.goap.grounding import Grounder
-from retinue.planners.goap.jobs import Jobs
-from retinue.planners.goap.problem import Problem
 from retinue.planners.goap.read_sets import plan_of, reads_of_failure
 from retinue.planners.goap.retargeting import Retargeting
 from retinue.planners.goap.schemas import Schema
@@ -29,8 +26,6 @@ from retinue.planners.goap.widening import WideningSearch
 from retinue.planners.protocol import DEFAULT_BUDGET, Query
 from retinue.planners.results import LongPlan, OutOfBudget, Plan, Result
 from retinue.planners.snapshots import snapshot_of
-
-_COMPILED_PROBLEMS = 128
 
 
 class Goap:
@@ -52,9 +47,8 @@ class Goap:
         self.step_names = frozenset(table)
         self.facts = by_name([*declarations_of(facts), *(d for a in self.actions for d in a.facts.values())])
         self.weight = weight
-        self._params = tuple(dict.fromkeys(p for action in self.actions for p in action.params if table_of(p) is None))
         self._tables: Tables = {name: found.table for name, found in self.facts.items() if found.table}
-        self._compiled: dict[object, tuple[Problem, dict[object, Any]]] = {}
+        self._compiler = Compiler(self.actions, self._tables)
         self._footings: dict[str, Footing] = {}
 
     def solve(
@@ -103,7 +97,7 @@ class Goap:
         """
         if isinstance(plan, LongPlan) or any(step.name not in self.step_names for step in plan.steps):
             return None
-        return Retargeting(self._all_footings(), self._tables_for(query), plan, query).mended()
+        return Retargeting(self._all_footings(), self._compiler.tables_for(query), plan, query).mended()
 
     def as_strips(self, query: Query) -> Strips:
         """The part of the actions that bears on this query, ground, for a propositional planner."""
@@ -115,25 +109,9 @@ class Goap:
         return strips
 
     def _search(self, query: Query, watched: frozenset[Ref]) -> Search:
-        problem, kept = self._compile(query, watched)
-        return (WideningSearch if problem.lifted else Search)(problem, kept, view_of(query.facts))
-
-    def _compile(self, query: Query, watched: frozenset[Ref]) -> tuple[Problem, dict[object, Any]]:
         self.check(query.goal, query.tasks)
-        # Only the parameters that turn out to be relevant count as read.
-        unread = view_of(query.facts).apart()
-        options = {param: param.options(unread) for param in self._params}
-        key = (repr((query.goal, query.avoid, list(options.values()))), query.tasks, watched)
-        if (compiled := self._compiled.get(key)) is None:
-            grounder = Grounder(self.actions, options, query.avoid, Jobs(query.tasks), self._tables_for(query))
-            problem = Problem(query.goal, grounder, watched)
-            if len(self._compiled) >= _COMPILED_PROBLEMS:
-                self._compiled.clear()
-            compiled = self._compiled[key] = problem, {}
-        return compiled
-
-    def _tables_for(self, query: Query) -> Tables:
-        return {**{found.name: found.table for found in declared_in(query.goal) if found.table}, **self._tables}
+        problem, kept = self._compiler.compile(query, watched)
+        return (WideningSearch if problem.lifted else Search)(problem, kept, view_of(query.facts))
 
     def _all_footings(self) -> dict[str, Footing]:
         if not self._footings:
@@ -142,7 +120,7 @@ class Goap:
         return self._footings
 
     def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"_compiled": {}, "_footings": {}}
+        return vars(self) | {"_footings": {}}
 
 
 def _count_as_read(search: Search, query: Query) -> None:
