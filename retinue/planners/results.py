@@ -29,6 +29,7 @@ class Plan(Struct, frozen=True, array_like=True, tag="plan"):
         If one moves while the plan runs, the planner is asked again.
     decomposition: plain data on how the plan was made. A plan that has some comes back in `Query.progress`.
     partial: there is more to plan when these steps end.
+    optimal: the planner has proved that no plan costs less.
     """
 
     steps: _Steps
@@ -38,6 +39,7 @@ class Plan(Struct, frozen=True, array_like=True, tag="plan"):
     premises: tuple[Read, ...] | None = None
     decomposition: Value = None
     partial: bool = False
+    optimal: bool = False
 
     def __post_init__(self) -> None:
         if type(self.steps) is not tuple:

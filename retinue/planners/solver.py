@@ -187,7 +187,7 @@ class _Solving:
             raise UsageError(str(flaw))
         premises = None if result.premises is None else tuple(result.premises)
         made = _as_rows(result.reasons), premises, freeze(result.decomposition), bool(result.partial)
-        return packed_if_long(Plan(steps, float(result.cost), result.reads, *made), solver.actions)
+        return packed_if_long(Plan(steps, float(result.cost), result.reads, *made, bool(result.optimal)), solver.actions)
 
     def _goes_on_with(self, step: Step) -> bool:
         """A step that is under way may have used up what it needed."""

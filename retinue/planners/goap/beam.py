@@ -52,6 +52,10 @@ class Beam:
         self._put_off: list[Entry] = []
         self._expanded: dict[object, set[State]] = {}
 
+    @property
+    def has_put_off(self) -> bool:
+        return bool(self._put_off)
+
     def admits(self, entry: Entry, path: list[Operator]) -> bool:
         """Whether to expand the state now. If not, it is put off."""
         steps = Counter([self._alternatives.get(operator, operator) for operator in path])

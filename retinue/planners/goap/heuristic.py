@@ -27,6 +27,14 @@ def each_bit(mask: int) -> Iterator[int]:
         mask ^= lowest
 
 
+def bit_numbers(mask: int) -> list[int]:
+    numbers = []
+    while mask:
+        numbers.append(highest := mask.bit_length() - 1)
+        mask ^= 1 << highest
+    return numbers[::-1]
+
+
 @dataclass(slots=True)
 class _Counter:
     """A landmark on a number, or a sum of numbers, that only ever has constants added to it."""
@@ -40,11 +48,15 @@ class _Counter:
     down: float
     weights: tuple[tuple[int, float], ...] = ()
     """For a sum, by slot."""
+    grain: int = 0
+    """For an equality, the whole number of which every change is a multiple."""
 
     def further_uses(self, values: tuple[Value, ...]) -> float:
         """How many achievers it takes after the first."""
         value = sum([(values[at] or 0) * weight for at, weight in self.weights]) if self.weights else values[self.slot]
         gap = self.target - (value or 0)
+        if self.grain and type(gap) is int and gap % self.grain:
+            return math.inf
         rising = gap > 0 if self.op == "==" else self.op in (">", ">=")
         gap, stride = (gap, self.up) if rising else (-gap, self.down)
         if stride <= 0:
@@ -120,7 +132,8 @@ def _counter(problem: Problem, atom: Atom, share: float) -> _Counter | None:
     if any(effect.op != "+=" or not effect.has_fixed_operand for effect in effects):
         return None
     amounts = [effect.value for effect in effects]
-    return _Counter(atom.bit, slot, condition.op, condition.value, share, max(amounts), -min(amounts))
+    grain = math.gcd(*amounts) if condition.op == "==" and all(type(amount) is int for amount in amounts) else 0
+    return _Counter(atom.bit, slot, condition.op, condition.value, share, max(amounts), -min(amounts), grain=grain)
 
 
 def _sum_counter(problem: Problem, atom: Atom, form: Linear, share: float) -> _Counter | None:

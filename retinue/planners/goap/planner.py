@@ -13,6 +13,7 @@ from retinue.model.facts import Fact, declarations_of
 from retinue.model.things import Things
 from retinue.model.values import Ref
 from retinue.model.view import View, view_of
+from retinue.planners.goap.anytime import anytime, satisficing
 from retinue.planners.goap.compiling import Compiler
 from retinue.planners.goap.explanation import explain
 from retinue.planners.goap.read_sets import plan_of, reads_of_failure
@@ -29,24 +30,37 @@ from retinue.planners.snapshots import snapshot_of
 
 
 class Goap:
-    """Finds the cheapest sequence of actions that reaches a goal, or that gets some of them done.
+    """Finds a sequence of actions that reaches a goal, or that gets some of them done.
 
-    Among things, or many options with a computed cost, it tries the best few first, so a plan may cost more.
+    A small problem gets the cheapest plan. A large one gets a good plan, and `Plan.optimal` says which it is.
 
     facts: those that only checks and cost functions read.
-    weight: above 1, the search is quicker and a plan costs at most this many times the cheapest.
+    optimal: spend the whole budget on the search for the cheapest plan, and settle for no other. Among things, or
+        many options with a computed cost, it still tries the best few first.
+    weight: above 1, that search is quicker and a plan costs at most this many times the cheapest.
+    satisficing: take the first plan that a greedy search finds, whatever it costs.
     """
 
     cacheable = states_its_grounds = True
 
-    def __init__(self, actions: Iterable[Action], *, facts: Iterable[Fact | Things] = (), weight: float = 1) -> None:
+    def __init__(
+        self,
+        actions: Iterable[Action],
+        *,
+        facts: Iterable[Fact | Things] = (),
+        weight: float = 1,
+        optimal: bool = False,
+        satisficing: bool = False,
+    ) -> None:
         table = action_table(actions)
         if not weight >= 1:
             raise DefinitionError(f"weight is 1 (the cheapest plan) or more, not {weight!r}")
+        if sum(map(bool, (weight > 1, optimal, satisficing))) > 1:
+            raise DefinitionError("optimal, satisficing and a weight above 1 each choose a search; give only one")
         self.actions = tuple(table.values())
         self.step_names = frozenset(table)
         self.facts = by_name([*declarations_of(facts), *(d for a in self.actions for d in a.facts.values())])
-        self.weight = weight
+        self.weight, self.optimal, self.satisficing = weight, optimal, satisficing
         self._tables: Tables = {name: found.table for name, found in self.facts.items() if found.table}
         self._compiler = Compiler(self.actions, self._tables)
         self._footings: dict[str, Footing] = {}
@@ -72,15 +86,16 @@ class Goap:
     def plan(self, query: Query) -> Result:
         """Answer an NPC's query. To plan with no runtime, call `solve`."""
         watched: frozenset[Ref] = frozenset()
-        budget = query.budget
+        budget, work = query.budget, 0.0
         while True:
-            search = self._search(query, watched)
-            ending = search.run(budget, self.weight)
+            search = self._search(query, watched, budget)
+            search.work = min(work, search.most_work / 2)
+            ending = self._run(search)
             _count_as_read(search, query)
             if ending is not Ending.NARROW:
                 break
             watched |= search.strays()
-            budget -= search.expansions
+            budget, work = budget - search.expansions, search.work
         if ending is Ending.FOUND:
             return plan_of(search, query, self._all_footings() if search.problem.lifted else {})
         reads = reads_of_failure(search, query, is_proof=ending is not Ending.SPENT)
@@ -108,10 +123,15 @@ class Goap:
         _count_as_read(search, query)
         return strips
 
-    def _search(self, query: Query, watched: frozenset[Ref]) -> Search:
+    def _run(self, search: Search) -> Ending:
+        if self.optimal or self.weight > 1:
+            return search.run(self.weight)
+        return satisficing(search) if self.satisficing else anytime(search)
+
+    def _search(self, query: Query, watched: frozenset[Ref], budget: int = 0) -> Search:
         self.check(query.goal, query.tasks)
         problem, kept = self._compiler.compile(query, watched)
-        return (WideningSearch if problem.lifted else Search)(problem, kept, view_of(query.facts))
+        return (WideningSearch if problem.lifted else Search)(problem, kept, view_of(query.facts), budget)
 
     def _all_footings(self) -> dict[str, Footing]:
         if not self._footings:

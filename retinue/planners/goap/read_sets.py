@@ -21,18 +21,20 @@ from retinue.planners.goap.widening import WideningSearch
 from retinue.planners.protocol import Query
 from retinue.planners.results import Plan
 
+_NOISE = 1e-9
 _MOST_THINGS_READ = 256
 """Of the things that stood in a plan's way, those that were looked at first."""
 
 
 def plan_of(search: Search, query: Query, footings: Mapping[str, Footing]) -> Plan:
-    path, facts = search.path_to(search.end), view_of(query.facts)
-    steps, cost = tuple([operator.ground.step for operator in path]), search.best[search.end][0]
+    path, facts = search.path, view_of(query.facts)
+    steps, cost = tuple([operator.ground.step for operator in path]), search.cost
+    optimal = cost <= search.lower_bound + _NOISE
     reads, refs = _of_atoms(search, query, path), _calculated_with(search, path)
     seen = search.callable_view.seen | search.term_view.seen
     if not isinstance(search, WideningSearch):
         reads += reads_by_value(seen | refs, facts, query.declared)
-        return Plan(steps, cost, tuple(_without_unused_options(reads, search, path, query)))
+        return Plan(steps, cost, tuple(_without_unused_options(reads, search, path, query)), optimal=optimal)
     trail = Trail(facts, query.declared, search.problem.tables)
     for operator in path:
         action, args = operator.ground.action, operator.ground.step.args
@@ -44,7 +46,7 @@ def plan_of(search: Search, query: Query, footings: Mapping[str, Footing]) -> Pl
     trail.rest_on(search.problem.goal_checks)
     trail.by_value |= refs | {ref: None for ref in search.callable_view.seen if type(ref) is str}
     reads = _without_unused_options(reads, search, path, query) + trail.reads()
-    return Plan(steps, cost, tuple(dict.fromkeys(reads)), tuple(trail.reasons))
+    return Plan(steps, cost, tuple(dict.fromkeys(reads)), tuple(trail.reasons), optimal=optimal)
 
 
 def reads_of_failure(search: Search, query: Query, is_proof: bool) -> tuple[Read, ...]:

@@ -1,4 +1,8 @@
-"""A* over compiled states."""
+"""A* over compiled states, and what every search of them shares: taking a step, and the two limits.
+
+One limit is the budget of expansions. The other is on *work*, which counts successors, prices and estimates by their
+size, in units of about a microsecond. Both are counted and not timed, so a search stops at the same point anywhere.
+"""
 
 import math
 from collections.abc import Callable
@@ -6,12 +10,13 @@ from enum import Enum, auto
 from functools import partial
 from heapq import heappop, heappush
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from retinue.model.conditions import first_unmet
 from retinue.model.values import Ref, split_ref
 from retinue.model.view import View
 from retinue.planners.goap.beam import Beam, Entry, alternatives_in
+from retinue.planners.goap.counting import Successors
 from retinue.planners.goap.effort import Effort
 from retinue.planners.goap.heuristic import Landmarks, reachable
 from retinue.planners.goap.moves import Move, applicable, indexed
@@ -33,13 +38,27 @@ class Ending(Enum):
     """A callable read a fact that actions write but states do not carry, so the problem must be widened."""
 
 
+class Hop(NamedTuple):
+    """A step that has been taken, with the state after it."""
+
+    operator: Operator
+    cost: float
+    state: State
+
+
+Tree: TypeAlias = dict[State, tuple[float, State | None, Operator | None]]
+"""For each state: the cost of the best way to it, the state before, and the step from there."""
+
+WORK_PER_EXPANSION = 20
+_LEAST_WORK = 20_000
+_PRICING_WORK = 4
 _MOST_KEPT = 32
 _SCANS = 4000
 """A search that has tried so many operators is long enough for an index to pay."""
 
 
 class Search:
-    def __init__(self, problem: Problem, kept: dict[object, Any], snapshot: View) -> None:
+    def __init__(self, problem: Problem, kept: dict[object, Any], snapshot: View, budget: int = 0) -> None:
         """`kept` holds what the problem's earlier searches worked out, such as landmarks by what was within reach."""
         self.problem = problem
         if problem.tables or problem.jobs.facts:
@@ -51,63 +70,140 @@ class Search:
         self.callable_view, self.term_view = self.view.for_code(), self.view.apart()
         bits = sum([atom.bit for atom in problem.atoms if atom.condition.holds(snapshot)])
         self.start: State = (bits, self.view.slot_values)
-        self.end = self.start
         self.within_reach, self.operators = reachable(problem.operators, bits)
-        self.expansions = 0
-        self.best: dict[State, tuple[float, State | None, Operator | None]] = {self.start: (0, None, None)}
+        self.best: Tree = {self.start: (0, None, None)}
         self._earlier = kept
+        self.budget, self.most_work = budget, _LEAST_WORK + WORK_PER_EXPANSION * budget
+        self.expansions, self.work = 0, 0.0
+        self._expansions_allowed, self._work_allowed = budget, float(self.most_work)
+        self.has_given_up = False
+        self.lower_bound = 0.0
+        """No plan costs less."""
+        self.path: list[Operator] = []
+        self.cost = 0.0
+        self._successors = Successors(problem, self.view)
+        self._open: list[Entry] = [(0, 0, 0, 0, self.start)]
+        self._numbered = 0
+        self._beam: Beam | None = None
 
-    def run(self, budget: int, weight: float) -> Ending:
-        goal, best = self.problem.goal_bits, self.best
+    def allow(self, work: float, expansions: int | None = None) -> None:
+        """Let what comes next have so much of what is left."""
+        self._work_allowed = min(self.work + work, self.most_work)
+        self._expansions_allowed = self.budget if expansions is None else min(self.expansions + expansions, self.budget)
+
+    def is_spent(self) -> bool:
+        return self.work >= self._work_allowed or self.expansions >= self._expansions_allowed
+
+    def count_expansion(self) -> None:
+        self.expansions += 1
+
+    def is_goal(self, state: State) -> bool:
+        return not self.problem.goal_bits & ~state[0] and self._passes_goal_checks(state)
+
+    def step(self, state: State, operator: Operator) -> Hop | None:
+        """For an operator whose atoms hold. None if one of its checks fails."""
+        cost = operator.cost
+        if (cost is None or operator.checks) and (cost := self._price(operator, state)) is None:
+            return None
+        return Hop(operator, cost, self._after(state, operator))
+
+    def still_to_pay(self, state: State) -> float:
+        """At least. It is infinite at a dead end."""
+        landmarks = self._landmarks()
+        cost, open_landmarks = landmarks.estimate(state[0])
+        self.work += open_landmarks.bit_count() + len(landmarks.counters)
+        return cost + landmarks.counting_cost(open_landmarks, state[1])
+
+    def has_many_options(self) -> bool:
+        return bool(self._alternatives())
+
+    def settle_for(self, path: list[Operator], cost: float) -> None:
+        self.path, self.cost = path, cost
+
+    def run(self, weight: float = 1) -> Ending:
+        """Once it is spent, it can be allowed more and run again."""
+        goal, best, frontier = self.problem.goal_bits, self.best, self._open
         if goal & ~self.within_reach:
             return Ending.EXHAUSTED
-        landmarks = self._kept(self.within_reach, lambda: Landmarks(self.problem, self.operators))
+        landmarks = self._landmarks()
         mask, counters = landmarks.mask, landmarks.counters
         moves: Callable[[int], list[Move]] = partial(applicable, self.operators)
-        index_at = 1 + _SCANS // (len(self.operators) or 1)
+        index_at = self.expansions + 1 + _SCANS // (len(self.operators) or 1)
         estimates: dict[int, tuple[float, int]] = {}
-        successor, callable_reads = self.view.successor, self.callable_view.seen
-        frontier: list[Entry] = [(0, 0, 0, 0, self.start)]
-        alternatives = self._kept("alternatives", lambda: alternatives_in(self.problem.operators))
-        beam = Beam(alternatives, frontier, self._price) if alternatives else None
-        pushed = reads_checked = 0
+        successor, work_of, callable_reads = self._successors.after, self._successors.work, self.callable_view.seen
+        if self._beam is None and (alternatives := self._alternatives()):
+            self._beam = Beam(alternatives, frontier, self._price)
+        beam, pushed, reads_checked = self._beam, self._numbered, 0
+        per_state, per_move = 2 + len(self.operators) / 50, 0.5 + len(self.problem.atoms) / 2000
+        per_push, most_expansions, most_work = 1 + len(counters) / 2, self._expansions_allowed, self._work_allowed
         while frontier or (beam and beam.widen()):
-            _, _, _, spent, state = entry = heappop(frontier)
+            priority, _, _, spent, state = entry = heappop(frontier)
             if spent > best[state][0]:
                 continue
             bits, values = state
-            if bits & goal == goal and self._passes_goal_checks(state):
-                self.end = state
-                return Ending.NARROW if self.strays() else Ending.FOUND
-            if beam and not beam.admits(entry, self.path_to(state)):
-                continue
-            if self.expansions >= budget:
+            is_goal = bits & goal == goal and self._passes_goal_checks(state)
+            if is_goal or self.expansions >= most_expansions or self.work >= most_work:
+                if weight == 1 and not (beam and beam.has_put_off):
+                    self.lower_bound = spent if is_goal else priority
+                if is_goal:
+                    self.settle_for(self.path_to(state), spent)
+                    return Ending.NARROW if self.strays() else Ending.FOUND
+                heappush(frontier, entry)
+                self._numbered = pushed
                 return Ending.SPENT
+            if beam:
+                self.work += len(path := self.path_to(state))
+                if not beam.admits(entry, path):
+                    continue
             self.expansions += 1
             if self.expansions == index_at:
                 moves = indexed(self.operators)
-            for keeps, sets, operator in beam.narrow(entry, moves(bits)) if beam else moves(bits):
+            offered, pushed_before = moves(bits), pushed
+            work = per_state + per_move * len(offered)
+            for keeps, sets, operator in beam.narrow(entry, offered) if beam else offered:
                 if (changed := bits & keeps | sets) == bits and not operator.writes:
                     continue
                 cost = operator.cost
                 if (cost is None or operator.checks) and (cost := self._price(operator, state)) is None:
                     continue
-                after = successor(changed, values, operator) if operator.writes else (changed, values)
+                if operator.writes:
+                    after = successor(changed, values, operator)
+                    changed = after[0]
+                    work += work_of[operator]
+                else:
+                    after = (changed, values)
                 total = spent + cost
                 if (known := best.get(after)) is not None and known[0] <= total:
                     continue
                 best[after] = (total, state, operator)
-                if (estimate := estimates.get(after[0] & mask)) is None:
-                    estimate = estimates[after[0] & mask] = landmarks.estimate(after[0])
+                if (estimate := estimates.get(changed & mask)) is None:
+                    estimate = estimates[changed & mask] = landmarks.estimate(changed)
+                    work += estimate[1].bit_count() / 3
                 to_come = estimate[0] + landmarks.counting_cost(estimate[1], after[1]) if counters else estimate[0]
                 if to_come != math.inf:
                     pushed += 1
                     heappush(frontier, ((total + weight * to_come + COARSE) - COARSE, to_come, pushed, total, after))
+            self.work += work + per_push * (pushed - pushed_before)
             if len(callable_reads) > reads_checked:
                 if self.strays(reads_checked):
                     return Ending.NARROW
                 reads_checked = len(callable_reads)
         return Ending.EXHAUSTED
+
+    def _after(self, state: State, operator: Operator) -> State:
+        bits = state[0] & operator.keeps | operator.sets
+        self.work += 2
+        if not operator.writes:
+            return bits, state[1]
+        after = self._successors.after(bits, state[1], operator)
+        self.work += self._successors.work[operator]
+        return after
+
+    def _landmarks(self) -> Landmarks:
+        return self.kept(self.within_reach, lambda: Landmarks(self.problem, self.operators))
+
+    def _alternatives(self) -> dict[Operator, int]:
+        return self.kept("alternatives", lambda: alternatives_in(self.problem.operators))
 
     def strays(self, known: int = 0) -> frozenset[Ref]:
         """What callables have read, after the first so many reads, that actions write and states do not carry."""
@@ -125,7 +221,7 @@ class Search:
             _, parent, operator = self.best[parent]
         return path[::-1]
 
-    def _kept(self, key: object, work_out: Callable[[], _Kept]) -> _Kept:
+    def kept(self, key: object, work_out: Callable[[], _Kept]) -> _Kept:
         found: _Kept | None = self._earlier.get(key)
         if found is None:
             if len(self._earlier) >= _MOST_KEPT:
@@ -134,11 +230,13 @@ class Search:
         return found
 
     def _passes_goal_checks(self, state: State) -> bool:
+        self.work += _PRICING_WORK * len(self.problem.goal_checks)
         self.callable_view.slot_values = state[1]
         return first_unmet(self.problem.goal_checks, self.callable_view) is None
 
     def _price(self, operator: Operator, state: State) -> float | None:
         """What the operator costs here, or None if one of its checks fails."""
+        self.work += _PRICING_WORK * (1 + len(operator.checks))
         self.callable_view.slot_values = state[1]
         if first_unmet(operator.checks, self.callable_view) is not None:
             return None

@@ -22,12 +22,14 @@ from retinue.planners.goap.grounding import Ground
 from retinue.planners.goap.heuristic import Landmarks
 from retinue.planners.goap.problem import Operator, Problem, Source
 from retinue.planners.goap.schemas import Args
-from retinue.planners.goap.search import COARSE, Ending, Search
+from retinue.planners.goap.search import COARSE, Ending, Hop, Search
 from retinue.planners.goap.states import State
 from retinue.planners.goap.survey import Survey
 from retinue.planners.goap.travel import Travel, TravelLandmarks
 
 _ROWS_PER_EXPANSION = 16
+_WORK_PER_TRY = 10
+"""Of a state or a candidate, with its share of the search of a table."""
 _SHARE_FOR_ROAMING = 40
 """A radius that moves with the plan lets it hop from thing to thing across the map, so hopelessness cannot be proved.
 Such a search stops once it has got no closer for this share of its budget."""
@@ -54,8 +56,8 @@ _Entry: TypeAlias = tuple[float, float, int, _Node, Operator | None, Args | None
 
 
 class WideningSearch(Search):
-    def __init__(self, problem: Problem, kept: dict[object, Any], snapshot: View) -> None:
-        super().__init__(problem, kept, snapshot)
+    def __init__(self, problem: Problem, kept: dict[object, Any], snapshot: View, budget: int = 0) -> None:
+        super().__init__(problem, kept, snapshot, budget)
         self.check_view = self.view.apart()
         self.candidates = Candidates(self.view.apart())
         self.survey = Survey(problem, self.start[0], self.view.apart())
@@ -70,36 +72,60 @@ class WideningSearch(Search):
         self.refused = False
         """Whether a thing has failed a check, or had no way to it."""
         self.closest, self._fewest_steps, self._last_progress = self.start, math.inf, 0
-        self._work = self._pushed = self._last_closer = 0
-        self._budget, self._weight = 0, 1.0
+        self._tried = self._pushed = self._last_closer = 0
+        self._weight = 1.0
         self._frontier: list[_Entry] = []
         self._put_off: list[_Entry] = []
         self._expanded: Counter[object] = Counter()
         self._bound: dict[tuple[Operator, Args], Operator] = {}
 
-    def run(self, budget: int, weight: float) -> Ending:
-        self._budget, self._weight = budget, weight
-        ending = self._search() if self._is_hopeful() else Ending.EXHAUSTED
+    def run(self, weight: float = 1) -> Ending:
+        self._weight = weight
+        ending = self._search() if self._pushed or self._is_hopeful() else Ending.EXHAUSTED
         return Ending.NARROW if ending is not Ending.SPENT and self.strays() else ending
+
+    def step(self, state: State, operator: Operator) -> Hop | None:
+        """One that has targets is given the cheapest of its best few things."""
+        lifted, values = operator.lifted or operator, state[1]
+        if not lifted.sources:
+            return super().step(state, operator)
+        priced = self._priced(lifted, values, WIDTH)[0]
+        if operator.lifted:
+            priced = [option for option in priced if option[0] == operator.ground.step.args]
+        if not priced:
+            return None
+        args, cost = min(priced, key=lambda option: option[1])
+        operator = self._bound.get((lifted, args)) or self._bind(lifted, args)
+        return Hop(operator, cost, self._after(state, operator))
+
+    def count_expansion(self) -> None:
+        self._tried += 1
+
+    def has_many_options(self) -> bool:
+        return False
+
+    def _landmarks(self) -> Landmarks:
+        return self._marks
 
     def _is_hopeful(self) -> bool:
         if self.problem.goal_bits & ~self.within_reach:
             return False
-        self._stocks: list[Stock] = self._kept("stocks", lambda: stocks_of(self.problem))
+        self._stocks: list[Stock] = self.kept("stocks", lambda: stocks_of(self.problem))
         self.demand = Demand(self.survey, self._stocks, self.start)
         if self.demand.shortage:
             return False
         live = tuple(self.operators)
-        self._marks = marks = self._kept(live, lambda: Landmarks(self.problem, self.operators))
-        travel_marks = self._kept(marks, lambda: TravelLandmarks(self.problem, marks))
+        self._marks = marks = self.kept(live, lambda: Landmarks(self.problem, self.operators))
+        travel_marks = self.kept(marks, lambda: TravelLandmarks(self.problem, marks))
         self._travel = Travel(travel_marks, self.candidates, self.view.apart(), WIDTH)
         return True
 
     def _search(self) -> Ending:
         frontier, best, goal, reads_checked = self._frontier, self.best, self.problem.goal_bits, 0
-        self._push(0, 0, self._node(self.start, 0, 0))
+        if not self._pushed:
+            self._push(0, 0, self._node(self.start, 0, 0))
         while frontier or self._widen():
-            priority, to_come, _, node, operator, args, cost = heappop(frontier)
+            priority, to_come, number, node, operator, args, cost = heappop(frontier)
             if operator is not None and args is not None:
                 if (child := self._take(node, operator, args, cost)) is None:
                     continue
@@ -107,9 +133,10 @@ class WideningSearch(Search):
             elif node.spent > best[node.state][0]:
                 continue
             if operator is None and node.state[0] & goal == goal and self._passes_goal_checks(node.state):
-                self.end = node.state
+                self.settle_for(self.path_to(node.state), node.spent)
                 return Ending.FOUND
-            if self._is_spent():
+            if self.is_spent() or self._is_roaming_in_vain():
+                heappush(frontier, (priority, to_come, number, node, operator, None, 0))
                 return Ending.SPENT
             if operator is not None:
                 self._offer(node, operator, self.width)
@@ -129,11 +156,16 @@ class WideningSearch(Search):
                 self._widen()
         return Ending.EXHAUSTED
 
-    def _is_spent(self) -> bool:
-        self.expansions = self._work + self.effort.distances + self.effort.rows // _ROWS_PER_EXPANSION
-        if self.roaming and self.expansions - self._last_closer > max(self._budget // _SHARE_FOR_ROAMING, PATIENCE):
-            return True
-        return self.expansions >= self._budget
+    def is_spent(self) -> bool:
+        expansions = self._tried + self.effort.distances + self.effort.rows // _ROWS_PER_EXPANSION
+        self.work += _WORK_PER_TRY * (expansions - self.expansions)
+        self.expansions = expansions
+        return super().is_spent()
+
+    def _is_roaming_in_vain(self) -> bool:
+        patience = max(self.budget // _SHARE_FOR_ROAMING, PATIENCE)
+        self.has_given_up = bool(self.roaming) and self.expansions - self._last_closer > patience
+        return self.has_given_up
 
     def _widen(self) -> bool:
         self._last_progress = self.expansions
@@ -184,7 +216,7 @@ class WideningSearch(Search):
         return expanded.get(node.progress, 0) >= self.width or expanded.get(node.place, 0) >= self.width // WIDTH
 
     def _expand(self, node: _Node) -> None:
-        self._work += 1
+        self._tried += 1
         self._expanded[node.progress] += 1
         self._expanded[node.place] += 1
         bits, values = node.state
@@ -207,23 +239,31 @@ class WideningSearch(Search):
     def _offer_ground(self, node: _Node, operator: Operator) -> None:
         bits = node.state[0]
         if operator.writes or bits & operator.keeps | operator.sets != bits:
-            self._work += 1
+            self._tried += 1
             if (cost := operator.cost) is None or operator.checks:
                 cost = self._price(operator, node.state)
             if cost is not None:
                 self._queue(node, operator, (), cost)
 
     def _offer(self, node: _Node, operator: Operator, width: int) -> None:
-        values, schema = node.state[1], operator.sources[0].schema
+        priced, more = self._priced(operator, node.state[1], width)
+        for args, cost in priced:
+            self._queue(node, operator, args, cost)
+        if more:
+            self._put_off.append(self._entry(node.spent, node.to_come, node, operator))
+
+    def _priced(self, operator: Operator, values: Args, width: int) -> tuple[list[tuple[Args, float]], bool]:
+        """Those of its best arguments that will do, with their costs, and whether there may be more."""
+        schema, priced = operator.sources[0].schema, []
         self.callable_view.slot_values = values
         if operator.checks and first_unmet(operator.checks, self.callable_view) is not None:
-            return
+            return [], False
         options, more = self.options(operator, values, width)
-        considered, avoid, queued = self.considered[operator], self.problem.avoid, False
+        considered, avoid = self.considered[operator], self.problem.avoid
         self.term_view.slot_values = values
         for args in options:
-            self._work += 1
-            if self._work > self._budget:
+            self._tried += 1
+            if self._tried > self.budget:
                 more = True
                 break
             if avoid and (schema.action.name, args) in avoid:
@@ -235,12 +275,10 @@ class WideningSearch(Search):
             if cost == math.inf:
                 self.refused = True
             else:
-                self._queue(node, operator, args, cost)
-                queued = True
-        if more and not queued and width == WIDTH:  # before another, dearer, kind of plan is taken for the best
-            self._offer(node, operator, width * GROWTH)
-        elif more:
-            self._put_off.append(self._entry(node.spent, node.to_come, node, operator))
+                priced.append((args, cost))
+        if more and not priced and width == WIDTH:  # before another, dearer, kind of plan is taken for the best
+            return self._priced(operator, values, width * GROWTH)
+        return priced, more
 
     def options(self, operator: Operator, values: Args, width: int) -> tuple[list[Args], bool]:
         """Its best arguments in a state, and whether there may be more."""
@@ -251,7 +289,7 @@ class WideningSearch(Search):
                 things, more = self.candidates.best(source, args[:at], values, width)
                 options += [(*args[:at], thing, *args[at + 1 :]) for thing in things]
                 any_more |= more
-                if len(options) > self._budget or (len(partial) > 1 and self._is_spent()):
+                if len(options) > self.budget or (len(partial) > 1 and self.is_spent()):
                     any_more = True
                     break
         return options, any_more
@@ -280,11 +318,10 @@ class WideningSearch(Search):
         heappush(self._frontier, self._entry(node.spent + cost, to_come, node, operator, args, cost))
 
     def _take(self, node: _Node, operator: Operator, args: Args, cost: float) -> _Node | None:
-        (bits, values), edits = node.state, node.edits + operator.edit_mark
+        edits = node.edits + operator.edit_mark
         if operator.sources:
             operator = self._bound.get((operator, args)) or self._bind(operator, args)
-        bits = bits & operator.keeps | operator.sets
-        after = self.view.successor(bits, values, operator) if operator.writes else (bits, values)
+        after = self._after(node.state, operator)
         spent = node.spent + cost
         if (known := self.best.get(after)) is not None and known[0] <= spent:
             return None
