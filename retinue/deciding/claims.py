@@ -135,7 +135,7 @@ def let_go(round: Round) -> None:
             round.emit(Unleased(holding.tree, spent, "its step is done"))
     for path, wait in list(mind.waits.items()):
         failures = mind.failures.get(path)
-        is_asking = path in mind.planless and mind.planless[path].query is not None
+        is_asking = path in mind.planless and mind.planless[path].query and path not in round.plannable
         wanted = path in mind.active or is_asking or (failures is not None and failures.shut_until is not None)
         scopes = scopes_in_reach(mind)
         in_reach = all(place.scope in scopes for place in wait.places) and all(w.scope in scopes for w in wait.wants)

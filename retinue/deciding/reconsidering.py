@@ -152,6 +152,8 @@ def _moved(round: Round, node: Node, active: ModeInstance) -> list[Read]:
 def _is_command_due(round: Round, node: Node, active: ModeInstance) -> bool:
     """The next step's, or the same one again."""
     assert active.plan is not None
+    if round.commands_in_the_way(node):
+        return False
     if (run := active.run) is None:
         return True
     has_waited = run.outcome is not None and round.tick >= run.closed + round.settings.effect_ticks
