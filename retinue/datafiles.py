@@ -37,11 +37,11 @@ class Source(msgspec.Struct, frozen=True):
     text: str
 
     @classmethod
-    def read(cls, file: str | PathLike[str]) -> "Source":
+    def read(cls, file: str | PathLike[str], errors: str = "strict") -> "Source":
         try:
             if Path(file).stat().st_size > MAX_FILE_BYTES:
                 raise DefinitionError(f"{file}: it is over {MAX_FILE_BYTES:,} bytes")
-            return cls(str(file), Path(file).read_text(encoding="utf-8-sig"))
+            return cls(str(file), Path(file).read_text(encoding="utf-8-sig", errors=errors))
         except OSError as error:
             raise DefinitionError(f"{file}: {error.strerror}") from None
         except UnicodeDecodeError:

@@ -1,6 +1,7 @@
 """`Action`: what a kind of step needs, does and costs."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
@@ -108,6 +109,7 @@ class Action:
             self.has_targets = bool(targets)
             self.is_checked_later = bool(kept or proof is not None or repeat or time_limit)
             self.facts = by_name(self._declarations())
+            self._rules = replace(self._rules, effects=merged(does))
             self.writes = tuple(dict.fromkeys(effect.fact for effect in self._rules.effects))
         except DefinitionError as error:
             raise DefinitionError(f"action {name!r}: {error}") from None
@@ -198,8 +200,8 @@ class Action:
             for other in params_in(search_of(param)) if table_of(param) else ():
                 if other.name not in list(named)[:at]:
                     raise DefinitionError(f"the target {param} depends on {other}, so list that before it in params=")
-        written = [label(effect.fact, effect.key) for effect in self._rules.effects]
-        if twice := next((name for name in written if written.count(name) > 1), None):
+        written = Counter(label(effect.fact, effect.key) for effect in self._rules.effects if not effect.is_conditional)
+        if twice := next((name for name, count in written.items() if count > 1), None):
             raise DefinitionError(f"it has two effects on {twice}; keep one")
 
     def _declarations(self) -> list[Declaration]:

@@ -7,6 +7,7 @@
 ("distance", table, a, b)              by that table's own measure; with None, in a straight line
 ("find", table, verb, where, origin, radius, score, limit, need)    see `tables/finding.py`
 ("call", name, function, *arguments)   a user's code, which cannot be stored
+("if", test, then, otherwise)          of which only one is worked out
 (operator, *operands)                  one of `OPERATORS`
 """
 
@@ -69,6 +70,8 @@ def evaluate(formula: Formula, facts: View) -> Value:
         return None if thing is None else facts.read(formula[1], (thing, f".{formula[3]}"))
     if kind == "call":
         return formula[2](facts, *[evaluate(part, facts) for part in formula[3:]])
+    if kind == "if":
+        return evaluate(formula[2 if evaluate(formula[1], facts) else 3], facts)
     if kind == "column":
         raise loose_column(formula)
     if len(formula) == 3:
@@ -179,6 +182,10 @@ def words(formula: Formula, inside: int = 0) -> str:
         return f"{parts[0]}.{formula[3]}" if formula[2][0] == "find" else f"{formula[1]}[{parts[0]}].{formula[3]}"
     if kind == "find":
         return _search_in_words(formula)
+    if kind in ("and", "or") and len(parts) == 1:
+        return words(formula[1], inside)
+    if kind == "if":
+        return f"({parts[1]} if {parts[0]} else {parts[2]})"
     if kind == "or 0":
         return parts[0]
     if kind in ("call", "distance", "min", "max", "abs"):

@@ -1,48 +1,142 @@
-"""Reading PDDL through unified-planning, and saying where a file goes wrong."""
+"""`read_pddl`: a domain and a problem as facts, actions and a goal."""
 
-import re
-import warnings
 from os import PathLike
-from typing import Any
 
-from unified_planning.io import PDDLReader
-
-from retinue import DefinitionError
-from retinue.datafiles import Source
+from retinue import Action, DefinitionError, Param
+from retinue.model.effects import merged, operand_of
+from retinue.model.errors import suggest
+from retinue.model.terms import Term
 from retinue.pddl.problem import Problem
-from retinue.pddl.translation import Translator, Unsupported
+from retinue.pddl.syntax import Form, Node, form, mistake, read_definition, typed_list, unsupported, word
+from retinue.pddl.translation import Change, Number, Scope, Translator, only_if
+from retinue.pddl.vocabulary import TOTAL_COST, Vocabulary, as_call, number_in
 
-_SECTIONS = r":(durative-action|derived|process|event|constraints|task|method|htn)(?![\w-])"
+_SECTIONS = {
+    "domain": (":requirements", ":types", ":constants", ":predicates", ":functions", ":action"),
+    "problem": (":domain", ":requirements", ":objects", ":init", ":goal", ":metric", ":length"),
+}
+_REFUSED = (":durative-action", ":derived", ":axiom", ":process", ":event", ":constraints", ":task", ":method", ":htn")
+_ACTION_PARTS = (":parameters", ":precondition", ":effect")
+_STEPS = "total-time"
 
 
 def read_pddl(domain: str | PathLike[str], problem: str | PathLike[str]) -> Problem:
-    """STRIPS with types, negative preconditions, equality and action costs. Names come out in lower case."""
-    sources = [_without_comments(Source.read(file)) for file in (domain, problem)]
-    for source in sources:
-        if section := re.search(rf"\(\s*{_SECTIONS}", source.text, re.I):
-            raise DefinitionError(f"{_place(source, section)}: :{section[1]} is not supported")
-    _parse(sources[:1])  # alone first, so that an error is laid at the right file's door
-    try:
-        return Translator(_parse(sources)).translate()
-    except Unsupported as error:
-        source = sources[0] if error.section.startswith(":action") or error.section == ":functions" else sources[1]
-        found = re.search(r"\s+".join(map(re.escape, error.section.split())) + r"(?![\w-])", source.text, re.I)
-        raise DefinitionError(f"{_place(source, found)}, {error.section}: {error} is not supported") from None
+    """STRIPS, ADL, action costs and numeric fluents. Names come out in lower case."""
+    sections: dict[str, list[Form]] = {}
+    for file, kind in ((domain, "domain"), (problem, "problem")):
+        for node in (definition := read_definition(file, kind))[2:]:
+            _file_section(form(node, "a section"), kind, sections)
+    if len(goals := sections.get(":goal", [])) != 1:
+        raise mistake(goals[1] if goals else definition, "a problem has one :goal")
+    vocabulary = Vocabulary(sections)
+    translator = Translator(vocabulary)
+    drafts = [_Draft(section, vocabulary, translator) for section in sections.get(":action", ())]
+    goal = tuple(translator.conditions(goals[0].operands(1)[0], {}))
+    metric = _Metric(sections.get(":metric", []), vocabulary, translator)
+    actions: dict[str, Action] = {}
+    for draft in drafts:
+        if draft.name in actions:
+            raise mistake(draft.name, f"two actions are named {draft.name!r}")
+        actions[draft.name] = draft.action(metric)
+    facts = {name: fact for name, fact in vocabulary.facts.items() if name not in metric.tallies}
+    return Problem(tuple(actions.values()), facts, goal)
 
 
-def _without_comments(source: Source) -> Source:
-    return Source(source.name, re.sub(";.*", "", source.text))
+def _file_section(section: Form, kind: str, sections: dict[str, list[Form]]) -> None:
+    if section.head in _REFUSED:
+        raise unsupported(section, section.head)
+    if section.head not in (known := _SECTIONS[kind]):
+        raise mistake(section, f"a {kind} has no section {section.head!r}. {suggest(section.head, known)}")
+    sections.setdefault(section.head, []).append(section)
 
 
-def _parse(sources: list[Source]) -> Any:
-    try:
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # its own use of pyparsing
-            return PDDLReader().parse_problem_string(*(source.text for source in sources))
-    except RecursionError:
-        raise DefinitionError(f"{sources[-1].name}: it is nested too deeply") from None
-    except Exception as error:  # it raises pyparsing's errors, its own, and several of Python's
-        raise DefinitionError(f"{sources[-1].name}: {' '.join(str(error).split()) or type(error).__name__}") from None
+class _Metric:
+    """A weighted sum of functions, so that an action costs what it adds to them. With none, each action costs 1."""
+
+    def __init__(self, sections: list[Form], vocabulary: Vocabulary, translator: Translator) -> None:
+        self.weights: dict[str, float] = {} if sections else {_STEPS: 1}
+        self._vocabulary = vocabulary
+        for section in sections[:1]:
+            direction, self.node = section.operands(2)
+            if direction != "minimize":
+                raise unsupported(section, "a metric that is not minimized")
+            self._weigh(self.node, 1)
+        self.tallies = {TOTAL_COST, *self.weights} - translator.functions_read
+        """The functions that only keep the score. They are no facts."""
+
+    def cost_of(self, changes: list[Change]) -> Number:
+        cost: Number = self.weights.get(_STEPS, 0)
+        for effect, conditions in changes:
+            if weight := self.weights.get(effect.fact):
+                amount = (
+                    effect.value if effect.has_fixed_operand else Term(operand_of(effect), effect.declarations()[1:])
+                )
+                if effect.op != "+=" or (effect.has_fixed_operand and amount < 0):
+                    raise unsupported(self.node, f"a metric on {effect.fact}, which an action sets or lowers,")
+                amount = only_if(conditions, amount if weight == 1 else amount * weight)
+                cost = amount if isinstance(cost, int) and not cost else cost + amount
+        return cost
+
+    def _weigh(self, node: Node, weight: float) -> None:
+        if number_in(node) is not None:
+            return
+        call = as_call(node)
+        factors = [number for number in map(number_in, call[1:]) if number is not None]
+        if call.head == "+":
+            for part in call[1:]:
+                self._weigh(part, weight)
+        elif call.head == "*" and len(call) == 3 and len(factors) == 1 and factors[0] >= 0:
+            for part in call[1:]:
+                self._weigh(part, weight * factors[0])
+        elif len(call) == 1 and (call.head == _STEPS or not self._vocabulary.arguments(call, is_function=True)):
+            self.weights[str(call.head)] = self.weights.get(call.head, 0) + weight
+        else:
+            raise unsupported(call, "a metric other than a weighted sum of functions with no arguments")
 
 
-def _place(source: Source, found: re.Match[str] | None) -> str:
-    return source.name if found is None else f"{source.name}, line {source.text.count(chr(10), 0, found.start()) + 1}"
+class _Draft:
+    """An action whose cost is not known yet."""
+
+    def __init__(self, section: Form, vocabulary: Vocabulary, translator: Translator) -> None:
+        if len(section) % 2:
+            raise mistake(
+                section, "an action has a name, and then a list after each of :parameters, :precondition and :effect"
+            )
+        self.name, parts = word(section[1], "the action's name"), dict[str, Node]()
+        for key, value in zip(section[2::2], section[3::2], strict=True):
+            if (key := word(key, "a keyword such as :effect")) not in _ACTION_PARTS or key in parts:
+                problem = "is given twice" if key in parts else f"is not supported. {suggest(key, _ACTION_PARTS)}"
+                raise mistake(key, f"{key} {problem}")
+            parts[key] = value
+        self._params = _parameters(form(parts.get(":parameters", Form()), "the list of parameters"), vocabulary)
+        scope: Scope = dict(self._params)
+        translator.needed = []
+        self._requires = translator.conditions(parts.get(":precondition", Form()), scope)
+        self._changes = list(translator.changes(parts.get(":effect", Form()), scope, []))
+        self._requires += translator.needed
+
+    def action(self, metric: _Metric) -> Action:
+        cost, changes = metric.cost_of(self._changes), [c for c in self._changes if c.effect.fact not in metric.tallies]
+        changes.sort(key=lambda change: change.effect.value is True)  # an add beats a delete of the same atom
+        try:  # an `Action` takes two effects on one fact for a slip, so they are merged first
+            effects = [effect.when(*conditions) if conditions else effect for effect, conditions in changes]
+            return Action(
+                str(self.name),
+                params=self._params.values(),
+                requires=self._requires,
+                effects=merged(effects),
+                cost=cost,
+            )
+        except DefinitionError as error:
+            raise mistake(self.name, str(error)) from None
+        except RecursionError:
+            raise mistake(self.name, "it has too many conditional effects on one number") from None
+
+
+def _parameters(listed: Form, vocabulary: Vocabulary) -> dict[str, Param]:
+    params: dict[str, Param] = {}
+    for name, kinds in typed_list(listed):
+        if not name.startswith("?") or name in params:
+            raise mistake(name, f"a parameter begins with `?`, and has a name of its own; {name!r} does not")
+        params[name] = Param(name[1:], vocabulary.objects(kinds))
+    return params

@@ -1,139 +1,182 @@
-"""From a unified-planning problem to facts, actions and a goal."""
+"""From PDDL's conditions, expressions and effects to Retinue's. A quantifier becomes one part for each object."""
 
 from collections.abc import Iterator
-from functools import partial
-from typing import Any
+from functools import reduce
+from itertools import product
+from operator import eq, ge, gt, le, lt, ne
+from typing import Any, NamedTuple, TypeAlias
 
-from retinue import Action, Check, Effect, Fact, Facts, Param, UsageError
-from retinue.model.conditions import Condition, as_condition
-from retinue.model.view import View
-from retinue.pddl.problem import Problem
+from retinue import Effect, Fact, Param, Term
+from retinue.model.conditions import AllOf, AnyOf, Condition, Relation, as_condition, declared_in, formula_of
+from retinue.model.errors import suggest
+from retinue.model.operands import declarations_in
+from retinue.model.terms import operand_formula
+from retinue.pddl.syntax import Form, Node, Word, form, mistake, typed_list, unsupported, word
+from retinue.pddl.vocabulary import Vocabulary, as_call, key_of, number_in
 
-_KINDS = {"OR": "`or`", "IMPLIES": "`imply`", "EXISTS": "`exists`", "FORALL": "`forall`", "AND": "a negated `and`"}
+MAX_PARTS = 200_000
+"""Atoms in all, once the quantifiers are spelt out."""
+
+Scope: TypeAlias = dict[str, Param | str]
+Number: TypeAlias = float | Fact | Term
+_OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "=": "!="}
+_CHANGES = {"assign": "", "increase": "+", "decrease": "-", "scale-up": "*", "scale-down": "/"}
+_COMPARE = {"<": lt, "<=": le, ">": gt, ">=": ge, "=": eq, "!=": ne}
+_NEVER = Relation(("const", False))
+_REFUSED = {"preference": "a preference", "probabilistic": "a probabilistic effect", "oneof": "`oneof`"}
 
 
-class Unsupported(Exception):
-    def __init__(self, section: str, feature: str) -> None:
-        super().__init__(feature)
-        self.section = section
+class Change(NamedTuple):
+    """An effect before its conditions are put on it."""
+
+    effect: Effect
+    conditions: list[Condition]
 
 
 class Translator:
-    def __init__(self, problem: Any) -> None:
-        self._problem = problem
-        self._params: dict[str, Param] = {}
-        self._section = ":init"
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._vocabulary, self._parts = vocabulary, 0
+        self.functions_read: set[str] = set()
+        self.needed: list[Condition] = []
+        """That the numbers which the effects use have values. PDDL does not let an action start otherwise."""
 
-    def translate(self) -> Problem:
-        problem = self._problem
-        if problem.timed_effects:
-            raise Unsupported(":init", "a timed literal")
-        initial: dict[str, dict[object, object]] = {fluent.name: {} for fluent in problem.fluents}
-        for term, value in problem.explicit_initial_values.items():
-            initial[term.fluent().name][self._key(term)] = self._constant(value)
-        self._facts = {
-            fluent.name: Fact(
-                fluent.name, initial[fluent.name] if fluent.arity else initial[fluent.name].get((), False)
-            )
-            for fluent in problem.fluents
-        }
-        self._static = {fluent.name: initial[fluent.name] for fluent in problem.get_static_fluents()}
-        actions = tuple(map(self._action, problem.actions))
-        self._section, self._params = ":goal", {}
-        return Problem(actions, self._facts, tuple(part for goal in problem.goals for part in self._conditions(goal)))
+    def conditions(self, node: Node, scope: Scope, holds: bool = True) -> list[Condition]:
+        """Those that must all hold. Negation goes down to the atoms, where a planner can see through it."""
+        match (formula := form(node, "a condition")).head:
+            case "" if not formula:
+                return [] if holds else _one_of([])
+            case "not":
+                return self.conditions(formula.operands(1)[0], scope, not holds)
+            case "and" | "or" as head:
+                return _joined([self.conditions(part, scope, holds) for part in formula[1:]], (head == "and") == holds)
+            case "imply":
+                given, then = formula.operands(2)
+                return _joined(
+                    [self.conditions(given, scope, not holds), self.conditions(then, scope, holds)], not holds
+                )
+            case "forall" | "exists" as head:
+                parts = [self.conditions(body, inner, holds) for body, inner in self._instances(formula, scope)]
+                return _joined(parts, (head == "forall") == holds)
+            case "=" if all(self._is_object(side) for side in formula.operands(2)):
+                return self._equality(formula, scope, holds)
+            case "<" | "<=" | ">" | ">=" | "=" as head:
+                return self._comparison(formula, scope, head if holds else _OPPOSITE[head])
+        fact = self._fact(formula, scope, is_function=False)
+        return [as_condition(fact) if holds else ~fact]
 
-    def _action(self, action: Any) -> Action:
-        self._section = f":action {action.name}"
-        needs = [part for condition in action.preconditions for part in _conjuncts(condition)]
-        self._params = {param.name: Param(param.name, self._objects(param, needs)) for param in action.parameters}
-        effects = {str(effect.fluent): self._effect(effect) for effect in sorted(action.effects, key=_adds)}
-        requires = [condition for need in needs for condition in self._conditions(need)]
-        params = self._params.values()
-        return Action(action.name, params=params, requires=requires, effects=effects.values(), cost=self._cost(action))
+    def changes(self, node: Node, scope: Scope, conditions: list[Condition]) -> Iterator[Change]:
+        match (effect := form(node, "an effect")).head:
+            case "" if not effect:
+                pass
+            case "and":
+                for part in effect[1:]:
+                    yield from self.changes(part, scope, conditions)
+            case "forall":
+                for body, inner in self._instances(effect, scope):
+                    yield from self.changes(body, inner, conditions)
+            case "when":
+                given, then = effect.operands(2)
+                yield from self.changes(then, scope, conditions + self.conditions(given, scope))
+            case "not":
+                yield Change(self._fact(form(effect.operands(1)[0], "an atom"), scope, False).set(False), conditions)
+            case head if head in _CHANGES and head not in self._vocabulary.predicates:
+                yield Change(self._numeric_effect(effect, scope, conditions), conditions)
+            case _:
+                yield Change(self._fact(effect, scope, is_function=False).set(True), conditions)
 
-    def _objects(self, param: Any, needs: list[Any]) -> list[str]:
-        """A unary predicate that nothing changes is a type in all but name, and narrows the grounding as one."""
-        names = [found.name for found in self._problem.objects(param.type)]
-        for need in needs:
-            is_about_it = need.is_fluent_exp() and [
-                arg.is_parameter_exp() and arg.parameter() for arg in need.args
-            ] == [param]
-            if is_about_it and need.fluent().name in self._static:
-                names = [name for name in names if self._static[need.fluent().name].get(name)]
-        return names
+    def number(self, node: Node, scope: Scope, used: list[Fact]) -> Number:
+        """`used` collects the functions in it."""
+        if (constant := number_in(node)) is not None:
+            return constant
+        if (call := as_call(node)).head not in ("+", "-", "*", "/"):
+            used.append(self._fact(call, scope, is_function=True))
+            self.functions_read.add(call.head)
+            return used[-1]
+        parts = [self.number(part, scope, used) for part in call[1:]]
+        if len(parts) < 2 and not (parts and call.head == "-"):
+            raise mistake(call, f"`{call.head}` takes two numbers")
+        return reduce(lambda a, b: self._calculate(call, call.head, a, b), [0, *parts] if len(parts) == 1 else parts)
 
-    def _conditions(self, node: Any) -> Iterator[Condition]:
-        for part in _conjuncts(node):
-            negated = part.is_not()
-            inner = part.arg(0) if negated else part
-            if inner.is_fluent_exp():
-                yield ~self._fact(inner) if negated else as_condition(self._fact(inner))
-            elif inner.is_equals() and all(arg.is_parameter_exp() or arg.is_object_exp() for arg in inner.args):
-                same = Check("equal", _equal, tuple(map(self._term, inner.args)))
-                yield ~same if negated else same
-            elif not part.is_true():
-                raise Unsupported(self._section, _KINDS.get(inner.node_type.name, f"the condition {inner}"))
+    def _calculate(self, node: Node, op: str, a: Any, b: Any) -> Number:
+        if op == "/" and isinstance(b, int | float) and not b:
+            raise mistake(node, "this divides by 0")
+        result: Number = a + b if op == "+" else a - b if op == "-" else a * b if op == "*" else a / b
+        return result
 
-    def _effect(self, effect: Any) -> Effect:
-        if effect.is_conditional() or effect.is_forall():
-            raise Unsupported(self._section, "a `forall` effect" if effect.is_forall() else "a `when` effect")
-        if not effect.value.is_bool_constant():
-            raise Unsupported(self._section, f"changing the function {effect.fluent.fluent().name}")
-        return self._fact(effect.fluent).set(_adds(effect))
+    def _numeric_effect(self, effect: Form, scope: Scope, conditions: list[Condition]) -> Effect:
+        target, operand = effect.operands(2)
+        fact, used, op = self._fact(as_call(target), scope, is_function=True), list[Fact](), _CHANGES[effect.head]
+        amount = self.number(operand, scope, used)
+        needed = self._defined([*used, fact] if op else used)
+        self.needed += _one_of([needed, *([~condition] for condition in conditions)])
+        if op in ("+", "-"):
+            return fact.add(amount if op == "+" else self._calculate(effect, "*", -1, amount))
+        return fact.set(self._calculate(effect, op, fact, amount) if op else amount)
 
-    def _cost(self, action: Any) -> Any:
-        metric = next(iter(self._problem.quality_metrics), None)
-        if metric is None or metric.is_minimize_sequential_plan_length():
-            return 1
-        if not metric.is_minimize_action_costs():
-            raise Unsupported(":metric", "a metric other than minimize (total-cost)")
-        if (cost := metric.get_action_cost(action)).is_constant():
-            return self._constant(cost)
-        if not cost.is_fluent_exp():
-            raise Unsupported(self._section, f"the cost {cost}")
-        places = [
-            list(self._params).index(term.name) if isinstance(term, Param) else term
-            for term in map(self._term, cost.args)
-        ]
-        return partial(_looked_up, cost.fluent().name, places)
+    def _defined(self, functions: list[Fact]) -> list[Condition]:
+        return [fact != None for fact in functions if not self._vocabulary.is_total(fact.name)]  # noqa: E711
 
-    def _fact(self, node: Any) -> Fact:
-        fact = self._facts[node.fluent().name]
-        return fact[self._key(node)] if node.args else fact
+    def _comparison(self, formula: Form, scope: Scope, op: str) -> list[Condition]:
+        used: list[Fact] = []
+        left, right = (self.number(side, scope, used) for side in formula.operands(2))
+        test = _COMPARE[op](left, right)
+        return [*self._defined(used), *([test] if isinstance(test, Condition) else [] if test else _one_of([]))]
 
-    def _key(self, node: Any) -> object:
-        return _key_of(tuple(map(self._term, node.args)))
+    def _equality(self, formula: Form, scope: Scope, holds: bool) -> list[Condition]:
+        one, other = (self._term(side, scope) for side in formula[1:])
+        if isinstance(one, str) and isinstance(other, str):
+            return [] if (one == other) == holds else _one_of([])
+        return [Relation(("==" if holds else "!=", ("const", one), ("const", other)))]
 
-    def _term(self, node: Any) -> Any:
-        if not (node.is_parameter_exp() or node.is_object_exp()):
-            raise Unsupported(self._section, f"the term {node}")
-        return self._params[node.parameter().name] if node.is_parameter_exp() else node.object().name
+    def _is_object(self, node: Node) -> bool:
+        return isinstance(node, Word) and number_in(node) is None and node not in self._vocabulary.functions
 
-    def _constant(self, node: Any) -> object:
-        if node.is_object_exp():
-            raise Unsupported(":functions", "a function whose values are objects")
-        return float(node.constant_value()) if node.is_real_constant() else node.constant_value()
+    def _instances(self, quantified: Form, scope: Scope) -> Iterator[tuple[Node, Scope]]:
+        listed, body = quantified.operands(2)
+        variables = typed_list(form(listed, "the list of variables"))
+        for objects in product(*(self._vocabulary.objects(kinds) for _, kinds in variables)):
+            self._count(quantified)
+            yield body, scope | {name: found for (name, _), found in zip(variables, objects, strict=True)}
 
+    def _fact(self, atom: Form, scope: Scope, is_function: bool) -> Fact:
+        if atom.head in _REFUSED and atom.head not in self._vocabulary.predicates:
+            raise unsupported(atom, _REFUSED[atom.head])
+        self._count(atom)
+        terms = [self._term(node, scope) for node in self._vocabulary.arguments(atom, is_function)]
+        fact = self._vocabulary.facts[atom.head]
+        return fact[key_of(terms)] if terms else fact
 
-def _conjuncts(node: Any) -> list[Any]:
-    return [part for arg in node.args for part in _conjuncts(arg)] if node.is_and() else [node]
+    def _term(self, node: Node, scope: Scope) -> Param | str:
+        if not (name := word(node, "an object or a variable")).startswith("?"):
+            return self._vocabulary.object(name)
+        if name not in scope:
+            raise mistake(name, f"there is no variable {name}. {suggest(name, scope)}")
+        return scope[name]
 
-
-def _adds(effect: Any) -> bool:
-    """Sorting by this puts deletes first, so that an add of the same atom wins, as PDDL says."""
-    return bool(effect.value.is_true())
-
-
-def _key_of(terms: tuple[object, ...]) -> object:
-    return terms[0] if len(terms) == 1 else terms
+    def _count(self, node: Node) -> None:
+        self._parts += 1
+        if self._parts > MAX_PARTS:
+            raise mistake(node, f"with its quantifiers spelt out, the domain has over {MAX_PARTS:,} parts")
 
 
-def _equal(facts: Facts, one: str, other: str) -> bool:
-    return one == other
+def only_if(conditions: list[Condition], amount: Number) -> Number:
+    if not conditions:
+        return amount
+    formula = ("if", ("and", *map(formula_of, conditions)), operand_formula(amount), ("const", 0))
+    return Term(formula, (*declarations_in(amount), *declared_in(conditions)))
 
 
-def _looked_up(function: str, places: list[int | str], facts: View, *args: str) -> float:
-    key = _key_of(tuple(args[place] if isinstance(place, int) else place for place in places))
-    if (cost := facts.read(function, key if places else None)) is None:
-        raise UsageError(f"the problem gives no value of {function} for {key}")
-    return float(cost)
+def _joined(parts: list[list[Condition]], needs_all: bool) -> list[Condition]:
+    return [condition for part in parts for condition in part] if needs_all else _one_of(parts)
+
+
+def _one_of(options: list[list[Condition]]) -> list[Condition]:
+    """An option with no conditions holds, and with no options nothing does."""
+    if not all(options):
+        return []
+    if not (possible := [option for option in options if _NEVER not in option]):
+        return [_NEVER]
+    if len(possible) == 1:
+        return possible[0]
+    parts: Any = [option[0] if len(option) == 1 else AllOf(tuple(option)) for option in possible]  # type: ignore[arg-type]
+    return [AnyOf(tuple(parts))]

@@ -141,6 +141,9 @@ class StepLeaf(_Lean, Behaviour):  # type: ignore[override]
             if effect.expected or (effect.op == "+=" and declared[effect.fact].shared):
                 continue
             is_fixed = effect.other is None and effect.formula is None
+            if not is_fixed and not effect.applies(facts):
+                is_constant = False
+                continue
             operand = effect.value if is_fixed else effect.operand(facts)
             is_constant &= effect.op == "=" and is_fixed
             if declared[effect.fact].owned:
@@ -186,7 +189,7 @@ class StepLeaf(_Lean, Behaviour):  # type: ignore[override]
     def _has_kept_up(self, tree: "PlanTree", run: StepRun, facts: View) -> bool:
         """`here.set(quarry.at)` is also proved by where the quarry has got to."""
         effects = rules_of(self.step, tree.mode.actions).effects
-        copies = {(e.fact, e.key): e for e in effects if e.op == "=" and not e.has_fixed_operand}
+        copies = {(e.fact, e.key): e for e in effects if e.op == "=" and not (e.has_fixed_operand or e.is_conditional)}
         for proof in run.proofs:
             copy = copies.get((proof.fact, proof.key))
             follows = copy is not None and ref_of(proof.fact, proof.key) not in copy.reads

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from retinue.model.conditions import Compare
-from retinue.model.effects import Effect
+from retinue.model.effects import Effect, operand_of
 from retinue.model.formulas import Formula, evaluate
 from retinue.model.tables.searches import WHOLE
 from retinue.model.values import Value
@@ -13,7 +13,6 @@ from retinue.planners.goap.heuristic import each_bit
 from retinue.planners.goap.problem import Operator, Problem, Source
 from retinue.planners.goap.states import State
 from retinue.planners.goap.survey import Survey
-from retinue.planners.goap.variables import operand_of
 
 _ROUNDS = 12
 """Each follows a chain one link further. Stopping early only asks for less."""

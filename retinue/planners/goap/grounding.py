@@ -4,22 +4,29 @@ import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from retinue.model.actions import Action, Rules
-from retinue.model.binding import has_param
-from retinue.model.effects import Effect
-from retinue.model.errors import UsageError
+from retinue.model.binding import bound, has_param
+from retinue.model.effects import Effect, operand_of
 from retinue.model.params import Param, table_of
 from retinue.model.steps import Call, Step
 from retinue.model.terms import Term
 from retinue.model.values import Ref, Value
+from retinue.planners.goap.folding import Folder
 from retinue.planners.goap.jobs import Jobs
+from retinue.planners.goap.joining import Row, too_many
 from retinue.planners.goap.schemas import Schema, isolated
-from retinue.planners.goap.variables import Tables, operand_of, written_ref
+from retinue.planners.goap.variables import Tables, written_ref
 
-MAX_GROUND_ACTIONS = 100_000
+
+class Reach(NamedTuple):
+    """For a large domain: the arguments with which each action could ever start, by its name."""
+
+    arguments: Mapping[str, tuple[Row, ...]]
+    folder: Folder
 
 
 @dataclass(eq=False, slots=True)
@@ -32,6 +39,8 @@ class Ground:
     order: tuple[int, int]
     schema: Schema | None = None
     """For one that has targets, or arithmetic in its cost."""
+    cost: float | None = None
+    """None when it depends on the state."""
 
     @property
     def is_lifted(self) -> bool:
@@ -48,11 +57,14 @@ class Grounder:
         avoid: Iterable[Call],
         jobs: Jobs,
         tables: Tables,
+        limit: int,
+        reach: Reach | None = None,
     ) -> None:
         self.params: dict[Param, None] = {}
+        self.reach, self._limit = reach, limit
         self._actions, self._options = actions, options
         self.avoid, self.jobs, self.tables = list(avoid), jobs, tables
-        self._count = 0
+        self.count = 0
         self._waiting: dict[str, list[tuple[int, Action]]] = {}
         self._done: set[int] = set()
         self._writers: dict[str, dict[Ref, list[tuple[Ground, Effect]]]] = {}
@@ -78,22 +90,40 @@ class Grounder:
         listed = [param for param in action.params if table_of(param) is None]
         self.params.update(dict.fromkeys(listed))
         ranges = [self._options[param] if param in listed else (param,) for param in action.params]
-        has_schema = len(listed) < len(ranges) or isinstance(action.cost, Term)
-        self._count += math.prod(map(len, ranges))
-        if self._count > MAX_GROUND_ACTIONS:
-            raise UsageError(
-                f"with the arguments of {action.name!r} there are over {MAX_GROUND_ACTIONS:,} ground actions; "
-                "give its parameters fewer targets"
-            )
-        for position, args in enumerate(itertools.product(*ranges)):
-            if (action.name, args) in self.avoid:
+        joined = self.reach.arguments.get(action.name) if self.reach else None
+        self.count += math.prod(map(len, ranges)) if joined is None else len(joined)
+        if self.count > self._limit:
+            raise too_many(action, self._limit)
+        for position, args in enumerate(itertools.product(*ranges) if joined is None else joined):
+            if (action.name, args) in self.avoid or (ground := self._bind(action, args, (index, position))) is None:
                 continue
-            schema = Schema(action, args, self.tables) if has_schema else None
-            rules = self._for_search(action, schema.rules if schema else action.rules(args))
-            ground = Ground(action, Step(action.name, args), rules, (index, position), schema)
             for effect in ground.rules.effects:
                 by_ref = self._writers.setdefault(effect.fact, {})
                 by_ref.setdefault(written_ref(effect, self.tables), []).append((ground, effect))
+
+    def _bind(self, action: Action, args: Row, order: tuple[int, int]) -> Ground | None:
+        step, cost = Step(action.name, args), action.cost if isinstance(action.cost, int | float) else None
+        if self.reach is None or action.has_targets:
+            schema = Schema(action, args, self.tables) if action.has_targets or isinstance(action.cost, Term) else None
+            return Ground(
+                action,
+                step,
+                self._for_search(action, schema.rules if schema else action.rules(args)),
+                order,
+                schema,
+                cost,
+            )
+        folder, rules, schema = self.reach.folder, action.rules(args), None
+        if (requires := folder.conditions(rules.requires)) is None:
+            return None
+        if isinstance(action.cost, Term):
+            binding = {param.name: arg for param, arg in zip(action.params, args, strict=True)}
+            if folder.formula(bound(action.cost._formula, binding))[0] != "const":
+                schema = Schema(action, args, self.tables)
+            elif (cost := action.cost_in(folder.facts, args)) == math.inf:
+                return None
+        rules = replace(rules, requires=requires, effects=folder.effects(rules.effects))
+        return Ground(action, step, self._for_search(action, rules), order, schema, cost)
 
     def _for_search(self, action: Action, rules: Rules) -> Rules:
         job = self.jobs.effects.get(action.name)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from retinue.model.binding import has_param
 from retinue.model.conditions import Compare, Condition, formula_of
-from retinue.model.effects import Effect
+from retinue.model.effects import Effect, operand_of
 from retinue.model.formulas import Formula, is_data, refs_in, walk
 from retinue.model.reads import Read
 from retinue.model.values import Ref, Value, ref_of, split_ref
@@ -18,7 +18,7 @@ from retinue.planners.goap.arithmetic import Route
 from retinue.planners.goap.grounding import Ground, Grounder
 from retinue.planners.goap.relevance import Atom, Relevance, is_indexable, measure_alike
 from retinue.planners.goap.schemas import Schema, Target
-from retinue.planners.goap.variables import USED, calls_code, coarse, is_lifted, is_opaque, operand_of, written_ref
+from retinue.planners.goap.variables import USED, calls_code, coarse, is_lifted, is_opaque, written_ref
 
 
 @dataclass(eq=False, slots=True)
@@ -107,7 +107,9 @@ class _Watchers:
 class Problem:
     def __init__(self, goal: tuple[Condition, ...], grounder: Grounder, watched: frozenset[Ref]) -> None:
         self.jobs, self.tables, self.avoid, self.watched = grounder.jobs, grounder.tables, grounder.avoid, watched
-        relevance = Relevance(goal + self.jobs.goal, grounder, sorted(watched, key=str))
+        self.reach = grounder.reach
+        folded = self.reach and self.reach.folder.conditions(goal)
+        relevance = Relevance((goal if folded is None else folded) + self.jobs.goal, grounder, sorted(watched, key=str))
         self.goal = goal
         self.goal_bits = relevance.goal
         self.goal_checks = tuple([condition for condition in goal if is_opaque(condition, self.tables)])
@@ -210,7 +212,7 @@ class Problem:
         return dict.fromkeys(self.variable(*split_ref(ref)) for ref in refs)
 
     def _operator(self, ground: Ground, needs: int) -> Operator:
-        cost = ground.action.cost if isinstance(ground.action.cost, int | float) else None
+        cost = ground.cost
         checks = [c for c in ground.rules.requires if is_opaque(c, self.tables) and not is_lifted(c)]
         operator = Operator(
             ground, needs, tuple(checks), cost, least=ground.schema.least if ground.schema else cost or 0

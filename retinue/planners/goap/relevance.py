@@ -4,14 +4,15 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from retinue.model.binding import has_param
 from retinue.model.conditions import Compare, Condition
-from retinue.model.effects import Effect
+from retinue.model.effects import ANYTHING, Effect, operand_of, outcomes_of
 from retinue.model.values import Ref, Value, ref_of, split_ref
 from retinue.model.view import View
 from retinue.planners.goap.arithmetic import Linear, Route, least, linear
 from retinue.planners.goap.grounding import Ground, Grounder
 from retinue.planners.goap.schemas import Schema
-from retinue.planners.goap.variables import USED, Tables, is_opaque, operand_of, refs_of_condition, refs_of_formula
+from retinue.planners.goap.variables import USED, Tables, is_opaque, refs_of_condition, refs_of_formula
 
 
 @dataclass(eq=False, slots=True)
@@ -165,7 +166,8 @@ class Relevance:
             return
         direct = all(ref_of(effect.fact, effect.key) == ref and _is_direct(effect) for _, effect in writes)
         if len(atom.refs) > 1 or is_of_things or not direct:
-            atom.achievers = dict.fromkeys(ground for ground, _ in writes)
+            is_simple = len(atom.refs) == 1 and not is_of_things
+            atom.achievers = {ground: None for ground, effect in writes if not is_simple or _may_achieve(effect, atom)}
             for each in atom.refs:
                 self._carry(each)
             return
@@ -200,6 +202,13 @@ def stride(ground: Ground, form: Linear) -> float:
 
 def _is_stride(effect: Effect, form: Linear) -> bool:
     return effect.op == "+=" and effect.has_fixed_operand and ref_of(effect.fact, effect.key) in form.weights
+
+
+def _may_achieve(effect: Effect, atom: Atom) -> bool:
+    """A conditional delete cannot make its fact true."""
+    if effect.op == "+=" or ref_of(effect.fact, effect.key) != atom.refs[0]:
+        return True
+    return any(outcome is ANYTHING or has_param(outcome) or atom.holds_for(outcome) for outcome in outcomes_of(effect))
 
 
 def _is_direct(effect: Effect) -> bool:

@@ -8,7 +8,7 @@ from retinue.model.actions import Action, target_search
 from retinue.model.binding import Placeholder, bound, has_param, params_in
 from retinue.model.claims import thing_claimed
 from retinue.model.conditions import Compare, Condition, Relation, formula_of, is_storable
-from retinue.model.effects import Effect
+from retinue.model.effects import Effect, operand_of
 from retinue.model.formulas import OPERATORS, Formula, evaluate, mapped, straight_line, walk
 from retinue.model.params import Param, membership, table_of
 from retinue.model.tables.searches import WHOLE, Need
@@ -16,7 +16,7 @@ from retinue.model.terms import Term
 from retinue.model.values import Ref, Value
 from retinue.model.view import View
 from retinue.planners.goap.arithmetic import Route, least, route_of
-from retinue.planners.goap.variables import USED, Tables, calls_code, is_lifted, operand_of, refs_of_formula
+from retinue.planners.goap.variables import USED, Tables, calls_code, is_lifted, refs_of_formula
 
 Args: TypeAlias = tuple[Value, ...]
 OfArgs: TypeAlias = Callable[[View, Args], Any]

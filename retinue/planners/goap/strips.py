@@ -37,7 +37,8 @@ def strips_of(search: Search) -> Strips:
         raise UsageError(f"{problem.lifted[0].ground.step.name} has targets, which a propositional planner cannot pick")
     if problem.slots or problem.goal_checks:
         what = label(*split_ref(next(iter(problem.slots)))) if problem.slots else problem.goal_checks[0]
-        raise UsageError(f"{what} is counted, copied or checked by code, which a propositional planner cannot follow")
+        how = "counted, copied, set conditionally or checked by code"
+        raise UsageError(f"{what} is {how}, which a propositional planner cannot follow")
     moves = [] if problem.goal_bits & ~search.within_reach else list(_moves(search))
     if strays := search.strays():
         what = min(label(*split_ref(ref)) for ref in strays)

@@ -61,10 +61,6 @@ def refs_of_condition(condition: Condition, tables: Tables) -> tuple[Ref, ...]:
     return tuple(dict.fromkeys(refs))
 
 
-def operand_of(effect: Effect) -> Formula:
-    return effect.formula or (("fact", effect.other, effect.other_key) if effect.other else ("const", effect.value))
-
-
 def written_ref(effect: Effect, tables: Tables) -> Ref:
     if effect.fact in tables:
         return effect.fact, effect.key[1].partition(" ")[0]
