@@ -15,6 +15,7 @@ SUITES = [
     "colony",
     "reacting",
     "goap",
+    "crafting",
     "errand",
     "htn",
     "pddl",

@@ -109,7 +109,7 @@ class Solver:
         except Exception:  # the worker meets the same error, and reports it
             return None
         premises = plan.premises and renew(plan.premises, facts)
-        return None if flaw else replace(plan, reads=renew(plan.reads or (), facts), premises=premises)
+        return None if flaw else replace(plan, reads=renew(plan.reads or (), facts), premises=premises, optimal=False)
 
     def knows(self, step: Step) -> bool:
         """Whether the step is in the planner's repertoire. A planner that lists none may use any step."""
@@ -187,7 +187,9 @@ class _Solving:
             raise UsageError(str(flaw))
         premises = None if result.premises is None else tuple(result.premises)
         made = _as_rows(result.reasons), premises, freeze(result.decomposition), bool(result.partial)
-        return packed_if_long(Plan(steps, float(result.cost), result.reads, *made, bool(result.optimal)), solver.actions)
+        return packed_if_long(
+            Plan(steps, float(result.cost), result.reads, *made, bool(result.optimal)), solver.actions
+        )
 
     def _goes_on_with(self, step: Step) -> bool:
         """A step that is under way may have used up what it needed."""

@@ -50,15 +50,19 @@ class Beam:
         self._width = WIDTH
         self._offered = self._since_widening = 0
         self._put_off: list[Entry] = []
+        self._steps_to: dict[State, Counter[object]] = {}
         self._expanded: dict[object, set[State]] = {}
 
     @property
     def has_put_off(self) -> bool:
         return bool(self._put_off)
 
-    def admits(self, entry: Entry, path: list[Operator]) -> bool:
+    def admits(self, entry: Entry, parent: State | None, last: Operator | None) -> bool:
         """Whether to expand the state now. If not, it is put off."""
-        steps = Counter([self._alternatives.get(operator, operator) for operator in path])
+        steps = self._steps_to[entry[-1]] = Counter[object]()
+        if parent and last:
+            steps.update(self._steps_to[parent])
+            steps[self._alternatives.get(last, last)] += 1
         peers = self._expanded.setdefault(frozenset(steps.items()), set())
         if self._offered > _EXACT_WORK and len(peers) >= self._width // 2 and entry[-1] not in peers:
             self._put_off.append(entry)

@@ -59,7 +59,9 @@ class Bill:
         prices, fleeting = self._prices, self._recipes.fleeting
         for _ in range(_PASSES):
             self.work += 2 + len(needs.levels)
-            lacks = [(2 * bool(b & fleeting), -prices.flags.get(b, 0), b, 0.0) for b in needs.flags if not b & self._bits]
+            lacks = [
+                (2 * bool(b & fleeting), -prices.flags.get(b, 0), b, 0.0) for b in needs.flags if not b & self._bits
+            ]
             for good, least in needs.levels:
                 used = max(-adds.get(good, 0), 0)
                 if (gap := (level := least + used * (times - 1)) - self._amounts[good]) > _NOISE:
@@ -87,19 +89,36 @@ class Bill:
                     options.append((recipe, max(math.ceil(min(gap / amount, 1e12) - _NOISE), 1)))
                 elif recipe.assigns.get(good, -math.inf) >= level:
                     options.append((recipe, 1))
-            for recipe, times in self._ranked(options):
-                overshoots = len(options) > 1 and times > 1 and times * recipe.adds[good] > gap + _NOISE
-                if self._run_some(recipe, times - overshoots):  # another recipe may suit the remainder
-                    break
-            else:
+            batches = self._batches(options, good, gap) if len(options) > 1 else options
+            if not any(self._run_some(recipe, times) for recipe, times in batches):
                 return False
             self._made |= 1 << good
         return True
 
+    def _batches(self, options: list[tuple[Recipe, int]], good: int, gap: float) -> list[tuple[Recipe, int]]:
+        """The best first. A batch stops short where another recipe may suit the remainder."""
+        by_products, ranked, batches = self._recipes.by_products, self._ranked(options), []
+        for recipe, times in ranked:
+            if times > 1 and good in by_products:
+                times = times // 3 or 1
+            elif times > 1 and times * recipe.adds[good] > gap + _NOISE:
+                times -= 1
+            batches.append((recipe, times))
+        for recipe, times in options if by_products else ():
+            used = [(self._amounts[other] / -amount, other) for other, amount in recipe.adds.items() if amount < 0]
+            if used and all(other in by_products for _, other in used) and 1 <= (lots := min(used)[0]) < times:
+                rate = self._prices.of(*ranked[0], self._bits, self._amounts, self._made) / gap
+                cost = self._prices.of(recipe, int(lots), self._bits, self._amounts, self._made)
+                if cost < rate * int(lots) * recipe.adds[good]:  # it uses up what is lying about
+                    return [(recipe, int(lots)), *batches]
+        return batches
+
     def _ranked(self, options: list[tuple[Recipe, int]]) -> list[tuple[Recipe, int]]:
         if len(options) > 1:
             self.work += 1 + len(options)
-            options.sort(key=lambda option: self._prices.of(*option, self._bits, self._amounts, self._made))
+            options = sorted(
+                options, key=lambda option: self._prices.of(*option, self._bits, self._amounts, self._made)
+            )
         return options[:_MAKERS_TRIED]
 
     def _run_some(self, recipe: Recipe, times: int) -> bool:

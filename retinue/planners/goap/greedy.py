@@ -8,11 +8,12 @@ as it works, which often leads most of the way. No step is dropped, so running o
 import math
 from collections.abc import Iterator
 from heapq import heappop, heappush
+from itertools import islice
 from typing import TypeAlias
 
 from retinue.planners.goap.following import Follower, Workshop
 from retinue.planners.goap.problem import Operator
-from retinue.planners.goap.relaxed_plans import RelaxedPlans
+from retinue.planners.goap.relaxed_plans import RelaxedPlans, work_to_set_up
 from retinue.planners.goap.search import Ending, Hop, Search, Tree
 from retinue.planners.goap.states import State
 
@@ -21,17 +22,14 @@ _Entry: TypeAlias = tuple[tuple[float, ...], int, State, Iterator[Operator | Non
 _SUGGESTED, _ALL, _NOVEL = range(3)
 _BOOST = 100
 """The extra turns that suggested steps get when the search has come closer."""
+_COMPARED = 8
 _NO_BILL = 1e12
 
 
 class Greedy:
     def __init__(self, search: Search, workshop: Workshop | None) -> None:
         """With a workshop, the estimate is the cost of a bill of materials."""
-        self._search, self._workshop, problem = search, workshop, search.problem
-        self._relaxed = search.kept(
-            ("relaxed", *search.operators),
-            lambda: RelaxedPlans(search.operators, problem.goal_bits, len(problem.atoms)),
-        )
+        self._search, self._workshop = search, workshop
         self.tree: Tree = {search.start: (0, None, None)}
         self._last_hops: dict[State, Hop] = {}
         self.plan: list[Hop] = []
@@ -42,10 +40,14 @@ class Greedy:
         self._push(_ALL, (0,), search.start, [None])
 
     def run(self) -> Ending:
-        search = self._search
-        while any(self._queues):
-            if search.is_spent():
-                return Ending.SPENT
+        search, atoms = self._search, len(self._search.problem.atoms)
+        if (setting_up := work_to_set_up(len(search.operators), atoms)) > search.work_left:
+            return Ending.SPENT
+        search.work += setting_up
+        self._relaxed = RelaxedPlans(search.operators, search.problem.goal_bits, atoms)
+        while not search.is_spent():
+            if not any(self._queues):
+                return Ending.EXHAUSTED
             state = self._next()
             if state is None or state in self._expanded:
                 continue
@@ -53,7 +55,7 @@ class Greedy:
                 self.plan = self._hops_to(state)
                 return Ending.FOUND
             self._expand(state)
-        return Ending.EXHAUSTED
+        return Ending.SPENT
 
     def _next(self) -> State | None:
         which = min([number for number, queue in enumerate(self._queues) if queue], key=self._turns.__getitem__)
@@ -89,7 +91,7 @@ class Greedy:
         search, bits = self._search, state[0]
         self._expanded.add(state)
         search.count_expansion()
-        steps, applicable = self._relaxed.plan(bits)
+        steps, applicable = self._relaxed.plan(bits, search.work_left)
         search.work += 15 + self._relaxed.work
         if steps is None or (at_least := search.still_to_pay(state) if state[1] else 0) == math.inf:
             return
@@ -124,10 +126,10 @@ class Greedy:
         """Takes whichever applies, and would not undo what another of them needs, if there is one."""
         search, left, hops = self._search, list(steps), list[Hop]()
         while not search.is_spent():
-            search.work += 2 + len(left) // 8
-            if not (ready := [step for step in left if not step.needs & ~state[0]][:8]):
+            absent = ~state[0]
+            if not (ready := list(islice((step for step in left if not step.needs & absent), _COMPARED))):
                 break
-            search.work += len(ready)
+            search.work += 2 + len(ready) + (left.index(ready[-1]) if len(ready) == _COMPARED else len(left)) / 8
             harmless = (a for a in ready if not any(b.needs & ~(a.keeps | a.sets) for b in ready if b is not a))
             left.remove(step := next(harmless, ready[0]))
             if step.may_set & ~state[0] and (hop := search.step(state, step)):

@@ -48,15 +48,11 @@ class _Counter:
     down: float
     weights: tuple[tuple[int, float], ...] = ()
     """For a sum, by slot."""
-    grain: int = 0
-    """For an equality, the whole number of which every change is a multiple."""
 
     def further_uses(self, values: tuple[Value, ...]) -> float:
         """How many achievers it takes after the first."""
         value = sum([(values[at] or 0) * weight for at, weight in self.weights]) if self.weights else values[self.slot]
         gap = self.target - (value or 0)
-        if self.grain and type(gap) is int and gap % self.grain:
-            return math.inf
         rising = gap > 0 if self.op == "==" else self.op in (">", ">=")
         gap, stride = (gap, self.up) if rising else (-gap, self.down)
         if stride <= 0:
@@ -132,8 +128,7 @@ def _counter(problem: Problem, atom: Atom, share: float) -> _Counter | None:
     if any(effect.op != "+=" or not effect.has_fixed_operand for effect in effects):
         return None
     amounts = [effect.value for effect in effects]
-    grain = math.gcd(*amounts) if condition.op == "==" and all(type(amount) is int for amount in amounts) else 0
-    return _Counter(atom.bit, slot, condition.op, condition.value, share, max(amounts), -min(amounts), grain=grain)
+    return _Counter(atom.bit, slot, condition.op, condition.value, share, max(amounts), -min(amounts))
 
 
 def _sum_counter(problem: Problem, atom: Atom, form: Linear, share: float) -> _Counter | None:

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 
 from retinue.model.conditions import Compare, Condition
 from retinue.model.effects import Effect
-from retinue.model.values import Ref, split_ref
+from retinue.model.values import Ref, ref_of, split_ref
 from retinue.model.view import View
 from retinue.planners.goap.arithmetic import Linear, linear
 from retinue.planners.goap.heuristic import each_bit
@@ -18,6 +18,7 @@ from retinue.planners.goap.problem import Operator, Problem
 from retinue.planners.goap.variables import written_ref
 
 _Weights: TypeAlias = tuple[tuple[Ref, float], ...]
+_PLENTY = 1e15
 _SIGNS = {">": (1,), ">=": (1,), "<": (-1,), "<=": (-1,), "==": (1, -1)}
 
 
@@ -61,6 +62,8 @@ class Recipes:
         self.setters: dict[int, list[Recipe]] = {}
         self.limits: set[int] = set()
         """The goods that cannot be piled up beforehand: room, and what is only ever refilled."""
+        self.by_products: set[int] = set()
+        """The goods that are made along with others."""
         self._fill_in()
 
     def needs(self, atoms: int) -> Needs:
@@ -68,7 +71,7 @@ class Recipes:
         return Needs(list(each_bit(atoms & self.flags)), levels)
 
     def amounts(self, facts: View) -> list[float]:
-        return [sum([(facts.read(*split_ref(ref)) or 0) * weight for ref, weight in good]) for good in self._goods]
+        return [sum([_amount(facts.read(*split_ref(ref))) * weight for ref, weight in good]) for good in self._goods]
 
     def _is_counted(self, form: Linear) -> bool:
         effects = [effect for ref in form.weights for _, effect in self._writes.get(ref, ())]
@@ -96,14 +99,41 @@ class Recipes:
                     amount = effect.value if effect.has_fixed_operand else 1
                     recipe.adds[good] = recipe.adds.get(good, 0) + weight * amount
                     recipe.guessed += [] if effect.has_fixed_operand else [good]
+        self.all += [full for recipe in self.all if recipe.guessed and (full := self._with_a_full_load(recipe))]
         for recipe in self.all:
-            for good in (*recipe.assigns, *[g for g, amount in recipe.adds.items() if amount > 0 or g in recipe.guessed]):
+            for good in (
+                *recipe.assigns,
+                *[g for g, amount in recipe.adds.items() if amount > 0 or g in recipe.guessed],
+            ):
                 self.makers[good].append(recipe)
             for bit in each_bit(recipe.operator.may_set & self.flags):
                 self.setters.setdefault(bit, []).append(recipe)
         for weights, good in self._goods.items():
             if all(weight < 0 for _, weight in weights) or all(good in maker.assigns for maker in self.makers[good]):
                 self.limits.add(good)
+        for recipe in self.all:
+            if len(made := [good for good, n in recipe.adds.items() if n > 0 and good not in self.limits]) > 1:
+                self.by_products.update(made)
+
+    def _with_a_full_load(self, recipe: Recipe) -> Recipe | None:
+        """For one that adds one fact to another, as in emptying a bag: the same, once the bag is full."""
+        for _, effect in recipe.operator.writes:
+            source = ref_of(effect.other or "", effect.other_key)
+            bag, room = self._goods.get(((source, 1),)), self._goods.get(((source, -1),))
+            store = self._goods.get(((ref_of(effect.fact, effect.key), 1),))
+            if effect.op != "+=" or bag is None or store is None:
+                continue
+            loads = [
+                filler.adds[bag] - level
+                for filler in self.all
+                for good, level in filler.needs.levels
+                if good == room and filler.adds.get(bag, 0) > 0
+            ]
+            wanted = [level for levels in self._levels.values() for good, level in levels if good == store]
+            if (load := min(max(loads, default=math.inf), max(wanted))) > 0:
+                needs = Needs(recipe.needs.flags, [*recipe.needs.levels, (bag, load)])
+                return Recipe(recipe.operator, needs, recipe.cost, recipe.adds | {store: load}, recipe.assigns)
+        return None
 
 
 def _form(condition: Condition, refs: tuple[Ref, ...]) -> Linear | None:
@@ -116,6 +146,10 @@ def _form(condition: Condition, refs: tuple[Ref, ...]) -> Linear | None:
     if condition.other is not None:
         return Linear({refs[0]: 1, refs[1]: -1}, condition.op, 0) if len(refs) == 2 else None
     return Linear({refs[0]: 1}, condition.op, condition.value) if _is_number(condition.value) else None
+
+
+def _amount(value: object) -> float:
+    return max(min(value, _PLENTY), -_PLENTY) if isinstance(value, int | float) else 0
 
 
 def _is_number(value: object) -> bool:

@@ -7,26 +7,30 @@ from retinue.planners.goap.heuristic import bit_numbers
 from retinue.planners.goap.problem import Operator
 
 
+def work_to_set_up(operators: int, atoms: int) -> float:
+    """It bounds the memory too."""
+    return operators * (4 + atoms / 500)
+
+
 class RelaxedPlans:
     def __init__(self, operators: list[Operator], goal: int, atoms: int) -> None:
         self._operators, self._goal = operators, goal
         self._all = (1 << len(operators)) - 1
-        size = len(operators) // 8 + 1
-        needers, adders = [bytearray(size) for _ in range(atoms)], [bytearray(size) for _ in range(atoms)]
+        needers, adders = [0] * atoms, [0] * atoms
         for number, operator in enumerate(operators):
             for rows, mask in ((needers, operator.needs), (adders, operator.may_set)):
                 for atom in bit_numbers(mask):
-                    rows[atom][number >> 3] |= 1 << (number & 7)
-        self._atoms = [
-            (1 << atom, int.from_bytes(needers[atom], "little"), int.from_bytes(adders[atom], "little"))
-            for atom in range(atoms)
-        ]
+                    rows[atom] |= 1 << number
+        self._atoms = [(1 << atom, needers[atom], adders[atom]) for atom in range(atoms)]
         self._work_per_atom = 0.12 + len(operators) / 12_000
         self.work = 0.0
         """That of the last plan."""
 
-    def plan(self, bits: int) -> tuple[list[Operator] | None, int]:
-        """Its steps, or None at a dead end; and the operators that apply at once, for `operators_in`."""
+    def plan(self, bits: int, most_work: float) -> tuple[list[Operator] | None, int]:
+        """Its steps, and the operators that apply at once, for `operators_in`.
+
+        The steps are None at a dead end, and also where the work has come to more than `most_work`.
+        """
         goal, reached, applicable = self._goal, bits, None
         waiting = [atom for atom in self._atoms if not atom[0] & bits]
         layers, looked_at = [], len(self._atoms)
@@ -45,7 +49,7 @@ class RelaxedPlans:
                     still_waiting.append(atom)
             looked_at += len(waiting)
             self.work = 5 + looked_at * self._work_per_atom
-            if not layer and goal & ~reached:
+            if (not layer and goal & ~reached) or self.work > most_work:
                 return None, 0
             layers.append(layer)
             waiting = still_waiting

@@ -7,7 +7,6 @@ size, in units of about a microsecond. Both are counted and not timed, so a sear
 import math
 from collections.abc import Callable
 from enum import Enum, auto
-from functools import partial
 from heapq import heappop, heappush
 from itertools import islice
 from typing import Any, NamedTuple, TypeAlias, TypeVar
@@ -19,7 +18,7 @@ from retinue.planners.goap.beam import Beam, Entry, alternatives_in
 from retinue.planners.goap.counting import Successors
 from retinue.planners.goap.effort import Effort
 from retinue.planners.goap.heuristic import Landmarks, reachable
-from retinue.planners.goap.moves import Move, applicable, indexed
+from retinue.planners.goap.moves import Index, Moves, moves_of
 from retinue.planners.goap.problem import Operator, Problem
 from retinue.planners.goap.states import State, StateFacts
 from retinue.planners.goap.variables import refs_of_key
@@ -49,12 +48,15 @@ class Hop(NamedTuple):
 Tree: TypeAlias = dict[State, tuple[float, State | None, Operator | None]]
 """For each state: the cost of the best way to it, the state before, and the step from there."""
 
-WORK_PER_EXPANSION = 20
-_LEAST_WORK = 20_000
-_PRICING_WORK = 4
-_MOST_KEPT = 32
+_PRICING_WORK, _BEAM_WORK = 3, 10
+_MOST_KEPT = 64
 _SCANS = 4000
 """A search that has tried so many operators is long enough for an index to pay."""
+
+
+def _most_work(budget: int, operators: int) -> int:
+    """20 for each expansion. A small budget is quick anyway, so it has more, and enough for a few wide states."""
+    return 20 * budget + min(10_000 + 120 * budget + 40 * operators, 500_000)
 
 
 class Search:
@@ -73,10 +75,11 @@ class Search:
         self.within_reach, self.operators = reachable(problem.operators, bits)
         self.best: Tree = {self.start: (0, None, None)}
         self._earlier = kept
-        self.budget, self.most_work = budget, _LEAST_WORK + WORK_PER_EXPANSION * budget
+        self.budget, self.most_work = budget, _most_work(budget, len(self.operators))
         self.expansions, self.work = 0, 0.0
         self._expansions_allowed, self._work_allowed = budget, float(self.most_work)
-        self.has_given_up = False
+        self.is_roaming = False
+        """Whether a radius moves with the plan, so that a hopeless search would never end."""
         self.lower_bound = 0.0
         """No plan costs less."""
         self.path: list[Operator] = []
@@ -85,6 +88,7 @@ class Search:
         self._open: list[Entry] = [(0, 0, 0, 0, self.start)]
         self._numbered = 0
         self._beam: Beam | None = None
+        self._estimates: dict[int, tuple[float, int]] = {}
 
     def allow(self, work: float, expansions: int | None = None) -> None:
         """Let what comes next have so much of what is left."""
@@ -93,6 +97,10 @@ class Search:
 
     def is_spent(self) -> bool:
         return self.work >= self._work_allowed or self.expansions >= self._expansions_allowed
+
+    @property
+    def work_left(self) -> float:
+        return self._work_allowed - self.work
 
     def count_expansion(self) -> None:
         self.expansions += 1
@@ -114,9 +122,6 @@ class Search:
         self.work += open_landmarks.bit_count() + len(landmarks.counters)
         return cost + landmarks.counting_cost(open_landmarks, state[1])
 
-    def has_many_options(self) -> bool:
-        return bool(self._alternatives())
-
     def settle_for(self, path: list[Operator], cost: float) -> None:
         self.path, self.cost = path, cost
 
@@ -127,68 +132,79 @@ class Search:
             return Ending.EXHAUSTED
         landmarks = self._landmarks()
         mask, counters = landmarks.mask, landmarks.counters
-        moves: Callable[[int], list[Move]] = partial(applicable, self.operators)
-        index_at = self.expansions + 1 + _SCANS // (len(self.operators) or 1)
-        estimates: dict[int, tuple[float, int]] = {}
+        moves = self.kept(("moves", self.within_reach), lambda: moves_of(self.operators))
+        expansions, index_at = self.expansions, self.expansions + 1 + _SCANS // (len(self.operators) or 1)
         successor, work_of, callable_reads = self._successors.after, self._successors.work, self.callable_view.seen
-        if self._beam is None and (alternatives := self._alternatives()):
+        alternatives = self.kept("alternatives", lambda: alternatives_in(self.problem.operators))
+        if alternatives and self._beam is None:
             self._beam = Beam(alternatives, frontier, self._price)
-        beam, pushed, reads_checked = self._beam, self._numbered, 0
-        per_state, per_move = 2 + len(self.operators) / 50, 0.5 + len(self.problem.atoms) / 2000
-        per_push, most_expansions, most_work = 1 + len(counters) / 2, self._expansions_allowed, self._work_allowed
+        beam, estimates, pushed, reads_checked = self._beam, self._estimates, self._numbered, 0
+        most_expansions, most_work = self._expansions_allowed, self._work_allowed
+        per_move = 1 + len(self.problem.atoms) / 300 + len(counters) / 4
+        # With no slots, the bits alone are the state, and a number is quicker to look up than a pair.
+        cheapest: dict[int, float] = {}
+        is_plain, never = not self.problem.slots, math.inf
         while frontier or (beam and beam.widen()):
             priority, _, _, spent, state = entry = heappop(frontier)
             if spent > best[state][0]:
                 continue
             bits, values = state
             is_goal = bits & goal == goal and self._passes_goal_checks(state)
-            if is_goal or self.expansions >= most_expansions or self.work >= most_work:
+            if is_goal or expansions >= most_expansions or self.work >= most_work:
                 if weight == 1 and not (beam and beam.has_put_off):
                     self.lower_bound = spent if is_goal else priority
                 if is_goal:
                     self.settle_for(self.path_to(state), spent)
                     return Ending.NARROW if self.strays() else Ending.FOUND
-                heappush(frontier, entry)
-                self._numbered = pushed
-                return Ending.SPENT
+                return self._pause(entry, pushed)
             if beam:
-                self.work += len(path := self.path_to(state))
-                if not beam.admits(entry, path):
+                self.work += _BEAM_WORK
+                if not beam.admits(entry, *best[state][1:]):
                     continue
-            self.expansions += 1
-            if self.expansions == index_at:
-                moves = indexed(self.operators)
-            offered, pushed_before = moves(bits), pushed
-            work = per_state + per_move * len(offered)
-            for keeps, sets, operator in beam.narrow(entry, offered) if beam else offered:
-                if (changed := bits & keeps | sets) == bits and not operator.writes:
-                    continue
-                cost = operator.cost
-                if (cost is None or operator.checks) and (cost := self._price(operator, state)) is None:
-                    continue
-                if operator.writes:
-                    after = successor(changed, values, operator)
-                    changed = after[0]
-                    work += work_of[operator]
-                else:
+            self.expansions = expansions = expansions + 1
+            if expansions == index_at and moves.is_slow:
+                moves = self.kept(("index", self.within_reach), lambda: Index(self.operators))
+            offered = beam.narrow(entry, moves.at(bits)) if beam else moves.at(bits)
+            self.work += 2 + moves.work + per_move * len(offered)
+            for keeps, sets, operator, cost in offered:
+                changed = bits & keeps | sets
+                if cost is not None and is_plain:
+                    if cheapest.get(changed, never) <= (total := spent + cost):
+                        continue
+                    cheapest[changed] = total
                     after = (changed, values)
-                total = spent + cost
+                else:
+                    if changed == bits and not operator.writes:
+                        continue
+                    if self.work > self.most_work:  # one state can have thousands of costly successors
+                        return self._pause(entry, pushed)
+                    cost = operator.cost
+                    if (cost is None or operator.checks) and (cost := self._price(operator, state)) is None:
+                        continue
+                    total, after = spent + cost, (changed, values)
+                    if operator.writes:
+                        changed, _ = after = successor(changed, values, operator)
+                        self.work += work_of[operator]
                 if (known := best.get(after)) is not None and known[0] <= total:
                     continue
                 best[after] = (total, state, operator)
                 if (estimate := estimates.get(changed & mask)) is None:
                     estimate = estimates[changed & mask] = landmarks.estimate(changed)
-                    work += estimate[1].bit_count() / 3
+                    self.work += estimate[1].bit_count() / 4
                 to_come = estimate[0] + landmarks.counting_cost(estimate[1], after[1]) if counters else estimate[0]
-                if to_come != math.inf:
+                if to_come != never:
                     pushed += 1
                     heappush(frontier, ((total + weight * to_come + COARSE) - COARSE, to_come, pushed, total, after))
-            self.work += work + per_push * (pushed - pushed_before)
             if len(callable_reads) > reads_checked:
                 if self.strays(reads_checked):
                     return Ending.NARROW
                 reads_checked = len(callable_reads)
         return Ending.EXHAUSTED
+
+    def _pause(self, entry: Entry, pushed: int) -> Ending:
+        heappush(self._open, entry)
+        self._numbered = pushed
+        return Ending.SPENT
 
     def _after(self, state: State, operator: Operator) -> State:
         bits = state[0] & operator.keeps | operator.sets
@@ -201,9 +217,6 @@ class Search:
 
     def _landmarks(self) -> Landmarks:
         return self.kept(self.within_reach, lambda: Landmarks(self.problem, self.operators))
-
-    def _alternatives(self) -> dict[Operator, int]:
-        return self.kept("alternatives", lambda: alternatives_in(self.problem.operators))
 
     def strays(self, known: int = 0) -> frozenset[Ref]:
         """What callables have read, after the first so many reads, that actions write and states do not carry."""

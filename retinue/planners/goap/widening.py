@@ -28,7 +28,7 @@ from retinue.planners.goap.survey import Survey
 from retinue.planners.goap.travel import Travel, TravelLandmarks
 
 _ROWS_PER_EXPANSION = 16
-_WORK_PER_TRY = 10
+_WORK_PER_TRY = 15
 """Of a state or a candidate, with its share of the search of a table."""
 _SHARE_FOR_ROAMING = 40
 """A radius that moves with the plan lets it hop from thing to thing across the map, so hopelessness cannot be proved.
@@ -67,6 +67,7 @@ class WideningSearch(Search):
             s for op in self.operators for s in op.sources if s.target.radius and not self.survey.pool(s)[5]
         ]
         """The targets whose radius moves with the plan."""
+        self.is_roaming = bool(self.roaming)
         self.width = WIDTH
         self.considered: dict[Operator, dict[Args, None]] = {operator: {} for operator in problem.lifted}
         self.refused = False
@@ -100,9 +101,6 @@ class WideningSearch(Search):
 
     def count_expansion(self) -> None:
         self._tried += 1
-
-    def has_many_options(self) -> bool:
-        return False
 
     def _landmarks(self) -> Landmarks:
         return self._marks
@@ -164,8 +162,7 @@ class WideningSearch(Search):
 
     def _is_roaming_in_vain(self) -> bool:
         patience = max(self.budget // _SHARE_FOR_ROAMING, PATIENCE)
-        self.has_given_up = bool(self.roaming) and self.expansions - self._last_closer > patience
-        return self.has_given_up
+        return self.is_roaming and self.expansions - self._last_closer > patience
 
     def _widen(self) -> bool:
         self._last_progress = self.expansions
@@ -194,6 +191,7 @@ class WideningSearch(Search):
         """False at a dead end."""
         bits, values = node.state
         work, open_landmarks = self._marks.estimate(bits)
+        self.work += open_landmarks.bit_count() / 4 + len(self._marks.counters)
         uses = {}
         for counter in self._marks.counters:
             if counter.bit & open_landmarks:
@@ -217,6 +215,7 @@ class WideningSearch(Search):
 
     def _expand(self, node: _Node) -> None:
         self._tried += 1
+        self.work += len(self.operators) / 10
         self._expanded[node.progress] += 1
         self._expanded[node.place] += 1
         bits, values = node.state
