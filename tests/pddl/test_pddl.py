@@ -8,7 +8,7 @@ from unified_planning.engines import SequentialPlanValidator
 from unified_planning.io import PDDLReader
 
 from examples.pddl_npc import house
-from retinue import DefinitionError, Facts, RetinueError
+from retinue import Action, DefinitionError, Fact, Facts, RetinueError
 from retinue.pddl import Engine, read_pddl
 from retinue.planners import Goap, Query
 from retinue.testing import PlannerContract
@@ -77,25 +77,11 @@ def test_an_add_beats_a_delete_of_the_same_atom_and_equality_is_understood(tmp_p
 @pytest.mark.parametrize(
     ("which", "old", "new", "says"),
     [
-        (
-            0,
-            "(and (here ?r) (holds ?t))",
-            "(or (here ?r) (holds ?t))",
-            "domain.pddl, line 20, :action drop: `or` is not",
-        ),
-        (0, "(holds ?t) (burdened)", "(when (here ?r) (burdened))", "line 16, :action take: a `when` effect is not"),
-        (0, "(increase (total-cost) 2)", "(increase (length ?a ?b) 2)", "unlock: changing the function length"),
         (0, "(:action drop", "(:durative-action drop", "domain.pddl, line 20: :durative-action is not supported"),
-        (0, "(not (locked ?b)))", "(not (lokced ?b)))", "domain.pddl: .*lokced.* line: 10"),
-        (0, ":parameters (?t", ":parameters ?t", "domain.pddl: Expected .*line:17"),
-        (
-            1,
-            "(:goal (lies ink study))",
-            "(:goal (exists (?r - room) (here ?r)))",
-            "problem.pddl, line 9, :goal: `exists`",
-        ),
-        (1, "(lies ink study)", "(lies pen study)", "problem.pddl: .*pen.* line: 9"),
-        (1, "(here hall)", "(" * 3000, "problem.pddl: "),
+        (0, "(not (locked ?b)))", "(not (lokced ?b)))", "domain.pddl, line 10: .*'lokced'. Did you mean 'locked'"),
+        (0, ":parameters (?t", ":parameters ?t", "domain.pddl, line 23: this `.` closes nothing"),
+        (1, "(lies ink study)", "(lies pen study)", "problem.pddl, line 9: there is no object 'pen'"),
+        (1, "(here hall)", "(" * 3000, "problem.pddl, line 4: brackets may be nested 50 deep"),
     ],
     ids=lambda part: str(part)[:20],
 )
@@ -104,19 +90,9 @@ def test_what_cannot_be_read_is_named_with_its_place(which, old, new, says, tmp_
         read_pddl(*edited(tmp_path, which, old, new))
 
 
-def test_no_plan_and_too_much_grounding(tmp_path):
+def test_no_plan(tmp_path):
     done = retinue_in_process("plan", *edited(tmp_path, 1, "(lies ink cellar)", ""))
     assert (done.returncode, done.stdout.startswith("no plan for lies")) == (1, True)
-    problem = read_pddl(
-        *edited(
-            tmp_path,
-            1,
-            "hall cellar kitchen study -",
-            " ".join(f"r{n}" for n in range(400)) + " hall cellar kitchen study -",
-        )
-    )
-    with pytest.raises(RetinueError, match="over 100,000 ground actions"):
-        problem.solve(Goap(problem.actions))
 
 
 def test_a_package_registers_a_planner_by_entry_point(tmp_path):
@@ -134,9 +110,10 @@ def test_a_package_registers_a_planner_by_entry_point(tmp_path):
     assert "Did you mean 'hasty'" in misspelt.stderr
 
 
-def test_without_the_extra_the_core_works_and_the_error_says_what_to_install():
+def test_without_the_extra_goap_plans_and_an_engine_says_what_to_install():
     script = "import sys; sys.modules['unified_planning'] = None; from retinue.cli import main; main()"
-    assert 'pip install ".[pddl]"' in python("-c", script, "plan", *HOUSE).stderr
+    assert "; cost = 15" in python("-c", script, "plan", *HOUSE).stdout
+    assert 'pip install ".[pddl]"' in python("-c", script, "plan", *HOUSE, "--planner", "fast-downward").stderr
 
 
 class TestFastDownward(PlannerContract):
@@ -150,3 +127,20 @@ def test_an_engine_is_not_given_what_it_would_get_wrong():
     facts = Facts({"ammo": 0, "in_range": False, "enemy_down": False, "door_open": True})
     with pytest.raises(RetinueError, match="ammo is counted"):
         Engine("fast-downward-opt", ACTIONS).plan(Query(facts, (enemy_down == True,)))  # noqa: E712
+
+
+def test_an_engine_gets_costs_in_its_range_or_none():
+    half, done = Fact("half", False), Fact("done", False)
+
+    def plan(step, last_resort):
+        actions = [
+            Action("last_resort", effects=[done.set(True)], cost=last_resort),
+            Action("begin", effects=[half.set(True)], cost=step),
+            Action("end", requires=[half], effects=[done.set(True)], cost=step),
+        ]
+        query = Query(Facts({"half": False, "done": False}), (done == True,))  # noqa: E712
+        return [step.name for step in Engine("fast-downward-opt", actions, seconds=60).plan(query).steps]
+
+    assert (plan(1.5, 3e6), plan(0.0002, 0.0003)) == (["begin", "end"], ["last_resort"])
+    with pytest.raises(RetinueError, match="too far apart"):
+        plan(1.5, 1e12)

@@ -126,7 +126,7 @@ def test_a_misspelt_fact_and_too_many_targets_are_refused():
     with pytest.raises(UsageError, match="Did you mean 'where'"):
         collector.solve({"were": {}}, [holding["a"]])
     a, b = Param("a", range(1000)), Param("b", range(1000))
-    with pytest.raises(UsageError, match="'pair' there are over 100,000"):
+    with pytest.raises(UsageError, match="'pair' there are over 25,000"):
         Goap([Action("pair", params=[a, b], effects=[x.set(True)])]).solve({}, [x])
 
 
