@@ -22,7 +22,7 @@ from retinue.inspector.diagrams import Language
 from retinue.inspector.history import mind_at
 from retinue.model.errors import suggest
 from retinue.model.text import printable
-from retinue.planners import Plan
+from retinue.planners import Goap, Plan
 from retinue.runtime.workers.options import WorkerKind
 from retinue.scenarios import Scenario, Summary, play
 
@@ -161,6 +161,7 @@ def solve(
     domain: Annotated[Path, typer.Argument(help="A PDDL domain.")],
     problem: Annotated[Path, typer.Argument(help="A PDDL problem.")],
     planner: Annotated[str, typer.Option(metavar="NAME", help="A registered planner, or an engine.")] = "goap",
+    satisficing: Annotated[bool, typer.Option("--satisficing", help="Find any plan, not the cheapest.")] = False,
     budget: Annotated[int, typer.Option(min=1, help="The most expansions.")] = 2_000_000,
     seconds: Annotated[float, typer.Option(min=1, help="The longest that an engine may run.")] = 300,
     as_json: AsJson = False,
@@ -170,7 +171,12 @@ def solve(
         from retinue.pddl import find_planner, read_pddl
 
         task = read_pddl(domain, problem)
-        result = task.solve(find_planner(planner, task.actions, seconds), budget)
+        if planner == "goap":
+            result = task.solve(Goap(task.actions, optimal=not satisficing, satisficing=satisficing), budget)
+        elif satisficing:
+            raise UsageError("--satisficing chooses the search of the planner goap; an engine is chosen by its name")
+        else:
+            result = task.solve(find_planner(planner, task.actions, seconds), budget)
     if not isinstance(result, Plan):
         print(json.dumps({"steps": None, "why": str(result)}) if as_json else printable(str(result)))
         raise typer.Exit(1)

@@ -204,9 +204,14 @@ def test_random_domains_mean_the_same_to_another_implementation(tmp_path):
     lengths = Counter()
     for seed in range(120):
         files = Author(seed).files(tmp_path)
-        plan, referee = solved(*files), Referee(*files)
+        plan = solved(*files)
+        try:
+            referee = Referee(*files)
+        except AssertionError:  # plado cannot compile some quantifiers
+            continue
         length = len(plan.steps) if plan else None
         assert length == referee.shortest(1000), seed
         assert not plan or referee.accepts(calls(plan)), seed
         lengths[length] += 1
+    assert lengths.total() > 100
     assert min(lengths[None], lengths[1], lengths[2], lengths[3]) > 0

@@ -14,8 +14,11 @@ from retinue.planners import Goap, Query
 from retinue.testing import PlannerContract
 from tests.in_process import retinue_in_process
 from tests.kit import ACTIONS, ROOT, calls, enemy_down, python, retinue
+from tests.pddl.referee import Referee
 
 COMPETITION = ROOT.parent / "shared" / "pddl"
+TOO_HARD = ("agricola",)
+"""For the small budget of a test."""
 HOUSE = [ROOT / "examples" / "house" / name for name in ("domain.pddl", "problem.pddl")]
 
 
@@ -26,12 +29,24 @@ def test_every_competition_problem_is_solved_at_its_optimal_length_and_validated
     for row in rows:
         files = [str(COMPETITION / row["domain"] / name) for name in ("domain.pddl", row["problem"])]
         problem = read_pddl(*files)
-        plan = problem.solve(Goap(problem.actions), budget=1_000_000)
+        plan = problem.solve(Goap(problem.actions, optimal=True), budget=1_000_000)
         assert len(plan.steps) == int(row["optimal_steps"]), row
         theirs = (reader := PDDLReader()).parse_problem(*files)
         steps = reader.parse_plan_string(theirs, "\n".join(f"({' '.join(call)})" for call in calls(plan)))
         assert SequentialPlanValidator().validate(theirs, steps).status.name == "VALID", row
     assert rows
+
+
+@pytest.mark.parametrize("folder", sorted(COMPETITION.glob("wild/*")), ids=lambda folder: folder.name)
+def test_domains_from_the_wild_are_read_and_planned_and_another_implementation_agrees(folder):
+    [problem] = set(folder.iterdir()) - {domain := folder / "domain.pddl"}
+    done = retinue_in_process("plan", domain, problem, "--satisficing", "--json", "--budget", 50_000)
+    if ":derived" in domain.read_text():
+        assert (done.returncode, ":derived is not supported" in done.stderr) == (2, True)
+    elif folder.name.startswith(TOO_HARD):
+        assert json.loads(done.stdout)["steps"] or "spent its budget" in done.stdout
+    else:
+        assert Referee(domain, problem).accepts(json.loads(done.stdout)["steps"])
 
 
 @pytest.mark.parametrize("planner", ["goap", "fast-downward-opt"])
