@@ -20,10 +20,13 @@ PUBLIC = {
         Machine Mode Npc NpcError On Outcome Output Param Phase Replayed Resource RetinueError Rules Runtime Settings
         Step SyncRuntime Transition UsageError When back_up describe open_runtime predict read_log replay
     """,
-    "retinue.planners": "Achieve Goap Htn Later Move NoPlan OutOfBudget Plan Planner Progress Query Read Result Strips",
+    "retinue.planners": """
+        Achieve Goap Htn Later Move NoPlan OutOfBudget Plan Planner Progress Query Read Result Strips
+        Justification JustifiedStep Omission PlannedTask Purpose tasks_of why_plan
+    """,
     "retinue.testing": "HeldPlanner PlannerContract ScriptedGame",
     "retinue.scenarios": "Box Dot Ending Frame Label Line Polygon Scenario Shape Summary play",
-    "retinue.inspector": "draw_machine draw_plan why write_report",
+    "retinue.inspector": "draw_machine draw_plan why why_plan write_report",
     "retinue.pddl": "Engine Problem find_planner read_pddl",
     "retinue.agents.alien": "AlienKind Attack Body Bullet Pack PackState Player Rules World build_alien load_rules",
     "retinue.agents.btl": """

@@ -17,7 +17,7 @@ from retinue.cli.loading import blaming, find_machines, find_scenario
 from retinue.cli.narration import Narrator, print_log
 from retinue.cli.pacing import Metronome, open_window
 from retinue.datafiles import Source
-from retinue.inspector import draw_machine, draw_plan, why, write_report
+from retinue.inspector import draw_machine, draw_plan, why, why_plan, write_report
 from retinue.inspector.diagrams import Language
 from retinue.inspector.history import mind_at
 from retinue.model.errors import suggest
@@ -31,6 +31,7 @@ app = typer.Typer(add_completion=False, rich_markup_mode=None, help="Play scenar
 AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
 JournalFile = Annotated[Path, typer.Argument(metavar="FILE", help="A journal.")]
 NpcId = Annotated[str, typer.Argument(metavar="NPC")]
+GameCode = Annotated[str | None, typer.Option(metavar="file.py:name", help="Your machines or scenario.")]
 AtTick = Annotated[int | None, typer.Option(min=0, help="The last, unless given.")]
 
 
@@ -99,7 +100,7 @@ def log(
 @app.command("replay")
 def replay_journal(
     file: JournalFile,
-    game: Annotated[str | None, typer.Option(metavar="file.py:name", help="Your machines or scenario.")] = None,
+    game: GameCode = None,
 ) -> None:
     """Decide everything again from the recorded inputs. Exits with 1 at the first difference."""
     with blaming(game or ""):
@@ -118,9 +119,23 @@ def backup(file: JournalFile, copy: Annotated[Path, typer.Argument(metavar="COPY
 
 
 @app.command("why")
-def explain(file: JournalFile, npc: NpcId, tick: AtTick = None) -> None:
+def explain(
+    file: JournalFile,
+    npc: NpcId,
+    tick: AtTick = None,
+    plan: Annotated[bool, typer.Option("--plan", help="What each step of its GOAP plan costs, and is for.")] = False,
+    action: Annotated[str | None, typer.Option("--not", metavar="ACTION", help="And why not this action.")] = None,
+    game: GameCode = None,
+) -> None:
     """Say why an NPC is doing what it does, and why not something else."""
-    print(why(file, npc, tick))
+    if not plan and action is None:
+        if game is not None:
+            raise UsageError("--game goes with --plan or --not")
+        print(why(file, npc, tick))
+        return
+    with contextlib.redirect_stdout(sys.stderr), blaming(game or ""):
+        text = why_plan(file, npc, find_machines(file, game), action, tick)
+    print(text)
 
 
 @app.command()
@@ -153,7 +168,7 @@ def draw(
     elif not running:
         raise UsageError(f"{npc} is running no plan at tick {crowd.tick}")
     else:
-        print("\n\n".join(draw_plan(steps.steps, language, current) for steps, current in running if steps))
+        print("\n\n".join(draw_plan(whole, language, current) for whole, current in running if whole))
 
 
 @app.command("plan")

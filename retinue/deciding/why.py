@@ -9,16 +9,20 @@ from retinue.model.errors import UsageError
 from retinue.model.text import printable, row_in_words
 from retinue.model.values import call_label
 from retinue.model.view import View
+from retinue.planners.results import Plan
+from retinue.planners.task_tree import TaskTree
 from retinue.state.crowd import Crowd
 from retinue.state.mind import Mind, ModeInstance, Phase, Place
 
 _STEPS_AHEAD = 4
-_PLACES_SHOWN = 6
+_PLACES_SHOWN = _TASKS_SHOWN = 6
 _REASONS_SHOWN = 40
 
 
 class Explainer:
-    def __init__(self, crowd: Crowd, shared: SharedFacts, mind: Mind) -> None:
+    def __init__(self, crowd: Crowd, shared: SharedFacts, mind: Mind, trees: dict[str, TaskTree] | None = None) -> None:
+        """`trees` keeps each mode's decomposition, for a caller that asks at tick after tick."""
+        self._trees = {} if trees is None else trees
         self._mind, self._outline = mind, crowd.outlines[mind.machine]
         self._minds, self._queues = crowd.minds, shared.queues
         self.facts = mind.facts | shared.view(mind, [shared.declaration() for shared in self._outline.shared])
@@ -83,6 +87,8 @@ class Explainer:
             shown = [f"[{step}]" if at == now else str(step) for at, step in enumerate(steps[first:last], first)]
             shown = ["..."] * (first > 0) + shown + ["..."] * (last < len(steps))
             yield f"Plan, at step {now + 1} of {len(steps)}: {', '.join(shown)}."
+            if way := self._tree(mode, active.plan).way_to(now, _TASKS_SHOWN):
+                yield f"That step is part of {' > '.join(way)}."
             if active.query is not None and (question := active.query.question) is not None:
                 yield f"It asked for another plan in tick {active.query.tick}, as {question.reason}."
             yield f"Waiting for {self._awaited(active)}."
@@ -92,6 +98,11 @@ class Explainer:
             yield f"It holds {', '.join(places)}."
         if queue := self._queue(mode):
             yield f"It is {queue}."
+
+    def _tree(self, mode: ModeOutline, plan: Plan) -> TaskTree:
+        if mode.path not in self._trees or self._trees[mode.path].plan is not plan:
+            self._trees[mode.path] = TaskTree(plan)
+        return self._trees[mode.path]
 
     def _awaited(self, active: ModeInstance) -> str:
         if (run := active.run) is None:

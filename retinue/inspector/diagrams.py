@@ -8,6 +8,8 @@ from retinue.machines.machine import chart_of
 from retinue.machines.outline import ModeOutline, Outline
 from retinue.model.errors import UsageError
 from retinue.model.text import printable
+from retinue.planners.results import Plan
+from retinue.planners.task_tree import TaskTree, caption_of
 
 Language = Literal["mermaid", "dot"]
 _ACTIVE, _DONE = "#ffd98a", "#bfe6c4"
@@ -74,14 +76,31 @@ def draw_machine(machine: Machine | Outline, language: Language = "mermaid", act
     return "\n".join([pen.opening, *level("", "  "), *edges, pen.closing]).strip()
 
 
-def draw_plan(steps: Sequence[Step], language: Language = "mermaid", current: int | None = None) -> str:
-    """A plan's tree. The steps before `current` are shown as done."""
-    pen = _pen(language)
-    lines = [pen.node("plan", ["sequence"], None)]
-    for at, step in enumerate(steps):
-        fill = None if current is None or at > current else _ACTIVE if at == current else _DONE
-        lines += [pen.node(f"s{at}", [f"{at + 1}: {step}"], fill), pen.edge("plan", f"s{at}", "")]
+def draw_plan(steps: Sequence[Step] | Plan, language: Language = "mermaid", current: int | None = None) -> str:
+    """A plan's tree, with the tasks and methods of a whole `Plan`. The steps before `current` are shown as done."""
+    pen, tree = _pen(language), TaskTree(steps if isinstance(steps, Plan) else Plan(steps))
+    plan, lines = tree.plan, [pen.node("plan", ["sequence"], None)]
+
+    def add(name: str, caption: list[str], fill: str | None, parent: int | None) -> None:
+        lines.extend([pen.node(name, caption, fill), pen.edge("plan" if parent is None else f"t{parent}", name, "")])
+
+    def add_step(at: int, parent: int | None) -> None:
+        add(f"s{at}", [f"{at + 1}: {plan.steps[at]}"], _fill(range(at, at + 1), current), parent)
+
+    for at in range(0 if tree.tasks else len(plan.steps)):
+        add_step(at, None)
+    for at, (task, parent) in enumerate(zip(tree.tasks, tree.parents, strict=True)):
+        if task.kind == "step":
+            add_step(task.steps.start, parent)
+            continue
+        caption = caption_of(task) + [task.kind] * (task.kind != "task")
+        fill = _DONE if task.kind == "done" else None if task.kind == "later" else _fill(task.steps, current)
+        add(f"t{at}", caption, fill, parent)
     return "\n".join([pen.opening, *(f"  {line}" for line in lines), pen.closing]).strip()
+
+
+def _fill(steps: range, current: int | None) -> str | None:
+    return None if current is None or steps.start > current else _ACTIVE if current in steps else _DONE
 
 
 def _pen(language: str) -> _Mermaid:

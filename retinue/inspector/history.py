@@ -6,7 +6,11 @@ from retinue.deciding.round import apply_batch
 from retinue.deciding.shared import SharedFacts
 from retinue.deciding.why import Explainer
 from retinue.journal.reader import Reader
+from retinue.model.actions import Action
 from retinue.model.errors import UsageError, suggest
+from retinue.model.steps import Step
+from retinue.runtime.replay import Machines, chart_for
+from retinue.runtime.why_plan import why_plans
 from retinue.state.crowd import Crowd
 from retinue.state.mind import Mind
 
@@ -33,3 +37,16 @@ def why(file: str | PathLike[str], npc: str, tick: int | None = None) -> str:
     """Why the NPC was doing what it did. For a running game there is `Npc.why`."""
     crowd, mind = mind_at(file, npc, tick)
     return Explainer(crowd, SharedFacts(crowd), mind).text(crowd.tick)
+
+
+def why_plan(
+    file: str | PathLike[str],
+    npc: str,
+    machines: Machines,
+    action: Action | Step | str | None = None,
+    tick: int | None = None,
+) -> str:
+    """As `Npc.why_plan`. Actions are code, so it needs the game's `machines`, as `replay` does."""
+    crowd, mind = mind_at(file, npc, tick)
+    with Reader.open(file) as reader:
+        return why_plans(reader, crowd, mind, chart_for(machines, npc), action)

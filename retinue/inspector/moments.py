@@ -6,6 +6,7 @@ from typing import Any
 from retinue.deciding.shared import SharedFacts
 from retinue.deciding.why import Explainer
 from retinue.model.tables.table_view import TableView
+from retinue.planners.task_tree import TaskTree
 from retinue.state.crowd import Crowd
 from retinue.state.entries import AnyEntry
 from retinue.state.entries.plans import Discarded
@@ -32,9 +33,10 @@ class CloseUp:
         self.discards: list[dict[str, Any]] = []
         self._texts = texts
         self._facts: dict[str, Any] = {}
+        self._trees: dict[str, TaskTree] = {}
 
     def capture(self, crowd: Crowd, shared: SharedFacts, mind: Mind, entries: Sequence[AnyEntry]) -> None:
-        text, explainer = self._texts, Explainer(crowd, shared, mind)
+        text, explainer = self._texts, Explainer(crowd, shared, mind, self._trees)
         facts = {name: value for name, value in explainer.facts.items() if not isinstance(value, TableView)}
         changed = [name for name, value in facts.items() if name not in self._facts or self._facts[name] != value]
         if not (changed or entries or not self.moments):

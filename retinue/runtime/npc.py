@@ -7,7 +7,9 @@ from py_trees.composites import Sequence
 
 from retinue.deciding.steps import private_tree
 from retinue.deciding.why import Explainer
+from retinue.journal.writer import Writer
 from retinue.machines.machine import Machine, chart_of
+from retinue.model.actions import Action
 from retinue.model.commands import Event
 from retinue.model.declarations import unknown_fact
 from retinue.model.errors import UsageError
@@ -18,6 +20,7 @@ from retinue.model.tables.table_view import TableView
 from retinue.model.things import Things
 from retinue.model.values import Static, Value
 from retinue.model.view import Facts, View
+from retinue.planners.results import Plan
 from retinue.planners.snapshots import assign, name_of
 from retinue.runtime.drafts import as_edits, differs, draft_of
 from retinue.runtime.intake import Intake
@@ -26,6 +29,7 @@ from retinue.runtime.sensors import Sensors
 from retinue.runtime.sharing import checked_squad
 from retinue.runtime.statics import Statics
 from retinue.runtime.tables import Fields, TableKeeper, one_row
+from retinue.runtime.why_plan import why_plans
 from retinue.state.inputs import Joined, Observed
 from retinue.state.mind import Directive, Mind, ModeInstance, News, Phase, Signal
 
@@ -39,6 +43,7 @@ class Services(NamedTuple):
     statics: Statics
     tables: TableKeeper
     remove: Callable[[str], None]
+    journal: Writer
 
 
 class _Known(View):
@@ -148,6 +153,15 @@ class Npc:
         scheduler = self._intake.scheduler
         return Explainer(scheduler.crowd, scheduler.shared, self._mind).text(scheduler.crowd.tick)
 
+    def why_plan(self, action: Action | Step | str | None = None) -> str:
+        """What each step of its running GOAP plan costs and is for, and why the plan does not have `action`.
+
+        It reads the journal back and searches again, so it is for debugging and not for every frame.
+        """
+        self._intake.check_open()
+        reader = self._services.journal.reader()
+        return why_plans(reader, self._intake.scheduler.crowd, self._mind, self._chart, action)
+
     @property
     def facts(self) -> Facts:
         """What it knows now: `facts["hp"]` or `facts[hp]`. A fact that names registered data gives the name."""
@@ -195,6 +209,12 @@ class Npc:
     def steps(self) -> tuple[Step, ...]:
         """What is left of the plan of `mode`."""
         return self.plans.get(self.mode or "", ())
+
+    @property
+    def plan(self) -> Plan | None:
+        """The whole running plan of `mode`, with the steps that are done, for `tasks_of` and `draw_plan`."""
+        active = self._innermost()
+        return active.plan if active.phase is Phase.EXECUTING else None
 
     @property
     def tree(self) -> Sequence | None:

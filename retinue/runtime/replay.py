@@ -61,24 +61,24 @@ def replay(file: str | PathLike[str], machines: Machines) -> Replayed:
         scheduler = Scheduler(crowd, replayer.answer)
         for mind in crowd.minds.values():
             if serial and not mind.dormant:
-                scheduler.attach(mind.instance, replayer.chart_for(mind.npc))
+                scheduler.attach(mind.instance, chart_for(machines, mind.npc))
         for batch in reader.batches(serial):
             if difference := replayer.play(scheduler, batch):
                 return Replayed(first_tick, batch.tick, batch.position - first_position, difference)
         return Replayed(first_tick, crowd.tick, crowd.position - first_position, None)
 
 
+def chart_for(source: Machines, npc: str) -> Chart:
+    machine = source.get(npc) if isinstance(source, Mapping) else source(npc) if callable(source) else source
+    if not isinstance(machine, Machine):
+        raise UsageError(f"the game gives {machine!r} for {npc!r}, not a Machine")
+    return chart_of(machine)
+
+
 class _Replayer:
     def __init__(self, machines: Machines) -> None:
         self._machines = machines
         self._answers: dict[int, Iterator[Asked]] = {}
-
-    def chart_for(self, npc: str) -> Chart:
-        source = self._machines
-        machine = source.get(npc) if isinstance(source, Mapping) else source(npc) if callable(source) else source
-        if not isinstance(machine, Machine):
-            raise UsageError(f"the game gives {machine!r} for {npc!r}, not a Machine")
-        return chart_of(machine)
 
     def answer(self, mind: Mind, question: str, args: tuple[Value, ...]) -> Value:
         asked = next(self._answers[mind.instance])
@@ -91,7 +91,7 @@ class _Replayer:
         for item in batch.inputs:
             scheduler.feed(item)
             if isinstance(item, Spawned):
-                scheduler.attach(item.instance, self.chart_for(item.npc))
+                scheduler.attach(item.instance, chart_for(self._machines, item.npc))
         run_in_place(scheduler.decide_as_recorded(batch))
         return _first_difference(batch, scheduler.finish()[0])
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from retinue.deciding.patches import carried_over
+from retinue.journal.writer import Writer
 from retinue.machines.chart import Chart
 from retinue.machines.machine import Machine, chart_of
 from retinue.model.errors import UsageError, suggest
@@ -21,13 +22,19 @@ from retinue.state.mind import Mind
 
 class Roster:
     def __init__(
-        self, intake: Intake, sensors: Sensors, performers: Performers, statics: Statics, tables: TableKeeper
+        self,
+        intake: Intake,
+        sensors: Sensors,
+        performers: Performers,
+        statics: Statics,
+        tables: TableKeeper,
+        journal: Writer,
     ) -> None:
         scheduler = intake.scheduler
         self.npcs: dict[str, Npc] = {}
         self.dormant = {mind.npc: mind for mind in scheduler.crowd.minds.values() if mind.dormant}
         self.intake, self.sensors = intake, sensors
-        self._services = Services(intake, sensors, performers, statics, tables, self.remove)
+        self._services = Services(intake, sensors, performers, statics, tables, self.remove, journal)
         self._spawned = scheduler.crowd.spawned
 
     def spawn(self, npc: str, machine: Machine, given: Mapping[Any, object], squad: str) -> Npc:

@@ -44,7 +44,7 @@ class BaseRuntime:
         self._crowd, self._intake = ticker.crowd, ticker.intake
         self._sensors, self._sharing = Sensors(faults), Sharing(ticker.intake)
         self._tables = TableKeeper(ticker.intake)
-        self._roster = Roster(ticker.intake, self._sensors, performers, ticker.statics, self._tables)
+        self._roster = Roster(ticker.intake, self._sensors, performers, ticker.statics, self._tables, ticker.writer)
         self._decide = loop.in_trio(self._decide_in_trio)
         self._undelivered: list[Command] | None = None
         performers.report = self.report
