@@ -172,7 +172,7 @@ class Author:
             return f"({kind} (?v{depth}) {self.condition([*terms, f'?v{depth}'], depth - 1)})"
         if kind in ("and", "or", "imply"):
             return f"({kind} {self.condition(terms, depth - 1)} {self.condition(terms, depth - 1)})"
-        atom = self.atom(terms) if kind != "=" else f"(= {' '.join(self.chance.choices(terms, k=2))})"
+        atom = self.atom(terms) if kind != "=" else f"(= {' '.join(self.chance.sample(sorted({*terms}), 2))})"
         return atom if kind == "atom" or self.chance.random() < 0.3 else f"(not {atom})"
 
     def effect(self, terms):

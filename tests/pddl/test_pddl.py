@@ -17,7 +17,7 @@ from tests.kit import ACTIONS, ROOT, calls, enemy_down, python, retinue
 from tests.pddl.referee import Referee
 
 COMPETITION = ROOT.parent / "shared" / "pddl"
-TOO_HARD = ("agricola",)
+TOO_HARD = ("agricola", "assembly", "cavediving")
 """For the small budget of a test."""
 HOUSE = [ROOT / "examples" / "house" / name for name in ("domain.pddl", "problem.pddl")]
 

@@ -34,6 +34,12 @@ def test_only_what_the_map_allows_is_ground():
     assert isinstance(planner.solve({}, [crate[1, 1]]), NoPlan), "nobody can get behind a crate at the wall"
 
 
+def test_no_plan_names_the_action_that_can_never_start():
+    result = Goap([walk, push]).solve({crate: {}}, [crate[3, 0]])
+    assert (result.chain, result.fact) == (("push",), "crate")
+    assert str(result).endswith("push needs crate[<b>], but there is none")
+
+
 def test_one_planner_serves_different_maps_and_starts():
     planner, goal = Goap([walk, push]), [hero[0, 2]]
     assert planner.solve({}, goal).cost == 2

@@ -40,7 +40,7 @@ class Compiler:
         self._combining = [action for action in actions if len(action.params) > 1 and not action.has_targets]
         self._folds = any(map(_is_worth_folding, actions))
         self._compiled: dict[object, _Compiled] = {}
-        self._joins: dict[object, tuple[Reach, int]] = {}
+        self._joins: dict[object, Reach] = {}
 
     def compile(self, query: Query, watched: frozenset[Ref]) -> tuple[Problem, dict[object, Any]]:
         """What is kept is used only under a limit that it would have met, so that no answer depends on the past."""
@@ -69,10 +69,10 @@ class Compiler:
         folder = Folder(declared, (name for action in self._actions for name in action.writes), View(values))
         values |= {name: facts.read(name) for name in (*folder.fixed, *joinable_facts(self._actions, folder.is_plain))}
         key = repr(list(options.values())), tuple(values.values())
-        if (joined := self._joins.get(key)) is None or joined[1] > limit:
+        if (reach := self._joins.get(key)) is None or reach.join.needed > limit:
             join = Join(self._actions, options, folder, limit)
-            _keep(self._joins, key, joined := (Reach(join.arguments(), folder), join.needed), _MOST_JOINS_KEPT)
-        return joined[0]
+            _keep(self._joins, key, reach := Reach(join.arguments(), folder, join), _MOST_JOINS_KEPT)
+        return reach
 
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_compiled": {}, "_joins": {}}

@@ -2,6 +2,7 @@
 
 import math
 
+from retinue.model.binding import has_param
 from retinue.model.conditions import Compare, Condition, Relation, first_unmet, in_words, shortfall
 from retinue.model.effects import predict
 from retinue.model.values import Value, label, split_ref
@@ -38,8 +39,15 @@ def explain(search: Search) -> NoPlan:
     if isinstance(culprit, Compare) and culprit.fact in problem.jobs.facts:
         job = next(name for name, effect in problem.jobs.effects.items() if effect.fact == culprit.fact)
         return NoPlan(f"no plan for {goal}: {after}{job} has no arguments with which it can be done", goal, (job,))
+    if problem.reach and isinstance(culprit, Compare) and not culprit.holds(search.snapshot):
+        more, culprit = problem.reach.join.blockage(culprit)
+        chain += more
+        if has_param(culprit.key):
+            return NoPlan(
+                f"no plan for {goal}: {_needs(chain)} {culprit}, but there is none", goal, tuple(chain), culprit.fact
+            )
     fact, wanted, actual = _particulars(culprit, facts)
-    need = _needs(chain) if chain else "nothing achieves"
+    need = _needs(chain) if chain else "nothing that can start achieves" if problem.reach else "nothing achieves"
     why = f"no plan for {goal}: {after}{need} {shortfall(culprit, facts)}"
     return NoPlan(why, goal, tuple(chain), fact, wanted, actual)
 

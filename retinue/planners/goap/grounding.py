@@ -17,7 +17,7 @@ from retinue.model.terms import Term
 from retinue.model.values import Ref, Value
 from retinue.planners.goap.folding import Folder
 from retinue.planners.goap.jobs import Jobs
-from retinue.planners.goap.joining import Row, too_many
+from retinue.planners.goap.joining import Join, Row, too_many
 from retinue.planners.goap.schemas import Schema, isolated
 from retinue.planners.goap.variables import Tables, written_ref
 
@@ -27,6 +27,7 @@ class Reach(NamedTuple):
 
     arguments: Mapping[str, tuple[Row, ...]]
     folder: Folder
+    join: Join
 
 
 @dataclass(eq=False, slots=True)

@@ -97,6 +97,26 @@ class Join:
                 self._catch_up(schema)
         return {schema.action.name: _in_order(schema) for schema in self._schemas}
 
+    def blockage(self, wanted: Compare) -> tuple[list[str], Compare]:
+        """The actions that would make it true if they could ever start, each with the need of the one before."""
+        chain: list[str] = []
+        while is_positive(wanted) and (link := self._blocked_achiever(wanted, chain)):
+            chain.append(link[0])
+            wanted = link[1]
+        return chain, wanted
+
+    def _blocked_achiever(self, wanted: Compare, named: list[str]) -> tuple[str, Compare] | None:
+        for schema in self._schemas:
+            for effect in schema.adds if schema.action.name not in named else ():
+                binding: dict[str, Value] = {}
+                if effect.fact == wanted.fact and _matches(effect.key, wanted.key, binding):
+                    binding = {param.name: param for param in schema.action.params} | binding
+                    for need in schema.relations:
+                        key = bound(need.key, binding)
+                        if not any(_matches(key, true, {}) for true in self._true[need.fact]):
+                            return schema.action.name, Compare(need.fact, key, "is", True)
+        return None
+
     def _add(self, fact: str, keys: Iterable[Value]) -> None:
         fresh = [key for key in dict.fromkeys(keys) if key not in self._true[fact]]
         self._true[fact].update(fresh)

@@ -1,6 +1,6 @@
 """What an answer rests on that grounding had settled before the search could look at it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 
 from retinue.model.actions import Action
 from retinue.model.binding import bound
@@ -15,14 +15,14 @@ from retinue.planners.protocol import Query
 from retinue.planners.results import Plan, Result
 
 
-def reads_of_map(reach: Reach, result: Result, actions: Mapping[str, Action], query: Query) -> list[Read]:
+def reads_of_map(reach: Reach, result: Result, actions: Iterable[Action], query: Query) -> list[Read]:
     """For a plan, the fixed keys that its steps use. Any change to what was joined might end a failure."""
     facts, folder = view_of(query.facts), reach.folder
     if not isinstance(result, Plan):
         return reads_by_value(folder.facts.untracked, facts, query.declared)
-    refs = []
+    refs, by_name = [], {action.name: action for action in actions}
     for step in result.steps:
-        rules, cost = (action := actions[step.name]).rules(step.args), action.cost
+        rules, cost = (action := by_name[step.name]).rules(step.args), action.cost
         refs += [ref for need in rules.requires for ref in refs_of_condition(need, {})]
         refs += [ref for effect in rules.effects for ref in effect.reads]
         if isinstance(cost, Term):

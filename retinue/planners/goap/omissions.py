@@ -113,7 +113,9 @@ class _Trial:
             job.name = f"this {action.name}"
             job._rules = replace(action._rules, requires=(*action._rules.requires, *pins))
             declared: Any = planner.facts
-            self._planner = Goap([*planner.actions, job], facts=declared, weight=planner.weight)
+            self._planner = Goap(
+                [*planner.actions, job], facts=declared, weight=planner.weight, optimal=planner.optimal
+            )
 
     def with_goal(self, avoid: tuple[Call, ...]) -> Result:
         """A job that the query has already is done by this step too."""

@@ -16,6 +16,7 @@ from retinue.model.view import View, view_of
 from retinue.planners.goap.anytime import anytime, satisficing
 from retinue.planners.goap.compiling import Compiler
 from retinue.planners.goap.explanation import explain
+from retinue.planners.goap.map_reads import reads_of_map
 from retinue.planners.goap.read_sets import plan_of, reads_of_failure
 from retinue.planners.goap.retargeting import Retargeting
 from retinue.planners.goap.schemas import Schema
@@ -96,11 +97,17 @@ class Goap:
                 break
             watched |= search.strays()
             budget, work = budget - search.expansions, search.work
+        result = self._result(search, query, ending, query.budget - budget)
+        if (reach := search.problem.reach) is None:
+            return result
+        return replace(result, reads=(*(result.reads or ()), *reads_of_map(reach, result, self.actions, query)))
+
+    def _result(self, search: Search, query: Query, ending: Ending, spent_before: int) -> Result:
         if ending is Ending.FOUND:
             return plan_of(search, query, self._all_footings() if search.problem.lifted else {})
         reads = reads_of_failure(search, query, is_proof=ending is not Ending.SPENT)
         if ending is Ending.SPENT:
-            return OutOfBudget(min(query.budget - budget + search.expansions, query.budget), reads)
+            return OutOfBudget(min(spent_before + search.expansions, query.budget), reads)
         result = replace(explain(search), reads=reads)
         _count_as_read(search, query)
         return result
