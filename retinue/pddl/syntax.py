@@ -106,7 +106,11 @@ def typed_list(nodes: Sequence[Node]) -> Typed:
     parts = _with_dashes_apart(nodes)
     for node in parts:
         if node != "-":
-            waiting.append(word(node, "a name"))
+            waiting.append(name := word(node, "a name"))
+            if not (
+                name[0].isalnum() or name[0] in "?_"
+            ):  # a long dash would pass for an object, and so would its type
+                raise mistake(name, f"a name cannot begin with {unicodedata.name(name[0], 'that character')}")
         elif (kind := next(parts, None)) is None:
             raise mistake(node, "a type should follow the `-`")
         else:

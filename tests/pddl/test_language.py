@@ -121,6 +121,7 @@ def test_an_action_cannot_use_a_number_that_has_no_value(tmp_path):
         ("(:predicates (p ?x)) (:action a :parameters (?xx) :effect (p ?x))", "", "there is no variable .x"),
         (f"{LIGHT} {LIGHT}", "", "two actions are named 'light'"),
         ("(:action a :precondition lit)", "", "a condition stands in brackets"),
+        ("", "(:objects a \N{EN DASH} room)", "a name cannot begin with EN DASH"),
         ("(:acton a)", "", "Did you mean ':action'"),
         (
             "(:action a :effect (forall (?a ?b ?c ?d ?e ?f ?g ?h) (and)))",
