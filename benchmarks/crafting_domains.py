@@ -9,7 +9,7 @@ class Recipe(NamedTuple):
     name: str
     cost: float
     makes: dict
-    uses: dict = {}  # noqa: RUF012
+    uses: dict = {}
     tools: tuple = ()
     place: str | None = None
 

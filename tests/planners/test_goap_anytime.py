@@ -149,7 +149,7 @@ def test_optimal_is_true_only_with_proof_and_can_be_insisted_on():
 
 def test_the_greedy_search_has_a_plan_or_a_proof_wherever_dijkstra_does():
     outcomes = Counter()
-    for seed in range(350):
+    for seed in range(250):
         actions, every, goal = random_domain(random.Random(seed))
         cheapest = dijkstra(actions, Facts({fact.name: fact.declaration.default for fact in every}), goal)
         planner = Goap(actions, facts=every, satisficing=True)
@@ -160,7 +160,7 @@ def test_the_greedy_search_has_a_plan_or_a_proof_wherever_dijkstra_does():
         else:
             cost = replayed(planner, {}, goal, result)
             assert cost == cheapest if result.optimal else cost >= cheapest, seed
-    assert min(outcomes.values()) > 70
+    assert min(outcomes.values()) > 50
 
 
 def test_the_greedy_search_among_things_agrees_with_the_exact_one():

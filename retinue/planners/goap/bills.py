@@ -107,7 +107,7 @@ class Bill:
         for recipe, times in options if by_products else ():
             used = [(self._amounts[other] / -amount, other) for other, amount in recipe.adds.items() if amount < 0]
             if used and all(other in by_products for _, other in used) and 1 <= (lots := min(used)[0]) < times:
-                rate = self._prices.of(*ranked[0], self._bits, self._amounts, self._made) / gap
+                rate = self._prices.of(ranked[0][0], ranked[0][1], self._bits, self._amounts, self._made) / gap
                 cost = self._prices.of(recipe, int(lots), self._bits, self._amounts, self._made)
                 if cost < rate * int(lots) * recipe.adds[good]:  # it uses up what is lying about
                     return [(recipe, int(lots)), *batches]

@@ -1,4 +1,4 @@
-"""A quick way to take the commonest step on slots: one that adds constants to facts which are compared with constants."""
+"""A quick way to take the commonest step on slots: adding constants to facts that are compared with constants."""
 
 from typing import TypeAlias
 

@@ -6,6 +6,7 @@ from heapq import heappop, heappush
 from retinue.planners.goap.bills import Bill, Policy
 from retinue.planners.goap.following import Follower, Workshop
 from retinue.planners.goap.heuristic import each_bit
+from retinue.planners.goap.recipes import Recipe
 from retinue.planners.goap.search import Hop, Search
 
 _BILLS_FOLLOWED = 4
@@ -86,7 +87,7 @@ class Improver:
 
 def _variations(workshop: Workshop, policy: Policy, bill: Bill) -> Iterator[Policy]:
     """First those that bear on where most of the cost goes."""
-    recipes, (first, shunned), spent = workshop.recipes, policy, {}
+    recipes, (first, shunned), spent = workshop.recipes, policy, dict[Recipe, float]()
     for recipe, times, _ in bill.lines:
         spent[recipe] = spent.get(recipe, 0) + recipe.cost * times
     for recipe in sorted(spent, key=spent.__getitem__, reverse=True):

@@ -69,7 +69,7 @@ class RelaxedPlans:
 
     def _easiest(self, adders: int, in_hand: int) -> Operator:
         """Of the first few, the one that asks for the least that is new."""
-        options = []
+        options: list[Operator] = []
         while adders and len(options) < 8:
             lowest = adders & -adders
             options.append(self._operators[lowest.bit_length() - 1])

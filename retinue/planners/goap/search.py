@@ -18,7 +18,7 @@ from retinue.planners.goap.beam import Beam, Entry, alternatives_in
 from retinue.planners.goap.counting import Successors
 from retinue.planners.goap.effort import Effort
 from retinue.planners.goap.heuristic import Landmarks, reachable
-from retinue.planners.goap.moves import Index, Moves, moves_of
+from retinue.planners.goap.moves import Index, moves_of
 from retinue.planners.goap.problem import Operator, Problem
 from retinue.planners.goap.states import State, StateFacts
 from retinue.planners.goap.variables import refs_of_key
