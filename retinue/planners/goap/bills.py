@@ -107,8 +107,8 @@ class Bill:
         for recipe, times in options if by_products else ():
             used = [(self._amounts[other] / -amount, other) for other, amount in recipe.adds.items() if amount < 0]
             if used and all(other in by_products for _, other in used) and 1 <= (lots := min(used)[0]) < times:
-                rate = self._prices.of(ranked[0][0], ranked[0][1], self._bits, self._amounts, self._made) / gap
-                cost = self._prices.of(recipe, int(lots), self._bits, self._amounts, self._made)
+                rate = self._price(ranked[0]) / gap
+                cost = self._price((recipe, int(lots)))
                 if cost < rate * int(lots) * recipe.adds[good]:  # it uses up what is lying about
                     return [(recipe, int(lots)), *batches]
         return batches
@@ -116,10 +116,11 @@ class Bill:
     def _ranked(self, options: list[tuple[Recipe, int]]) -> list[tuple[Recipe, int]]:
         if len(options) > 1:
             self.work += 1 + len(options)
-            options = sorted(
-                options, key=lambda option: self._prices.of(*option, self._bits, self._amounts, self._made)
-            )
+            options = sorted(options, key=self._price)
         return options[:_MAKERS_TRIED]
+
+    def _price(self, batch: tuple[Recipe, int]) -> float:
+        return self._prices.of(batch[0], batch[1], self._bits, self._amounts, self._made)
 
     def _run_some(self, recipe: Recipe, times: int) -> bool:
         """As many times as can be provided for at once."""
