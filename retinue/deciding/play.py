@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
 from retinue.deciding.claims import let_go
+from retinue.deciding.closing import await_closing, end_overdue
 from retinue.deciding.failures import fail, is_shut, review_failures
 from retinue.deciding.losses import leave_old_squad, take_losses
 from retinue.deciding.modes import select
@@ -18,14 +19,13 @@ from retinue.deciding.planless import review_planless
 from retinue.deciding.plans import cancel_step, review_rest, seek_plan
 from retinue.deciding.reconsidering import begin_plan, reconsider
 from retinue.deciding.round import Round
-from retinue.deciding.steps import is_undisturbed, run_plan
+from retinue.deciding.steps import run_plan
 from retinue.deciding.transitions import fire_on_events, fire_timers
 from retinue.machines.nodes import Node
-from retinue.model.conditions import first_unmet
 from retinue.state.entries.claims import Forfeited, Served
 from retinue.state.entries.modes import Deferred
 from retinue.state.entries.plans import Discarded, Verdict
-from retinue.state.entries.steps import Abandoned, Closed
+from retinue.state.entries.steps import Closed
 from retinue.state.mind import (
     BLOCKED,
     EXECUTING,
@@ -36,7 +36,6 @@ from retinue.state.mind import (
     Gone,
     ModeInstance,
     Offer,
-    OpenCommand,
     Receipt,
     Signal,
 )
@@ -64,11 +63,8 @@ def play(rounds: list[Round]) -> Iterator[MachineWork]:
     for round in rounds:
         for arrival in round.arrivals:
             round.emit(Discarded(arrival.mode, arrival.query, Verdict.EXPIRED, "that query is no longer open"))
-        for given in round.mind.commands.values():
-            if given.cancelled is not None or round.mind.leaving is not None:
-                round.wake_at(_overdue_at(round, given))
-            elif given.spared_until is not None:
-                round.wake_at(round.tick + 1 if _cannot_go_on(round, given) else given.spared_until)
+        if round.is_closing:
+            await_closing(round)
 
 
 def run_in_place(pieces: Iterator[MachineWork]) -> None:
@@ -119,29 +115,7 @@ def _take_news(round: Round) -> None:
             assert type(news) is Directive
             round.directives = (*round.directives, news)
     if mind.commands:
-        _end_overdue(round)
-
-
-def _end_overdue(round: Round) -> None:
-    for command, given in round.mind.commands.copy().items():
-        if (given.cancelled is not None or round.mind.leaving is not None) and round.tick >= _overdue_at(round, given):
-            round.emit(Abandoned(command, given.name))
-        elif given.spared_until is not None:
-            round.cancel(command, at_once=_cannot_go_on(round, given))
-
-
-def _cannot_go_on(round: Round, given: OpenCommand) -> bool:
-    """A step that is left to finish has no tree any more to watch its `during`."""
-    try:
-        rules = round.chart.nodes[given.mode].mode.actions[given.name].rules(given.args)
-        return first_unmet(rules.during, round.facts) is not None
-    except Exception:  # a patch has taken the action away, or a Check raises
-        return True
-
-
-def _overdue_at(round: Round, given: OpenCommand) -> int:
-    """The game has only so long to close a command that was cancelled, or whose NPC was removed."""
-    return (given.cancelled or round.mind.leaving or 0) + round.settings.cancel_ticks
+        end_overdue(round)
 
 
 def _follow_directions(round: Round) -> None:
@@ -161,6 +135,7 @@ def _follow_directions(round: Round) -> None:
     if round.gone and (mind.leaving is not None or mind.suspended is not None):
         take_losses(round)
     if mind.leaving is not None:
+        round.is_closing = True
         withdraw(round)
     elif mind.suspended is not None:
         stand_still(round)
@@ -233,9 +208,10 @@ def _start_work(round: Round) -> None:
                     seek_plan(round, node, active)
                     if active.phase is EXECUTING:
                         begin_plan(round, node, active)
-            elif (is_undisturbed(round, node, active) or reconsider(round, node, active)) and (
-                active.run is None or active.run.outcome is not None
-            ):
+                continue
+            tree = round.actor.trees.get(path)
+            is_plain = tree is not None and tree.is_undisturbed(active, round.facts)
+            if (is_plain or reconsider(round, node, active)) and (active.run is None or active.run.outcome is not None):
                 run_plan(round, node, active, True)
         except Exception as error:
             _contain(round, node, active, error)

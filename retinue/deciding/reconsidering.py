@@ -14,7 +14,7 @@ from retinue.deciding.owned_effects import has_shown
 from retinue.deciding.plans import ask, cancel_step, changes_in, judge, scripted_plan
 from retinue.deciding.resumption import are_alike
 from retinue.deciding.round import Round
-from retinue.deciding.steps import is_undisturbed, run_plan, tree_for
+from retinue.deciding.steps import run_plan, tree_for
 from retinue.machines.nodes import Node
 from retinue.model.actions import rules_of
 from retinue.model.reads import BY_VALUE, HAS, Read, reads_of, renew
@@ -30,7 +30,7 @@ from retinue.trees.outlook import LOOKAHEAD
 
 def reconsider(round: Round, node: Node, active: ModeInstance) -> bool:
     """Whether the plan is to go on as it was, with its next command if that is due."""
-    if round.actor.environment.format == 1:
+    if _is_off(round, node):
         return True
     tree = active.tree
     if active.query is not None and (arrival := round.arrival_for(active)):
@@ -50,7 +50,8 @@ def reconsider(round: Round, node: Node, active: ModeInstance) -> bool:
 def begin_plan(round: Round, node: Node, active: ModeInstance) -> None:
     """Give a new plan's first command, and start to watch what the rest of it rests on."""
     run_plan(round, node, active, True)
-    if active.phase is not EXECUTING or is_undisturbed(round, node, active) or round.actor.environment.format == 1:
+    tree = round.actor.trees.get(node.path)
+    if active.phase is not EXECUTING or (tree and tree.is_undisturbed(active, round.facts)) or _is_off(round, node):
         return
     if flaw := _flaw(round, node, active):  # it is no news: its author expects the world to change in time
         round.emit(Upheld(node.path, f"it takes on trust that {flaw}", active.reads, flaw.at))
@@ -58,6 +59,10 @@ def begin_plan(round: Round, node: Node, active: ModeInstance) -> None:
         _review(round, node, active)  # a cheaper plan may have come up since this one was made
     else:
         _moved(round, node, active)  # so that a change wakes it
+
+
+def _is_off(round: Round, node: Node) -> bool:
+    return not node.mode.reconsider or round.actor.environment.format == 1
 
 
 def _flaw(round: Round, node: Node, active: ModeInstance) -> Flaw | None:

@@ -131,6 +131,8 @@ class Round(Watch):
     """These two start as tuples, since each list that a round makes brings the next collection nearer."""
     filled: Sequence[Place] = ()
     """Places that it has found, on being refused one, to have been filled earlier in this tick."""
+    is_closing: bool = False
+    """Whether it may have to wait for the game to close a command."""
     sees_grants: bool = False
     """Whether it sees tables with the claims of this tick's earlier rounds, as one that is taking claims must."""
     gone: tuple[Gone, ...] = ()
@@ -197,6 +199,7 @@ class Round(Watch):
         """An uninterruptible step is spared until its time limit, unless `at_once`."""
         if (given := self.mind.commands.get(command)) is None or given.cancelled is not None:
             return
+        self.is_closing = True
         until = (
             0 if at_once or not self.chart.spares_steps else given.spared_until or self.uninterruptible_until(command)
         )
@@ -296,8 +299,8 @@ class Round(Watch):
 
 def begin_round(actor: Actor, tick: int, room: Usage) -> Round:
     mind, environment = actor.mind, actor.environment
-    round = Round(actor, mind, actor.chart, tick, View(mind.facts, environment.statics))
-    round.settings, round.number, round.room = environment.settings, mind.round + 1, room
+    facts = View(mind.facts, environment.statics)
+    round = Round(actor, mind, actor.chart, tick, facts, [], None, False, environment.settings, mind.round + 1, room)
     if actor.chart.shared:
         round.refresh_facts()
     return round

@@ -175,14 +175,13 @@ class Scheduler:
                 self._claimants += [r.mind for r in rounds if r.chart.claims or r.mind.holdings or r.mind.waits]
             yield from play(rounds)
             self._waker.put_to_sleep(rounds)
-            for round in rounds:
-                if round.entries:
-                    mind = round.mind
-                    self._records.append(Record(mind.npc, mind.instance, round.number, tuple(round.entries)))
-                    if mind.holdings:
-                        self.shared.queues.grant(mind)
-                    if self.crowd.tables.layouts:
-                        self.crowd.tables.follow(mind)
+            played = [round for round in rounds if round.entries]
+            self._records += [Record(r.mind.npc, r.mind.instance, r.number, tuple(r.entries)) for r in played]
+            for round in played if self._has_claims or self.crowd.tables.layouts else ():
+                if round.mind.holdings:
+                    self.shared.queues.grant(round.mind)
+                if self.crowd.tables.layouts:
+                    self.crowd.tables.follow(round.mind)
         if room is not UNLIMITED:
             self._free = room.plus(usage_of(wave[0].mind), -1)
 

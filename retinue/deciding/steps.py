@@ -51,15 +51,6 @@ def run_plan(round: Round, node: Node, active: ModeInstance, may_issue: bool) ->
         _look_at_goal(round, node, active, status is SUCCESS, tick)
 
 
-def is_undisturbed(round: Round, node: Node, active: ModeInstance) -> bool:
-    """The quick look that most rounds need before they go on. If it fails, `reconsidering.py` takes a closer one."""
-    if not node.mode.reconsider:
-        return True
-    if active.query is not None or active.reads or (tree := round.actor.trees.get(node.path)) is None:
-        return False
-    return tree.is_undisturbed(active.plan, active.index, round.facts)  # type: ignore[arg-type]
-
-
 def tree_for(actor: Actor, node: Node, active: ModeInstance) -> PlanTree:
     assert active.plan is not None
     return actor.environment.forest.tree_for(node, actor.chart.facts, active.plan.steps, active.index)

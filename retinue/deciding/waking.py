@@ -196,10 +196,8 @@ class Waker:
             sleeper, watched = round.actor, round.facts.seen
             if round.chart.tables:
                 self._watch_rows(sleeper, self._rows_read(round))
-            for ref in watched:
-                if type(ref) is not str:
-                    watched = {ref if isinstance(ref, str) else ref[0]: None for ref in watched}
-                    break
+            if tuple in map(type, watched):
+                watched = {ref if isinstance(ref, str) else ref[0]: None for ref in watched}
             if (selection := sleeper.selection) is not None:
                 watched |= selection.facts  # type: ignore[arg-type]  # only the keys count
                 if selection.until is not None:

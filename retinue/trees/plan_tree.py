@@ -29,7 +29,7 @@ from retinue.model.view import View
 from retinue.planners.rehearsal import rules_now
 from retinue.planners.results import LONGEST_UNPACKED, Plan
 from retinue.trees.outlook import Outlook, outlook_from, with_premises
-from retinue.trees.progress import Expected, StepRun, TreeTick
+from retinue.trees.progress import Expected, Running, StepRun, TreeTick
 
 # Python 3.11 takes longer to look a member up than to call a function.
 INVALID, RUNNING, SUCCESS, FAILURE = Status.INVALID, Status.RUNNING, Status.SUCCESS, Status.FAILURE
@@ -263,18 +263,21 @@ class PlanTree(_Lean, Sequence):  # type: ignore[override]
         finally:
             self.under_way = None
 
-    def is_undisturbed(self, plan: Plan, index: int, facts: View) -> bool:
-        """Whether it is plain that the plan's premises stand, and that its steps after that one still work."""
-        if plan is not self._plan or index not in self._grounds:
-            self._plan, self._grounds = plan, self._grounds if plan is self._plan else {}
-            for at in range(index, min(index + _OUTLOOKS_AT_ONCE, self.span.stop)):
-                self._grounds[at] = with_premises(self.outlook_at(at), plan)
-        if (grounds := self._grounds[index]) is None:
+    def is_undisturbed(self, running: Running, facts: View) -> bool:
+        """The quick look that most rounds need: whether the premises stand, and the later steps plainly work."""
+        if running.plan is not self._plan or running.index not in self._grounds:
+            self._look_ahead(running.plan, running.index)
+        if (grounds := self._grounds[running.index]) is None or running.reads or running.query is not None:
             return False
         if grounds.others:
             return grounds.holds(facts)
         facts.seen |= grounds.equal  # as `holds` does, without the call
         return grounds.equal.items() <= facts.untracked.items()
+
+    def _look_ahead(self, plan: Plan, index: int) -> None:
+        self._plan, self._grounds = plan, self._grounds if plan is self._plan else {}
+        for at in range(index, min(index + _OUTLOOKS_AT_ONCE, self.span.stop)):
+            self._grounds[at] = with_premises(self.outlook_at(at), plan) if self.mode.reconsider else Outlook()
 
     def outlook_at(self, index: int) -> Outlook | None:
         if index not in self._outlooks:

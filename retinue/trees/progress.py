@@ -1,6 +1,6 @@
 """How far a plan has got, which is stored, and what one tick of its tree is told and finds."""
 
-from typing import TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from msgspec import Struct
 
@@ -31,6 +31,16 @@ class StepRun(Struct, array_like=True, gc=False):
     @property
     def came_to_nothing(self) -> bool:
         return self.outcome is Outcome.FAILED or (self.outcome is Outcome.CANCELLED and not self.shown)
+
+
+class Running(Protocol):
+    """What a tree needs to know of the mode that is running it."""
+
+    plan: Any
+    index: int
+    reads: Any
+    """The plan's premises, if they have been renewed."""
+    query: Any
 
 
 class TreeTick(Struct):
