@@ -11,7 +11,8 @@ from goap import ours
 from measuring import Row, median_seconds
 from strips_domains import PROBLEMS
 
-from retinue.planners import Htn
+from retinue import Facts
+from retinue.planners import Htn, Query
 
 with contextlib.redirect_stdout(io.StringIO()):
     import gtpyhop
@@ -41,6 +42,13 @@ def theirs(domain, state, todo):
     return plan
 
 
+def as_for_an_npc(domain, state, todo):
+    """All of `Htn.plan`: the steps' conditions and effects, the plan's premises and its decomposition."""
+    planner = Htn(domain, facts=state)
+    snapshot = {name: declared.default for name, declared in planner.facts.items()}
+    return lambda: planner.plan(Query(Facts(snapshot), tasks=todo, declared=planner.facts))
+
+
 def memory_after(plans, solves):
     """The KB that Python holds after each count of plans."""
     held, done = [], 0
@@ -63,9 +71,11 @@ def measure():
         "50 blocks": blocks_problem(50),
     }.items():
         solve, rival = partial(Htn(domain).solve, *problem), partial(theirs, domain, *problem)
+        plan = as_for_an_npc(domain, *problem)
         assert [(step.name, *step.args) for step in solve().steps] == rival()
-        mine, derived, other = median_seconds(solve, partial(solve, derive=True), rival)
+        assert [(step.name, *step.args) for step in plan().steps] == rival()
+        mine, derived, other = median_seconds(solve, plan, rival)
         yield Row(f"HTN, {name}: {len(rival())} steps", "ms", mine * 1e3, other * 1e3, "GTPyhop")
-        yield Row(f"HTN, {name}, deriving the steps' rules too", "ms", derived * 1e3, other * 1e3, "GTPyhop")
+        yield Row(f"HTN, {name}, with derivation, as for an NPC", "ms", derived * 1e3, other * 1e3, "GTPyhop")
     early, late = memory_after([10_000, 100_000], [partial(Htn(trip[0]).solve, *trip[1:]), ours(*PROBLEMS["soldier"])])
     yield Row("memory held after 100,000 plans", "KB", late, early, "after 10,000")

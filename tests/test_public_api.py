@@ -21,6 +21,10 @@ PUBLIC = {
         Step SyncRuntime Transition UsageError When back_up describe open_runtime predict read_log replay
     """,
     "retinue.planners": "Achieve Goap Htn Later Move NoPlan OutOfBudget Plan Planner Progress Query Read Result Strips",
+    "retinue.pyhop": """
+        Goal State add_check checks declare_methods declare_operators define_ordering find_if forall get_subtasks htn
+        methods operators print_goal print_methods print_operators print_state pyhop seek_plan
+    """,
     "retinue.testing": "HeldPlanner PlannerContract ScriptedGame",
     "retinue.scenarios": "Box Dot Ending Frame Label Line Polygon Scenario Shape Summary play",
     "retinue.inspector": "draw_machine draw_plan why write_report",
@@ -82,7 +86,8 @@ def documented_in(module):
 def origin_of(name, package):
     """The module from which a package imports a name."""
     imports = ast.parse(inspect.getsource(sys.modules[package])).body
-    return next(n.module for n in imports if isinstance(n, ast.ImportFrom) and name in [a.name for a in n.names])
+    found = (n.module for n in imports if isinstance(n, ast.ImportFrom) and name in [a.name for a in n.names])
+    return next(found, package)
 
 
 def returned_by(function):

@@ -7,6 +7,7 @@ from retinue.deciding.round import Round
 from retinue.machines.nodes import Node
 from retinue.machines.transitions import GAVE_UP
 from retinue.model.actions import rules_of
+from retinue.model.paths import overlap
 from retinue.model.reads import Read, distinct, renew
 from retinue.model.steps import Step
 from retinue.model.values import Value
@@ -76,4 +77,4 @@ def facts_changed_by(steps: Iterable[Step], node: Node) -> tuple[tuple[str, Valu
 
 
 def is_among(read: Read, places: Iterable[tuple[str, Value]]) -> bool:
-    return any(fact == read.fact and (key == read.key or None in (key, read.key)) for fact, key in places)
+    return any(fact == read.fact and overlap(key, read.key) for fact, key in places)

@@ -17,6 +17,7 @@ from retinue.deciding.round import Round
 from retinue.deciding.steps import is_undisturbed, run_plan, tree_for
 from retinue.machines.nodes import Node
 from retinue.model.actions import rules_of
+from retinue.model.paths import covers, differences, keys_in
 from retinue.model.reads import BY_VALUE, HAS, Read, reads_of, renew
 from retinue.model.steps import Step
 from retinue.model.values import Value
@@ -133,9 +134,10 @@ def _review(round: Round, node: Node, active: ModeInstance) -> None:
 def _is_own(read: Read, own: tuple[tuple[str, Value], ...], facts: View) -> bool:
     """A step that changes one key does not answer for the others."""
     was, now = read.version, read.version_in(facts)
-    if read.key is not None or not (isinstance(was, dict) and isinstance(now, dict)) or (read.fact, None) in own:
+    if not (isinstance(was, dict) and isinstance(now, dict)):
         return is_among(read, own)
-    return all((read.fact, key) in own for key in was.keys() | now.keys() if was.get(key) != now.get(key))
+    written = [key for fact, key in own if fact == read.fact]
+    return all(any(covers(key, at) for key in written) for at in differences(was, now, keys_in(read.key)))
 
 
 def _moved(round: Round, node: Node, active: ModeInstance) -> list[Read]:

@@ -7,6 +7,7 @@ from typing import Literal
 
 from retinue.model.errors import DefinitionError, UnknownFact, UsageError, suggest
 from retinue.model.layout import Layout
+from retinue.model.paths import keys_in
 from retinue.model.values import Keyed, Value, freeze, is_point
 
 Sharing = Literal["world", "squad"]
@@ -101,7 +102,8 @@ class Declaration:
         except UsageError as error:
             raise UsageError(f"fact {self.name!r}: {error}") from None
         if key is not None:
-            self._check(frozen, self._entry_like(key))
+            if len(keys_in(key)) == 1 and self.keyed:  # what lies deeper has no fixed type
+                self._check(frozen, self._entry_like(key))
         elif type(frozen) in self._free_types:
             pass
         elif self.keyed:

@@ -65,6 +65,12 @@ class HasId:
 
 Ref: TypeAlias = str | tuple[str, Value]
 """Names a fact, or one key of a keyed fact."""
+PATH, PRESENCE, KEYS = _PATHS = "#path", "#has", "#keys"
+"""The key `(PATH, "me", "at")` is `["me"]["at"]`. The others ask whether a dict is there, and for its keys."""
+
+
+def is_path(key: Value) -> bool:
+    return type(key) is tuple and len(key) > 0 and key[0] in _PATHS
 
 
 def freeze(value: Any, depth: int = 0) -> Value:
@@ -129,6 +135,9 @@ def is_point(value: Value, dimensions: int) -> bool:
 
 
 def label(fact: str, key: Value = None) -> str:
+    if is_path(key):
+        outer = fact + "".join(f"[{part!r}]" for part in key[1 : -1 if key[0] == PRESENCE else None])
+        return outer if key[0] == PATH else f"tuple({outer})" if key[0] == KEYS else f"{key[-1]!r} in {outer}"
     if type(key) is tuple and len(key) > 1:
         if type(key[1]) is str and key[1].startswith("."):  # a field of a thing
             return f"{fact}[{key[0]!r}]{key[1]}"

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, Protocol, overload
 from retinue.model.declarations import unknown_fact
 from retinue.model.errors import UsageError
 from retinue.model.operands import Computed, Held, Operand
-from retinue.model.values import STATIC_NAME, Keyed, Ref, Value
+from retinue.model.paths import entry, with_path
+from retinue.model.values import STATIC_NAME, Keyed, Ref, Value, is_path
 
 _NO_STATICS: Mapping[str, Value] = MappingProxyType({})
 
@@ -72,7 +73,9 @@ class View(Facts, metaclass=_BuildsItself):
             self.seen[name] = None
             return value
         self.seen[name, key] = None
-        return value.get(key)
+        if hasattr(value, "get") and ((found := value.get(key)) is not None or not isinstance(value, dict)):
+            return found
+        return entry(value, key) if type(key) is tuple else None
 
     def __getitem__(self, fact: str | Operand | Computed) -> Value:
         if isinstance(fact, str):
@@ -120,6 +123,8 @@ def store(values: dict[str, Value], name: str, key: Value, value: Value) -> None
     """Write one fact. A keyed fact's dict is replaced, never changed, so snapshots can share it."""
     if key is None:
         values[name] = value
+    elif type(key) is tuple and is_path(key):
+        values[name] = with_path(values[name], key, value)
     else:
         old = values[name]
         values[name] = Keyed({**old, key: value}) if isinstance(old, Mapping) else old.with_entry(key, value)

@@ -6,6 +6,7 @@ from weakref import WeakKeyDictionary, ref
 
 import msgspec
 
+from retinue.model.paths import entry, key_for, keys_in
 from retinue.model.values import Ref, Value
 from retinue.planners.results import LongPlan
 from retinue.planners.solver import Answer, Request, Solver
@@ -53,5 +54,14 @@ class PlanCache:
 def _fingerprint(shape: tuple[Ref, ...], request: Request) -> bytes:
     """Encoded, because Python's own equality would take 1, 1.0 and True for the same value."""
     facts = request.snapshot
-    values = [facts[at] if isinstance(at, str) else (at[1] in facts[at[0]], facts[at[0]].get(at[1])) for at in shape]
+    values = [facts[at] if isinstance(at, str) else _found(facts[at[0]], at[1]) for at in shape]
     return msgspec.msgpack.encode((request.budget, request.avoid, values))
+
+
+def _found(value: Value, key: Value) -> tuple[Value, ...]:
+    """A key that holds None is not an absent one, nor is either a fact that holds no dict."""
+    if type(key) is not tuple and isinstance(value, dict):
+        return key in value, value.get(key)
+    keys = keys_in(key)
+    outer = entry(value, key_for(keys[:-1]))
+    return (keys and keys[-1] in outer, entry(value, key)) if isinstance(outer, dict) else (outer,)

@@ -135,8 +135,8 @@ class _Solving:
         if not self._avoids or isinstance(self._candidate, Plan | Broken):
             return None
         solver, request = self._solver, self._request
-        arguments = self._facts.apart()
-        tasks = [_with_values(task, arguments) for task in solver.tasks]
+        arguments, fill_in = self._facts.apart(), getattr(solver.planner, "with_values", _with_values)
+        tasks = [fill_in(task, arguments) for task in solver.tasks]
         self._arguments = reads_by_value(arguments.seen, self._facts, solver.declared)
         self._reads += self._arguments
         avoid, facts = self._avoids.pop(0), self._facts.apart()

@@ -7,9 +7,10 @@ from msgspec import Struct
 
 from retinue.model.actions import Action, rules_of
 from retinue.model.conditions import Compare, Condition
+from retinue.model.paths import overlap
 from retinue.model.reads import BY_VALUE, Read
 from retinue.model.steps import Step
-from retinue.model.values import Ref, Value
+from retinue.model.values import Ref, Value, is_path
 from retinue.model.view import View
 from retinue.planners.results import Plan
 
@@ -72,6 +73,8 @@ def _add(outlook: Outlook, condition: Condition, changed: _Changed) -> bool:
     if type(condition) is not Compare or condition.other is not None:
         return False
     fact, key, keys = condition.fact, condition.key, changed.get(condition.fact, {})
+    if any(other != key and (is_path(key) or is_path(other)) and overlap(other, key) for other in keys):
+        return False
     if keys and (key is None or None in keys or key in keys):
         return keys.get(key, False) and (len(keys) == 1 or None not in keys)
     if condition.op == "==" and key is None and fact not in outlook.equal:

@@ -132,7 +132,7 @@ def test_backtracking_undoes_every_kind_of_write(seed):
     expected = copy.deepcopy(start)
     for _, *arguments in before + after:
         expected = meddle(expected, *arguments)
-    assert (len(plan.steps), seen) == (9, [picture(expected)] * 2), "once in the search, and once in the derivation"
+    assert (len(plan.steps), seen) == (9, [picture(expected)])
 
 
 def test_one_planner_serves_many_threads():

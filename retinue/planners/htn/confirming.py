@@ -4,14 +4,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
+from retinue.model.paths import overlap
 from retinue.model.values import Value, split_ref
 from retinue.planners.htn.achieve import Achieve
-from retinue.planners.htn.decomposition import Node, Place
+from retinue.planners.htn.decomposition import Node
 from retinue.planners.htn.history import History, Values, value_at, with_values_at
 from retinue.planners.htn.language import Function
 from retinue.planners.htn.later import Later
 from retinue.planners.htn.recall import are_alike, described, finished_among, has_facts, items_of, with_spent_things
 from retinue.planners.htn.search import as_subtasks
+from retinue.planners.htn.slots import Place
 from retinue.planners.htn.workspace import Workspace
 
 
@@ -20,10 +22,19 @@ class Confirmed(NamedTuple):
     lapsed: dict[Place, Value]
 
 
-def subtasks_from(method: Function, space: Workspace, args: Sequence[Any]) -> Sequence[Any] | None:
+class Subtasks(list[Any]):
+    """What a method returned, with what it wrote to the state. The two belong together."""
+
+    writes: dict[Place, Any]
+
+
+def subtasks_from(method: Function, space: Workspace, args: Sequence[Any]) -> Subtasks | None:
     mark = len(space.trail)
-    returned = method(space.state, *args)
-    subtasks = None if returned is None or returned is False else as_subtasks(returned, method)
+    space.protect_mutables()
+    returned, subtasks = method(space.state, *args), None
+    if returned is not None and returned is not False:
+        subtasks = Subtasks(as_subtasks(returned, method))
+        subtasks.writes = space.writes(mark)
     space.undo(mark)
     return subtasks
 
@@ -42,6 +53,11 @@ class Confirmer:
         if (subtasks := subtasks_from(method, space, args)) is None:
             return self.lapsed(node, method, args, values)
         is_unmoved = node.is_exact and not node.notes.lapsed and not self._has_read_news(space)
+        if subtasks.writes and not is_unmoved:  # the steps have used what it wrote, so it stands or falls whole
+            before = subtasks_from(method, self._open_on(history.as_chosen(node)), args)
+            if before is None or before.writes != subtasks.writes or not are_alike(before, subtasks):
+                return None
+            is_unmoved = True
         if is_unmoved and not isinstance(method, Achieve) and (kept := items_of(node)) is not None:
             confirmed = _as_written(kept, subtasks)
         else:
@@ -59,6 +75,8 @@ class Confirmer:
         space = self._open_on(values)
         if (subtasks := subtasks_from(method, space, args)) is None:
             return self._as_stored(node, method)
+        if subtasks.writes:
+            return self._as_stored(node, method) if node.is_begun else None
 
         def rerun(place: Place, value: Value) -> Sequence[Any] | None:
             return subtasks_from(method, self._open_on(with_values_at(values, {place: value})), args)
@@ -90,7 +108,7 @@ class Confirmer:
         if space.tables and not space.tables.names_read().isdisjoint(read.fact for read in history.moved_things):
             return True
         return any(
-            name == moved and (key is None or moved_key is None or key == moved_key)
+            name == moved and (overlap(moved_key, key) or overlap(key, moved_key))
             for name, key in map(split_ref, space.refs_read(history.now))
             for moved, moved_key in history.moved
         )

@@ -8,18 +8,18 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import msgspec
 
 from retinue.model.steps import Step
 from retinue.model.values import Value
 from retinue.planners.htn.language import Multigoal
+from retinue.planners.htn.slots import Place
 from retinue.planners.htn.state_facts import stored
+from retinue.planners.htn.thawing import ListOrTuple
 from retinue.planners.results import Plan
 
-Place: TypeAlias = tuple[str, Value]
-"""A fact and a key, which is None for the whole."""
 _MOST_PARTS = 32
 """Of one task's arguments. A long list that is handed down through many tasks is not stored with each."""
 
@@ -117,7 +117,7 @@ def describe(item: Any) -> tuple[tuple[Value, ...], bool]:
             return value
         if (kind is int and abs(value) < 2**63) or (kind is str and (value.isascii() or value.isprintable())):
             return value
-        if kind is tuple and len(value) <= room and depth < 4:
+        if kind in (tuple, ListOrTuple) and len(value) <= room and depth < 4:
             return tuple([plain(part, depth + 1) for part in value])
         is_exact = False
         if not isinstance(value, tuple | list | set | frozenset | dict) or (len(value) <= room and depth < 4):

@@ -6,13 +6,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from retinue.model.paths import entry, keys_in, with_path
 from retinue.model.tables.searches import is_search
-from retinue.model.values import call_label, label, split_ref
-from retinue.planners.htn.derivation import derive_steps
+from retinue.model.values import PATH, call_label, is_path, label
+from retinue.planners.htn.derivation import state_after
 from retinue.planners.htn.language import Domain, Multigoal, name_of
 from retinue.planners.htn.later import Later
 from retinue.planners.htn.scarcity import scarcity
-from retinue.planners.htn.search import DeadEnd, actions_of, unmet_part
+from retinue.planners.htn.search import DeadEnd, events_of, unmet_part
 from retinue.planners.htn.state_facts import stored
 from retinue.planners.htn.tables import clone
 from retinue.planners.htn.workspace import Workspace
@@ -27,7 +28,7 @@ Finding = tuple[str, str, Any]
 
 
 def explain(dead_end: DeadEnd, tasks: tuple[Any, ...], domain: Domain, start: Workspace) -> NoPlan:
-    """`start` is the state from which the search began. It is brought forward to the dead end."""
+    """`start` is the state from which the search began. The search was a `RecordingSearch`."""
     refusal = dead_end.item if isinstance(dead_end.item, NoPlan) else None  # that of a task's own planner
     chain = [] if refusal is not None else [_name(dead_end.item)]
     if dead_end.function is not None and name_of(dead_end.function) != chain[0].partition("(")[0]:
@@ -36,15 +37,17 @@ def explain(dead_end: DeadEnd, tasks: tuple[Any, ...], domain: Domain, start: Wo
     while ancestry is not None and len(chain) < _LONGEST_CHAIN:
         task, method, ancestry, _ = ancestry
         chain[:0] = [_name(task), name_of(method)]
-    derive_steps(actions_of(dead_end.trace), domain.operators, start.base, {}, start.tables)
     goal = ", ".join(map(_name, tasks))
     why = f"no plan for {goal}: {' > '.join(chain)}"
     if refusal is not None:
         return replace(refusal, why=f"{why} has {refusal}", goal=goal, chain=(*chain, *refusal.chain), reads=None)
     hint = "; an operator that does must return the state" if dead_end.function in domain.operators.values() else ""
-    if start.tables and (lack := scarcity(dead_end, start.beside(start.base))):
-        return NoPlan(f"{why} {lack}", goal, tuple(chain))
-    if (finding := _find(dead_end, start.beside(start.base))) is None:
+    met, finding = state_after(events_of(dead_end.trace), start), None
+    with contextlib.suppress(Exception):  # it lacks what methods have written since the last step
+        if lack := scarcity(dead_end, met.beside(met.base)):
+            return NoPlan(f"{why} {lack}", goal, tuple(chain))
+        finding = _find(dead_end, met.beside(met.base))
+    if finding is None:
         return NoPlan(f"{why} does not apply{hint}", goal, tuple(chain))
     fact, wanted, actual = finding
     need = wanted if wanted[0] in "<>!" else f"to be {wanted}"
@@ -69,13 +72,12 @@ def _find(dead_end: DeadEnd, space: Workspace) -> Finding | None:
         return None  # it would apply, but was to be avoided
     findings: list[Finding] = []
     watched = dict(base)
-    for fact, key in map(split_ref, space.refs_read(base)):
-        value = base[fact] if key is None else base[fact].get(key)
+    for fact, key in space.places_read():
+        value = entry(base[fact], key)
         findings[:] = [(label(fact, key), "something else", value)]
-        if key is None:
-            watched[fact] = _spy(fact, value, findings.append)
-        elif key in base[fact]:
-            watched[fact] = {**watched[fact], key: _spy(label(fact, key), value, findings.append)}
+        if value is not None and (not is_path(key) or key[0] == PATH):
+            spy = _spy(label(fact, key), value, findings.append)
+            watched[fact] = with_path(watched[fact], (PATH, *keys_in(key)), spy, dict)
     for fact, key in space.tables.asked if space.tables else ():
         if space.tables and not is_search(key):
             findings[:] = [(label(fact, key), "something else", space.tables[fact].get(key))]

@@ -11,13 +11,15 @@ from retinue.model.actions import Action, rules_of
 from retinue.model.conditions import Compare
 from retinue.model.effects import Effect
 from retinue.model.formulas import refs_in
+from retinue.model.paths import entry, with_path
 from retinue.model.reads import BY_VALUE, HOLDS, Read
 from retinue.model.tables.searches import is_search
 from retinue.model.tables.table_view import TableView
-from retinue.model.values import Keyed, Value, split_ref
+from retinue.model.values import Keyed, Value, is_path, split_ref
 from retinue.model.view import View
-from retinue.planners.htn.decomposition import Node, Place
+from retinue.planners.htn.decomposition import Node
 from retinue.planners.htn.operators import Outcome
+from retinue.planners.htn.slots import Place
 from retinue.planners.results import Progress
 
 Values = dict[str, Value]
@@ -173,7 +175,7 @@ def outcome_of(effects: Iterable[Effect], facts: View) -> Outcome:
 
 
 def value_at(values: Mapping[str, Value], place: Place) -> Value:
-    return values[place[0]] if place[1] is None else values[place[0]].get(place[1])
+    return entry(values[place[0]], place[1])
 
 
 def with_values_at(values: Mapping[str, Value], changes: Mapping[Place, Value]) -> Values:
@@ -185,7 +187,11 @@ def with_values_at(values: Mapping[str, Value], changes: Mapping[Place, Value]) 
             changed[name] = value
         elif type(old) is TableView:
             changed[name] = old.with_entry(key, value)
-        elif old.get(key) != value:
+        elif entry(old, key) == value:
+            continue
+        elif is_path(key):
+            changed[name] = with_path(old, key, value)
+        elif isinstance(old, dict):
             changed[name] = Keyed({k: v for k, v in {**old, key: value}.items() if k != key or v is not None})
     return changed
 

@@ -17,6 +17,14 @@ Function: TypeAlias = Callable[..., Any]
 
 
 @dataclass(frozen=True)
+class Classic:
+    """Marks a domain of classic Pyhop's, with the hooks of the edition that game AI courses use."""
+
+    checks: tuple[Function, ...] = ()
+    ordering: Function | None = None
+
+
+@dataclass(frozen=True)
 class Domain:
     """A domain's functions, free of GTPyhop's current domain and its other globals."""
 
@@ -24,6 +32,7 @@ class Domain:
     task_methods: dict[str, tuple[Function, ...]]
     unigoal_methods: dict[str, tuple[Function, ...]] = field(default_factory=dict)
     multigoal_methods: tuple[Function, ...] = ()
+    classic: Classic | None = None
 
     @classmethod
     def of(cls, domain: object) -> "Domain":
@@ -48,6 +57,8 @@ class Domain:
                 return self.task_methods[item[0]], item[1:], False
             if item[0] in self.unigoal_methods:
                 return self.unigoal_methods[item[0]], item[1:], True
+            if self.classic:  # there, a task that nothing can do is a dead end like any other
+                return (), item[1:], False
         raise self.unknown(item)
 
     def all_methods(self) -> list[Function]:

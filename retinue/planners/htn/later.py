@@ -12,6 +12,7 @@ from retinue.model.view import View
 from retinue.planners.htn.language import Multigoal
 from retinue.planners.htn.predicted_tables import with_ids
 from retinue.planners.htn.search import Ancestry, Branch, Directive, Search, Todo, Trace, steps_in
+from retinue.planners.htn.thawing import thaw_argument
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -44,7 +45,11 @@ def with_values(task: Any, facts: View) -> Any:
     """With each fact, term, search and thing among its arguments replaced by its value."""
     if not isinstance(task, tuple):
         return with_ids(task)
-    return tuple(
-        evaluate(operand_formula(part), facts) if isinstance(part, Operand | Computed) else with_ids(part)
-        for part in task
-    )
+    return tuple([_value_of(part, facts) if isinstance(part, Operand | Computed) else with_ids(part) for part in task])
+
+
+def _value_of(part: Operand | Computed, facts: View) -> Any:
+    value = evaluate(operand_formula(part), facts)
+    if isinstance(part, Operand) and not part.declaration.table:
+        return thaw_argument(value, part.key, part.declaration.written_as)
+    return value

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 from retinue.model.actions import Action
 from retinue.model.conditions import Condition
 from retinue.model.effects import Effect
+from retinue.model.paths import keys_in
 from retinue.model.values import Value
 from retinue.planners.htn.language import Function
 from retinue.planners.htn.state_facts import stored
@@ -17,19 +18,8 @@ Outcome: TypeAlias = dict[tuple[str, Value], Any]
 """The new value of each `(fact, key)`."""
 
 
-class Claiming:
-    """In a domain with no tables: it declines when a place that its action claims is taken."""
-
-    def __init__(self, action: Action, operator: Function) -> None:
-        self.__name__, self._action, self._operator = action.name, action, operator
-
-    def __call__(self, state: Any, *args: Any) -> Any:
-        claims = self._action.rules(args).claims
-        return not any(getattr(state, claim.fact).get(claim.key) for claim in claims) and self._operator(state, *args)
-
-
 class Ruled:
-    """In a domain with tables: it needs all that its action needs, and has its effects, which overrule its own."""
+    """It needs all that its action needs, and has its effects, which overrule its own."""
 
     def __init__(self, action: Action, operator: Function, shapes: Mapping[str, Any]) -> None:
         self.__name__, self.action, self.operator, self._shapes = action.name, action, operator, shapes
@@ -56,14 +46,20 @@ class Ruled:
         if space.tables is not None and fact in space.tables and effect.op == "+=":
             # The old value matters only to whoever reads the new one, and that counts as a read of it.
             return (space.tables[fact].get(key) or 0) + effect.operand(space.facts)
-        return thaw_entry(effect.result(space.facts), key, self._shapes.get(fact))
+        return thawed_at((fact, key), effect.result(space.facts), self._shapes)
+
+
+def thawed_at(place: tuple[str, Value], value: Value, shapes: Mapping[str, Any]) -> Any:
+    return thaw_entry(value, place[1], shapes[place[0]]) if place[0] in shapes else value
 
 
 def bring_about(outcome: Outcome, space: Workspace) -> None:
     for (fact, key), value in outcome.items():
         if space.tables is not None and fact in space.tables:
             space.edit(fact, key, value)
-        elif key is None:
-            space.variables[fact] = clone(value)
         else:
-            space.variables[fact][key] = clone(value)
+            table, (*outer, last) = space.variables, (fact, *keys_in(key))
+            for part in outer:
+                table = table.setdefault(part, {})
+            table[last] = clone(value)
+    space.take_in_assigned()

@@ -13,21 +13,21 @@ from retinue.model.errors import DefinitionError
 from retinue.model.facts import Fact, declarations_of
 from retinue.model.reads import distinct, reads_by_value, reads_of
 from retinue.model.steps import Step
-from retinue.model.values import split_ref
 from retinue.model.view import Facts, view_of
 from retinue.planners.htn.achieve import Achieve, no_operator
-from retinue.planners.htn.derivation import derive_step, derive_steps
+from retinue.planners.htn.derivation import derive_steps
 from retinue.planners.htn.explanation import explain
-from retinue.planners.htn.language import Domain, Function, Multigoal, tuples
+from retinue.planners.htn.language import Domain, Function, Multigoal, State, tuples
 from retinue.planners.htn.later import Later, with_values
-from retinue.planners.htn.operators import Claiming, Ruled
+from retinue.planners.htn.operators import Ruled
 from retinue.planners.htn.planning import Planning, Setting
 from retinue.planners.htn.recording import Record
 from retinue.planners.htn.recording_search import RecordingSearch
+from retinue.planners.htn.revising import revised
 from retinue.planners.htn.search import Search, actions_of
-from retinue.planners.htn.starts import start_from, start_on, variables_of
+from retinue.planners.htn.starts import start_from, variables_of
+from retinue.planners.htn.states import can_hold_state, class_of
 from retinue.planners.htn.thawing import needs_thawing
-from retinue.planners.htn.workspace import Workspace
 from retinue.planners.protocol import DEFAULT_BUDGET, Query
 from retinue.planners.rehearsal import find_flaw
 from retinue.planners.results import OutOfBudget, Plan, Result
@@ -40,13 +40,20 @@ class Htn:
     """Decomposes a task list with a GTPyhop domain's methods, trying each in turn until one leads to a plan.
 
     facts: the state variables, as Facts and Things, or as a GTPyhop State whose values become the defaults.
-    actions: rules such as `during` and `time_limit` for the operators of the same names. If there is a table
-        among the facts, the search keeps to their conditions and effects too.
+    actions: rules such as `during` and `time_limit` for the operators of the same names. The search keeps to their
+        conditions and effects too.
+    state_class: your subclass of State, if the domain uses its methods and `facts` is no instance of it.
     cacheable: set False if the domain depends on more than the state and its arguments.
     """
 
     def __init__(
-        self, domain: object, *, facts: Any = (), actions: Iterable[Action] = (), cacheable: bool = True
+        self,
+        domain: object,
+        *,
+        facts: Any = (),
+        actions: Iterable[Action] = (),
+        state_class: type | None = None,
+        cacheable: bool = True,
     ) -> None:
         domain = Domain.of(domain)
         achievers = [method for method in domain.all_methods() if isinstance(method, Achieve)]
@@ -56,25 +63,27 @@ class Htn:
         self.step_names = frozenset(operators)
         self.actions = tuple(table.values())
         self.cacheable = cacheable
-        if not isinstance(facts, Iterable):
+        if state_class is not None and not can_hold_state(state_class):
+            raise DefinitionError(f"state_class is a class such as a subclass of gtpyhop.State, not {state_class!r}")
+        if isinstance(facts, State) or not isinstance(facts, Iterable):
+            state_class = state_class or class_of(facts, State)
             facts = [Fact(name, value, typed=False) for name, value in variables_of(facts).items()]
         users: list[Action | Achieve] = [*self.actions, *achievers]
         self.facts = by_name([*declarations_of(facts), *(d for user in users for d in user.facts.values())])
         self._defaults = {name: d.written_as for name, d in self.facts.items() if not d.table}
         self._tables = {name: d.table for name, d in self.facts.items() if d.table}
         self._has_places = any(d.places for d in self.facts.values())
-        shapes = {name: d.written_as for name, d in self.facts.items() if needs_thawing(d.written_as)}
+        shapes = {name: d.written_as for name, d in self.facts.items() if needs_thawing(d)}
         for action in self.actions:
             if action.name not in operators:
                 raise DefinitionError(str(domain.unknown((action.name,))))
             if action.name in of_goap and action.name in domain.task_methods:
                 raise DefinitionError(f"{action.name!r} is both a task and an action of its Goap; rename one")
-            if action.name in of_goap or (self._tables and action.has_rules):
+            if action.name in of_goap or action.has_rules:
                 operators[action.name] = Ruled(action, operators[action.name], shapes)
-            elif action.claims:
-                operators[action.name] = Claiming(action, operators[action.name])
         self.domain = replace(domain, operators=operators)
-        self._setting = Setting(self.domain, table, shapes)
+        owned = frozenset(name for name, d in self.facts.items() if d.owned)
+        self._setting = Setting(self.domain, table, shapes, owned, state_class or State)
 
     @classmethod
     def of(cls, operators: Iterable[Function], methods: Mapping[str, Iterable[Function]], **options: Any) -> Self:
@@ -86,21 +95,27 @@ class Htn:
 
         derive: give the steps their preconditions and effects, and the plan its decomposition, as for an NPC.
         """
-        space = start_from(state, self._defaults, self._tables, derive)
-        tasks = tuple([with_values(task, space.facts) for task in todo] if space.tables else todo)
+        todo, start = tuple(todo), (state, self._defaults, self._tables, self._setting.state_class)
+        space = start_from(*start, derive)
+        tasks = tuple([with_values(task, space.facts) for task in todo]) if space.tables else todo
         search = (RecordingSearch if derive else Search)(self.domain, space, (), budget)
-        tables = space.tables and space.tables.apart()
         if not search.run(tasks):
             if search.budget_left < 0:
                 return OutOfBudget(budget)
-            return explain(search.dead_end, tasks, self.domain, Workspace(dict(space.base), tables))
+            if not derive:  # only a search that keeps its steps' effects knows the state at its dead end
+                return self.solve(state, todo, budget=budget, derive=True)
+            return explain(search.dead_end, tasks, self.domain, start_from(*start, False))
         is_partial = search.deferred is not None
         if not isinstance(search, RecordingSearch):
             actions = actions_of(search.trace)
             return Plan(tuple([Step(action[0], action[1:]) for action in actions]), len(actions), partial=is_partial)
         record = Record(search)
-        steps = derive_steps(record.actions, self.domain.operators, dict(space.base), {}, tables)
+        steps = derive_steps(record.steps, space, self._setting.owned)
         return Plan(steps, len(steps), decomposition=record.packed(None, {}), partial=is_partial)
+
+    def with_values(self, task: Any, facts: Facts) -> Any:
+        """One of a mode's tasks with the values of the facts among its arguments. A list is still a list."""
+        return with_values(task, view_of(facts))
 
     def check(self, goal: tuple[Condition, ...], tasks: tuple[Any, ...]) -> None:
         """Refuse a mode whose tasks, or goal, the domain does not know."""
@@ -144,14 +159,7 @@ class Htn:
 
     def revise(self, step: Step, facts: Facts) -> Step | None:
         """What an operator read may have changed harmlessly. The operator is the judge, so it runs again."""
-        view = view_of(facts)
-        space, handles = start_on(view, self._setting.shapes)
-        revised = derive_step(step.name, step.args, self.domain.operators[step.name], space, handles)
-        for ref in space.refs_read(view.untracked):
-            view.read(*split_ref(ref))
-        if space.tables:
-            space.tables.reads_in(view)  # so that they count as read
-        return revised
+        return revised(step, view_of(facts), self._setting, self.cacheable)
 
 
 def _unigoal(condition: Condition) -> tuple[Any, ...]:

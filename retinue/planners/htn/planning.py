@@ -8,23 +8,22 @@ from msgspec.structs import replace
 
 from retinue.model.actions import Action
 from retinue.model.reads import Read, distinct, reads_by_value
-from retinue.model.steps import Call, Step
 from retinue.model.values import Ref, Value, split_ref
 from retinue.model.view import View, view_of
-from retinue.planners.htn.decomposition import Place, unpack, walk
+from retinue.planners.htn.decomposition import unpack, walk
 from retinue.planners.htn.derivation import derive_steps
 from retinue.planners.htn.explanation import explain
-from retinue.planners.htn.history import History, with_values_at
-from retinue.planners.htn.language import Domain, Function
-from retinue.planners.htn.operators import bring_about
+from retinue.planners.htn.history import History
+from retinue.planners.htn.language import Domain
+from retinue.planners.htn.operators import thawed_at
 from retinue.planners.htn.premises import grounds_of, looking_ahead
 from retinue.planners.htn.recall import fits, mark_progress
 from retinue.planners.htn.recording import Record
-from retinue.planners.htn.recording_search import RecordingSearch
+from retinue.planners.htn.recording_search import OpenStep, RecordingSearch
 from retinue.planners.htn.resuming import Resumption
+from retinue.planners.htn.slots import Place
 from retinue.planners.htn.starts import start_on
-from retinue.planners.htn.thawing import thaw_entry
-from retinue.planners.htn.workspace import Workspace, workspace_of
+from retinue.planners.htn.workspace import Workspace
 from retinue.planners.protocol import Query
 from retinue.planners.results import OutOfBudget, Plan, Progress, Result
 from retinue.planners.settling import without_settled
@@ -37,6 +36,11 @@ class Setting:
     domain: Domain
     actions: Mapping[str, Action]
     shapes: Mapping[str, Any]
+    owned: frozenset[str]
+    state_class: type
+
+    def open_on(self, facts: View, logged: bool) -> Workspace:
+        return start_on(facts, self.shapes, self.state_class, logged)
 
 
 class Planning:
@@ -76,23 +80,22 @@ class Planning:
         return Resumption(root, history, self._open_on)
 
     def _open_on(self, values: Mapping[str, Value], logged: bool = True) -> Workspace:
-        return start_on(View(values, self._facts.statics), self._setting.shapes, logged)[0]
+        return self._setting.open_on(View(values, self._facts.statics), logged)
 
     def _search(self, budget: int) -> RecordingSearch:
-        space, self._handles = start_on(self._facts, self._setting.shapes, logged=True)
-        self._tables = space.tables and space.tables.apart()
+        space = self._setting.open_on(self._facts, True)
         self._searches.append(
             RecordingSearch(self._setting.domain, space, self._query.avoid, budget, self._open_step())
         )
         return self._searches[-1]
 
-    def _open_step(self) -> tuple[Call, Function] | None:
+    def _open_step(self) -> OpenStep | None:
         """It may have used up what it needed, so its operator is not asked again."""
         if not self._resumption or not (history := self._resumption.history).under_way:
             return None
-        shapes = self._setting.shapes
-        outcome = {at: thaw_entry(value, at[1], shapes.get(at[0])) for at, value in history.outcome.items()}
-        return history.steps[history.done].call, lambda state: bring_about(outcome, workspace_of(state))
+        step, shapes = history.steps[history.done], self._setting.shapes
+        outcome = {at: thawed_at(at, value, shapes) for at, value in history.outcome.items()}
+        return OpenStep(step, outcome)
 
     def _consulted(self) -> list[Workspace]:
         return self._resumption.consulted if self._resumption else []
@@ -100,7 +103,10 @@ class Planning:
     def plan(self) -> Plan:
         search = self._searches[-1]
         facts, resumption, record = self._facts, self._resumption, Record(search)
-        steps = self._steps(search, record.actions)
+        steps = derive_steps(record.steps, search.space, self._setting.owned)
+        self.goes_on = bool(steps) and search.goes_on_with(record.steps[0].item)
+        if self.goes_on and search.under_way:
+            steps[0] = search.under_way.step
         consulted = self._consulted() + [earlier.space for earlier in self._searches[:-1]]
         grounds = grounds_of(search, record.events)
         refs = search.space.refs_read(facts.untracked, [read for read in grounds if type(read) is not int])
@@ -122,18 +128,6 @@ class Planning:
             start |= resumption.history.start
         decomposition = record.packed(resumption.root.notes if resumption else None, start)
         return Plan(steps, len(steps), reads, (), distinct(premises), decomposition, search.deferred is not None)
-
-    def _steps(self, search: RecordingSearch, actions: list[Any]) -> list[Step]:
-        operators = search.domain.operators
-        self.goes_on = bool(actions) and search.goes_on_with(actions[0])
-        if not (self._resumption and self.goes_on):
-            return derive_steps(actions, operators, dict(search.space.base), self._handles, self._tables)
-        history = self._resumption.history
-        after = self._open_on(with_values_at(self._facts.untracked, history.outcome), False)
-        return [
-            history.steps[history.done],
-            *derive_steps(actions[1:], operators, after.base, self._handles, after.tables),
-        ]
 
     def _refs_read(self, spaces: list[Workspace]) -> list[Ref]:
         return [ref for space in spaces for ref in space.refs_read(self._facts.untracked)]

@@ -12,6 +12,7 @@ from retinue.model.tables.table import ThingId, rank_of
 from retinue.model.tables.table_view import TableView
 from retinue.model.values import HasId, Ref, Value
 from retinue.model.view import View
+from retinue.planners.htn.tables import Table, clone
 
 
 class PredictedTables(dict[str, TableView]):
@@ -81,10 +82,10 @@ class PredictedTables(dict[str, TableView]):
 
 
 def with_ids(value: Any) -> Any:
-    """With each thing, in tuples and lists too, replaced by its id."""
+    """With each thing, in tuples and lists too, replaced by its id, and each dict of the state by a copy."""
     if type(value) is tuple or type(value) is list:
         return type(value)(map(with_ids, value))
-    return value.id if isinstance(value, HasId) else value
+    return clone(value) if isinstance(value, HasId | Table) else value
 
 
 def _touched(view: TableView) -> list[ThingId]:

@@ -19,7 +19,7 @@ from retinue.planners.htn.search import (
     Todo,
     Trace,
 )
-from retinue.planners.htn.tables import ABSENT
+from retinue.planners.htn.tables import ABSENT, ATOMIC, EVERY_KEY, variable_in
 from retinue.planners.htn.workspace import Workspace
 
 _LOOKING_AHEAD = 64
@@ -31,10 +31,10 @@ def grounds_of(search: RecordingSearch, events: list[Event]) -> dict[Any, int]:
     search.file_reads(search.trace)
     if not search.has_logged_all:  # then a method may have read anything that was read or written
         space = search.space
-        written = [
-            (table.name, key) for table, key, _ in space.trail if table is not space.tables and key is not ABSENT
-        ]
-        search.rest_on([*space.reads, *written], 0)
+        written = [(table.name, key) for table, key, _ in space.trail if table is not space.tables]
+        search.rest_on([*space.reads, *(slot for slot in written if slot[1] is not ABSENT)], 0)
+        if not space.tables:
+            return search.grounds
     if not search.events:
         return search.grounds
     final = set(map(id, events))
@@ -43,17 +43,24 @@ def grounds_of(search: RecordingSearch, events: list[Event]) -> dict[Any, int]:
             search.rest_on(event.reads, event.steps)
     grounds = search.grounds
     for event in reversed(events) if grounds else ():
-        if event.reads and event.trail is not None:
-            affected = (read for entry in search.space.trail[event.trail] for read in _ways_to_read(*entry[:2]))
-            if any(grounds.get(read, -1) >= event.steps for read in affected):
-                search.rest_on(event.reads, event.steps - 1)
+        if event.reads and event.run is not None and _is_read_later(event, grounds):
+            search.rest_on(event.reads, event.steps - 1)
     return grounds
 
 
-def _ways_to_read(table: Any, key: Any) -> tuple[Any, ...]:
-    if not hasattr(table, "name"):  # a table of things, whose edits come from an action's own rules
-        return ()
-    return ((None, table.name),) if key is ABSENT else ((table.name, key), table.name)
+def _is_read_later(event: Event, grounds: dict[Any, int]) -> bool:
+    """Whether something that the step wrote is among the grounds from then on."""
+    steps = event.steps
+    for (name, key), value in event.run.writes.items():
+        variable = variable_in(name, key)
+        for read in ((name, key), (name, EVERY_KEY), (variable, None)):
+            if grounds.get(read, -1) >= steps:
+                return True
+        if type(value) not in ATOMIC and isinstance(value, dict):
+            later = (read for read, then in grounds.items() if then >= steps and type(read) is not int)
+            if any(variable_in(*read) == variable for read in later):
+                return True
+    return False
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -84,7 +91,7 @@ def looking_ahead(
     for event, rank in choices:
         while path and path[-1][0].depth >= event.depth:
             path.pop()
-        if event.trail is None:
+        if event.run is None:
             path += [(event, rank)] * bool(rank)
             continue
         for task, passed_over in reversed(path) if is_news else ():

@@ -3,13 +3,14 @@
 from typing import Any
 
 from retinue.model.values import Value
-from retinue.planners.htn.decomposition import Kind, Notes, Place, describe, pack, task_row
+from retinue.planners.htn.decomposition import Kind, Notes, describe, pack, task_row
 from retinue.planners.htn.language import Multigoal, name_of
 from retinue.planners.htn.later import Later
 from retinue.planners.htn.recall import Done
 from retinue.planners.htn.recording_search import RecordingSearch
 from retinue.planners.htn.resuming import Recalled, Way
 from retinue.planners.htn.search import Directive, Event, Todo, depth_of, events_of
+from retinue.planners.htn.slots import Place
 
 
 class Record:
@@ -17,14 +18,14 @@ class Record:
 
     def __init__(self, search: RecordingSearch) -> None:
         self.events = events_of(search.trace)
-        self.actions = [event.item for event in self.events if event.trail is not None]
+        self.steps = [event for event in self.events if event.run is not None]
         self.choices: list[tuple[Event, int]] = []
         self._rows: list[Any] = []
         self._notes: dict[int, Notes] = {}
         is_later = False
         for event in self.events:
             how, rank = event.how, 0
-            if event.trail is not None:
+            if event.run is not None:
                 self._rows.append(event.depth)
             elif how is None:
                 self._rows.append(task_row(event.depth, Kind.TASK, *describe(event.item), is_later))

@@ -1,25 +1,32 @@
 """The search as an NPC needs it, which keeps the tree of tasks and tells the methods' reads from the operators'."""
 
 from collections.abc import Iterable
-from typing import Any, cast
+from typing import Any, NamedTuple
 
-from retinue.model.steps import Call
+from retinue.model.steps import Call, Step
+from retinue.planners.htn.derivation import Run, perform, written_by_methods
 from retinue.planners.htn.language import Domain, Function
+from retinue.planners.htn.operators import Outcome, bring_about
 from retinue.planners.htn.search import Ancestry, Event, Search, Trace, depth_of, steps_in
 from retinue.planners.htn.state_facts import stored
 from retinue.planners.htn.workspace import Workspace
 
+_made: Any = tuple.__new__  # a NamedTuple's own constructor is Python code
 _MOST_LOGGED = 400
 """After methods have made so many reads, telling them from the operators' costs more than the search itself."""
 
 
+class OpenStep(NamedTuple):
+    """A step that is under way, with what it will leave. That stands in for its operator if a plan starts with it."""
+
+    step: Step
+    outcome: Outcome
+
+
 class RecordingSearch(Search):
-    """On a logged workspace. Its trace has the whole tree of tasks, and it keeps track of who read what.
+    """On a logged workspace. Its trace has the whole tree of tasks, and it keeps track of who read and wrote what."""
 
-    under_way: a call that has begun, with what stands in for its operator if a plan starts with it.
-    """
-
-    __slots__ = ("_room", "events", "grounds", "under_way")
+    __slots__ = ("_ends", "_room", "events", "grounds", "under_way")
 
     def __init__(
         self,
@@ -27,10 +34,12 @@ class RecordingSearch(Search):
         space: Workspace,
         avoid: tuple[Call, ...],
         budget: int,
-        under_way: tuple[Call, Function] | None = None,
+        under_way: OpenStep | None = None,
     ) -> None:
         super().__init__(domain, space, avoid, budget)
         self.under_way, self._room = under_way, _MOST_LOGGED
+        self._ends = [0]
+        """The length of the trail at the start, and after each step."""
         self.events: list[Event] = []
         """Those that read anything, on any branch."""
         self.grounds: dict[Any, int] = {}
@@ -41,30 +50,52 @@ class RecordingSearch(Search):
         return self._room >= 0
 
     def goes_on_with(self, action: Any) -> bool:
-        return self.under_way is not None and (action[0], stored(action[1:])) == self.under_way[0]
+        return self.under_way is not None and (action[0], stored(action[1:])) == self.under_way.step.call
 
-    def take(self, item: Any, ancestry: Ancestry, trace: Any) -> Trace:
-        self.file_reads(trace)
-        space, steps, operator = self.space, steps_in(trace), self.domain.operators[item[0]]
-        mark = len(space.trail)
+    def take(self, item: Any, ancestry: Ancestry, trace: Any) -> Any:
+        space, steps, operator, args = self.space, trace[2] if trace else 0, self.domain.operators[item[0]], item[1:]
+        since = self._ends[steps]
+        prepared = space.written(since, True) if len(space.trail) > since or space.mutables else None
+        if space.log:
+            self.file_reads(trace)
         if self.under_way and not steps and self.goes_on_with(item):
-            self.under_way[1](space.state)
-        elif super().take(item, ancestry, trace) is None:
+            run = self._finish(self.under_way)
+        elif (self.avoid and (item[0], tuple(args)) in self.avoid) or (
+            run := perform(operator, args, space, prepared)
+        ) is None:
             return None
-        return self.add(item, operator, ancestry, trace, slice(mark, len(space.trail)))
-
-    def add(self, item: Any, how: Any, ancestry: Ancestry, trace: Any, trail: slice | None = None) -> Trace:
-        """An event that has the reads in the log as its own. With a `trail`, it is a step."""
-        steps = steps_in(trace) + (trail is not None)
-        event = Event(item, trace, steps, depth_of(ancestry), how, tuple(self.space.log), trail)
-        if event.reads:
+        else:
+            self._ends[steps + 1 :] = (len(space.trail),)
+        reads = tuple(space.log)
+        event = _made(Event, (item, trace, steps + 1, ancestry[3] if ancestry else 0, operator, reads, run))
+        if reads:
             self.events.append(event)
-            self.space.log.clear()
-        return cast(Trace, event)
+            space.log.clear()
+        return event
+
+    def _finish(self, open_step: OpenStep) -> Run:
+        """What methods have written now, and had not when the step began, is left for the next step to carry."""
+        space, carried = self.space, written_by_methods(open_step.step)
+        fresh = {at: new for at, new in space.writes().items() if at not in carried or carried[at] != stored(new)}
+        mark = len(space.trail)
+        space.protect_mutables()
+        bring_about(open_step.outcome, space)
+        run = Run(None, (), space.written(mark), (), (), None, space.tables and space.tables.apart())
+        self._ends[1:] = (len(space.trail),)
+        bring_about(fresh, space)
+        return run
+
+    def add(self, item: Any, how: Any, ancestry: Ancestry, trace: Any) -> Any:
+        """An event that is no step, and has the reads in the log as its own."""
+        event = Event(item, trace, steps_in(trace), depth_of(ancestry), how, tuple(self.space.log))
+        self.events.append(event)
+        self.space.log.clear()
+        return event
 
     def note(self, item: Any, how: Any, ancestry: Ancestry, trace: Any) -> Any:
-        self.file_reads(trace)
-        return Event(item, trace, steps_in(trace), depth_of(ancestry), how)
+        if self.space.log:
+            self.file_reads(trace)
+        return _made(Event, (item, trace, trace[2] if trace else 0, ancestry[3] if ancestry else 0, how, (), None))
 
     def fail(self, item: Any, function: Function | None, args: Any, ancestry: Ancestry, trace: Trace) -> None:
         self.file_reads(trace)
@@ -74,7 +105,7 @@ class RecordingSearch(Search):
         if log := self.space.log:
             self.rest_on(log, steps_in(trace))
             if 0 <= self._room < len(log):
-                self.space.stop_logging()
+                self.space.log_operators_only()
             self._room -= len(log)
             log.clear()
 

@@ -28,6 +28,7 @@ from retinue.planners.htn.search import (
     steps_in,
 )
 from retinue.planners.htn.state_facts import stored
+from retinue.planners.htn.thawing import ListOrTuple, thaw
 from retinue.planners.htn.workspace import Workspace
 
 
@@ -61,7 +62,8 @@ class Recalled(Directive):
         if node.notes.alias and matches(node, item) and node.is_exact:
             item = node.task
         is_same = describe(item)[0] == node.task
-        if node.method is None or not (node.is_begun or (is_same and not search.holds(item))):
+        is_guide = is_same and not search.domain.classic  # Pyhop's hooks must see each task that is not begun
+        if node.method is None or not (node.is_begun or (is_guide and not search.holds(item))):
             search.budget_left += 1
             return (item, ancestry, todo), trace
         alias = node.notes.alias if is_same else None
@@ -125,7 +127,13 @@ class Resumption:
         news = [value_at(history.now, at) for at in history.moved]
 
         def kept(old: Any, new: Any) -> Any:
-            return old if type(old) is type(new) and (old, new) in own and new not in news else new
+            if (
+                type(old) is not (tuple if type(new) is ListOrTuple else type(new))
+                or (old, new) not in own
+                or new in news
+            ):
+                return new
+            return thaw(old, None) if type(new) is ListOrTuple else old
 
         return [
             tuple(map(kept, node.task, task)) if type(task) is tuple and len(task) == len(node.task) else task
@@ -173,7 +181,9 @@ class _Choice:
         is_free = self._resumption.seeks_better
         yield from methods[: node.rank] if is_free else ()
         subtasks = subtasks_from(method := methods[node.rank], self._search.space, self._args)
-        if subtasks is not None:
+        if subtasks is not None and subtasks.writes:
+            yield method
+        elif subtasks is not None:
             yield from self._carrying_on(Confirmed(subtasks, {}))
             if isinstance(method, Achieve):
                 yield method
@@ -192,12 +202,17 @@ class _Choice:
         if present is not None and isinstance(method, Achieve):
             yield Way(method, rank, self._pursuing(present[0], rank, []), self._notes)
             return
+        if present is not None and present.writes:  # none of its subtasks was done with what it writes now
+            yield method
+            return
         at_start = present
         if node.notes.undo and (present is not None or (rank == node.rank and not self._is_same)):
             space = self._resumption.consult(history.at_start_of(node, history.now))
             at_start = subtasks_from(method, space, self._args)
         if present is None:
             yield method
+            if at_start is not None and at_start.writes:
+                return
         elif at_start is None or not are_alike(present, at_start):
             yield Way(method, rank, present, Notes(alias=self._notes.alias))
             return

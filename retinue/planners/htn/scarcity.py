@@ -16,16 +16,19 @@ from retinue.planners.htn.workspace import Workspace
 def scarcity(dead_end: DeadEnd, space: Workspace) -> str | None:
     """The end of a sentence about the function that declined. `space` is the state that it met."""
     function, args, tables = dead_end.function, dead_end.args, space.tables
-    if function is None or tables is None:
+    if function is None:
         return None
     if type(function) is Ruled:
-        facts = View({name: stored(value) for name, value in space.base.items()} | tables, tables.statics)
+        values = {name: stored(value) for name, value in space.base.items()}
+        facts = View(values | tables, tables.statics) if tables else View(values)
         if search := _search_for_missing_target(function, args):
             found = _found_by(search, facts)
             return f"was given None for a target, and finds {found}"
         if (unmet := function.unmet(space, args)) is not None:
             return f"needs {shortfall(unmet, facts)}"
         function, space = function.operator, space.beside(space.base)
+    if tables is None:
+        return None
     if (result := function(space.state, *args)) is not None and result is not False:
         return None  # it would apply, but was to be avoided
     # A search is to blame only if the function read nothing more after it.

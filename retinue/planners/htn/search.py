@@ -3,6 +3,7 @@
 The to-do list, the plan and the ancestry of a task are linked lists, so branches share them.
 """
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,11 +11,13 @@ from typing import Any, NamedTuple, TypeAlias
 
 from retinue.model.errors import UsageError
 from retinue.model.steps import Call
-from retinue.planners.htn.language import Domain, Function, Multigoal, name_of
+from retinue.planners.htn.language import Classic, Domain, Function, Multigoal, name_of
 from retinue.planners.htn.predicted_tables import with_ids
 from retinue.planners.htn.workspace import Workspace
 
 _TASK_TYPES = (tuple, list)
+_DEEPEST_CLASSIC = 5_000
+"""Pyhop has no budget. It stops at Python's recursion limit, and so does this if that is higher."""
 
 Ancestry: TypeAlias = tuple[Any, Function, "Ancestry", int] | None
 """A task, the method that refined it, their own ancestry, and its length."""
@@ -33,10 +36,10 @@ class Event(NamedTuple):
     depth: int
     how: Any
     """The operator or the method; None for a goal that held; or the directive."""
-    reads: tuple[Any, ...] = ()
+    reads: Iterable[Any] = ()
     """Those that the choice of the plan rests on only if this is backtracked over, or a method reads what it wrote."""
-    trail: slice | None = None
-    """Where an action's writes are."""
+    run: Any = None
+    """Of an action, the `Run` of its operator."""
 
 
 class Directive(ABC):
@@ -96,7 +99,7 @@ def events_of(trace: Any) -> list[Event]:
 
 def actions_of(trace: Any) -> list[Any]:
     if type(trace) is Event:
-        return [event.item for event in events_of(trace) if event.trail is not None]
+        return [event.item for event in events_of(trace) if event.run is not None]
     actions = []
     while trace is not None:
         action, trace, _ = trace
@@ -119,6 +122,7 @@ class Search:
         "_choices",
         "_failure",
         "_furthest",
+        "_marks",
         "avoid",
         "budget_left",
         "deferred",
@@ -135,6 +139,8 @@ class Search:
         self.deferred: Todo = None
         self._furthest = (-1, -1)
         self._choices: list[tuple[Any, ...]] = []
+        self._marks: list[int] = []
+        """In a classic domain, the length of the trail before each step."""
 
     @property
     def dead_end(self) -> DeadEnd:
@@ -144,6 +150,7 @@ class Search:
         """Whether it found a plan. If not, `budget_left` is below 0, or `dead_end` says why."""
         avoid, apply, trail, choices = self.avoid, self.space.apply, self.space.trail, self._choices
         operators, task_methods = self.domain.operators, self.domain.task_methods
+        classic = self.domain.classic
         todo, is_bare = stacked(tasks, None, then), type(self) is Search
         trace: Trace = None
         while todo is not None:
@@ -155,6 +162,8 @@ class Search:
             branch = None
             if name in operators:
                 args = item[1:]
+                if classic:
+                    self._marks[steps_in(trace) :] = [len(trail)]
                 if is_bare and not avoid:  # the commonest case, in fewer calls
                     if apply(operators[name], args):
                         trace = (item, trace, trace[2] + 1 if trace else 1)
@@ -163,6 +172,8 @@ class Search:
                     trace = taken
                     continue
                 self.fail(item, operators[name], args, ancestry, trace)
+            elif classic and name is not None:
+                self.offer(self._classic_methods(classic, item, todo, trace), item, ancestry, todo, trace)
             elif task_methods.get(name):
                 choices.append((iter(task_methods[name]), item, item[1:], False, ancestry, todo, trace, len(trail)))
             elif isinstance(item, Directive):
@@ -206,19 +217,40 @@ class Search:
             self._furthest = progress
             self._failure = (item, function, args, ancestry, trace)
 
+    def _classic_methods(self, classic: Classic, item: Any, todo: Todo, trace: Trace) -> Sequence[Function]:
+        """There are none if a check prunes the task. The calling stack has every task refined on this branch."""
+        methods = self.domain.task_methods.get(item[0], ())
+        if len(self._choices) > _DEEPEST_CLASSIC and len(self._choices) > sys.getrecursionlimit():
+            raise RecursionError(f"{len(self._choices):,} tasks were refined on one branch; does {item!r} ever end?")
+        if not (classic.checks or classic.ordering):
+            return methods
+        tasks, plan, stack = [item], actions_of(trace), [choice[1] for choice in self._choices]
+        while todo is not None:
+            task, _, todo = todo
+            if isinstance(task := getattr(task, "item", task), _TASK_TYPES):
+                tasks.append(task)
+        situation = self.space.state, item, tasks, plan, len(plan) + len(stack), stack
+        if any(check(*situation) for check in classic.checks):
+            return ()
+        return classic.ordering(*situation, list(methods)) if classic.ordering and methods else methods
+
     def _next_choice(self, is_bare: bool) -> Branch | None:
         """Refine the latest task that still has an applicable method, on the state as it was then."""
-        space, choices = self.space, self._choices
+        space, choices, classic = self.space, self._choices, self.domain.classic
         while choices:
             methods, item, args, is_goal, ancestry, todo, trace, mark = choices[-1]
             for method in methods:
-                if len(space.trail) > mark:
+                if classic:  # Pyhop copies the state for an operator alone, so what other functions wrote stays
+                    if len(self._marks) > (steps := steps_in(trace)):
+                        space.undo(self._marks[steps])
+                        del self._marks[steps:]
+                elif len(space.trail) > mark:
                     space.undo(mark)
                 subtasks = method(space.state, *args)
                 if subtasks is None or subtasks is False:
                     self.fail(item, method, args, ancestry, trace)
                     continue
-                if space.tables or not isinstance(subtasks, _TASK_TYPES):
+                if space.tables or space.has_nested or not isinstance(subtasks, _TASK_TYPES):
                     subtasks = as_subtasks(subtasks, method)
                 lineage = (item, method, ancestry, ancestry[3] + 1 if ancestry else 1)
                 if is_goal:

@@ -11,6 +11,7 @@ from retinue.model.things import Things
 from retinue.model.view import View, store
 from retinue.planners.htn.language import State
 from retinue.planners.htn.predicted_tables import PredictedTables
+from retinue.planners.htn.states import class_of
 from retinue.planners.htn.thawing import thaw
 from retinue.planners.htn.workspace import Workspace
 
@@ -21,11 +22,13 @@ def variables_of(state: Any) -> dict[Any, Any]:
     return variables
 
 
-def start_from(state: Any, defaults: dict[str, Any], tables: Mapping[str, TableRules], logged: bool) -> Workspace:
+def start_from(
+    state: Any, defaults: dict[str, Any], tables: Mapping[str, TableRules], kind: type, logged: bool
+) -> Workspace:
     """`state` is a GTPyhop State, or a dict keyed by names, facts and tables."""
-    given = variables_of(state)
+    given, kind = variables_of(state), class_of(state, kind)
     if not tables and (isinstance(state, State) or {str}.issuperset(map(type, given))):
-        return Workspace(defaults | given, None, logged)
+        return Workspace(defaults | given, None, kind, logged)
     base, views = dict(defaults), {name: table_view_of(rules, {}) for name, rules in tables.items()}
     for fact, value in given.items():
         if isinstance(fact, Operand):
@@ -35,17 +38,20 @@ def start_from(state: Any, defaults: dict[str, Any], tables: Mapping[str, TableR
             views[rules.name] = table_view_of(rules, value)
         else:
             base[fact] = value
-    return Workspace(base, PredictedTables(views, {}) if views else None, logged)
+    return Workspace(base, PredictedTables(views, {}) if views else None, kind, logged)
 
 
-def start_on(facts: View, shapes: Mapping[str, Any], logged: bool = False) -> tuple[Workspace, dict[str, str]]:
-    """The facts as the domain expects them, and the hashes that static data replaced."""
-    base = dict(facts.untracked)
-    for name, shape in shapes.items():
-        base[name] = thaw(base[name], shape)
-    handles = {name: value for name, value in base.items() if type(value) is str and facts.resolve(value) is not value}
-    base |= {name: facts.statics[handle] for name, handle in handles.items()}
-    if TableView not in map(type, base.values()):
-        return Workspace(base, None, logged), handles
-    views = {name: base.pop(name) for name, value in facts.untracked.items() if type(value) is TableView}
-    return Workspace(base, PredictedTables(views, facts.statics), logged), handles
+def start_on(facts: View, shapes: Mapping[str, Any], kind: type, logged: bool = False) -> Workspace:
+    """The facts as the domain expects them."""
+    base, views, handles = dict(facts.untracked), {}, set()
+    for name, value in facts.untracked.items():
+        if type(value) is TableView:
+            views[name] = base.pop(name)
+        elif type(value) is str and (data := facts.resolve(value)) is not value:
+            base[name] = data
+            handles.add(name)
+        elif name in shapes:
+            base[name] = thaw(value, shapes[name])
+    space = Workspace(base, PredictedTables(views, facts.statics) if views else None, kind, logged)
+    space.handles = handles
+    return space

@@ -8,10 +8,11 @@ from retinue.model.declarations import unknown_fact
 from retinue.model.errors import UsageError
 from retinue.model.formulas import Formula, walk
 from retinue.model.operands import Computed, Operand
+from retinue.model.paths import entry
 from retinue.model.values import Keyed, Value, freeze
 from retinue.model.view import View
 from retinue.planners.htn.predicted_tables import PredictedTables
-from retinue.planners.htn.tables import ATOMIC, Recorder, Table
+from retinue.planners.htn.tables import ATOMIC, Recorder, Table, variable_in
 
 
 class StateFacts(View):
@@ -53,9 +54,10 @@ class StateFacts(View):
             raise unknown_fact(name, self._space.base)
         value = self._variables[name]
         if key is not None:
-            return stored(value.get(key))
-        if isinstance(value, Table) and all(entry[0] is not value for entry in self._space.trail):
-            self._space.reads[name] = self._space.log[name] = None
+            return stored(entry(value, key))
+        changed = (variable_in(table.name, at) for table, at, _ in self._space.trail if table is not self._tables)
+        if isinstance(value, Table) and name not in changed:
+            self._space.reads[name, None] = self._space.log[name, None] = None
             value = self._space.base[name]
         # A map that the game's own distance reads is too large to copy on each call.
         return value if value is self._space.base.get(name) and type(value) in (Keyed, tuple) else stored(value)

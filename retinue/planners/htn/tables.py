@@ -2,15 +2,21 @@
 
 import copy
 from collections.abc import Iterator
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 from retinue.model.values import HasId, Keyed
+from retinue.planners.htn.thawing import ListOrTuple
 
 ABSENT: Any = object()
 UNREAD: Any = object()
+EVERY_KEY: Any = object()
+Name: TypeAlias = str | tuple[Any, ...] | None
+"""Of a table: its variable; that and the keys that lead to a nested one; or None for the table of the variables."""
+Slot: TypeAlias = tuple[Name, Any]
+"""A table and a key. `EVERY_KEY` is for going through the table, and None for all that is in it, however deep."""
 ATOMIC = frozenset({type(None), bool, int, float, str, bytes})
 DICTS = (dict, Keyed)
-_peek, _poke = dict.get, dict.__setitem__
+_peek, _poke, _look_up = dict.get, dict.__setitem__, dict.__getitem__
 
 
 def is_immutable(value: object) -> bool:
@@ -22,11 +28,15 @@ def clone(value: Any) -> Any:
     kind = type(value)
     if kind in ATOMIC:
         return value
-    if kind is list or kind is tuple:
+    if kind is list or kind is tuple or kind is ListOrTuple:
         return kind([item if type(item) in ATOMIC else clone(item) for item in value])
-    if kind in DICTS:
+    if kind in DICTS or isinstance(value, Table):
         return {key: item if type(item) in ATOMIC else clone(item) for key, item in value.items()}
     return value.id if isinstance(value, HasId) else copy.deepcopy(value)
+
+
+def variable_in(name: Name, key: Any) -> Any:
+    return key if name is None else name if type(name) is str else name[0]
 
 
 class Recorder(Protocol):
@@ -39,18 +49,19 @@ class Recorder(Protocol):
 
     def adopt(self, table: "Table", key: Any, value: Any) -> Any: ...
 
-    def note(self, table: "Table", key: Any, value: Any) -> bool: ...
+    def assigned(self, table: "Table", key: Any, value: Any) -> None: ...
 
 
 class Table(dict[Any, Any]):
     """Starts empty and fills from `_base` on a miss, so only a key's first read runs Python code.
 
-    Anything that needs every key fills it whole, in the base's order, and counts as a read of the variable.
+    Anything that needs every key fills it whole, in the base's order, and counts as a read of them all.
+    A dict inside it is a table too.
     """
 
     __slots__ = ("_base", "_space", "_whole", "name")
 
-    def __init__(self, space: Recorder, name: str | None, base: dict[Any, Any]) -> None:
+    def __init__(self, space: Recorder, name: Name, base: dict[Any, Any]) -> None:
         self._space, self.name, self._base, self._whole = space, name, base, False
 
     def __missing__(self, key: Any) -> Any:
@@ -59,16 +70,26 @@ class Table(dict[Any, Any]):
             if key in self._base:
                 value = self._base[key]
                 if type(value) not in ATOMIC:
-                    value = self._space.adopt(self, key, value)
+                    value = self._first_read(key, value)
                 _poke(self, key, value)
                 return value
         raise KeyError(key)
 
+    def _first_read(self, key: Any, value: Any) -> Any:
+        own = self._space.adopt(self, key, value)
+        if own is not value and not isinstance(own, Table):  # it can change with no write that the trail would see
+            self._space.trail.append((self, key, UNREAD))
+        return own
+
     def __setitem__(self, key: Any, value: Any) -> None:
-        self._space.trail.append((self, key, _peek(self, key, ABSENT if self._whole else UNREAD)))
-        _poke(self, key, value)
-        if type(value) not in ATOMIC:
-            self._space.note(self, key, value)
+        old = _peek(self, key, ABSENT if self._whole else UNREAD)
+        if type(value) in ATOMIC:
+            self._space.trail.append((self, key, old))
+            _poke(self, key, value)
+        elif value is not old or not isinstance(value, Table):  # `|=` assigns a table to itself
+            self._space.trail.append((self, key, old))
+            _poke(self, key, value)
+            self._space.assigned(self, key, value)
 
     def __contains__(self, key: object) -> bool:
         return dict.__contains__(self, key) or self.get(key, ABSENT) is not ABSENT
@@ -95,12 +116,12 @@ class Table(dict[Any, Any]):
     def fill(self) -> "Table":
         if not self._whole:
             self._whole = True
-            self._space.reads[self.name] = None
+            self._space.reads[self.name, EVERY_KEY] = None
             present = dict(dict.items(self))
             dict.clear(self)
             for key, value in self._base.items():
                 if key not in present and type(value) not in ATOMIC:
-                    value = self._space.adopt(self, key, value)
+                    value = self._first_read(key, value)
                 dict.__setitem__(self, key, value)
             dict.update(self, present)
         return self
@@ -111,7 +132,7 @@ class Table(dict[Any, Any]):
             dict.clear(self)
             dict.update(self, old)
         elif old is UNREAD and self._whole and key in self._base:
-            dict.__setitem__(self, key, clone(self._base[key]))
+            dict.__setitem__(self, key, self._space.adopt(self, key, self._base[key]))
         elif old is UNREAD or old is ABSENT:
             dict.pop(self, key, None)
         else:
@@ -180,11 +201,11 @@ class LoggedTable(Table):
 
     def __getitem__(self, key: Any) -> Any:
         self._space.log[self.name, key] = None
-        return dict.__getitem__(self, key)
+        return _look_up(self, key)
 
     def __contains__(self, key: object) -> bool:
         return self.get(key, ABSENT) is not ABSENT
 
     def fill(self) -> Table:
-        self._space.log[self.name] = None
+        self._space.log[self.name, EVERY_KEY] = None
         return super().fill()

@@ -5,6 +5,39 @@ from copy import copy
 from enum import Enum
 from typing import Any
 
+from retinue.model.declarations import Declaration
+from retinue.model.paths import keys_in
+from retinue.model.values import Keyed
+
+_SIMPLE = frozenset({type(None), bool, int, float, str})
+
+
+class ListOrTuple(list[Any]):
+    """A stored sequence that may have been either. It changes like a list, and compares and hashes like both."""
+
+    __slots__ = ()
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(tuple(self))
+
+    def __getitem__(self, at: Any) -> Any:
+        found = list.__getitem__(self, at)
+        return ListOrTuple(found) if type(at) is slice else found
+
+    def __add__(self, other: Any) -> Any:
+        return ListOrTuple([*self, *other]) if isinstance(other, list | tuple) else NotImplemented
+
+    def __radd__(self, other: Any) -> Any:
+        return type(other)([*other, *self]) if type(other) in (list, tuple) else NotImplemented
+
+
+def _with_tuples_too(name: str) -> Any:
+    return lambda self, other: getattr(list, name)(self, list(other) if isinstance(other, tuple) else other)
+
+
+for _name in ("__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__"):
+    setattr(ListOrTuple, _name, _with_tuples_too(_name))
+
 
 class _SortedSet(set[Any]):
     """Iterates in one order in every process, whatever PYTHONHASHSEED is; so do the sets made from it."""
@@ -25,15 +58,31 @@ for _name in ("__and__", "__or__", "__sub__", "__xor__", "copy", "difference", "
     setattr(_SortedSet, _name, _keeping_order(_name))
 
 
-def needs_thawing(shape: Any) -> bool:
-    if type(shape) is dict:
-        return any(map(needs_thawing, shape.values()))
-    return isinstance(shape, list | set | frozenset | dict | Enum) or hasattr(shape, "_fields")
+def needs_thawing(declared: Declaration) -> bool:
+    """False if whatever the fact can hold is stored as it was written."""
+    shape = declared.written_as
+    entries = list(shape.values()) or [None] if type(shape) is dict else [shape]
+    fixed = (tuple, bool, int, float, str) if declared.typed else (tuple,)
+    return not declared.table and not declared.places and any(type(part) not in fixed for part in entries)
 
 
 def thaw_entry(value: Any, key: Any, shape: Any) -> Any:
-    """The value of one key of a fact, or with a key of None the whole."""
-    return thaw(value, shape) if key is None else thaw({key: value}, shape)[key]
+    """The value at one key of a fact, or with a key of None the whole."""
+    for part in keys_in(key):
+        shape = shape.get(part, _shape_of_others(shape)) if isinstance(shape, dict) else None
+    return thaw(value, shape)
+
+
+def thaw_argument(value: Any, key: Any, shape: Any) -> Any:
+    """A task's argument that came from a fact. It stays plain data, which a decomposition can hold."""
+    if type(value) is tuple and isinstance(thaw_entry((), key, shape), list):
+        return thaw(value, None)
+    return value
+
+
+def _shape_of_others(shape: dict[Any, Any]) -> Any:
+    made = getattr(shape, "default_factory", None)
+    return next(iter(shape.values()), made() if made else None)
 
 
 def thaw(value: Any, shape: Any) -> Any:
@@ -45,11 +94,14 @@ def thaw(value: Any, shape: Any) -> Any:
         return [thaw(item, shape[0] if shape else None) for item in value]
     if type(value) is tuple and hasattr(shape, "_fields") and len(value) == len(shape):
         return type(shape)(*map(thaw, value, shape))
-    if isinstance(value, dict) and isinstance(shape, dict):
-        made = getattr(shape, "default_factory", None)
-        other = next(iter(shape.values()), made() if made else None)
-        thawed = copy(shape)  # a Counter or a defaultdict stays one
-        thawed.clear()
-        dict.update(thawed, {key: thaw(item, shape.get(key, other)) for key, item in value.items()})
-        return thawed
-    return value
+    if type(value) is tuple and not isinstance(shape, tuple):
+        return ListOrTuple([thaw(item, None) for item in value])
+    if not isinstance(value, dict):
+        return value
+    shape = shape if isinstance(shape, dict) else {}
+    if type(shape) is dict and _SIMPLE.issuperset(map(type, (*value.values(), *shape.values()))):
+        return value
+    other, thawed = _shape_of_others(shape), copy(shape) if type(shape) is not Keyed else {}
+    thawed.clear()  # a Counter or a defaultdict stays one
+    dict.update(thawed, {key: thaw(item, shape.get(key, other)) for key, item in value.items()})
+    return thawed

@@ -1,91 +1,65 @@
 """The one mutable state on which a search runs. Backtracking undoes its trail, so no state is ever copied."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from retinue.model.errors import UsageError
-from retinue.model.rows import Rows
 from retinue.model.values import HasId, Ref
 from retinue.planners.htn.language import Function, State
-from retinue.planners.htn.predicted_tables import PredictedTables
+from retinue.planners.htn.predicted_tables import PredictedTables, with_ids
+from retinue.planners.htn.slots import Place, outermost, place_of, places_read
 from retinue.planners.htn.state_facts import StateFacts
-from retinue.planners.htn.tables import ABSENT, DICTS, UNREAD, LoggedTable, Table, clone, is_immutable
+from retinue.planners.htn.states import classes_for
+from retinue.planners.htn.tables import ABSENT, ATOMIC, DICTS, UNREAD, LoggedTable, Slot, Table, clone, is_immutable
 
-
-class _KeyedState(State):  # type: ignore[misc]
-    """A GTPyhop state whose `__dict__` is a `Table`. `state[search]` asks anything of it."""
-
-    __iter__ = None  # __getitem__ alone would make it iterable
-
-    def __getitem__(self, question: object) -> Any:
-        return workspace_of(self).facts.ask(question)
-
-    @property
-    def __name__(self) -> str:
-        return "state"
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        self.__dict__[name] = value
-
-    def __delattr__(self, name: str) -> None:
-        del self.__dict__[name]
-
-    def __deepcopy__(self, memo: object) -> Any:
-        return State("state", **clone(self.__dict__.copy()))
-
-
-class _MixedState(_KeyedState):
-    """Also sees the first read of a variable that has no keys. A `__getattr__` slows every read, so it is apart."""
-
-    def __getattr__(self, name: str) -> Any:
-        try:
-            return self.__dict__[name]
-        except KeyError:
-            raise AttributeError(f"the state has no variable {name!r}; declare it as a Fact") from None
-
-
-class _StateWithTables(_MixedState):
-    """Tables are no variables, so nothing that goes through the variables copies or reads a whole one."""
-
-    def __getattr__(self, name: str) -> Any:
-        space = workspace_of(self)
-        return Rows(space.facts, name) if name in (space.tables or ()) else super().__getattr__(name)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name in (workspace_of(self).tables or ()):
-            raise UsageError(f"an operator cannot assign to the table {name}; give its Action effects on a target")
-        self.__dict__[name] = value
-
-
-class _LoggedState(_StateWithTables):
-    def __getattribute__(self, name: str) -> Any:
-        if name != "__dict__":
-            _attribute(self, "__dict__")._space.log[None, name] = None
-        return _attribute(self, name)
-
-
-_attribute = object.__getattribute__
+_MOST_SWITCHED = 32
+"""With more tables than this, switching the log on for each operator costs more than leaving it on."""
+_peek, _poke, _set = dict.get, dict.__setitem__, object.__setattr__
 
 
 class Workspace:
-    """`reads` has what was read of `base`. If it is `logged`, `log` has every read since someone last emptied that."""
+    """`reads` has the slots that were read of `base`. If it is `logged`, `log` has every read since it was emptied."""
 
-    __slots__ = ("_facts", "_mutables", "_plain_state", "base", "log", "reads", "state", "tables", "trail", "variables")
+    __slots__ = (
+        "_assigned",
+        "_dicts",
+        "_facts",
+        "_table_class",
+        "base",
+        "handles",
+        "has_nested",
+        "is_all_keyed",
+        "log",
+        "logs_methods",
+        "mutables",
+        "reads",
+        "state",
+        "state_class",
+        "tables",
+        "trail",
+        "variables",
+    )
 
-    def __init__(self, base: dict[str, Any], tables: PredictedTables | None = None, logged: bool = False) -> None:
-        self.base, self.tables = base, tables
+    def __init__(
+        self, base: dict[str, Any], tables: PredictedTables | None, state_class: type, logged: bool = False
+    ) -> None:
+        self.base, self.tables, self.state_class, self.logs_methods = base, tables, state_class, True
         self.log: dict[Any, None] = tables.log if tables and logged else {}
         self._facts: StateFacts | None = None
         self.reads: dict[Any, None] = {}
         self.trail: list[tuple[Any, Any, Any]] = []
-        self._mutables: dict[tuple[int, Any], tuple[Table, Any]] = {}
-        table = LoggedTable if logged else Table
+        self.handles: Collection[str] = ()
+        """The variables that hold static data. Among the facts, its name stands for it."""
+        self.mutables: dict[tuple[int, Any], tuple[Table, Any]] = {}
+        """Where lists and the like are, which can change with no write that the trail would see."""
+        self._assigned: list[tuple[Table, Any]] = []
+        self._table_class = table = LoggedTable if logged else Table
         keyed = {name: table(self, name, value) for name, value in base.items() if type(value) in DICTS}
         self.variables = table(self, None, base)
         dict.update(self.variables, keyed)
-        self._plain_state = _StateWithTables if tables else _KeyedState if len(keyed) == len(base) else _MixedState
-        self.state: Any = object.__new__(_LoggedState if logged else self._plain_state)
-        object.__setattr__(self.state, "__dict__", self.variables)
+        self._dicts = [self.variables, *keyed.values()]
+        self.has_nested, self.is_all_keyed = False, len(keyed) == len(base) and not tables
+        self.state: Any = object.__new__(classes_for(state_class)[0 if self.is_all_keyed else 1 + logged])
+        _set(self.state, "__dict__", self.variables)
 
     @property
     def facts(self) -> StateFacts:
@@ -93,17 +67,27 @@ class Workspace:
             self._facts = StateFacts(self, self.variables, self.tables)
         return self._facts
 
-    def stop_logging(self) -> None:
-        """From here on, only the first read of each variable's key runs Python code, as if it never was logged."""
-        tables = [self.variables, *dict.values(self.variables), *(entry[2] for entry in self.trail)]
-        for table in tables:
-            if type(table) is LoggedTable:
-                object.__setattr__(table, "__class__", Table)
-        object.__setattr__(self.state, "__class__", self._plain_state)
+    def expect_any_variable(self) -> None:
+        self.is_all_keyed = False
+        self.set_logging(self._table_class is LoggedTable)
+
+    def log_operators_only(self) -> None:
+        """From here on, only a method's first read of each key runs Python code, as if it never was logged."""
+        self.logs_methods = False
+        self.set_logging(False)
+
+    def set_logging(self, is_on: bool) -> None:
+        if not is_on and self._table_class is LoggedTable and len(self._dicts) > _MOST_SWITCHED:
+            self.logs_methods = is_on = True
+        self._table_class = kind = LoggedTable if is_on else Table
+        for table in self._dicts:
+            table.__class__ = kind
+        if not self.is_all_keyed:
+            _set(self.state, "__class__", classes_for(self.state_class)[1 + is_on])
 
     def beside(self, base: dict[str, Any]) -> "Workspace":
         """A new one on those variables, with the tables as they are here."""
-        return Workspace(base, self.tables and self.tables.apart())
+        return Workspace(base, self.tables and self.tables.apart(), self.state_class)
 
     def edit(self, table: str, key: Any, value: Any) -> None:
         """Predict a field of a thing."""
@@ -113,78 +97,132 @@ class Workspace:
 
     def apply(self, operator: Function, args: Any) -> bool:
         """Run an operator. If it declines, the caller undoes what it may have written."""
-        for table, key in list(self._mutables.values()) if self._mutables else ():
-            # A list or set can change with no write that the trail would see, so the operator gets a copy.
-            value = dict.get(table, key)
-            if not isinstance(value, Table) and not is_immutable(value):
-                table[key] = clone(value)
+        if self.mutables or self._assigned:
+            self.protect_mutables()
         result = operator(self.state, *args)
-        if result is self.state:
-            return True
-        if not isinstance(result, State):
+        if result is not self.state and not self.take_over(result):
+            return False
+        if self._assigned:
+            self.take_in_assigned()
+        return True
+
+    def take_over(self, result: Any) -> bool:
+        """Become the copy of the state that an operator has returned. False if that is no state."""
+        if not isinstance(result, State | self.state_class):
             return False
         for name, value in vars(result).items():
-            if name != "__name__" and _differs(self.variables.get(name, ABSENT), value):
-                self.variables[name] = value
+            if name != "__name__" and differs(self.variables.get(name, ABSENT), value):
+                setattr(self.state, name, value)
         return True
+
+    def protect_mutables(self) -> None:
+        """Give the next function copies of them."""
+        self.take_in_assigned()
+        for table, key in self.mutables.values():
+            if _is_mutable(value := _peek(table, key)):
+                self.trail.append((table, key, value))
+                _poke(table, key, clone(value))
 
     def undo(self, mark: int) -> None:
         trail = self.trail
         while len(trail) > mark:
             table, key, old = trail.pop()
             table.restore(key, old)
+            if type(old) is dict and key is not ABSENT:
+                self._assigned.append((table, key))
 
     def adopt(self, table: Table, key: Any, value: Any) -> Any:
         """What a domain function gets on its first read of a container."""
-        if not self.note(table, key, value):
+        if type(value) in DICTS and key is not None:
+            outer = table.name
+            name = key if outer is None else (outer, key) if type(outer) is str else (*outer, key)
+            self._dicts.append(inner := self._table_class(self, name, value))
+            self.has_nested |= outer is not None
+            return inner
+        if is_immutable(value):
             return value
-        self.trail.append((table, key, UNREAD))
+        self.mutables[id(table), key] = (table, key)
         return clone(value)
 
-    def note(self, table: Table, key: Any, value: Any) -> bool:
-        """Remember a slot that holds something mutable, and say whether this is one."""
-        if is_immutable(value):
-            return False
+    def assigned(self, table: Table, key: Any, value: Any) -> None:
         if isinstance(value, HasId):
-            dict.__setitem__(table, key, value.id)
-            return False
-        self._mutables[id(table), key] = (table, key)
-        return True
+            _poke(table, key, value.id)
+        elif (type(value) in DICTS or isinstance(value, Table)) and key is not None:
+            self._assigned.append((table, key))
+        elif not is_immutable(value):
+            self.mutables[id(table), key] = (table, key)
 
-    def refs_read(self, stored: Mapping[str, Any], among: Iterable[Any] | None = None) -> list[Ref]:
-        """The facts of `stored` that were read. Reaching a keyed fact is no read until a key is asked for."""
-        refs: list[Ref] = []
-        for read in self.reads if among is None else among:
-            if read is None:
-                refs += [name for name, value in stored.items() if name in self.base and type(value) not in DICTS]
-            elif type(read) is str:
-                refs.append(read)
-            elif read[0] is not None:
-                refs.append(read if type(stored[read[0]]) in DICTS and read[1] is not None else read[0])
-            elif read[1] in self.base and read[1] in stored and type(stored[read[1]]) not in DICTS:
-                refs.append(read[1])
-        return refs
+    def take_in_assigned(self) -> None:
+        """Make tables of the dicts that a function has assigned, now that it has done with them."""
+        slots, self._assigned = self._assigned, []
+        for table, key in slots:
+            if type(value := _peek(table, key)) in DICTS or isinstance(value, Table):
+                if isinstance(value, Table) and place_of((value.name, None)) == place_of((table.name, key)):
+                    continue
+                _poke(table, key, self.adopt(table, key, clone(value)))
 
-    def writes(self) -> dict[tuple[str, Any], Any]:
-        """The new value of each `(variable, key)` that was written. A key of None is the whole variable."""
-        written: dict[tuple[str, Any], Any] = {}
-        for table, key, _ in self.trail:
+    def places_read(self) -> list[Place]:
+        return places_read(self.reads, self.base)
+
+    def refs_read(self, stored: Mapping[str, Any], among: Iterable[Slot] | None = None) -> list[Ref]:
+        """The facts of `stored` that were read."""
+        return [
+            place if place[1] is not None and place[0] not in self.handles else place[0]
+            for place in places_read(self.reads if among is None else among, self.base)
+            if place[0] in stored
+        ]
+
+    def written(self, mark: int, with_mutables: bool = False) -> dict[Slot, Any]:
+        """A copy of what is now in the slots that the trail has from `mark` on."""
+        written: dict[Slot, Any] = {}
+        entries, may_overlap = self.trail[mark:], self.has_nested
+        if with_mutables:
+            entries += [(*at, None) for at in self.mutables.values() if _is_mutable(_peek(*at))]
+        for table, key, _ in entries:
             if table is self.tables:
                 continue
-            if table.name is None or key is ABSENT or key is None:
-                name = table.name or key
-                if name is not ABSENT:
-                    written[name, None] = clone(dict.get(self.variables, name))
-            else:
-                value = dict.get(table, key)
-                if is_immutable(value) or _differs(self.base[table.name].get(key), value):
-                    written[table.name, key] = value
-        for name in [name for name, key in written if key is None]:
-            value = written[name, None]
-            written = {place: new for place, new in written.items() if place[0] != name}
-            if is_immutable(value) or _differs(self.base.get(name), value):
-                written[name, None] = value
-        return written
+            if key is ABSENT or key is None:
+                if table.name is not None:
+                    written[table.name, None], may_overlap = clone(table), True
+            elif type(value := _peek(table, key)) in ATOMIC:
+                written[table.name, key] = value
+                may_overlap = may_overlap or table.name is None
+            elif self._is_attached(table):
+                written[table.name, key], may_overlap = _unread_copy(value), True
+        return outermost(written) if may_overlap and len(written) > 1 else written
+
+    def _is_attached(self, table: Table) -> bool:
+        """False once another dict has taken its place."""
+        found: Any = self.variables
+        for part in () if table.name is None else (table.name,) if type(table.name) is str else table.name:
+            found = _peek(found, part) if isinstance(found, dict) else None
+        return found is table
+
+    def writes(self, mark: int = 0) -> dict[Place, Any]:
+        """The new value of each place that has been written since the trail had that length."""
+        if len(self.trail) <= mark:
+            return {}
+        before = {}
+        for table, key, old in reversed(self.trail[mark:]):
+            if table is not self.tables and key is not ABSENT:
+                before[table.name, key] = table._base.get(key) if old is UNREAD else old
+        return {
+            with_ids(place_of(slot)): new
+            for slot, new in self.written(mark).items()
+            if is_immutable(new) or slot not in before or differs(_unread_copy(before[slot]), new)
+        }
+
+
+def _is_mutable(value: Any) -> bool:
+    return not isinstance(value, Table) and not is_immutable(value)
+
+
+def _unread_copy(value: Any) -> Any:
+    """A copy that does not count as a read."""
+    if not isinstance(value, Table):
+        return clone(value)
+    entries = dict(dict.items(value)) if value._whole else {**value._base, **dict(dict.items(value))}
+    return {key: item if type(item) in ATOMIC else _unread_copy(item) for key, item in entries.items()}
 
 
 def workspace_of(state: Any) -> Workspace:
@@ -192,6 +230,9 @@ def workspace_of(state: Any) -> Workspace:
     return space
 
 
-def _differs(old: Any, new: Any) -> bool:
+def differs(old: Any, new: Any) -> bool:
     """The order of a dict counts, since methods iterate over it."""
-    return bool(old != new) or (isinstance(new, dict) and list(old) != list(new))
+    try:
+        return bool(old != new) or (isinstance(new, dict) and list(old) != list(new))
+    except ValueError:  # an array has no one answer
+        return True
