@@ -46,9 +46,11 @@ class Notes:
     """The things among its subtasks' arguments that its steps have used up."""
     alias: tuple[Value, ...] | None = None
     """The task that its parent asked for, if a recursion between the two has been cut out."""
+    late: dict[Place, Value] = field(default_factory=dict)
+    """Of the root: what methods wrote after the first step had begun, so that the second step carries it."""
 
     def __bool__(self) -> bool:
-        return bool(self.undo or self.lapsed or self.spent or self.alias)
+        return bool(self.undo or self.lapsed or self.spent or self.alias or self.late)
 
 
 @dataclass(slots=True, eq=False)
@@ -108,6 +110,10 @@ def describe(item: Any) -> tuple[tuple[Value, ...], bool]:
             break
     else:
         return tuple(item), True
+    return _described_part_by_part(item)
+
+
+def _described_part_by_part(item: Any) -> tuple[tuple[Value, ...], bool]:
     room, is_exact = _MOST_PARTS, True
 
     def plain(value: Any, depth: int) -> Value:
@@ -120,6 +126,8 @@ def describe(item: Any) -> tuple[tuple[Value, ...], bool]:
         if kind in (tuple, ListOrTuple) and len(value) <= room and depth < 4:
             return tuple([plain(part, depth + 1) for part in value])
         is_exact = False
+        if isinstance(value, Multigoal):
+            return f"<{kind.__name__}>"
         if not isinstance(value, tuple | list | set | frozenset | dict) or (len(value) <= room and depth < 4):
             simple = stored(value)
             if simple is not value:
@@ -137,7 +145,7 @@ def task_row(depth: int, kind: Kind, task: tuple[Value, ...], is_exact: bool, is
 def pack(rows: list[Any], notes: dict[int, Notes], start: dict[Place, Value]) -> Value:
     """`notes` are by row, and the root's is -1. `start` has the first values that the plan's premises do not give."""
     text = msgspec.json.encode(rows).decode()
-    kept = [(row, _flat(note.undo), _flat(note.lapsed), note.spent, note.alias) for row, note in notes.items() if note]
+    kept = [(row, _flat(n.undo), _flat(n.lapsed), n.spent, n.alias, _flat(n.late)) for row, n in notes.items() if n]
     return (text, _flat(start), *kept) if kept or start else text
 
 
@@ -147,8 +155,8 @@ def unpack(plan: Plan) -> tuple[Node, dict[Place, Value]] | None:
     try:
         text, start, *kept = (packed, ()) if isinstance(packed, str) else packed
         nodes = _nodes(msgspec.json.decode(text), tuple(plan.steps))
-        for row, undo, lapsed, spent, alias in kept:
-            nodes[row + 1].notes = Notes(_by_place(undo), _by_place(lapsed), spent, alias)
+        for row, undo, lapsed, spent, alias, late in kept:
+            nodes[row + 1].notes = Notes(_by_place(undo), _by_place(lapsed), spent, alias, _by_place(late))
         return nodes[0], _by_place(start)
     except (msgspec.DecodeError, ValueError, TypeError, LookupError):
         return None

@@ -4,6 +4,7 @@ import contextlib
 import io
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from types import FunctionType
 from typing import Any, TypeAlias
 
 from retinue.model.errors import DefinitionError, UsageError, suggest
@@ -72,6 +73,8 @@ class Domain:
 
 
 def name_of(function: Function) -> str:
+    if type(function) is FunctionType:
+        return function.__name__
     return str(getattr(getattr(function, "func", function), "__name__", type(function).__name__))
 
 

@@ -1,21 +1,27 @@
-"""Operators that keep to the rules of their `Action`s while the search runs."""
+"""Running an operator: under the rules of its `Action`, and with a record of what it did."""
 
-from collections.abc import Mapping
-from typing import Any, TypeAlias
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, NamedTuple, TypeAlias
 
 from retinue.model.actions import Action
-from retinue.model.conditions import Condition
+from retinue.model.conditions import Compare, Condition
 from retinue.model.effects import Effect
 from retinue.model.paths import keys_in
+from retinue.model.tables.searches import COUNT, IDS, is_search
 from retinue.model.values import Value
 from retinue.planners.htn.language import Function
+from retinue.planners.htn.predicted_tables import PredictedTables
+from retinue.planners.htn.slots import Place
 from retinue.planners.htn.state_facts import stored
-from retinue.planners.htn.tables import clone
+from retinue.planners.htn.tables import Slot, clone
 from retinue.planners.htn.thawing import thaw_entry
 from retinue.planners.htn.workspace import Workspace, workspace_of
 
 Outcome: TypeAlias = dict[tuple[str, Value], Any]
 """The new value of each `(fact, key)`."""
+_MOST_THINGS = 16
+"""A step's preconditions hold so many reads of tables, and a search's answer so many ids."""
+_made: Any = tuple.__new__  # a NamedTuple's own constructor is Python code
 
 
 class Ruled:
@@ -49,6 +55,70 @@ class Ruled:
         return thawed_at((fact, key), effect.result(space.facts), self._shapes)
 
 
+class Run(NamedTuple):
+    """What one call of an operator did."""
+
+    prepared: dict[Slot, Any] | None
+    """What methods have written since the step before."""
+    reads: Collection[Slot]
+    writes: dict[Slot, Any]
+    answers: Iterable[Compare]
+    """What it was told of tables."""
+    ruled: Collection[Place]
+    """What its action writes. A step runs under those rules anyway, so it states only what the operator adds."""
+    tables_before: PredictedTables | None
+    tables_after: PredictedTables | None
+
+
+def perform(operator: Function, args: Any, space: Workspace, prepared: dict[Slot, Any] | None) -> Run | None:
+    """Apply an operator on a logged workspace whose log is empty. None if it declines."""
+    if not space.logs_methods:
+        space.set_logging(True)
+    if type(operator) is Ruled or space.tables or space.mutables:
+        run = _perform_with_care(operator, args, space, prepared)
+    else:  # the commonest case, in fewer calls
+        mark, run = len(space.trail), None
+        if space.apply(operator, args):
+            writes = space.written(mark)
+            run = _made(Run, (prepared, tuple(space.log), writes, (), (), None, None))
+    if not space.logs_methods:
+        space.set_logging(False)
+    return run
+
+
+def _perform_with_care(operator: Function, args: Any, space: Workspace, prepared: Any) -> Run | None:
+    log, tables, outcome = space.log, space.tables, None
+    if type(operator) is Ruled:
+        outcome, operator = operator.outcome(space, args), operator.operator
+        if outcome is None:
+            return None
+    read_by_rules, asked_before, before = dict(log), tables and tables.asked, tables and tables.apart()
+    log.clear()
+    if tables:
+        tables.asked = {}
+    mark = len(space.trail)
+    is_applied = space.apply(operator, args)
+    answers = [_still_answers(tables, *asked) for asked in list(tables.asked)[:_MOST_THINGS]] if tables else []
+    if tables and asked_before:
+        asked_before.update(tables.asked)
+        tables.asked = asked_before
+    if is_applied and outcome:
+        bring_about(outcome, space)
+    writes = space.written(mark) if is_applied else {}
+    reads = [read for read in log if type(read) is not int]
+    log.update(read_by_rules)
+    return (
+        Run(prepared, reads, writes, answers, outcome or (), before, tables and tables.apart()) if is_applied else None
+    )
+
+
+def _still_answers(tables: PredictedTables, name: str, key: Any) -> Compare:
+    answer = tables[name].get(key)
+    if is_search(key) and key[0] == IDS and len(answer) > _MOST_THINGS:
+        return Compare(name, (COUNT, *key[1:]), "==", len(answer))
+    return Compare(name, key, "==", answer)
+
+
 def thawed_at(place: tuple[str, Value], value: Value, shapes: Mapping[str, Any]) -> Any:
     return thaw_entry(value, place[1], shapes[place[0]]) if place[0] in shapes else value
 
@@ -62,4 +132,4 @@ def bring_about(outcome: Outcome, space: Workspace) -> None:
             for part in outer:
                 table = table.setdefault(part, {})
             table[last] = clone(value)
-    space.take_in_assigned()
+    space.take_in_new_dicts()

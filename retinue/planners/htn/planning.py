@@ -23,6 +23,7 @@ from retinue.planners.htn.recording_search import OpenStep, RecordingSearch
 from retinue.planners.htn.resuming import Resumption
 from retinue.planners.htn.slots import Place
 from retinue.planners.htn.starts import start_on
+from retinue.planners.htn.state_facts import stored
 from retinue.planners.htn.workspace import Workspace
 from retinue.planners.protocol import Query
 from retinue.planners.results import OutOfBudget, Plan, Progress, Result
@@ -77,7 +78,10 @@ class Planning:
         if root.is_finished:
             return None
         history.bring_up_to_date(begun)
-        return Resumption(root, history, self._open_on)
+        late = root.notes.late if history.done + history.under_way <= 1 else {}
+        late = {at: thawed_at(at, new, self._setting.shapes) for at, new in late.items() if at[0] in history.present}
+        root.notes.late = {}
+        return Resumption(root, history, self._open_on, late)
 
     def _open_on(self, values: Mapping[str, Value], logged: bool = True) -> Workspace:
         return self._setting.open_on(View(values, self._facts.statics), logged)
@@ -112,8 +116,7 @@ class Planning:
         refs = search.space.refs_read(facts.untracked, [read for read in grounds if type(read) is not int])
         if any(rank for _, rank in record.choices) and len(steps) > 1:
             watched = {split_ref(ref)[0] for ref in refs + self._refs_read(consulted)} | {*(search.space.tables or ())}
-            actions = self._setting.actions
-            consulted += looking_ahead(search, record.choices, steps, facts, watched, actions, self._open_on)
+            consulted += looking_ahead(search, record.choices, watched)
         refs = list(dict.fromkeys(refs + self._refs_read(consulted)))
         reads = self._reads(refs)
         premises = reads_by_value(refs, facts, self._query.declared)
@@ -126,6 +129,7 @@ class Planning:
             premises += without_settled(of_things, steps, self._setting.actions, facts)
         if resumption and self.goes_on:
             start |= resumption.history.start
+            resumption.root.notes.late = {place: stored(value) for place, value in search.late.items()}
         decomposition = record.packed(resumption.root.notes if resumption else None, start)
         return Plan(steps, len(steps), reads, (), distinct(premises), decomposition, search.deferred is not None)
 
@@ -138,8 +142,7 @@ class Planning:
         A premise that matters only to the plan's later states is no reason to call it stale.
         """
         facts, spaces = self._facts, [search.space for search in self._searches] + self._consulted()
-        for ref in self._refs_read(spaces):
-            facts.read(*split_ref(ref))
+        facts.seen.update(dict.fromkeys(self._refs_read(spaces)))
         if not spaces[0].tables and all(ref in facts.seen for ref in premises):
             return None
         reads = reads_by_value(facts.seen, facts, self._query.declared)

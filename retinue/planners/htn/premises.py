@@ -1,14 +1,11 @@
 """The reads on which the choice of a plan rests."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from retinue.model.actions import Action, rules_of
-from retinue.model.steps import Step
-from retinue.model.view import View
-from retinue.planners.htn.history import Values, outcome_of, with_values_at
+from retinue.planners.htn.derivation import Replay
 from retinue.planners.htn.language import Function
 from retinue.planners.htn.recording_search import RecordingSearch
 from retinue.planners.htn.search import (
@@ -32,7 +29,8 @@ def grounds_of(search: RecordingSearch, events: list[Event]) -> dict[Any, int]:
     if not search.has_logged_all:  # then a method may have read anything that was read or written
         space = search.space
         written = [(table.name, key) for table, key, _ in space.trail if table is not space.tables]
-        search.rest_on([*space.reads, *(slot for slot in written if slot[1] is not ABSENT)], 0)
+        unlogged = dict.fromkeys([*space.reads, *(slot for slot in written if slot[1] is not ABSENT)], 0)
+        search.grounds = unlogged | search.grounds
         if not space.tables:
             return search.grounds
     if not search.events:
@@ -72,38 +70,30 @@ class _Among(Directive):
         search.offer(self.methods, self.item, ancestry, todo, trace)
 
 
-def looking_ahead(
-    search: Search,
-    choices: list[tuple[Event, int]],
-    steps: Sequence[Step],
-    facts: View,
-    watched: set[str],
-    actions: Mapping[str, Action],
-    open_on: Callable[[Values], Workspace],
-) -> Iterator[Workspace]:
+def looking_ahead(search: Search, choices: list[tuple[Event, int]], watched: set[str]) -> Iterator[Workspace]:
     """Try the methods that were passed over on the states that the steps lead to, for what they read there.
 
     `armed and sees_enemy` does not get as far as the enemy until a step has armed the NPC.
     choices: each task and action of the plan, with the rank of its method. watched: the facts among the premises.
     """
-    values, budget, is_news = dict(facts.untracked), _LOOKING_AHEAD, False
+    space, budget, is_news = search.space, _LOOKING_AHEAD, False
+    replay, tables = Replay(space, ()), None
     path: list[tuple[Event, int]] = []
     for event, rank in choices:
         while path and path[-1][0].depth >= event.depth:
             path.pop()
-        if event.run is None:
+        if (run := event.run) is None:
             path += [(event, rank)] * bool(rank)
             continue
         for task, passed_over in reversed(path) if is_news else ():
             if task.steps == event.steps - 1:
                 continue  # it was decomposed on this very state
-            trial = Search(search.domain, open_on(values), search.avoid, budget)
+            trial = Search(search.domain, replay.workspace(tables), search.avoid, budget)
             with contextlib.suppress(Exception):  # the domain never promised to cope with this state
                 trial.run([_Among(task.item, search.domain.methods_of(task.item)[0][:passed_over])])
             yield trial.space
             if (budget := trial.budget_left) <= 0:
                 return
-            watched |= {ref if isinstance(ref, str) else ref[0] for ref in trial.space.refs_read(values)}
-        outcome = outcome_of(rules_of(steps[event.steps - 1], actions).effects, View(values, facts.statics))
-        values = with_values_at(values, {place: value for place, value in outcome.items() if place[0] in values})
-        is_news = any(name in watched for name, _ in outcome)
+            watched.update([variable_in(*slot) for slot in trial.space.reads])
+        is_news = not watched.isdisjoint([*replay.skip(run), *(fact for fact, _ in run.ruled)])
+        tables = run.tables_after

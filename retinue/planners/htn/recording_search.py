@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from retinue.model.steps import Call, Step
-from retinue.planners.htn.derivation import Run, perform, written_by_methods
+from retinue.planners.htn.derivation import written_by_methods
 from retinue.planners.htn.language import Domain, Function
-from retinue.planners.htn.operators import Outcome, bring_about
+from retinue.planners.htn.operators import Outcome, Run, bring_about, perform
 from retinue.planners.htn.search import Ancestry, Event, Search, Trace, depth_of, steps_in
 from retinue.planners.htn.state_facts import stored
 from retinue.planners.htn.workspace import Workspace
@@ -26,7 +26,7 @@ class OpenStep(NamedTuple):
 class RecordingSearch(Search):
     """On a logged workspace. Its trace has the whole tree of tasks, and it keeps track of who read and wrote what."""
 
-    __slots__ = ("_ends", "_room", "events", "grounds", "under_way")
+    __slots__ = ("_ends", "_room", "events", "grounds", "late", "under_way")
 
     def __init__(
         self,
@@ -40,6 +40,8 @@ class RecordingSearch(Search):
         self.under_way, self._room = under_way, _MOST_LOGGED
         self._ends = [0]
         """The length of the trail at the start, and after each step."""
+        self.late: Outcome = {}
+        """What methods wrote before the step that is under way, and it does not carry."""
         self.events: list[Event] = []
         """Those that read anything, on any branch."""
         self.grounds: dict[Any, int] = {}
@@ -55,6 +57,7 @@ class RecordingSearch(Search):
     def take(self, item: Any, ancestry: Ancestry, trace: Any) -> Any:
         space, steps, operator, args = self.space, trace[2] if trace else 0, self.domain.operators[item[0]], item[1:]
         since = self._ends[steps]
+        run: Run | None
         prepared = space.written(since, True) if len(space.trail) > since or space.mutables else None
         if space.log:
             self.file_reads(trace)
@@ -80,9 +83,10 @@ class RecordingSearch(Search):
         mark = len(space.trail)
         space.protect_mutables()
         bring_about(open_step.outcome, space)
-        run = Run(None, (), space.written(mark), (), (), None, space.tables and space.tables.apart())
+        run = Run(None, (), space.written(mark), (), open_step.outcome, None, space.tables and space.tables.apart())
         self._ends[1:] = (len(space.trail),)
         bring_about(fresh, space)
+        self.late = fresh
         return run
 
     def add(self, item: Any, how: Any, ancestry: Ancestry, trace: Any) -> Any:

@@ -15,6 +15,7 @@ from retinue.planners.htn.decomposition import Kind, Node, Notes, describe
 from retinue.planners.htn.history import History, Values, value_at, with_values_at
 from retinue.planners.htn.language import Function, name_of
 from retinue.planners.htn.later import Later, with_values
+from retinue.planners.htn.operators import Outcome, bring_about
 from retinue.planners.htn.recall import Done, are_alike, counterparts, finished_among, has_facts, matches, skippable
 from retinue.planners.htn.recording_search import RecordingSearch
 from retinue.planners.htn.search import (
@@ -77,9 +78,13 @@ class Recalled(Directive):
 
 
 class Resumption:
-    """open_on: makes a logged workspace on some facts. `consulted` has those that the new plan's choice rests on."""
+    """open_on: makes a logged workspace on some facts. `consulted` has those that the new plan's choice rests on.
 
-    def __init__(self, root: Node, history: History, open_on: Callable[[Values], Workspace]) -> None:
+    late: what methods have written for the old plan that none of the steps begun carries.
+    """
+
+    def __init__(self, root: Node, history: History, open_on: Callable[[Values], Workspace], late: Outcome) -> None:
+        self._late = late
         self.root, self.history, self.open_on = root, history, open_on
         self.consulted: list[Workspace] = []
         self.confirmer = Confirmer(history, self.consult)
@@ -96,6 +101,7 @@ class Resumption:
         done = skippable(root, tasks, is_same_method=True)
         for skipped in range(done, -1, -1):
             search.space.undo(0)
+            bring_about(self._late, search.space)
             if search.run(self.lined_up(root, tasks, done, skipped)) or search.budget_left < 0:
                 break
         return search.is_found

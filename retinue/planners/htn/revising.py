@@ -7,9 +7,9 @@ from retinue.model.steps import Step
 from retinue.model.tables.table_view import TableView
 from retinue.model.values import split_ref
 from retinue.model.view import View
-from retinue.planners.htn.derivation import Replay, perform, written_by_methods
+from retinue.planners.htn.derivation import Replay, written_by_methods
 from retinue.planners.htn.history import with_values_at
-from retinue.planners.htn.operators import bring_about, thawed_at
+from retinue.planners.htn.operators import bring_about, perform, thawed_at
 from retinue.planners.htn.planning import Setting
 
 _TRIALS = 8

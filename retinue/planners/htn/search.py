@@ -13,7 +13,7 @@ from retinue.model.errors import UsageError
 from retinue.model.steps import Call
 from retinue.planners.htn.language import Classic, Domain, Function, Multigoal, name_of
 from retinue.planners.htn.predicted_tables import with_ids
-from retinue.planners.htn.workspace import Workspace
+from retinue.planners.htn.workspace import CONTAINERS, Workspace
 
 _TASK_TYPES = (tuple, list)
 _DEEPEST_CLASSIC = 5_000
@@ -244,8 +244,11 @@ class Search:
                     if len(self._marks) > (steps := steps_in(trace)):
                         space.undo(self._marks[steps])
                         del self._marks[steps:]
-                elif len(space.trail) > mark:
-                    space.undo(mark)
+                else:
+                    if len(space.trail) > mark:
+                        space.undo(mark)
+                    if space.mutables or space.new_dicts:
+                        space.protect_mutables(CONTAINERS)
                 subtasks = method(space.state, *args)
                 if subtasks is None or subtasks is False:
                     self.fail(item, method, args, ancestry, trace)

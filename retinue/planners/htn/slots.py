@@ -25,6 +25,10 @@ def places_read(slots: Iterable[Slot], values: Mapping[str, Any]) -> list[Place]
     places: list[Place] = []
     for slot in slots:
         name, key = slot
+        table: Any = values.get(name)
+        if type(key) is str and type(table) in DICTS and type(table.get(key)) not in DICTS:
+            places.append(slot)  # the commonest case, in fewer calls
+            continue
         if name is None:
             for variable in values if key is EVERY_KEY else (key,):
                 if variable in values and type(values[variable]) not in DICTS:

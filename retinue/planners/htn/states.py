@@ -10,11 +10,13 @@ from retinue.planners.htn.language import State
 from retinue.planners.htn.tables import clone
 
 _attribute = object.__getattribute__
+_new: Any = object.__new__
 
 
 class _KeyedState(State):  # type: ignore[misc]
     """All of its variables are dicts. `state[search]` asks anything of it."""
 
+    __dict__: Any
     __iter__ = None  # __getitem__ alone would make it iterable
 
     def __getitem__(self, question: object) -> Any:
@@ -92,7 +94,7 @@ def _or_default(name: str, default: Any) -> property:
 
 
 def can_hold_state(kind: Any) -> bool:
-    is_plain = isinstance(kind, type) and kind.__new__ is object.__new__ and kind is not object
+    is_plain = isinstance(kind, type) and kind.__new__ is _new and kind is not object
     return is_plain and not issubclass(kind, Mapping)
 
 

@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from typing import Any, Protocol, TypeAlias
 
 from retinue.model.values import HasId, Keyed
-from retinue.planners.htn.thawing import ListOrTuple
+from retinue.planners.htn.thawing import ListOrTuple, SortedSet
 
 ABSENT: Any = object()
 UNREAD: Any = object()
 EVERY_KEY: Any = object()
-Name: TypeAlias = str | tuple[Any, ...] | None
+Name: TypeAlias = Any
 """Of a table: its variable; that and the keys that lead to a nested one; or None for the table of the variables."""
 Slot: TypeAlias = tuple[Name, Any]
 """A table and a key. `EVERY_KEY` is for going through the table, and None for all that is in it, however deep."""
 ATOMIC = frozenset({type(None), bool, int, float, str, bytes})
-DICTS = (dict, Keyed)
+DICTS: tuple[type, ...] = (dict, Keyed)
 _peek, _poke, _look_up = dict.get, dict.__setitem__, dict.__getitem__
 
 
@@ -29,7 +29,11 @@ def clone(value: Any) -> Any:
     if kind in ATOMIC:
         return value
     if kind is list or kind is tuple or kind is ListOrTuple:
+        if ATOMIC.issuperset(map(type, value)):
+            return kind(value)
         return kind([item if type(item) in ATOMIC else clone(item) for item in value])
+    if kind is set or kind is SortedSet:  # item by item, so that it iterates as a deep copy would
+        return kind(set.__iter__(value))
     if kind in DICTS or isinstance(value, Table):
         return {key: item if type(item) in ATOMIC else clone(item) for key, item in value.items()}
     return value.id if isinstance(value, HasId) else copy.deepcopy(value)

@@ -39,7 +39,7 @@ for _name in ("__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__"):
     setattr(ListOrTuple, _name, _with_tuples_too(_name))
 
 
-class _SortedSet(set[Any]):
+class SortedSet(set[Any]):
     """Iterates in one order in every process, whatever PYTHONHASHSEED is; so do the sets made from it."""
 
     def __iter__(self) -> Iterator[Any]:
@@ -51,11 +51,11 @@ class _SortedSet(set[Any]):
 
 
 def _keeping_order(name: str) -> Any:
-    return lambda self, *others: _SortedSet(getattr(set, name)(self, *others))
+    return lambda self, *others: SortedSet(getattr(set, name)(self, *others))
 
 
 for _name in ("__and__", "__or__", "__sub__", "__xor__", "copy", "difference", "intersection", "union"):
-    setattr(_SortedSet, _name, _keeping_order(_name))
+    setattr(SortedSet, _name, _keeping_order(_name))
 
 
 def needs_thawing(declared: Declaration) -> bool:
@@ -86,10 +86,16 @@ def _shape_of_others(shape: dict[Any, Any]) -> Any:
 
 
 def thaw(value: Any, shape: Any) -> Any:
+    if (
+        type(shape) is dict
+        and type(value) is Keyed
+        and _SIMPLE.issuperset(map(type, [*value.values(), *shape.values()]))
+    ):
+        return value
     if isinstance(shape, Enum):
         return next((member for member in type(shape) if member.value == value), value)
     if type(value) is tuple and isinstance(shape, set | frozenset):
-        return _SortedSet(value)
+        return SortedSet(value)
     if type(value) is tuple and isinstance(shape, list):
         return [thaw(item, shape[0] if shape else None) for item in value]
     if type(value) is tuple and hasattr(shape, "_fields") and len(value) == len(shape):
@@ -99,8 +105,6 @@ def thaw(value: Any, shape: Any) -> Any:
     if not isinstance(value, dict):
         return value
     shape = shape if isinstance(shape, dict) else {}
-    if type(shape) is dict and _SIMPLE.issuperset(map(type, (*value.values(), *shape.values()))):
-        return value
     other, thawed = _shape_of_others(shape), copy(shape) if type(shape) is not Keyed else {}
     thawed.clear()  # a Counter or a defaultdict stays one
     dict.update(thawed, {key: thaw(item, shape.get(key, other)) for key, item in value.items()})

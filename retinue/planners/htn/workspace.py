@@ -1,5 +1,6 @@
 """The one mutable state on which a search runs. Backtracking undoes its trail, so no state is ever copied."""
 
+from collections import deque
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
@@ -13,6 +14,8 @@ from retinue.planners.htn.tables import ABSENT, ATOMIC, DICTS, UNREAD, LoggedTab
 
 _MOST_SWITCHED = 32
 """With more tables than this, switching the log on for each operator costs more than leaving it on."""
+CONTAINERS = (list, dict, deque)
+"""What a method's changes are undone in. Other objects are dear to copy, and a copy of a set may change its order."""
 _peek, _poke, _set = dict.get, dict.__setitem__, object.__setattr__
 
 
@@ -20,7 +23,6 @@ class Workspace:
     """`reads` has the slots that were read of `base`. If it is `logged`, `log` has every read since it was emptied."""
 
     __slots__ = (
-        "_assigned",
         "_dicts",
         "_facts",
         "_table_class",
@@ -31,6 +33,7 @@ class Workspace:
         "log",
         "logs_methods",
         "mutables",
+        "new_dicts",
         "reads",
         "state",
         "state_class",
@@ -51,7 +54,7 @@ class Workspace:
         """The variables that hold static data. Among the facts, its name stands for it."""
         self.mutables: dict[tuple[int, Any], tuple[Table, Any]] = {}
         """Where lists and the like are, which can change with no write that the trail would see."""
-        self._assigned: list[tuple[Table, Any]] = []
+        self.new_dicts: list[tuple[Table, Any]] = []
         self._table_class = table = LoggedTable if logged else Table
         keyed = {name: table(self, name, value) for name, value in base.items() if type(value) in DICTS}
         self.variables = table(self, None, base)
@@ -66,6 +69,11 @@ class Workspace:
         if self._facts is None:
             self._facts = StateFacts(self, self.variables, self.tables)
         return self._facts
+
+    @property
+    def is_asked(self) -> bool:
+        """Whether a function may need more of its state than the variables: `state[...]`, or a table."""
+        return self._facts is not None or self.tables is not None
 
     def expect_any_variable(self) -> None:
         self.is_all_keyed = False
@@ -97,13 +105,13 @@ class Workspace:
 
     def apply(self, operator: Function, args: Any) -> bool:
         """Run an operator. If it declines, the caller undoes what it may have written."""
-        if self.mutables or self._assigned:
+        if self.mutables or self.new_dicts:
             self.protect_mutables()
         result = operator(self.state, *args)
         if result is not self.state and not self.take_over(result):
             return False
-        if self._assigned:
-            self.take_in_assigned()
+        if self.new_dicts:
+            self.take_in_new_dicts()
         return True
 
     def take_over(self, result: Any) -> bool:
@@ -115,11 +123,11 @@ class Workspace:
                 setattr(self.state, name, value)
         return True
 
-    def protect_mutables(self) -> None:
-        """Give the next function copies of them."""
-        self.take_in_assigned()
+    def protect_mutables(self, kinds: Any = object) -> None:
+        """Give the next function copies of those of these kinds."""
+        self.take_in_new_dicts()
         for table, key in self.mutables.values():
-            if _is_mutable(value := _peek(table, key)):
+            if isinstance(value := _peek(table, key), kinds) and _is_mutable(value):
                 self.trail.append((table, key, value))
                 _poke(table, key, clone(value))
 
@@ -129,7 +137,7 @@ class Workspace:
             table, key, old = trail.pop()
             table.restore(key, old)
             if type(old) is dict and key is not ABSENT:
-                self._assigned.append((table, key))
+                self.new_dicts.append((table, key))
 
     def adopt(self, table: Table, key: Any, value: Any) -> Any:
         """What a domain function gets on its first read of a container."""
@@ -148,13 +156,13 @@ class Workspace:
         if isinstance(value, HasId):
             _poke(table, key, value.id)
         elif (type(value) in DICTS or isinstance(value, Table)) and key is not None:
-            self._assigned.append((table, key))
+            self.new_dicts.append((table, key))
         elif not is_immutable(value):
             self.mutables[id(table), key] = (table, key)
 
-    def take_in_assigned(self) -> None:
+    def take_in_new_dicts(self) -> None:
         """Make tables of the dicts that a function has assigned, now that it has done with them."""
-        slots, self._assigned = self._assigned, []
+        slots, self.new_dicts = self.new_dicts, []
         for table, key in slots:
             if type(value := _peek(table, key)) in DICTS or isinstance(value, Table):
                 if isinstance(value, Table) and place_of((value.name, None)) == place_of((table.name, key)):
@@ -175,21 +183,25 @@ class Workspace:
     def written(self, mark: int, with_mutables: bool = False) -> dict[Slot, Any]:
         """A copy of what is now in the slots that the trail has from `mark` on."""
         written: dict[Slot, Any] = {}
-        entries, may_overlap = self.trail[mark:], self.has_nested
+        entries, has_keys, has_wholes = self.trail[mark:], False, self.has_nested
         if with_mutables:
             entries += [(*at, None) for at in self.mutables.values() if _is_mutable(_peek(*at))]
         for table, key, _ in entries:
             if table is self.tables:
                 continue
+            name = table.name
             if key is ABSENT or key is None:
-                if table.name is not None:
-                    written[table.name, None], may_overlap = clone(table), True
+                if name is not None:
+                    written[name, None], has_wholes = clone(table), True
             elif type(value := _peek(table, key)) in ATOMIC:
-                written[table.name, key] = value
-                may_overlap = may_overlap or table.name is None
+                written[name, key] = value
             elif self._is_attached(table):
-                written[table.name, key], may_overlap = _unread_copy(value), True
-        return outermost(written) if may_overlap and len(written) > 1 else written
+                written[name, key] = _unread_copy(value)
+            if name is None:
+                has_wholes = True
+            else:
+                has_keys = True
+        return outermost(written) if has_keys and has_wholes and len(written) > 1 else written
 
     def _is_attached(self, table: Table) -> bool:
         """False once another dict has taken its place."""
