@@ -45,7 +45,7 @@ def theirs(domain, state, todo):
 def as_for_an_npc(domain, state, todo):
     """All of `Htn.plan`: the steps' conditions and effects, the plan's premises and its decomposition."""
     planner = Htn(domain, facts=state)
-    snapshot = {name: declared.default for name, declared in planner.facts.items()}
+    snapshot = {name: declared.accept(getattr(state, name)) for name, declared in planner.facts.items()}
     return lambda: planner.plan(Query(Facts(snapshot), tasks=todo, declared=planner.facts))
 
 

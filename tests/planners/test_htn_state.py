@@ -112,12 +112,20 @@ def test_a_route_that_a_method_stored_follows_the_fact_that_it_came_from():
     assert npc.do(3).facts["at"] == "barn"
 
 
+def test_a_long_plan_that_keeps_replacing_a_dict_of_lists():
+    def lap(state):
+        state.me = {"bag": [state.me["bag"][0] + 1]}
+        return state
+
+    plan = Htn.of([lap], {}).solve({"me": {"bag": [0]}}, steps("lap") * 5000, derive=True)
+    assert str(plan.steps[-1].effects[0]) == "me = {'bag': (5000,)}"
+
+
 def test_no_plan_is_explained_on_the_state_that_the_search_met():
     rolls = iter(range(1, 99))
     roll, spend = operator("roll", gold=lambda s: next(rolls)), operator("spend", lambda s: s.gold > 100)
-    refusal = Walkthrough(planner_of({}, roll, spend, gold=None), ("a",))
-    refusal.plan, refusal.tasks = None, steps("roll", "spend")
-    assert refusal.ask().actual == 1
+    refusal = planner_of({}, roll, spend, gold=None).solve({}, steps("roll", "spend"), derive=True)
+    assert (refusal.fact, refusal.actual) == ("gold", 1)
 
 
 @pytest.mark.parametrize("workers", ["inline", "process"])
@@ -172,12 +180,12 @@ class House(gtpyhop.State):
 
 
 def build(state):
-    state = state.copy() if state.here() == "attic" else state
+    state = {"attic": copy.deepcopy, "loft": copy.copy}.get(state.here(), lambda same: same)(state)
     state.height += 3
     return state if isinstance(state, House) else None
 
 
-@pytest.mark.parametrize("room", ["hall", "attic"])
+@pytest.mark.parametrize("room", ["hall", "attic", "loft"])
 async def test_a_subclass_keeps_its_methods_properties_and_defaults(room):
     house, methods = House("h", room={"me": room}, floors=2), {"top": [lambda s: s.height == 6 and steps("build")]}
     step = Htn.of([build], methods).solve(house, [("top",)], derive=True).steps[0]

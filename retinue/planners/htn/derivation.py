@@ -15,6 +15,7 @@ from retinue.planners.htn.predicted_tables import PredictedTables, with_ids
 from retinue.planners.htn.search import Event
 from retinue.planners.htn.slots import Place, place_of, places_read
 from retinue.planners.htn.state_facts import stored
+from retinue.planners.htn.states import plain_state
 from retinue.planners.htn.tables import ABSENT, ATOMIC, DICTS, EVERY_KEY, Slot, clone, is_immutable
 from retinue.planners.htn.workspace import Workspace, differs
 
@@ -151,8 +152,7 @@ class Replay:
             if self._is_asked:
                 state = Workspace(known, run.tables_before and run.tables_before.apart(), self._state_class).state
             else:
-                state = object.__new__(self._state_class)
-                state.__dict__.update(known, __name__="state")
+                state = plain_state(self._state_class, known)
             try:
                 if result := operator(state, *args):
                     return math.isclose(entry(getattr(result, fact), key), new + nudge, rel_tol=1e-12)

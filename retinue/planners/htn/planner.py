@@ -27,7 +27,7 @@ from retinue.planners.htn.revising import revised
 from retinue.planners.htn.search import Search, actions_of
 from retinue.planners.htn.starts import start_from, variables_of
 from retinue.planners.htn.states import can_hold_state, class_of
-from retinue.planners.htn.thawing import needs_thawing
+from retinue.planners.htn.thawing import Thawed, needs_thawing, thaw
 from retinue.planners.protocol import DEFAULT_BUDGET, Query
 from retinue.planners.rehearsal import find_flaw
 from retinue.planners.results import OutOfBudget, Plan, Result
@@ -82,8 +82,10 @@ class Htn:
             if action.name in of_goap or action.has_rules:
                 operators[action.name] = Ruled(action, operators[action.name], shapes)
         self.domain = replace(domain, operators=operators)
+        stored = {name: self.facts[name].default for name in shapes}
+        defaults = {name: Thawed(shapes[name], value, thaw(value, shapes[name])) for name, value in stored.items()}
         owned = frozenset(name for name, d in self.facts.items() if d.owned)
-        self._setting = Setting(self.domain, table, shapes, owned, state_class or State)
+        self._setting = Setting(self.domain, table, shapes, defaults, owned, state_class or State)
 
     @classmethod
     def of(cls, operators: Iterable[Function], methods: Mapping[str, Iterable[Function]], **options: Any) -> Self:

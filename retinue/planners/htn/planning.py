@@ -24,6 +24,7 @@ from retinue.planners.htn.resuming import Resumption
 from retinue.planners.htn.slots import Place
 from retinue.planners.htn.starts import start_on
 from retinue.planners.htn.state_facts import stored
+from retinue.planners.htn.thawing import Thawed
 from retinue.planners.htn.workspace import Workspace
 from retinue.planners.protocol import Query
 from retinue.planners.results import OutOfBudget, Plan, Progress, Result
@@ -37,11 +38,12 @@ class Setting:
     domain: Domain
     actions: Mapping[str, Action]
     shapes: Mapping[str, Any]
+    defaults: Mapping[str, Thawed]
     owned: frozenset[str]
     state_class: type
 
     def open_on(self, facts: View, logged: bool) -> Workspace:
-        return start_on(facts, self.shapes, self.state_class, logged)
+        return start_on(facts, self.defaults, self.state_class, logged)
 
 
 class Planning:

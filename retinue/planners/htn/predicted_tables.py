@@ -1,6 +1,7 @@
 """The tables of things as a search has left them, and what its answers rest on in the real ones."""
 
 from collections.abc import Iterable, Mapping
+from operator import is_
 from typing import Any
 
 from retinue.model.conditions import Condition, formula_of, is_storable
@@ -12,7 +13,7 @@ from retinue.model.tables.table import ThingId, rank_of
 from retinue.model.tables.table_view import TableView
 from retinue.model.values import HasId, Ref, Value
 from retinue.model.view import View
-from retinue.planners.htn.tables import Table, clone
+from retinue.planners.htn.tables import ATOMIC, Table, clone
 
 
 class PredictedTables(dict[str, TableView]):
@@ -84,7 +85,10 @@ class PredictedTables(dict[str, TableView]):
 def with_ids(value: Any) -> Any:
     """With each thing, in tuples and lists too, replaced by its id, and each dict of the state by a copy."""
     if type(value) is tuple or type(value) is list:
-        return type(value)(map(with_ids, value))
+        if ATOMIC.issuperset(map(type, value)):
+            return value
+        parts = [with_ids(part) for part in value]
+        return value if all(map(is_, parts, value)) else type(value)(parts)
     return clone(value) if isinstance(value, HasId | Table) else value
 
 

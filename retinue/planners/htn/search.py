@@ -253,7 +253,7 @@ class Search:
                 if subtasks is None or subtasks is False:
                     self.fail(item, method, args, ancestry, trace)
                     continue
-                if space.tables or space.has_nested or not isinstance(subtasks, _TASK_TYPES):
+                if space.tables or space.has_nested or classic or not isinstance(subtasks, _TASK_TYPES):
                     subtasks = as_subtasks(subtasks, method)
                 lineage = (item, method, ancestry, ancestry[3] + 1 if ancestry else 1)
                 if is_goal:

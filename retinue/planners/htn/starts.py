@@ -12,7 +12,7 @@ from retinue.model.view import View, store
 from retinue.planners.htn.language import State
 from retinue.planners.htn.predicted_tables import PredictedTables
 from retinue.planners.htn.states import class_of
-from retinue.planners.htn.thawing import thaw
+from retinue.planners.htn.thawing import Thawed, thaw
 from retinue.planners.htn.workspace import Workspace
 
 
@@ -41,8 +41,8 @@ def start_from(
     return Workspace(base, PredictedTables(views, {}) if views else None, kind, logged)
 
 
-def start_on(facts: View, shapes: Mapping[str, Any], kind: type, logged: bool = False) -> Workspace:
-    """The facts as the domain expects them."""
+def start_on(facts: View, declared: Mapping[str, Thawed], kind: type, logged: bool) -> Workspace:
+    """The facts as the domain expects them. `declared` has those that need thawing."""
     base, views, handles = dict(facts.untracked), {}, set()
     for name, value in facts.untracked.items():
         if type(value) is TableView:
@@ -50,8 +50,8 @@ def start_on(facts: View, shapes: Mapping[str, Any], kind: type, logged: bool = 
         elif type(value) is str and (data := facts.resolve(value)) is not value:
             base[name] = data
             handles.add(name)
-        elif name in shapes:
-            base[name] = thaw(value, shapes[name])
+        elif known := declared.get(name):
+            base[name] = known.thawed if value is known.default else thaw(value, known.shape)
     space = Workspace(base, PredictedTables(views, facts.statics) if views else None, kind, logged)
     space.handles = handles
     return space

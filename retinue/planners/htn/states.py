@@ -40,10 +40,11 @@ class _KeyedState(State):  # type: ignore[misc]
     def __delattr__(self, name: str) -> None:
         del self.__dict__[name]
 
+    def __copy__(self) -> Any:
+        return plain_state(self.__dict__._space.state_class, self.__dict__.copy())
+
     def __deepcopy__(self, memo: object) -> Any:
-        copied: Any = object.__new__(self.__dict__._space.state_class)
-        vars(copied).update(clone(self.__dict__), __name__="state")
-        return copied
+        return plain_state(self.__dict__._space.state_class, clone(self.__dict__))
 
     _setters: frozenset[str] = frozenset()
 
@@ -91,6 +92,13 @@ def classes_for(authors: type) -> StateClasses:
 def _or_default(name: str, default: Any) -> property:
     """A class's attribute would hide a variable of its name that has not been read yet."""
     return property(lambda state: state.__dict__.get(name, default))
+
+
+def plain_state(kind: type, variables: dict[str, Any]) -> Any:
+    """An ordinary instance, which notes nothing."""
+    state = _new(kind)
+    state.__dict__.update(variables, __name__="state")
+    return state
 
 
 def can_hold_state(kind: Any) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from copy import copy
 from enum import Enum
-from typing import Any
+from typing import Any, NamedTuple
 
 from retinue.model.declarations import Declaration
 from retinue.model.paths import keys_in
@@ -56,6 +56,14 @@ def _keeping_order(name: str) -> Any:
 
 for _name in ("__and__", "__or__", "__sub__", "__xor__", "copy", "difference", "intersection", "union"):
     setattr(SortedSet, _name, _keeping_order(_name))
+
+
+class Thawed(NamedTuple):
+    """A fact's default as it was written, stored and thawed. A large map is seldom anything else."""
+
+    shape: Any
+    default: Any
+    thawed: Any
 
 
 def needs_thawing(declared: Declaration) -> bool:

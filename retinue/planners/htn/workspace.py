@@ -10,7 +10,18 @@ from retinue.planners.htn.predicted_tables import PredictedTables, with_ids
 from retinue.planners.htn.slots import Place, outermost, place_of, places_read
 from retinue.planners.htn.state_facts import StateFacts
 from retinue.planners.htn.states import classes_for
-from retinue.planners.htn.tables import ABSENT, ATOMIC, DICTS, UNREAD, LoggedTable, Slot, Table, clone, is_immutable
+from retinue.planners.htn.tables import (
+    ABSENT,
+    ATOMIC,
+    DICTS,
+    UNREAD,
+    LoggedTable,
+    Name,
+    Slot,
+    Table,
+    clone,
+    is_immutable,
+)
 
 _MOST_SWITCHED = 32
 """With more tables than this, switching the log on for each operator costs more than leaving it on."""
@@ -52,7 +63,7 @@ class Workspace:
         self.trail: list[tuple[Any, Any, Any]] = []
         self.handles: Collection[str] = ()
         """The variables that hold static data. Among the facts, its name stands for it."""
-        self.mutables: dict[tuple[int, Any], tuple[Table, Any]] = {}
+        self.mutables: dict[Slot, None] = {}
         """Where lists and the like are, which can change with no write that the trail would see."""
         self.new_dicts: list[tuple[Table, Any]] = []
         self._table_class = table = LoggedTable if logged else Table
@@ -126,8 +137,9 @@ class Workspace:
     def protect_mutables(self, kinds: Any = object) -> None:
         """Give the next function copies of those of these kinds."""
         self.take_in_new_dicts()
-        for table, key in self.mutables.values():
-            if isinstance(value := _peek(table, key), kinds) and _is_mutable(value):
+        for name, key in self.mutables:
+            table = self._table_named(name)
+            if table is not None and isinstance(value := _peek(table, key), kinds) and _is_mutable(value):
                 self.trail.append((table, key, value))
                 _poke(table, key, clone(value))
 
@@ -149,7 +161,7 @@ class Workspace:
             return inner
         if is_immutable(value):
             return value
-        self.mutables[id(table), key] = (table, key)
+        self.mutables[table.name, key] = None
         return clone(value)
 
     def assigned(self, table: Table, key: Any, value: Any) -> None:
@@ -158,7 +170,7 @@ class Workspace:
         elif (type(value) in DICTS or isinstance(value, Table)) and key is not None:
             self.new_dicts.append((table, key))
         elif not is_immutable(value):
-            self.mutables[id(table), key] = (table, key)
+            self.mutables[table.name, key] = None
 
     def take_in_new_dicts(self) -> None:
         """Make tables of the dicts that a function has assigned, now that it has done with them."""
@@ -185,7 +197,10 @@ class Workspace:
         written: dict[Slot, Any] = {}
         entries, has_keys, has_wholes = self.trail[mark:], False, self.has_nested
         if with_mutables:
-            entries += [(*at, None) for at in self.mutables.values() if _is_mutable(_peek(*at))]
+            slots = [(self._table_named(name), key) for name, key in self.mutables]
+            entries += [
+                (table, key, None) for table, key in slots if table is not None and _is_mutable(_peek(table, key))
+            ]
         for table, key, _ in entries:
             if table is self.tables:
                 continue
@@ -195,7 +210,7 @@ class Workspace:
                     written[name, None], has_wholes = clone(table), True
             elif type(value := _peek(table, key)) in ATOMIC:
                 written[name, key] = value
-            elif self._is_attached(table):
+            elif self._table_named(name) is table:
                 written[name, key] = _unread_copy(value)
             if name is None:
                 has_wholes = True
@@ -203,12 +218,12 @@ class Workspace:
                 has_keys = True
         return outermost(written) if has_keys and has_wholes and len(written) > 1 else written
 
-    def _is_attached(self, table: Table) -> bool:
-        """False once another dict has taken its place."""
+    def _table_named(self, name: Name) -> Table | None:
+        """The one that is there now, as another dict may have taken its place."""
         found: Any = self.variables
-        for part in () if table.name is None else (table.name,) if type(table.name) is str else table.name:
-            found = _peek(found, part) if isinstance(found, dict) else None
-        return found is table
+        for part in () if name is None else (name,) if type(name) is str else name:
+            found = _peek(found, part) if isinstance(found, Table) else None
+        return found if isinstance(found, Table) else None
 
     def writes(self, mark: int = 0) -> dict[Place, Any]:
         """The new value of each place that has been written since the trail had that length."""
