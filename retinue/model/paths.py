@@ -20,21 +20,30 @@ def entry(value: Any, key: Value) -> Value:
     if not is_path(key):
         return value if key is None else value.get(key) if hasattr(value, "get") else None
     for part in key[1:]:
-        value = value.get(part) if isinstance(value, dict) else None
-    if key[0] == PATH:
-        return value
-    return None if not isinstance(value, dict) else tuple(value) if key[0] == KEYS else True
+        if not isinstance(value, dict) or part not in value:
+            return None
+        value = value[part]
+    if key[0] == PRESENCE:
+        return isinstance(value, dict)
+    return value if key[0] == PATH else tuple(value) if isinstance(value, dict) else None
 
 
 def with_path(old: Any, key: tuple[Value, ...], value: Value, kind: type = Keyed) -> Value:
     """A copy in which `entry` finds that value. The dicts on the way are made anew, as `kind`."""
+    entries = old if isinstance(old, dict) else kind()
+    if key[0] == PRESENCE and len(key) == 2 and not value:
+        return old if value is False else kind({part: found for part, found in entries.items() if part != key[1]})
     if len(key) > 1:
-        entries = old if isinstance(old, dict) else {}
         return kind({**entries, key[1]: with_path(entries.get(key[1]), (key[0], *key[2:]), value, kind)})
     if key[0] == PATH or value is None:
         return value
-    entries = old if isinstance(old, dict) else kind()
     return entries if key[0] == PRESENCE else kind({part: entries.get(part, kind()) for part in value})
+
+
+def exact_key(value: Any, key: Value) -> Value:
+    """For a nested key that is absent, the one that says so. Putting None back would not be the same."""
+    is_absent = is_path(key) and key[0] == PATH and entry(value, (PRESENCE, *key[1:])) is None
+    return (PRESENCE, *key[1:]) if is_absent else key
 
 
 def differences(old: Any, new: Any, keys: tuple[Value, ...]) -> Iterator[Value]:

@@ -66,7 +66,10 @@ class HasId:
 Ref: TypeAlias = str | tuple[str, Value]
 """Names a fact, or one key of a keyed fact."""
 PATH, PRESENCE, KEYS = _PATHS = "#path", "#has", "#keys"
-"""The key `(PATH, "me", "at")` is `["me"]["at"]`. The others ask whether a dict is there, and for its keys."""
+"""The key `(PATH, "me", "at")` is `["me"]["at"]`. `KEYS` gives the keys of the dict there.
+
+`PRESENCE` gives True if a dict is there, False if something else is, and None if nothing is.
+"""
 
 
 def is_path(key: Value) -> bool:

@@ -110,11 +110,8 @@ class Replay:
                 break
         else:
             return requires
-        return [
-            Compare(fact, key, "is" if is_path(key) and key[0] == PRESENCE else "==", stored(entry(values[fact], key)))
-            for fact, key in with_ids(places_read(reads, values))
-            if fact not in handles
-        ]
+        places = [place for place in with_ids(places_read(reads, values)) if place[0] not in handles]
+        return [_still_is(fact, key, stored(entry(values[fact], key))) for fact, key in places]
 
     def _changes(self, written: dict[Slot, Any]) -> dict[Place, Any]:
         """A list that was only read is among what is written, as it could have changed unseen."""
@@ -172,12 +169,16 @@ class Replay:
         return known
 
 
+def _still_is(fact: str, key: Value, value: Value) -> Compare:
+    return Compare(fact, key, "is" if value is True and is_path(key) and key[0] == PRESENCE else "==", value)
+
+
 def _put(values: dict[str, Any], fact: str, key: Any, value: Any) -> None:
     if key is None:
         values[fact] = value
     elif not is_path(key):
         values[fact][key] = value
-    elif value is not None:
+    else:
         values[fact] = with_path(values[fact], key, value, dict)
 
 

@@ -11,7 +11,7 @@ from retinue.model.actions import Action, rules_of
 from retinue.model.conditions import Compare
 from retinue.model.effects import Effect
 from retinue.model.formulas import refs_in
-from retinue.model.paths import entry, with_path
+from retinue.model.paths import entry, exact_key, with_path
 from retinue.model.reads import BY_VALUE, HOLDS, Read
 from retinue.model.tables.searches import is_search
 from retinue.model.tables.table_view import TableView
@@ -61,7 +61,7 @@ class History:
         own = [(e.fact, e.key) for e in begun if e.expected and not self._is_table(e.fact)]
         own += [*self._unsettled, *self.start]
         expected = with_values_at(facts.untracked, {at: value_at(self.foreseen(self.done), at) for at in known})
-        self.expected = with_values_at(expected, {at: value_at(facts.untracked, at) for at in own})
+        self.expected = with_values_at(expected, {_exact(self.present, at): value_at(self.present, at) for at in own})
         self.moved = {at: was for at in known if (was := value_at(self.expected, at)) != value_at(facts.untracked, at)}
         self._altered = {(e.fact, e.key[0]) for e in begun if self._is_table(e.fact) and self._has_altered(e)}
         self.moved_things = [
@@ -80,7 +80,9 @@ class History:
 
     def bring_up_to_date(self, begun: list[Node]) -> None:
         """Add the steps taken under this plan to the notes of the tasks that are begun, outermost first."""
-        undo: dict[Place, tuple[str, Value]] = {at: ("=", value) for at, value in self._unsettled.items()}
+        undo: dict[Place, tuple[str, Value]] = {}
+        for at, value in self._unsettled.items():
+            undo[at if value is not None else _exact(self.foreseen(self.done), at)] = ("=", value)
         index = self.done
         for node in reversed(begun):
             while index > node.start:
@@ -135,7 +137,7 @@ class History:
             if not self._is_table(effect.fact):
                 old, new = (value_at(values, (effect.fact, effect.key)) for values in (before, after))
                 is_sum = effect.op == "+=" and type(old) in _NUMBERS and type(new) in _NUMBERS
-                yield (effect.fact, effect.key), ("+=", old - new) if is_sum else ("=", old)
+                yield _exact(before, (effect.fact, effect.key)), ("+=", old - new) if is_sum else ("=", old)
 
     def _effects(self, index: int) -> list[Effect]:
         return [e for e in rules_of(self.steps[index], self._actions).effects if self._has((e.fact, e.key))]
@@ -178,8 +180,12 @@ def value_at(values: Mapping[str, Value], place: Place) -> Value:
     return entry(values[place[0]], place[1])
 
 
+def _exact(values: Mapping[str, Value], place: Place) -> Place:
+    return place[0], exact_key(values[place[0]], place[1])
+
+
 def with_values_at(values: Mapping[str, Value], changes: Mapping[Place, Value]) -> Values:
-    """A key that is to be None is left out, since that is how an absent one reads."""
+    """An outermost key that is to be None is left out, since that is how an absent one reads."""
     changed = dict(values)
     for (name, key), value in changes.items():
         old: Any = changed[name]

@@ -43,7 +43,7 @@ def places_read(slots: Iterable[Slot], values: Mapping[str, Any]) -> list[Place]
         elif key is EVERY_KEY:
             has_dicts_only = table and all(type(value) in DICTS for value in table.values())
             places.append((fact, (KEYS, *outer) if has_dicts_only else key_for(outer)))
-        elif type(table.get(key)) in DICTS:
+        elif type(table.get(key)) in DICTS or (outer and key not in table):
             places.append((fact, (PRESENCE, *outer, key)))
         else:
             places.append(place_of(slot) if outer else (fact, key))
