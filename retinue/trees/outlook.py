@@ -73,7 +73,7 @@ def _add(outlook: Outlook, condition: Condition, changed: _Changed) -> bool:
     if type(condition) is not Compare or condition.other is not None:
         return False
     fact, key, keys = condition.fact, condition.key, changed.get(condition.fact, {})
-    if any(other != key and (is_path(key) or is_path(other)) and overlap(other, key) for other in keys):
+    if keys and any(other != key and (is_path(key) or is_path(other)) and overlap(other, key) for other in keys):
         return False
     if keys and (key is None or None in keys or key in keys):
         return keys.get(key, False) and (len(keys) == 1 or None not in keys)

@@ -1,4 +1,4 @@
-"""Hierarchical task network planning over unmodified GTPyhop domains."""
+"""Hierarchical task network planning over unmodified GTPyhop and Pyhop domains."""
 
 from retinue.planners.htn.achieve import Achieve
 from retinue.planners.htn.later import Later
