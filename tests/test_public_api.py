@@ -24,6 +24,10 @@ PUBLIC = {
         Achieve Goap Htn Later Move NoPlan OutOfBudget Plan Planner Progress Query Read Result Strips
         Justification JustifiedStep Omission PlannedTask Purpose tasks_of why_plan
     """,
+    "retinue.pyhop": """
+        Goal State add_check checks declare_methods declare_operators define_ordering find_if forall get_subtasks htn
+        methods operators print_goal print_methods print_operators print_state pyhop seek_plan
+    """,
     "retinue.testing": "HeldPlanner PlannerContract ScriptedGame",
     "retinue.scenarios": "Box Dot Ending Frame Label Line Polygon Scenario Shape Summary play",
     "retinue.inspector": "draw_machine draw_plan why why_plan write_report",
@@ -85,7 +89,8 @@ def documented_in(module):
 def origin_of(name, package):
     """The module from which a package imports a name."""
     imports = ast.parse(inspect.getsource(sys.modules[package])).body
-    return next(n.module for n in imports if isinstance(n, ast.ImportFrom) and name in [a.name for a in n.names])
+    found = (n.module for n in imports if isinstance(n, ast.ImportFrom) and name in [a.name for a in n.names])
+    return next(found, package)
 
 
 def returned_by(function):

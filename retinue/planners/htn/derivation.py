@@ -1,120 +1,186 @@
-"""Deriving a step's preconditions and effects from what its operator reads and writes."""
+"""Deriving a step's preconditions and effects from what its operator read and wrote in the search."""
 
-import contextlib
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from retinue.model.conditions import Compare
 from retinue.model.effects import Effect
+from retinue.model.paths import covers, entry, with_path
 from retinue.model.steps import Step
-from retinue.model.tables.searches import COUNT, IDS, is_search
-from retinue.model.values import split_ref
-from retinue.model.view import store
+from retinue.model.values import PATH, PRESENCE, Value, is_path
 from retinue.planners.htn.language import Function
-from retinue.planners.htn.operators import Ruled
+from retinue.planners.htn.operators import Ruled, Run
 from retinue.planners.htn.predicted_tables import PredictedTables, with_ids
+from retinue.planners.htn.search import Event
+from retinue.planners.htn.slots import Place, place_of, places_read
 from retinue.planners.htn.state_facts import stored
-from retinue.planners.htn.workspace import Workspace
+from retinue.planners.htn.states import plain_state
+from retinue.planners.htn.tables import ABSENT, ATOMIC, DICTS, EVERY_KEY, Slot, clone, is_immutable
+from retinue.planners.htn.workspace import Workspace, differs
 
-Handles = Mapping[str, str]
-"""The hash that stands, among the facts, for each variable that holds static data."""
-_MOST_THINGS = 16
-"""A step's preconditions hold so many reads of tables, and a search's answer so many ids."""
-
-
-def derive_steps(
-    actions: Iterable[Any],
-    operators: Mapping[str, Function],
-    base: dict[str, Any],
-    handles: Handles,
-    tables: PredictedTables | None,
-) -> list[Step]:
-    """`base` and `tables` are brought forward to the state after the last action."""
-    steps = []
-    for action in actions:
-        name, args = action[0], tuple(action[1:])
-        step = derive_step(name, args, operators[name], Workspace(base, tables), handles)
-        # An operator that passed in the search fails here only if a method wrote to the state.
-        steps.append(step or Step(name, args))
-    return steps
+_NUMBERS = (int, float)
 
 
-def derive_step(
-    name: str, args: tuple[Any, ...], operator: Function, space: Workspace, handles: Handles
-) -> Step | None:
-    """Apply the operator to the workspace's base and tables."""
-    if type(operator) is Ruled:
-        return _derive_beside_action(args, operator, space, handles)
-    base, tables = space.base, space.tables
-    if tables:
-        tables.asked.clear()
-    if not space.apply(operator, args):
-        return None
-    read: dict[tuple[str, Any], Any] = {}
-    for fact, key in map(split_ref, space.refs_read(base)):
-        if fact not in handles:
-            read[fact, key] = base[fact] if key is None else base[fact].get(key)
-    requires = [Compare(fact, key, "==", stored(value)) for (fact, key), value in read.items()]
-    effects = []
-    writes = space.writes()
-    if tables:
-        requires += [_still_answers(tables, *asked) for asked in list(tables.asked)[:_MOST_THINGS]]
-        writes = {with_ids(place): new for place, new in writes.items()}
-    for place, new in writes.items():
-        old: Any = read.get(place)
-        if type(old) in (int, float) and type(new) in (int, float) and _shifts(operator, args, space, place, old, new):
-            effects.append(Effect(*place, "+=", new - old))
+def derive_steps(events: Iterable[Event], space: Workspace, owned: Collection[str]) -> list[Step]:
+    """`events` are those of a plan's steps, and `space` the one on which it was found."""
+    replay = Replay(space, owned)
+    return [replay.step(event[0], event[4], event[6]) for event in events]
+
+
+def state_after(events: Iterable[Event], start: Workspace) -> Workspace:
+    replay, tables = Replay(start, ()), start.tables
+    for run in (event.run for event in events if event.run is not None):
+        replay.skip(run)
+        tables = run.tables_after
+    return replay.workspace(tables)
+
+
+def written_by_methods(step: Step) -> dict[Place, Value]:
+    """A step holds that as its only effects that are merely expected."""
+    return {(effect.fact, effect.key): effect.value for effect in step.effects if effect.expected}
+
+
+class Replay:
+    """Goes through the recorded runs of a plan. `values` are the variables as the runs so far have left them."""
+
+    __slots__ = ("_copies", "_handles", "_is_asked", "_owned", "_state_class", "values")
+
+    def __init__(self, space: Workspace, owned: Collection[str]) -> None:
+        self.values, self._owned = dict(space.base), owned
+        self._handles, self._state_class = space.handles, space.state_class
+        self._is_asked = space.is_asked
+        self._copies: dict[Any, dict[Any, Any]] = {}
+        """The keyed variables that are its own to change."""
+
+    def step(self, task: Any, operator: Function, run: Run) -> Step:
+        prepared, reads, writes, answers, ruled, _, _ = run
+        args, requires, effects = tuple(task[1:]), self._requires(reads), []
+        if prepared and (set_up := self._changes(prepared)):
+            requires = [need for need in requires if not _is_within((need.fact, need.key), set_up)]
+            for place, new in set_up.items():
+                self.put(place, new)
+            overwritten = [*self._changes(writes), *ruled]
+            kept = [place for place in set_up if place[0] in self._owned and not _is_within(place, overwritten)]
+            effects = [Effect(*place, "=", stored(new), expected=True) for place, new in set_up.items()]
+            effects += [Effect(*place, "=", stored(set_up[place])) for place in kept]
+        changes = self._changes(writes)
+        for place, new in changes.items():
+            fact, key = place
+            if ruled and _is_within(place, ruled):
+                continue
+            if type(new) in _NUMBERS:
+                old = next((need.value for need in requires if need.fact == fact and need.key == key), None)
+                if type(old) in _NUMBERS and self._shifts(operator, args, run, place, old, new):
+                    effects.append(Effect(fact, key, "+=", new - old))
+                    continue
+            effects.append(Effect(fact, key, "=", new if type(new) in ATOMIC else stored(new)))
+        for place, new in changes.items():
+            self.put(place, new)
+        return Step(task[0], args, (*requires, *answers), tuple(effects))
+
+    def skip(self, run: Run) -> list[str]:
+        """Go past a run with no step made of it. Returns the variables that it wrote."""
+        written = []
+        for slot, value in [*run.prepared.items(), *run.writes.items()] if run.prepared else run.writes.items():
+            self.put(place := place_of(slot), value)
+            written.append(place[0])
+        return written
+
+    def workspace(self, tables: PredictedTables | None) -> Workspace:
+        """One on the variables as they are now, to use before going on."""
+        space = Workspace(dict(self.values), tables and tables.apart(), self._state_class)
+        space.handles = self._handles
+        return space
+
+    def _requires(self, reads: Collection[Slot]) -> list[Compare]:
+        requires, values, handles = [], self.values, self._handles
+        table: Any
+        for name, key in reads:  # the commonest case, in fewer calls
+            if name is None:
+                name, key, table = key, None, values
+            elif type(table := values.get(name)) not in DICTS or type(key) is not str:
+                break
+            value = table.get(name, ABSENT) if key is None else table.get(key)
+            if name in handles or (key is not None and type(value) not in ATOMIC):
+                break
+            if type(value) in ATOMIC:
+                requires.append(Compare(name, key, "==", value))
+            elif name is EVERY_KEY or not (value is ABSENT or type(value) in DICTS):
+                break
         else:
-            effects.append(Effect(*place, "=", stored(new)))
-    for (fact, key), new in writes.items():
-        store(base, fact, key, new)
-    return Step(name, args, tuple(requires), tuple(effects))
+            return requires
+        places = [place for place in with_ids(places_read(reads, values)) if place[0] not in handles]
+        return [_still_is(fact, key, stored(entry(values[fact], key))) for fact, key in places]
 
+    def _changes(self, written: dict[Slot, Any]) -> dict[Place, Any]:
+        """A list that was only read is among what is written, as it could have changed unseen."""
+        changes = {}
+        for slot, new in written.items():
+            name, key = slot
+            place = (
+                (key, None) if name is None else slot if type(name) is type(key) is str else with_ids(place_of(slot))
+            )
+            if type(new) in ATOMIC or is_immutable(new) or differs(entry(self.values.get(place[0]), place[1]), new):
+                changes[place] = new
+        return changes
 
-def _derive_beside_action(args: tuple[Any, ...], ruled: Ruled, space: Workspace, handles: Handles) -> Step | None:
-    """A step runs under its action's rules anyway, so it states only what the operator adds to them."""
-    outcome = ruled.outcome(space.beside(space.base), args)
-    if outcome is None or (step := derive_step(ruled.__name__, args, ruled.operator, space, handles)) is None:
-        return None
-    for (fact, key), new in outcome.items():
-        store(space.tables if space.tables and fact in space.tables else space.base, fact, key, new)
-    own = [effect for effect in step.effects if not outcome.keys() & {(effect.fact, effect.key), (effect.fact, None)}]
-    return Step(step.name, args, step.requires, tuple(own))
+    def put(self, place: Place, value: Any) -> None:
+        fact, key = place
+        if key is None:
+            self.values[fact] = value
+            self._copies.pop(fact, None)
+            return
+        if (table := self._copies.get(fact)) is None:
+            table = self.values[fact] = self._copies[fact] = dict(self.values.get(fact) or ())
+        if type(key) is tuple and is_path(key):
+            table[key[1]] = with_path(table.get(key[1]), (PATH, *key[2:]), value, dict)
+        else:
+            table[key] = value
 
-
-def _still_answers(tables: PredictedTables, name: str, key: Any) -> Compare:
-    answer = tables[name].get(key)
-    if is_search(key) and key[0] == IDS and len(answer) > _MOST_THINGS:
-        return Compare(name, (COUNT, *key[1:]), "==", len(answer))
-    return Compare(name, key, "==", answer)
-
-
-def _shifts(
-    operator: Function,
-    args: tuple[Any, ...],
-    first: Workspace,
-    place: tuple[str, Any],
-    old: float,
-    new: float,
-) -> bool:
-    """Tell `cash -= fare` from `cash = 0`: start from a neighbouring value, and see whether the result follows."""
-    if new == old or old + (new - old) != new:
+    def _shifts(self, operator: Function, args: Any, run: Run, place: Place, old: Any, new: float) -> bool:
+        """Tell `cash -= fare` from `cash = 0`: start from a neighbouring value, and see whether the result follows."""
+        if new == old or old + (new - old) != new:
+            return False
+        operator, (fact, key) = operator.operator if type(operator) is Ruled else operator, place
+        for nudge in (1, -1):
+            known = self._known_to(run)
+            _put(known, fact, key, old + nudge)
+            if self._is_asked:
+                state = Workspace(known, run.tables_before and run.tables_before.apart(), self._state_class).state
+            else:
+                state = plain_state(self._state_class, known)
+            try:
+                if result := operator(state, *args):
+                    return math.isclose(entry(getattr(result, fact), key), new + nudge, rel_tol=1e-12)
+            except Exception:  # the domain never promised to cope with this value
+                continue
         return False
-    fact, key = place
-    for nudge in (1, -1):
-        nudged = dict(first.base)
-        store(nudged, fact, key, old + nudge)
-        space = first.beside(nudged)
-        with contextlib.suppress(Exception):  # the domain never promised to cope with this value
-            # A run that reads more than the first would make the plan depend on facts outside its read set.
-            if space.apply(operator, args) and not _reads_more(space, first):
-                variable = space.variables[fact]
-                return math.isclose(variable if key is None else variable[key], new + nudge, rel_tol=1e-12)
-    return False
+
+    def _known_to(self, run: Run) -> dict[str, Any]:
+        """Only what it read, since a plan must not depend on facts outside its read set."""
+        values = self.values
+        known: dict[Any, Any] = {name: {} for name, value in values.items() if type(value) in DICTS}
+        for fact, key in places_read(run.reads, values):
+            if fact in self._handles:
+                known[fact] = values[fact]
+            elif key is None or is_path(key) or key in values[fact]:
+                _put(known, fact, key, clone(entry(values[fact], key)))
+        return known
 
 
-def _reads_more(space: Workspace, first: Workspace) -> bool:
-    if space.tables and first.tables and not space.tables.asked.keys() <= first.tables.asked.keys():
-        return True
-    return not space.reads.keys() <= first.reads.keys()
+def _still_is(fact: str, key: Value, value: Value) -> Compare:
+    return Compare(fact, key, "is" if value is True and is_path(key) and key[0] == PRESENCE else "==", value)
+
+
+def _put(values: dict[str, Any], fact: str, key: Any, value: Any) -> None:
+    if key is None:
+        values[fact] = value
+    elif not is_path(key):
+        values[fact][key] = value
+    else:
+        values[fact] = with_path(values[fact], key, value, dict)
+
+
+def _is_within(place: Place, written: Iterable[Place]) -> bool:
+    return any(fact == place[0] and covers(key, place[1]) for fact, key in written)

@@ -1,14 +1,11 @@
 """The reads on which the choice of a plan rests."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from retinue.model.actions import Action, rules_of
-from retinue.model.steps import Step
-from retinue.model.view import View
-from retinue.planners.htn.history import Values, outcome_of, with_values_at
+from retinue.planners.htn.derivation import Replay
 from retinue.planners.htn.language import Function
 from retinue.planners.htn.recording_search import RecordingSearch
 from retinue.planners.htn.search import (
@@ -19,7 +16,7 @@ from retinue.planners.htn.search import (
     Todo,
     Trace,
 )
-from retinue.planners.htn.tables import ABSENT
+from retinue.planners.htn.tables import ABSENT, ATOMIC, EVERY_KEY, variable_in
 from retinue.planners.htn.workspace import Workspace
 
 _LOOKING_AHEAD = 64
@@ -31,10 +28,11 @@ def grounds_of(search: RecordingSearch, events: list[Event]) -> dict[Any, int]:
     search.file_reads(search.trace)
     if not search.has_logged_all:  # then a method may have read anything that was read or written
         space = search.space
-        written = [
-            (table.name, key) for table, key, _ in space.trail if table is not space.tables and key is not ABSENT
-        ]
-        search.rest_on([*space.reads, *written], 0)
+        written = [(table.name, key) for table, key, _ in space.trail if table is not space.tables]
+        unlogged = dict.fromkeys([*space.reads, *(slot for slot in written if slot[1] is not ABSENT)], 0)
+        search.grounds = unlogged | search.grounds
+        if not space.tables:
+            return search.grounds
     if not search.events:
         return search.grounds
     final = set(map(id, events))
@@ -43,17 +41,24 @@ def grounds_of(search: RecordingSearch, events: list[Event]) -> dict[Any, int]:
             search.rest_on(event.reads, event.steps)
     grounds = search.grounds
     for event in reversed(events) if grounds else ():
-        if event.reads and event.trail is not None:
-            affected = (read for entry in search.space.trail[event.trail] for read in _ways_to_read(*entry[:2]))
-            if any(grounds.get(read, -1) >= event.steps for read in affected):
-                search.rest_on(event.reads, event.steps - 1)
+        if event.reads and event.run is not None and _is_read_later(event, grounds):
+            search.rest_on(event.reads, event.steps - 1)
     return grounds
 
 
-def _ways_to_read(table: Any, key: Any) -> tuple[Any, ...]:
-    if not hasattr(table, "name"):  # a table of things, whose edits come from an action's own rules
-        return ()
-    return ((None, table.name),) if key is ABSENT else ((table.name, key), table.name)
+def _is_read_later(event: Event, grounds: dict[Any, int]) -> bool:
+    """Whether something that the step wrote is among the grounds from then on."""
+    steps = event.steps
+    for (name, key), value in event.run.writes.items():
+        variable = variable_in(name, key)
+        for read in ((name, key), (name, EVERY_KEY), (variable, None)):
+            if grounds.get(read, -1) >= steps:
+                return True
+        if type(value) not in ATOMIC and isinstance(value, dict):
+            later = (read for read, then in grounds.items() if then >= steps and type(read) is not int)
+            if any(variable_in(*read) == variable for read in later):
+                return True
+    return False
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -65,38 +70,30 @@ class _Among(Directive):
         search.offer(self.methods, self.item, ancestry, todo, trace)
 
 
-def looking_ahead(
-    search: Search,
-    choices: list[tuple[Event, int]],
-    steps: Sequence[Step],
-    facts: View,
-    watched: set[str],
-    actions: Mapping[str, Action],
-    open_on: Callable[[Values], Workspace],
-) -> Iterator[Workspace]:
+def looking_ahead(search: Search, choices: list[tuple[Event, int]], watched: set[str]) -> Iterator[Workspace]:
     """Try the methods that were passed over on the states that the steps lead to, for what they read there.
 
     `armed and sees_enemy` does not get as far as the enemy until a step has armed the NPC.
     choices: each task and action of the plan, with the rank of its method. watched: the facts among the premises.
     """
-    values, budget, is_news = dict(facts.untracked), _LOOKING_AHEAD, False
+    space, budget, is_news = search.space, _LOOKING_AHEAD, False
+    replay, tables = Replay(space, ()), None
     path: list[tuple[Event, int]] = []
     for event, rank in choices:
         while path and path[-1][0].depth >= event.depth:
             path.pop()
-        if event.trail is None:
+        if (run := event.run) is None:
             path += [(event, rank)] * bool(rank)
             continue
         for task, passed_over in reversed(path) if is_news else ():
             if task.steps == event.steps - 1:
                 continue  # it was decomposed on this very state
-            trial = Search(search.domain, open_on(values), search.avoid, budget)
+            trial = Search(search.domain, replay.workspace(tables), search.avoid, budget)
             with contextlib.suppress(Exception):  # the domain never promised to cope with this state
                 trial.run([_Among(task.item, search.domain.methods_of(task.item)[0][:passed_over])])
             yield trial.space
             if (budget := trial.budget_left) <= 0:
                 return
-            watched |= {ref if isinstance(ref, str) else ref[0] for ref in trial.space.refs_read(values)}
-        outcome = outcome_of(rules_of(steps[event.steps - 1], actions).effects, View(values, facts.statics))
-        values = with_values_at(values, {place: value for place, value in outcome.items() if place[0] in values})
-        is_news = any(name in watched for name, _ in outcome)
+            watched.update([variable_in(*slot) for slot in trial.space.reads])
+        is_news = not watched.isdisjoint([*replay.skip(run), *(fact for fact, _ in run.ruled)])
+        tables = run.tables_after
