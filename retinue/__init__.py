@@ -13,7 +13,7 @@ from retinue.model.commands import Command, Event, Outcome
 from retinue.model.conditions import Check, Condition, ConditionLike
 from retinue.model.declarations import Declaration
 from retinue.model.effects import Effect, predict
-from retinue.model.errors import DefinitionError, JournalError, NpcError, RetinueError, UsageError
+from retinue.model.errors import AlreadyLoaded, DefinitionError, JournalError, NpcError, RetinueError, UsageError
 from retinue.model.facts import Fact
 from retinue.model.params import Param
 from retinue.model.resources import Resource
@@ -39,6 +39,7 @@ __all__ = [
     "LOST",
     "Action",
     "After",
+    "AlreadyLoaded",
     "Check",
     "Claim",
     "Command",

@@ -169,13 +169,13 @@ def random_machine(chance):
             continue
 
 
-def journal_of(seed, ticks=60, reloading=False, journal=None):
-    """`reloading` saves and loads the game between every two ticks."""
+def journal_of(seed, ticks=60, reloading=False, journal=None, streaming=False):
+    """`reloading` saves and loads the game between every two ticks. `streaming` has NPCs come and go."""
     chance = random.Random(seed)
     machine, names = random_machine(chance)
     limits = chance.choice([{}, {}, {}, {"max_trees": 2}, {"max_contexts": 3}])
     options = {"settings": Settings(cooldown=6, cancel_ticks=5, **limits), "plan_delay": chance.randrange(3)}
-    story, running, present, save = [], {}, list(NPCS), None
+    story, running, present, save, away = [], {}, list(NPCS), None, []
     for _ in range(ticks if reloading else 1):
         with open_runtime(journal, save=save, workers="inline", lockstep=True, **options) as ai:
             for name in present:
@@ -188,8 +188,20 @@ def journal_of(seed, ticks=60, reloading=False, journal=None):
                     end(ai, running.pop(command.id), chance)
                 for _ in range(chance.randrange(4)):
                     meddle(ai, names, chance)
+                if streaming:
+                    come_and_go(ai, machine, away, running, chance)
             present, save = list(ai.npcs), ai.save()
     return story
+
+
+def come_and_go(ai, machine, away, running, chance):
+    if len(ai.npcs) > 1 and chance.random() < 0.4:
+        npc = ai.npcs[chance.choice(sorted(ai.npcs))]
+        away.append(ai.unload(npc.id))
+        for command in [command for command in running if command.startswith(f"{npc.instance}.")]:
+            del running[command]
+    while away and chance.random() < 0.5:
+        ai.load(away.pop(0), machine, squad=chance.choice([None, None, "True"]))
 
 
 def end(ai, command, chance):
@@ -200,7 +212,7 @@ def end(ai, command, chance):
 
 
 def meddle(ai, names, chance):
-    npc, toss = chance.choice(list(ai.npcs.values())), chance.random() < 0.4
+    npc, toss = ai.npcs[chance.choice(sorted(ai.npcs))], chance.random() < 0.4
     thing, place = chance.randrange(4), (chance.randrange(4), chance.randrange(4))
     often = [
         lambda: npc.observe({chance.choice(FLAGS): toss}),

@@ -14,6 +14,7 @@ EXAMPLES = {
     "guard.py": "guard-1: take_cover",
     "custom_planner.py": "courier: walk('mill')",
     "dask_village.py": "the same digest as inline: True",
+    "dask_zones.py": "4 parcels delivered; at home: [['ada', 'bo'], ['cy', 'di']]",
     "pddl_npc.py": "porter: drop('ink', 'study')",
 }
 HEADLESS = os.environ | {"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}

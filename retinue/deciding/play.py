@@ -7,6 +7,7 @@ than one long path for each NPC.
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
+from retinue.deciding.arriving import arrive
 from retinue.deciding.claims import let_go
 from retinue.deciding.closing import await_closing, end_overdue
 from retinue.deciding.failures import fail, is_shut, review_failures
@@ -65,6 +66,9 @@ def play(rounds: list[Round]) -> Iterator[MachineWork]:
             round.emit(Discarded(arrival.mode, arrival.query, Verdict.EXPIRED, "that query is no longer open"))
         if round.is_closing:
             await_closing(round)
+    for round in directed:
+        if round.mind.carried is not None:
+            arrive(round)
 
 
 def run_in_place(pieces: Iterator[MachineWork]) -> None:

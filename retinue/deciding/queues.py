@@ -61,6 +61,9 @@ class Queues:
         }
         return Keyed({key: True for key in taken if key not in free}) if free else taken
 
+    def has_room_for_newcomer(self, place: Place) -> bool:
+        return self._has_room(place, {}, {})
+
     def in_front_at(self, place: Place) -> tuple[list[int], list[int]]:
         """The instances that hold the place, and those in line for whom its remaining room is kept."""
         line = self._lines.get(place) or _Line()

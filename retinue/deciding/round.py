@@ -282,7 +282,8 @@ class Round(Watch):
             self._random = own
 
     def _stream_of(self, number: int) -> Random:
-        return Random(f"{self.actor.environment.seed}/{self.mind.npc}/{self.mind.born}/{number}")
+        mind = self.mind
+        return Random(f"{mind.seed_in(self.actor.environment.seed)}/{mind.npc}/{mind.born}/{number}")
 
     def ask_world(self, question: str, args: tuple[object, ...]) -> Value:
         if not isinstance(question, str):

@@ -18,7 +18,7 @@ from retinue.state.crowd import Batch, Crowd, Outgoing
 from retinue.state.entries import Record
 from retinue.state.entries.orders import Sent
 from retinue.state.entries.steps import Issued
-from retinue.state.inputs import Input, Joined, Lapsed, Observed, Opened, Parted, Put, Removed, Told
+from retinue.state.inputs import Input, Joined, Lapsed, Loaded, Observed, Opened, Parted, Put, Removed, Told, Unloaded
 from retinue.state.mind import WAITING, Arrival, Mind, News
 
 _CHUNK = 32
@@ -52,6 +52,11 @@ class Scheduler:
         self._free: Usage | None = None
         self._has_claims = False
         self._reopen()
+
+    @property
+    def free(self) -> Usage | None:
+        """The capacity that nobody holds, if it is limited."""
+        return self._free
 
     def attach(self, instance: int, chart: Chart) -> Actor:
         actor = self.actors[instance] = Actor(self.crowd.minds[instance], chart, environment=self._environment)
@@ -213,6 +218,14 @@ class Scheduler:
                 self.shared.join(self.crowd.minds[item.instance])
             case Lapsed():
                 self._publish_claims(self.crowd.minds[item.instance])
+            case Unloaded() if mind is not None:
+                self._publish_claims(mind)
+                self._leave_squad(mind)
+                self.actors.pop(item.instance, None)
+            case Loaded():
+                self.shared.join(mind := self.crowd.minds[item.instance])
+                self._publish_claims(mind)
+                self._free = self._free and self._free.plus(usage_of(mind), -1)
             case Opened():
                 self._reopen()
 

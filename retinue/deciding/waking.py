@@ -33,7 +33,7 @@ from retinue.state.tables import Address, Olds
 
 ROUTINE = frozenset(
     {modes.Heard, modes.Fired, modes.Asked, modes.Overruled, modes.Faulted, orders.Sent, claims.Retargeted}
-    | {plans.Absorbed, plans.Reconsidered, plans.Upheld}
+    | {modes.Arrived, plans.Absorbed, plans.Reconsidered, plans.Upheld}
     | {steps.Issued, steps.Started, steps.Repeated, steps.Finished, steps.Shown}
     | {steps.Cancelled, steps.Spared, steps.Closed, steps.Unreported}
 )

@@ -21,7 +21,7 @@ from retinue.journal.reader import Reader
 from retinue.machines.outline import ModeOutline, Outline
 from retinue.model.errors import UsageError, suggest
 from retinue.state.crowd import Batch, Crowd
-from retinue.state.inputs import Defined, Lapsed, Observed, Pictured, Shared, Spawned
+from retinue.state.inputs import Defined, Lapsed, Loaded, Observed, Pictured, Shared, Spawned, Unloaded
 
 MOST_MOMENTS = 30_000
 MOST_SEGMENTS = 300_000
@@ -137,11 +137,12 @@ class _Report:
         self._outlines |= crowd.outlines
         for number, batch in enumerate(batches):
             for item in batch.inputs:
+                leaving = crowd.minds[item.instance] if isinstance(item, Unloaded) else None
                 crowd.take(item)
                 if isinstance(item, Defined):
                     self._outlines[item.key] = item.outline
-                elif isinstance(item, Lapsed):
-                    shared.queues.update(crowd.minds[item.instance])
+                elif isinstance(item, Lapsed | Loaded | Unloaded):
+                    shared.queues.update(leaving or crowd.minds[item.instance])
             decided = {record.npc: (crowd.minds[record.instance], record.entries) for record in batch.records}
             apply_batch(crowd, msgspec.structs.replace(batch, inputs=[]))
             for mind, _ in decided.values():

@@ -12,8 +12,8 @@ from retinue.state.entries.claims import Queued
 from retinue.state.entries.modes import Entered, Exited, Faulted
 from retinue.state.entries.plans import Adopted, Discarded, Failed, Queried, Satisfied, Verdict
 from retinue.state.entries.steps import Abandoned, Closed, Issued, Unreported
-from retinue.state.inputs import Observed, Pictured, Spawned, Told
-from retinue.state.mind import Arrival
+from retinue.state.inputs import Loaded, Observed, Pictured, Spawned, Told, Unloaded
+from retinue.state.mind import Arrival, Mind
 
 CHURN, CHURN_TICKS = 12, 100
 STUCK_TICKS, STUCK_FACTOR = 300, 10
@@ -36,6 +36,8 @@ class Life:
     timeline: list[tuple[int, str]] = field(default_factory=list)
     """The innermost mode from each tick on; "" for none."""
     moments: int = 0
+    commands: set[str] = field(default_factory=set)
+    """Those that are open."""
     in_line: set[str] = field(default_factory=set)
     """Modes that are waiting for a claim. To have no plan meanwhile is as it should be."""
     setbacks: deque[int] = field(default_factory=deque)
@@ -56,9 +58,7 @@ class Survey:
         self._counts: Counter[tuple[str, str]] = Counter()
         self._slowest: list[tuple[float, int, str, str]] = []
         for mind in start.minds.values():
-            self.lives[mind.npc].active = list(mind.active)
-            self._mark(self.lives[mind.npc], first_tick)
-            self._open |= {(mind.npc, command): (start.tick, order.name) for command, order in mind.commands.items()}
+            self._meet(mind, start.tick, first_tick)
 
     def take(self, batch: Batch) -> None:
         tick = self.last_tick = batch.tick
@@ -71,6 +71,10 @@ class Survey:
             elif type(item) is Spawned:
                 self._names[item.instance] = item.npc
                 self.lives[item.npc].moments += 1
+            elif type(item) is Loaded:
+                self._meet(item.mind(), tick, tick)
+            elif type(item) is Unloaded:
+                self._see_off(self._names[item.instance], tick)
             elif type(item) is Pictured:
                 self.frames.append((tick, len(item.frame)))
         for record in batch.records:
@@ -92,10 +96,24 @@ class Survey:
         ]
         return sorted(found, key=lambda finding: -finding.weight)
 
+    def _meet(self, mind: Mind, since: int, tick: int) -> None:
+        life = self.lives[mind.npc]
+        life.active, life.commands = list(mind.active), set(mind.commands)
+        self._mark(life, tick)
+        self._open |= {(mind.npc, command): (since, order.name) for command, order in mind.commands.items()}
+
+    def _see_off(self, npc: str, tick: int) -> None:
+        life = self.lives[npc]
+        for awaited in (*life.commands, *life.active):
+            self._open.pop((npc, awaited), None)
+        life.active, life.commands, life.in_line = [], set(), set()
+        self._mark(life, tick)
+
     def _note(self, npc: str, life: Life, entry: AnyEntry, tick: int) -> None:
         match entry:
             case Issued():
                 self._open[npc, entry.command] = (tick, entry.name)
+                life.commands.add(entry.command)
             case Closed():
                 self._close(npc, entry.command, tick)
             case Queried(question=None) if entry.mode in life.active:
@@ -131,6 +149,7 @@ class Survey:
             self._tally("spent", npc, tick, f"gave up {entry.mode}: {entry.reason}")
 
     def _close(self, npc: str, what: str, tick: int) -> None:
+        self.lives[npc].commands.discard(what)
         if (wait := self._open.pop((npc, what), None)) is not None:
             if tick - wait[0] >= STUCK_TICKS:
                 self._long_waits.append((npc, *wait, tick - wait[0]))

@@ -1,34 +1,64 @@
-"""A saved game: the crowd and the game's own state, as bytes."""
+"""A saved game, and an unloaded NPC, as bytes."""
+
+from typing import ClassVar, Self
 
 from msgspec import Struct
 
 from retinue.journal import codec
 from retinue.model.errors import JournalError
+from retinue.model.layout import Layout
+from retinue.model.values import Value
 from retinue.state.crowd import Crowd
 from retinue.state.inputs import FORMAT
+from retinue.state.mind import Mind
 
 MAX_SAVE_BYTES = 1_000_000_000
-_MAGIC = b"Retinue save"
 
 
-class Save(Struct):
-    crowd: Crowd
-    game_state: bytes | None
+class _Portable(Struct):
+    """Stored as its magic words, the format, a checksum and MessagePack."""
+
+    _magic: ClassVar[bytes]
+    _what: ClassVar[str]
+    _wrong_type: ClassVar[str]
+    _wrong_bytes: ClassVar[str]
 
     def to_bytes(self) -> bytes:
-        data = _MAGIC + FORMAT.to_bytes(2) + codec.encode(self)
+        data = self._magic + FORMAT.to_bytes(2) + codec.encode(self)
         if len(data) > MAX_SAVE_BYTES:
-            raise JournalError(f"the save would be over {MAX_SAVE_BYTES:,} bytes, and could not be loaded")
+            raise JournalError(f"{self._what} would be over {MAX_SAVE_BYTES:,} bytes, and could not be loaded")
         return data
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Save":
+    def from_bytes(cls, data: bytes) -> Self:
         if not isinstance(data, bytes | bytearray | memoryview):
-            raise JournalError(f"save= takes the bytes that save() returned, not a {type(data).__name__}")
+            raise JournalError(f"{cls._wrong_type}, not a {type(data).__name__}")
         if len(data) > MAX_SAVE_BYTES:
-            raise JournalError(f"the save is over {MAX_SAVE_BYTES:,} bytes")
-        header = len(_MAGIC) + 2
-        if data[: len(_MAGIC)] != _MAGIC:
-            raise JournalError("these bytes are not a Retinue save")
-        codec.check_format(int.from_bytes(data[len(_MAGIC) : header]), "the save")
-        return codec.decode(bytes(data[header:]), cls, "the save")
+            raise JournalError(f"{cls._what} is over {MAX_SAVE_BYTES:,} bytes")
+        header = len(cls._magic) + 2
+        if data[: len(cls._magic)] != cls._magic:
+            raise JournalError(cls._wrong_bytes)
+        codec.check_format(int.from_bytes(data[len(cls._magic) : header]), cls._what)
+        return codec.decode(bytes(data[header:]), cls, cls._what)
+
+
+class Save(_Portable):
+    _magic, _what = b"Retinue save", "the save"
+    _wrong_type, _wrong_bytes = "save= takes the bytes that save() returned", "these bytes are not a Retinue save"
+
+    crowd: Crowd
+    game_state: bytes | None
+
+
+class Traveller(_Portable):
+    _magic, _what = b"Retinue NPC", "the unloaded NPC"
+    _wrong_type, _wrong_bytes = "load takes the bytes that unload() returned", "these bytes are not an unloaded NPC"
+
+    game: str
+    tick: int
+    mind: Mind
+    tables: dict[str, tuple[Layout, Value]]
+    """Its own, each with its things' ids and rows."""
+    registered: dict[str, Value]
+    needs: tuple[str, ...]
+    """The names of the registered data that it uses, whether that comes along or not."""

@@ -28,6 +28,8 @@ class Command(Struct, frozen=True, array_like=True, gc=False):
     cancel: bool = False
     redelivered: bool = False
     """Set after a crash or a load, when the game may have seen this order before."""
+    resumed: bool = False
+    """Set if it was open when its NPC was unloaded, so that the game may have done a part of it under another id."""
 
     def __str__(self) -> str:
         return f"{self.npc}: {'cancel ' if self.cancel else ''}{call_label(self.name, self.args)}"

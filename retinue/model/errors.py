@@ -16,6 +16,10 @@ class UsageError(RetinueError, ValueError):
     """A call that was refused. Nothing changed, and the runtime is still usable."""
 
 
+class AlreadyLoaded(UsageError):
+    """The bytes of an unloaded NPC have been used: this runtime has loaded them, or later ones of the same NPC."""
+
+
 class UnknownFact(UsageError, KeyError):
     """A name that is not one of the NPC's facts."""
 

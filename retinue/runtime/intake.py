@@ -5,9 +5,12 @@ from functools import partial
 
 from retinue.deciding.actor import Actor
 from retinue.deciding.scheduler import Scheduler
+from retinue.model.commands import Outcome
 from retinue.model.errors import UsageError
-from retinue.state.entries.steps import parse_command_id
-from retinue.state.inputs import Input
+from retinue.state.entries.steps import issuer_of, parse_command_id
+from retinue.state.inputs import Input, Unloaded
+
+_MOST_TRAVELLING = 10_000
 
 
 class Intake:
@@ -23,6 +26,10 @@ class Intake:
         self.resumed: list[Actor] = list(scheduler.actors.values())
         """Stored NPCs whose open queries and commands have yet to be sent again."""
         self.held: list[Callable[[], None]] = []
+        self.unloaded: list[Actor] = []
+        """Those whose tasks have yet to be ended."""
+        self.travelling: dict[str, None] = {}
+        """The latest of the commands that were open when their NPCs were unloaded."""
 
     def check_open(self) -> None:
         if self.closed:
@@ -44,13 +51,20 @@ class Intake:
         for action in held:
             action()
 
+    def note_travelling(self, commands: Iterable[str]) -> None:
+        self.travelling |= dict.fromkeys(commands)
+        while len(self.travelling) > _MOST_TRAVELLING:
+            del self.travelling[next(iter(self.travelling))]
+
     def settled_among(self, commands: Iterable[str]) -> list[str]:
         """Those whose end is committed, so that no crash or load can bring them again."""
         if self.busy or self.closed or self.stopped is not None:
             return []
         crowd = self.scheduler.crowd
         repeatable = {command.id for command in crowd.outbox}
-        return [command for command in commands if command not in repeatable and self._has_ended(command)]
+        may_return = {item.instance for item in self.scheduler.inputs if type(item) is Unloaded}
+        ended = (command for command in commands if command not in repeatable and self._has_ended(command))
+        return [command for command in ended if issuer_of(command) not in may_return]
 
     def _has_ended(self, command: str) -> bool:
         instance, round, sequence = parse_command_id(command)
@@ -58,7 +72,7 @@ class Intake:
             return instance <= self.scheduler.crowd.spawned
         return command not in mind.commands and (round, sequence) <= mind.last_command
 
-    def check_given(self, command: str, npc: str | None) -> None:
+    def check_given(self, command: str, npc: str | None, outcome: Outcome) -> None:
         try:
             instance, round, sequence = parse_command_id(command)
         except (ValueError, AttributeError):
@@ -69,3 +83,8 @@ class Intake:
             known = npc in (None, mind.npc) and (0, 0) < (round, sequence) <= mind.last_command
         if not known:
             raise UsageError(f"this runtime gave no command {command!r}; report a command from tick(), or its id")
+        if outcome is Outcome.SUCCEEDED and command in self.travelling:
+            raise UsageError(
+                f"the command {command} was open when its NPC was unloaded, and will be given again at loading; "
+                "report on what has finished before unload(), and stop the rest"
+            )

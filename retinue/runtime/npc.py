@@ -111,7 +111,8 @@ class Npc:
     def sense(self, sensor: Callable[["Npc"], Mapping[Any, object] | None], *, every: int = 1) -> None:
         """Observe what `sensor(npc)` returns, every so many ticks. Different NPCs' turns fall in different ticks."""
         self._check_present()
-        self._services.sensors.add(self, sensor, every, is_new=self._mind.born >= self._intake.scheduler.crowd.tick)
+        mind, now = self._mind, self._intake.scheduler.crowd.tick
+        self._services.sensors.add(self, sensor, every, mind.carried is not None if mind.trip else mind.born >= now)
 
     def send(self, event: str, data: object = None) -> None:
         """Offer an event to the `On` transitions of the active modes."""
@@ -274,7 +275,7 @@ class Npc:
 
     def _check_present(self) -> None:
         if self.removed:
-            raise UsageError(f"{self.id} has been removed")
+            raise UsageError(f"{self.id} has been removed or unloaded")
 
     def __repr__(self) -> str:
         return f"<Npc {self.id!r} in {self.mode}>"

@@ -73,7 +73,8 @@ class Performers:
                 await self._loop.give_way()
             await self._loop.give_way()  # trio may have run this task ahead of the last one that it woke
         for subtree in list(self.trees.values()):
-            self._tick(subtree.command, subtree.root)
+            if subtree.command.id in self.trees:  # an earlier one may have unloaded its NPC
+                self._tick(subtree.command, subtree.root)
 
     async def wait(self, ticks: int) -> None:
         if type(ticks) is not int or ticks < 1:
@@ -94,6 +95,14 @@ class Performers:
                 if not sleepers:
                     del self._sleepers[due]
 
+    def stop(self, commands: list[str]) -> None:
+        """Their NPC has been unloaded."""
+        for command in commands:
+            if command in self._cancels:
+                self._cancels[command]()
+            elif command in self.trees:
+                self._end_subtree(self.trees[command].command, stopping=True)
+
     def close(self) -> None:
         """No tick will come, so a clean-up that waits for some must not."""
         for cancel in list(self._cancels.values()):
@@ -107,6 +116,8 @@ class Performers:
         return [nudge for nudge in self._nudges if not isinstance(nudge, partial)]
 
     def _start(self, command: Command) -> None:
+        if command.id in self._intake.travelling:
+            return
         if command.name in self._coroutines:
             self._cancels[command.id] = self._loop.start(partial(self._perform, command))
             return

@@ -47,7 +47,7 @@ class Roster:
         except UsageError as error:
             raise type(error)(f"{npc}: {error}") from None
         stored = self.dormant.get(npc)
-        mind = stored or Mind(npc, self._spawned + 1, self.intake.scheduler.crowd.tick, facts)
+        mind = stored or Mind(npc, self.next_instance, self.intake.scheduler.crowd.tick, facts)
         self.intake.when_free(self._attach, mind, chart_of(machine), facts, squad)
         self.dormant.pop(npc, None)
         self._spawned = max(self._spawned, mind.instance)
@@ -55,15 +55,26 @@ class Roster:
         return handle
 
     def remove(self, npc: str) -> None:
-        if npc in self.npcs:
-            handle = self.npcs[npc]
-            self.intake.feed(Removed(handle.instance))
-            handle.removed = True
-            self.sensors.forget(self.npcs.pop(npc))
-        elif npc in self.dormant:
-            self.intake.feed(Removed(self.dormant.pop(npc).instance))
-        else:
+        self.intake.feed(Removed(self.mind_of(npc).instance))
+        self.strike_off(npc)
+
+    def mind_of(self, npc: str) -> Mind:
+        if npc not in self.npcs and npc not in self.dormant:
             raise UsageError(f"there is no NPC {npc!r}. {suggest(npc, [*self.npcs, *self.dormant])}")
+        return self.npcs[npc]._mind if npc in self.npcs else self.dormant[npc]
+
+    def strike_off(self, npc: str) -> None:
+        self.dormant.pop(npc, None)
+        if (handle := self.npcs.pop(npc, None)) is not None:
+            handle.removed = True
+            self.sensors.forget(handle)
+
+    @property
+    def next_instance(self) -> int:
+        return self._spawned + 1
+
+    def enlist(self, loaded: Mind) -> None:
+        self.dormant[loaded.npc], self._spawned = loaded, loaded.instance
 
     def _attach(self, mind: Mind, chart: Chart, facts: dict[str, Any], squad: str) -> None:
         scheduler, stored = self.intake.scheduler, mind.dormant

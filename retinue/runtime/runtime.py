@@ -25,6 +25,7 @@ from retinue.runtime.performers import Coroutine, Performers, TreeFactory
 from retinue.runtime.roster import Roster
 from retinue.runtime.sensors import Sensors
 from retinue.runtime.sharing import Sharing, checked_squad
+from retinue.runtime.streaming import Streaming
 from retinue.runtime.tables import Fields, TableKeeper, one_row
 from retinue.runtime.ticker import Ticker
 from retinue.state.entries.steps import awaits, issuer_of
@@ -45,6 +46,7 @@ class BaseRuntime:
         self._sensors, self._sharing = Sensors(faults), Sharing(ticker.intake)
         self._tables = TableKeeper(ticker.intake)
         self._roster = Roster(ticker.intake, self._sensors, performers, ticker.statics, self._tables, ticker.writer)
+        self._streaming = Streaming(ticker, self._roster, self._tables, performers)
         self._decide = loop.in_trio(self._decide_in_trio)
         self._undelivered: list[Command] | None = None
         performers.report = self.report
@@ -113,6 +115,21 @@ class BaseRuntime:
         """Remove an NPC, awake or dormant."""
         self._roster.remove(npc)
 
+    def unload(self, npc: str, /, *, with_registered: bool = True) -> bytes:
+        """Take an NPC out at once, with its mind as bytes for `load`. No hook runs, and no command is cancelled.
+
+        Report on its finished commands first. Stop the others, as they are given again at loading.
+        with_registered: whether the registered data that it names is in the bytes too.
+        """
+        data = self._streaming.unload(npc, with_registered)
+        if self._undelivered:
+            self._undelivered = [command for command in self._undelivered if command.id not in self._intake.travelling]
+        return data
+
+    def load(self, data: bytes, machine: Machine, /, *, squad: str | None = None) -> Npc:
+        """Bring in an NPC that this runtime or another has unloaded. It stays in its squad unless one is named."""
+        return self.spawn(self._streaming.load(data, machine, squad), machine)
+
     def register(self, data: object) -> str:
         """Store large static data once. A fact that holds the returned name reads as the data itself.
 
@@ -128,7 +145,7 @@ class BaseRuntime:
         receipt, intake = Receipt(command_id, outcome, freeze(str(reason)) if reason else ""), self._intake
         mind = self._crowd.minds.get(issuer_of(command_id))
         if not (is_open := mind is not None and command_id in mind.commands and (npc is None or npc == mind.npc)):
-            intake.check_given(command_id, npc)
+            intake.check_given(command_id, npc, outcome)
         if intake.busy or intake.closed:
             intake.when_free(self.report, command, outcome, receipt.reason)
         # A late or repeated receipt finds its command settled, and changes nothing.

@@ -39,6 +39,14 @@ class Statics:
     def handle(self, name: str) -> Static:
         return self._held.setdefault(name, Static(name))
 
+    def named_in(self, stored: object) -> list[str]:
+        """The data that it names, and that such data names in turn."""
+        statics = self._crowd.statics
+        names = sorted(_names_in(stored) & statics.keys()) if statics else []
+        for name in names:  # which grows meanwhile
+            names += sorted((self._names_inside(self._crowd, name) & statics.keys()).difference(names))
+        return names
+
     def is_due(self, tick: int) -> bool:
         return len(self._crowd.statics) > self._look_at or tick % LOOK_EVERY == 0
 
@@ -59,9 +67,12 @@ class Statics:
         for part in chain([crowd.shared, crowd.outbox, crowd.outlines], crowd.minds.values(), _stored_apart(crowd)):
             yield _names_in(part)
         for name in kept:  # which grows meanwhile, as data may name other data
-            if name not in self._inner_names:
-                self._inner_names[name] = _names_in(crowd.statics[name])
-            yield self._inner_names[name]
+            yield self._names_inside(crowd, name)
+
+    def _names_inside(self, crowd: Crowd, name: str) -> set[str]:
+        if name not in self._inner_names:
+            self._inner_names[name] = _names_in(crowd.statics[name])
+        return self._inner_names[name]
 
 
 def _stored_apart(crowd: Crowd) -> Iterator[object]:

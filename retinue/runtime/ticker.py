@@ -69,6 +69,8 @@ class Ticker:
         self._ticking = True
         try:
             await trio.lowlevel.checkpoint()
+            while self.intake.unloaded:
+                self._hosts.dismiss(self.intake.unloaded.pop())
             if resumed or self._in_doubt:
                 self._resubmit()
             if self._undispatched:
@@ -210,7 +212,8 @@ class Ticker:
     def _dispatch(self) -> None:
         actors, queries = self.intake.scheduler.actors, self._undispatched
         while queries:  # Ctrl-C may strike an inline planner, and then the next call goes on from it
-            self.dispatcher.submit(actors[queries[0].instance], queries[0].mode)
+            if (actor := actors.get(queries[0].instance)) is not None:  # it may have been unloaded since
+                self.dispatcher.submit(actor, queries[0].mode)
             queries.popleft()
         self.dispatcher.flush()
 

@@ -6,16 +6,17 @@ from retinue.machines.outline import Outline
 from retinue.model.commands import Command, Event
 from retinue.model.values import Value
 from retinue.state.entries import AnyEntry, Record
-from retinue.state.entries.modes import Departed
+from retinue.state.entries.modes import Arrived, Departed
 from retinue.state.entries.orders import Sent
 from retinue.state.entries.plans import Adopted, Discarded, Queried, Replaced, Verdict
-from retinue.state.entries.steps import Cancelled, Issued
+from retinue.state.entries.steps import Cancelled, Issued, issuer_of
 from retinue.state.inputs import (
     Defined,
     Forgotten,
     Input,
     Joined,
     Lapsed,
+    Loaded,
     Observed,
     Opened,
     Parted,
@@ -28,9 +29,10 @@ from retinue.state.inputs import (
     Tabled,
     TimedOut,
     Told,
+    Unloaded,
 )
 from retinue.state.key_edits import edited
-from retinue.state.mind import Mind, Signal
+from retinue.state.mind import Mind, OpenQuery, Signal, Trip
 from retinue.state.pinned_facts import PinnedFacts
 from retinue.state.scopes import WORLD, npc_scope, scope_for, squad_scope
 from retinue.state.settings import Settings
@@ -38,6 +40,8 @@ from retinue.state.tables import Tables
 
 _MOST_WHILE_DORMANT = 1_000
 """How many of the events that others send it are kept for an NPC that may never return."""
+_MOST_TRAVELLERS = 50_000
+"""Of how many NPCs that came or went last it knows which bytes have been used."""
 
 
 class Batch(Struct, frozen=True, array_like=True, gc=False):
@@ -104,6 +108,8 @@ class Crowd(Struct):
     """How many events NPCs have sent each other in this tick, and in the one before."""
     tables: Tables = field(default_factory=Tables)
     pinned: PinnedFacts = field(default_factory=PinnedFacts)
+    trips: dict[str, int] = {}
+    """By traveller, latest last: the highest trip whose bytes are used up."""
 
     def take(self, item: Input) -> None:
         match item:
@@ -134,6 +140,10 @@ class Crowd(Struct):
                 mind.leaving, mind.dormant = self.tick + 1, False
                 del self.instances[mind.npc]
                 self._desert(mind)
+            case Unloaded():
+                self._unload(self.minds.pop(item.instance), item.trip)
+            case Loaded():
+                self._load(item.mind(), item.tables)
             case Parted():
                 mind = self.minds[item.instance]
                 mind.parting_steps, mind.parting_events = item.steps, item.events
@@ -154,6 +164,39 @@ class Crowd(Struct):
                 self.backdrop = self.backdrop if item.backdrop is None else item.backdrop
             case Opened():
                 self._reopen(item)
+
+    def _unload(self, mind: Mind, trip: Trip) -> None:
+        """The mind is emptied, so that whatever follows it lets go of its claims, turns, capacity and queries."""
+        mind.active, mind.planless, mind.commands, mind.holdings, mind.waits = {}, {}, {}, (), {}
+        mind.gone, mind.dormant = True, False
+        del self.instances[mind.npc]
+        self._desert(mind)
+        self.tables.follow(mind)
+        self.tables.forget(npc_scope(mind))
+        self.pinned.pins.pop(mind.instance, None)
+        if not self.delivered:  # the tick may be given again, and these commands have left with the NPC
+            self.outbox = [command for command in self.outbox if issuer_of(command.id) != mind.instance]
+        self._use_up(trip.traveller, trip.number - 1)
+
+    def _load(self, mind: Mind, tables: dict[str, Value]) -> None:
+        self.minds[mind.instance], self.instances[mind.npc] = mind, mind.instance
+        self.spawned = max(self.spawned, mind.instance)
+        for name, rows in tables.items():
+            self.tables.bring((npc_scope(mind), name), rows)
+        self.tables.follow(mind)
+        for mode, context in (mind.planless | mind.active).items():
+            if context.query is not None:  # it is asked again, of this world
+                context.query.shared = ()
+                self._pin(mind, mode, context.query)
+        assert mind.trip is not None
+        self._use_up(mind.trip.traveller, mind.trip.number)
+
+    def _use_up(self, traveller: str, trip: int) -> None:
+        if trip:
+            self.trips.pop(traveller, None)
+            self.trips[traveller] = trip
+            if len(self.trips) > _MOST_TRAVELLERS:
+                del self.trips[next(iter(self.trips))]
 
     def _reopen(self, opened: Opened) -> None:
         for mind in self.minds.values():
@@ -209,14 +252,8 @@ class Crowd(Struct):
         if type(entry) is Queried:
             if (query := mind.open_query(entry.mode, entry.query)) is not None:
                 outgoing.queries.append(QueryRef(mind.instance, entry.mode))
-                if self.tables.layouts:
-                    tables = [shared for shared in self.outlines[mind.machine].shared if shared.layout]
-                    self.tables.pin(
-                        mind, entry.mode, entry.query, [(scope_for(t.shared, mind), t.name) for t in tables]
-                    )
-                if self.shared:
-                    scopes = (self.shared.get(WORLD, {}), self.shared.get(squad_scope(mind.squad), {}))
-                    self.pinned.pin(mind.instance, entry.mode, query, scopes)
+                if self.tables.layouts or self.shared:
+                    self._pin(mind, entry.mode, query)
         elif type(entry) is Cancelled:
             self.outbox.append(Command(entry.command, mind.npc, entry.name, entry.args, cancel=True))
         elif type(entry) is Discarded:
@@ -226,12 +263,31 @@ class Crowd(Struct):
                 _post_event(self.minds[instance], entry.event)
                 self.events_sent += 1
                 outgoing.told.append(instance)
+        elif type(entry) is Arrived:
+            self._give_carried(mind, entry)
         elif type(entry) is Departed:
             del self.minds[mind.instance]
             self.tables.forget(npc_scope(mind))
             outgoing.departed.append(mind.instance)
         else:  # the other outward entries are for the log
             outgoing.troubled = True
+
+    def _pin(self, mind: Mind, mode: str, query: OpenQuery) -> None:
+        if self.tables.layouts:
+            tables = [shared for shared in self.outlines[mind.machine].shared if shared.layout]
+            self.tables.pin(mind, mode, query.id, [(scope_for(t.shared, mind), t.name) for t in tables])
+        if self.shared:
+            scopes = (self.shared.get(WORLD, {}), self.shared.get(squad_scope(mind.squad), {}))
+            self.pinned.pin(mind.instance, mode, query, scopes)
+
+    def _give_carried(self, mind: Mind, arrived: Arrived) -> None:
+        """Ahead of the round's own commands, and with no cancel for one that the game never had."""
+        start, over = len(self.outbox), {receipt.command for receipt in arrived.receipts}
+        while start and issuer_of(self.outbox[start - 1].id) == mind.instance:
+            start -= 1
+        opened = mind.commands
+        carried = [Command(at, mind.npc, opened[at].name, opened[at].args, resumed=True) for at in arrived.commands]
+        self.outbox[start:] = carried + [command for command in self.outbox[start:] if command.id not in over]
 
 
 def _post_event(mind: Mind, event: Event) -> None:

@@ -2,15 +2,17 @@
 
 from typing import TypeAlias
 
+import msgspec
 from msgspec import Struct
 
 from retinue.machines.outline import Outline
 from retinue.model.commands import Event
 from retinue.model.layout import Layout
+from retinue.model.packing import stored_form, unpack
 from retinue.model.steps import Step
 from retinue.model.values import Value
 from retinue.state.key_edits import KeyEdit
-from retinue.state.mind import News
+from retinue.state.mind import Mind, News, Trip
 from retinue.state.settings import Settings
 
 FORMAT = 2
@@ -97,6 +99,30 @@ class Removed(_Input, frozen=True, tag="removed"):
     instance: int
 
 
+class Unloaded(_Input, frozen=True, tag="unloaded"):
+    """The NPC is gone at once, with no round and no hook. The game has its mind."""
+
+    instance: int
+    trip: Trip
+
+
+class Loaded(_Input, frozen=True, tag="loaded"):
+    """An unloaded NPC comes in, dormant until the `Spawned` that follows."""
+
+    instance: int
+    packed: bytes
+    """Its mind, restated for this runtime. The live one has moved on by the time that this is committed."""
+    tables: dict[str, Value]
+    """The ids and rows of its own."""
+
+    @classmethod
+    def of(cls, mind: Mind, tables: dict[str, Value]) -> "Loaded":
+        return cls(mind.instance, msgspec.msgpack.encode(mind, enc_hook=stored_form), tables)
+
+    def mind(self) -> Mind:
+        return unpack(self.packed, Mind)
+
+
 class Parted(_Input, frozen=True, tag="parted"):
     """What a removed NPC's exit hooks give. It is stored when the game stops before the NPC has left."""
 
@@ -142,6 +168,8 @@ Input: TypeAlias = (
     | Joined
     | Told
     | Removed
+    | Unloaded
+    | Loaded
     | Parted
     | Lapsed
     | TimedOut

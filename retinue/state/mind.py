@@ -123,6 +123,8 @@ class OpenCommand(Struct, array_like=True, gc=False):
     issued: int = 0
     spared_until: int | None = None
     """It is uninterruptible and no longer wanted, and will be cancelled at this tick."""
+    resumed: bool = False
+    """It was open when the NPC was unloaded."""
 
     @property
     def is_unwanted(self) -> bool:
@@ -263,6 +265,13 @@ class Gone(Struct, frozen=True, array_like=True, gc=False, tag="gone"):
 News: TypeAlias = Receipt | Arrival | Signal | Directive | Offer | Gone
 
 
+class Trip(Struct, frozen=True, array_like=True, gc=False):
+    """Names one unloading of one NPC, in every runtime."""
+
+    traveller: str
+    number: int
+
+
 class Mind(Struct, array_like=True, gc=False):
     npc: str
     instance: int
@@ -309,6 +318,15 @@ class Mind(Struct, array_like=True, gc=False):
     """The last mode that outranks the order, if any does."""
     last_reconsidered: tuple[int, str, str] | None = None
     """Its tick, mode and reason."""
+    trip: Trip | None = None
+    """That on which it came here, if it was loaded."""
+    seed: int | None = None
+    """That of the runtime in which it was spawned, if it was loaded. It keeps its own stream."""
+    carried: tuple[str, ...] | None = None
+    """From its loading until its first round: the open commands that the game has yet to be given."""
+
+    def seed_in(self, runtime_seed: int) -> int:
+        return runtime_seed if self.seed is None else self.seed
 
     def context_of(self, mode: str) -> ModeInstance | None:
         """Where the mode keeps its query."""

@@ -62,12 +62,19 @@ class Tables:
     def has_scope(self, scope: str) -> bool:
         return scope in self._names
 
+    def of(self, scope: str) -> dict[str, Table]:
+        return {name: self.current[scope, name] for name in sorted(self._names.get(scope, ()))}
+
+    def bring(self, address: Address, rows: Iterable[tuple[ThingId, Row]]) -> None:
+        """A whole table, which a loaded NPC has with it."""
+        self._install(address, Table(self.layouts[address[1]], rows))
+
     def declare(self, name: str, layout: Layout) -> None:
         """Stored rows keep the fields that are still there, and can hold what they held."""
         before, self.layouts[name] = self.layouts.get(name), layout
         for address in [address for address in self.current if address[1] == name] if before else ():
             old = self.current[address]
-            self._install(address, Table(layout, ((t, _migrated(row, old.layout, layout)) for t, row in old.items())))
+            self._install(address, Table(layout, ((t, migrated(row, old.layout, layout)) for t, row in old.items())))
             self._olds.pop(address, None)
             self._fresh.pop(address, None)
             for pin in (pin for pins in self.pins.values() for pin in pins.values() if address in pin.tables):
@@ -245,7 +252,7 @@ class Tables:
         return tables
 
 
-def _migrated(row: Row, old: Layout, new: Layout) -> Row:
+def migrated(row: Row, old: Layout, new: Layout) -> Row:
     values = []
     for field, default in zip(new.fields, new.defaults, strict=True):
         value = row[old.columns[field]] if field in old.fields else default

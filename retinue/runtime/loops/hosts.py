@@ -40,6 +40,11 @@ class Hosts:
             self._error = None
             raise error
 
+    def dismiss(self, actor: Actor) -> None:
+        """Only between two runs."""
+        if (task := self._tasks.pop(actor, None)) is not None:
+            reschedule(task)
+
     def close(self) -> None:
         """Only between two runs."""
         while self._tasks:

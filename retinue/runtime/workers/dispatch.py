@@ -87,7 +87,7 @@ class Dispatcher:
             snapshot = _whole_snapshot(actor, query, *crowd.pinned.shared_with(mind.instance, mode, query))
         if actor.chart.tables:
             snapshot |= self._tables_for(actor, mode, query)
-        stream = f"{crowd.seed}/{mind.npc}/{mind.born}/query {query.id}"
+        stream = f"{crowd.seed if mind.seed is None else mind.seed}/{mind.npc}/{mind.born}/query {query.id}"
         progress = active.progress if query.question or active.unfinished else None
         budget = node.mode.budget or crowd.settings.search_budget
         job = Job(

@@ -18,6 +18,7 @@ AnyEntry: TypeAlias = (
     | modes.Asked
     | modes.Faulted
     | modes.Outdated
+    | modes.Arrived
     | modes.Departed
     | plans.Queried
     | plans.Reconsidered

@@ -87,7 +87,7 @@ class Forfeited(Entry, frozen=True, tag="forfeited"):
         mind.lapsed = ()
 
     def __str__(self) -> str:
-        return "finds that what it held has lapsed while it was dormant"
+        return "finds that what it held has lapsed while it was away"
 
 
 class Queued(Entry, frozen=True, tag="queued"):

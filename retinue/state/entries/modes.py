@@ -7,7 +7,7 @@ from retinue.model.values import Value, call_label, label
 from retinue.model.view import store
 from retinue.state.entries.base import Entry
 from retinue.state.entries.steps import end_step
-from retinue.state.mind import PLANNING, Mind, ModeInstance, News
+from retinue.state.mind import PLANNING, Mind, ModeInstance, News, Receipt
 
 
 class Entered(Entry, frozen=True, tag="entered"):
@@ -161,6 +161,22 @@ class Outdated(Entry, frozen=True, tag="outdated"):
 
     def __str__(self) -> str:
         return f"{self.mode} is out of date: {self.reason}"
+
+
+class Arrived(Entry, frozen=True, tag="arrived"):
+    """Ends a loaded NPC's first round. Of the commands that it brought, some go to the game, and the rest are over."""
+
+    weight: ClassVar[int] = 9
+    outward: ClassVar[bool] = True
+    commands: tuple[str, ...]
+    receipts: tuple[Receipt, ...]
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        mind.carried = None
+        mind.inbox += self.receipts
+
+    def __str__(self) -> str:
+        return "has been loaded" + (f", and goes on with {', '.join(self.commands)}" if self.commands else "")
 
 
 class Departed(Entry, frozen=True, tag="departed"):

@@ -1,0 +1,94 @@
+"""A loaded NPC in its new runtime: what it can hold on to, and giving its open commands again."""
+
+from msgspec.structs import replace
+
+from retinue.deciding.capacity import Usage, usage_of
+from retinue.deciding.round import Round
+from retinue.deciding.shared import SharedFacts
+from retinue.model.commands import Outcome
+from retinue.model.tables.searches import unclaimed
+from retinue.state.crowd import Crowd
+from retinue.state.entries.modes import Arrived
+from retinue.state.mind import EXECUTING, READY, SATISFIED, Gone, Holding, Lease, Mind, Place, Receipt
+from retinue.state.scopes import npc_scope, scopes_in_reach
+
+
+def settle_in(mind: Mind, crowd: Crowd, shared: SharedFacts, free: Usage | None) -> None:
+    """Before it is loaded: keep what is to be had here, and mark the plans that must go for want of the rest."""
+    lapsed, kept = list(mind.lapsed), []
+    for held in mind.holdings:
+        places = tuple(place for place in held.places if _is_free(place, mind, shared))
+        leases = tuple(lease for lease in held.leases if _can_lease(lease, mind, crowd))
+        needs_more = any(not _is_used(lease, held, mind) for lease in held.leases if lease not in leases)
+        if places != held.places or needs_more:
+            lapsed += _give_up(held, mind, crowd.tick)
+        elif places or leases:
+            kept.append(replace(held, leases=leases))
+    mind.holdings, needed = tuple(kept), usage_of(mind)
+    if free is not None and (needed.trees > max(free.trees, 0) or needed.commands > max(free.commands, 0)):
+        lapsed += [path for path, active in mind.active.items() if active.phase is EXECUTING]
+    mind.lapsed = tuple(dict.fromkeys(lapsed))
+    for path, wait in list(mind.waits.items()):
+        if wait.wants:  # a line offers only new things, so it must look at those that are here already
+            del mind.waits[path]
+            mind.failures.pop(path, None)
+        else:
+            mind.waits[path] = replace(wait, since=crowd.tick)
+
+
+def arrive(round: Round) -> None:
+    """Last in its first round, so that a command which that round has cancelled never reaches the game."""
+    commands = round.mind.commands
+    carried = [command for command in round.mind.carried or () if command in commands]
+    dropped = [command for command in carried if commands[command].cancelled is not None]
+    receipts = tuple(Receipt(command, Outcome.CANCELLED, "it was stopped at unloading") for command in dropped)
+    round.emit(Arrived(tuple(command for command in carried if command not in dropped), receipts))
+    if receipts:
+        round.wake_at(round.tick + 1)
+
+
+def _is_free(place: Place, mind: Mind, shared: SharedFacts) -> bool:
+    return place.scope in scopes_in_reach(mind) and shared.queues.has_room_for_newcomer(place)
+
+
+def _can_lease(lease: Lease, mind: Mind, crowd: Crowd) -> bool:
+    if lease.scope == npc_scope(mind) or Gone(lease.scope, lease.table, lease.thing) in mind.inbox:
+        return True  # it brings the thing along, or its first round will deal with the loss
+    table = crowd.tables.current.get((lease.scope, lease.table))
+    if lease.scope not in scopes_in_reach(mind) or table is None or (row := table.get(lease.thing)) is None:
+        return False
+    if not lease.field:
+        return unclaimed(row, "", table.layout, mind.instance) > 0
+    wanted = sum(
+        other.amount
+        for held in mind.holdings
+        for other in held.leases
+        if (other.table, other.thing, other.field) == (lease.table, lease.thing, lease.field)
+        and not _is_used(other, held, mind)
+    )
+    if lease.field not in table.layout.fields:
+        return False
+    return unclaimed(row, lease.field, table.layout, mind.instance) >= wanted > 0
+
+
+def _is_used(lease: Lease, held: Holding, mind: Mind) -> bool:
+    """Whether the step that claimed it is done, so that the plan can go on without it."""
+    active = mind.active.get(held.mode)
+    if held.lasts_for or active is None or active.tree != held.tree:
+        return False
+    if lease.step != active.index or (run := active.run) is None:
+        return lease.step < active.index
+    reported = [news.outcome for news in mind.inbox if type(news) is Receipt and news.command == run.command]
+    return Outcome.SUCCEEDED in (run.outcome, *reported)
+
+
+def _give_up(held: Holding, mind: Mind, tick: int) -> list[str]:
+    """The mode that must plan again, if any. A step that was left to finish cannot, without its claims."""
+    for given in mind.commands.values():
+        if given.mode == held.mode and given.is_unwanted:
+            given.cancelled = tick
+    active = mind.active.get(held.mode)
+    if active is None or active.phase in (READY, SATISFIED):
+        return []
+    is_running = active.phase is EXECUTING and active.tree == held.tree
+    return [held.mode] if is_running or active.instance == held.lasts_for else []

@@ -1,0 +1,92 @@
+"""Restating a mind for another runtime, where it has another instance number and the clock stands elsewhere."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from retinue.model.layout import FIRST_FIELD, SEEN_AT, Layout
+from retinue.model.tables.table import Row
+from retinue.state.entries.steps import command_id, parse_command_id, run_of
+from retinue.state.mind import EXECUTING, WAITING, Gone, Mind, Receipt
+from retinue.state.scopes import npc_scope
+from retinue.state.tables import migrated
+from retinue.trees.progress import StepRun
+
+
+def is_coherent(mind: Mind) -> bool:
+    """Whether its parts refer only to each other, as rounds take for granted."""
+    for path, active in mind.active.items():
+        steps = len(active.plan.steps) if active.plan is not None else 0
+        needs_step = active.phase in (EXECUTING, WAITING) or active.run is not None
+        if (needs_step and not 0 <= active.index < steps) or path.rpartition("/")[0] not in ("", *mind.active):
+            return False
+    receipts = [news.command for news in mind.inbox if type(news) is Receipt]
+    return (
+        all(command in mind.commands or run_of(mind, command) for command in receipts)
+        and all(parse_command_id(command)[1] <= mind.round for command in mind.commands)
+        and mind.leaving is None
+        and not mind.gone
+    )
+
+
+def renumber(mind: Mind, instance: int) -> None:
+    """Its commands' ids and its own tables' scope both hold the instance."""
+
+    def renamed(command: str) -> str:
+        return command_id(instance, *parse_command_id(command)[1:])
+
+    old, mind.instance = npc_scope(mind), instance
+    own = npc_scope(mind)
+    mind.commands = {renamed(command): given for command, given in mind.commands.items()}
+    for run in _runs(mind):
+        run.command = renamed(run.command)
+    for at, news in enumerate(mind.inbox):
+        if type(news) is Receipt:
+            mind.inbox[at] = replace(news, command=renamed(news.command))
+        elif type(news) is Gone and news.scope == old:
+            mind.inbox[at] = replace(news, scope=own)
+    mind.holdings = tuple(
+        replace(held, leases=tuple(replace(lease, scope=own) if lease.scope == old else lease for lease in held.leases))
+        for held in mind.holdings
+    )
+
+
+def shift_clock(mind: Mind, ticks: int) -> None:
+    """Move every tick that it remembers, so that no time has passed for it. `born` only seeds its stream."""
+    for context in (*mind.active.values(), *mind.planless.values()):
+        context.since += ticks
+        context.deadline += ticks
+        context.last_try += ticks
+        context.fired = context.fired and {key: last + ticks for key, last in context.fired.items()}
+        if context.query is not None:
+            context.query.tick += ticks
+    for run in _runs(mind):
+        run.began += ticks
+        run.closed += ticks
+    for given in mind.commands.values():
+        given.issued += ticks
+        given.cancelled, given.spared_until = _later(given.cancelled, ticks), _later(given.spared_until, ticks)
+    for budget in mind.failures.values():
+        budget.own_until, budget.shut_until = budget.own_until + ticks, _later(budget.shut_until, ticks)
+    mind.suspended = _later(mind.suspended, ticks)
+    if mind.last_failure is not None:
+        mind.last_failure = (mind.last_failure[0] + ticks, *mind.last_failure[1:])
+    if mind.last_reconsidered is not None:
+        mind.last_reconsidered = (mind.last_reconsidered[0] + ticks, *mind.last_reconsidered[1:])
+    if mind.last_reasoned is not None:
+        mind.last_reasoned = (mind.last_reasoned[0] + ticks, mind.last_reasoned[1])
+
+
+def moved_row(row: Row, old: Layout, new: Layout, ticks: int, now: int) -> Row:
+    """A row of one of its own tables, with no claims on it, and as old as it was."""
+    seen_at = 0 if not new.forget_after else row[SEEN_AT] + ticks if old.forget_after else now
+    return ((), seen_at, *migrated(row, old, new)[FIRST_FIELD:])
+
+
+def _runs(mind: Mind) -> Iterator[StepRun]:
+    yield from (active.run for active in mind.active.values() if active.run is not None)
+    yield from (step.run for step in mind.interrupted)
+
+
+def _later(tick: int | None, ticks: int) -> int | None:
+    return None if tick is None else tick + ticks
