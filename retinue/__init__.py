@@ -21,6 +21,7 @@ from retinue.model.rows import Rows, Thing
 from retinue.model.steps import Step
 from retinue.model.terms import Term, distance, maximum, minimum
 from retinue.model.things import Matches, Pick, Things
+from retinue.model.tunables import Tunable
 from retinue.model.view import Facts
 from retinue.runtime.counters import Counters
 from retinue.runtime.ledger import Ledger
@@ -85,6 +86,7 @@ __all__ = [
     "Thing",
     "Things",
     "Transition",
+    "Tunable",
     "UsageError",
     "When",
     "back_up",

@@ -219,6 +219,7 @@ def meddle(ai, names, chance):
         lambda: npc.put(ghosts, thing, at=place),
         lambda: npc.put(ghosts, thing, at=place),
         lambda: npc.observe(spot=place),
+        ai.reload,
         npc.dismiss,
         npc.suspend,
     ]

@@ -16,6 +16,7 @@ from retinue import Journal, Phase, RetinueError, Runtime, UsageError, back_up, 
 from retinue.cli.loading import blaming, find_machines, find_scenario
 from retinue.cli.narration import Narrator, print_log
 from retinue.cli.pacing import Metronome, open_window
+from retinue.cli.watching import Watcher
 from retinue.datafiles import Source
 from retinue.inspector import draw_machine, draw_plan, why, why_plan, write_report
 from retinue.inspector.diagrams import Language
@@ -25,6 +26,7 @@ from retinue.model.text import printable
 from retinue.planners import Goap, Plan
 from retinue.runtime.workers.options import WorkerKind
 from retinue.scenarios import Scenario, Summary, play
+from retinue.scenarios.playing import source_in
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, help="Play scenarios, and read what NPCs decided.")
 
@@ -49,6 +51,7 @@ def run(
         bool, typer.Option("--realtime", help="At the game's own pace; no tick waits for a plan.")
     ] = False,
     watch: Annotated[bool, typer.Option("--watch", help="Draw it in a window, until you close that.")] = False,
+    reload: Annotated[bool, typer.Option("--reload", help="Take new machines whenever you save their code.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Play a scenario."""
@@ -58,14 +61,19 @@ def run(
         narrator = None if as_json else opened.enter_context(contextlib.closing(Narrator(last_tick, bar=not watch)))
         pace = open_window(name, kind.ticks_per_second, opened) if watch else Metronome() if realtime else None
 
+        source = Source.read(file) if file else source_in(journal) if reload and journal and journal.exists() else None
+        watcher = Watcher(scenario, kind, source) if reload else None
+
         async def look_on(game: Scenario, ai: Runtime) -> bool:
             if narrator is not None:
                 narrator.tell(game, ai)
+            if watcher is not None:
+                watcher.look(game, ai)
             return pace is None or await pace(game, ai)
 
         async def played() -> Summary:
             options: dict[str, Any] = {"seed": seed, "workers": workers, "lockstep": not realtime}
-            options |= {"journal": journal and Journal(journal), "source": file and Source.read(file)}
+            options |= {"journal": journal and Journal(journal), "source": source}
             options |= {"resume": "salvage" if salvage else True}
             return await play(kind, name=name, ticks=last_tick, npcs=npcs, onlooker=look_on, **options)
 
@@ -100,11 +108,18 @@ def log(
 @app.command("replay")
 def replay_journal(
     file: JournalFile,
-    game: GameCode = None,
+    game: Annotated[
+        list[str] | None, typer.Option(metavar="file.py:name", help="Your machines or scenario; again for each reload.")
+    ] = None,
 ) -> None:
     """Decide everything again from the recorded inputs. Exits with 1 at the first difference."""
-    with blaming(game or ""):
-        result = replay(file, find_machines(file, game))
+    versions = [find_machines(file, version) for version in game] if game else [find_machines(file, None)]
+    with blaming(game[-1] if game else ""):
+        result = replay(file, *versions)
+    if result.reloads:
+        print(
+            f"the code changed at tick {', '.join(map(str, result.reloads))}; give each version with --game, in order"
+        )
     if result.difference is not None:
         print(printable(f"different at {result.difference}"))
         raise typer.Exit(1)

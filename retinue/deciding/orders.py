@@ -7,9 +7,9 @@ from retinue.deciding.owned_effects import settle_interrupted
 from retinue.deciding.plans import cancel_step
 from retinue.deciding.round import Round
 from retinue.state.entries.modes import Departed, Heard
-from retinue.state.entries.orders import Dismissed, Ordered, Paused, Resumed, Sent, Suspended
+from retinue.state.entries.orders import Dismissed, Ordered, Paused, Recoded, Resumed, Sent, Suspended
 from retinue.state.entries.plans import Dropped
-from retinue.state.mind import EXECUTING, READY, SATISFIED, Directive
+from retinue.state.mind import BLOCKED, EXECUTING, PLANNING, READY, SATISFIED, WAITING, Directive
 
 
 def obey(round: Round, directive: Directive) -> None:
@@ -32,6 +32,11 @@ def obey(round: Round, directive: Directive) -> None:
             round.emit(Ordered(directive.mode, directive.below))
             if directive.mode in mind.active:
                 leave(round, directive.mode, "it is ordered afresh", to_return=False)
+        case "reload":
+            for path, active in mind.active.items():
+                if active.phase in (PLANNING, WAITING, BLOCKED) or (active.phase is SATISFIED and active.reads):
+                    round.emit(Dropped(path, "its code has changed"))
+            round.emit(Recoded())
         case "dismiss":
             _dismiss(round, "the game has withdrawn it", always=True)
 

@@ -54,7 +54,11 @@ class Scheduler:
         self._reopen()
 
     def attach(self, instance: int, chart: Chart) -> Actor:
-        actor = self.actors[instance] = Actor(self.crowd.minds[instance], chart, environment=self._environment)
+        if (actor := self.actors.get(instance)) is None:
+            actor = self.actors[instance] = Actor(self.crowd.minds[instance], chart, environment=self._environment)
+        else:  # a reload. It keeps its task.
+            self._waker.forget(instance)
+            actor.chart, actor.unchecked, actor.selection, actor.trees = chart, True, None, {}
         self._waker.wake(instance)
         self._has_claims |= chart.claims or bool(actor.mind.holdings or actor.mind.waits)
         return actor

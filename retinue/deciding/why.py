@@ -174,6 +174,8 @@ class Explainer:
 
     def _hindsight(self) -> Iterator[str]:
         mind = self._mind
+        if mind.last_reload:
+            yield f"Its code was last reloaded in tick {mind.last_reload}."
         if mind.last_failure is not None:
             tick, mode, reason = mind.last_failure
             yield f"Last failure, in tick {tick} in {mode}: {reason}."

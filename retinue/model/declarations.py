@@ -76,6 +76,7 @@ class Declaration:
     written_as: object = field(default=None, compare=False)
     """The default before it was frozen, so that an HTN domain gets back the list or set that it expects."""
     table: TableRules | None = None
+    tunable: bool = False
     _free_types: frozenset[type] = field(init=False, compare=False, repr=False)
     """It can hold any stored value of these types."""
 

@@ -43,6 +43,9 @@ class PlanCache:
         if len(self._answers) > self._size:
             self._answers.popitem(last=False)
 
+    def clear(self) -> None:
+        self._answers.clear()
+
     def answer(self, solver: Solver, request: Request, statics: Mapping[str, Value]) -> Answer:
         """From the cache, or else from the planner."""
         if (answer := self.find(solver, request)) is None:

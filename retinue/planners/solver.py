@@ -214,6 +214,8 @@ class _Solving:
         arguments = self._arguments
         if any(read.key is not None for read in arguments):
             arguments = without_settled(arguments, plan.steps, solver.actions, self._facts)
+        tuned = [ref for ref in self._facts.seen if type(ref) is str and solver.declared[ref].tunable]
+        arguments = arguments + reads_by_value(tuned, self._facts, solver.declared)
         return distinct([*(plan.premises or ()), *arguments, *(read for read in reads if read.op == HAS)])
 
     def _bearing_on_other_plans(self, covered: set[str]) -> list[Read]:

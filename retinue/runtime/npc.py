@@ -227,6 +227,9 @@ class Npc:
         tree.children[active.index - tree.span.start].children = [performed.root] if performed else ()
         return tree
 
+    def _run(self, machine: Machine) -> None:
+        self.machine, self._chart = machine, chart_of(machine)
+
     def _tell(self, news: News) -> None:
         self._check_present()
         self._intake.when_free(self._intake.scheduler.tell, self._mind, news)

@@ -15,12 +15,12 @@ from retinue.machines.machine import Machine, chart_of
 from retinue.model.errors import UsageError
 from retinue.model.values import Value
 from retinue.planners.results import LongPlan, Plan
-from retinue.state.crowd import Batch
+from retinue.state.crowd import Batch, Crowd
 from retinue.state.entries import AnyEntry, Record
 from retinue.state.entries.modes import Asked, Faulted
 from retinue.state.entries.plans import Adopted
 from retinue.state.entries.steps import Started
-from retinue.state.inputs import Spawned
+from retinue.state.inputs import Reloaded, Spawned
 from retinue.state.mind import Mind
 
 Machines: TypeAlias = Machine | Mapping[str, Machine] | Callable[[str], Machine]
@@ -42,30 +42,40 @@ class Difference(NamedTuple):
 
 
 class Replayed(NamedTuple):
-    """How far a replay got. `difference` is None if every decision came out the same."""
+    """How far a replay got. `difference` is None if every decision came out the same.
+
+    reloads: the ticks from which the game ran new code, up to the journal's end.
+    """
 
     first_tick: int
     last_tick: int
     decisions: int
     difference: Difference | None
+    reloads: tuple[int, ...] = ()
 
 
-def replay(file: str | PathLike[str], machines: Machines) -> Replayed:
-    """`machines` is one for all the NPCs, or gives each id its own. No planner and no world is called."""
+def replay(file: str | PathLike[str], machines: Machines, *reloaded: Machines) -> Replayed:
+    """`machines` is one for all the NPCs, or gives each id its own. No planner and no world is called.
+
+    reloaded: the same for each reload in turn. The last one given serves for any after it.
+    """
     with Reader.open(file) as reader:
         if (start := reader.checkpoint(latest=False)) is None:
             return Replayed(0, 0, 0, None)
         crowd, serial = start
         first_tick, first_position = crowd.tick + 1, crowd.position
-        replayer = _Replayer(machines)
+        replayer = _Replayer([machines, *reloaded], crowd)
         scheduler = Scheduler(crowd, replayer.answer)
         for mind in crowd.minds.values():
             if serial and not mind.dormant:
-                scheduler.attach(mind.instance, chart_for(machines, mind.npc))
+                scheduler.attach(mind.instance, replayer.chart_for(mind.npc))
+        reloads, stop = list[int](), None
         for batch in reader.batches(serial):
-            if difference := replayer.play(scheduler, batch):
-                return Replayed(first_tick, batch.tick, batch.position - first_position, difference)
-        return Replayed(first_tick, crowd.tick, crowd.position - first_position, None)
+            reloads += [batch.tick for item in batch.inputs if type(item) is Reloaded]
+            if stop is None and (difference := replayer.play(scheduler, batch)):
+                stop = batch.tick, batch.position - first_position, difference
+        last_tick, decisions, found = stop or (crowd.tick, crowd.position - first_position, None)
+        return Replayed(first_tick, last_tick, decisions, found, tuple(reloads))
 
 
 def chart_for(source: Machines, npc: str) -> Chart:
@@ -76,9 +86,12 @@ def chart_for(source: Machines, npc: str) -> Chart:
 
 
 class _Replayer:
-    def __init__(self, machines: Machines) -> None:
-        self._machines = machines
+    def __init__(self, versions: list[Machines], crowd: Crowd) -> None:
+        self._versions, self._crowd = versions, crowd
         self._answers: dict[int, Iterator[Asked]] = {}
+
+    def chart_for(self, npc: str) -> Chart:
+        return chart_for(self._versions[min(self._crowd.reloads, len(self._versions) - 1)], npc)
 
     def answer(self, mind: Mind, question: str, args: tuple[Value, ...]) -> Value:
         asked = next(self._answers[mind.instance])
@@ -91,7 +104,7 @@ class _Replayer:
         for item in batch.inputs:
             scheduler.feed(item)
             if isinstance(item, Spawned):
-                scheduler.attach(item.instance, chart_for(self._machines, item.npc))
+                scheduler.attach(item.instance, self.chart_for(item.npc))
         run_in_place(scheduler.decide_as_recorded(batch))
         return _first_difference(batch, scheduler.finish()[0])
 

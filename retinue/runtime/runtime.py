@@ -22,6 +22,7 @@ from retinue.runtime.faults import Faults
 from retinue.runtime.loops.kinds import PlainLoop, TrioLoop
 from retinue.runtime.npc import Npc
 from retinue.runtime.performers import Coroutine, Performers, TreeFactory
+from retinue.runtime.reloading import NewCode, Reloader
 from retinue.runtime.roster import Roster
 from retinue.runtime.sensors import Sensors
 from retinue.runtime.sharing import Sharing, checked_squad
@@ -108,6 +109,14 @@ class BaseRuntime:
         self._sharing.learn(chart)
         self._tables.learn(chart.tables)
         return handle
+
+    def reload(self, code: NewCode = None, /) -> None:
+        """Give NPCs new machines, as a patch does. A mistake in the new code raises, and leaves the old running.
+
+        It takes one machine for all, a dict from old machines or ids to new machines, or a function of an id.
+        With nothing, the NPCs keep their machines, and only the workers and the plan cache start afresh.
+        """
+        Reloader(self._ticker, self._roster.npcs, self._sharing, self._tables).reload(code)
 
     def remove(self, npc: str) -> None:
         """Remove an NPC, awake or dormant."""

@@ -37,6 +37,12 @@ class TableKeeper:
             if rules is not None and known is not None and rules is not known and rules.layout != known.layout:
                 raise UsageError(f"two different tables are named {rules.name!r}; declare it once and share the Things")
 
+    def forget(self, names: Iterable[str]) -> None:
+        """A reload is about to declare these tables again."""
+        for name in names:
+            self._declared.pop(name, None)
+            self._index_counts.pop(name, None)
+
     def learn(self, declarations: Iterable[Declaration]) -> None:
         for rules in (declaration.table for declaration in declarations if declaration.table):
             if rules.name not in self._declared:

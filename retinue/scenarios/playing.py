@@ -101,6 +101,12 @@ def scenario_in(file: Path, kind: type[Scenario]) -> Scenario:
     return _restore(kind, about.seed, _unpack(about.game_state))
 
 
+def source_in(file: Path) -> Source | None:
+    """The `--file` with which a journal was played."""
+    about = describe(file)
+    return _unpack(about.game_state).source if about and about.game_state else None
+
+
 def _check_same_game(file: Path, game: str, npcs: int | None, source: Source | None) -> None:
     try:
         about = describe(file)

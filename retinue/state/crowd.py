@@ -22,6 +22,7 @@ from retinue.state.inputs import (
     Pictured,
     Put,
     Registered,
+    Reloaded,
     Removed,
     Shared,
     Spawned,
@@ -104,6 +105,7 @@ class Crowd(Struct):
     """How many events NPCs have sent each other in this tick, and in the one before."""
     tables: Tables = field(default_factory=Tables)
     pinned: PinnedFacts = field(default_factory=PinnedFacts)
+    reloads: int = 0
 
     def take(self, item: Input) -> None:
         match item:
@@ -144,6 +146,8 @@ class Crowd(Struct):
             case TimedOut():
                 if (query := self.minds[item.instance].open_query(item.mode, item.query)) is not None:
                     query.timed_out = item.seconds
+            case Reloaded():
+                self.reloads += 1
             case Forgotten():
                 self._forget(item)
             case Registered():

@@ -54,6 +54,10 @@ class Spawned(_Input, frozen=True, tag="spawned"):
     facts: dict[str, Value]
 
 
+class Reloaded(_Input, frozen=True, tag="reloaded"):
+    """The game's code has changed. The NPCs that take the new code are spawned again, and told so."""
+
+
 class Observed(_Input, frozen=True, tag="observed"):
     instance: int
     changes: dict[str, Value]
@@ -135,6 +139,7 @@ Input: TypeAlias = (
     | Defined
     | Pictured
     | Spawned
+    | Reloaded
     | Observed
     | Shared
     | Tabled

@@ -239,7 +239,7 @@ class Signal(Struct, frozen=True, array_like=True, gc=False, tag="event"):
 
 
 class Directive(Struct, frozen=True, array_like=True, gc=False, tag="directive"):
-    verb: Literal["suspend", "resume", "order", "dismiss"]
+    verb: Literal["suspend", "resume", "order", "dismiss", "reload"]
     mode: str = ""
     below: str = ""
 
@@ -309,6 +309,8 @@ class Mind(Struct, array_like=True, gc=False):
     """The last mode that outranks the order, if any does."""
     last_reconsidered: tuple[int, str, str] | None = None
     """Its tick, mode and reason."""
+    last_reload: int = 0
+    """The tick in which it last took new code."""
 
     def context_of(self, mode: str) -> ModeInstance | None:
         """Where the mode keeps its query."""

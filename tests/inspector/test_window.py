@@ -56,7 +56,9 @@ async def test_hovering_shows_an_npcs_mode_and_plan(window):
         if ai.now == 5:
             window.draw(scenario, ai)
             plain = pygame.image.tobytes(window.surface, "RGB")
-            blue = pygame.mask.from_threshold(window.surface.subsurface((0, 0, 1200, 700)), "#58b7f0", (2, 2, 2))
+            blue = pygame.mask.from_threshold(
+                window.surface.subsurface((0, 0, 1200, 700)), pygame.Color("#58b7f0"), (2, 2, 2)
+            )
             pygame.event.post(pygame.event.Event(pygame.MOUSEMOTION, pos=blue.centroid()))
             await window(scenario, ai)
             assert (window.hovered, pygame.image.tobytes(window.surface, "RGB") != plain) == ("guard-1", True)

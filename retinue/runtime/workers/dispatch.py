@@ -57,6 +57,7 @@ class Dispatcher:
         self._pool = self._workforce.pool
         self._timed_out: list[Job] = []
         self._awaiting = 0
+        self._code_since = -math.inf
         self._streaks = Streaks(crowd, options, self._cache, logger)
         self.has_work = False
         """False only while `collect` would find nothing."""
@@ -75,6 +76,12 @@ class Dispatcher:
             for node in chart.nodes.values():
                 if node.solver is not None and not node.solver.is_async:
                     self._workforce.parcels.pack(node.solver, node.path)
+
+    def forget_code(self) -> None:
+        """After a reload."""
+        self._cache.clear()
+        self._workforce.renew()
+        self._code_since = time.perf_counter()
 
     def submit(self, actor: Actor, mode: str) -> None:
         """Dispatch the mode's query, if it is still open. It must have been committed."""
@@ -187,7 +194,8 @@ class Dispatcher:
         finished = [self._pool.finished.popleft() for _ in range(len(self._pool.finished))]
         for job, _, answer in finished:
             job.answer = answer
-            self._cache.keep(job.solver, job.request, answer)
+            if job.dispatched > self._code_since:
+                self._cache.keep(job.solver, job.request, answer)
         return finished
 
     @enable_ki_protection

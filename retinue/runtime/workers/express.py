@@ -26,6 +26,8 @@ class ExpressLane:
         self._pool, self._make_worker = pool, make_worker
         self._worker = make_worker()
         self.started = threading.Event()
+        self.is_outdated = False
+        """Set when the game's code has changed since the worker started."""
 
     def open(self) -> None:
         threading.Thread(target=self._drive, name="retinue express lane", daemon=True).start()
@@ -37,12 +39,13 @@ class ExpressLane:
     def _drive(self) -> None:
         try:
             while not self._pool.closed:
+                self.is_outdated = False
                 self._worker.start()
                 self.started.set()
                 while self._pool.await_work():
                     if not (jobs := _likeliest_to_be_quick(*self._pool.held_up())):
                         time.sleep(_LOOK_SECONDS)
-                    elif not self._sample(jobs):
+                    elif self.is_outdated or not self._sample(jobs):
                         break
                 self._worker.stop()
                 self._worker = self._make_worker()

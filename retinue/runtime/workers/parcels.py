@@ -47,8 +47,12 @@ class Parcels:
         self._packed: WeakKeyDictionary[Solver, Parcel] = WeakKeyDictionary()
         self._keys = itertools.count()
 
+    def clear(self) -> None:
+        """What they close over may have changed."""
+        self._packed = WeakKeyDictionary()
+
     def pack(self, solver: Solver, mode: str) -> Parcel:
-        if solver not in self._packed:
+        if (parcel := self._packed.get(solver)) is None:
             try:
                 _Pickler(blob := io.BytesIO()).dump(solver)
             except Exception as error:
@@ -57,5 +61,5 @@ class Parcels:
                     f'({error}). Keep locks, files and sockets out of it, or open the runtime with workers="thread"'
                 ) from error
             bulky = tuple(d for d in solver.declared.values() if d.table or (d.keyed and not d.places))
-            self._packed[solver] = Parcel(next(self._keys), blob.getvalue(), bulky)
-        return self._packed[solver]
+            parcel = self._packed[solver] = Parcel(next(self._keys), blob.getvalue(), bulky)
+        return parcel

@@ -83,6 +83,11 @@ class Pool:
                 self._lose(lane, f"it ran for over {seconds:g} seconds")
         return overdue
 
+    def renew(self) -> None:
+        """Replace every worker with a new one, which imports the game's code afresh."""
+        for lane in list(self._lanes):
+            self._lose(lane, None)
+
     def await_work(self) -> bool:
         """Blocks until there is some. False once the pool has closed."""
         with self._changed:
@@ -163,17 +168,18 @@ class Pool:
                 self._changed.wait()
         return []
 
-    def _lose(self, lane: _Lane, cause: str) -> None:
+    def _lose(self, lane: _Lane, cause: str | None) -> None:
+        """With no cause, it is no fault of the jobs."""
         with self._changed:
             if lane not in self._lanes:
                 return
             self._lanes.remove(lane)
             jobs, lane.jobs = lane.jobs, []
             for job in jobs:
-                if job.attempt >= MAX_ATTEMPTS:
+                if cause is not None and job.attempt >= MAX_ATTEMPTS:
                     self.finish([job], [job.attempt], [given_up(cause)])
                 else:
-                    job.attempt += 1
+                    job.attempt += cause is not None
                     self._backlog.add(job)  # behind those that have not had a try
             self._open_lane(lane.worker)
             self._changed.notify_all()

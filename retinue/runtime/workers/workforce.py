@@ -38,6 +38,12 @@ class Workforce:
         if self._express is not None:
             self._express.started.wait(START_SECONDS)
 
+    def renew(self) -> None:
+        self.parcels.clear()
+        if self._express is not None:
+            self._express.is_outdated = True
+        self.pool.renew()
+
     def close(self) -> None:
         self.pool.close()
         if self._express is not None:

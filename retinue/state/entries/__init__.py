@@ -57,6 +57,7 @@ AnyEntry: TypeAlias = (
     | orders.Resumed
     | orders.Ordered
     | orders.Dismissed
+    | orders.Recoded
     | orders.Sent
 )
 

@@ -71,6 +71,20 @@ class Dismissed(Entry, frozen=True, tag="dismissed"):
         return f"is under no order: {self.reason}"
 
 
+class Recoded(Entry, frozen=True, tag="recoded"):
+    """What the old code failed at, or was still working out, is forgotten."""
+
+    weight: ClassVar[int] = 9
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        mind.failures, mind.last_reload = {}, tick
+        for context in (*mind.active.values(), *mind.planless.values()):
+            context.query = None
+
+    def __str__(self) -> str:
+        return "takes the reloaded code"
+
+
 class Sent(Entry, frozen=True, tag="sent"):
     """The event reaches the NPC `event.to` in the next tick."""
 
