@@ -23,6 +23,7 @@ from retinue.state.inputs import (
     Pictured,
     Put,
     Registered,
+    Reloaded,
     Removed,
     Shared,
     Spawned,
@@ -108,6 +109,7 @@ class Crowd(Struct):
     """How many events NPCs have sent each other in this tick, and in the one before."""
     tables: Tables = field(default_factory=Tables)
     pinned: PinnedFacts = field(default_factory=PinnedFacts)
+    reloads: int = 0
     trips: dict[str, int] = {}
     """By traveller, latest last: the highest trip whose bytes are used up."""
 
@@ -154,6 +156,8 @@ class Crowd(Struct):
             case TimedOut():
                 if (query := self.minds[item.instance].open_query(item.mode, item.query)) is not None:
                     query.timed_out = item.seconds
+            case Reloaded():
+                self.reloads += 1
             case Forgotten():
                 self._forget(item)
             case Registered():

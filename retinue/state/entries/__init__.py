@@ -58,6 +58,7 @@ AnyEntry: TypeAlias = (
     | orders.Resumed
     | orders.Ordered
     | orders.Dismissed
+    | orders.Recoded
     | orders.Sent
 )
 
