@@ -29,6 +29,7 @@ class Environment:
     events_due: int = 0
     format: int = FORMAT
     """That of the runtime whose game this is. It is lower only in a replay."""
+    turn_based: bool = False
 
 
 @dataclass(eq=False, slots=True)

@@ -34,4 +34,5 @@ def _cannot_go_on(round: Round, given: OpenCommand) -> bool:
 
 def _overdue_at(round: Round, given: OpenCommand) -> int:
     """The game has only so long to close a command that was cancelled, or whose NPC was removed."""
-    return (given.cancelled or round.mind.leaving or 0) + round.settings.cancel_ticks
+    ticks = round.settings.cancel_ticks or int(round.actor.environment.turn_based)  # a turn can have several rounds
+    return (given.cancelled or round.mind.leaving or 0) + ticks

@@ -1,4 +1,7 @@
-"""The failure budget: counting a mode's failures, shutting its gate, and opening it again."""
+"""The failure budget: counting a mode's failures, shutting its gate, and opening it again.
+
+A safe mode has no gate. Where trying again at once would spin, or log an error in every tick, it pauses instead.
+"""
 
 from collections.abc import Iterable
 
@@ -7,16 +10,31 @@ from retinue.deciding.round import Round
 from retinue.machines.nodes import Node
 from retinue.machines.transitions import GAVE_UP
 from retinue.model.actions import rules_of
+from retinue.model.commands import RAISED
 from retinue.model.paths import overlap
 from retinue.model.reads import Read, distinct, renew
 from retinue.model.steps import Step
 from retinue.model.values import Value
+from retinue.state.entries.modes import Faulted
 from retinue.state.entries.plans import Absorbed, Failed, Forgiven, Reopened
 from retinue.state.mind import EXECUTING, FailureBudget, Mind, Want
 
 
 def is_shut(mind: Mind, path: str) -> bool:
     return path in mind.failures and mind.failures[path].shut_until is not None
+
+
+def is_paused(mind: Mind, path: str) -> bool:
+    return path in mind.failures and mind.failures[path].paused_until is not None
+
+
+def is_quarantined(mind: Mind, path: str) -> bool:
+    """Whether it is paused because its code raised, so that none of that code is to run meanwhile."""
+    return path in mind.failures and mind.failures[path].raised
+
+
+def has_gate(round: Round, node: Node) -> bool:
+    return not node.mode.safe or round.actor.environment.format == 1
 
 
 def fail(
@@ -38,12 +56,21 @@ def fail(
     if touched := _own_doing(round, node):
         own, own_until = touched, tick + settings.cancel_ticks
     failures, cooldown, shut_until = before.count + 1, before.cooldown, None
-    if shut or failures >= settings.max_failures:
+    is_spent, paused_until, raised = shut or failures >= settings.max_failures, None, False
+    if not has_gate(round, node):
+        if before.raised or (is_spent and (shut or not _was_tried(round, node))):
+            cooldown = min(cooldown * 2 or 1, settings.max_cooldown)
+            paused_until = tick + cooldown
+            raised = before.raised or any(type(e) is Faulted and e.mode == node.path for e in round.entries)
+        else:
+            cooldown = 0
+    elif is_spent:
         cooldown = min(cooldown * 2 or settings.cooldown, max(settings.max_cooldown, settings.cooldown))
         shut_until = tick + cooldown
     relevant = distinct(renew(reads, round.facts))
     avoid = avoid[-settings.max_failures :]
-    round.emit(Failed(node.path, reason, failures, relevant, avoid, own, own_until, cooldown, shut_until, planless))
+    budget = (reason, failures, relevant, avoid, own, own_until, cooldown, shut_until)
+    round.emit(Failed(node.path, *budget, planless, paused_until, raised))
     if node.claims or wants or round.mind.waits:
         wait_for(round, node.path, blocking_places(round, relevant), wants)
     if shut_until is not None and node.path in round.mind.active:
@@ -60,8 +87,14 @@ def review_failures(round: Round) -> None:
                 round.emit(Forgiven(path, f"{outside} has changed"))
                 continue
             round.emit(Absorbed(path, renew(budget.reads, round.facts)))
-        if budget.shut_until is not None and round.has_reached(budget.shut_until):
+        if (until := budget.shut_until or budget.paused_until) and round.has_reached(until):
             round.emit(Reopened(path))
+
+
+def _was_tried(round: Round, node: Node) -> bool:
+    """Whether the game has had the step that failed, and no error was logged: then a retry costs one command a tick."""
+    run = active.run if (active := round.mind.active.get(node.path)) else None
+    return run is not None and run.began < round.tick and not run.reason.startswith(RAISED)
 
 
 def _own_doing(round: Round, node: Node) -> tuple[tuple[str, Value], ...]:

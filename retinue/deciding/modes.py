@@ -10,7 +10,7 @@ from retinue.deciding.eligibility import (
     is_ordered,
     score_of,
 )
-from retinue.deciding.failures import fail, is_shut
+from retinue.deciding.failures import fail, is_quarantined, is_shut
 from retinue.deciding.hooks import run_hook
 from retinue.deciding.owned_effects import settle_interrupted
 from retinue.deciding.planless import ask_first
@@ -85,7 +85,8 @@ def enter(round: Round, node: Node, reason: str, overruled: tuple[str, ...] = ()
     round.emit(Entered(node.path, round.mind.modes_entered + 1, reason, overruled, scores, spent))
     for command in round.commands_in_the_way(node) if node.mode.cuts_in else ():
         round.cancel(command, at_once=True)
-    if node.mode.on_enter is not None and not run_hook(round, node.mode.on_enter, node, "on_enter"):
+    hook = node.mode.on_enter
+    if hook is not None and not is_quarantined(round.mind, node.path) and not run_hook(round, hook, node, "on_enter"):
         fail(round, node, "its on_enter hook raised", shut=True)
 
 

@@ -105,7 +105,7 @@ def apply_batch(crowd: Crowd, batch: Batch) -> None:
     """Recovery. A live tick takes the same steps, with its rounds writing the records."""
     for item in batch.inputs:
         crowd.take(item)
-    crowd.begin(batch.tick, batch.second)
+    crowd.begin(batch.tick, batch.second, batch.only)
     for record in batch.records:
         mind = crowd.minds[record.instance]
         mind.round, mind.inbox = record.round, []
@@ -220,11 +220,18 @@ class Round(Watch):
         """A replacement waits until the game has closed what is no longer wanted, unless that is another region's."""
         nodes, in_the_way = self.chart.nodes, []
         for command, given in self.mind.commands.items():
+            if given.cancelled is not None and self.settings.wait_for_cancels is False:
+                continue
             if given.is_unwanted and not (
                 self.chart.has_regions and given.mode in nodes and nodes[given.mode].runs_beside(node)
             ):
                 in_the_way.append(command)
         return in_the_way
+
+    def awaits_a_plan(self, node: Node) -> bool:
+        """In turns the answer comes within the tick, and a command that is given before it might only be cancelled."""
+        outside = [context for path, context in self.mind.planless.items() if path not in self.plannable]
+        return any(context.query is not None for context in (self.mind.active[node.path], *outside))
 
     def arrival_for(self, context: ModeInstance) -> Arrival | None:
         query = context.query.id if context.query else None

@@ -51,6 +51,7 @@ class Scheduler:
         self._no_chart = Chart()
         self._free: Usage | None = None
         self._has_claims = False
+        self._leaving: set[int] = set()
         self._reopen()
 
     def attach(self, instance: int, chart: Chart) -> Actor:
@@ -83,10 +84,12 @@ class Scheduler:
         mind.facts.update(changes)
         self._waker.note_observed(mind.instance, changes)
 
-    def decide(self, tick: int, second: bool, has_time: Callable[[], bool] | None = None) -> Iterator[MachineWork]:
+    def decide(
+        self, tick: int, second: bool, has_time: Callable[[], bool] | None = None, only: tuple[int, ...] | None = None
+    ) -> Iterator[MachineWork]:
         """Play the rounds of those who have news. Each piece of work must be done before the next is asked for."""
         late = bool(self._postponed) and not second
-        due = self._begin(tick, second)
+        due = self._begin(tick, second, only)
         size = len(due) if has_time is None or second else _CHUNK
         waves: list[list[Actor]] = []
         for start in range(0, len(due), size or 1):
@@ -104,7 +107,7 @@ class Scheduler:
         if batch.waves is None:
             self._waker.wake_all(self._postponed)
             self._postponed = {}
-            yield from self.decide(batch.tick, batch.second)
+            yield from self.decide(batch.tick, batch.second, only=batch.only)
             return
         self._postponed = dict.fromkeys(actor.mind.instance for actor in self._begin(batch.tick, batch.second))
         for instances in batch.waves:
@@ -117,13 +120,14 @@ class Scheduler:
         for mind in sorted(self._claimants, key=_BY_INSTANCE):
             self._publish_claims(mind)
         crowd, records = self.crowd, sorted(self._records, key=_BY_INSTANCE)
-        batch = Batch(crowd.tick, crowd.second, crowd.position, self.inputs, records, self._waves)
+        batch = Batch(crowd.tick, crowd.second, crowd.position, self.inputs, records, self._waves, crowd.only)
         self.inputs, self._records, self._claimants, self._waves = [], [], [], None
         outgoing, self.shared.published = crowd.post(records), None
         self._waker.wake_all(outgoing.told)
         for instance in outgoing.departed:
             self._leave_squad(self.actors[instance].mind)
             del self.actors[instance]
+            self._leaving.discard(instance)
             self.rearrangements += 1
         return batch, outgoing
 
@@ -137,8 +141,8 @@ class Scheduler:
                 steps = tuple(Step(e.name, e.args) for e in round.entries if type(e) is Issued)
                 yield Parted(instance, steps, tuple(e.event for e in round.entries if type(e) is Sent))
 
-    def _begin(self, tick: int, second: bool) -> list[Actor]:
-        self.crowd.begin(tick, second)
+    def _begin(self, tick: int, second: bool, only: tuple[int, ...] | None = None) -> list[Actor]:
+        self.crowd.begin(tick, second, only)
         self._environment.events_due, self.awake = self.crowd.events_due, []
         postponed: dict[int, None] = {}
         if (tables := self.crowd.tables).layouts:
@@ -148,7 +152,9 @@ class Scheduler:
             self._waker.wake_all(tables.told)
         if second:
             answered = {item.instance for item in self.inputs if type(item) is Told and type(item.news) is Arrival}
-            due = self._waker.take_early(answered)
+            due = self._waker.take_early(answered if self.crowd.only is None else answered & {*self.crowd.only})
+        elif only is not None:
+            due = self._waker.take_turn(tick, self._leaving.union(only))
         else:
             due, postponed, self._postponed = self._waker.take_due(tick), self._postponed, {}
         return list(filter(None, map(self.actors.get, postponed | dict.fromkeys(sorted(due)))))
@@ -207,8 +213,10 @@ class Scheduler:
         if mind is not None and used is not None and self._free is not None:  # it changes with a lapse, and a return
             self._free = self._free.plus(used).plus(usage_of(mind), -1)
         match item:
-            case Removed() if item.instance not in self.actors:
-                self.attach(item.instance, self._no_chart)
+            case Removed():
+                self._leaving.add(item.instance)
+                if item.instance not in self.actors:
+                    self.attach(item.instance, self._no_chart)
             case Joined():
                 self.shared.join(self.crowd.minds[item.instance])
             case Lapsed():
@@ -219,12 +227,14 @@ class Scheduler:
     def _reopen(self) -> None:
         settings, minds = self.crowd.settings, self.crowd.minds
         self._environment.settings, self._environment.format = settings, self.crowd.format
+        self._environment.turn_based = self.crowd.turn_based
         self._free = _spare(limits_of(settings), minds.values()) if settings.limits_capacity else None
         for instance in list(self.actors):
             self._waker.forget(instance)
             del self.actors[instance]
         for instance, mind in minds.items():
             if mind.leaving is not None:
+                self._leaving.add(instance)
                 self.attach(instance, self._no_chart)
 
 

@@ -11,7 +11,7 @@ from retinue.deciding.eligibility import (
     is_ordered,
     outranks_order,
 )
-from retinue.deciding.failures import fail, is_shut
+from retinue.deciding.failures import fail, is_quarantined, is_shut
 from retinue.deciding.hooks import run_hook
 from retinue.deciding.modes import active_among, enter, leave, select, select_within
 from retinue.deciding.round import Round
@@ -80,6 +80,8 @@ def fire_timers(round: Round) -> None:
 
 
 def _can_fire(round: Round, node: Node, edge: Edge) -> bool:
+    if round.mind.failures and is_quarantined(round.mind, node.path) and (edge.transition.do or edge.transition.when):
+        return False
     if edge.transition.when and not all_hold(round, node, edge.transition.when):
         return False
     target = edge.target

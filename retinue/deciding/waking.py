@@ -186,6 +186,11 @@ class Waker:
         self._woken.clear()
         return due
 
+    def take_turn(self, tick: int, instances: set[int]) -> set[int]:
+        """Only these are to decide. The others keep what they are owed."""
+        self._woken.update(self._alarms.pop(tick, ()))
+        return self.take_early(instances)
+
     def take_early(self, instances: set[int]) -> set[int]:
         """These are to decide again within the tick, and so need not in the next."""
         self._woken.difference_update(instances)

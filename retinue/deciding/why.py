@@ -66,6 +66,8 @@ class Explainer:
         if mode.work:
             yield f"{inner}{mode.work[0].upper()}{mode.work[1:]}."
             yield from (inner + line for line in self._pursuit(mode, active))
+        if (budget := self._mind.failures.get(mode.path)) is not None and budget.paused_until is not None:
+            yield f"{inner}It tries again in tick {budget.paused_until}, after {budget.reason}."
         yield from self._level(mode.path, inner, mode.parallel)
         if not mode.work and mode.transitions and not self._outline.children_of(mode.path):
             yield f"{inner}Waiting to move on: {'; '.join(dict.fromkeys(trigger for trigger, _ in mode.transitions))}."

@@ -34,6 +34,7 @@ class Drafter:
         self._due_early: int | None = None
         self._encoded: dict[int, Raw] = {}
         self._buffer = bytearray()
+        self._was_a_named_turn = False
 
     def note(self, batch: Batch, told: Iterable[int], written: int) -> None:
         """Drop the minds that a batch changed. `told` are those to which it gave news of its own."""
@@ -41,9 +42,12 @@ class Drafter:
             self._due_early = batch.tick + _LEAD_TICKS
         if written > self.due_bytes + self._span:
             self._due_early = batch.tick + batch.second
+        if batch.only is None and self._was_a_named_turn:  # every mind has caught up
+            self._encoded = {}
+        self._was_a_named_turn = batch.only is not None
         if self._encoded:
             changed = {getattr(item, "instance", 0) for item in batch.inputs}
-            changed.update([record.instance for record in batch.records], told)
+            changed.update([record.instance for record in batch.records], told, batch.only or ())
             for instance in self._encoded.keys() & changed:
                 del self._encoded[instance]
 

@@ -32,7 +32,7 @@ class Mode:
     commitment: the share by which a rival must outscore it before it has finished.
     parallel: all its eligible children are active at once, each with its own plan.
     urgent: its queries go ahead of others when the workers are busy.
-    safe: the fallback. It has no conditions and no goal, so it is always eligible.
+    safe: the fallback. It has no conditions and no goal, and is never given up, so it is always eligible.
     budget: expansions for each search, in place of the runtime's setting.
     reconsider: question a running plan when a fact that it rests on changes.
     cheaper_by: also look for a better plan then, and take one that is cheaper by this share, such as 0.2.

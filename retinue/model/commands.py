@@ -9,6 +9,10 @@ from retinue.model.errors import UsageError
 from retinue.model.values import Value, call_label, freeze
 
 
+RAISED = "it raised "
+"""How the reason begins when an action fails by an exception in its performer."""
+
+
 class Outcome(Enum):
     """How a command ended, as the game reports it."""
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
+from threading import current_thread, get_ident
 
 from retinue.deciding.actor import Actor
 from retinue.deciding.scheduler import Scheduler
@@ -18,18 +19,32 @@ class Intake:
         self._minds = scheduler.crowd.minds
         self.busy = False
         self.closed = False
+        self.open_to: int | None = get_ident()
+        """The one thread that may call, until it closes. The busiest calls learn both from one comparison."""
+        self._opener = current_thread().name
         self.stopped: BaseException | None = None
         """What cut a tick short, and so left the minds ahead of the journal."""
         self.resumed: list[Actor] = list(scheduler.actors.values())
         """Stored NPCs whose open queries and commands have yet to be sent again."""
         self.held: list[Callable[[], None]] = []
 
+    def close(self) -> None:
+        self.closed, self.open_to = True, None
+
     def check_open(self) -> None:
-        if self.closed:
-            raise UsageError("the runtime has closed; use it inside its `with` block")
+        if self.open_to != get_ident():
+            self.check_thread()
+            raise UsageError("the runtime has closed; use it inside its `with` block, or before its close()")
+
+    def check_thread(self) -> None:
+        if self.open_to not in (None, get_ident()):
+            raise UsageError(
+                f"the runtime was opened on the thread {self._opener!r}, and this call is from the thread "
+                f"{current_thread().name!r}; hand the call to the first, through a queue.SimpleQueue say"
+            )
 
     def when_free(self, action: Callable[..., None], *args: object) -> None:
-        if self.closed:
+        if self.open_to != get_ident():
             self.check_open()
         if self.busy:
             self.held.append(partial(action, *args))

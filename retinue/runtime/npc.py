@@ -1,6 +1,7 @@
 """`Npc`: the game's handle on one character."""
 
 from collections.abc import Callable, Mapping
+from threading import get_ident
 from typing import Any, NamedTuple
 
 from py_trees.composites import Sequence
@@ -76,7 +77,7 @@ class Npc:
     def observe(self, facts: Mapping[Any, object] | None = None, /, **named: object) -> None:
         """Set sensed facts: `observe(hp=80)`, or `observe({stock["wood"]: 3})` for one key. All are set, or none."""
         given, intake = {**facts, **named} if facts and named else facts or named, self._intake
-        if self.removed or intake.busy or intake.closed:
+        if self.removed or intake.busy or intake.open_to != get_ident():
             self._check_present()
             self._changes(given)  # a mistake is raised now, but what counts as a change depends on the held calls
             intake.when_free(self._observe_by_keys, dict(given))
@@ -273,6 +274,7 @@ class Npc:
         return unknown_fact(name, self._chart.facts)
 
     def _check_present(self) -> None:
+        self._intake.check_thread()
         if self.removed:
             raise UsageError(f"{self.id} has been removed")
 

@@ -8,7 +8,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from os import PathLike
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import trio
 from trio.lowlevel import enable_ki_protection
@@ -28,9 +28,9 @@ from retinue.runtime.resuming import Resume, find_start
 from retinue.runtime.runtime import BaseRuntime, Runtime, SyncRuntime
 from retinue.runtime.ticker import Ticker
 from retinue.runtime.workers.dispatch import Dispatcher
-from retinue.runtime.workers.options import Planning, WorkerKind
+from retinue.runtime.workers.options import Planning, WorkerKind, clock_of
 from retinue.state.inputs import FORMAT, Opened
-from retinue.state.settings import Settings
+from retinue.state.settings import Settings, for_turns
 
 R = TypeVar("R", bound=BaseRuntime)
 _MEMORY_TICKS = 1_000
@@ -40,7 +40,8 @@ _MEMORY_TICKS = 1_000
 class open_runtime:
     """Start a runtime, or resume the one in `journal` or `save`. The options are listed in docs/runtime.md.
 
-    Enter it with `async with` in trio or asyncio, and with plain `with` in a synchronous loop.
+    Enter it with `async with` in trio or asyncio, and with plain `with` in a synchronous loop. Where there is no
+    place for a block, call its `open()`.
     """
 
     journal: str | PathLike[str] | Journal | None = None
@@ -50,8 +51,9 @@ class open_runtime:
     game: str = ""
     seed: int | None = None
     settings: Settings | None = None
-    lockstep: bool = False
-    plan_delay: int = 1
+    turn_based: bool = False
+    lockstep: bool | None = None
+    plan_delay: int | None = None
     workers: WorkerKind | Executor = "process"
     worker_count: int | None = None
     plan_cache: int = 4096
@@ -75,20 +77,34 @@ class open_runtime:
     async def __aexit__(self, *error: Any) -> bool | None:
         return await self._async.__aexit__(*error)
 
-    def __enter__(self) -> SyncRuntime:
-        self._plain = loop = PlainLoop()
+    def open(self) -> SyncRuntime:
+        """Start the runtime without a `with` block. End it with its `close()`."""
+        loop = PlainLoop()
         return loop.enter(self._open(SyncRuntime, loop))
 
+    def __enter__(self) -> SyncRuntime:
+        self._plain = self.open()
+        return self._plain
+
     def __exit__(self, *_: object) -> None:
-        self._plain.exit()
+        self._plain.close()
+
+    if not TYPE_CHECKING:  # or a type checker would allow any name
+
+        def __getattr__(self, name):
+            if name.startswith("_") or not hasattr(SyncRuntime, name):
+                raise AttributeError(f"'open_runtime' object has no attribute {name!r}", name=name, obj=self)
+            raise UsageError(
+                f"open_runtime(...) is not the runtime yet, so it has no {name}; write `with open_runtime(...) as ai:`, "
+                "or `ai = open_runtime(...).open()` and later `ai.close()`"
+            )
 
     @asynccontextmanager
     async def _open(self, kind: type[R], loop: TrioLoop) -> AsyncIterator[R]:
         planning = Planning(
             self.workers,
             self.worker_count,
-            self.lockstep,
-            self.plan_delay,
+            *clock_of(self.turn_based, self.lockstep, self.plan_delay),
             self.plan_cache,
             self.query_seconds,
             self.tick_budget,
@@ -117,7 +133,7 @@ class open_runtime:
                     atexit.unregister(at_exit)
                     while intake.busy:  # another task is in mid-tick
                         await trio.lowlevel.cancel_shielded_checkpoint()
-                    intake.closed = True
+                    intake.close()
                     performers.close()
                     hosts.close()
                     dispatcher.close()
@@ -130,7 +146,8 @@ class open_runtime:
 
     def _intake(self, start: Save, recovered: Recovered | None) -> Intake:
         scheduler, unticked = Scheduler(start.crowd, self._ask_world), recovered.unticked if recovered else []
-        for item in [*unticked, Opened(self.settings or Settings(), FORMAT)]:
+        settings = self.settings or Settings()
+        for item in [*unticked, Opened(for_turns(settings) if self.turn_based else settings, FORMAT, self.turn_based)]:
             scheduler.feed(item)
         return Intake(scheduler)
 

@@ -5,6 +5,7 @@ import sys
 from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
+from contextvars import ContextVar
 from functools import partial
 from typing import TypeAlias
 
@@ -12,16 +13,19 @@ import trio
 from py_trees.behaviour import Behaviour
 from py_trees.common import Status
 
-from retinue.model.commands import Command, Outcome
+from retinue.model.commands import RAISED, Command, Outcome
 from retinue.model.errors import UsageError
 from retinue.runtime.faults import Faults
 from retinue.runtime.intake import Intake
 from retinue.runtime.loops.interrupts import await_game, call_game
 from retinue.runtime.loops.kinds import TrioLoop
 from retinue.runtime.subtrees import Subtree
+from retinue.state.entries.steps import issuer_of
 
 Coroutine: TypeAlias = Callable[[Command], Awaitable[Outcome | tuple[Outcome, str] | bool | None]]
 TreeFactory: TypeAlias = Callable[[Command], Behaviour]
+
+_PERFORMING_FOR: ContextVar[int] = ContextVar("the instance whose command this task carries out", default=0)
 
 
 class Performers:
@@ -41,6 +45,7 @@ class Performers:
         """The runtime's."""
 
     def register(self, action: str, coroutine: Coroutine | None, tree: TreeFactory | None) -> None:
+        self._intake.check_thread()
         if not isinstance(action, str) or (coroutine is None) == (tree is None):
             raise UsageError('write perform("walk", async_function) or perform("walk", tree=make_tree)')
         if action in self._coroutines or action in self._factories:
@@ -73,11 +78,21 @@ class Performers:
                 await self._loop.give_way()
             await self._loop.give_way()  # trio may have run this task ahead of the last one that it woke
         for subtree in list(self.trees.values()):
-            self._tick(subtree.command, subtree.root)
+            if self._crowd.only is None or self._crowd.has_turn(issuer_of(subtree.command.id)):
+                self._tick(subtree.command, subtree.root)
 
     async def wait(self, ticks: int) -> None:
         if type(ticks) is not int or ticks < 1:
             raise UsageError(f"wait() takes a number of ticks, 1 or more, not {ticks!r}")
+        self._intake.check_thread()
+        if not (self._crowd.turn_based and (instance := _PERFORMING_FOR.get())):
+            await self._sleep(ticks)
+            return
+        while ticks:  # only its own NPC's turns count
+            await self._sleep(1)
+            ticks = 0 if self._intake.closed else ticks - self._crowd.has_turn(instance)
+
+    async def _sleep(self, ticks: int) -> None:
         if self._intake.closed:
             await self._loop.give_way()
             return
@@ -132,6 +147,7 @@ class Performers:
             self._crashed(command, error)
 
     async def _perform(self, command: Command) -> None:
+        _PERFORMING_FOR.set(issuer_of(command.id))
         try:
             result = await await_game(self._coroutines[command.name], command)
             if isinstance(result, bool | None):
@@ -160,7 +176,7 @@ class Performers:
 
     def _crashed(self, command: Command, error: Exception) -> None:
         self._faults.note(command.npc, self._crowd.tick, f"the action {command.name}", error, command.id)
-        self._report(command, Outcome.FAILED, f"it raised {type(error).__name__}")
+        self._report(command, Outcome.FAILED, RAISED + type(error).__name__)
 
     def _report(self, command: Command, outcome: Outcome, reason: str = "") -> None:
         if not self._intake.closed:  # an action cut off by shutdown stays open, and starts again on resuming

@@ -55,6 +55,7 @@ class Roster:
         return handle
 
     def remove(self, npc: str) -> None:
+        self.intake.check_thread()
         if npc in self.npcs:
             handle = self.npcs[npc]
             self.intake.feed(Removed(handle.instance))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import partial
+from threading import get_ident
 from types import MappingProxyType
 from typing import Any
 
@@ -27,6 +28,7 @@ from retinue.runtime.sensors import Sensors
 from retinue.runtime.sharing import Sharing, checked_squad
 from retinue.runtime.tables import Fields, TableKeeper, one_row
 from retinue.runtime.ticker import Ticker
+from retinue.runtime.turns import Movers, clocks_of, instances_of
 from retinue.state.entries.steps import awaits, issuer_of
 from retinue.state.inputs import Pictured
 from retinue.state.mind import Receipt
@@ -102,6 +104,7 @@ class BaseRuntime:
         """Add an NPC with these initial facts. A stored NPC of that id wakes instead, as it was."""
         if not isinstance(machine, Machine):
             raise UsageError(f"spawn takes a Machine, as in Machine(Mode(...)), not {machine!r}")
+        self._intake.check_thread()
         self._ticker.dispatcher.admit(chart := chart_of(machine))
         self._tables.check(chart.tables)
         handle = self._roster.spawn(npc, machine, {**(facts or {}), **named}, checked_squad(squad or ""))
@@ -129,7 +132,7 @@ class BaseRuntime:
         mind = self._crowd.minds.get(issuer_of(command_id))
         if not (is_open := mind is not None and command_id in mind.commands and (npc is None or npc == mind.npc)):
             intake.check_given(command_id, npc)
-        if intake.busy or intake.closed:
+        if intake.busy or intake.open_to != get_ident():
             intake.when_free(self.report, command, outcome, receipt.reason)
         # A late or repeated receipt finds its command settled, and changes nothing.
         elif mind is not None and ((is_open and not mind.inbox) or awaits(mind, command_id)):
@@ -193,22 +196,29 @@ class BaseRuntime:
         """Everything that is needed to go on from here, for `open_runtime(save=...)`."""
         return self._ticker.save(game_state).to_bytes()
 
-    async def _tick(self, game_state: bytes | None) -> None:
+    async def _tick(self, game_state: bytes | None, only: Movers) -> None:
         """Awaited in the loop that runs the game's coroutines. Parts that are not in use cost it nothing."""
         ticker, performers = self._ticker, self._performers
-        if self._intake.closed:
+        if self._intake.open_to != get_ident():
             self._intake.check_open()
+        movers = None if only is None else instances_of(only, self._roster.npcs, self._crowd.turn_based)
         if self._undelivered is None:
             if self._sensors.periods and ticker.starts_a_new_tick:
-                self._sensors.run(self.now + 1)
-            await self._decide(game_state)
+                self._sense(movers)
+            await self._decide(game_state, movers)
         if performers.in_use:
             await performers.run()
         if self._faults.first is not None:
             self._faults.raise_first()
 
-    async def _decide_in_trio(self, game_state: bytes | None) -> None:
-        commands = await self._ticker.decide(game_state)
+    def _sense(self, movers: tuple[int, ...] | None) -> None:
+        if movers is None and not self._crowd.named_turns:
+            self._sensors.run(self.now + 1)
+        else:
+            self._sensors.run_in_turn(clocks_of(movers, self._roster.npcs, self._crowd), self.now + 1)
+
+    async def _decide_in_trio(self, game_state: bytes | None, movers: tuple[int, ...] | None) -> None:
+        commands = await self._ticker.decide(game_state, movers)
         self._undelivered = self._performers.take(commands) if self._performers.in_use else commands
 
     def _hand_over(self) -> list[Command]:
@@ -221,19 +231,27 @@ class Runtime(BaseRuntime):
     """The NPCs of one game, from `async with open_runtime()`. Await `tick()` once a frame."""
 
     @enable_ki_protection
-    async def tick(self, game_state: bytes | None = None) -> list[Command]:
-        """Let the NPCs with news decide, and return their commands. `game_state` is committed with the decisions."""
-        await self._tick(game_state)
+    async def tick(self, game_state: bytes | None = None, *, only: Movers = None) -> list[Command]:
+        """Let the NPCs with news decide, and return their commands. `game_state` is committed with the decisions.
+
+        only: in a turn-based game, the NPC or NPCs whose turn it is. For the others, time stands still.
+        """
+        await self._tick(game_state, only)
         return self._hand_over()
 
 
 class SyncRuntime(BaseRuntime):
-    """The NPCs of one game, from a plain `with open_runtime()`. Call `tick()` once a frame."""
+    """The NPCs of one game, from `with open_runtime()` or `open_runtime().open()`. Call `tick()` once a frame."""
 
     _loop: PlainLoop
 
-    def tick(self, game_state: bytes | None = None) -> list[Command]:
+    def tick(self, game_state: bytes | None = None, *, only: Movers = None) -> list[Command]:
         """As `Runtime.tick`, for a loop with no `await`."""
         self._intake.check_open()
-        self._loop.run(partial(self._tick, game_state))
+        self._loop.run(partial(self._tick, game_state, only))
         return self._hand_over()
+
+    def close(self) -> None:
+        """Stop the workers and close the journal, as leaving `with` does. A second call does nothing."""
+        self._intake.check_thread()
+        self._loop.exit()

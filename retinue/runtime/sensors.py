@@ -54,6 +54,24 @@ class Sensors:
         for period in self.periods:
             for npc, sensors in self._turns.get((period, tick % period), {}).items():
                 due += [(npc, sensor) for sensor in sensors]
+        self._look(due, tick)
+
+    def run_in_turn(self, clocks: Mapping[Any, int], tick: int) -> None:
+        """For these NPCs alone, each by the count of its own turns."""
+        waiting, self._first_looks = self._first_looks, []
+        due = []
+        for npc, sensor, (period, phase) in waiting:
+            if npc not in clocks:
+                self._first_looks += [] if npc.removed else [(npc, sensor, (period, phase))]
+            elif clocks[npc] % period != phase:
+                due.append((npc, sensor))
+        for npc, clock in clocks.items():
+            for period, phase in dict.fromkeys(self._turns_of.get(npc, ())):
+                if clock % period == phase:
+                    due += [(npc, sensor) for sensor in self._turns[period, phase][npc]]
+        self._look(due, tick)
+
+    def _look(self, due: list[tuple[Sensing, Sensor]], tick: int) -> None:
         for npc, sensor in due:
             try:
                 if not npc.removed and (seen := call_game(sensor, npc)):

@@ -27,6 +27,7 @@ class Statics:
         self._inner_names: dict[str, set[str]] = {}
 
     def register(self, data: object) -> str:
+        self._intake.check_thread()
         frozen = freeze(data)
         name = f"static:{sha256(msgspec.msgpack.encode(frozen)).hexdigest()[:32]}"
         handle = self.handle(name)

@@ -63,34 +63,36 @@ class Ticker:
         self._in_doubt = recovered and start.game_state is None
         """Whether the game has yet to show if it played the journal's last tick."""
 
-    async def decide(self, game_state: bytes | None) -> list[Command]:
+    async def decide(self, game_state: bytes | None, only: tuple[int, ...] | None) -> list[Command]:
         self._check_can_tick(game_state)
         crowd, resumed = self.crowd, self.intake.resumed
         self._ticking = True
         try:
             await trio.lowlevel.checkpoint()
             if resumed or self._in_doubt:
-                self._resubmit()
+                self._resubmit(only)
             if self._undispatched:
                 self._dispatch()
             if crowd.delivered:
-                await self._commit(crowd.tick + 1, False, game_state)
-            if not crowd.second and self.dispatcher.has_work:
-                await self._commit(crowd.tick, True, None)
+                await self._commit(crowd.tick + 1, False, game_state, only)
+            while self.dispatcher.has_work and crowd.can_follow_up and await self._commit(crowd.tick, True, None):
+                pass
             if crowd.tables.changed:
                 _collect_young(crowd.tables)
         finally:
             self._ticking = False
         commands = crowd.outbox.copy()
         if resumed or self._repeated:
-            commands = deliveries(crowd, [actor.mind for actor in resumed[: self._resubmitted]], self._repeated)
-            del resumed[: self._resubmitted]
-            self._resubmitted = 0
+            ready = resumed[: self._resubmitted]
+            commands = deliveries(crowd, [a.mind for a in ready if crowd.has_turn(a.mind.instance)], self._repeated)
+            resumed[: self._resubmitted] = waiting = [a for a in ready if not crowd.has_turn(a.mind.instance)]
+            self._resubmitted = len(waiting)
         self._note_delivery()
         return commands
 
     def save(self, game_state: bytes | None) -> Save:
         """It works after a journal has failed, too, which is how a game can be rescued from a full disk."""
+        self.intake.check_thread()
         _check_bytes(game_state)
         if self.intake.held:
             raise UsageError("a game can be saved only between ticks, as calls are waiting for this one to end")
@@ -152,8 +154,8 @@ class Ticker:
             for item in self._inputs_after(self.writer.last.serial)
         )
 
-    def _resubmit(self) -> None:
-        if self._has_moved_on():
+    def _resubmit(self, only: tuple[int, ...] | None) -> None:
+        if self._has_moved_on() or (self._in_doubt and only != self.crowd.only):
             self._note_delivery()
         self._in_doubt = False
         for actor in self.intake.resumed[self._resubmitted :]:
@@ -163,13 +165,16 @@ class Ticker:
                     self._undispatched.append(QueryRef(actor.mind.instance, mode))
         self._resubmitted = len(self.intake.resumed)
 
-    async def _commit(self, tick: int, second: bool, game_state: bytes | None) -> None:
+    async def _commit(
+        self, tick: int, second: bool, game_state: bytes | None, only: tuple[int, ...] | None = None
+    ) -> bool:
+        """False if there was nothing to follow up."""
         intake, scheduler = self.intake, self.intake.scheduler
         arrivals = await self.dispatcher.collect(tick, second) if self.dispatcher.has_work else []
         if intake.closed:
             intake.check_open()
         if second and not arrivals:
-            return
+            return False
         for arrival in arrivals:
             scheduler.feed(arrival)
         if not second and (tick >= self._upkeep.due or scheduler.rearrangements > self._upkeep.rearrangements):
@@ -178,7 +183,7 @@ class Ticker:
         try:
             deadline = time.perf_counter() + (self._budget or 0)
             has_time = (lambda: time.perf_counter() < deadline) if self._budget else None
-            for work, rounds in scheduler.decide(tick, second, has_time):
+            for work, rounds in scheduler.decide(tick, second, has_time, only):
                 await self._hosts.run(work, rounds)
             batch, outgoing = scheduler.finish()
             decided = time.perf_counter()
@@ -191,6 +196,7 @@ class Ticker:
             if intake.held:
                 intake.release()
         self._send_out(batch, outgoing, time.perf_counter() - decided)
+        return True
 
     def _send_out(self, batch: Batch, outgoing: Outgoing, commit_time: float) -> None:
         """What a batch leads to, now that it is durable."""

@@ -35,13 +35,16 @@ from retinue.state.pinned_facts import PinnedFacts
 from retinue.state.scopes import WORLD, npc_scope, scope_for, squad_scope
 from retinue.state.settings import Settings
 from retinue.state.tables import Tables
+from retinue.state.turns import sit_out
 
 _MOST_WHILE_DORMANT = 1_000
 """How many of the events that others send it are kept for an NPC that may never return."""
+_MOST_FOLLOW_UPS = 64
+"""An NPC that asks for plan after plan and never acts goes on in its next turn."""
 
 
 class Batch(Struct, frozen=True, array_like=True, gc=False):
-    """What one storage transaction commits. A tick has a second only for plans that are answered within it."""
+    """What one storage transaction commits. A tick has more than one only for plans that are answered within it."""
 
     tick: int
     second: bool
@@ -51,6 +54,8 @@ class Batch(Struct, frozen=True, array_like=True, gc=False):
     records: list[Record]
     waves: list[list[int]] | None = None
     """Who decided, in what order, when a time budget had a say in that."""
+    only: tuple[int, ...] | None = None
+    """The instances whose turn the tick is, if it is not everyone's."""
 
 
 class QueryRef(Struct, frozen=True, gc=False):
@@ -79,7 +84,7 @@ class Crowd(Struct):
     settings: Settings = Settings()
     tick: int = 0
     second: bool = True
-    """Whether the last batch was its tick's second, so that no more can follow."""
+    """Whether the last batch was not its tick's first. Only in a turn-based game can more follow it."""
     delivered: bool = True
     """Whether the game is known to have this tick's commands. A commit alone never says so."""
     position: int = 0
@@ -104,6 +109,23 @@ class Crowd(Struct):
     """How many events NPCs have sent each other in this tick, and in the one before."""
     tables: Tables = field(default_factory=Tables)
     pinned: PinnedFacts = field(default_factory=PinnedFacts)
+    turn_based: bool = False
+    follow_ups: int = 0
+    """How many batches this tick has had after its first."""
+    only: tuple[int, ...] | None = None
+    """As in the last batch."""
+    named_turns: int = 0
+    """How many ticks have been the turns of some NPCs only."""
+
+    @property
+    def can_follow_up(self) -> bool:
+        return self.follow_ups < _MOST_FOLLOW_UPS if self.turn_based else not self.second
+
+    def has_turn(self, instance: int) -> bool:
+        """One that has been removed will not be named again, so it leaves in anybody's turn."""
+        if self.only is None or instance in self.only:
+            return True
+        return (mind := self.minds.get(instance)) is None or mind.leaving is not None
 
     def take(self, item: Input) -> None:
         match item:
@@ -120,6 +142,8 @@ class Crowd(Struct):
             case Spawned():
                 mind = self.minds.setdefault(item.instance, Mind(item.npc, item.instance, self.tick, {}))
                 mind.facts, mind.machine, mind.dormant = dict(item.facts), item.machine, False
+                if item.instance > self.spawned:
+                    mind.turns_seen = self.named_turns
                 self.spawned = max(self.spawned, item.instance)
                 self.instances[item.npc] = item.instance
             case Shared():
@@ -161,7 +185,7 @@ class Crowd(Struct):
                 mind.dormant, mind.dormant_since = mind.leaving is None, self.tick
             if self.format == 1:  # it never settled an interrupted step, and the game has long played on without
                 mind.interrupted = tuple(step for step in mind.interrupted if step.run.command in mind.commands)
-        self.settings, self.format = opened.settings, opened.format
+        self.settings, self.format, self.turn_based = opened.settings, opened.format, opened.turn_based
 
     def _desert(self, mind: Mind) -> None:
         if mind.squad and ((scope := squad_scope(mind.squad)) in self.shared or self.tables.has_scope(scope)):
@@ -177,14 +201,27 @@ class Crowd(Struct):
         for key in forgotten.outlines:
             del self.outlines[key]
 
-    def begin(self, tick: int, second: bool) -> None:
+    def begin(self, tick: int, second: bool, only: tuple[int, ...] | None = None) -> None:
         self.tick, self.second, self.delivered = tick, second, False
+        self.follow_ups = self.follow_ups + 1 if second else 0
         if not second:
+            if only is not None or self.only is not None:
+                self._give_turn(only)
             self.outbox, self.events_due, self.events_sent = [], self.events_sent, 0
             if self.tables.layouts:
                 self.tables.begin_tick(tick, self.minds)
         elif self.tables.layouts:
             self.tables.lines_of(self.minds)  # a tick that is resumed half way needs them too
+
+    def _give_turn(self, only: tuple[int, ...] | None) -> None:
+        """A mind catches up when its turn comes, so a turn costs the same however many others wait."""
+        for mind in self.minds.values() if only is None else filter(None, map(self.minds.get, only)):
+            if (missed := self.named_turns - mind.turns_seen) and mind.leaving is None:
+                sit_out(mind, missed)
+                mind.turns_sat_out += missed
+            mind.turns_seen = self.named_turns + (only is not None)
+        self.named_turns += only is not None
+        self.only = only
 
     def post(self, records: list[Record]) -> Outgoing:
         """What records do beyond their own minds. `tables.follow` has seen each of those already."""

@@ -26,6 +26,7 @@ class Opened(_Input, frozen=True, tag="opened"):
 
     settings: Settings
     format: int = 1
+    turn_based: bool = False
 
 
 class Registered(_Input, frozen=True, tag="registered"):

@@ -142,6 +142,10 @@ class FailureBudget(Struct, array_like=True, gc=False):
     own_until: int
     cooldown: int
     shut_until: int | None
+    paused_until: int | None = None
+    """In place of `shut_until` for a safe mode, which stays active but starts no work."""
+    raised: bool = False
+    """Whether that pause is for an error in the mode's own code."""
 
 
 class Place(Struct, frozen=True, array_like=True, gc=False):
@@ -309,6 +313,10 @@ class Mind(Struct, array_like=True, gc=False):
     """The last mode that outranks the order, if any does."""
     last_reconsidered: tuple[int, str, str] | None = None
     """Its tick, mode and reason."""
+    turns_seen: int = 0
+    """How many of the crowd's `named_turns` its times allow for."""
+    turns_sat_out: int = 0
+    """How many of those were other NPCs'."""
 
     def context_of(self, mode: str) -> ModeInstance | None:
         """Where the mode keeps its query."""

@@ -1,7 +1,9 @@
 """The numbers of the decision protocol."""
 
+from enum import IntEnum
+
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from retinue.model.errors import DefinitionError
 from retinue.planners.protocol import DEFAULT_BUDGET
@@ -19,23 +21,39 @@ _LARGEST = 2**60
 """Added to a tick, it can still be stored."""
 
 
+class _Default(IntEnum):
+    """Numbers that can be told from the same ones given by the user, so that turns replace only these."""
+
+    COOLDOWN = 60
+    MAX_COOLDOWN = 960
+    EFFECT_TICKS = 2
+    CANCEL_TICKS = 30
+    DORMANT_TICKS = 600
+
+    def __repr__(self) -> str:
+        return str(self.value)
+
+
+_IN_TURNS = {"cooldown": 2, "max_cooldown": 16, "effect_ticks": 0, "cancel_ticks": 3, "dormant_ticks": 100}
+
+
 class Settings(Struct, frozen=True, kw_only=True):
-    """Times are in ticks. A limit of None is no limit."""
+    """Times are in ticks. A limit of None is no limit. In a turn-based game, the times left out are shorter."""
 
     search_budget: int = DEFAULT_BUDGET
     """Expansions for each search."""
     max_failures: int = 3
     """Consecutive failures that shut a mode's gate."""
-    cooldown: int = 60
+    cooldown: int = _Default.COOLDOWN
     """How long a gate first stays shut. It doubles each time, up to `max_cooldown`."""
-    max_cooldown: int = 960
+    max_cooldown: int = _Default.MAX_COOLDOWN
     stale_streak: int = 3
     """Stale candidates in a row, after which a query is answered in place if that is quick."""
-    effect_ticks: int = 2
+    effect_ticks: int = _Default.EFFECT_TICKS
     """How long after a success receipt the effect may take to show."""
-    cancel_ticks: int = 30
+    cancel_ticks: int = _Default.CANCEL_TICKS
     """How long the game may take to close a cancelled command."""
-    dormant_ticks: int = 600
+    dormant_ticks: int = _Default.DORMANT_TICKS
     """How long a stored NPC that is not spawned again keeps its claims, its turns in queues and its capacity."""
     capacity_wait: int = 3
     """How long a candidate waits for a free tree or command slot."""
@@ -43,12 +61,17 @@ class Settings(Struct, frozen=True, kw_only=True):
     """NPCs that may be in a mode with a goal, tasks or steps at once."""
     max_trees: int | None = None
     max_commands: int | None = None
+    wait_for_cancels: bool | None = None
+    """Whether the next step waits for the report on a cancelled command. By default it does, except in turns."""
 
     def __post_init__(self) -> None:
-        for name, value in asdict(self).items():
+        numbers = asdict(self)
+        if not isinstance(waits := numbers.pop("wait_for_cancels"), bool | None):
+            raise DefinitionError(f"the setting wait_for_cancels is True or False, not {waits!r}")
+        for name, value in numbers.items():
             least = 0 if name in _MAY_BE_ZERO else 1
             unlimited = value is None and name in ("max_contexts", "max_trees", "max_commands")
-            if not unlimited and (type(value) is not int or not least <= value <= _LARGEST):
+            if not unlimited and (type(value) not in (int, _Default) or not least <= value <= _LARGEST):
                 raise DefinitionError(
                     f"the setting {name} is a whole number, {least} or more, up to 2**60, not {value!r}"
                 )
@@ -57,3 +80,13 @@ class Settings(Struct, frozen=True, kw_only=True):
     def limits_capacity(self) -> bool:
         """Whether any limit on contexts, trees or commands is set."""
         return (self.max_contexts, self.max_trees, self.max_commands) != (None, None, None)
+
+
+def for_turns(settings: Settings) -> Settings:
+    """With the defaults of a turn-based game for whatever the user has left out."""
+    changes = {name: turns for name, turns in _IN_TURNS.items() if type(getattr(settings, name)) is _Default}
+    if (
+        settings.wait_for_cancels is None
+    ):  # a step shares its slot with the cancelled command, so a limit needs the wait
+        changes["wait_for_cancels"] = settings.max_commands is not None
+    return replace(settings, **changes)

@@ -1,5 +1,6 @@
 """A planner that keeps its answers until a test lets them go."""
 
+from functools import partial
 from typing import Any
 
 import trio
@@ -7,6 +8,7 @@ import trio.testing
 
 from retinue.planners import Query
 from retinue.planners.results import Result
+from retinue.runtime.loops.kinds import run_plainly
 
 
 class HeldPlanner:
@@ -28,8 +30,12 @@ class HeldPlanner:
         result: Result = self.planner.plan(query)
         return result
 
-    async def release(self, *, keep_holding: bool = False) -> None:
-        """Let the waiting answers go. They arrive in the next tick."""
+    def release(self, *, keep_holding: bool = False) -> Any:
+        """Let the waiting answers go. They arrive in the next tick. Await it in an async test."""
+        releasing = partial(self._release, keep_holding)
+        return releasing() if trio.lowlevel.in_trio_task() else run_plainly(releasing)
+
+    async def _release(self, keep_holding: bool) -> None:
         await trio.testing.wait_all_tasks_blocked()
         released, self._released = self._released, trio.Event()
         self.holding = keep_holding

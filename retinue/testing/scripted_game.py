@@ -1,14 +1,16 @@
 """A game whose actions do what a test says."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, Generic, TypeAlias, TypeVar, overload
 
 import trio.testing
 
-from retinue import Command, Ledger, Outcome, Runtime
+from retinue import Command, Ledger, Outcome, Runtime, SyncRuntime
+from retinue.runtime.loops.kinds import run_plainly
 
 Changes: TypeAlias = Mapping[Any, object] | Callable[[Command, Mapping[str, Any]], Mapping[Any, object]]
+R = TypeVar("R", Runtime, SyncRuntime)
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,11 +21,11 @@ class _Script:
     cleanup: int | None = 1
 
 
-class ScriptedGame:
+class ScriptedGame(Generic[R]):
     """An action with no script runs until `finish` ends it."""
 
-    def __init__(self, ai: Runtime) -> None:
-        self.ai = ai
+    def __init__(self, ai: R) -> None:
+        self.ai: R = ai
         self.orders: list[tuple[int, Command]] = []
         """Every order, with its tick."""
         self.running: dict[str, Command] = {}
@@ -56,20 +58,35 @@ class ScriptedGame:
         """The names of the actions that it was told to cancel, in order."""
         return [command.name for _, command in self.orders if command.cancel]
 
-    async def run(self, ticks: int = 1) -> None:
-        """Tick the runtime so many times, and play the scripts."""
+    @overload
+    def run(self: "ScriptedGame[Runtime]", ticks: int = 1) -> Coroutine[Any, Any, None]: ...
+    @overload
+    def run(self: "ScriptedGame[SyncRuntime]", ticks: int = 1) -> None: ...
+    def run(self, ticks: int = 1) -> Coroutine[Any, Any, None] | None:
+        """Tick the runtime so many times, and play the scripts. Await it if the runtime's `tick` is awaited."""
+        if not isinstance(self.ai, SyncRuntime):
+            return self._run_async(self.ai, ticks)
         for _ in range(ticks):
-            for command in self._ledger.admit(await self.ai.tick()):
-                self._obey(command)
-            for command_id in [command_id for command_id, due in self._due.items() if due <= self.ai.now + 1]:
-                self._end(self.running[command_id])
-            await trio.testing.wait_all_tasks_blocked()  # so that async planners keep step with the ticks
+            self._play(self.ai.tick())
+            run_plainly(trio.testing.wait_all_tasks_blocked)
+        return None
 
     def finish(self, action: str, outcome: Outcome = Outcome.SUCCEEDED, reason: str = "") -> Command:
         """Report on the oldest running command of this name."""
         command = next(command for command in self.running.values() if command.name == action)
         self._report(command, outcome, reason)
         return command
+
+    async def _run_async(self, ai: Runtime, ticks: int) -> None:
+        for _ in range(ticks):
+            self._play(await ai.tick())
+            await trio.testing.wait_all_tasks_blocked()  # so that async planners keep step with the ticks
+
+    def _play(self, commands: list[Command]) -> None:
+        for command in self._ledger.admit(commands):
+            self._obey(command)
+        for command_id in [command_id for command_id, due in self._due.items() if due <= self.ai.now + 1]:
+            self._end(self.running[command_id])
 
     def _obey(self, command: Command) -> None:
         self.orders.append((self.ai.now, command))

@@ -60,7 +60,7 @@ class Guest:
         if guest is None or guest.host is not host or in_trio_task():
             raise UsageError(
                 "this thread already runs trio, or a runtime of the other kind: in async code write "
-                "`async with open_runtime(...)`, and do not mix it with plain `with`"
+                "`async with open_runtime(...)`, and do not mix it with plain `with` or open()"
             )
         return guest
 

@@ -10,8 +10,9 @@ from functools import partial
 from typing import Any, Generic, TypeVar
 
 import trio
-from trio.lowlevel import enable_ki_protection
+from trio.lowlevel import enable_ki_protection, in_trio_run, in_trio_task
 
+from retinue.model.errors import UsageError
 from retinue.runtime.loops.guest import Guest, GuestTask
 from retinue.runtime.loops.interrupts import await_game, passing_on_interrupts
 
@@ -86,16 +87,15 @@ class PlainLoop(TrioLoop):
             raise
 
     def exit(self) -> None:
+        if self._held is None:
+            return
+        if in_trio_task():
+            raise UsageError("close() was called from inside a tick; set a flag there, and close once tick() returns")
         if (held := self._leave()) is not None:
             held.task.result.result()
 
     def run(self, function: Callable[[], Awaitable[T]]) -> T:
-        guest = self._guest
-        with guest.signals:
-            guest.signals.install()
-            task = GuestTask(function)
-            guest.wait(task.result, task.scope.cancel)
-        return task.result.result()
+        return _run_in(self._guest, function)
 
     def _leave(self) -> "_HeldContext[Any] | None":
         guest = self._guest
@@ -110,6 +110,21 @@ class PlainLoop(TrioLoop):
                     if guest.leave():
                         guest.wait(guest.ended, held.over.set)
         return held
+
+
+def run_plainly(function: Callable[[], Awaitable[T]]) -> T:
+    """Run a trio function to its end, between the ticks of this thread's plain runtimes."""
+    if not in_trio_run():
+        return trio.run(function)
+    return _run_in(Guest.of_this_thread(None), function)
+
+
+def _run_in(guest: Guest, function: Callable[[], Awaitable[T]]) -> T:
+    with guest.signals:
+        guest.signals.install()
+        task = GuestTask(function)
+        guest.wait(task.result, task.scope.cancel)
+    return task.result.result()
 
 
 class AsyncioLoop(TrioLoop):

@@ -11,6 +11,17 @@ from retinue.model.errors import DefinitionError, suggest
 WorkerKind: TypeAlias = Literal["inline", "thread", "process"]
 
 
+def clock_of(turn_based: bool, lockstep: bool | None, plan_delay: int | None) -> tuple[bool, int]:
+    """`lockstep` and `plan_delay`, with their defaults."""
+    if type(turn_based) is not bool:
+        raise DefinitionError(f"turn_based is True or False, not {turn_based!r}")
+    if not turn_based:
+        return bool(lockstep), 1 if plan_delay is None else plan_delay
+    if lockstep is False or plan_delay:
+        raise DefinitionError("a turn waits for its plans, so with turn_based=True leave lockstep and plan_delay out")
+    return True, 0
+
+
 @dataclass(frozen=True, slots=True)
 class Planning:
     workers: WorkerKind | Executor
@@ -34,7 +45,9 @@ class Planning:
         if not self.query_seconds > 0:
             raise DefinitionError(f"query_seconds must be above 0, not {self.query_seconds!r}")
         if self.tick_budget is not None and (self.lockstep or not self.tick_budget > 0):
-            raise DefinitionError("tick_budget is seconds, above 0, and for real time: lockstep ignores the clock")
+            raise DefinitionError(
+                "tick_budget is seconds, above 0, and for real time: lockstep and turns have no clock"
+            )
 
     @property
     def pool_size(self) -> int:

@@ -267,11 +267,14 @@ class Failed(Entry, frozen=True, tag="failed"):
     cooldown: int
     shut_until: int | None
     planless: bool = False
+    paused_until: int | None = None
+    raised: bool = False
 
     def apply(self, mind: Mind, tick: int) -> None:
-        mind.failures[self.mode] = FailureBudget(
+        budget = mind.failures[self.mode] = FailureBudget(
             self.reason, self.failures, self.reads, self.avoid, self.own, self.own_until, self.cooldown, self.shut_until
         )
+        budget.paused_until, budget.raised = self.paused_until, self.raised
         mind.last_failure = (tick, self.mode, self.reason)
         if self.planless:
             mind.planless.setdefault(self.mode, ModeInstance(0, tick))
@@ -282,7 +285,8 @@ class Failed(Entry, frozen=True, tag="failed"):
 
     def __str__(self) -> str:
         shut = "" if self.shut_until is None else f"; gives it up until tick {self.shut_until}"
-        return f"failure {self.failures} in {self.mode}: {self.reason}{shut}"
+        paused = "" if self.paused_until is None else f"; tries again in tick {self.paused_until}"
+        return f"failure {self.failures} in {self.mode}: {self.reason}{shut}{paused}"
 
 
 class Forgiven(Entry, frozen=True, tag="forgiven"):
@@ -315,7 +319,8 @@ class Reopened(Entry, frozen=True, tag="reopened"):
     mode: str
 
     def apply(self, mind: Mind, tick: int) -> None:
-        mind.failures[self.mode].shut_until = None
+        budget = mind.failures[self.mode]
+        budget.shut_until, budget.paused_until, budget.raised = None, None, False
 
     def __str__(self) -> str:
         return f"the cooldown of {self.mode} is over"
