@@ -56,6 +56,8 @@ class Traveller(_Portable):
 
     game: str
     tick: int
+    missed_turns: int
+    """Other NPCs' turns for which its times do not allow yet."""
     mind: Mind
     tables: dict[str, tuple[Layout, Value]]
     """Its own, each with its things' ids and rows."""

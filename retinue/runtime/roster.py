@@ -55,6 +55,7 @@ class Roster:
         return handle
 
     def remove(self, npc: str) -> None:
+        self.intake.check_thread()
         self.intake.feed(Removed(self.mind_of(npc).instance))
         self.strike_off(npc)
 

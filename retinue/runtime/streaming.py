@@ -28,6 +28,7 @@ from retinue.state.inputs import Defined, Loaded, Registered, Unloaded
 from retinue.state.mind import Mind, Trip
 from retinue.state.moving import is_coherent, moved_row, renumber, shift_clock
 from retinue.state.scopes import npc_scope
+from retinue.state.turns import sit_out
 
 
 class Streaming:
@@ -43,9 +44,10 @@ class Streaming:
         }
         trip = self._next_trip(mind)
         leaving = replace(mind, trip=trip, seed=mind.seed_in(crowd.seed))
+        missed = crowd.named_turns - mind.turns_seen
         named = self._ticker.statics.named_in((mind, tables))
         carried = {name: crowd.statics[name] for name in named} if with_registered else {}
-        data = Traveller(crowd.game, crowd.tick, leaving, tables, carried, tuple(named)).to_bytes()
+        data = Traveller(crowd.game, crowd.tick, missed, leaving, tables, carried, tuple(named)).to_bytes()
 
         intake.note_travelling(unfinished := _unreported(mind))
         if (actor := intake.scheduler.actors.get(mind.instance)) is not None:
@@ -70,7 +72,7 @@ class Streaming:
         try:
             if not is_coherent(mind):
                 raise ValueError("its parts do not fit together")
-            self._restate(mind, crowd.tick - traveller.tick, chart)
+            self._restate(traveller, chart)
             rows = self._own_rows(traveller, chart)
         except (ValueError, TypeError, LookupError, OverflowError) as error:
             raise JournalError(f"the unloaded NPC is damaged: {error}") from None
@@ -91,9 +93,12 @@ class Streaming:
             return replace(mind.trip, number=mind.trip.number + 1)
         return Trip(sha256(codec.encode((self._crowd.seed, self._crowd.tick, mind))).hexdigest()[:24], 1)
 
-    def _restate(self, mind: Mind, ticks: int, chart: Chart) -> None:
+    def _restate(self, traveller: Traveller, chart: Chart) -> None:
+        mind = traveller.mind
         renumber(mind, self._roster.next_instance)
-        shift_clock(mind, ticks)
+        sit_out(mind, traveller.missed_turns)
+        shift_clock(mind, self._crowd.tick - traveller.tick)
+        mind.turns_seen = self._crowd.named_turns
         mind.machine, mind.dormant, mind.dormant_since = chart.key, True, self._crowd.tick
         mind.carried = tuple(_unreported(mind))
         for given in mind.commands.values():

@@ -10,6 +10,7 @@ from retinue.state.entries.steps import command_id, parse_command_id, run_of
 from retinue.state.mind import EXECUTING, WAITING, Gone, Mind, Receipt
 from retinue.state.scopes import npc_scope
 from retinue.state.tables import migrated
+from retinue.state.turns import sit_out
 from retinue.trees.progress import StepRun
 
 
@@ -53,22 +54,15 @@ def renumber(mind: Mind, instance: int) -> None:
 
 def shift_clock(mind: Mind, ticks: int) -> None:
     """Move every tick that it remembers, so that no time has passed for it. `born` only seeds its stream."""
+    sit_out(mind, ticks)
     for context in (*mind.active.values(), *mind.planless.values()):
-        context.since += ticks
-        context.deadline += ticks
-        context.last_try += ticks
-        context.fired = context.fired and {key: last + ticks for key, last in context.fired.items()}
         if context.query is not None:
             context.query.tick += ticks
-    for run in _runs(mind):
-        run.began += ticks
-        run.closed += ticks
     for given in mind.commands.values():
-        given.issued += ticks
-        given.cancelled, given.spared_until = _later(given.cancelled, ticks), _later(given.spared_until, ticks)
+        given.spared_until = _not_before_first(given.spared_until)
     for budget in mind.failures.values():
-        budget.own_until, budget.shut_until = budget.own_until + ticks, _later(budget.shut_until, ticks)
-    mind.suspended = _later(mind.suspended, ticks)
+        budget.shut_until, budget.paused_until = map(_not_before_first, (budget.shut_until, budget.paused_until))
+    mind.last_reload = mind.last_reload and max(mind.last_reload + ticks, 0)
     if mind.last_failure is not None:
         mind.last_failure = (mind.last_failure[0] + ticks, *mind.last_failure[1:])
     if mind.last_reconsidered is not None:
@@ -88,5 +82,6 @@ def _runs(mind: Mind) -> Iterator[StepRun]:
     yield from (step.run for step in mind.interrupted)
 
 
-def _later(tick: int | None, ticks: int) -> int | None:
-    return None if tick is None else tick + ticks
+def _not_before_first(deadline: int | None) -> int | None:
+    """One that has passed must not become 0, which reads as none."""
+    return None if deadline is None else max(deadline, 1)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import msgspec
 
-from retinue.journal.saves import Save
+from retinue.journal.saves import Save, Traveller
 from retinue.model.frames import Frame
 from retinue.state.crowd import Batch
 
@@ -20,7 +20,7 @@ def parts_of(kind):
 
 def stored_form():
     """A line for each enum and each struct. A listed one is stored by position, and a named one by name."""
-    lines, seen, waiting = set(), set(), list(msgspec.inspect.multi_type_info([Batch, Save, Frame]))
+    lines, seen, waiting = set(), set(), list(msgspec.inspect.multi_type_info([Batch, Save, Traveller, Frame]))
     for kind in waiting:
         if id(kind) in seen:
             continue

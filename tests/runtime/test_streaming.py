@@ -103,6 +103,18 @@ def test_timers_and_memories_go_on_from_where_they_stood(new_tick):
         assert 1 not in ada.facts[notes]
 
 
+def test_in_turns_only_its_own_count():
+    machine = Machine(Mode("sit", on=[After(3, "go")]), Mode("go", manual=True, do=[Step("go")]))
+    with zone(turn_based=True) as old, zone(turn_based=True) as new:
+        for ai in (old, new):
+            ai.spawn("bo", machine)
+        old.spawn("ada", machine)
+        for mover in ("ada", "ada", "bo", "bo", "bo"):
+            old.tick(only=mover), new.tick(only="bo")
+        new.load(old.unload("ada"), machine)
+        assert [said(new.tick(only=mover)) for mover in ("bo", "ada", "ada")] == [[], [], ["ada: go"]]
+
+
 def test_a_claim_is_freed_and_then_taken_again_or_waited_for():
     with zone() as old, zone() as new:
         old.spawn("ada", DRINKER), old.spawn("bo", DRINKER)
