@@ -8,10 +8,11 @@ import json
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from logging import WARNING
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from distributed import Client, LocalCluster
+from distributed import Client, Nanny, Scheduler, SpecCluster
 
 from retinue import Action, AlreadyLoaded, Ledger, Machine, Mode, Outcome, Param, open_runtime
 
@@ -80,7 +81,8 @@ class RemoteZone:
     def call(self, method, *args, retries=3):
         try:
             if self.actor is None:
-                self.actor = self.client.submit(self.kind, actor=True, pure=False, workers=[self.number]).result()
+                needs = {f"zone-{self.number}": 1}
+                self.actor = self.client.submit(self.kind, actor=True, pure=False, resources=needs).result()
                 self.actor.open(self.number, self.folder).result()
             return getattr(self.actor, method)(*args).result()
         except (OSError, RuntimeError):  # what Dask raises during the loss, and after it
@@ -101,8 +103,13 @@ def play(client, folder, kind=Zone, steps=40):
 
 
 def local_cluster():
-    """Its workers are named 0 and 1. A zone stays on the worker of its number, which Dask restarts."""
-    return LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    """A worker for each zone. On another machine that is `dask worker ADDRESS --resources zone-0=1`."""
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "dashboard": False}
+    workers = {
+        name: {"cls": Nanny, "options": {"nthreads": 1, "resources": {name: 1}, "silence_logs": WARNING, **local}}
+        for name in ("zone-0", "zone-1")
+    }
+    return SpecCluster(workers, {"cls": Scheduler, "options": {"port": 0, **local}}, silence_logs=WARNING)
 
 
 if __name__ == "__main__":

@@ -5,15 +5,17 @@ from msgspec.structs import replace
 from retinue.deciding.capacity import Usage, usage_of
 from retinue.deciding.round import Round
 from retinue.deciding.shared import SharedFacts
+from retinue.machines.chart import Chart
 from retinue.model.commands import Outcome
-from retinue.model.tables.searches import unclaimed
+from retinue.model.errors import UsageError
+from retinue.model.tables.searches import COUNT, Search, unclaimed
 from retinue.state.crowd import Crowd
 from retinue.state.entries.modes import Arrived
-from retinue.state.mind import EXECUTING, READY, SATISFIED, Gone, Holding, Lease, Mind, Place, Receipt
-from retinue.state.scopes import npc_scope, scopes_in_reach
+from retinue.state.mind import EXECUTING, READY, SATISFIED, Gone, Holding, Lease, Mind, Place, Receipt, Want
+from retinue.state.scopes import WORLD, npc_scope, scopes_in_reach, squad_scope
 
 
-def settle_in(mind: Mind, crowd: Crowd, shared: SharedFacts, free: Usage | None) -> None:
+def settle_in(mind: Mind, chart: Chart, crowd: Crowd, shared: SharedFacts, free: Usage | None) -> None:
     """Before it is loaded: keep what is to be had here, and mark the plans that must go for want of the rest."""
     lapsed, kept = list(mind.lapsed), []
     for held in mind.holdings:
@@ -29,7 +31,7 @@ def settle_in(mind: Mind, crowd: Crowd, shared: SharedFacts, free: Usage | None)
         lapsed += [path for path, active in mind.active.items() if active.phase is EXECUTING]
     mind.lapsed = tuple(dict.fromkeys(lapsed))
     for path, wait in list(mind.waits.items()):
-        if wait.wants:  # a line offers only new things, so it must look at those that are here already
+        if any(_is_worth_a_try(want, mind, chart, shared) for want in wait.wants):
             del mind.waits[path]
             mind.failures.pop(path, None)
         else:
@@ -45,6 +47,18 @@ def arrive(round: Round) -> None:
     round.emit(Arrived(tuple(command for command in carried if command not in dropped), receipts))
     if receipts:
         round.wake_at(round.tick + 1)
+
+
+def _is_worth_a_try(want: Want, mind: Mind, chart: Chart, shared: SharedFacts) -> bool:
+    """A line offers only new things, so it would never hear of those that are here already."""
+    declaration = chart.facts.get(want.table)
+    if declaration is None or declaration.table is None or want.scope not in (WORLD, squad_scope(mind.squad)):
+        return True  # a patch or another squad has ended the wait, or the table is its own and not here yet
+    search = Search(COUNT, want.where, want.origin, want.radius, limit=1, need=want.need)
+    try:
+        return bool(shared.view(mind, [declaration])[want.table].get(tuple(search)))
+    except (UsageError, LookupError, TypeError, ValueError, ArithmeticError):  # a patch has changed the fields
+        return True
 
 
 def _is_free(place: Place, mind: Mind, shared: SharedFacts) -> bool:

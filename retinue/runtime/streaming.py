@@ -83,7 +83,7 @@ class Streaming:
                 scheduler.feed(Registered(name, static))
         if chart.key not in crowd.outlines:
             scheduler.feed(Defined(chart.key, chart.outline))
-        settle_in(mind, crowd, scheduler.shared, scheduler.free)
+        settle_in(mind, chart, crowd, scheduler.shared, scheduler.free)
         scheduler.feed(Loaded.of(mind, rows))
         self._roster.enlist(crowd.minds[mind.instance])
         return mind.npc

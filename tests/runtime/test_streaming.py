@@ -2,7 +2,7 @@
 
 import json
 import random
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import partial
 
 import py_trees
@@ -145,6 +145,23 @@ def test_a_missing_thing_drops_the_plan_unless_its_step_is_done(done, then):
         assert said(idle(new, 4)) == [then]
 
 
+@pytest.mark.parametrize("is_there", [True, False])
+def test_one_that_waits_for_a_thing_gets_one_that_is_there_or_the_next_to_come(is_there):
+    has = Fact("has", False, owned=True)
+    chop = Action("chop", params=[log], claims=[log], effects=[has.set(True)])
+    machine = Machine(Mode("work", goal=[has], planner=Goap([chop])), Mode("idle", safe=True))
+    with zone() as old, zone() as new:
+        old.spawn("ada", machine)
+        if is_there:
+            new.put(logs, 2)
+        assert idle(old, 4) == idle(new, 4) == []
+        new.load(old.unload("ada"), machine)
+        if not is_there:
+            assert (idle(new, 4), entries(new, "queried")) == ([], [])
+            new.put(logs, 2)
+        assert said(idle(new, 3)) == ["ada: chop(2)"]
+
+
 def test_capacity_is_freed_and_never_overdrawn():
     with zone(settings=Settings(max_trees=1, capacity_wait=9)) as ai:
         ai.spawn("ada", COURIER), ai.spawn("bo", COURIER)
@@ -251,7 +268,7 @@ async def test_performers_are_stopped_and_started_again_and_no_task_is_left():
         await game.run(1)
         assert story == [("pack", False), "ended", ("pack", True), "ended", ("walk", False), "stood", ("walk", True)]
         assert ada.facts[laps] == 1
-        [nursery] = trio.lowlevel.current_task().child_nurseries
+        nursery = trio.lowlevel.current_task().child_nurseries[-1]
         assert [task.name for task in nursery.child_tasks].count("ada") == 1
 
 
@@ -315,18 +332,18 @@ def lone_life(seed, moving):
             commands = ai.tick()
             story.append([(c.name, c.args) for c in commands if not (c.resumed or c.cancel)])
             story.append((npc.modes, npc.plans, npc.claims, npc.facts["count"]))
-            running |= {command.id.partition(".")[2]: command for command in commands}
-            for key, given in list(npc._mind.commands.items()):
-                if given.cancelled is not None:
-                    ai.report(key, Outcome.CANCELLED) if key.partition(".")[2] in running else None
+            running |= {command.id: command for command in commands}
+            for key, command in list(running.items()):
+                if command.cancel:
+                    ai.report(running.pop(key), Outcome.CANCELLED)
                 elif chance.random() < 0.4:
-                    random_games.end(ai, running[key.partition(".")[2]], chance)
+                    random_games.end(ai, running.pop(key), chance)
             flag, toss = chance.choice(random_games.FLAGS), chance.random() < 0.4
             often = [partial(npc.observe, {flag: toss}), partial(npc.observe, need=tick % 5), partial(npc.send, "ping")]
             seldom = [npc.suspend, npc.dismiss, partial(npc.order, chance.choice(names))]
             chance.choice([*often * 4, *[npc.resume] * 4, *seldom])()
             if moving:
-                data = ai.unload("a")
+                data, running = ai.unload("a"), {}
                 zones.close()
                 ai = zones.enter_context(zone(seed=tick + 1, **options))
                 for _ in range(clocks.randrange(3)):

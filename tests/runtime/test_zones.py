@@ -42,7 +42,12 @@ def test_each_courier_exists_once_and_does_each_command_once(tmp_path):
     west, east = json.loads((tmp_path / "worlds.json").read_text())
     assert (sorted(west["npcs"]), sorted(east["npcs"])) == (["ada", "bo"], ["cy", "di"])
     assert west["leaving"] == east["leaving"] == []
-    trips = {"ada": (7, 17, west, east), "bo": (4, 14, west, east), "cy": (12, 2, east, west), "di": (17, 7, east, west)}
+    trips = {
+        "ada": (7, 17, west, east),
+        "bo": (4, 14, west, east),
+        "cy": (12, 2, east, west),
+        "di": (17, 7, east, west),
+    }
     for name, (home, far, near_zone, far_zone) in trips.items():
         assert [what for who, *what in near_zone["done"] if who == name] == [["pack"], ["walk", home], ["rest"]]
         assert [what for who, *what in far_zone["done"] if who == name] == [["walk", far], ["deliver"]]
