@@ -14,14 +14,16 @@ EXAMPLES = {
     "guard.py": "guard-1: take_cover",
     "custom_planner.py": "courier: walk('mill')",
     "dask_village.py": "the same digest as inline: True",
+    "roguelike_tcod.py": "the hero wins",
     "pddl_npc.py": "porter: drop('ink', 'study')",
 }
+ARGUMENTS = {"roguelike_tcod.py": ["--demo"]}
 HEADLESS = os.environ | {"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}
 
 
 def complaints(done):
-    """Standard error, but for the warning that depends only on how busy the computer is."""
-    return re.sub(r".*: the lockstep tick has waited .*\n", "", done.stderr)
+    """Standard error, but for the warning that depends only on how busy the computer is, and SDL's greeting."""
+    return re.sub(r"(?m)(.*: the lockstep tick has waited |^SYSTEM:|^RENDER:).*\n", "", done.stderr)
 
 
 def code_of(page):
@@ -37,7 +39,7 @@ def test_a_pages_code_runs_from_top_to_bottom(page, tmp_path):
 
 @pytest.mark.parametrize("example", sorted(path.name for path in (ROOT / "examples").glob("*.py")))
 def test_an_example_plays_to_its_end(example, tmp_path):
-    done = python(ROOT / "examples" / example, cwd=tmp_path, env=HEADLESS)
+    done = python(ROOT / "examples" / example, *ARGUMENTS.get(example, []), cwd=tmp_path, env=HEADLESS)
     assert (done.returncode, complaints(done)) == (0, "")
     assert EXAMPLES[example] in done.stdout
 

@@ -59,13 +59,15 @@ def fail(
     is_spent, paused_until, raised = shut or failures >= settings.max_failures, None, False
     if not has_gate(round, node):
         if before.raised or (is_spent and (shut or not _was_tried(round, node))):
-            cooldown = min(cooldown * 2 or 1, settings.max_cooldown)
-            paused_until = tick + cooldown
             raised = before.raised or any(type(e) is Faulted and e.mode == node.path for e in round.entries)
+            cooldown = max(_doubled(cooldown, 1, settings.max_cooldown), settings.cooldown if raised else 1)
+            paused_until = tick + cooldown
         else:
             cooldown = 0
+        if (active := round.mind.active.get(node.path)) is not None and active.run is not None:
+            round.cancel(active.run.command)  # no exit will do it
     elif is_spent:
-        cooldown = min(cooldown * 2 or settings.cooldown, max(settings.max_cooldown, settings.cooldown))
+        cooldown = _doubled(cooldown, settings.cooldown, settings.max_cooldown)
         shut_until = tick + cooldown
     relevant = distinct(renew(reads, round.facts))
     avoid = avoid[-settings.max_failures :]
@@ -89,6 +91,10 @@ def review_failures(round: Round) -> None:
             round.emit(Absorbed(path, renew(budget.reads, round.facts)))
         if (until := budget.shut_until or budget.paused_until) and round.has_reached(until):
             round.emit(Reopened(path))
+
+
+def _doubled(cooldown: int, least: int, most: int) -> int:
+    return min(cooldown * 2 or least, max(most, least))
 
 
 def _was_tried(round: Round, node: Node) -> bool:

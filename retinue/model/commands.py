@@ -8,7 +8,6 @@ from msgspec.structs import force_setattr
 from retinue.model.errors import UsageError
 from retinue.model.values import Value, call_label, freeze
 
-
 RAISED = "it raised "
 """How the reason begins when an action fails by an exception in its performer."""
 

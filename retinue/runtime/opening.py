@@ -95,8 +95,8 @@ class open_runtime:
             if name.startswith("_") or not hasattr(SyncRuntime, name):
                 raise AttributeError(f"'open_runtime' object has no attribute {name!r}", name=name, obj=self)
             raise UsageError(
-                f"open_runtime(...) is not the runtime yet, so it has no {name}; write `with open_runtime(...) as ai:`, "
-                "or `ai = open_runtime(...).open()` and later `ai.close()`"
+                f"open_runtime(...) is not the runtime yet, so it has no {name}; "
+                "write `with open_runtime(...) as ai:`, or `ai = open_runtime(...).open()` and later `ai.close()`"
             )
 
     @asynccontextmanager
