@@ -91,7 +91,8 @@ class Dungeon:
         return self.move(monster, (monster.at[0] + dx, monster.at[1] + dy))
 
     def follow(self, monster):
-        return self.move(monster, self.first_step(monster, [monster.clue]))
+        self.move(monster, self.first_step(monster, [monster.clue]))
+        return True  # waiting behind a friend is no reason to give up
 
     def bite(self, monster):
         self.hero.hp -= 1

@@ -72,7 +72,7 @@ def test_every_call_that_changes_a_runtime_is_refused_on_another_thread():
             lambda: ai.put(things, 1),
             lambda: ai.broadcast("hey"),
             lambda: ai.perform("walk", tree=print),
-            lambda: ai.record_frame(Frame(1, 1)),
+            lambda: ai.record_frame(Frame(1, 1, [])),
             lambda: npc.observe(hp=1),
             lambda: npc.observe(hp=100),
             lambda: npc.send("hey"),
@@ -82,7 +82,7 @@ def test_every_call_that_changes_a_runtime_is_refused_on_another_thread():
             lambda: npc.put(things, 1),
         ]
         for call in calls:
-            with pytest.raises(UsageError, match="opened on the thread 'MainThread', and this call is from .*loader"):
+            with pytest.raises(UsageError, match=r"opened on the thread .MainThread., and this call is from .*loader"):
                 pool.submit(call).result()
         assert (ai.save(), list(ai.npcs)) == (before, ["g"])
         ai.report(command, Outcome.FAILED)

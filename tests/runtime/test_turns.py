@@ -19,14 +19,13 @@ from retinue import (
     On,
     Outcome,
     Settings,
-    Step,
     UsageError,
     open_runtime,
     replay,
 )
 from retinue.deciding.round import apply_batch
 from retinue.journal.reader import Reader
-from retinue.planners import Goap, Plan
+from retinue.planners import Goap, Htn, Later, Plan
 from tests.kit import ROOT, ticks_of
 from tests.random_games import EVENTS, FLAGS, NPCS, end, meddle, random_machine
 
@@ -65,18 +64,15 @@ def test_a_failure_costs_no_turn_and_a_cooldown_is_a_few():
         assert play(ai, 11, failing=["step"]) == ["step"] * 3 + ["wander"] * 2 + ["step"] + ["wander"] * 4 + ["step"]
 
 
-class Ahead:
-    def __init__(self, partial):
-        self.partial = partial
-
-    def plan(self, query):
-        return Plan([Step("hop")], partial=self.partial)
+def hop(state):
+    return state
 
 
 @pytest.mark.parametrize("partial", [False, True])
 def test_a_loop_and_a_partial_plan_act_in_every_turn(partial):
+    planner = Htn.of([hop], {"go": [lambda state: [("hop",), Later(("go",))] if partial else [("hop",)]]})
     with turns() as ai:
-        ai.spawn("frog", Machine(Mode("go", tasks=[("go",)], planner=Ahead(partial), loop=not partial)))
+        ai.spawn("frog", Machine(Mode("go", tasks=[("go",)], planner=planner, loop=not partial)))
         assert play(ai, 6) == ["hop"] * 6
 
 
@@ -85,7 +81,9 @@ def test_a_reconsidered_plan_is_replaced_before_its_next_command():
     walk = Action("walk", effects=[near.set(True)], repeat=True, cost=lambda facts: facts[price])
     ride = Action("ride", effects=[near.set(True)], repeat=True, cost=5)
     with turns() as ai:
-        orc = ai.spawn("orc", Machine(Mode("go", goal=[near], planner=Goap([walk, ride])), facts=[price]))
+        orc = ai.spawn(
+            "orc", Machine(Mode("go", goal=[near], planner=Goap([walk, ride]), cheaper_by=0.1), facts=[price])
+        )
         assert play(ai, 2) == ["walk"] * 2
         orc.observe(price=50)
         assert play(ai, 2) == ["ride"] * 2
