@@ -162,9 +162,9 @@ class Ticker:
         self._in_doubt = False
         for actor in self.intake.resumed[self._resubmitted :]:
             answered = {news.query for news in actor.mind.inbox if isinstance(news, Arrival)}
-            for mode, active in (actor.mind.planless | actor.mind.active).items():
-                if active.query is not None and active.query.id not in answered:
-                    self._undispatched.append(QueryRef(actor.mind.instance, mode))
+            contexts = actor.mind.planless | actor.mind.active
+            asked = {context.query.id: mode for mode, context in contexts.items() if context.query is not None}
+            self._undispatched += [QueryRef(actor.mind.instance, asked[at]) for at in sorted(asked.keys() - answered)]
         self._resubmitted = len(self.intake.resumed)
 
     async def _commit(
