@@ -77,13 +77,15 @@ class Npc:
     def observe(self, facts: Mapping[Any, object] | None = None, /, **named: object) -> None:
         """Set sensed facts: `observe(hp=80)`, or `observe({stock["wood"]: 3})` for one key. All are set, or none."""
         given, intake = {**facts, **named} if facts and named else facts or named, self._intake
-        if self.removed or intake.busy or intake.open_to != get_ident():
+        if self.removed or intake.busy or intake.closed:
             self._check_present()
             self._changes(given)  # a mistake is raised now, but what counts as a change depends on the held calls
             intake.when_free(self._observe_by_keys, dict(given))
         elif self._chart.keyed:
             self._observe_by_keys(given)
         elif changes := self._changes(given):
+            if intake.open_to != get_ident():
+                intake.check_thread()
             intake.scheduler.observe(self._mind, changes)
 
     def put(self, things: Things, id: object, fields: Fields | None = None, /, **named: object) -> None:
@@ -237,6 +239,7 @@ class Npc:
 
     def _observe_by_keys(self, given: Mapping[Any, object]) -> None:
         if changes := self._changes(given):
+            self._intake.check_thread()
             self._intake.scheduler.feed(Observed(self.instance, *as_edits(changes, self._mind.facts)))
 
     def _changes(self, given: Mapping[Any, object]) -> dict[str, Value]:

@@ -1,5 +1,7 @@
 """The stored state of a whole runtime, and how a committed batch moves it on."""
 
+from bisect import bisect_left
+
 from msgspec import Struct, field
 
 from retinue.machines.outline import Outline
@@ -55,7 +57,7 @@ class Batch(Struct, frozen=True, array_like=True, gc=False):
     waves: list[list[int]] | None = None
     """Who decided, in what order, when a time budget had a say in that."""
     only: tuple[int, ...] | None = None
-    """The instances whose turn the tick is, if it is not everyone's."""
+    """The instances whose turn the tick is, in order, if it is not everyone's."""
 
 
 class QueryRef(Struct, frozen=True, gc=False):
@@ -123,7 +125,7 @@ class Crowd(Struct):
 
     def has_turn(self, instance: int) -> bool:
         """One that has been removed will not be named again, so it leaves in anybody's turn."""
-        if self.only is None or instance in self.only:
+        if self.only is None or instance in self.only[(at := bisect_left(self.only, instance)) : at + 1]:
             return True
         return (mind := self.minds.get(instance)) is None or mind.leaving is not None
 

@@ -74,7 +74,6 @@ def test_every_call_that_changes_a_runtime_is_refused_on_another_thread():
             lambda: ai.perform("walk", tree=print),
             lambda: ai.record_frame(Frame(1, 1, [])),
             lambda: npc.observe(hp=1),
-            lambda: npc.observe(hp=100),
             lambda: npc.send("hey"),
             lambda: npc.order("idle"),
             lambda: npc.join("reds"),

@@ -205,6 +205,23 @@ def test_a_resumed_journal_loses_no_turn(state, tmp_path):
         assert [command.name for command in ai.tick(state, only="bat")] == ["wander"]
 
 
+def test_a_turn_that_was_cut_short_between_two_plans_is_finished_on_resuming(tmp_path):
+    class Interrupted:
+        def plan(self, query):
+            raise KeyboardInterrupt
+
+    def orc(planner):
+        return Machine(Mode("flee", goal=[alarm], planner=Goap([step])), Mode("chase", goal=[near], planner=planner))
+
+    with turns(tmp_path / "a.db") as ai:
+        ai.spawn("orc", orc(Interrupted()))
+        with pytest.raises(KeyboardInterrupt):
+            ai.tick(b"world", only="orc")
+    with turns(tmp_path / "a.db") as ai:
+        ai.spawn("orc", orc(Goap([step])))
+        assert ([command.name for command in ai.tick(b"world", only="orc")], ai.now) == (["step"], 1)
+
+
 def test_whose_turn_it_is_must_make_sense():
     with turns() as ai, open_runtime(workers="inline") as other:
         stranger, _ = other.spawn("orc", CHASER), ai.spawn("orc", CHASER)

@@ -45,7 +45,9 @@ class Planning:
         if not self.query_seconds > 0:
             raise DefinitionError(f"query_seconds must be above 0, not {self.query_seconds!r}")
         if self.tick_budget is not None and (self.lockstep or not self.tick_budget > 0):
-            raise DefinitionError("tick_budget is seconds, above 0, and not for turns: lockstep ignores the clock")
+            raise DefinitionError(
+                "tick_budget is seconds, above 0, and for real time: lockstep ignores the clock, and so do turns"
+            )
 
     @property
     def pool_size(self) -> int:
