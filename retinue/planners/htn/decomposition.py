@@ -105,12 +105,17 @@ def describe(item: Any) -> tuple[tuple[Value, ...], bool]:
     """A task as plain data, and whether that is the very task."""
     if isinstance(item, Multigoal):
         return (f"<{item.__name__}>",), False
-    for part in item:  # the commonest case, in fewer calls
-        if not (type(part) is str and part.isascii()) and not (type(part) is int and abs(part) < 2**63):
-            break
-    else:
-        return tuple(item), True
-    return _described_part_by_part(item)
+    parts, is_exact = [], True
+    for part in item:
+        kind = type(part)
+        if (kind is str and part.isascii()) or (kind is int and abs(part) < 2**63):
+            parts.append(part)
+        elif kind is Multigoal:
+            parts.append("<Multigoal>")
+            is_exact = False
+        else:
+            return _described_part_by_part(item)
+    return tuple(parts), is_exact
 
 
 def _described_part_by_part(item: Any) -> tuple[tuple[Value, ...], bool]:
@@ -137,9 +142,12 @@ def _described_part_by_part(item: Any) -> tuple[tuple[Value, ...], bool]:
     return tuple([plain(part, 0) for part in item]), is_exact
 
 
-def task_row(depth: int, kind: Kind, task: tuple[Value, ...], is_exact: bool, is_later: bool, *method: Any) -> Any:
-    """`method` is its name and its rank."""
-    return (depth, task, kind * 4 + is_later * 2 + (not is_exact), *method)
+def task_row(
+    depth: int, kind: int, described: tuple[Value, bool], is_later: bool, method: str | None = None, rank: int = 0
+) -> Any:
+    task, is_exact = described
+    flags = kind * 4 + is_later * 2 + (not is_exact)
+    return (depth, task, flags) if method is None else (depth, task, flags, method, rank)
 
 
 def pack(rows: list[Any], notes: dict[int, Notes], start: dict[Place, Value]) -> Value:

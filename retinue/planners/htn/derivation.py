@@ -19,13 +19,13 @@ from retinue.planners.htn.states import plain_state
 from retinue.planners.htn.tables import ABSENT, ATOMIC, DICTS, EVERY_KEY, Slot, clone, is_immutable
 from retinue.planners.htn.workspace import Workspace, differs
 
-_NUMBERS = (int, float)
+_NUMBERS = frozenset({int, float})
 
 
 def derive_steps(events: Iterable[Event], space: Workspace, owned: Collection[str]) -> list[Step]:
     """`events` are those of a plan's steps, and `space` the one on which it was found."""
     replay = Replay(space, owned)
-    return [replay.step(event[0], event[4], event[6]) for event in events]
+    return [replay.step(event.item, event.how, event.run) for event in events]
 
 
 def state_after(events: Iterable[Event], start: Workspace) -> Workspace:
@@ -54,37 +54,40 @@ class Replay:
         """The keyed variables that are its own to change."""
 
     def step(self, task: Any, operator: Function, run: Run) -> Step:
-        prepared, reads, writes, answers, ruled, _, _ = run
-        args, requires, effects = tuple(task[1:]), self._requires(reads), []
-        if prepared and (set_up := self._changes(prepared)):
-            requires = [need for need in requires if not _is_within((need.fact, need.key), set_up)]
-            for place, new in set_up.items():
-                self.put(place, new)
-            overwritten = [*self._changes(writes), *ruled]
-            kept = [place for place in set_up if place[0] in self._owned and not _is_within(place, overwritten)]
-            effects = [Effect(*place, "=", stored(new), expected=True) for place, new in set_up.items()]
-            effects += [Effect(*place, "=", stored(set_up[place])) for place in kept]
-        changes = self._changes(writes)
-        for place, new in changes.items():
-            fact, key = place
-            if ruled and _is_within(place, ruled):
+        args, requires = tuple(task[1:]), self._requires(run.reads)
+        effects = self._prepare(run, requires) if run.prepared else []
+        changes, ruled = self._changes(run.writes), run.ruled
+        for (fact, key), new in changes.items():
+            if ruled and _is_within((fact, key), ruled):
                 continue
             if type(new) in _NUMBERS:
-                old = next((need.value for need in requires if need.fact == fact and need.key == key), None)
-                if type(old) in _NUMBERS and self._shifts(operator, args, run, place, old, new):
+                old = _needed(requires, fact, key)
+                if type(old) in _NUMBERS and self._shifts(operator, args, run, (fact, key), old, new):
                     effects.append(Effect(fact, key, "+=", new - old))
                     continue
             effects.append(Effect(fact, key, "=", new if type(new) in ATOMIC else stored(new)))
-        for place, new in changes.items():
-            self.put(place, new)
-        return Step(task[0], args, (*requires, *answers), tuple(effects))
+        self._update(changes)
+        requires += run.answers
+        return Step(task[0], args, tuple(requires), tuple(effects))
 
-    def skip(self, run: Run) -> list[str]:
+    def _prepare(self, run: Run, requires: list[Compare]) -> list[Effect]:
+        """The effects that stand for what methods wrote before the run. It is taken out of `requires`."""
+        if not (set_up := self._changes(run.prepared or {})):
+            return []
+        requires[:] = [need for need in requires if not _is_within((need.fact, need.key), set_up)]
+        self._update(set_up)
+        overwritten = [*self._changes(run.writes), *run.ruled]
+        kept = [place for place in set_up if place[0] in self._owned and not _is_within(place, overwritten)]
+        effects = [Effect(*place, "=", stored(new), expected=True) for place, new in set_up.items()]
+        return effects + [Effect(*place, "=", stored(set_up[place])) for place in kept]
+
+    def skip(self, run: Run) -> set[str]:
         """Go past a run with no step made of it. Returns the variables that it wrote."""
-        written = []
-        for slot, value in [*run.prepared.items(), *run.writes.items()] if run.prepared else run.writes.items():
-            self.put(place := place_of(slot), value)
-            written.append(place[0])
+        written = set()
+        for slots in (run.prepared, run.writes):
+            if slots:
+                self._update(changes := {place_of(slot): value for slot, value in slots.items()})
+                written.update([fact for fact, _ in changes])
         return written
 
     def workspace(self, tables: PredictedTables | None) -> Workspace:
@@ -125,18 +128,19 @@ class Replay:
                 changes[place] = new
         return changes
 
-    def put(self, place: Place, value: Any) -> None:
-        fact, key = place
-        if key is None:
-            self.values[fact] = value
-            self._copies.pop(fact, None)
-            return
-        if (table := self._copies.get(fact)) is None:
-            table = self.values[fact] = self._copies[fact] = dict(self.values.get(fact) or ())
-        if type(key) is tuple and is_path(key):
-            table[key[1]] = with_path(table.get(key[1]), (PATH, *key[2:]), value, dict)
-        else:
-            table[key] = value
+    def _update(self, changes: dict[Place, Any]) -> None:
+        values, copies = self.values, self._copies
+        for (fact, key), value in changes.items():
+            if key is None:
+                values[fact] = value
+                copies.pop(fact, None)
+                continue
+            if fact not in copies:
+                values[fact] = copies[fact] = dict(values.get(fact) or ())
+            if type(key) is tuple and is_path(key):
+                copies[fact][key[1]] = with_path(copies[fact].get(key[1]), (PATH, *key[2:]), value, dict)
+            else:
+                copies[fact][key] = value
 
     def _shifts(self, operator: Function, args: Any, run: Run, place: Place, old: Any, new: float) -> bool:
         """Tell `cash -= fare` from `cash = 0`: start from a neighbouring value, and see whether the result follows."""
@@ -167,6 +171,13 @@ class Replay:
             elif key is None or is_path(key) or key in values[fact]:
                 _put(known, fact, key, clone(entry(values[fact], key)))
         return known
+
+
+def _needed(requires: list[Compare], fact: str, key: Value) -> Value:
+    for need in requires:
+        if need.fact == fact and need.key == key:
+            return need.value
+    return None
 
 
 def _still_is(fact: str, key: Value, value: Value) -> Compare:

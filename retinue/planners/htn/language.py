@@ -15,6 +15,7 @@ with contextlib.redirect_stdout(io.StringIO()):  # it greets on import
 State: Any = gtpyhop.State
 Multigoal: Any = gtpyhop.Multigoal
 Function: TypeAlias = Callable[..., Any]
+TASK_TYPES = (tuple, list)
 
 
 @dataclass(frozen=True)
@@ -51,15 +52,15 @@ class Domain:
 
     def methods_of(self, item: Any) -> tuple[Sequence[Function], Sequence[Any], bool]:
         """Those of a task or a goal, the arguments that they take, and whether it is a goal."""
-        if isinstance(item, Multigoal):
-            return self.multigoal_methods, (item,), True
-        if item and isinstance(item, tuple | list):
+        if isinstance(item, TASK_TYPES) and item:
             if item[0] in self.task_methods:
                 return self.task_methods[item[0]], item[1:], False
             if item[0] in self.unigoal_methods:
                 return self.unigoal_methods[item[0]], item[1:], True
             if self.classic:  # there, a task that nothing can do is a dead end like any other
                 return (), item[1:], False
+        elif isinstance(item, Multigoal):
+            return self.multigoal_methods, (item,), True
         raise self.unknown(item)
 
     def all_methods(self) -> list[Function]:

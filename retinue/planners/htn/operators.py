@@ -1,7 +1,9 @@
 """Running an operator: under the rules of its `Action`, and with a record of what it did."""
 
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
+
+from msgspec import Struct
 
 from retinue.model.actions import Action
 from retinue.model.conditions import Compare, Condition
@@ -21,7 +23,6 @@ Outcome: TypeAlias = dict[tuple[str, Value], Any]
 """The new value of each `(fact, key)`."""
 _MOST_THINGS = 16
 """A step's preconditions hold so many reads of tables, and a search's answer so many ids."""
-_made: Any = tuple.__new__  # a NamedTuple's own constructor is Python code
 
 
 class Ruled:
@@ -55,19 +56,19 @@ class Ruled:
         return thawed_at((fact, key), effect.result(space.facts), self._shapes)
 
 
-class Run(NamedTuple):
+class Run(Struct):
     """What one call of an operator did."""
 
     prepared: dict[Slot, Any] | None
     """What methods have written since the step before."""
     reads: Collection[Slot]
     writes: dict[Slot, Any]
-    answers: Iterable[Compare]
+    answers: Iterable[Compare] = ()
     """What it was told of tables."""
-    ruled: Collection[Place]
+    ruled: Collection[Place] = ()
     """What its action writes. A step runs under those rules anyway, so it states only what the operator adds."""
-    tables_before: PredictedTables | None
-    tables_after: PredictedTables | None
+    tables_before: PredictedTables | None = None
+    tables_after: PredictedTables | None = None
 
 
 def perform(operator: Function, args: Any, space: Workspace, prepared: dict[Slot, Any] | None) -> Run | None:
@@ -79,8 +80,7 @@ def perform(operator: Function, args: Any, space: Workspace, prepared: dict[Slot
     else:  # the commonest case, in fewer calls
         mark, run = len(space.trail), None
         if space.apply(operator, args):
-            writes = space.written(mark)
-            run = _made(Run, (prepared, tuple(space.log), writes, (), (), None, None))
+            run = Run(prepared, tuple(space.log), space.written(mark))
     if not space.logs_methods:
         space.set_logging(False)
     return run

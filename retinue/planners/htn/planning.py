@@ -116,9 +116,9 @@ class Planning:
         consulted = self._consulted() + [earlier.space for earlier in self._searches[:-1]]
         grounds = grounds_of(search, record.events)
         refs = search.space.refs_read(facts.untracked, [read for read in grounds if type(read) is not int])
-        if any(rank for _, rank in record.choices) and len(steps) > 1:
+        if record.has_passed_over and len(steps) > 1:
             watched = {split_ref(ref)[0] for ref in refs + self._refs_read(consulted)} | {*(search.space.tables or ())}
-            consulted += looking_ahead(search, record.choices, watched)
+            consulted += looking_ahead(search, record.events, watched)
         refs = list(dict.fromkeys(refs + self._refs_read(consulted)))
         reads = self._reads(refs)
         premises = reads_by_value(refs, facts, self._query.declared)

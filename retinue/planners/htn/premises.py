@@ -70,27 +70,28 @@ class _Among(Directive):
         search.offer(self.methods, self.item, ancestry, todo, trace)
 
 
-def looking_ahead(search: Search, choices: list[tuple[Event, int]], watched: set[str]) -> Iterator[Workspace]:
+def looking_ahead(search: Search, events: list[Event], watched: set[str]) -> Iterator[Workspace]:
     """Try the methods that were passed over on the states that the steps lead to, for what they read there.
 
     `armed and sees_enemy` does not get as far as the enemy until a step has armed the NPC.
-    choices: each task and action of the plan, with the rank of its method. watched: the facts among the premises.
+    events: those of the plan, with their ranks. watched: the facts among the premises.
     """
     space, budget, is_news = search.space, _LOOKING_AHEAD, False
     replay, tables = Replay(space, ()), None
-    path: list[tuple[Event, int]] = []
-    for event, rank in choices:
-        while path and path[-1][0].depth >= event.depth:
+    path: list[Event] = []
+    for event in events:
+        while path and path[-1].depth >= event.depth:
             path.pop()
         if (run := event.run) is None:
-            path += [(event, rank)] * bool(rank)
+            if event.rank:
+                path.append(event)
             continue
-        for task, passed_over in reversed(path) if is_news else ():
+        for task in reversed(path) if is_news else ():
             if task.steps == event.steps - 1:
                 continue  # it was decomposed on this very state
             trial = Search(search.domain, replay.workspace(tables), search.avoid, budget)
             with contextlib.suppress(Exception):  # the domain never promised to cope with this state
-                trial.run([_Among(task.item, search.domain.methods_of(task.item)[0][:passed_over])])
+                trial.run([_Among(task.item, search.domain.methods_of(task.item)[0][: task.rank])])
             yield trial.space
             if (budget := trial.budget_left) <= 0:
                 return

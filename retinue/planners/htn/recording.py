@@ -9,36 +9,40 @@ from retinue.planners.htn.later import Later
 from retinue.planners.htn.recall import Done
 from retinue.planners.htn.recording_search import RecordingSearch
 from retinue.planners.htn.resuming import Recalled, Way
-from retinue.planners.htn.search import Directive, Event, Todo, depth_of, events_of
+from retinue.planners.htn.search import Event, Todo, depth_of, events_of
 from retinue.planners.htn.slots import Place
+
+_TASK = Kind.TASK.value  # an enum's members are slow to look up and to multiply
 
 
 class Record:
-    """choices: each action, and each task with the rank of its method."""
+    """has_passed_over: whether any task has another method than its first."""
 
     def __init__(self, search: RecordingSearch) -> None:
         self.events = events_of(search.trace)
-        self.steps = [event for event in self.events if event.run is not None]
-        self.choices: list[tuple[Event, int]] = []
+        self.steps: list[Event] = []
+        self.has_passed_over = False
         self._rows: list[Any] = []
         self._notes: dict[int, Notes] = {}
-        is_later = False
+        rows, methods_of, is_later = self._rows, search.domain.methods_of, False
         for event in self.events:
-            how, rank = event.how, 0
+            item, how = event.item, event.how
             if event.run is not None:
-                self._rows.append(event.depth)
+                self.steps.append(event)
+                rows.append(event.depth)
+            elif callable(how):
+                if type(how) is Way:
+                    event.rank, self._notes[len(rows)] = how.rank, how.notes
+                else:
+                    event.rank = methods_of(item)[0].index(how)
+                if event.rank:
+                    self.has_passed_over = True
+                rows.append(task_row(event.depth, _TASK, describe(item), is_later, name_of(how), event.rank))
             elif how is None:
-                self._rows.append(task_row(event.depth, Kind.TASK, *describe(event.item), is_later))
+                rows.append(task_row(event.depth, _TASK, describe(item), is_later))
             elif type(how) is Done:
                 task, is_exact = describe(how.node.notes.alias or how.node.task)
-                is_exact &= how.node.is_exact
-                self._rows.append(task_row(event.depth, Kind.DONE, task, is_exact, how.node.is_later))
-            elif not isinstance(how, Directive):
-                rank = how.rank if type(how) is Way else search.domain.methods_of(event.item)[0].index(how)
-                if type(how) is Way:
-                    self._notes[len(self._rows)] = how.notes
-                self._rows.append(task_row(event.depth, Kind.TASK, *describe(event.item), is_later, name_of(how), rank))
-            self.choices.append((event, rank))
+                rows.append(task_row(event.depth, Kind.DONE, (task, is_exact and how.node.is_exact), how.node.is_later))
             is_later = type(how) is Later
         self._defer(search.deferred)
 
@@ -51,4 +55,4 @@ class Record:
             item = item.item if isinstance(item, Recalled) else item
             task = item.task if isinstance(item, Later) else item
             if isinstance(task, tuple | list | Multigoal):
-                self._rows.append(task_row(depth_of(ancestry), Kind.DEFERRED, *describe(task), task is not item))
+                self._rows.append(task_row(depth_of(ancestry), Kind.DEFERRED, describe(task), task is not item))

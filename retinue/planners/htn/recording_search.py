@@ -11,7 +11,6 @@ from retinue.planners.htn.search import Ancestry, Event, Search, Trace, depth_of
 from retinue.planners.htn.state_facts import stored
 from retinue.planners.htn.workspace import Workspace
 
-_made: Any = tuple.__new__  # a NamedTuple's own constructor is Python code
 _MOST_LOGGED = 400
 """After methods have made so many reads, telling them from the operators' costs more than the search itself."""
 
@@ -54,8 +53,9 @@ class RecordingSearch(Search):
     def goes_on_with(self, action: Any) -> bool:
         return self.under_way is not None and (action[0], stored(action[1:])) == self.under_way.step.call
 
-    def take(self, item: Any, ancestry: Ancestry, trace: Any) -> Any:
-        space, steps, operator, args = self.space, trace[2] if trace else 0, self.domain.operators[item[0]], item[1:]
+    def take(self, item: Any, ancestry: Ancestry, trace: Trace) -> Trace:
+        space, steps = self.space, trace.steps if trace else 0
+        operator, args = self.domain.operators[item[0]], item[1:]
         since = self._ends[steps]
         run: Run | None
         prepared = space.written(since, True) if len(space.trail) > since or space.mutables else None
@@ -70,7 +70,7 @@ class RecordingSearch(Search):
         else:
             self._ends[steps + 1 :] = (len(space.trail),)
         reads = tuple(space.log)
-        event = _made(Event, (item, trace, steps + 1, ancestry[3] if ancestry else 0, operator, reads, run))
+        event = Event(item, trace, steps + 1, ancestry[3] if ancestry else 0, operator, reads, run)
         if reads:
             self.events.append(event)
             space.log.clear()
@@ -89,17 +89,17 @@ class RecordingSearch(Search):
         self.late = fresh
         return run
 
-    def add(self, item: Any, how: Any, ancestry: Ancestry, trace: Any) -> Any:
+    def add(self, item: Any, how: Any, ancestry: Ancestry, trace: Trace) -> Trace:
         """An event that is no step, and has the reads in the log as its own."""
         event = Event(item, trace, steps_in(trace), depth_of(ancestry), how, tuple(self.space.log))
         self.events.append(event)
         self.space.log.clear()
         return event
 
-    def note(self, item: Any, how: Any, ancestry: Ancestry, trace: Any) -> Any:
+    def note(self, item: Any, how: Any, ancestry: Ancestry, trace: Trace) -> Trace:
         if self.space.log:
             self.file_reads(trace)
-        return _made(Event, (item, trace, trace[2] if trace else 0, ancestry[3] if ancestry else 0, how, (), None))
+        return Event(item, trace, trace.steps if trace else 0, ancestry[3] if ancestry else 0, how)
 
     def fail(self, item: Any, function: Function | None, args: Any, ancestry: Ancestry, trace: Trace) -> None:
         self.file_reads(trace)

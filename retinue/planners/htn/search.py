@@ -4,46 +4,49 @@ The to-do list, the plan and the ancestry of a task are linked lists, so branche
 """
 
 import sys
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
+
+from msgspec import Struct
 
 from retinue.model.errors import UsageError
 from retinue.model.steps import Call
-from retinue.planners.htn.language import Classic, Domain, Function, Multigoal, name_of
+from retinue.planners.htn.language import TASK_TYPES, Classic, Domain, Function, Multigoal, name_of
 from retinue.planners.htn.predicted_tables import with_ids
 from retinue.planners.htn.workspace import CONTAINERS, Workspace
 
-_TASK_TYPES = (tuple, list)
 _DEEPEST_CLASSIC = 5_000
 """Pyhop has no budget. It stops at Python's recursion limit, and so does this if that is higher."""
 
 Ancestry: TypeAlias = tuple[Any, Function, "Ancestry", int] | None
 """A task, the method that refined it, their own ancestry, and its length."""
-Trace: TypeAlias = tuple[Any, "Trace", int] | None
-"""The latest action of a plan, those before it, and their count. On a logged workspace they are `Event`s."""
+Trace: TypeAlias = "Event | None"
+"""The latest event on a branch. A bare `Search` keeps only the actions."""
 Todo: TypeAlias = tuple[Any, Ancestry, "Todo"] | None
 Branch: TypeAlias = tuple[Todo, Trace]
 
 
-class Event(NamedTuple):
+class Event(Struct, eq=False):
     """An action that was taken, or something that adds no step, such as a task's refinement."""
 
     item: Any
     before: "Event | None"
     steps: int
-    depth: int
-    how: Any
+    depth: int = 0
+    how: Any = None
     """The operator or the method; None for a goal that held; or the directive."""
     reads: Iterable[Any] = ()
     """Those that the choice of the plan rests on only if this is backtracked over, or a method reads what it wrote."""
     run: Any = None
     """Of an action, the `Run` of its operator."""
+    rank: int = 0
+    """Of a task in a plan, how many methods come before its own. `Record` fills it in."""
 
 
-class Directive(ABC):
-    """An item of the to-do list that is no task of the domain's."""
+class Directive:
+    """An item of the to-do list that is no task of the domain's. It is no ABC, as `isinstance` is slow on those."""
 
     __slots__ = ()
 
@@ -82,14 +85,14 @@ def stacked(items: Sequence[Any], ancestry: Ancestry, todo: Todo) -> Todo:
 
 
 def steps_in(trace: Trace) -> int:
-    return trace[2] if trace else 0
+    return trace.steps if trace else 0
 
 
 def depth_of(ancestry: Ancestry) -> int:
     return ancestry[3] if ancestry else 0
 
 
-def events_of(trace: Any) -> list[Event]:
+def events_of(trace: Trace) -> list[Event]:
     events = []
     while trace is not None:
         events.append(trace)
@@ -97,14 +100,12 @@ def events_of(trace: Any) -> list[Event]:
     return events[::-1]
 
 
-def actions_of(trace: Any) -> list[Any]:
-    if type(trace) is Event:
-        return [event.item for event in events_of(trace) if event.run is not None]
-    actions = []
-    while trace is not None:
-        action, trace, _ = trace
-        actions.append(action)
-    return actions[::-1]
+def actions_of(trace: Trace) -> list[Any]:
+    actions: list[Any] = []
+    for event in events_of(trace):
+        if event.steps > len(actions):
+            actions.append(event.item)
+    return actions
 
 
 def unmet_part(goal: Any, state: Any) -> tuple[str, Any, Any] | None:
@@ -158,7 +159,7 @@ class Search:
             if self.budget_left < 0:
                 return False
             item, ancestry, todo = todo
-            name: Any = item[0] if item and isinstance(item, _TASK_TYPES) else None
+            name: Any = item[0] if item and isinstance(item, TASK_TYPES) else None
             branch = None
             if name in operators:
                 args = item[1:]
@@ -166,7 +167,7 @@ class Search:
                     self._marks[steps_in(trace) :] = [len(trail)]
                 if is_bare and not avoid:  # the commonest case, in fewer calls
                     if apply(operators[name], args):
-                        trace = (item, trace, trace[2] + 1 if trace else 1)
+                        trace = Event(item, trace, trace.steps + 1 if trace else 1)
                         continue
                 elif (taken := self.take(item, ancestry, trace)) is not None:
                     trace = taken
@@ -193,7 +194,7 @@ class Search:
         name, args = item[0], item[1:]
         if (name, tuple(args)) in self.avoid or not self.space.apply(self.domain.operators[name], args):
             return None
-        return item, trace, steps_in(trace) + 1
+        return Event(item, trace, steps_in(trace) + 1)
 
     def note(self, item: Any, how: Any, ancestry: Ancestry, trace: Trace) -> Trace:
         """Add something that is no action to the trace, if the search keeps such things."""
@@ -212,7 +213,7 @@ class Search:
         self._choices.append((iter(methods), item, args, is_goal, ancestry, todo, trace, len(self.space.trail)))
 
     def fail(self, item: Any, function: Function | None, args: Any, ancestry: Ancestry, trace: Trace) -> None:
-        progress = (trace[2] if trace else 0, ancestry[3] if ancestry else 0)
+        progress = (trace.steps if trace else 0, ancestry[3] if ancestry else 0)
         if progress >= self._furthest:
             self._furthest = progress
             self._failure = (item, function, args, ancestry, trace)
@@ -227,7 +228,7 @@ class Search:
         tasks, plan, stack = [item], actions_of(trace), [choice[1] for choice in self._choices]
         while todo is not None:
             task, _, todo = todo
-            if isinstance(task := getattr(task, "item", task), _TASK_TYPES):
+            if isinstance(task := getattr(task, "item", task), TASK_TYPES):
                 tasks.append(task)
         situation = self.space.state, item, tasks, plan, len(plan) + len(stack), stack
         if any(check(*situation) for check in classic.checks):
@@ -253,7 +254,7 @@ class Search:
                 if subtasks is None or subtasks is False:
                     self.fail(item, method, args, ancestry, trace)
                     continue
-                if space.tables or space.has_nested or classic or not isinstance(subtasks, _TASK_TYPES):
+                if space.tables or space.has_nested or classic or not isinstance(subtasks, TASK_TYPES):
                     subtasks = as_subtasks(subtasks, method)
                 lineage = (item, method, ancestry, ancestry[3] + 1 if ancestry else 1)
                 if is_goal:
@@ -266,6 +267,6 @@ class Search:
 
 
 def as_subtasks(returned: Any, method: Function) -> Any:
-    if not isinstance(returned, _TASK_TYPES):
+    if not isinstance(returned, TASK_TYPES):
         raise UsageError(f"the method {name_of(method)} returned {returned!r}, not a list of tasks")
     return with_ids(returned)

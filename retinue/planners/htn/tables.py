@@ -15,7 +15,7 @@ Name: TypeAlias = Any
 Slot: TypeAlias = tuple[Name, Any]
 """A table and a key. `EVERY_KEY` is for going through the table, and None for all that is in it, however deep."""
 ATOMIC = frozenset({type(None), bool, int, float, str, bytes})
-DICTS: tuple[type, ...] = (dict, Keyed)
+DICTS: frozenset[type] = frozenset({dict, Keyed})
 _peek, _poke, _look_up = dict.get, dict.__setitem__, dict.__getitem__
 
 
