@@ -22,12 +22,6 @@ from retinue.planners.htn.workspace import Workspace, differs
 _NUMBERS = frozenset({int, float})
 
 
-def derive_steps(events: Iterable[Event], space: Workspace, owned: Collection[str]) -> list[Step]:
-    """`events` are those of a plan's steps, and `space` the one on which it was found."""
-    replay = Replay(space, owned)
-    return [replay.step(event.item, event.how, event.run) for event in events]
-
-
 def state_after(events: Iterable[Event], start: Workspace) -> Workspace:
     replay, tables = Replay(start, ()), start.tables
     for run in (event.run for event in events if event.run is not None):
@@ -81,14 +75,10 @@ class Replay:
         effects = [Effect(*place, "=", stored(new), expected=True) for place, new in set_up.items()]
         return effects + [Effect(*place, "=", stored(set_up[place])) for place in kept]
 
-    def skip(self, run: Run) -> set[str]:
-        """Go past a run with no step made of it. Returns the variables that it wrote."""
-        written = set()
-        for slots in (run.prepared, run.writes):
-            if slots:
-                self._update(changes := {place_of(slot): value for slot, value in slots.items()})
-                written.update([fact for fact, _ in changes])
-        return written
+    def skip(self, run: Run) -> None:
+        """Go past a run with no step made of it."""
+        for written in (run.prepared or {}, run.writes):
+            self._update({place_of(slot): value for slot, value in written.items()})
 
     def workspace(self, tables: PredictedTables | None) -> Workspace:
         """One on the variables as they are now, to use before going on."""
@@ -166,10 +156,13 @@ class Replay:
         values = self.values
         known: dict[Any, Any] = {name: {} for name, value in values.items() if type(value) in DICTS}
         for fact, key in places_read(run.reads, values):
+            whole = values[fact]
             if fact in self._handles:
-                known[fact] = values[fact]
-            elif key is None or is_path(key) or key in values[fact]:
-                _put(known, fact, key, clone(entry(values[fact], key)))
+                known[fact] = whole
+            elif key is None or is_path(key):
+                _put(known, fact, key, clone(entry(whole, key)))
+            elif key in whole:
+                known[fact][key] = clone(whole[key])
         return known
 
 

@@ -15,7 +15,7 @@ from retinue.model.reads import distinct, reads_by_value, reads_of
 from retinue.model.steps import Step
 from retinue.model.view import Facts, view_of
 from retinue.planners.htn.achieve import Achieve, no_operator
-from retinue.planners.htn.derivation import derive_steps
+from retinue.planners.htn.derivation import Replay
 from retinue.planners.htn.explanation import explain
 from retinue.planners.htn.language import Domain, Function, Multigoal, State, tuples
 from retinue.planners.htn.later import Later, with_values
@@ -111,8 +111,8 @@ class Htn:
         if not isinstance(search, RecordingSearch):
             actions = actions_of(search.trace)
             return Plan(tuple([Step(action[0], action[1:]) for action in actions]), len(actions), partial=is_partial)
-        record = Record(search)
-        steps = derive_steps(record.steps, space, self._setting.owned)
+        record, replay = Record(search), Replay(space, self._setting.owned)
+        steps = [replay.step(event.item, event.how, event.run) for event in record.steps]
         return Plan(steps, len(steps), decomposition=record.packed(None, {}), partial=is_partial)
 
     def with_values(self, task: Any, facts: Facts) -> Any:

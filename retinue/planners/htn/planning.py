@@ -8,15 +8,16 @@ from msgspec.structs import replace
 
 from retinue.model.actions import Action
 from retinue.model.reads import Read, distinct, reads_by_value
+from retinue.model.steps import Step
 from retinue.model.values import Ref, Value, split_ref
 from retinue.model.view import View, view_of
 from retinue.planners.htn.decomposition import unpack, walk
-from retinue.planners.htn.derivation import derive_steps
+from retinue.planners.htn.derivation import Replay
 from retinue.planners.htn.explanation import explain
 from retinue.planners.htn.history import History
 from retinue.planners.htn.language import Domain
 from retinue.planners.htn.operators import thawed_at
-from retinue.planners.htn.premises import grounds_of, looking_ahead
+from retinue.planners.htn.premises import Lookahead, grounds_of
 from retinue.planners.htn.recall import fits, mark_progress
 from retinue.planners.htn.recording import Record
 from retinue.planners.htn.recording_search import OpenStep, RecordingSearch
@@ -66,7 +67,7 @@ class Planning:
         return is_found
 
     def refusal(self, tasks: Sequence[Any], budget: int) -> Result:
-        search, reads = self._searches[-1], self._reads([])
+        search, reads = self._searches[-1], self._reads(self._refs_read(self._consulted()), [])
         if self.spent > budget:
             return OutOfBudget(budget, reads)
         refusal = explain(search.dead_end, tuple(tasks), search.domain, self._open_on(self._facts.untracked, False))
@@ -104,30 +105,31 @@ class Planning:
         return OpenStep(step, outcome)
 
     def _consulted(self) -> list[Workspace]:
-        return self._resumption.consulted if self._resumption else []
+        """Those that were read before the latest search, or beside it."""
+        if not self._resumption:
+            return []
+        return self._resumption.consulted + [earlier.space for earlier in self._searches[:-1]]
 
     def plan(self) -> Plan:
         search = self._searches[-1]
         facts, resumption, record = self._facts, self._resumption, Record(search)
-        steps = derive_steps(record.steps, search.space, self._setting.owned)
+        consulted, grounds, tables = self._consulted(), grounds_of(search, record.events), search.space.tables
+        slots = [read for read in grounds if type(read) is not int] if tables else grounds
+        refs_consulted = self._refs_read(consulted)
+        refs = search.space.refs_read(facts.untracked, slots) + refs_consulted
+        steps, ahead = self._steps(record, refs)
         self.goes_on = bool(steps) and search.goes_on_with(record.steps[0].item)
         if self.goes_on and search.under_way:
             steps[0] = search.under_way.step
-        consulted = self._consulted() + [earlier.space for earlier in self._searches[:-1]]
-        grounds = grounds_of(search, record.events)
-        refs = search.space.refs_read(facts.untracked, [read for read in grounds if type(read) is not int])
-        if record.has_passed_over and len(steps) > 1:
-            watched = {split_ref(ref)[0] for ref in refs + self._refs_read(consulted)} | {*(search.space.tables or ())}
-            consulted += looking_ahead(search, record.events, watched)
-        refs = list(dict.fromkeys(refs + self._refs_read(consulted)))
-        reads = self._reads(refs)
+        refs = list(dict.fromkeys(refs + self._refs_read(ahead)))
+        reads = self._reads(refs_consulted, refs)
         premises = reads_by_value(refs, facts, self._query.declared)
         start: dict[Place, Value] = {
             (read.fact, read.key): facts.read(read.fact, read.key) for read in premises if read.operand is not None
         }
-        if tables := search.space.tables:
+        if tables:
             of_things = tables.reads_in(facts, [read for read in grounds if type(read) is int])
-            of_things += [read for space in consulted if space.tables for read in space.tables.reads_in(facts)]
+            of_things += [read for space in consulted + ahead if space.tables for read in space.tables.reads_in(facts)]
             premises += without_settled(of_things, steps, self._setting.actions, facts)
         if resumption and self.goes_on:
             start |= resumption.history.start
@@ -135,17 +137,37 @@ class Planning:
         decomposition = record.packed(resumption.root.notes if resumption else None, start)
         return Plan(steps, len(steps), reads, (), distinct(premises), decomposition, search.deferred is not None)
 
-    def _refs_read(self, spaces: list[Workspace]) -> list[Ref]:
-        return [ref for space in spaces for ref in space.refs_read(self._facts.untracked)]
+    def _steps(self, record: Record, premises: list[Ref]) -> tuple[list[Step], list[Workspace]]:
+        """Also the workspaces on which it has looked ahead on the way."""
+        search = self._searches[-1]
+        replay = Replay(search.space, self._setting.owned)
+        if not record.has_passed_over or len(record.steps) < 2:
+            return [replay.step(event.item, event.how, event.run) for event in record.steps], []
+        watched = {split_ref(ref)[0] for ref in premises}.union(search.space.tables or ())
+        steps, lookahead = [], Lookahead(search, watched)
+        for event in record.events:
+            lookahead.reach(event, replay)
+            if event.run is not None:
+                steps.append(replay.step(event.item, event.how, event.run))
+        return steps, lookahead.spaces
 
-    def _reads(self, premises: list[Ref]) -> tuple[Read, ...] | None:
+    def _refs_read(self, spaces: list[Workspace]) -> list[Ref]:
+        refs = []
+        for space in spaces:
+            refs += space.refs_read(self._facts.untracked)
+        return refs
+
+    def _reads(self, consulted: list[Ref], premises: list[Ref]) -> tuple[Read, ...] | None:
         """The facts by value, as for any planner; the tables more narrowly. None if that is just what was seen.
 
         A premise that matters only to the plan's later states is no reason to call it stale.
         """
-        facts, spaces = self._facts, [search.space for search in self._searches] + self._consulted()
-        facts.seen.update(dict.fromkeys(self._refs_read(spaces)))
-        if not spaces[0].tables and all(ref in facts.seen for ref in premises):
+        facts, space = self._facts, self._searches[-1].space
+        facts.seen.update(dict.fromkeys(space.refs_read(facts.untracked) + consulted))
+        if not space.tables and facts.seen.keys() >= set(premises):
             return None
         reads = reads_by_value(facts.seen, facts, self._query.declared)
-        return distinct(reads + [read for space in spaces if space.tables for read in space.tables.reads_in(facts)])
+        if not space.tables:
+            return tuple(reads)
+        spaces = [space, *self._consulted()]
+        return distinct(reads + [read for each in spaces if each.tables for read in each.tables.reads_in(facts)])

@@ -1,12 +1,13 @@
 """The reads on which the choice of a plan rests."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from retinue.planners.htn.derivation import Replay
 from retinue.planners.htn.language import Function
+from retinue.planners.htn.operators import Run
 from retinue.planners.htn.recording_search import RecordingSearch
 from retinue.planners.htn.search import (
     Ancestry,
@@ -28,8 +29,10 @@ def grounds_of(search: RecordingSearch, events: list[Event]) -> dict[Any, int]:
     search.file_reads(search.trace)
     if not search.has_logged_all:  # then a method may have read anything that was read or written
         space = search.space
-        written = [(table.name, key) for table, key, _ in space.trail if table is not space.tables]
-        unlogged = dict.fromkeys([*space.reads, *(slot for slot in written if slot[1] is not ABSENT)], 0)
+        unlogged = dict.fromkeys(space.reads, 0)
+        for table, key, _ in space.trail:
+            if table is not space.tables and key is not ABSENT:
+                unlogged[table.name, key] = 0
         search.grounds = unlogged | search.grounds
         if not space.tables:
             return search.grounds
@@ -61,7 +64,7 @@ def _is_read_later(event: Event, grounds: dict[Any, int]) -> bool:
     return False
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class _Among(Directive):
     item: Any
     methods: Sequence[Function]
@@ -70,31 +73,47 @@ class _Among(Directive):
         search.offer(self.methods, self.item, ancestry, todo, trace)
 
 
-def looking_ahead(search: Search, events: list[Event], watched: set[str]) -> Iterator[Workspace]:
-    """Try the methods that were passed over on the states that the steps lead to, for what they read there.
+class Lookahead:
+    """Tries the methods that were passed over on the states that the steps lead to, for what they read there.
 
     `armed and sees_enemy` does not get as far as the enemy until a step has armed the NPC.
-    events: those of the plan, with their ranks. watched: the facts among the premises.
+    watched: the facts among the premises. `spaces` are those on which it has tried methods.
     """
-    space, budget, is_news = search.space, _LOOKING_AHEAD, False
-    replay, tables = Replay(space, ()), None
-    path: list[Event] = []
-    for event in events:
+
+    __slots__ = ("_budget", "_last", "_path", "_search", "_watched", "spaces")
+
+    def __init__(self, search: Search, watched: set[str]) -> None:
+        self._search, self._watched, self._budget = search, watched, _LOOKING_AHEAD
+        self._path: list[Event] = []
+        self._last: Run | None = None
+        self.spaces: list[Workspace] = []
+
+    def reach(self, event: Event, replay: Replay) -> None:
+        """Call it for each of the plan's events in turn, before `replay` goes past that."""
+        path, last = self._path, self._last
         while path and path[-1].depth >= event.depth:
             path.pop()
-        if (run := event.run) is None:
-            if event.rank:
-                path.append(event)
-            continue
-        for task in reversed(path) if is_news else ():
-            if task.steps == event.steps - 1:
-                continue  # it was decomposed on this very state
-            trial = Search(search.domain, replay.workspace(tables), search.avoid, budget)
-            with contextlib.suppress(Exception):  # the domain never promised to cope with this state
-                trial.run([_Among(task.item, search.domain.methods_of(task.item)[0][: task.rank])])
-            yield trial.space
-            if (budget := trial.budget_left) <= 0:
-                return
-            watched.update([variable_in(*slot) for slot in trial.space.reads])
-        is_news = not watched.isdisjoint([*replay.skip(run), *(fact for fact, _ in run.ruled)])
-        tables = run.tables_after
+        if event.rank:
+            path.append(event)
+        elif event.run is not None:
+            if path and last and self._budget > 0 and self._is_news(last):
+                for task in reversed(path):
+                    if task.steps != event.steps - 1 and self._budget > 0:  # else it was decomposed on this very state
+                        self._try(task, replay.workspace(last.tables_after))
+            self._last = event.run
+
+    def _is_news(self, run: Run) -> bool:
+        for name, key in (*run.writes, *(run.prepared or ()), *run.ruled):
+            if variable_in(name, key) in self._watched:
+                return True
+        return False
+
+    def _try(self, task: Event, space: Workspace) -> None:
+        domain = self._search.domain
+        trial = Search(domain, space, self._search.avoid, self._budget)
+        with contextlib.suppress(Exception):  # the domain never promised to cope with this state
+            trial.run([_Among(task.item, domain.methods_of(task.item)[0][: task.rank])])
+        self._budget = trial.budget_left
+        self.spaces.append(space)
+        for name, key in space.reads:
+            self._watched.add(variable_in(name, key))
