@@ -80,7 +80,8 @@ def perform(operator: Function, args: Any, space: Workspace, prepared: dict[Slot
     else:  # the commonest case, in fewer calls
         mark, run = len(space.trail), None
         if space.apply(operator, args):
-            run = Run(prepared, tuple(space.log), space.written(mark))
+            writes = space.written(mark)  # first, as a table that is written whole rests on all that was in it
+            run = Run(prepared, tuple(space.log), writes)
     if not space.logs_methods:
         space.set_logging(False)
     return run

@@ -101,10 +101,10 @@ def events_of(trace: Trace) -> list[Event]:
 
 
 def actions_of(trace: Trace) -> list[Any]:
-    actions: list[Any] = []
-    for event in events_of(trace):
-        if event.steps > len(actions):
-            actions.append(event.item)
+    actions = [None] * steps_in(trace)
+    while trace is not None and trace.steps:
+        actions[trace.steps - 1] = trace.item  # of the events with one count of steps, the action is the earliest
+        trace = trace.before
     return actions
 
 
