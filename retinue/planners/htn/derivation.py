@@ -65,7 +65,7 @@ class Replay:
         return Step(task[0], args, tuple(requires), tuple(effects))
 
     def _prepare(self, run: Run, requires: list[Compare]) -> list[Effect]:
-        """The effects that stand for what methods wrote before the run. It is taken out of `requires`."""
+        """The effects that stand for what methods wrote before the run. Those places leave `requires`."""
         if not (set_up := self._changes(run.prepared or {})):
             return []
         requires[:] = [need for need in requires if not _is_within((need.fact, need.key), set_up)]
@@ -81,7 +81,8 @@ class Replay:
             self._update({place_of(slot): value for slot, value in written.items()})
 
     def workspace(self, tables: PredictedTables | None) -> Workspace:
-        """One on the variables as they are now, to use before going on."""
+        """One on the variables as they are now. Later runs leave it as it is."""
+        self._copies.clear()
         space = Workspace(dict(self.values), tables and tables.apart(), self._state_class)
         space.handles = self._handles
         return space

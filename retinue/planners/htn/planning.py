@@ -138,7 +138,7 @@ class Planning:
         return Plan(steps, len(steps), reads, (), distinct(premises), decomposition, search.deferred is not None)
 
     def _steps(self, record: Record, premises: list[Ref]) -> tuple[list[Step], list[Workspace]]:
-        """Also the workspaces on which it has looked ahead on the way."""
+        """The plan's steps, and the workspaces on which it has looked ahead between them."""
         search = self._searches[-1]
         replay = Replay(search.space, self._setting.owned)
         if not record.has_passed_over or len(record.steps) < 2:

@@ -46,4 +46,4 @@ def _run_again(step: Step, facts: View, setting: Setting) -> Step | None:
         facts.read(*split_ref(ref))
     if space.tables:
         space.tables.reads_in(facts)  # so that they count as read
-    return run and Replay(space, setting.owned).step((step.name, *step.args), operator, run)
+    return None if run is None else Replay(space, setting.owned).step((step.name, *step.args), operator, run)
