@@ -5,7 +5,7 @@ from collections import Counter
 
 import numpy as np
 from crafter import constants
-from senses import DIRECTIONS, HALF_HEIGHT, HALF_WIDTH, WALKABLE, ahead, beside, paces
+from senses import DIRECTIONS, GROWING_RANGE, HALF_HEIGHT, HALF_WIDTH, WALKABLE, ahead, beside, paces
 
 
 def towards(a, b):
@@ -22,7 +22,7 @@ def sum_in_view(values):
 
 class Body:
     def __init__(self, memory):
-        self.memory = memory
+        self.memory, self.walls = memory, []  # those of the shelter that is being built
 
     @property
     def view(self):
@@ -31,6 +31,7 @@ class Body:
     def perform(self, command):
         """`collect_wood((3, 4))` is `collect("wood", (3, 4))`."""
         verb, *noun = command.name.split("_", 1)
+        self.walls = []
         return getattr(self, verb)(*noun, *command.args)
 
     # Path-finding
@@ -47,8 +48,8 @@ class Body:
 
     def tolls(self):
         tolls = Counter(dict.fromkeys(self.memory.line_of_fire(2), 8))
-        tolls.update({cell: 40 for cell in self.memory.fences() if not self.memory.is_open(cell)})
-        for cell, kind in self.memory.creatures.items():
+        tolls.update({cell: 40 for cell in (*self.memory.fences(), *self.walls) if not self.memory.is_open(cell)})
+        for cell, kind in (self.memory.creatures | self.memory.monsters).items():
             tolls[cell] += 4
             if kind == "zombie":
                 tolls.update({near: 3 for side in beside(cell) for near in (side, *beside(side))})
@@ -211,36 +212,41 @@ class Body:
                 return True
         return False
 
-    def burrow(self):
-        """Dig two cells into rock, turn round, and close the door with a stone."""
+    def find_site(self):
+        """The quickest place for a shelter, as its door, its two cells and its walls."""
         memory, prices, fences = self.memory, self.prices(), self.memory.fences()
+        least, best = 70, None
+        for cost, cell, _ in self.routes():
+            if cost >= least:
+                break
+            for way in DIRECTIONS:
+                door, back = ahead(cell, way, -1), ahead(cell, way)
+                if any(memory.tiles.get(each) not in prices or each in fences for each in (door, cell, back)):
+                    continue
+                walls = [ahead(back, way), *(ahead(each, way[::-1], side) for each in (cell, back) for side in (-1, 1))]
+                gaps = [wall for wall in walls if not memory.is_wall(wall)]
+                stones = self.view.inventory["stone"] + (memory.tiles[back] == "stone")
+                work = cost + 6 * len(gaps) + 3 * sum(paces(cell, monster) < 3 for monster in memory.monsters)
+                if work < least and len(gaps) < stones and all(map(memory.is_open, gaps)):
+                    least, best = work, (door, cell, back, walls)
+        return best
 
-        def suits(door, way):
-            room, across = [ahead(door, way), ahead(door, way, 2)], way[::-1]
-            walls = [ahead(door, way, 3), *(ahead(cell, across, side) for cell in room for side in (-1, 1))]
-            return (
-                all(map(memory.is_wall, walls))
-                and all(memory.tiles.get(cell) in prices and cell not in fences for cell in (door, *room))
-                and not any(cell in memory.creatures for cell in room)
-                and (self.view.inventory["stone"] or any(memory.tiles[cell] == "stone" for cell in room))
-            )
-
-        def site():
-            doors = [(ahead(self.view.at, way, -depth), way, depth) for depth in (2, 1, 0) for way in DIRECTIONS]
-            return next((each for each in doors if suits(*each[:2])), None)
-
-        for _ in range(30):
-            if memory.is_sheltered():
+    def burrow(self):
+        """Wall in a room of two cells, walk to its back, turn round, and close the door with a stone."""
+        if not (site := self.find_site()):
+            return False
+        door, front, back, self.walls = site
+        for _ in range(12):
+            if self.memory.is_sheltered():
                 return True
-            if not (found := site()):
-                if not (yield from self.go(lambda cell: any(suits(cell, way) for way in DIRECTIONS))):
+            if any(map(self.memory.is_open, self.walls)):
+                if not (yield from self.face_ground(lambda _, cell: cell in self.walls)):
+                    break
+            elif (self.view.at, ahead(self.view.at, self.view.facing)) != (front, door):
+                if not ((yield from self.go(back.__eq__)) and (yield from self.go(front.__eq__))):
                     break
                 continue
-            door, way, depth = found
-            if depth == 1 and ahead(self.view.at, self.view.facing) == door and self.view.inventory["stone"]:
-                yield "do" if door in memory.creatures else "place_stone"
-            else:
-                yield self.key_into(ahead(door, way, 1 if depth == 2 else depth + 1))
+            yield "do" if ahead(self.view.at, self.view.facing) in self.memory.creatures else "place_stone"
         return False
 
     def sleep(self):
@@ -265,9 +271,11 @@ class Body:
             return ~seen * (1.02 - rockiness) ** 2 + (stale & ~memory.rock) * (0.5 if kind == "cow" else 0.01)
         return ~seen * (0.1 + rockiness) ** 2 + (stale & memory.rock) * (0.2 if kind == "skeleton" else 0.002)
 
-    def explore(self, kind):
-        """Walk to where the most is to be seen for the length of the way."""
+    def explore(self, kind, plant=None):
+        """Walk to where the most is to be seen for the length of the way, within growing range of the plant."""
         gains = sum_in_view(self.promise(kind))
+        if plant:
+            gains *= paces(np.indices(gains.shape), plant) < GROWING_RANGE
         most, best, spot = gains.max(), 1e-6, None
         for cost, cell, _ in self.routes():
             if most / (cost + 6) < best:

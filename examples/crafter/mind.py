@@ -31,8 +31,8 @@ def within(radius, kind):
     return known(kind).within(radius, of=here).any()
 
 
-def tell(ai, npc, memory):
-    """Pass on this turn's view."""
+def tell(ai, npc, memory, told):
+    """Pass on this turn's view. `told` has the rows that were passed on before, so that tiles go only once."""
     view, fences = memory.view, memory.fences()
     is_night = view.daylight < (0.5 if memory.waning else 0.7)
     npc.observe(
@@ -57,11 +57,12 @@ def tell(ai, npc, memory):
         },
     }
     for table, seen in sightings.items():
-        rows = ai.rows(table)
-        ai.drop(table, *(cell for cell in view.cells if cell in rows and cell not in seen))
-        if table is tiles:
-            seen = {cell: row for cell, row in seen.items() if cell not in rows or rows[cell].kind != row["kind"]}
-        ai.put_many(table, seen)
+        rows = told.setdefault(table, {})
+        gone = [cell for cell in view.cells if cell not in seen and rows.pop(cell, None)]
+        news = {cell: row for cell, row in seen.items() if table is creatures or rows.get(cell) != row}
+        rows |= news
+        npc.drop(table, *(cell for cell in gone if cell in ai.rows(table)))
+        npc.put_many(table, news)
 
 
 # What it can do. The technology tree comes from the game's own recipes.
@@ -89,14 +90,15 @@ def spending(amounts):
     return [stock[item].add(-amount) for item, amount in amounts.items()]
 
 
-def collecting(tile, rule):
+def collecting(tile, rule, **options):
     [(item, amount)] = rule["receive"].items()
     requires, effects = having(rule["require"]), [stock[item].add(amount)]
     if tile in constants.walkable:
         return Action(f"collect_{item}", effects=effects, cost=1 / rule["probability"])
     if item == "drink":  # having walked to the water, it drinks its fill
         return trip("collect_drink", known(tile), uninterruptible=True, time_limit=80)
-    return trip(f"collect_{item}", known(tile), requires=[*requires, stock[item] < 9], effects=effects)
+    requires.append(stock[item] < constants.items[item]["max"])
+    return trip(f"collect_{item}", known(tile), requires=requires, effects=effects, **options)
 
 
 def placing(name, rule):
@@ -122,10 +124,10 @@ visit = [
     trip("visit_table", known("table"), effects=[near["table"].set(True)]),
     trip("visit_furnace", known("furnace"), effects=[near["furnace"].set(True)], expects=[near["table"].set(True)]),
 ]
-unripe = plants.where(~plants.ripe)
-fence = trip("fence", unripe.where(plants.gaps > 0), requires=having({"stone": 1}), effects=spending({"stone": 1}))
+growing = plants.where(~plants.ripe)
+fence = trip("fence", growing.where(plants.gaps > 0), requires=having({"stone": 1}), effects=spending({"stone": 1}))
 harvest = trip("harvest", plants.where(plants.ripe), effects=[done["plant"].set(True)])
-tend = trip("tend", unripe)
+tend = trip("tend", growing)
 burrow = Action("burrow", requires=[stock["wood_pickaxe"] >= 1], effects=[sheltered.set(True)])
 sleep = Action("sleep", effects=[done["sleep"].set(True)])
 crafts = Goap([*collect.values(), *place.values(), *make, *visit, fence, burrow])
@@ -153,12 +155,23 @@ def obtain(name, items, *when):
 
 def pick_up(tile, radius, enough):
     """Take what lies by the way, to save a later trip."""
-    [item], tools = constants.collect[tile]["receive"], having(constants.collect[tile]["require"])
-    return job(f"pick up {item}", collect[tile], stock[item] < enough, within(radius, tile), *tools)
+    rule = constants.collect[tile]
+    [item], take = rule["receive"], collecting(tile, rule, uninterruptible=True, time_limit=25)
+    return job(f"pick up {item}", take, stock[item] < enough, within(radius, tile), *having(rule["require"]))
 
 
 def seek(kind, *when):
     return Mode(f"seek {kind}", when=when, do=[Step("explore", (kind,))], loop=True)
+
+
+def prospect(kind, *when):
+    """Seek it near the plant while that is growing, for a plant grows only near the player."""
+
+    def steps(ctx):
+        plant = ctx.facts[growing.nearest(here)]
+        return Step("explore", (kind, plant and plant.at))
+
+    return Mode(f"prospect for {kind}", when=when, do=steps, loop=True)
 
 
 def needs(name, when_thirsty, when_hungry):
@@ -175,6 +188,7 @@ def needs(name, when_thirsty, when_hungry):
 
 night, dusk = light == "night", light == "dusk"
 armed = stock["stone_sword"] >= 1
+desperate = ~night | (health <= 3)
 fed = (food > 0) & (drink > 0)
 
 threats = [
@@ -198,14 +212,15 @@ chances = Mode(
     "chances",
     children=[
         job("sip", collect["water"], drink <= 7, within(4, "water")),
-        attack("snack", "cow", 4, (food <= 6) | ~done["cow"]),
-        job("fence", fence, unripe.where(plants.gaps > 0).any(), planner=crafts, budget=2000),
+        attack("snack", "cow", 6, (food <= 6) | ~done["cow"]),
+        job("fence", fence, growing.where(plants.gaps > 0).any(), planner=crafts, budget=2000),
         job("harvest", harvest, ~done["plant"], plants.where(plants.ripe).any()),
         attack("hunt skeleton", "skeleton", 5, ~done["skeleton"], armed, health >= 7),
         attack("hunt zombie", "zombie", 4, ~done["zombie"], armed, health >= 7),
         pick_up("tree", 4, 7),
         pick_up("coal", 4, 2),
         pick_up("iron", 6, 2),
+        pick_up("stone", 4, 6),
     ],
 )
 
@@ -216,9 +231,9 @@ progress = Mode(
         obtain("first tools", bench_tools),
         obtain("pickaxe", ["wood_pickaxe"]),
         obtain("diamond", ["diamond"], known("diamond").any()),
+        job("sow", place["plant"], ~done["plant"], ~plants.any(), armed, ~dusk, planner=crafts, budget=2000),
         obtain("iron sword", ["iron_sword"], stock["iron_pickaxe"] >= 1),
         obtain("iron pickaxe", ["iron_pickaxe"]),
-        job("sow", place["plant"], ~done["plant"], ~plants.any(), armed, planner=crafts, budget=2000),
     ],
 )
 
@@ -228,18 +243,18 @@ search = Mode(
         seek("tree", stock["wood"] < 3, known("tree").count() < 3),
         seek("stone", ~armed),
         seek("iron", (stock["iron_pickaxe"] < 1) | (stock["iron_sword"] < 1)),
-        seek("diamond", stock["diamond"] < 1),
-        seek("skeleton", ~done["skeleton"]),
-        job("tend", tend, ~done["plant"], unripe.any()),
+        prospect("diamond", stock["diamond"] < 1),
+        prospect("skeleton", ~done["skeleton"]),
+        job("tend", tend, ~done["plant"], growing.any()),
     ],
 )
 
 MIND = Machine(
     Mode("asleep", when=[asleep], do=[sleep]),
     *threats,
-    needs("dire need", drink <= 1, (food < 1) & (~night | (health <= 4))),
+    needs("dire need", (drink < 1) & desperate, (food < 1) & desperate),
     rest,
-    needs("need", (drink <= 4) | (dusk & (drink <= 7) & within(14, "water")), (food <= 3) | (dusk & (food <= 5))),
+    needs("need", (drink <= 4) | (dusk & (drink <= 7) & within(14, "water")), (food <= 4) | (dusk & (food <= 5))),
     chances,
     progress,
     search,

@@ -9,6 +9,7 @@ SIZE, HALF_WIDTH, HALF_HEIGHT = 64, 4, 3
 NAMES = [None, *constants.materials, "player", "cow", "zombie", "skeleton", "arrow", "plant"]
 WALKABLE = set(constants.walkable)
 LISTED = set(constants.materials) - WALKABLE - {"lava"}
+WALLS = LISTED - {"water"}
 DIRECTIONS = {(-1, 0): "move_left", (1, 0): "move_right", (0, -1): "move_up", (0, 1): "move_down"}
 GROWING_TURNS, GROWING_RANGE = 301, 18
 
@@ -58,12 +59,18 @@ class Memory:
     def __init__(self):
         self.turn, self.view, self.waning = 0, None, False
         self.tiles, self.creatures, self.plants = {}, {}, {}  # a plant has the turns that it must have grown
+        self.monsters = {}  # those in view, and those that have only just left it
         self.seen_at, self.rock = np.full((SIZE, SIZE), -1), np.zeros((SIZE, SIZE), bool)
 
     def take_in(self, view):
         self.waning = self.view is not None and view.daylight < self.view.daylight
         self.turn, self.view = self.turn + 1, view
         self.creatures = {cell: name for cell, name in view.cells.items() if name in ("cow", "zombie", "skeleton")}
+        self.monsters = {
+            cell: kind
+            for cell, kind in self.monsters.items()
+            if cell not in view.cells and self.turn - self.seen_at[cell] < 12
+        } | {cell: kind for cell, kind in self.creatures.items() if kind != "cow"}
         for cell, name in view.cells.items():
             self.seen_at[cell] = self.turn
             if name in constants.materials or name == "plant":
@@ -83,7 +90,7 @@ class Memory:
         return self.tiles.get(cell) in WALKABLE
 
     def is_wall(self, cell):
-        return self.tiles.get(cell) in LISTED - {"water"} or not (0 <= cell[0] < SIZE and 0 <= cell[1] < SIZE)
+        return self.tiles.get(cell) in WALLS or not (0 <= cell[0] < SIZE and 0 <= cell[1] < SIZE)
 
     def gaps(self, plant):
         return [cell for cell in beside(plant) if self.is_open(cell)]
