@@ -21,7 +21,8 @@ class Crew:
     def __init__(self, game, ai, observe_all):
         self.game, self.ai, self._observe_all = game, ai, observe_all
         machine = make_machine()
-        self.npcs = [ai.spawn(str(npc), machine) for npc in range(len(game.workers))]
+        self.ids = list(range(len(game.workers)))
+        self.npcs = [ai.spawn(npc, machine) for npc in self.ids]
 
     @property
     def plans(self):
@@ -34,8 +35,8 @@ class Crew:
     async def tick(self, ended, hired):
         ai, npcs = self.ai, self.npcs
         if self._observe_all:
-            for npc, facts in zip(npcs, self.game.workers, strict=True):
-                npc.observe(facts)
+            for fact in START:  # the game keeps rows, so making the columns is part of the tick
+                ai.observe(fact, self.ids, [worker[fact] for worker in self.game.workers])
         for npc, command, changes in ended:
             if not self._observe_all:
                 npcs[npc].observe(changes)
@@ -48,7 +49,7 @@ class Crew:
             if command.cancel:
                 ai.report(command, Outcome.CANCELLED)
             else:
-                self.game.start(int(command.npc), command.name, command.args, command.id)
+                self.game.start(command.npc, command.name, command.args, command.id)
 
 
 @contextlib.asynccontextmanager

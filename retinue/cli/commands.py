@@ -15,6 +15,7 @@ import typer
 from retinue import Journal, Phase, RetinueError, Runtime, UsageError, back_up, read_log, replay
 from retinue.cli.loading import blaming, find_machines, find_scenario
 from retinue.cli.narration import Narrator, print_log
+from retinue.cli.npc_names import npc_named
 from retinue.cli.pacing import Metronome, open_window
 from retinue.cli.watching import Watcher
 from retinue.datafiles import Source
@@ -22,6 +23,7 @@ from retinue.inspector import draw_machine, draw_plan, why, why_plan, write_repo
 from retinue.inspector.diagrams import Language
 from retinue.inspector.history import mind_at
 from retinue.model.errors import suggest
+from retinue.model.npc_ids import NpcId
 from retinue.model.text import printable
 from retinue.planners import Goap, Plan
 from retinue.runtime.workers.options import WorkerKind
@@ -32,7 +34,7 @@ app = typer.Typer(add_completion=False, rich_markup_mode=None, help="Play scenar
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
 JournalFile = Annotated[Path, typer.Argument(metavar="FILE", help="A journal.")]
-NpcId = Annotated[str, typer.Argument(metavar="NPC")]
+NpcText = Annotated[str, typer.Argument(metavar="NPC")]
 GameCode = Annotated[str | None, typer.Option(metavar="file.py:name", help="Your machines or scenario.")]
 AtTick = Annotated[int | None, typer.Option(min=0, help="The last, unless given.")]
 
@@ -92,7 +94,8 @@ def log(
     as_json: AsJson = False,
 ) -> None:
     """Print a journal's decisions, in order."""
-    seen: set[str] = set()
+    seen: set[NpcId] = set()
+    npc = None if npc is None else npc_named(file, npc)
     for decision in read_log(file):
         seen.add(decision.npc)
         if npc not in (None, decision.npc):
@@ -136,7 +139,7 @@ def backup(file: JournalFile, copy: Annotated[Path, typer.Argument(metavar="COPY
 @app.command("why")
 def explain(
     file: JournalFile,
-    npc: NpcId,
+    npc: NpcText,
     tick: AtTick = None,
     plan: Annotated[bool, typer.Option("--plan", help="What each step of its GOAP plan costs, and is for.")] = False,
     action: Annotated[str | None, typer.Option("--not", metavar="ACTION", help="And why not this action.")] = None,
@@ -146,10 +149,10 @@ def explain(
     if not plan and action is None:
         if game is not None:
             raise UsageError("--game goes with --plan or --not")
-        print(why(file, npc, tick))
+        print(why(file, npc_named(file, npc), tick))
         return
     with contextlib.redirect_stdout(sys.stderr), blaming(game or ""):
-        text = why_plan(file, npc, find_machines(file, game), action, tick)
+        text = why_plan(file, npc_named(file, npc), find_machines(file, game), action, tick)
     print(text)
 
 
@@ -162,20 +165,20 @@ def inspect(
     end: Annotated[int | None, typer.Option("--to", min=0, help="The last tick.")] = None,
 ) -> None:
     """Write a page on which to scrub through a journal."""
-    notes = write_report(file, output, npcs=npc or (), start=start, end=end)
+    notes = write_report(file, output, npcs=[npc_named(file, text) for text in npc or ()], start=start, end=end)
     print("\n".join([printable(f"wrote {output}"), *notes]))
 
 
 @app.command()
 def draw(
     file: JournalFile,
-    npc: NpcId,
+    npc: NpcText,
     tick: AtTick = None,
     plan: Annotated[bool, typer.Option("--plan", help="Its running plan, in place of its machine.")] = False,
     dot: Annotated[bool, typer.Option("--dot", help="In Graphviz's language, in place of Mermaid.")] = False,
 ) -> None:
     """Print a diagram of an NPC's machine or plan."""
-    crowd, mind = mind_at(file, npc, tick)
+    crowd, mind = mind_at(file, npc_named(file, npc), tick)
     language: Language = "dot" if dot else "mermaid"
     running = [(active.plan, active.index) for active in mind.active.values() if active.phase is Phase.EXECUTING]
     if not plan:

@@ -86,7 +86,7 @@ def left_for(round: Round, node: Node) -> View:
         if lease.field and lease.table in values:
             key = (lease.thing, f".used {lease.field}")
             store(values, lease.table, key, values[lease.table].get(key) + lease.amount)
-    return View(values, round.facts.statics)
+    return round.facts.over(values)
 
 
 def wait_for(round: Round, path: str, places: Iterable[Place], wants: tuple[Want, ...] = ()) -> None:

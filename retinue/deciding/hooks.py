@@ -61,7 +61,7 @@ def _count_sent(round: Round, outputs: list[Output]) -> None:
         round.events_sent += len(sent)
         most = MAX_SENT_IN_A_FLOOD if round.actor.environment.events_due > FLOOD else MAX_SENT
         if round.events_sent - len(recipients) > most:
-            names = ", ".join(sorted(recipients)[:5]) + ", ..." * (len(recipients) > 5)
+            names = ", ".join(sorted(map(str, recipients))[:5]) + ", ..." * (len(recipients) > 5)
             raise UsageError(f"hooks sent over {most:,} events in one tick, to {names}; do they set each other off?")
 
 

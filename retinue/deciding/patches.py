@@ -74,4 +74,4 @@ def _still_runs(step: Step, node: Node, chart: Chart) -> bool:
         return False
     if node.solver is not None:
         return node.solver.knows(step)
-    return mode.script is not None or any(step.name == listed.name for listed in mode.steps)
+    return (mode.script is not None and not mode.steps) or any(step.name == listed.name for listed in mode.steps)

@@ -8,6 +8,8 @@ While the planner thinks, the open step runs on, but no new command is given.
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from retinue.deciding.failures import facts_changed_by, fail, is_among
 from retinue.deciding.flaws import flaw_ahead
 from retinue.deciding.owned_effects import has_shown
@@ -118,6 +120,8 @@ def _review(round: Round, node: Node, active: ModeInstance) -> None:
     facts, last_begun = round.facts.apart(), active.index - (active.run is None)
     own = facts_changed_by(active.plan.steps[last_begun : last_begun + 1] if last_begun >= 0 else (), node)
     outside = [read for read in moved if not _is_own(read, own, facts)]
+    if node.mode.operands and not outside and _is_command_due(round, node, active) and _refill(round, node, active):
+        return
     if active.run is None and len(outside) < len(moved):
         renewed = [
             read.renewed(facts) if read in moved and read not in outside else read
@@ -208,6 +212,17 @@ def _run_hook_again(round: Round, node: Node, active: ModeInstance, moved: list[
         judge(round, node, active, new)
     else:
         _uphold(round, node, active, "its arguments are the same", new if is_alike else None)
+
+
+def _refill(round: Round, node: Node, active: ModeInstance) -> bool:
+    """Give the remaining steps the values that its own step has made. Whether any argument was out of date."""
+    old, new, done = active.plan, scripted_plan(round, node), active.index
+    assert old is not None
+    if not are_alike(old.steps, new.steps) or tuple(old.steps[done:]) == tuple(new.steps[done:]):
+        return False
+    round.emit(Reconsidered(node.path, "its own step has changed an argument"))
+    judge(round, node, active, replace(new, steps=(*old.steps[:done], *new.steps[done:])))
+    return True
 
 
 def _take_answer(round: Round, node: Node, active: ModeInstance, candidate: Candidate) -> None:

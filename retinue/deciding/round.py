@@ -37,6 +37,7 @@ from retinue.machines.nodes import Node
 from retinue.model.commands import Event
 from retinue.model.effects import Effect, predict
 from retinue.model.errors import RetinueError, UsageError
+from retinue.model.npc_ids import stream_name
 from retinue.model.steps import Step
 from retinue.model.text import traceback_of
 from retinue.model.values import Keyed, Value, freeze
@@ -282,7 +283,7 @@ class Round(Watch):
             self._random = own
 
     def _stream_of(self, number: int) -> Random:
-        return Random(f"{self.actor.environment.seed}/{self.mind.npc}/{self.mind.born}/{number}")
+        return Random(f"{stream_name(self.actor.environment.seed, self.mind.npc, self.mind.born)}/{number}")
 
     def ask_world(self, question: str, args: tuple[object, ...]) -> Value:
         if not isinstance(question, str):
@@ -299,7 +300,7 @@ class Round(Watch):
 
 def begin_round(actor: Actor, tick: int, room: Usage) -> Round:
     mind, environment = actor.mind, actor.environment
-    facts = View(mind.facts, environment.statics)
+    facts = View(mind.facts, environment.statics, None, actor.chart.kinds)
     round = Round(actor, mind, actor.chart, tick, facts, [], None, False, environment.settings, mind.round + 1, room)
     if actor.chart.shared:
         round.refresh_facts()

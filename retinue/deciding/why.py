@@ -130,7 +130,8 @@ class Explainer:
         for place in places:
             for verb, instances in zip(("held by", "kept for"), self._queues.in_front_at(place), strict=True):
                 if others := [self._minds[at] for at in instances[:_PLACES_SHOWN] if at != self._mind.instance]:
-                    yield f"{place} is {verb} {', '.join(other.npc + ' (dormant)' * other.dormant for other in others)}"
+                    names = (f"{other.npc}{' (dormant)' * other.dormant}" for other in others)
+                    yield f"{place} is {verb} {', '.join(names)}"
 
     def _why_not(self, mode: ModeOutline, winner: ModeOutline | None) -> str:
         mind = self._mind

@@ -89,7 +89,7 @@ class Painter:
 
 def describe(npc: Npc) -> list[str]:
     """An NPC's innermost modes, with what is left of their plans and what it has claimed."""
-    lines, plans = [npc.id], npc.plans
+    lines, plans = [str(npc.id)], npc.plans
     for mode in npc.modes:
         if not any(other.startswith(f"{mode}/") for other in npc.modes):
             steps = plans.get(mode, ())

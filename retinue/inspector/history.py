@@ -8,14 +8,16 @@ from retinue.deciding.why import Explainer
 from retinue.journal.reader import Reader
 from retinue.model.actions import Action
 from retinue.model.errors import UsageError, suggest
+from retinue.model.npc_ids import NpcId
 from retinue.model.steps import Step
 from retinue.runtime.replay import Machines, chart_for
 from retinue.runtime.why_plan import why_plans
 from retinue.state.crowd import Crowd
+from retinue.state.inputs import Spawned
 from retinue.state.mind import Mind
 
 
-def mind_at(file: str | PathLike[str], npc: str, tick: int | None) -> tuple[Crowd, Mind]:
+def mind_at(file: str | PathLike[str], npc: NpcId, tick: int | None) -> tuple[Crowd, Mind]:
     """After the decisions of `tick`, or of the last one."""
     with Reader.open(file) as reader:
         if (start := reader.checkpoint(latest=True, by=tick)) is None:
@@ -33,7 +35,16 @@ def mind_at(file: str | PathLike[str], npc: str, tick: int | None) -> tuple[Crow
     return crowd, crowd.minds[crowd.instances[npc]]
 
 
-def why(file: str | PathLike[str], npc: str, tick: int | None = None) -> str:
+def has_npc(file: str | PathLike[str], npc: NpcId) -> bool:
+    """At any tick."""
+    with Reader.open(file) as reader:
+        if (start := reader.checkpoint(latest=False)) is None:
+            return False
+        spawned = (item.npc for batch in reader.batches(start[1]) for item in batch.inputs if type(item) is Spawned)
+        return npc in start[0].instances or npc in spawned
+
+
+def why(file: str | PathLike[str], npc: NpcId, tick: int | None = None) -> str:
     """Why the NPC was doing what it did. For a running game there is `Npc.why`."""
     crowd, mind = mind_at(file, npc, tick)
     return Explainer(crowd, SharedFacts(crowd), mind).text(crowd.tick)
@@ -41,7 +52,7 @@ def why(file: str | PathLike[str], npc: str, tick: int | None = None) -> str:
 
 def why_plan(
     file: str | PathLike[str],
-    npc: str,
+    npc: NpcId,
     machines: Machines,
     action: Action | Step | str | None = None,
     tick: int | None = None,

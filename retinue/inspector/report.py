@@ -20,6 +20,7 @@ from retinue.journal.pictures import unpack_frame, unpack_shapes
 from retinue.journal.reader import Reader
 from retinue.machines.outline import ModeOutline, Outline
 from retinue.model.errors import UsageError, suggest
+from retinue.model.npc_ids import NpcId
 from retinue.state.crowd import Batch, Crowd
 from retinue.state.inputs import Defined, Lapsed, Observed, Pictured, Shared, Spawned
 
@@ -34,7 +35,7 @@ def write_report(
     file: str | PathLike[str],
     page: str | PathLike[str],
     *,
-    npcs: Collection[str] = (),
+    npcs: Collection[NpcId] = (),
     start: int | None = None,
     end: int | None = None,
 ) -> list[str]:
@@ -62,14 +63,14 @@ class _Report:
         self._texts = Texts()
         self._outlines: dict[str, Outline] = {}
 
-    def gather(self, wanted: Collection[str]) -> dict[str, Any]:
+    def gather(self, wanted: Collection[NpcId]) -> dict[str, Any]:
         crowd, batches = self._open()
         survey = Survey(crowd, max(self._start, crowd.tick + 1))
         for batch in batches:
             survey.take(batch)
         if not survey.lives:
             raise UsageError(f"{self._reader.name} has no NPCs in those ticks")
-        if stranger := next((npc for npc in wanted if npc not in survey.lives), None):
+        if (stranger := next((npc for npc in wanted if npc not in survey.lives), None)) is not None:
             raise UsageError(f"there is no NPC {stranger!r} in those ticks. {suggest(stranger, survey.lives)}")
         self._end = survey.last_tick  # the game may write on between the two passes
         kinds: dict[str, list[Finding]] = defaultdict(list)
@@ -105,10 +106,10 @@ class _Report:
             apply_batch(crowd, batch)
         raise UsageError(f"{reader.name} has none of those ticks")
 
-    def _choose(self, survey: Survey, kinds: dict[str, list[Finding]], wanted: Collection[str]) -> list[str]:
+    def _choose(self, survey: Survey, kinds: dict[str, list[Finding]], wanted: Collection[NpcId]) -> list[NpcId]:
         """Those asked for, then the worst of each kind of trouble in turn, then the rest."""
         troubled = [finding for rank in zip_longest(*kinds.values()) for finding in rank if finding]
-        chosen: list[str] = []
+        chosen: list[NpcId] = []
         moments = 0
         for npc in dict.fromkeys([*wanted, *(finding.npc for finding in troubled), *survey.lives]):
             moments += survey.lives[npc].moments
@@ -130,7 +131,7 @@ class _Report:
             )
         return {tick for tick, _ in survey.frames[::stride]}
 
-    def _look_closely(self, close_ups: dict[str, CloseUp], frame_ticks: set[int]) -> tuple[Crowd, dict[str, Any]]:
+    def _look_closely(self, close_ups: dict[NpcId, CloseUp], frame_ticks: set[int]) -> tuple[Crowd, dict[str, Any]]:
         crowd, batches = self._open()
         shared, frames = SharedFacts(crowd), {}
         backdrops: dict[bytes, int] = {}
@@ -160,7 +161,7 @@ class _Report:
                     frames[batch.tick] = frame | {"tick": batch.tick, "backdrop": backdrop}
         return crowd, {"frames": list(frames.values()), "backdrops": [unpack_shapes(packed) for packed in backdrops]}
 
-    def _timelines(self, survey: Survey, close_ups: dict[str, CloseUp]) -> list[dict[str, Any]]:
+    def _timelines(self, survey: Survey, close_ups: dict[NpcId, CloseUp]) -> list[dict[str, Any]]:
         rows: list[dict[str, Any]] = []
         segments = 0
         for npc in dict.fromkeys([*close_ups, *survey.lives]):
@@ -176,7 +177,7 @@ class _Report:
             if npc in close_ups:
                 rows[-1] |= {"moments": close_ups[npc].moments, "discards": close_ups[npc].discards}
         order = {npc: at for at, npc in enumerate(survey.lives)}
-        return sorted(rows, key=lambda row: order[str(row["id"])])
+        return sorted(rows, key=lambda row: order[row["id"]])
 
     def _mode(self, mode: ModeOutline) -> dict[str, Any]:
         return {"path": self._texts(mode.path), "about": ", ".join(mode.description)}

@@ -6,6 +6,7 @@ from heapq import heappush, heappushpop
 from statistics import median
 from typing import NamedTuple
 
+from retinue.model.npc_ids import NpcId
 from retinue.state.crowd import Batch, Crowd
 from retinue.state.entries import AnyEntry
 from retinue.state.entries.claims import Queued
@@ -22,7 +23,7 @@ _SLOWEST = 5
 
 class Finding(NamedTuple):
     kind: str
-    npc: str
+    npc: NpcId
     tick: int
     text: str
     weight: float
@@ -45,16 +46,16 @@ class Life:
 class Survey:
     def __init__(self, start: Crowd, first_tick: int) -> None:
         self.first_tick = self.last_tick = first_tick
-        self.lives: dict[str, Life] = defaultdict(Life)
+        self.lives: dict[NpcId, Life] = defaultdict(Life)
         self.frames: list[tuple[int, int]] = []
         """The tick and stored size of each."""
         self._names = {instance: mind.npc for instance, mind in start.minds.items()}
-        self._open: dict[tuple[str, str], tuple[int, str]] = {}
+        self._open: dict[tuple[NpcId, str], tuple[int, str]] = {}
         """By NPC and command or mode: since when it has waited, and for what."""
         self._usual: dict[str, deque[int]] = defaultdict(lambda: deque(maxlen=200))
-        self._long_waits: list[tuple[str, int, str, int]] = []
-        self._counts: Counter[tuple[str, str]] = Counter()
-        self._slowest: list[tuple[float, int, str, str]] = []
+        self._long_waits: list[tuple[NpcId, int, str, int]] = []
+        self._counts: Counter[tuple[str, NpcId]] = Counter()
+        self._slowest: list[tuple[float, int, int, str]] = []
         for mind in start.minds.values():
             self.lives[mind.npc].active = list(mind.active)
             self._mark(self.lives[mind.npc], first_tick)
@@ -67,7 +68,7 @@ class Survey:
                 self.lives[self._names[item.instance]].moments += 1
             elif type(item) is Told and type(news := item.news) is Arrival and news.seconds:
                 push = heappush if len(self._slowest) < _SLOWEST else heappushpop
-                push(self._slowest, (news.seconds, tick, self._names[item.instance], news.mode))
+                push(self._slowest, (news.seconds, tick, item.instance, news.mode))
             elif type(item) is Spawned:
                 self._names[item.instance] = item.npc
                 self.lives[item.npc].moments += 1
@@ -87,12 +88,12 @@ class Survey:
                 self._find("stuck", npc, since, f"waited {ticks:,} ticks for {what}", ticks)
         found = [finding for life in self.lives.values() for finding in life.findings.values()]
         found += [
-            Finding("slow", npc, tick, f"{s * 1e3:.1f} ms to plan for {mode}", s)
-            for s, tick, npc, mode in self._slowest
+            Finding("slow", self._names[instance], tick, f"{s * 1e3:.1f} ms to plan for {mode}", s)
+            for s, tick, instance, mode in self._slowest
         ]
         return sorted(found, key=lambda finding: -finding.weight)
 
-    def _note(self, npc: str, life: Life, entry: AnyEntry, tick: int) -> None:
+    def _note(self, npc: NpcId, life: Life, entry: AnyEntry, tick: int) -> None:
         match entry:
             case Issued():
                 self._open[npc, entry.command] = (tick, entry.name)
@@ -121,7 +122,7 @@ class Survey:
             case Failed() | Discarded(verdict=Verdict.STALE) if entry.mode not in life.in_line:
                 self._setback(npc, life, entry, tick)
 
-    def _setback(self, npc: str, life: Life, entry: Failed | Discarded, tick: int) -> None:
+    def _setback(self, npc: NpcId, life: Life, entry: Failed | Discarded, tick: int) -> None:
         life.setbacks.append(tick)
         while life.setbacks[0] <= tick - CHURN_TICKS:
             life.setbacks.popleft()
@@ -130,18 +131,18 @@ class Survey:
         if isinstance(entry, Failed) and entry.shut_until is not None:
             self._tally("spent", npc, tick, f"gave up {entry.mode}: {entry.reason}")
 
-    def _close(self, npc: str, what: str, tick: int) -> None:
+    def _close(self, npc: NpcId, what: str, tick: int) -> None:
         if (wait := self._open.pop((npc, what), None)) is not None:
             if tick - wait[0] >= STUCK_TICKS:
                 self._long_waits.append((npc, *wait, tick - wait[0]))
             self._usual[wait[1]].append(tick - wait[0])
 
-    def _tally(self, kind: str, npc: str, tick: int, text: str) -> None:
+    def _tally(self, kind: str, npc: NpcId, tick: int, text: str) -> None:
         self._counts[kind, npc] += 1
         count = self._counts[kind, npc]
         self._find(kind, npc, tick, text if count == 1 else f"{count} times; last: {text}", count)
 
-    def _find(self, kind: str, npc: str, tick: int, text: str, weight: float) -> None:
+    def _find(self, kind: str, npc: NpcId, tick: int, text: str, weight: float) -> None:
         """An NPC keeps its worst finding of each kind."""
         findings = self.lives[npc].findings
         if tick >= self.first_tick and (kind not in findings or weight > findings[kind].weight):

@@ -5,6 +5,7 @@ import trio
 
 from retinue import Runtime, UsageError
 from retinue.inspector.drawing import Painter
+from retinue.model.npc_ids import NpcId
 from retinue.scenarios import Scenario
 
 SPEEDS = (2, 5, 15, 30, 60, 120, 240, 1000)
@@ -25,7 +26,7 @@ class Window:
             raise UsageError(f"--watch cannot open a window: {error}") from None
         pygame.display.set_caption(f"Retinue: {title}")
         self.speed, self.paused = speed, False
-        self.hovered: str | None = None
+        self.hovered: NpcId | None = None
         self._painter = Painter()
         self._mouse = (-100, -100)
         self._open = True

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from retinue.journal.reader import Reader
+from retinue.model.npc_ids import NpcId
 from retinue.model.pages import Pages
 from retinue.state.crowd import Batch
 from retinue.state.entries.base import Entry
@@ -17,7 +18,7 @@ class Decision(NamedTuple):
 
     position: int
     tick: int
-    npc: str
+    npc: NpcId
     round: int
     kind: str
     entries: list[Entry]
@@ -40,7 +41,7 @@ def _plain(value: Any) -> Any:
     return msgspec.to_builtins(value)
 
 
-def decisions_in(batches: Iterable[Batch], npc: str | None = None) -> Iterator[Decision]:
+def decisions_in(batches: Iterable[Batch], npc: NpcId | None = None) -> Iterator[Decision]:
     for batch in batches:
         for position, record in enumerate(batch.records, batch.position + 1):
             if npc is None or record.npc == npc:
@@ -62,7 +63,7 @@ def describe(file: str | PathLike[str]) -> Description | None:
         return start and Description(start[0].game, start[0].seed, reader.game_state())
 
 
-def read_log(file: str | PathLike[str], npc: str | None = None) -> Iterator[Decision]:
+def read_log(file: str | PathLike[str], npc: NpcId | None = None) -> Iterator[Decision]:
     """The decisions that a journal file still holds, in order. A game may be writing to it."""
     with Reader.open(file) as reader:
         yield from decisions_in(reader.batches(), npc)

@@ -6,14 +6,16 @@ from hashlib import blake2b
 
 import msgspec
 
+from retinue.machines.argument_kinds import argument_kinds
 from retinue.machines.modes import Mode
 from retinue.machines.nodes import Edge, Node
 from retinue.machines.outline import Outline, outline_of
 from retinue.machines.transitions import CHOOSE
 from retinue.model.actions import Action
+from retinue.model.arguments import with_values
 from retinue.model.claims import thing_claimed
 from retinue.model.conditions import as_conditions, declared_in
-from retinue.model.declarations import Declaration, by_name
+from retinue.model.declarations import Declaration, by_name, kinds_in
 from retinue.model.errors import DefinitionError, UsageError, suggest
 from retinue.model.facts import Fact, declarations_of
 from retinue.model.operands import Computed, declarations_in
@@ -31,6 +33,8 @@ class Chart:
         self.top = self._place(modes, None, 1)
         found = (declaration for node in self.nodes.values() for declaration in _declarations(node.mode))
         self.facts = by_name([*declarations_of(facts), *found])
+        self.kinds = kinds_in(self.facts)
+        self.argument_kinds = argument_kinds(node.mode for node in self.nodes.values())
         self.personal = {name: declaration for name, declaration in self.facts.items() if not declaration.shared}
         self.sensed = {name: declaration for name, declaration in self.personal.items() if not declaration.owned}
         self.keyed = tuple(name for name, declaration in self.personal.items() if declaration.keyed)
@@ -102,15 +106,15 @@ class Chart:
             while any(other.key == edge.key for other in node.timed):
                 edge.key += "'"
             node.timed.append(edge)
-        steps = storable_steps(mode.steps, self.facts, mode.actions)
+        steps = storable_steps([with_values(step, None) for step in mode.steps], self.facts, mode.actions)
         for step in steps:
             if step.name in mode.actions:
                 mode.actions[step.name].rules(step.args)
-        node.fixed_plan = packed_if_long(Plan(steps, 0, ()), mode.actions)
+        node.fixed_plan = packed_if_long(Plan(() if mode.operands else steps, 0, ()), mode.actions)
         if mode.planner is not None:
             seeks_cheaper = mode.cheaper_by is not None
             node.solver = Solver(mode.planner, mode.goal, mode.tasks, mode.actions, self.facts, seeks_cheaper)
-            node.argument_facts = frozenset(declaration.name for declaration in _among_arguments(mode))
+        node.argument_facts = frozenset(declaration.name for declaration in _among_arguments(mode))
 
     def _check_reachable(self, siblings: list[Node]) -> None:
         targets = {
@@ -156,6 +160,7 @@ def _declarations(mode: Mode) -> Iterator[Declaration]:
 
 
 def _among_arguments(mode: Mode) -> Iterator[Declaration]:
+    yield from declarations_in(*mode.operands)
     for task in mode.tasks:
         if isinstance(task, tuple):
             yield from declarations_in(*task)

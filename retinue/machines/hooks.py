@@ -6,12 +6,14 @@ from random import Random
 from typing import Any, Protocol, TypeAlias
 
 from retinue.model.actions import Action
+from retinue.model.arguments import with_values
 from retinue.model.commands import Event
 from retinue.model.effects import Effect
 from retinue.model.errors import DefinitionError
+from retinue.model.npc_ids import NpcId
 from retinue.model.steps import Step
 from retinue.model.values import Value
-from retinue.model.view import Facts
+from retinue.model.view import Facts, view_of
 
 
 class _Round(Protocol):
@@ -31,7 +33,7 @@ class Context:
 
     __slots__ = ("_round", "event", "facts", "mode", "npc", "tick")
 
-    def __init__(self, round: _Round, npc: str, mode: str, event: Event | None = None) -> None:
+    def __init__(self, round: _Round, npc: NpcId, mode: str, event: Event | None = None) -> None:
         self._round = round
         self.npc = npc
         self.mode = mode
@@ -59,7 +61,8 @@ def outputs_of(hook: Hook, context: Context) -> list[Output]:
     result = hook(context)
     if result is None:
         return []
-    return list(result) if isinstance(result, Iterable) and not isinstance(result, str) else [result]
+    outputs = result if isinstance(result, Iterable) and not isinstance(result, str) else [result]
+    return [with_values(output, view_of(context.facts)) for output in outputs]
 
 
 def check_hook(hook: Hook | None, role: str) -> Hook | None:

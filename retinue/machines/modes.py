@@ -7,12 +7,15 @@ from typing import Any, Literal
 from retinue.machines.hooks import Hook, check_hook
 from retinue.machines.transitions import Transition
 from retinue.model.actions import Action, action_behind, action_table, split_goal
+from retinue.model.arguments import operands_in
+from retinue.model.binding import has_param
 from retinue.model.conditions import ConditionLike, as_conditions
 from retinue.model.errors import DefinitionError
 from retinue.model.facts import Fact
+from retinue.model.formulas import loose_column, loose_columns, words
 from retinue.model.steps import Step
-from retinue.model.terms import Term
-from retinue.model.values import freeze
+from retinue.model.terms import Term, operand_formula
+from retinue.model.values import freeze, plain_number
 from retinue.model.view import Facts
 from retinue.planners.protocol import Planner
 
@@ -23,7 +26,7 @@ class Mode:
     when: it is eligible only while these hold.
     children: nested modes. It is eligible only while one of them is.
     goal, tasks, planner: what to plan for, and who plans it. A goal of actions is a job: to get them done.
-    do: steps to run with no planner, or a hook that returns them.
+    do: steps to run with no planner, or a hook that returns them. A fact may be a step's argument.
     loop: start the tasks or steps again when they end.
     actions: rules for steps that the planner does not declare.
     on: transitions. on_enter, on_exit: hooks.
@@ -71,9 +74,10 @@ class Mode:
             raise DefinitionError(f"a mode's name is a string with no '/' in it, not {name!r}")
         self.name = name = freeze(name)
         self.planner = planner
-        self.loop, self.manual, self.safe, self.budget = loop, manual, safe, budget
+        self.loop, self.manual, self.safe, self.budget = loop, manual, safe, plain_number(budget)
         self.scored_by = score if isinstance(score, Fact | Term) else None
         self.score = (lambda facts: facts[score] or 0) if isinstance(score, Fact | Term) else score
+        cheaper_by = plain_number(cheaper_by)
         self.commitment, self.parallel, self.urgent = commitment, parallel, urgent
         self.reconsider, self.cheaper_by, self.cuts_in, self.history = reconsider, cheaper_by, cuts_in, history
         try:
@@ -91,6 +95,10 @@ class Mode:
             elif do is not None:
                 fixed = _all_of(do, Step | Action, "do")
             self.steps = tuple(item() if isinstance(item, Action) else item for item in fixed)
+            self.operands = tuple(operand for step in self.steps for operand in operands_in(step.args))
+            """The facts, terms and searches among its steps' arguments."""
+            if self.operands:
+                self.script = _giving(self.steps, self.operands)
             inline = [action for action in map(action_behind, fixed) if action is not None]
             self.actions = action_table([*getattr(planner, "actions", ()), *actions, *inline])
             self.works = planner is not None or do is not None
@@ -148,6 +156,16 @@ class Mode:
 
     def __repr__(self) -> str:
         return f"Mode({self.name!r})"
+
+
+def _giving(steps: tuple[Step, ...], operands: Iterable[object]) -> Hook:
+    """Steps with facts among their arguments follow those facts as a hook's steps do."""
+    for formula in map(operand_formula, operands):
+        if loose := loose_columns(formula):
+            raise loose_column(loose[0])
+        if has_param(formula):
+            raise DefinitionError(f"only a planner can fill in the Param in the argument {words(formula)}")
+    return lambda _: steps
 
 
 def _all_of(items: Any, kind: Any, role: str) -> tuple[Any, ...]:

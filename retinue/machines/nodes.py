@@ -37,7 +37,7 @@ class Node:
     watchful: bool = False
     """Whether anything but a receipt can end one of its steps: a goal, `during` or a time limit."""
     argument_facts: frozenset[str] = frozenset()
-    """Those that stand among its tasks' arguments."""
+    """Those that stand among the arguments of its tasks or steps."""
     position: int = 0
     """Its place in the whole machine, as that is written."""
     on_event: dict[str, list[Edge]] = field(default_factory=dict)

@@ -6,7 +6,7 @@ from retinue.machines.hooks import Hook, check_hook
 from retinue.model.conditions import ConditionLike, as_conditions, in_words
 from retinue.model.errors import DefinitionError
 from retinue.model.facts import Fact
-from retinue.model.values import freeze
+from retinue.model.values import freeze, plain_number
 
 DONE = "done"
 """The event that a mode raises when it has reached its goal or finished its steps."""
@@ -88,6 +88,6 @@ class When(Transition):
 
 
 def _period(ticks: int) -> int:
-    if type(ticks) is not int or ticks < 1:
+    if type(ticks := plain_number(ticks)) is not int or ticks < 1:
         raise DefinitionError(f"a timer counts whole ticks, 1 or more, not {ticks!r}")
     return ticks

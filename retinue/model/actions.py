@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
+from retinue.model.arguments import frozen_around_operands, has_operands
 from retinue.model.binding import bound, params_in
 from retinue.model.claims import Claim, as_claim, condition_of, thing_claimed, using_up
 from retinue.model.conditions import Compare, Condition, ConditionLike, as_conditions, declared_in
@@ -14,13 +15,14 @@ from retinue.model.declarations import Declaration, by_name
 from retinue.model.effects import Effect, merged
 from retinue.model.errors import DefinitionError
 from retinue.model.formulas import Formula, evaluate, loose_column, loose_columns
+from retinue.model.kinds import WithOwnTypes
 from retinue.model.operands import Operand, declarations_in
 from retinue.model.params import Param, membership, search_of, table_of
 from retinue.model.resources import Resource
 from retinue.model.steps import Step
 from retinue.model.terms import Term, as_term
 from retinue.model.things import Fields
-from retinue.model.values import Value, freeze, label
+from retinue.model.values import Value, freeze, label, plain_number
 from retinue.model.view import Facts, OfFacts, view_of
 
 
@@ -87,8 +89,12 @@ class Action:
         if not isinstance(name, str) or not name:
             raise DefinitionError(f'an Action takes its name first, as in Action("reload"); got {name!r}')
         self.name = freeze(name)
-        self.cost = as_term(cost) if isinstance(cost, Operand | Param) else cost
+        self.cost = as_term(cost) if isinstance(cost, Operand | Param) else plain_number(cost)
         self.params = tuple(params)
+        self._kinds = tuple(getattr(param, "_kind", None) for param in self.params)
+        if any(self._kinds) and callable(self.cost):
+            self.cost = WithOwnTypes(self.cost, self._kinds)
+        time_limit = plain_number(time_limit)
         self.uninterruptible = uninterruptible
         try:
             kept = as_conditions(during)
@@ -115,8 +121,8 @@ class Action:
             raise DefinitionError(f"action {name!r}: {error}") from None
 
     def __call__(self, *args: object) -> Step:
-        """The step that does this action with these arguments."""
-        return ActionStep(self.name, freeze(args)).of(self)
+        """The step that does this action with these arguments. In `do=`, a fact, a term or a search may be one."""
+        return ActionStep(self.name, frozen_around_operands(args) if has_operands(args) else freeze(args)).of(self)
 
     @property
     def has_rules(self) -> bool:
@@ -150,6 +156,7 @@ class Action:
                 return math.inf  # there is no way to the target
         elif callable(cost):
             cost = cost(facts, *args)
+            cost = cost if type(cost) is int or type(cost) is float else plain_number(cost)
         if isinstance(cost, bool) or not isinstance(cost, int | float) or not 0 <= cost < math.inf:
             raise DefinitionError(f"the cost of {self.name!r} must be a finite number, 0 or more, not {cost!r}")
         return cost

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import TypeAlias
 
+from retinue.model.kinds import Kind
 from retinue.model.values import Value, freeze
 
 Binding: TypeAlias = Mapping[str, Value]
@@ -13,8 +14,10 @@ _PLAIN = frozenset((str, int, float, bool, type(None)))
 class Placeholder:
     """What stands for an argument."""
 
-    __slots__ = ("name",)
+    __slots__ = ("_kind", "name")
     name: str
+    _kind: Kind | None
+    """If its arguments are of the game's own type."""
 
     def __repr__(self) -> str:
         return f"<{self.name}>"

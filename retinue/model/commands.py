@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import force_setattr
 
 from retinue.model.errors import UsageError
+from retinue.model.npc_ids import NpcId, checked_npc_id
 from retinue.model.values import Value, call_label, freeze
 
 
@@ -22,7 +23,7 @@ class Command(Struct, frozen=True, array_like=True, gc=False):
 
     id: str
     """Reads instance.round.sequence. It is never used twice in one game, and stays the same on redelivery."""
-    npc: str
+    npc: NpcId
     name: str
     args: tuple[Value, ...] = ()
     cancel: bool = False
@@ -41,16 +42,17 @@ class Event(Struct, frozen=True, array_like=True, gc=False):
 
     name: str
     data: Value = None
-    to: str | None = None
-    sender: str | None = None
+    to: NpcId | None = None
+    sender: NpcId | None = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.name, str) or not (self.to is None or isinstance(self.to, str)):
-            raise UsageError(f"an event's name and recipient are strings, not {self.name!r} and {self.to!r}")
+        if not isinstance(self.name, str):
+            raise UsageError(f"an event's name is a string, not {self.name!r}")
         if type(self.name) is not str or not self.name.isascii():
             force_setattr(self, "name", freeze(self.name))
         if self.sender is not None:
-            force_setattr(self, "sender", freeze(str(self.sender)))
-        if self.to is not None or self.data is not None:
-            force_setattr(self, "to", freeze(self.to))
+            force_setattr(self, "sender", checked_npc_id(self.sender))
+        if self.to is not None:
+            force_setattr(self, "to", checked_npc_id(self.to))
+        if self.data is not None:
             force_setattr(self, "data", freeze(self.data))

@@ -3,10 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, overload
 
+from msgspec.structs import force_setattr
+
 from retinue.model.binding import Binding, bound
 from retinue.model.declarations import Declaration
 from retinue.model.errors import DefinitionError
 from retinue.model.formulas import COMPARISONS, Formula, evaluate, is_data, loose_column, loose_columns, parts_of, words
+from retinue.model.kinds import WithOwnTypes
 from retinue.model.operands import Computed, Declaring, Operand
 from retinue.model.values import Value, call_label, label
 from retinue.model.view import Facts, OfFacts, View
@@ -170,6 +173,8 @@ class Check(Condition, frozen=True):
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not callable(self.test) or type(self.args) is not tuple:
             raise DefinitionError('a Check takes a name, a function and a tuple: Check("near", test, (place,))')
+        if self.args and any(kinds := tuple([getattr(arg, "_kind", None) for arg in self.args])):
+            force_setattr(self, "test", WithOwnTypes(self.test, kinds))
 
     def holds(self, facts: Facts) -> bool:
         return bool(self.test(facts, *self.args))

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from retinue.model.errors import DefinitionError, UnknownFact, UsageError, suggest
+from retinue.model.kinds import Entries, Kind, Misfit, is_own_class
 from retinue.model.layout import Layout
 from retinue.model.paths import keys_in
-from retinue.model.values import Keyed, Value, freeze, is_point
+from retinue.model.values import Keyed, Value, freeze, is_path, is_point
 
 Sharing = Literal["world", "squad"]
 KnownBy = Literal["world", "squad", "npc"]
@@ -41,7 +42,12 @@ class TableRules:
     least_per_unit: float = field(init=False, compare=False, repr=False)
     """The least that `distance` can give for each unit of a straight line: a diagonal step may count as one."""
 
+    kinds: Mapping[str, Kind] = field(init=False, compare=False, repr=False)
+    """Of the fields that hold the game's own types, by keys such as ".at"."""
+
     def __post_init__(self) -> None:
+        named = zip(self.layout.fields, self.fields, strict=False)
+        object.__setattr__(self, "kinds", {f".{name}": found.kind for name, found in named if found.kind})
         default = dict(zip(self.layout.fields, self.layout.defaults, strict=True)).get(self.layout.position or "")
         object.__setattr__(self, "dimensions", dimensions := len(default) if isinstance(default, tuple) else 0)
         object.__setattr__(self, "least_per_unit", 0 if self.shortcuts else 0.999_999 / math.sqrt(dimensions or 1))
@@ -77,11 +83,13 @@ class Declaration:
     """The default before it was frozen, so that an HTN domain gets back the list or set that it expects."""
     table: TableRules | None = None
     tunable: bool = False
+    kind: Kind | None = field(default=None, compare=False, repr=False)
+    """If its values come back as the game's own type."""
     _free_types: frozenset[type] = field(init=False, compare=False, repr=False)
     """It can hold any stored value of these types."""
 
     def __post_init__(self) -> None:
-        free = () if self.keyed or self.choices is not None else (None, False, 0, 0.0, "", ())
+        free = () if self.keyed or self.kind or self.choices is not None else (None, False, 0, 0.0, "", ())
         object.__setattr__(self, "_free_types", frozenset(type(value) for value in free if self.is_like_default(value)))
 
     @property
@@ -114,7 +122,29 @@ class Declaration:
                 self._check(entry, self._entry_like(entry_key))
         else:
             self._check(frozen, self.default)
+        if self.kind is not None:
+            self._check_kind(value, frozen, key)
         return frozen
+
+    def kind_at(self, key: Value) -> Kind | None:
+        """Of one entry or one field of a thing or, with a key of None, of the whole."""
+        if self.table is not None:
+            return self.table.kinds.get(key[1]) if type(key) is tuple and len(key) == 2 else None
+        kind = self.kind
+        for _ in keys_in(key) if kind else ():
+            kind = kind.entry if isinstance(kind, Entries) else None
+        return kind
+
+    def _check_kind(self, value: object, frozen: Value, key: Value) -> None:
+        try:
+            if key is not None and isinstance(self.kind, Entries) and self.kind.key and not is_path(key):
+                self.kind.key.build(key)
+            if frozen is not None and (kind := self.kind_at(key)) is not None:
+                built = kind.build(frozen)
+                if is_own_class(type(value)) and not isinstance(value, type(built)):
+                    raise Misfit(f"{value!r} is not a {type(built).__name__}")
+        except Misfit as error:
+            raise UsageError(f"fact {self.name!r}: {error}") from None
 
     def is_like_default(self, value: Value) -> bool:
         """A quick check of the outermost type alone."""
@@ -128,16 +158,25 @@ class Declaration:
             return False
         return True
 
+    @property
+    def _has_own_type(self) -> bool:
+        """Then its kind is the check. An enum's values need not be alike."""
+        return (self.kind.entry if isinstance(self.kind, Entries) else self.kind) is not None
+
     def _entry_like(self, key: Value) -> Value:
         return self.default[key] if key in self.default else next(iter(self.default.values()), None)
 
     def _check(self, value: Value, like: Value) -> None:
         if value is None and self.keyed:
             return  # the same as an absent key
+        if value is None and like is not None and self.kind is not None:
+            raise UsageError(f"fact {self.name!r} cannot be None; give it None as its default, and its type as holds=")
         if self.choices is not None:
             if value not in self.choices:
                 raise UsageError(f"fact {self.name!r} holds one of {self.choices}, not {value!r}")
-        elif self.typed and like is not None and _KINDS[type(like)] != _KINDS.get(type(value)):
+        elif (
+            self.typed and like is not None and not self._has_own_type and _KINDS[type(like)] != _KINDS.get(type(value))
+        ):
             raise UsageError(
                 f"fact {self.name!r} holds {_KINDS[type(like)]}, not {value!r}. Convert the value, or {_UNTYPED}"
             )
@@ -151,6 +190,10 @@ def by_name(declarations: Iterable[Declaration]) -> dict[str, Declaration]:
                 f"two different facts are named {declaration.name!r}; declare it once and share the Fact"
             )
     return named
+
+
+def kinds_in(declared: Mapping[str, Declaration]) -> dict[str, Kind]:
+    return {name: declaration.kind for name, declaration in declared.items() if declaration.kind}
 
 
 def unknown_fact(name: object, known: Mapping[str, object]) -> UnknownFact:

@@ -163,7 +163,7 @@ def predict(effects: Iterable[Effect], facts: _Facts) -> _Facts:
     values = dict(view.untracked)
     for effect in effects:
         store(values, effect.fact, effect.key, effect.result(view))
-    return View(values, view.statics, view.seen)  # type: ignore[return-value]
+    return view.over(values, view.seen)  # type: ignore[return-value]
 
 
 def outcomes_of(effect: Effect) -> list[Value]:

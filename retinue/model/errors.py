@@ -31,10 +31,10 @@ class NpcError(RetinueError):
     """An NPC's planner, condition or hook raised, and the `strict` setting is on."""
 
 
-def suggest(name: object, known: Iterable[str]) -> str:
+def suggest(name: object, known: Iterable[str | int]) -> str:
     """A sentence that offers the nearest known name, or else lists them."""
-    names = sorted(known)
-    folded = {known_name.casefold(): known_name for known_name in names}
+    listed = sorted(known, key=lambda found: (isinstance(found, str), found))
+    names, folded = list(map(str, listed)), {str(found).casefold(): found for found in listed}
     if close := get_close_matches(str(name).casefold(), folded, n=1):
         return f"Did you mean {folded[close[0]]!r}?"
     return f"Known: {', '.join(names[:20]) or 'none'}{', ...' if len(names) > 20 else ''}."

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Set
 from copy import copy, deepcopy
 from enum import Enum
-from typing import Any, Generic, Literal, Never, TypeAlias, TypedDict, TypeVar, Unpack, overload
+from typing import Any, ClassVar, Generic, Literal, Never, Protocol, TypeAlias, TypedDict, TypeVar, Unpack, overload
 
 from retinue.model.binding import Placeholder, freeze_template, has_param
 from retinue.model.conditions import Compare, Condition, ConditionLike, as_condition, refuse_bool
@@ -11,16 +11,26 @@ from retinue.model.declarations import Declaration, Sharing
 from retinue.model.effects import Effect
 from retinue.model.errors import DefinitionError, UsageError
 from retinue.model.formulas import loose_column, loose_columns
+from retinue.model.kinds import kind_held, kind_like
 from retinue.model.operands import Computed, Held, Operand, declarations_in
 from retinue.model.terms import Arithmetic, Term, operand_formula, relation
 from retinue.model.values import Value, freeze
 
 _T = TypeVar("_T")
 _Scalar = TypeVar("_Scalar", bool, int, float, str)
+_Own = TypeVar("_Own", bound="Enum | _Dataclass | _NamedTuple")
 _Like: TypeAlias = "_T | Fact[_T] | Placeholder | Term | Enum"
 _Number: TypeAlias = "float | Fact[float | None] | Placeholder | Term | Enum"
 _Items: TypeAlias = tuple[_T, ...] | list[_T] | Set[_T]
 """What is stored as a tuple."""
+
+
+class _Dataclass(Protocol):
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+
+class _NamedTuple(Protocol):
+    def _asdict(self) -> dict[str, Any]: ...
 
 
 class _Options(TypedDict, Generic[_T], total=False):
@@ -39,6 +49,7 @@ class Fact(Operand[Held], Arithmetic):
     owned: the NPC's own memory, written by its steps and hooks. Otherwise the game senses it.
     grain: for readers that go by value, changes within one multiple of this mean nothing.
     choices: the only values that it may hold.
+    holds: the game's own class as which its values, items or entries come back, where the default does not show it.
     typed: False lets it hold values of any type.
     shared: "world" or "squad" stores it once for all those NPCs. The game sets it with `Runtime.share`.
 
@@ -48,6 +59,27 @@ class Fact(Operand[Held], Arithmetic):
     __slots__ = ()
     __iter__ = None  # __getitem__ alone would make it iterable, without end
 
+    @overload
+    def __init__(
+        self: "Fact[_Own]",
+        name: str,
+        default: _Own,
+        *,
+        owned: bool = ...,
+        grain: float | None = ...,
+        shared: Sharing | None = ...,
+    ) -> None: ...
+    @overload
+    def __init__(
+        self: "Fact[_T | None]",
+        name: str,
+        default: None = None,
+        *,
+        holds: type[_T],
+        owned: bool = ...,
+        grain: float | None = ...,
+        shared: Sharing | None = ...,
+    ) -> None: ...
     @overload
     def __init__(self: "Fact[_Scalar]", name: str, default: _Scalar, **options: Unpack[_Options[_Scalar]]) -> None: ...
     @overload
@@ -98,6 +130,7 @@ class Fact(Operand[Held], Arithmetic):
         choices: Iterable[object] | None = None,
         typed: bool = True,
         shared: Sharing | None = None,
+        holds: object = None,
     ) -> None: ...
     def __init__(
         self,
@@ -109,6 +142,7 @@ class Fact(Operand[Held], Arithmetic):
         choices: Iterable[object] | None = None,
         typed: bool = True,
         shared: Sharing | None = None,
+        holds: object = None,
     ) -> None:
         if not isinstance(name, str) or not name:
             raise DefinitionError(f'a Fact takes its name first, as in Fact("hp", 100); got {name!r}')
@@ -116,12 +150,16 @@ class Fact(Operand[Held], Arithmetic):
             raise DefinitionError(f"fact {name!r}: grain must be above 0, not {grain!r}")
         if shared not in (None, "world", "squad") or (shared and owned):
             raise DefinitionError(f'fact {name!r}: shared is "world" or "squad", and a shared fact is not owned')
+        if holds and not typed:
+            raise DefinitionError(f"fact {name!r}: holds= gives it a type, so leave typed=False out")
         name, grain = freeze(name), freeze(grain)
         self.name, self.key = name, None
         try:
             allowed = None if choices is None else freeze(list(choices))
+            stored = freeze(default)
+            kind = kind_held(holds, default) if holds else kind_like(default) if typed and choices is None else None
             self.declaration = Declaration(
-                name, freeze(default), owned, grain, allowed, typed, shared, written_as=deepcopy(default)
+                name, stored, owned, grain, allowed, typed, shared, written_as=deepcopy(default), kind=kind
             )
             self.declaration.accept(default)
         except UsageError as error:
@@ -172,8 +210,10 @@ class Fact(Operand[Held], Arithmetic):
             return None, value.name, value.key
         try:
             constant = freeze_template(value)
-            if not has_param(constant) and (exact or self.declaration.choices is None):
-                self.declaration.accept(constant, self.key)
+            if not has_param(constant) and (
+                exact or (self.declaration.choices is None and not self.declaration.kind_at(self.key))
+            ):
+                self.declaration.accept(value if exact else constant, self.key)
         except UsageError as error:
             raise DefinitionError(str(error)) from None
         return constant, None, None

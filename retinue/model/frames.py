@@ -4,6 +4,8 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
+from retinue.model.npc_ids import NpcId
+
 
 class _Shape(Struct, frozen=True, array_like=True):
     pass
@@ -27,7 +29,7 @@ class Dot(_Shape, frozen=True, tag="dot"):
     y: float
     radius: float
     colour: str
-    npc: str | None = None
+    npc: NpcId | None = None
     """Whose mode and plan to show on hover."""
 
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 from msgspec import Struct
 
 from retinue.model.declarations import Declaration
+from retinue.model.kinds import Kind, Parts
 from retinue.model.values import Static, Value, label
 
 if TYPE_CHECKING:  # a bare `Fact` means `Fact[Any]`, which `typing` cannot say before Python 3.13
@@ -37,6 +38,19 @@ class Computed:
     def _read(self, facts: Any) -> Value:
         """What `facts[self]` gives."""
         raise NotImplementedError
+
+    @property
+    def _kind(self) -> Kind | None:
+        return None
+
+
+def kind_of(operand: object) -> Kind | None:
+    """The game's own type that a fact, a term or a tuple of those gives, if any."""
+    if isinstance(operand, Operand):
+        return operand.declaration.kind_at(operand.key)
+    if type(operand) is tuple and any(parts := tuple(map(kind_of, operand))):
+        return Parts(parts)
+    return operand._kind if isinstance(operand, Computed) else None
 
 
 def declarations_in(*operands: object) -> tuple[Declaration, ...]:

@@ -8,7 +8,8 @@ from retinue.model.conditions import Compare, Condition, Relation
 from retinue.model.declarations import Declaration
 from retinue.model.errors import DefinitionError
 from retinue.model.formulas import Formula, about, evaluate
-from retinue.model.operands import Operand
+from retinue.model.kinds import Entries, kind_held, shared_kind
+from retinue.model.operands import Operand, kind_of
 from retinue.model.terms import Arithmetic, relation
 from retinue.model.things import Fields, Matches, field_fact
 from retinue.model.values import Static, Value, freeze
@@ -22,15 +23,24 @@ class Param(Placeholder, Arithmetic):
 
     nearest: the position from which the nearest things are tried first.
     best: or a score, as in `Matches.best`, by which the highest are.
+    holds: the game's own class as which its arguments come back, where `among` does not show it. With this, an
+        action that only a hook or an HTN gives needs no `among`.
     """
 
     __slots__ = ("_statics", "among")
     __iter__ = None
 
     def __init__(
-        self, name: str, among: Operand | Matches | Iterable[object], *, nearest: object = None, best: object = None
+        self,
+        name: str,
+        among: Operand | Matches | Iterable[object] | None = None,
+        *,
+        nearest: object = None,
+        best: object = None,
+        holds: object = None,
     ) -> None:
-        self.name = name
+        self.name, self._kind = name, kind_held(holds) if holds else None
+        among = () if among is None and holds else among
         self._statics: list[Static] = []  # so that a machine holds the registered data that it names
         self.among: Operand | Matches | tuple[Value, ...]
         if isinstance(among, Matches) and (nearest is None or best is None):
@@ -38,10 +48,12 @@ class Param(Placeholder, Arithmetic):
         elif nearest is not None or best is not None:
             raise DefinitionError(f"Param({name!r}) takes nearest= or best=, not both, and only among things")
         elif isinstance(among, Operand):
-            self.among = among
+            self.among, whole = among, kind_of(among)
+            self._kind = self._kind or (whole.key if isinstance(whole, Entries) else getattr(whole, "item", None))
         elif isinstance(among, Iterable) and not isinstance(among, str):
             listed = among if isinstance(among, set) else list(among)
             self._statics, self.among = [item for item in listed if isinstance(item, Static)], freeze(listed)
+            self._kind = self._kind or shared_kind(listed)
         else:
             raise DefinitionError(f"Param({name!r}) ranges over a Fact, things or a list of values, not {among!r}")
 
@@ -51,7 +63,7 @@ class Param(Placeholder, Arithmetic):
             return tuple(evaluate(self.among._formula, view_of(facts)))
         if not isinstance(self.among, Operand):
             return self.among
-        known = facts[self.among]
+        known = view_of(facts).plain(self.among)
         if known is not None and not isinstance(known, tuple | Mapping):
             raise DefinitionError(f"Param({self.name!r}) needs a tuple or a keyed fact, but {self.among} is {known!r}")
         return tuple(known or ())

@@ -4,7 +4,7 @@ from retinue.model.conditions import Condition
 from retinue.model.declarations import Declaration, Sharing
 from retinue.model.errors import DefinitionError
 from retinue.model.facts import Fact
-from retinue.model.values import Keyed
+from retinue.model.values import Keyed, plain_number
 
 
 class Resource:
@@ -17,7 +17,7 @@ class Resource:
     __iter__ = None
 
     def __init__(self, name: str, places: int = 1, *, shared: Sharing = "world") -> None:
-        if type(places) is not int or places < 1:
+        if type(places := plain_number(places)) is not int or places < 1:
             raise DefinitionError(f"resource {name!r}: places is a whole number, 1 or more, not {places!r}")
         self.name = name
         self.taken = Fact(f"{name}_taken", {}, shared=shared)

@@ -25,9 +25,11 @@ class Thing(HasId):
         if field.startswith("_"):
             raise AttributeError(field)
         try:
-            return self._facts.read(self._table, (self.id, f".{field}"))
+            value = self._facts.read(self._table, (self.id, key := f".{field}"))
         except UsageError as error:
             raise _NoSuchField(str(error)) from None
+        kinds = self._facts.rules_of(self._table).kinds
+        return kinds[key].revive(value) if key in kinds else value
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Thing) and (other._table, other.id) == (self._table, self.id)

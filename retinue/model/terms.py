@@ -8,6 +8,7 @@ from retinue.model.conditions import Condition, ConditionLike, Relation, as_cond
 from retinue.model.declarations import Declaration
 from retinue.model.errors import DefinitionError, UsageError
 from retinue.model.formulas import Formula, evaluate, parts_of, words
+from retinue.model.kinds import Kind
 from retinue.model.operands import Computed, Operand, declarations_in
 from retinue.model.values import Value
 
@@ -18,6 +19,7 @@ class Arithmetic:
     """The operators that facts, parameters and terms share."""
 
     __slots__ = ()
+    __array_ufunc__ = None  # so that a NumPy number on the left leaves the operator to this side
 
     def __add__(self, other: object) -> "Term":
         return _calculation("+", self, other)
@@ -76,7 +78,12 @@ class Term(Arithmetic, Computed):
         """The table's rules and the field's name, if it is one."""
 
     def _read(self, facts: Any) -> Value:
-        return evaluate(self._formula, facts)
+        value = evaluate(self._formula, facts)
+        return kind.revive(value) if self._field and (kind := self._kind) else value
+
+    @property
+    def _kind(self) -> Kind | None:
+        return self._field[0].kinds.get(f".{self._field[1]}") if self._field else None
 
     def __eq__(self, other: object) -> Condition:  # type: ignore[override]
         return relation("==", self, other)

@@ -9,12 +9,13 @@ from retinue.model.declarations import Declaration, KnownBy, TableRules
 from retinue.model.errors import DefinitionError, UsageError, suggest
 from retinue.model.facts import Fact
 from retinue.model.formulas import Formula, evaluate, loose_column, loose_columns, mapped, words
+from retinue.model.kinds import is_own_class
 from retinue.model.layout import Layout
 from retinue.model.operands import Computed, Operand, declarations_in
 from retinue.model.rows import Rows, Thing, checked_id, table_view_of
 from retinue.model.tables.searches import WHOLE, Need, filter_of
 from retinue.model.terms import Term, may_be_number, operand_formula
-from retinue.model.values import Keyed, Value, freeze, is_point, label
+from retinue.model.values import Keyed, Value, freeze, is_point, label, plain_number
 from retinue.model.view import Facts, View
 
 MAX_FIELDS = 256
@@ -128,7 +129,7 @@ class Matches(Computed):
     def _limited(self, limit: int | None) -> "Pick | Matches":
         if limit is None:
             return Pick(self._find("one"), self._declarations, self._table)
-        if type(limit) is not int or limit < 1:
+        if type(limit := plain_number(limit)) is not int or limit < 1:
             raise DefinitionError(f"a limit is a whole number, 1 or more, not {limit!r}")
         return self._with((), _limit=limit)
 
@@ -165,6 +166,8 @@ class Pick(Term):
 class Things(Matches):
     """A table of things, each with an id and these fields. A field's default fixes its type.
 
+    A field that is given one of the game's own classes, in place of a default, holds None or one of those.
+
     `items.kind` is a field, for `where` and `best`. `facts[items]` gives the `Rows`, and `items[fact]` the thing whose
     id a fact holds.
 
@@ -191,10 +194,12 @@ class Things(Matches):
     ) -> None:
         if not isinstance(name, str) or not name:
             raise DefinitionError(f'Things take their name first, as in Things("items", kind="log"); got {name!r}')
-        declared = tuple(Fact(f"{name}.{field}", default).declaration for field, default in fields.items())
-        position = position or ("at" if isinstance(freeze(fields.get("at")), tuple) else None)
-        layout = Layout(tuple(fields), tuple(found.default for found in declared), position, forget_after)
-        rules = TableRules(name := freeze(name), layout, declared, distance, shortcuts, grain)
+        declared = tuple(_declared_field(f"{name}.{field}", default) for field, default in fields.items())
+        position = position or (
+            "at" if any(f.name == f"{name}.at" and type(f.default) is tuple for f in declared) else None
+        )
+        layout = Layout(tuple(fields), tuple(found.default for found in declared), position, plain_number(forget_after))
+        rules = TableRules(name := freeze(name), layout, declared, distance, shortcuts, plain_number(grain))
         if mistake := _mistake_in(rules, known_by):
             raise DefinitionError(f"things {name!r}: {mistake}")
         super().__init__(Declaration(name, Keyed(), shared=known_by, table=rules))
@@ -252,6 +257,10 @@ def field_fact(table: Declaration, thing: Value, field: str) -> Fact:
     fact: Fact = Fact.__new__(Fact)
     fact.name, fact.key, fact.declaration = table.name, (thing, f".{field}"), table
     return fact
+
+
+def _declared_field(name: str, default: object) -> Declaration:
+    return (Fact(name, holds=default) if is_own_class(default) else Fact(name, default)).declaration
 
 
 def _field_of(table: Declaration, field: str) -> tuple[TableRules, str] | None:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from retinue.model.errors import DefinitionError
 from retinue.model.facts import Fact
+from retinue.model.values import plain_number
 
 
 class Tunable(Fact[float]):
@@ -15,7 +16,7 @@ class Tunable(Fact[float]):
     __slots__ = ()
 
     def __init__(self, name: str, default: float) -> None:
-        if type(default) not in (int, float):
+        if type(plain_number(default)) not in (int, float):
             raise DefinitionError(f'a Tunable is a number, as in Tunable("sword_cost", 2); got {default!r}')
         super().__init__(name, default, shared="world")
         self.declaration = replace(self.declaration, tunable=True)

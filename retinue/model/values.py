@@ -3,6 +3,7 @@
 import re
 from abc import ABC
 from collections.abc import Mapping, Set
+from dataclasses import fields, is_dataclass
 from enum import Enum
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
@@ -77,7 +78,7 @@ def is_path(key: Value) -> bool:
 
 
 def freeze(value: Any, depth: int = 0) -> Value:
-    """The stored form of `value`: lists become tuples, sets sorted tuples, dicts read-only, enums their values."""
+    """The stored form: lists and records become tuples, sets sorted tuples, dicts read-only, enums their values."""
     kind = type(value)
     if kind is str:
         if not value.isascii() and any("\ud800" <= char <= "\udfff" for char in value):
@@ -117,10 +118,21 @@ def _freeze_other(value: object, depth: int) -> Value:
         return freeze(float(value))
     if hasattr(value, "__array__") and hasattr(value, "tolist"):  # NumPy's bools and arrays
         return freeze(value.tolist(), depth)
+    if is_dataclass(value) and not isinstance(value, type):
+        if not value.__dataclass_params__.frozen:  # type: ignore[attr-defined]
+            raise UsageError(f"a {type(value).__name__} can change, so it cannot be stored; use dataclass(frozen=True)")
+        return tuple([freeze(getattr(value, field.name), depth) for field in fields(value)])
     raise UsageError(
-        f"a {type(value).__name__} cannot be stored; use an id, or None, bools, numbers, strings, "
-        "and tuples or dicts of those"
+        f"a {type(value).__name__} cannot be stored; use an id, or None, bools, numbers, strings, enums, "
+        "and tuples, dicts or frozen dataclasses of those"
     )
+
+
+def plain_number(value: Any) -> Any:
+    """Python's own int or float for a number of another library, such as NumPy. Anything else is left as it is."""
+    if type(value) in (int, float, bool) or not isinstance(value, Real):
+        return value
+    return int(value) if isinstance(value, Integral) else float(value)
 
 
 def ref_of(fact: str, key: Value) -> Ref:

@@ -5,13 +5,15 @@ from collections.abc import Iterator, Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Protocol, overload
 
-from retinue.model.declarations import unknown_fact
+from retinue.model.declarations import TableRules, unknown_fact
 from retinue.model.errors import UsageError
+from retinue.model.kinds import Kind
 from retinue.model.operands import Computed, Held, Operand
 from retinue.model.paths import entry, with_path
 from retinue.model.values import STATIC_NAME, Keyed, Ref, Value, is_path
 
 _NO_STATICS: Mapping[str, Value] = MappingProxyType({})
+_NO_KINDS: Mapping[str, Kind] = MappingProxyType({})
 
 
 class _BuildsView(ABCMeta):
@@ -51,14 +53,16 @@ class Facts(Mapping[str, Value], metaclass=_BuildsView):
 class View(Facts, metaclass=_BuildsItself):
     """`seen` collects the reads, which become read sets, cache keys and the list of what wakes an NPC."""
 
-    __slots__ = ("seen", "statics", "untracked")
+    __slots__ = ("kinds", "seen", "statics", "untracked")
 
     def __init__(
         self,
         values: Mapping[str, Value],
         statics: Mapping[str, Value] = _NO_STATICS,
         seen: dict[Ref, None] | None = None,
+        kinds: Mapping[str, Kind] = _NO_KINDS,
     ) -> None:
+        self.kinds = kinds
         self.untracked = values
         self.statics = statics
         self.seen = {} if seen is None else seen
@@ -80,11 +84,24 @@ class View(Facts, metaclass=_BuildsItself):
     def __getitem__(self, fact: str | Operand | Computed) -> Value:
         if isinstance(fact, str):
             value = self.read(fact)
+            if self.kinds and fact in self.kinds:
+                return self.kinds[fact].revive(value)
         elif isinstance(fact, Computed):
             return fact._read(self)
         else:
-            value = self.read(fact.name, fact.key)
+            value, declared = self.read(fact.name, fact.key), fact.declaration
+            if (declared.kind or declared.table) and (kind := declared.kind_at(fact.key)):
+                return kind.revive(value)
         return self.resolve(value) if type(value) is str else value
+
+    def plain(self, fact: Operand) -> Value:
+        """As `facts[fact]`, but not as the game's own type."""
+        value = self.read(fact.name, fact.key)
+        return self.resolve(value) if type(value) is str else value
+
+    def rules_of(self, table: str) -> TableRules:
+        rules: TableRules = self.untracked[table].rules
+        return rules
 
     def resolve(self, text: str) -> Value:
         """The registered data that `text` names, or else the text."""
@@ -105,7 +122,11 @@ class View(Facts, metaclass=_BuildsItself):
 
     def apart(self) -> "View":
         """The same facts with an empty list of reads."""
-        return View(self.untracked, self.statics)
+        return View(self.untracked, self.statics, None, self.kinds)
+
+    def over(self, values: Mapping[str, Value], seen: dict[Ref, None] | None = None) -> "View":
+        """Other values of the same facts."""
+        return View(values, self.statics, seen, self.kinds)
 
 
 class OfFacts(Protocol[Held]):

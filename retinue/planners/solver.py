@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from msgspec import Struct
@@ -12,9 +13,10 @@ from msgspec.structs import replace
 
 from retinue.model.actions import Action
 from retinue.model.conditions import Condition
-from retinue.model.declarations import Declaration
+from retinue.model.declarations import Declaration, kinds_in
 from retinue.model.errors import DefinitionError, RetinueError, UsageError, suggest
 from retinue.model.formulas import evaluate
+from retinue.model.kinds import Kind
 from retinue.model.operands import Computed, Operand
 from retinue.model.reads import HAS, Read, distinct, reads_by_value, reads_of, renew
 from retinue.model.steps import Call, Step
@@ -71,6 +73,10 @@ class Solver:
     declared: Mapping[str, Declaration]
     seeks_cheaper: bool = False
 
+    @cached_property
+    def kinds(self) -> Mapping[str, Kind]:
+        return kinds_in(self.declared)
+
     @property
     def is_async(self) -> bool:
         return inspect.iscoroutinefunction(self.planner.plan)
@@ -101,7 +107,7 @@ class Solver:
         # Unless its steps say all that they rest on, an argument may have come from the very fact that has changed.
         if not getattr(self.planner, "states_its_grounds", False) or isinstance(plan, LongPlan):
             return None
-        facts = View(snapshot, statics)
+        facts = View(snapshot, statics, None, self.kinds)
         if any(read.op == HAS and read.moved(facts) for read in plan.reads or ()):
             return None
         try:
@@ -123,7 +129,7 @@ class _Solving:
     def __init__(self, solver: Solver, request: Request, statics: Mapping[str, Value]) -> None:
         self._solver = solver
         self._request = request
-        self._facts = View(request.snapshot, statics)
+        self._facts = View(request.snapshot, statics, None, solver.kinds)
         self._avoids = [request.avoid, ()] if request.avoid else [()]
         self._reads: list[Read] = []
         self._arguments: list[Read] = []

@@ -1,6 +1,7 @@
 """Containing errors in the game's sensors and performers."""
 
 from retinue.model.errors import NpcError
+from retinue.model.npc_ids import NpcId
 from retinue.model.text import traceback_of
 from retinue.runtime.logs import DecisionLogger
 
@@ -11,7 +12,7 @@ class Faults:
         self.first: NpcError | None = None
         """Under `strict`, the error for the tick to raise."""
 
-    def note(self, npc: str, tick: int, where: str, error: Exception, command: str | None = None) -> None:
+    def note(self, npc: NpcId, tick: int, where: str, error: Exception, command: str | None = None) -> None:
         text = f"error in {where}: {error!r}"
         self._logger.error(npc, tick, text, traceback_of(error), command)
         if self._strict and self.first is None:

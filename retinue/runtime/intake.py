@@ -6,6 +6,7 @@ from functools import partial
 from retinue.deciding.actor import Actor
 from retinue.deciding.scheduler import Scheduler
 from retinue.model.errors import UsageError
+from retinue.model.npc_ids import NpcId
 from retinue.state.entries.steps import parse_command_id
 from retinue.state.inputs import Input
 
@@ -58,7 +59,7 @@ class Intake:
             return instance <= self.scheduler.crowd.spawned
         return command not in mind.commands and (round, sequence) <= mind.last_command
 
-    def check_given(self, command: str, npc: str | None) -> None:
+    def check_given(self, command: str, npc: NpcId | None) -> None:
         try:
             instance, round, sequence = parse_command_id(command)
         except (ValueError, AttributeError):

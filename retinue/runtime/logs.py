@@ -7,6 +7,7 @@ from typing import Any
 
 import structlog
 
+from retinue.model.npc_ids import NpcId
 from retinue.model.text import printable, row_in_words
 from retinue.state.crowd import Batch
 from retinue.state.entries import AnyEntry
@@ -65,11 +66,11 @@ class DecisionLogger:
             self._logger.debug("reason", **numbers | fields | {"text": row_in_words(row)})
 
     def warn(
-        self, kind: str, npc: str | None, tick: int, text: str, mode: str | None = None, query: int | None = None
+        self, kind: str, npc: NpcId | None, tick: int, text: str, mode: str | None = None, query: int | None = None
     ) -> None:
         self._logger.warning(kind, npc=npc, tick=tick, text=text, mode=mode, query=query, command=None)
 
-    def error(self, npc: str, tick: int, text: str, traceback: str, command: str | None) -> None:
+    def error(self, npc: NpcId, tick: int, text: str, traceback: str, command: str | None) -> None:
         fields = {"mode": None, "query": None, "command": command, "traceback": traceback}
         self._logger.error("faulted", npc=npc, tick=tick, text=text, **fields)
 

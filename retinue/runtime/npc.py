@@ -13,6 +13,7 @@ from retinue.model.actions import Action
 from retinue.model.commands import Event
 from retinue.model.declarations import unknown_fact
 from retinue.model.errors import UsageError
+from retinue.model.npc_ids import NpcId
 from retinue.model.operands import Computed, Operand
 from retinue.model.rows import Rows, checked_id
 from retinue.model.steps import Step
@@ -22,6 +23,7 @@ from retinue.model.values import Static, Value
 from retinue.model.view import Facts, View
 from retinue.planners.results import Plan
 from retinue.planners.snapshots import assign, name_of
+from retinue.runtime.arguments import Arguments
 from retinue.runtime.drafts import as_edits, differs, draft_of
 from retinue.runtime.intake import Intake
 from retinue.runtime.performers import Performers
@@ -42,8 +44,9 @@ class Services(NamedTuple):
     performers: Performers
     statics: Statics
     tables: TableKeeper
-    remove: Callable[[str], None]
+    remove: Callable[[NpcId], None]
     journal: Writer
+    arguments: Arguments
 
 
 class _Known(View):
@@ -52,7 +55,7 @@ class _Known(View):
     def __getitem__(self, fact: str | Operand | Computed) -> Value:
         if isinstance(fact, Computed):  # a table's distance or a check needs the registered data, and not its name
             plain = {name: str(value) if type(value) is Static else value for name, value in self.untracked.items()}
-            return fact._read(View(plain, self.statics))
+            return fact._read(self.over(plain))
         value = super().__getitem__(fact)
         return Rows(self, value.rules.name) if type(value) is TableView else value
 
@@ -72,6 +75,7 @@ class Npc:
         self.machine, self._chart = machine, chart_of(machine)
         self.removed = False
         self._mind, self._intake, self._services = mind, services.intake, services
+        services.arguments.learn(self.instance, self._chart)
 
     def observe(self, facts: Mapping[Any, object] | None = None, /, **named: object) -> None:
         """Set sensed facts: `observe(hp=80)`, or `observe({stock["wood"]: 3})` for one key. All are set, or none."""
@@ -169,7 +173,7 @@ class Npc:
         if statics := self._intake.scheduler.crowd.statics:
             handle = self._services.statics.handle
             facts |= {name: handle(value) for name, value in facts.items() if type(value) is str and value in statics}
-        return _Known(facts, statics)
+        return _Known(facts, statics, None, self._chart.kinds)
 
     @property
     def squad(self) -> str:
@@ -229,6 +233,7 @@ class Npc:
 
     def _run(self, machine: Machine) -> None:
         self.machine, self._chart = machine, chart_of(machine)
+        self._services.arguments.learn(self.instance, self._chart)
 
     def _tell(self, news: News) -> None:
         self._check_present()
@@ -239,7 +244,13 @@ class Npc:
 
     def _observe_by_keys(self, given: Mapping[Any, object]) -> None:
         if changes := self._changes(given):
+            self._take(changes)
+
+    def _take(self, changes: dict[str, Value]) -> None:
+        if self._chart.keyed:
             self._intake.scheduler.feed(Observed(self.instance, *as_edits(changes, self._mind.facts)))
+        else:
+            self._intake.scheduler.observe(self._mind, changes)
 
     def _changes(self, given: Mapping[Any, object]) -> dict[str, Value]:
         known, sensed = self._mind.facts, self._chart.sensed

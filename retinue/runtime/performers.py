@@ -14,6 +14,7 @@ from py_trees.common import Status
 
 from retinue.model.commands import Command, Outcome
 from retinue.model.errors import UsageError
+from retinue.model.values import plain_number
 from retinue.runtime.faults import Faults
 from retinue.runtime.intake import Intake
 from retinue.runtime.loops.interrupts import await_game, call_game
@@ -76,7 +77,7 @@ class Performers:
             self._tick(subtree.command, subtree.root)
 
     async def wait(self, ticks: int) -> None:
-        if type(ticks) is not int or ticks < 1:
+        if type(ticks := plain_number(ticks)) is not int or ticks < 1:
             raise UsageError(f"wait() takes a number of ticks, 1 or more, not {ticks!r}")
         if self._intake.closed:
             await self._loop.give_way()

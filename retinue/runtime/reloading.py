@@ -61,7 +61,7 @@ class Reloader:
         if isinstance(code, Mapping):
             for key in code:
                 if not isinstance(key, Machine) and key not in self._npcs:
-                    raise UsageError(f"there is no NPC {key!r}. {suggest(key, map(str, self._npcs))}")
+                    raise UsageError(f"there is no NPC {key!r}. {suggest(key, self._npcs)}")
             chosen = {npc: code.get(npc.id, code.get(npc.machine)) for npc in npcs}
         elif callable(code):
             chosen = {npc: code(npc.id) for npc in npcs}
@@ -84,7 +84,9 @@ class Reloader:
         crowd = self._scheduler.crowd
         if any(d.table and crowd.tables.layouts.get(d.name, d.table.layout) != d.table.layout for d in chart.tables):
             return  # the rows do not have the new fields yet
-        facts = View(_facts_for(mind, chart) | self._scheduler.shared.view(mind, chart.shared), crowd.statics)
+        facts = View(
+            _facts_for(mind, chart) | self._scheduler.shared.view(mind, chart.shared), crowd.statics, None, chart.kinds
+        )
         for node in filter(None, map(chart.nodes.get, mind.active)):
             for rival in node.siblings[: node.rank + 1]:
                 if first_unmet(rival.mode.when, facts) is None and rival.mode.score is not None:

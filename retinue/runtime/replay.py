@@ -13,6 +13,7 @@ from retinue.journal.reader import Reader
 from retinue.machines.chart import Chart
 from retinue.machines.machine import Machine, chart_of
 from retinue.model.errors import UsageError
+from retinue.model.npc_ids import NpcId
 from retinue.model.values import Value
 from retinue.planners.results import LongPlan, Plan
 from retinue.state.crowd import Batch, Crowd
@@ -30,7 +31,7 @@ class Difference(NamedTuple):
     """The first entry that came out otherwise than it was recorded."""
 
     tick: int
-    npc: str
+    npc: NpcId
     round: int
     recorded: AnyEntry | None
     replayed: AnyEntry | None
@@ -78,7 +79,7 @@ def replay(file: str | PathLike[str], machines: Machines, *reloaded: Machines) -
         return Replayed(first_tick, last_tick, decisions, found, tuple(reloads))
 
 
-def chart_for(source: Machines, npc: str) -> Chart:
+def chart_for(source: Machines, npc: NpcId) -> Chart:
     machine = source.get(npc) if isinstance(source, Mapping) else source(npc) if callable(source) else source
     if not isinstance(machine, Machine):
         raise UsageError(f"the game gives {machine!r} for {npc!r}, not a Machine")
@@ -90,7 +91,7 @@ class _Replayer:
         self._versions, self._crowd = versions, crowd
         self._answers: dict[int, Iterator[Asked]] = {}
 
-    def chart_for(self, npc: str) -> Chart:
+    def chart_for(self, npc: NpcId) -> Chart:
         return chart_for(self._versions[min(self._crowd.reloads, len(self._versions) - 1)], npc)
 
     def answer(self, mind: Mind, question: str, args: tuple[Value, ...]) -> Value:

@@ -8,8 +8,9 @@ from retinue.journal.writer import Writer
 from retinue.machines.chart import Chart
 from retinue.machines.machine import Machine, chart_of
 from retinue.model.errors import UsageError, suggest
-from retinue.model.values import freeze
+from retinue.model.npc_ids import NpcId, checked_npc_id
 from retinue.planners.snapshots import name_of, snapshot_of
+from retinue.runtime.arguments import Arguments
 from retinue.runtime.intake import Intake
 from retinue.runtime.npc import Npc, Services
 from retinue.runtime.performers import Performers
@@ -31,19 +32,20 @@ class Roster:
         journal: Writer,
     ) -> None:
         scheduler = intake.scheduler
-        self.npcs: dict[str, Npc] = {}
+        self.npcs: dict[NpcId, Npc] = {}
         self.dormant = {mind.npc: mind for mind in scheduler.crowd.minds.values() if mind.dormant}
         self.intake, self.sensors = intake, sensors
-        self._services = Services(intake, sensors, performers, statics, tables, self.remove, journal)
+        self.arguments = Arguments(scheduler.crowd)
+        self._services = Services(intake, sensors, performers, statics, tables, self.remove, journal, self.arguments)
         self._spawned = scheduler.crowd.spawned
 
-    def spawn(self, npc: str, machine: Machine, given: Mapping[Any, object], squad: str) -> Npc:
-        if not isinstance(npc, str) or not npc:
-            raise UsageError(f'an NPC\'s id is a string, as in spawn("guard-1", machine); got {npc!r}')
+    def spawn(self, npc: NpcId, machine: Machine, given: Mapping[Any, object], squad: str) -> Npc:
+        if (npc := checked_npc_id(npc)) == "":
+            raise UsageError('an NPC\'s id is not empty; write spawn("guard-1", machine) or spawn(7, machine)')
         if npc in self.npcs:
             raise UsageError(f"there is already an NPC {npc!r}; give this one another id, or remove that one first")
         try:
-            npc, facts = freeze(npc), initial_facts(chart_of(machine), given)
+            facts = initial_facts(chart_of(machine), given)
         except UsageError as error:
             raise type(error)(f"{npc}: {error}") from None
         stored = self.dormant.get(npc)
@@ -54,11 +56,12 @@ class Roster:
         handle = self.npcs[npc] = Npc(mind, machine, self._services)
         return handle
 
-    def remove(self, npc: str) -> None:
+    def remove(self, npc: NpcId) -> None:
         if npc in self.npcs:
             handle = self.npcs[npc]
             self.intake.feed(Removed(handle.instance))
             handle.removed = True
+            self.arguments.note_removed(handle.instance)
             self.sensors.forget(self.npcs.pop(npc))
         elif npc in self.dormant:
             self.intake.feed(Removed(self.dormant.pop(npc).instance))

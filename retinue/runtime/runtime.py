@@ -1,6 +1,6 @@
 """`Runtime`: the object that a game calls once a frame."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from types import MappingProxyType
 from typing import Any
@@ -13,10 +13,13 @@ from retinue.journal.pictures import pack
 from retinue.machines.machine import Machine, chart_of
 from retinue.model.commands import Command, Outcome
 from retinue.model.errors import UsageError
+from retinue.model.facts import Fact
 from retinue.model.frames import Frame, Shape
+from retinue.model.npc_ids import NpcId
 from retinue.model.rows import Rows, checked_id
 from retinue.model.things import Things
 from retinue.model.values import freeze
+from retinue.runtime.columns import Columns
 from retinue.runtime.counters import Counters
 from retinue.runtime.faults import Faults
 from retinue.runtime.loops.kinds import PlainLoop, TrioLoop
@@ -46,6 +49,7 @@ class BaseRuntime:
         self._sensors, self._sharing = Sensors(faults), Sharing(ticker.intake)
         self._tables = TableKeeper(ticker.intake)
         self._roster = Roster(ticker.intake, self._sensors, performers, ticker.statics, self._tables, ticker.writer)
+        self._columns = Columns(ticker.intake, self._roster.npcs)
         self._decide = loop.in_trio(self._decide_in_trio)
         self._undelivered: list[Command] | None = None
         performers.report = self.report
@@ -67,12 +71,12 @@ class BaseRuntime:
         return self._crowd.plans
 
     @property
-    def npcs(self) -> Mapping[str, Npc]:
+    def npcs(self) -> Mapping[NpcId, Npc]:
         """The NPCs that have been spawned, by id."""
         return MappingProxyType(self._roster.npcs)
 
     @property
-    def dormant(self) -> tuple[str, ...]:
+    def dormant(self) -> tuple[NpcId, ...]:
         """The stored NPCs that have not been spawned again."""
         return tuple(self._roster.dormant)
 
@@ -86,14 +90,14 @@ class BaseRuntime:
         """The decisions of the last tick."""
         return list(decisions_in(self._ticker.batches))
 
-    def decisions(self, npc: str | None = None) -> Iterator[Decision]:
+    def decisions(self, npc: NpcId | None = None) -> Iterator[Decision]:
         """The decisions that the journal holds, in order."""
         self._intake.check_open()
         return decisions_in(self._ticker.writer.reader().batches(), npc)
 
     def spawn(
         self,
-        npc: str,
+        npc: NpcId,
         machine: Machine,
         /,
         facts: Mapping[Any, object] | None = None,
@@ -118,7 +122,7 @@ class BaseRuntime:
         """
         Reloader(self._ticker, self._roster.npcs, self._sharing, self._tables).reload(code)
 
-    def remove(self, npc: str) -> None:
+    def remove(self, npc: NpcId) -> None:
         """Remove an NPC, awake or dormant."""
         self._roster.remove(npc)
 
@@ -143,6 +147,10 @@ class BaseRuntime:
         # A late or repeated receipt finds its command settled, and changes nothing.
         elif mind is not None and ((is_open and not mind.inbox) or awaits(mind, command_id)):
             intake.scheduler.tell(mind, receipt)
+
+    def observe(self, fact: Fact | str, ids: Iterable[NpcId], values: Iterable[object], /) -> None:
+        """Set one sensed fact of many NPCs, from lists or arrays in the same order. All are set, or none."""
+        self._columns.observe(fact, ids, values)
 
     def share(self, facts: Mapping[Any, object] | None = None, /, squad: str | None = None, **named: object) -> None:
         """Set facts of the world or, with `squad`, of that squad. Only the NPCs that watch them wake."""
@@ -218,6 +226,8 @@ class BaseRuntime:
 
     async def _decide_in_trio(self, game_state: bytes | None) -> None:
         commands = await self._ticker.decide(game_state)
+        if self._roster.arguments.kinds:
+            commands = self._roster.arguments.revive(commands)
         self._undelivered = self._performers.take(commands) if self._performers.in_use else commands
 
     def _hand_over(self) -> list[Command]:

@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping
 from typing import Any, Protocol, TypeAlias
 
 from retinue.model.errors import UsageError
+from retinue.model.npc_ids import NpcId
+from retinue.model.values import plain_number
 from retinue.runtime.faults import Faults
 from retinue.runtime.loops.interrupts import call_game
 
@@ -12,7 +14,7 @@ from retinue.runtime.loops.interrupts import call_game
 class Sensing(Protocol):
     """An NPC's handle."""
 
-    id: str
+    id: NpcId
     instance: int
     removed: bool
 
@@ -34,7 +36,12 @@ class Sensors:
         self._first_looks: list[tuple[Sensing, Sensor, tuple[int, int]]] = []
 
     def add(self, npc: Sensing, sensor: Sensor, every: int, is_new: bool) -> None:
-        if not callable(sensor) or inspect.iscoroutinefunction(sensor) or type(every) is not int or every < 1:
+        if (
+            not callable(sensor)
+            or inspect.iscoroutinefunction(sensor)
+            or type(every := plain_number(every)) is not int
+            or every < 1
+        ):
             raise UsageError("a sensor is a plain function of the NPC, and every= is a number of ticks, 1 or more")
         turns = self._turns_of.setdefault(npc, [])
         turn = (every, (npc.instance + len(turns)) % every)

@@ -118,4 +118,4 @@ def _situation(crowd: Crowd, mind: Mind, chart: Chart, path: str, query: OpenQue
     facts = {name: declaration.default for name, declaration in chart.personal.items()} | mind.facts
     facts |= SharedFacts(crowd).view(mind, chart.shared) | (query.snapshot if query else {})
     failed = query or mind.failures.get(path)
-    return _Situation(View(facts, dict(crowd.statics)), failed.avoid if failed else (), words)
+    return _Situation(View(facts, dict(crowd.statics), None, chart.kinds), failed.avoid if failed else (), words)

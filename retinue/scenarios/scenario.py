@@ -7,6 +7,7 @@ from typing import ClassVar, TypeAlias
 
 from retinue import Command, Machine, Outcome, Runtime
 from retinue.model.frames import Frame
+from retinue.model.npc_ids import NpcId
 
 Ending: TypeAlias = tuple[str, Outcome, str]
 """A command's id, how it ended, and why."""
@@ -31,7 +32,7 @@ class Scenario(ABC):
         """Lines about what has happened in the world. The player empties it after each tick."""
 
     @abstractmethod
-    def machine_for(self, npc: str) -> Machine:
+    def machine_for(self, npc: NpcId) -> Machine:
         """The machine of the NPC with this id, for a replay."""
 
     @abstractmethod

@@ -4,6 +4,7 @@ from msgspec import Struct, field
 
 from retinue.machines.outline import Outline
 from retinue.model.commands import Command, Event
+from retinue.model.npc_ids import NpcId
 from retinue.model.values import Value
 from retinue.state.entries import AnyEntry, Record
 from retinue.state.entries.modes import Departed
@@ -87,7 +88,7 @@ class Crowd(Struct):
     spawned: int = 0
     plans: int = 0
     minds: dict[int, Mind] = {}
-    instances: dict[str, int] = {}
+    instances: dict[NpcId, int] = {}
     """By id, for the NPCs that have not been removed."""
     shared: dict[str, dict[str, Value]] = {}
     """By scope. Each dict is replaced, never changed, so that open queries can keep it."""
@@ -226,7 +227,7 @@ class Crowd(Struct):
         elif type(entry) is Discarded:
             outgoing.stale += entry.verdict is Verdict.STALE
         elif type(entry) is Sent:
-            if instance := self.instances.get(entry.event.to or ""):
+            if instance := self.instances.get(entry.event.to):
                 _post_event(self.minds[instance], entry.event)
                 self.events_sent += 1
                 outgoing.told.append(instance)
@@ -241,4 +242,6 @@ class Crowd(Struct):
 def _post_event(mind: Mind, event: Event) -> None:
     mind.inbox.append(Signal(event))
     if mind.dormant and len(mind.inbox) > _MOST_WHILE_DORMANT:
-        del mind.inbox[next(at for at, news in enumerate(mind.inbox) if type(news) is Signal and news.event.sender)]
+        del mind.inbox[
+            next(at for at, news in enumerate(mind.inbox) if type(news) is Signal and news.event.sender is not None)
+        ]

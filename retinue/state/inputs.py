@@ -7,6 +7,7 @@ from msgspec import Struct
 from retinue.machines.outline import Outline
 from retinue.model.commands import Event
 from retinue.model.layout import Layout
+from retinue.model.npc_ids import NpcId
 from retinue.model.steps import Step
 from retinue.model.values import Value
 from retinue.state.key_edits import KeyEdit
@@ -49,7 +50,7 @@ class Spawned(_Input, frozen=True, tag="spawned"):
     """A new NPC, or a dormant one that has its machine again."""
 
     instance: int
-    npc: str
+    npc: NpcId
     machine: str
     facts: dict[str, Value]
 

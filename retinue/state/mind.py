@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from retinue.model.commands import Event, Outcome
 from retinue.model.formulas import matches_in_words
+from retinue.model.npc_ids import NpcId
 from retinue.model.reads import Read
 from retinue.model.steps import Call, Step
 from retinue.model.values import Value, label
@@ -264,7 +265,7 @@ News: TypeAlias = Receipt | Arrival | Signal | Directive | Offer | Gone
 
 
 class Mind(Struct, array_like=True, gc=False):
-    npc: str
+    npc: NpcId
     instance: int
     born: int
     facts: dict[str, Value]

@@ -106,7 +106,7 @@ function timelineRow(npc) {
 
 function showTimelines() {
   const sought = $("search").value.toLowerCase();
-  const matches = data.npcs.filter((npc) => npc.id.toLowerCase().includes(sought));
+  const matches = data.npcs.filter((npc) => String(npc.id).toLowerCase().includes(sought));
   matches.sort((a, b) => !a.moments - !b.moments);
   $("timelines").replaceChildren(...matches.slice(0, ROWS).map(timelineRow));
   const hidden = matches.length - ROWS;
@@ -131,7 +131,7 @@ const BRUSHES = {
     pen.beginPath();
     pen.arc(x, y, Math.max(radius, 1.2 * pen.pixel), 0, 2 * Math.PI);
     pen.fill();
-    if (npc) state.dots.push({ x, y, radius, npc });
+    if (npc != null) state.dots.push({ x, y, radius, npc });
   },
   line(pen, start, end, colour) {
     pen.strokeStyle = colour;

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from retinue.model.actions import Action
 from retinue.model.conditions import AnyOf, declared_in
-from retinue.model.declarations import by_name
+from retinue.model.declarations import by_name, kinds_in
 from retinue.model.params import Param, table_of
 from retinue.model.values import Ref
 from retinue.model.view import View, view_of
@@ -66,7 +66,11 @@ class Compiler:
     def _reach(self, query: Query, options: Mapping[Param, Row], limit: int) -> Reach:
         declared = by_name([found for action in self._actions for found in action.facts.values()])
         facts, values = view_of(query.facts), dict[str, Any]()
-        folder = Folder(declared, (name for action in self._actions for name in action.writes), View(values))
+        folder = Folder(
+            declared,
+            (name for action in self._actions for name in action.writes),
+            View(values, kinds=kinds_in(declared)),
+        )
         values |= {name: facts.read(name) for name in (*folder.fixed, *joinable_facts(self._actions, folder.is_plain))}
         key = repr(list(options.values())), tuple(values.values())
         if (reach := self._joins.get(key)) is None or reach.join.needed > limit:

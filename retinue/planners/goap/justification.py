@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from retinue.model.actions import Action, rules_of, split_goal
 from retinue.model.conditions import ConditionLike, declared_in, in_words
+from retinue.model.declarations import kinds_in
 from retinue.model.effects import predict
 from retinue.model.errors import UsageError
 from retinue.model.steps import Step
@@ -109,7 +110,9 @@ def why_plan(
     asked = None if action is None else Asked.of(action, {known.name: known for known in planner.actions})
     conditions, jobs = split_goal(goal)
     declared = {found.name: found for found in declared_in(conditions)} | planner.facts
-    query = Query(View(snapshot_of(facts, declared)), conditions, jobs, budget, declared=declared)
+    query = Query(
+        View(snapshot_of(facts, declared), kinds=kinds_in(declared)), conditions, jobs, budget, declared=declared
+    )
     result = planner.plan(query)
     return justified(planner, query, result.steps, asked) if result else result
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from retinue.model.actions import Action, action_table, split_goal
 from retinue.model.conditions import Condition, ConditionLike, declared_in
-from retinue.model.declarations import by_name
+from retinue.model.declarations import by_name, kinds_in
 from retinue.model.errors import DefinitionError
 from retinue.model.facts import Fact, declarations_of
 from retinue.model.things import Things
@@ -72,7 +72,15 @@ class Goap:
         """Plan with no runtime. Facts that are not given have their defaults."""
         conditions, jobs = split_goal(goal)
         declared = {found.name: found for found in declared_in(conditions)} | self.facts
-        return self.plan(Query(View(snapshot_of(facts, declared)), conditions, jobs, budget, declared=declared))
+        return self.plan(
+            Query(
+                View(snapshot_of(facts, declared), kinds=kinds_in(declared)),
+                conditions,
+                jobs,
+                budget,
+                declared=declared,
+            )
+        )
 
     def check(self, goal: tuple[Condition, ...], tasks: tuple[Any, ...]) -> None:
         """Refuse a mode whose tasks are not among its own actions."""

@@ -76,7 +76,7 @@ class Retargeting:
         if target := _target_at(schema, at):
             if not all(condition.bind(binding).holds(self._trail.facts) for condition in target.own):
                 return True
-        elif isinstance(param.among, Operand) and args[at] not in (self._now[param.among] or ()):
+        elif isinstance(param.among, Operand) and args[at] not in (self._now.plain(param.among) or ()):
             return True
         return next(self._free(self._sharing(number, at), (args[at],)), self) is self
 

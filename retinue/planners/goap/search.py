@@ -66,7 +66,7 @@ class Search:
         if problem.tables or problem.jobs.facts:
             self.effort = Effort(remembers=not problem.watched)
             values = self.effort.metering(snapshot.untracked, problem.tables) | problem.jobs.facts
-            snapshot = View(values, snapshot.statics)
+            snapshot = snapshot.over(values)
         self.snapshot = snapshot
         self.view = StateFacts(problem, snapshot)
         self.callable_view, self.term_view = self.view.for_code(), self.view.apart()

@@ -30,7 +30,7 @@ class StateFacts(View):
     __slots__ = ("_code_view", "_slots", "_snapshot", "slot_values")
 
     def __init__(self, problem: Problem, snapshot: View) -> None:
-        super().__init__(snapshot.untracked, snapshot.statics)
+        super().__init__(snapshot.untracked, snapshot.statics, None, snapshot.kinds)
         self._slots = problem.slots
         self._snapshot = snapshot
         values = [snapshot.read(*split_ref(ref)) for ref in problem.slots]
@@ -50,7 +50,7 @@ class StateFacts(View):
 
     def apart(self) -> "StateFacts":
         twin = StateFacts.__new__(StateFacts)
-        View.__init__(twin, self.untracked, self.statics)
+        View.__init__(twin, self.untracked, self.statics, None, self.kinds)
         twin._slots, twin._snapshot, twin.slot_values = self._slots, self._snapshot, self.slot_values
         twin._code_view = self._code_view
         return twin

@@ -68,7 +68,7 @@ class Trail:
 
     def take(self, footing: Footing, args: Args, rules: Rules, considered: Mapping[int, int]) -> None:
         """`considered` says, by the argument's place, how many options the step had."""
-        schema, facts = footing.schema, View(self.facts.untracked, self.facts.statics, self._loose)
+        schema, facts = footing.schema, self.facts.over(self.facts.untracked, self._loose)
         for at, subject in footing.conditions:
             self._rest_on(rules.requires[at], subject)
         self.costs.append(schema.cost_in(facts, args))

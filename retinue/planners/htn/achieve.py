@@ -145,7 +145,7 @@ def _facts_of(space: Workspace, declared: Mapping[str, Declaration]) -> View:
     for (name, key), value in space.writes().items():
         if name in values:
             store(values, name, key, stored(value))
-    return View(values | (space.tables or {}), statics)
+    return View(values | (space.tables or {}), statics, None, space.facts.kinds)
 
 
 def _count_as_read(space: Workspace, facts: View, reads: Iterable[Read] | None) -> None:

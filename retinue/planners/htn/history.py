@@ -75,7 +75,7 @@ class History:
         while len(self._foreseen) <= index:
             before = self._foreseen[-1]
             effects = (e for e in self._effects(len(self._foreseen) - 1) if not self._is_table(e.fact))
-            self._foreseen.append(with_values_at(before, outcome_of(effects, View(before, self._facts.statics))))
+            self._foreseen.append(with_values_at(before, outcome_of(effects, self._facts.over(before))))
         return self._foreseen[index]
 
     def bring_up_to_date(self, begun: list[Node]) -> None:

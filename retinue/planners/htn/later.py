@@ -5,7 +5,7 @@ from typing import Any
 
 from retinue.model.errors import DefinitionError
 from retinue.model.formulas import evaluate
-from retinue.model.operands import Computed, Operand
+from retinue.model.operands import Computed, Operand, kind_of
 from retinue.model.terms import operand_formula
 from retinue.model.values import call_label
 from retinue.model.view import View
@@ -50,6 +50,8 @@ def with_values(task: Any, facts: View) -> Any:
 
 def _value_of(part: Operand | Computed, facts: View) -> Any:
     value = evaluate(operand_formula(part), facts)
+    if kind := kind_of(part):
+        return kind.revive(value)
     if isinstance(part, Operand) and not part.declaration.table:
         return thaw_argument(value, part.key, part.declaration.written_as)
     return value

@@ -8,7 +8,7 @@ from msgspec import structs
 
 from retinue.model.actions import Action, action_table
 from retinue.model.conditions import Compare, Condition
-from retinue.model.declarations import by_name
+from retinue.model.declarations import by_name, kinds_in
 from retinue.model.errors import DefinitionError
 from retinue.model.facts import Fact, declarations_of
 from retinue.model.reads import distinct, reads_by_value, reads_of
@@ -27,7 +27,7 @@ from retinue.planners.htn.revising import revised
 from retinue.planners.htn.search import Search, actions_of
 from retinue.planners.htn.starts import start_from, variables_of
 from retinue.planners.htn.states import can_hold_state, class_of
-from retinue.planners.htn.thawing import Thawed, needs_thawing, thaw
+from retinue.planners.htn.thawing import Thawed, needs_thawing, shape_of, thaw
 from retinue.planners.protocol import DEFAULT_BUDGET, Query
 from retinue.planners.rehearsal import find_flaw
 from retinue.planners.results import OutOfBudget, Plan, Result
@@ -72,8 +72,9 @@ class Htn:
         self.facts = by_name([*declarations_of(facts), *(d for user in users for d in user.facts.values())])
         self._defaults = {name: d.written_as for name, d in self.facts.items() if not d.table}
         self._tables = {name: d.table for name, d in self.facts.items() if d.table}
+        self._kinds = kinds_in(self.facts)
         self._has_places = any(d.places for d in self.facts.values())
-        shapes = {name: d.written_as for name, d in self.facts.items() if needs_thawing(d)}
+        shapes = {name: shape_of(d) for name, d in self.facts.items() if needs_thawing(d)}
         for action in self.actions:
             if action.name not in operators:
                 raise DefinitionError(str(domain.unknown((action.name,))))
@@ -99,6 +100,7 @@ class Htn:
         """
         todo, start = tuple(todo), (state, self._defaults, self._tables, self._setting.state_class)
         space = start_from(*start, derive)
+        space.kinds = self._kinds
         tasks = tuple([with_values(task, space.facts) for task in todo]) if space.tables else todo
         search = (RecordingSearch if derive else Search)(self.domain, space, (), budget)
         if not search.run(tasks):

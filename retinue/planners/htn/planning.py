@@ -86,7 +86,7 @@ class Planning:
         return Resumption(root, history, self._open_on, late)
 
     def _open_on(self, values: Mapping[str, Value], logged: bool = True) -> Workspace:
-        return self._setting.open_on(View(values, self._facts.statics), logged)
+        return self._setting.open_on(self._facts.over(values), logged)
 
     def _search(self, budget: int) -> RecordingSearch:
         space = self._setting.open_on(self._facts, True)

@@ -26,7 +26,7 @@ def revised(step: Step, facts: View, setting: Setting, is_pure: bool) -> Step | 
         for need in step.requires
         if isinstance(need, Compare) and type(facts.untracked[need.fact]) is not TableView
     }
-    now, then = facts.apart(), View(with_values_at(facts.untracked, read), facts.statics)
+    now, then = facts.apart(), facts.over(with_values_at(facts.untracked, read))
     trials = [(now, fresh), (then, step)] if len(read) == len(step.requires) else [(now, fresh)]
     for values, expected in trials * _TRIALS:
         if (again := _run_again(step, values, setting)) is None or again.effects != expected.effects:

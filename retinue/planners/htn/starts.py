@@ -53,5 +53,5 @@ def start_on(facts: View, declared: Mapping[str, Thawed], kind: type, logged: bo
         elif known := declared.get(name):
             base[name] = known.thawed if value is known.default else thaw(value, known.shape)
     space = Workspace(base, PredictedTables(views, facts.statics) if views else None, kind, logged)
-    space.handles = handles
+    space.handles, space.kinds = handles, facts.kinds
     return space

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from copy import copy
+from dataclasses import is_dataclass
 from enum import Enum
 from typing import Any, NamedTuple
 
 from retinue.model.declarations import Declaration
+from retinue.model.kinds import Entries, Items, Kind, kind_like
 from retinue.model.paths import keys_in
 from retinue.model.values import Keyed
 
@@ -66,9 +68,28 @@ class Thawed(NamedTuple):
     thawed: Any
 
 
+def shape_of(declared: Declaration) -> Any:
+    """Its default as that was written, with kinds where it holds the game's own types. Keys stay plain."""
+    return _with_kind(declared.written_as, declared.kind)
+
+
+def _with_kind(shape: Any, kind: Kind | None) -> Any:
+    if isinstance(kind, Entries):
+        if kind.entry is None:
+            return shape
+        entries = copy(shape) if isinstance(shape, dict) else {}
+        other = _with_kind(_shape_of_others(entries), kind.entry)
+        entries.clear()
+        dict.update(entries, {None: other})
+        return entries
+    if isinstance(kind, Items) and isinstance(shape, list | set | frozenset):
+        return Items(kind.item, list if isinstance(shape, list) else SortedSet)
+    return kind or shape
+
+
 def needs_thawing(declared: Declaration) -> bool:
     """False if whatever the fact can hold is stored as it was written."""
-    shape = declared.written_as
+    shape = shape_of(declared)
     entries = list(shape.values()) or [None] if type(shape) is dict else [shape]
     fixed = (tuple, bool, int, float, str) if declared.typed else (tuple,)
     return not declared.table and not declared.places and any(type(part) not in fixed for part in entries)
@@ -100,6 +121,10 @@ def thaw(value: Any, shape: Any) -> Any:
         and _SIMPLE.issuperset(map(type, [*value.values(), *shape.values()]))
     ):
         return value
+    if isinstance(shape, Kind):
+        return shape.revive(value)
+    if is_dataclass(shape) and (kind := kind_like(shape)):
+        return kind.revive(value)
     if isinstance(shape, Enum):
         return next((member for member in type(shape) if member.value == value), value)
     if type(value) is tuple and isinstance(shape, set | frozenset):

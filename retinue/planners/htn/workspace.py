@@ -41,6 +41,7 @@ class Workspace:
         "handles",
         "has_nested",
         "is_all_keyed",
+        "kinds",
         "log",
         "logs_methods",
         "mutables",
@@ -62,6 +63,7 @@ class Workspace:
         self.reads: dict[Any, None] = {}
         self.trail: list[tuple[Any, Any, Any]] = []
         self.handles: Collection[str] = ()
+        self.kinds: Any = None
         """The variables that hold static data. Among the facts, its name stands for it."""
         self.mutables: dict[Slot, None] = {}
         """Where lists and the like are, which can change with no write that the trail would see."""
@@ -79,6 +81,7 @@ class Workspace:
     def facts(self) -> StateFacts:
         if self._facts is None:
             self._facts = StateFacts(self, self.variables, self.tables)
+            self._facts.kinds = self.kinds or {}
         return self._facts
 
     @property

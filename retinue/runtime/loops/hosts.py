@@ -34,7 +34,7 @@ class Hosts:
             if (task := self._tasks.get(actor)) is not None:
                 reschedule(task)
             else:
-                self._nursery.start_soon(self._host, actor, name=actor.mind.npc)
+                self._nursery.start_soon(self._host, actor, name=str(actor.mind.npc))
         await wait_task_rescheduled(_stay_parked)
         if (error := self._error) is not None:
             self._error = None

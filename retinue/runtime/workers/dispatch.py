@@ -15,6 +15,7 @@ from retinue.deciding.actor import Actor
 from retinue.deciding.patches import carried_over
 from retinue.deciding.shared import view_of_table
 from retinue.machines.chart import Chart
+from retinue.model.npc_ids import stream_name
 from retinue.model.tables.table import Table
 from retinue.model.values import Value
 from retinue.planners.cache import PlanCache
@@ -94,7 +95,7 @@ class Dispatcher:
             snapshot = _whole_snapshot(actor, query, *crowd.pinned.shared_with(mind.instance, mode, query))
         if actor.chart.tables:
             snapshot |= self._tables_for(actor, mode, query)
-        stream = f"{crowd.seed}/{mind.npc}/{mind.born}/query {query.id}"
+        stream = f"{stream_name(crowd.seed, mind.npc, mind.born)}/query {query.id}"
         progress = active.progress if query.question or active.unfinished else None
         budget = node.mode.budget or crowd.settings.search_budget
         job = Job(

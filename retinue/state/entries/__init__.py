@@ -4,6 +4,7 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
+from retinue.model.npc_ids import NpcId
 from retinue.state.entries import claims, modes, orders, plans, steps
 
 AnyEntry: TypeAlias = (
@@ -63,7 +64,7 @@ AnyEntry: TypeAlias = (
 
 
 class Record(Struct, frozen=True, array_like=True, gc=False):
-    npc: str
+    npc: NpcId
     instance: int
     round: int
     entries: tuple[AnyEntry, ...]

@@ -93,7 +93,7 @@ class Heard(Entry, frozen=True, tag="heard"):
 
     def __str__(self) -> str:
         data = self.event.data
-        sender = f" from {self.event.sender}" if self.event.sender else ""
+        sender = f" from {self.event.sender}" if self.event.sender is not None else ""
         return f"hears {call_label(self.event.name, () if data is None else (data,))}{sender}"
 
 

@@ -1,0 +1,113 @@
+"""Observing one fact of many NPCs. Finding the few values that have changed runs no Python code for the others."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Set
+from itertools import compress, count, repeat
+from operator import attrgetter, is_not, itemgetter, ne
+from typing import Any
+
+from retinue.model.errors import UsageError, suggest
+from retinue.model.kinds import Kind
+from retinue.model.npc_ids import NpcId
+from retinue.model.operands import Operand
+from retinue.model.paths import entry
+from retinue.model.values import Value
+from retinue.planners.snapshots import name_of
+from retinue.runtime.intake import Intake
+from retinue.runtime.npc import Npc
+
+_UNKNOWN = object()
+
+
+class _Column:
+    """One fact of some NPCs. It is kept while the game names the same NPCs, and none comes or goes."""
+
+    def __init__(self, name: str, key: Value, ids: list[NpcId], npcs: list[Npc]) -> None:
+        self.name, self.key, self.ids, self.npcs = name, key, ids, npcs
+        self._facts = list(map(attrgetter("_mind.facts"), npcs))
+        self._kind: Kind | None = None
+        for npc in dict(zip(map(attrgetter("_chart"), npcs), npcs, strict=True)).values():
+            if name not in npc._chart.sensed:
+                error = npc._not_sensed(name)
+                raise type(error)(f"{npc.id}: {error}")
+            self._kind = npc._chart.sensed[name].kind_at(key)
+        self._stored = [_UNKNOWN] * len(ids) if self._kind else []
+        self._revived = self._stored.copy()
+
+    def differences(self, values: list[Any]) -> Iterable[int]:
+        """The positions at which a value may be news."""
+        known: Iterable[Value] = map(itemgetter(self.name), self._facts)
+        if self.key is not None:
+            known = map(entry, known, repeat(self.key))
+        if self._kind is not None:
+            known = self._as_objects(self._kind, list(known))
+        try:
+            return list(compress(count(), map(ne, values, known)))
+        except ValueError:  # the values are arrays, which compare item by item
+            return range(len(values))
+
+    def _as_objects(self, kind: Kind, stored: list[Value]) -> list[Any]:
+        for at in compress(count(), map(is_not, stored, self._stored)):
+            self._revived[at] = kind.revive(stored[at])
+        self._stored = stored
+        return self._revived
+
+
+class Columns:
+    def __init__(self, intake: Intake, npcs: Mapping[NpcId, Npc]) -> None:
+        self._intake, self._npcs = intake, npcs
+        self._columns: dict[tuple[str, Value], _Column] = {}
+        self._rearrangements = -1
+
+    def observe(self, fact: Any, ids: Iterable[NpcId], values: Iterable[object]) -> None:
+        intake = self._intake
+        intake.check_open()
+        if not isinstance(name := name_of(fact), str):
+            raise UsageError(f"observe takes a fact first, as in ai.observe(hp, ids, values), not {fact!r:.80}")
+        key = fact.key if isinstance(fact, Operand) else None
+        column, listed = self._column(name, key, _as_list(ids, "ids")), _as_list(values, "values")
+        npcs, which = column.npcs, name if key is None else fact
+        if len(listed) != len(npcs):
+            raise UsageError(f"there are {len(npcs):,} ids, but {len(listed):,} values of {name!r}")
+        if intake.busy:  # what counts as a change depends on the calls that are held already
+            given = [(npc, {which: value}) for npc, value in zip(npcs, listed, strict=True)]
+            for npc, facts in given:
+                npc._changes(facts)
+            for npc, facts in given:
+                npc.observe(facts)
+            return
+        checked = [(npcs[at], npcs[at]._changes({which: listed[at]})) for at in column.differences(listed)]
+        for npc, changes in checked:
+            if changes:
+                npc._take(changes)
+
+    def _column(self, name: str, key: Value, ids: list[NpcId]) -> _Column:
+        if self._intake.busy or self._rearrangements != self._intake.scheduler.rearrangements:
+            self._columns, self._rearrangements = {}, self._intake.scheduler.rearrangements
+        column = self._columns.get((name, key))
+        if column is None or column.ids != ids:
+            column = self._columns[name, key] = _Column(name, key, ids.copy(), self._find(ids))
+        return column
+
+    def _find(self, ids: list[NpcId]) -> list[Npc]:
+        try:
+            npcs = list(map(self._npcs.__getitem__, ids))
+        except KeyError as missing:
+            raise UsageError(f"there is no NPC {missing}. {suggest(missing.args[0], self._npcs)}") from None
+        except TypeError:
+            raise UsageError(f"ids are strings or integers, not {ids!r:.80}") from None
+        if len(set(ids)) < len(ids):
+            raise UsageError(f"the NPC {Counter(ids).most_common(1)[0][0]!r} is among the ids twice")
+        return npcs
+
+
+def _as_list(items: Any, role: str) -> list[Any]:
+    if type(items) is list:
+        return items
+    if not isinstance(items, Iterable) or isinstance(items, str) or getattr(items, "ndim", 1) == 0:
+        raise UsageError(f"{role} is a list or an array, with an item for each NPC, not {items!r:.80}")
+    if role == "values" and isinstance(items, Mapping | Set):
+        raise UsageError("values are in the order of the ids; for a dict, write observe(fact, found, found.values())")
+    if not hasattr(items, "tolist"):
+        return list(items)
+    return list(map(tuple, items.tolist()) if getattr(items, "ndim", 1) == 2 else items.tolist())
