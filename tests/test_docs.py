@@ -11,6 +11,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLES = {
     "asyncio_loop.py": "ada has eaten",
     "pygame_loop.py": "3 apples",
+    "ecs_esper.py": "0 rats left, 2 guards at their posts",
+    "model_mesa.py": "over three meals each: True; the same on a second run: True",
     "guard.py": "guard-1: take_cover",
     "custom_planner.py": "courier: walk('mill')",
     "dask_village.py": "the same digest as inline: True",

@@ -6,7 +6,7 @@ from retinue.journal.reader import Recovered
 from retinue.journal.saves import Save
 from retinue.journal.writer import Writer
 from retinue.model.errors import DefinitionError, JournalError
-from retinue.model.values import freeze
+from retinue.model.values import freeze, plain_number
 from retinue.runtime.logs import DecisionLogger
 from retinue.state.crowd import Crowd
 
@@ -17,6 +17,7 @@ def find_start(
     writer: Writer, save: bytes | None, game: str, seed: int | None, resume: Resume, logger: DecisionLogger
 ) -> tuple[Save, Recovered | None]:
     """Start the writer on that state. The second result is what its journal held, if it held a game."""
+    seed = plain_number(seed)
     if not (seed is None or (type(seed) is int and abs(seed) < 2**63)) or not isinstance(game, str):
         raise DefinitionError(f"seed is a 64-bit integer and game is a string, not {seed!r} and {game!r}")
     if not isinstance(resume, bool | None) and resume != "salvage":
