@@ -1,6 +1,7 @@
 """The quarry played by Retinue, through its public API."""
 
 import contextlib
+from operator import itemgetter
 
 from quarry import START, make_domain
 
@@ -36,7 +37,7 @@ class Crew:
         ai, npcs = self.ai, self.npcs
         if self._observe_all:
             for fact in START:  # the game keeps rows, so making the columns is part of the tick
-                ai.observe(fact, self.ids, [worker[fact] for worker in self.game.workers])
+                ai.observe(fact, self.ids, map(itemgetter(fact), self.game.workers))
         for npc, command, changes in ended:
             if not self._observe_all:
                 npcs[npc].observe(changes)

@@ -41,6 +41,8 @@ class Scheduler:
         """Those that have played a round for the batch that was begun last."""
         self.rearrangements = 0
         """It grows when anything happens but news for an NPC: a spawn, a departure, a shared fact and so on."""
+        self.observations = 0
+        """It grows when an NPC's sensed facts change."""
         self._environment = Environment(crowd.settings, crowd.seed, crowd.statics, self.shared, crowd.tables, oracle)
         self._waker = Waker(self.actors)
         self._records: list[Record] = []
@@ -68,6 +70,7 @@ class Scheduler:
         if type(item) is Told:
             self.tell(self.crowd.minds[item.instance], item.news)
         elif type(item) is Observed:
+            self.observations += 1
             self.inputs.append(item)
             self.crowd.take(item)
             self._waker.note_observed(item.instance, [*item.changes, *(edit.fact for edit in item.edits)])
@@ -83,6 +86,7 @@ class Scheduler:
         self._waker.wake(mind.instance)
 
     def observe(self, mind: Mind, changes: dict[str, Value]) -> None:
+        self.observations += 1
         self.inputs.append(Observed(mind.instance, changes))
         mind.facts.update(changes)
         self._waker.note_observed(mind.instance, changes)

@@ -31,33 +31,41 @@ class _Column:
                 error = npc._not_sensed(name)
                 raise type(error)(f"{npc.id}: {error}")
             self._kind = npc._chart.sensed[name].kind_at(key)
-        self._stored = [_UNKNOWN] * len(ids) if self._kind else []
-        self._revived = self._stored.copy()
+        self._stored = [_UNKNOWN] * len(ids)
+        self._known: list[Any] = self._stored.copy()
+        """What each NPC holds, as the game would write it. Reading that from so many minds takes longer."""
+        self.is_current = False
 
     def differences(self, values: list[Any]) -> Iterable[int]:
         """The positions at which a value may be news."""
-        known: Iterable[Value] = map(itemgetter(self.name), self._facts)
-        if self.key is not None:
-            known = map(entry, known, repeat(self.key))
-        if self._kind is not None:
-            known = self._as_objects(self._kind, list(known))
+        if not self.is_current:
+            self._read_all()
         try:
-            return list(compress(count(), map(ne, values, known)))
+            return list(compress(count(), map(ne, values, self._known)))
         except ValueError:  # the values are arrays, which compare item by item
             return range(len(values))
 
-    def _as_objects(self, kind: Kind, stored: list[Value]) -> list[Any]:
-        for at in compress(count(), map(is_not, stored, self._stored)):
-            self._revived[at] = kind.revive(stored[at])
-        self._stored = stored
-        return self._revived
+    def read(self, at: int) -> None:
+        value = self._facts[at][self.name]
+        self._stored[at] = value = value if self.key is None else entry(value, self.key)
+        self._known[at] = self._kind.revive(value) if self._kind else value
+
+    def _read_all(self) -> None:
+        values: Iterable[Value] = map(itemgetter(self.name), self._facts)
+        stored = list(values if self.key is None else map(entry, values, repeat(self.key)))
+        if self._kind is None:
+            self._known = stored
+        else:
+            for at in compress(count(), map(is_not, stored, self._stored)):
+                self._known[at] = self._kind.revive(stored[at])
+        self._stored, self.is_current = stored, True
 
 
 class Columns:
     def __init__(self, intake: Intake, npcs: Mapping[NpcId, Npc]) -> None:
         self._intake, self._npcs = intake, npcs
         self._columns: dict[tuple[str, Value], _Column] = {}
-        self._rearrangements = -1
+        self._rearrangements = self._observations = -1
 
     def observe(self, fact: Any, ids: Iterable[NpcId], values: Iterable[object]) -> None:
         intake = self._intake
@@ -76,14 +84,21 @@ class Columns:
             for npc, facts in given:
                 npc.observe(facts)
             return
-        checked = [(npcs[at], npcs[at]._changes({which: listed[at]})) for at in column.differences(listed)]
-        for npc, changes in checked:
+        checked = [(at, npcs[at]._changes({which: listed[at]})) for at in column.differences(listed)]
+        for at, changes in checked:
             if changes:
-                npc._take(changes)
+                npcs[at]._take(changes)
+                column.read(at)
+        for other in self._columns.values():
+            other.is_current &= other is column or other.name != name
+        self._observations = intake.scheduler.observations
 
     def _column(self, name: str, key: Value, ids: list[NpcId]) -> _Column:
         if self._intake.busy or self._rearrangements != self._intake.scheduler.rearrangements:
             self._columns, self._rearrangements = {}, self._intake.scheduler.rearrangements
+        if self._observations != self._intake.scheduler.observations:  # an NPC has been told something directly
+            for outdated in self._columns.values():
+                outdated.is_current = False
         column = self._columns.get((name, key))
         if column is None or column.ids != ids:
             column = self._columns[name, key] = _Column(name, key, ids.copy(), self._find(ids))

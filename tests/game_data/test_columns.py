@@ -37,6 +37,11 @@ def play(seed, by_column, journal=None):
                     chance.shuffle(ids)
                 case 2:
                     ai.npcs[chance.choice(ids)].observe(hp=77, mood=Mood.CROSS)
+                case 4 if by_column:
+                    ai.observe(stock, ids[:3], [{"wood": 8}] * 3)
+                case 4:
+                    for npc in ids[:3]:
+                        ai.npcs[npc].observe(stock={"wood": 8})
                 case 3:
                     ai.reload(machine)
             said += (commands := ai.tick())

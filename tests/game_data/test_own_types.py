@@ -197,9 +197,7 @@ def test_an_htn_has_them_in_its_state_and_its_tasks():
 def test_numpy_scalars_are_numbers():
     hp, done = Fact("hp", np.int32(9)), Fact("done", np.False_)
     rest = Action("rest", effects=[done.set(np.True_)], cost=np.int64(2), time_limit=np.int16(50))
-    work = Mode(
-        "work", when=[np.float32(5) > hp], goal=[done], planner=Goap([rest]), on=[After(np.int64(9), "work")]
-    )
+    work = Mode("work", when=[np.float32(5) > hp], goal=[done], planner=Goap([rest]), on=[After(np.int64(9), "work")])
     with open_runtime(workers="inline", lockstep=True, strict=True, seed=np.int64(4)) as ai:
         npc = ai.spawn(1, Machine(work))
         npc.observe(hp=np.uint8(3))
