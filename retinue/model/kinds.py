@@ -196,9 +196,14 @@ def _of_class(cls: Any, begun: dict[type, Record], example: object = None) -> Ki
         for name in cls._fields if issubclass(cls, tuple) else [field.name for field in dataclasses.fields(cls)]:
             hint = hints.get(name, Any)
             record.fields[name] = (
-                kind_like(getattr(example, name, None)) if hint is Any else _of_annotation(hint, begun)
+                _of_field(getattr(example, name, None)) if hint is Any else _of_annotation(hint, begun)
             )
     return begun[cls]
+
+
+def _of_field(example: Any) -> Kind | None:
+    """With no annotation. A record equals its original only if a list in it is a list again."""
+    return Items(shared_kind(example), type(example)) if type(example) in (list, set, frozenset) else kind_like(example)
 
 
 def _hints_of(cls: type) -> dict[str, Any]:

@@ -91,3 +91,13 @@ def test_a_target_has_its_actions_rules():
 def test_an_argument_with_no_value_is_refused_at_once(argument):
     with pytest.raises(DefinitionError, match="mode 'm'"):
         Mode("m", do=[attack(argument)])
+
+
+def test_a_repeated_step_has_the_value_of_the_moment():
+    earn = Action("earn", effects=[gold.add(1)], verify=[gold >= 3], repeat=True)
+    with open_runtime(workers="inline", strict=True) as ai:
+        npc, said = ai.spawn(1, Machine(Mode("m", do=[earn(gold)]))), []
+        for _ in range(30):
+            said += (now := told(ai))
+            npc.observe(gold=npc.facts[gold] + len(now))
+        assert said == ["earn(0)", "earn(1)", "earn(2)"]

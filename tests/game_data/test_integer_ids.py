@@ -17,7 +17,7 @@ roller = Machine(Mode("roll", do=lambda ctx: [Step("roll", (ctx.npc, ctx.random.
 def test_an_integer_and_its_digits_are_two_npcs_with_streams_of_their_own():
     class Dice:
         def plan(self, query):
-            return Plan((Step("roll", (query.rng.random(),)),), 1)
+            return Plan((Step("roll", (query.seed,)),), 1)
 
     for machine in (roller, Machine(Mode("roll", tasks=["roll"], planner=Dice()))):
         with open_runtime(workers="inline", lockstep=True, seed=3) as ai:

@@ -1,5 +1,6 @@
 """Enums, named tuples, frozen dataclasses and NumPy's numbers as values."""
 
+from collections import namedtuple
 from dataclasses import dataclass, field, make_dataclass
 from enum import Enum, Flag
 from typing import NamedTuple
@@ -54,6 +55,7 @@ class Order:
         object.__setattr__(self, "price", self.price * 2)
 
 
+Trip = namedtuple("Trip", "stops mood")
 Sense = Flag("Sense", ["SIGHT", "SMELL"])
 ORDER = Order(where=Spot(1, 2), moods=frozenset(Mood), notes=[3], then=Order(where=Spot(0, 0)))
 CASES = [
@@ -62,6 +64,7 @@ CASES = [
     (Cell(0, 0), None, Cell(3, 4)),
     (Spot(0, 0), None, Spot(3, 4)),
     (Order(), None, ORDER),
+    (Trip([], Mood.CALM), None, Trip([1, 2], Mood.CROSS)),
     (None, Order, ORDER),
     ((), Spot, (Spot(1, 2), Spot(3, 4))),
     ([Mood.CALM], None, (Mood.CROSS, Mood.CALM)),
@@ -177,6 +180,7 @@ def test_an_htn_has_them_in_its_state_and_its_tasks():
         if to.x == state.at.x + 1 and state.moods["me"] is Mood.CALM:
             state.at = to
             return state
+        return None
 
     def travel(state, to):
         return [] if state.at == to else [("step", Spot(state.at.x + 1, 0)), ("travel", to)]

@@ -228,4 +228,4 @@ async def test_an_npcs_domain_gets_its_enums_named_tuples_and_counters():
         game.script("grumble")
         npc = ai.spawn("g", Machine(Mode("a", tasks=[("grumble",)], planner=planner)))
         await game.run(3)
-        assert npc.facts == {"mood": 2, "spot": (1, 9), "tally": {"grumbles": 1}, "notes": {"today": (0,)}}
+        assert npc.facts == {"mood": mood.CROSS, "spot": (1, 9), "tally": {"grumbles": 1}, "notes": {"today": (0,)}}

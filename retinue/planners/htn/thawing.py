@@ -84,6 +84,8 @@ def _with_kind(shape: Any, kind: Kind | None) -> Any:
         return entries
     if isinstance(kind, Items) and isinstance(shape, list | set | frozenset):
         return Items(kind.item, list if isinstance(shape, list) else SortedSet)
+    if hasattr(shape, "_fields") and any(isinstance(part, list | set | dict) for part in shape):
+        return shape  # so that an operator can change those parts
     return kind or shape
 
 
