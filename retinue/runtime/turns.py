@@ -4,10 +4,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 from retinue.model.errors import UsageError, suggest
+from retinue.model.npc_ids import NpcId
 from retinue.runtime.npc import Npc
 from retinue.state.crowd import Crowd
 
-Movers: TypeAlias = Npc | str | int | Iterable[Npc | str | int] | None
+Movers: TypeAlias = Npc | NpcId | Iterable[Npc | NpcId] | None
 
 
 def instances_of(only: Movers, npcs: Mapping[Any, Npc], turn_based: bool) -> tuple[int, ...]:
@@ -31,6 +32,6 @@ def _instance_of(npc: object, npcs: Mapping[Any, Npc]) -> int:
     try:
         return npcs[npc].instance
     except KeyError:
-        raise UsageError(f"there is no NPC {npc!r}. {suggest(str(npc), [str(known) for known in npcs])}") from None
+        raise UsageError(f"there is no NPC {npc!r}. {suggest(npc, npcs)}") from None
     except TypeError:
         raise UsageError(f"only= takes an NPC, its id, or a list of them, not {npc!r:.80}") from None
