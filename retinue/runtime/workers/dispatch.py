@@ -15,7 +15,7 @@ from retinue.deciding.actor import Actor
 from retinue.deciding.patches import carried_over
 from retinue.deciding.shared import view_of_table
 from retinue.machines.chart import Chart
-from retinue.model.npc_ids import stream_name
+from retinue.model.npc_ids import NpcId, stream_name
 from retinue.model.tables.table import Table
 from retinue.model.values import Value
 from retinue.planners.cache import PlanCache
@@ -24,6 +24,7 @@ from retinue.runtime.counters import Counters
 from retinue.runtime.logs import DecisionLogger
 from retinue.runtime.loops.interrupts import passing_on_interrupts
 from retinue.runtime.workers.jobs import MAX_ATTEMPTS, Job, given_up
+from retinue.runtime.workers.loose_numbers import LooseNumbers
 from retinue.runtime.workers.options import Planning
 from retinue.runtime.workers.streaks import Streaks
 from retinue.runtime.workers.workforce import Workforce
@@ -59,6 +60,7 @@ class Dispatcher:
         self._timed_out: list[Job] = []
         self._awaiting = 0
         self._code_since = -math.inf
+        self._loose_numbers, self._warned_of = LooseNumbers(), set[str]()
         self._streaks = Streaks(crowd, options, self._cache, logger)
         self.has_work = False
         """False only while `collect` would find nothing."""
@@ -73,9 +75,10 @@ class Dispatcher:
 
     def admit(self, chart: Chart) -> None:
         """Find out now, and not in some later tick, if a planner cannot reach its workers."""
-        if self.options.workers not in ("inline", "thread"):
-            for node in chart.nodes.values():
-                if node.solver is not None and not node.solver.is_async:
+        for node in chart.nodes.values():
+            if node.solver is not None:
+                self._loose_numbers.watch(node.solver)
+                if self.options.workers not in ("inline", "thread") and not node.solver.is_async:
                     self._workforce.parcels.pack(node.solver, node.path)
 
     def forget_code(self) -> None:
@@ -90,6 +93,8 @@ class Dispatcher:
         if active is None or active.query is None or active.phase is WAITING or node is None or node.solver is None:
             return
         query, solver, crowd, options = active.query, node.solver, self._crowd, self.options
+        if changed := self._loose_numbers.changed(solver, crowd.tick):
+            self._distrust(changed, mind.npc, mode)
         snapshot = query.snapshot
         if actor.unchecked or actor.chart.shared:
             snapshot = _whole_snapshot(actor, query, *crowd.pinned.shared_with(mind.instance, mode, query))
@@ -126,6 +131,17 @@ class Dispatcher:
         if due is not None:
             self._scheduled.setdefault(due, []).append(job)
         self.has_work = True
+
+    def _distrust(self, numbers: list[str], npc: NpcId, mode: str) -> None:
+        self._cache.clear()
+        self._code_since = time.perf_counter()
+        if name := next((name for name in numbers if name not in self._warned_of), None):
+            text = (
+                f"{name} has changed, and a cost or a check of {mode} reads it. Running plans and worker processes "
+                "cannot see that; make it a Tunable, and set it with share()"
+            )
+            self._logger.warn("retuned", npc, self._crowd.tick, text, mode)
+            self._warned_of.update(numbers)
 
     def _tables_for(self, actor: Actor, mode: str, query: OpenQuery) -> dict[str, Value]:
         """In lockstep, as they were when the query was committed."""
