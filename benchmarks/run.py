@@ -1,9 +1,9 @@
 """Runs the benchmarks. docs/performance.md gives the method of each."""
 
 import argparse
-import json
 from importlib import import_module
 
+import msgspec
 from rich.console import Console
 from rich.table import Table
 
@@ -34,7 +34,8 @@ def main():
         parser.error(f"there is no suite {unknown.pop()!r}")
     rows = [(suite, row) for suite in arguments.suites or SUITES for row in import_module(suite).measure()]
     if arguments.json:
-        print(json.dumps([{"suite": suite, **row._asdict(), "ratio": row.ratio} for suite, row in rows], indent=1))
+        data = [{"suite": suite, **row._asdict(), "ratio": row.ratio} for suite, row in rows]
+        print(msgspec.json.format(msgspec.json.encode(data).decode(), indent=1))  # an infinite ratio is null
         return
     table = Table("case", "Retinue", "beside", "which is", "times better", box=None)
     for _, row in rows:
