@@ -8,6 +8,7 @@ from retinue.deciding.actor import Actor
 from retinue.deciding.scheduler import Scheduler
 from retinue.model.commands import Outcome
 from retinue.model.errors import UsageError
+from retinue.model.npc_ids import NpcId
 from retinue.state.entries.steps import issuer_of, parse_command_id
 from retinue.state.inputs import Input, Unloaded
 
@@ -87,7 +88,7 @@ class Intake:
             return instance <= self.scheduler.crowd.spawned
         return command not in mind.commands and (round, sequence) <= mind.last_command
 
-    def check_given(self, command: str, npc: str | None, outcome: Outcome) -> None:
+    def check_given(self, command: str, npc: NpcId | None, outcome: Outcome) -> None:
         try:
             instance, round, sequence = parse_command_id(command)
         except (ValueError, AttributeError):

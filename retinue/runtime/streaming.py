@@ -16,6 +16,7 @@ from retinue.machines.chart import Chart
 from retinue.machines.machine import Machine, chart_of
 from retinue.model.errors import AlreadyLoaded, JournalError, UsageError
 from retinue.model.layout import Layout
+from retinue.model.npc_ids import NpcId
 from retinue.model.tables.table import Table
 from retinue.model.values import Value
 from retinue.runtime.performers import Performers
@@ -36,7 +37,7 @@ class Streaming:
         self._ticker, self._roster, self._tables, self._performers = ticker, roster, tables, performers
         self._crowd, self._intake = ticker.crowd, ticker.intake
 
-    def unload(self, npc: str, with_registered: bool) -> bytes:
+    def unload(self, npc: NpcId, with_registered: bool) -> bytes:
         self._check_between_ticks("unloaded")
         crowd, intake, mind = self._crowd, self._intake, self._roster.mind_of(npc)
         tables = {
@@ -57,7 +58,7 @@ class Streaming:
         self._performers.stop(unfinished)
         return data
 
-    def load(self, data: bytes, machine: Machine, squad: str | None) -> str:
+    def load(self, data: bytes, machine: Machine, squad: str | None) -> NpcId:
         """It leaves the NPC dormant, for `spawn` to wake under the id that it returns."""
         self._check_between_ticks("loaded")
         if not isinstance(machine, Machine):

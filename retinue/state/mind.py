@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from retinue.model.commands import Event, Outcome
 from retinue.model.formulas import matches_in_words
+from retinue.model.npc_ids import NpcId
 from retinue.model.reads import Read
 from retinue.model.steps import Call, Step
 from retinue.model.values import Value, label
@@ -277,7 +278,7 @@ class Trip(Struct, frozen=True, array_like=True, gc=False):
 
 
 class Mind(Struct, array_like=True, gc=False):
-    npc: str
+    npc: NpcId
     instance: int
     born: int
     facts: dict[str, Value]

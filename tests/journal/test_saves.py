@@ -63,7 +63,7 @@ async def test_a_save_keeps_what_was_said_since_the_last_tick_and_can_start_a_jo
     async with playing(tmp_path / "new.db", save=save) as (ai, game):
         ai.spawn("g", guard())
         assert [(command.name, command.redelivered) for command in await ai.tick()] == [("attack", False)]
-    assert replay(tmp_path / "new.db", guard())[:] == (3, 3, 1, None)
+    assert replay(tmp_path / "new.db", guard())[:4] == (3, 3, 1, None)
     async with playing(tmp_path / "new.db") as (ai, _):
         assert ai.game_state is None, "the saved world is a tick behind the minds"
 
