@@ -265,11 +265,10 @@ class Body:
         """For each cell, how much a look at it may help to find a thing of that kind."""
         memory = self.memory
         seen = memory.seen_at >= 0
-        rockiness = (sum_in_view(memory.rock) + 0.3) / (sum_in_view(seen) + 1)
-        stale = seen & (memory.turn - memory.seen_at > 200)
-        if kind in ("cow", "tree", "water", "zombie"):
-            return ~seen * (1.02 - rockiness) ** 2 + (stale & ~memory.rock) * (0.5 if kind == "cow" else 0.01)
-        return ~seen * (0.1 + rockiness) ** 2 + (stale & memory.rock) * (0.2 if kind == "skeleton" else 0.002)
+        land = memory.grass if kind in ("cow", "tree", "water", "zombie") else memory.rock
+        likeness = (sum_in_view(land) + 0.3) / (sum_in_view(seen) + 1)
+        stale = land & (memory.turn - memory.seen_at > 200)
+        return ~seen * (0.1 + likeness) ** 2 + stale * (0.2 if kind in ("cow", "skeleton") else 0.002)
 
     def explore(self, kind, plant=None):
         """Walk to where the most is to be seen for the length of the way, within growing range of the plant."""

@@ -1,5 +1,8 @@
 """The player's mind: what it knows, what it can do, and what it wants first."""
 
+from functools import reduce
+from operator import or_
+
 from crafter import constants
 from senses import GROWING_TURNS, LISTED
 
@@ -32,7 +35,7 @@ def within(radius, kind):
 
 
 def tell(ai, npc, memory, told):
-    """Pass on this turn's view. `told` has the rows that were passed on before, so that tiles go only once."""
+    """Pass on this turn's view. `told` has the rows so far, so that a tile is put once and not in every turn."""
     view, fences = memory.view, memory.fences()
     is_night = view.daylight < (0.5 if memory.waning else 0.7)
     npc.observe(
@@ -147,10 +150,8 @@ def attack(name, kind, radius, *when, **options):
 
 
 def obtain(name, items, *when):
-    lacking = [stock[item] < 1 for item in items]
-    for other in lacking[1:]:
-        lacking[0] |= other
-    return Mode(name, when=[lacking[0], *when], goal=having(dict.fromkeys(items, 1)), planner=crafts, budget=2000)
+    lacking = reduce(or_, [stock[item] < 1 for item in items])
+    return Mode(name, when=[lacking, *when], goal=having(dict.fromkeys(items, 1)), planner=crafts, budget=2000)
 
 
 def pick_up(tile, radius, enough):
@@ -189,7 +190,9 @@ def needs(name, when_thirsty, when_hungry):
 night, dusk = light == "night", light == "dusk"
 armed = stock["stone_sword"] >= 1
 desperate = ~night | (health <= 3)
-fed = (food > 0) & (drink > 0)
+fed = (food > 2) & (drink > 2)
+hurt = (health <= 4) | (sheltered & (health <= 6))
+besieged = sheltered & (known("zombie").where(creatures.age < 1).within(4, of=here).count() >= 2)
 
 threats = [
     attack("fight zombie", "zombie", 1, cuts_in=True),
@@ -199,7 +202,7 @@ threats = [
 
 rest = Mode(
     "rest",
-    when=[night | (energy <= 2) | ((health <= 4) & fed) | (sheltered & (health <= 6) & fed)],
+    when=[night | (energy <= 2) | (hurt & fed) | besieged],
     children=[
         Mode("sleep", when=[sheltered, energy < 9], do=[sleep], loop=True),
         Mode("hide", when=[sheltered], do=[Action("wait")], loop=True),
@@ -254,7 +257,11 @@ MIND = Machine(
     *threats,
     needs("dire need", (drink < 1) & desperate, (food < 1) & desperate),
     rest,
-    needs("need", (drink <= 4) | (dusk & (drink <= 7) & within(14, "water")), (food <= 4) | (dusk & (food <= 5))),
+    needs(
+        "need",
+        (drink <= 4) | (dusk & (drink <= 7) & within(14, "water")),
+        (food <= 4) | (dusk & (food <= 6) & within(12, "cow")),
+    ),
     chances,
     progress,
     search,

@@ -21,7 +21,8 @@ class Player:
     def __init__(self, ai):
         self.ai, self.npc, self.memory = ai, ai.spawn("player", MIND), Memory()
         self.body, self.command, self.keys = Body(self.memory), None, None
-        self.told, self.deciding = {}, []  # the seconds that Retinue took in each turn
+        self.told = {}
+        self.deciding = []  # the seconds that Retinue took in each turn
 
     def act(self, view):
         self.memory.take_in(view)
@@ -108,7 +109,7 @@ def main():
     parser.add_argument("--turns", type=int, help="cut each episode short")
     parser.add_argument("--json", action="store_true", help="print one object and nothing else")
     parser.add_argument("--watch", action="store_true", help="show the game, the mode and the plan (needs pygame)")
-    parser.add_argument("--journal", type=Path, help="record to this file; several episodes add their seeds to its name")
+    parser.add_argument("--journal", type=Path, help="record to this file; with several episodes, to one for each seed")
     args = parser.parse_args()
     if args.episodes < 1 or (args.turns is not None and args.turns < 1):
         parser.error("--episodes and --turns must be at least 1")

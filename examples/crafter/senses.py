@@ -60,7 +60,8 @@ class Memory:
         self.turn, self.view, self.waning = 0, None, False
         self.tiles, self.creatures, self.plants = {}, {}, {}  # a plant has the turns that it must have grown
         self.monsters = {}  # those in view, and those that have only just left it
-        self.seen_at, self.rock = np.full((SIZE, SIZE), -1), np.zeros((SIZE, SIZE), bool)
+        self.seen_at = np.full((SIZE, SIZE), -1)
+        self.rock, self.grass = np.zeros((2, SIZE, SIZE), bool)
 
     def take_in(self, view):
         self.waning = self.view is not None and view.daylight < self.view.daylight
@@ -76,6 +77,7 @@ class Memory:
             if name in constants.materials or name == "plant":
                 self.tiles[cell] = name
                 self.rock[cell] = name in ("stone", "path", "coal", "iron", "diamond", "lava")
+                self.grass[cell] = name in ("grass", "tree")
             elif name != "arrow" and self.tiles.get(cell) not in WALKABLE:
                 self.tiles[cell] = "path"  # hidden by whoever stands on it
             if name == "plant":

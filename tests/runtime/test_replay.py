@@ -5,7 +5,7 @@ import trio
 from retinue import Action, Every, Fact, Journal, Machine, Mode, Outcome, Step, replay
 from retinue.scenarios import play
 from retinue.scenarios.guard import Guard
-from tests.kit import guard, playing, retinue, script_soldier
+from tests.kit import ROOT, guard, playing, retinue, script_soldier
 
 PATCHED = """
 from retinue import Machine, Mode
@@ -37,8 +37,8 @@ async def test_the_first_difference_is_named(tmp_path):
         await game.run(30)
     (tmp_path / "game.py").write_text(PATCHED)
     assert "name your code with --game" in retinue("replay", tmp_path / "a.db").stderr
-    assert retinue("replay", tmp_path / "a.db", "--game", f"{tmp_path}/game.py:same").returncode == 0
-    done = retinue("replay", tmp_path / "a.db", "--game", f"{tmp_path}/game.py:braver")
+    assert retinue("replay", tmp_path / "a.db", "--game", f"{tmp_path}/game.py:same", cwd=ROOT).returncode == 0
+    done = retinue("replay", tmp_path / "a.db", "--game", f"{tmp_path}/game.py:braver", cwd=ROOT)
     assert done.returncode == 1
     assert done.stdout.startswith("different at tick 5, g, round 3: the journal has `cancels approach")
 
