@@ -133,6 +133,7 @@ harvest = trip("harvest", plants.where(plants.ripe), effects=[done["plant"].set(
 tend = trip("tend", growing)
 burrow = Action("burrow", requires=[stock["wood_pickaxe"] >= 1], effects=[sheltered.set(True)])
 sleep = Action("sleep", effects=[done["sleep"].set(True)])
+BUDGET = 5000  # a search that needs more would hold up the turn, and a lesser goal does meanwhile
 crafts = Goap([*collect.values(), *place.values(), *make, *visit, fence, burrow])
 
 
@@ -151,14 +152,15 @@ def attack(name, kind, radius, *when, **options):
 
 def obtain(name, items, *when):
     lacking = reduce(or_, [stock[item] < 1 for item in items])
-    return Mode(name, when=[lacking, *when], goal=having(dict.fromkeys(items, 1)), planner=crafts, budget=2000)
+    return Mode(name, when=[lacking, *when], goal=having(dict.fromkeys(items, 1)), planner=crafts, budget=BUDGET)
 
 
 def pick_up(tile, radius, enough):
-    """Take what lies by the way, to save a later trip."""
+    """Take what lies by the way, to save a later trip, unless there may be work to do at a table."""
     rule = constants.collect[tile]
     [item], take = rule["receive"], collecting(tile, rule, uninterruptible=True, time_limit=25)
-    return job(f"pick up {item}", take, stock[item] < enough, within(radius, tile), *having(rule["require"]))
+    wanted = [stock[item] < enough, ~near["table"], *having(rule["require"])]
+    return job(f"pick up {item}", take, within(radius, tile), *wanted)
 
 
 def seek(kind, *when):
@@ -216,7 +218,7 @@ chances = Mode(
     children=[
         job("sip", collect["water"], drink <= 7, within(4, "water")),
         attack("snack", "cow", 6, (food <= 6) | ~done["cow"]),
-        job("fence", fence, growing.where(plants.gaps > 0).any(), planner=crafts, budget=2000),
+        job("fence", fence, growing.where(plants.gaps > 0).any(), planner=crafts, budget=BUDGET),
         job("harvest", harvest, ~done["plant"], plants.where(plants.ripe).any()),
         attack("hunt skeleton", "skeleton", 5, ~done["skeleton"], armed, health >= 7),
         attack("hunt zombie", "zombie", 4, ~done["zombie"], armed, health >= 7),
@@ -234,7 +236,7 @@ progress = Mode(
         obtain("first tools", bench_tools),
         obtain("pickaxe", ["wood_pickaxe"]),
         obtain("diamond", ["diamond"], known("diamond").any()),
-        job("sow", place["plant"], ~done["plant"], ~plants.any(), armed, ~dusk, planner=crafts, budget=2000),
+        job("sow", place["plant"], ~done["plant"], ~plants.any(), armed, ~dusk, planner=crafts, budget=BUDGET),
         obtain("iron sword", ["iron_sword"], stock["iron_pickaxe"] >= 1),
         obtain("iron pickaxe", ["iron_pickaxe"]),
     ],
