@@ -14,7 +14,7 @@ Selecting modes is the costly part of a round. Its reads are noted apart, and it
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -90,7 +90,7 @@ class Watch(Struct):
 
     def note_write(self, entry: AnyEntry) -> bool:
         """For an entry that is not routine, before it is applied. True if it unsettles the round."""
-        if (is_harmless := _HARMLESS_WHEN.get(type(entry))) is not None and is_harmless(self, entry):
+        if (is_harmless := _HARMLESS_WHEN.get(type(entry))) and (is_harmless is True or is_harmless(self, entry)):
             return False
         self.unsettled, self.actor.selection = True, None
         return True
@@ -137,11 +137,11 @@ def _exits_plainly(round: Watch, entry: modes.Exited) -> bool:
     return not (round.mind.active[entry.mode].overruled or round.mind.order or round.chart.scores_parents)
 
 
-_HARMLESS_WHEN: dict[type, Callable[[Watch, Any], bool]] = {
+_HARMLESS_WHEN: dict[type, Callable[[Watch, Any], bool] | Literal[True]] = {
     modes.Entered: _enters_plainly,
     modes.Exited: _exits_plainly,
-    plans.Queried: lambda round, entry: True,
-    plans.Waiting: lambda round, entry: True,
+    plans.Queried: True,
+    plans.Waiting: True,
     plans.Adopted: lambda round, entry: entry.mode not in round.mind.waits,  # or it leaves a queue
     plans.Discarded: lambda round, entry: not entry.moves_phase,
 }
@@ -169,7 +169,7 @@ class Waker:
             self.wake(instance)
 
     def note_observed(self, instance: int, facts: Iterable[str]) -> None:
-        if instance in self._sleepers and not self._sleepers[instance].watched.keys().isdisjoint(facts):
+        if (sleeper := self._sleepers.get(instance)) is not None and not sleeper.watched.keys().isdisjoint(facts):
             self.wake(instance)
 
     def note_shared(self, scope: str, fact: str) -> None:
@@ -201,8 +201,10 @@ class Waker:
             sleeper, watched = round.actor, round.facts.seen
             if round.chart.tables:
                 self._watch_rows(sleeper, self._rows_read(round))
-            if tuple in map(type, watched):
-                watched = {ref if isinstance(ref, str) else ref[0]: None for ref in watched}
+            for ref in watched:
+                if type(ref) is tuple:
+                    watched = {at if isinstance(at, str) else at[0]: None for at in watched}
+                    break
             if (selection := sleeper.selection) is not None:
                 watched |= selection.facts  # type: ignore[arg-type]  # only the keys count
                 if selection.until is not None:

@@ -240,7 +240,8 @@ class Npc:
         self._services.arguments.learn(self.instance, self._chart)
 
     def _tell(self, news: News) -> None:
-        self._check_present()
+        if self.removed:
+            self._check_present()
         self._intake.when_free(self._intake.scheduler.tell, self._mind, news)
 
     def _innermost(self) -> ModeInstance:

@@ -159,10 +159,7 @@ class BaseRuntime:
             raise UsageError(f"an outcome is Outcome.SUCCEEDED, Outcome.FAILED or Outcome.CANCELLED, not {outcome!r}")
         command_id, npc = (command.id, command.npc) if isinstance(command, Command) else (command, None)
         receipt, intake = Receipt(command_id, outcome, freeze(str(reason)) if reason else ""), self._intake
-        crowd = self._crowd
-        mind = crowd.minds.get(crowd.instances.get(npc or "", 0))  # quicker than parsing the command's id
-        if mind is None or command_id not in mind.commands:
-            mind = crowd.minds.get(issuer_of(command_id))
+        mind = self._crowd.minds.get(issuer_of(command_id))
         if not (is_open := mind is not None and command_id in mind.commands and (npc is None or npc == mind.npc)):
             intake.check_given(command_id, npc, outcome)
         if intake.busy or intake.open_to != get_ident():

@@ -341,7 +341,7 @@ class Mind(Struct, array_like=True, gc=False):
 
     def context_of(self, mode: str) -> ModeInstance | None:
         """Where the mode keeps its query."""
-        return self.active[mode] if mode in self.active else self.planless.get(mode)
+        return self.active.get(mode) or self.planless.get(mode)
 
     def open_query(self, mode: str, query: int) -> OpenQuery | None:
         active = self.context_of(mode)

@@ -31,9 +31,10 @@ class Outlook(Struct):
         facts.seen |= self.equal  # only the keys count there
         if not self.equal.items() <= facts.untracked.items():
             return False
-        return all(
-            other.holds(facts) if isinstance(other, Compare) else not other.moved(facts) for other in self.others
-        )
+        for other in self.others:
+            if not other.holds(facts) if isinstance(other, Compare) else other.moved(facts):
+                return False
+        return True
 
 
 def with_premises(outlook: Outlook | None, plan: Plan) -> Outlook | None:

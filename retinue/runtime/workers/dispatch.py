@@ -93,7 +93,7 @@ class Dispatcher:
         if active is None or active.query is None or active.phase is WAITING or node is None or node.solver is None:
             return
         query, solver, crowd, options = active.query, node.solver, self._crowd, self.options
-        if changed := self._loose_numbers.changed(solver, crowd.tick):
+        if self._loose_numbers.has_found_any and (changed := self._loose_numbers.changed(solver, crowd.tick)):
             self._distrust(changed, mind.npc, mode)
         snapshot = query.snapshot
         if actor.unchecked or actor.chart.shared:

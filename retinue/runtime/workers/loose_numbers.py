@@ -19,10 +19,12 @@ class LooseNumbers:
 
     def __init__(self) -> None:
         self._seen: WeakKeyDictionary[Solver, tuple[int, dict[tuple[int, str], float]]] = WeakKeyDictionary()
+        self.has_found_any = False
 
     def watch(self, solver: Solver) -> None:
         if solver not in self._seen:
-            self._seen[solver] = (-1, _numbers(solver))
+            self._seen[solver] = (-1, numbers := _numbers(solver))
+            self.has_found_any |= bool(numbers)
 
     def changed(self, solver: Solver, tick: int) -> list[str]:
         """The names of those that have changed since the last call. It looks once in a tick."""
