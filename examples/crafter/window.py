@@ -8,7 +8,8 @@ PAPER, INK, FAINT, BRIGHT = (24, 24, 30), (225, 225, 225), (140, 140, 150), (255
 
 class Window:
     def __init__(self):
-        pygame.init()
+        pygame.display.init()
+        pygame.font.init()
         pygame.display.set_caption("Retinue plays Crafter")
         self.screen = pygame.display.set_mode((PICTURE + PANEL, PICTURE))
         self.font, self.clock = pygame.font.Font(None, LINE), pygame.time.Clock()
