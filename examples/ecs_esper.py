@@ -52,8 +52,7 @@ class Minds(esper.Processor):
                 ai.spawn(entity, guard, post=duty.post)
         ai.observe(here, guards, [position for position, _ in guards.values()])
         living = {entity: {"at": position} for entity, (position, _) in esper.get_components(Position, Rat)}
-        ai.drop(rats, *(ai.rows(rats).keys() - living.keys()))
-        ai.put_many(rats, living)
+        ai.put_many(rats, living, replacing=ai.rows(rats))
         for command in ai.tick():
             if not command.cancel:
                 esper.add_component(command.npc, command)

@@ -34,8 +34,8 @@ def within(radius, kind):
     return known(kind).within(radius, of=here).any()
 
 
-def tell(ai, npc, memory, told):
-    """Pass on this turn's view. `told` has the rows so far, so that a tile is put once and not in every turn."""
+def tell(npc, memory):
+    """Pass on this turn's view."""
     view, fences = memory.view, memory.fences()
     is_night = view.daylight < (0.5 if memory.waning else 0.7)
     npc.observe(
@@ -60,12 +60,7 @@ def tell(ai, npc, memory, told):
         },
     }
     for table, seen in sightings.items():
-        rows = told.setdefault(table, {})
-        gone = [cell for cell in view.cells if cell not in seen and rows.pop(cell, None)]
-        news = {cell: row for cell, row in seen.items() if table is creatures or rows.get(cell) != row}
-        rows |= news
-        npc.drop(table, *(cell for cell in gone if cell in ai.rows(table)))
-        npc.put_many(table, news)
+        npc.put_many(table, seen, replacing=view.cells)
 
 
 # What it can do. The technology tree comes from the game's own recipes.

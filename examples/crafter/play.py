@@ -21,14 +21,13 @@ class Player:
     def __init__(self, ai):
         self.ai, self.npc, self.memory = ai, ai.spawn("player", MIND), Memory()
         self.body, self.command, self.keys = Body(self.memory), None, None
-        self.told = {}
         self.deciding = []  # the seconds that Retinue took in each turn
 
     def act(self, view):
         self.memory.take_in(view)
         key = self.next_key()
         started = time.perf_counter()
-        tell(self.ai, self.npc, self.memory, self.told)
+        tell(self.npc, self.memory)
         commands = self.ai.tick()
         self.deciding.append(time.perf_counter() - started)
         for command in commands:

@@ -1,6 +1,6 @@
 """`Npc`: the game's handle on one character."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from threading import get_ident
 from typing import Any, NamedTuple
 
@@ -105,10 +105,10 @@ class Npc:
         self._check_present()
         self._services.tables.write("drop", things, dict.fromkeys(map(checked_id, ids)), self._mind)
 
-    def put_many(self, things: Things, rows: Mapping[Any, Fields], /) -> None:
-        """As `put`, for each id in `rows`. All are put, or none."""
+    def put_many(self, things: Things, rows: Mapping[Any, Fields], /, *, replacing: Iterable[object] = ()) -> None:
+        """As `put`, for each id in `rows`. All are put, or none. Others among the ids in `replacing` are dropped."""
         self._check_present()
-        self._services.tables.write("put", things, rows, self._mind)
+        self._services.tables.write("put", things, rows, self._mind, replacing)
 
     def change_many(self, things: Things, rows: Mapping[Any, Fields], /) -> None:
         """As `change`, for each id in `rows`. All are changed, or none."""

@@ -192,9 +192,17 @@ class BaseRuntime:
         """Remove things. Their claims are freed, and their holders told."""
         self._tables.write("drop", things, dict.fromkeys(map(checked_id, ids)), squad)
 
-    def put_many(self, things: Things, rows: Mapping[Any, Fields], /, *, squad: str | None = None) -> None:
-        """As `put`, for each id in `rows`. All are put, or none."""
-        self._tables.write("put", things, rows, squad)
+    def put_many(
+        self,
+        things: Things,
+        rows: Mapping[Any, Fields],
+        /,
+        *,
+        squad: str | None = None,
+        replacing: Iterable[object] = (),
+    ) -> None:
+        """As `put`, for each id in `rows`. All are put, or none. Others among the ids in `replacing` are dropped."""
+        self._tables.write("put", things, rows, squad, replacing)
 
     def change_many(self, things: Things, rows: Mapping[Any, Fields], /, *, squad: str | None = None) -> None:
         """As `change`, for each id in `rows`. All are changed, or none."""

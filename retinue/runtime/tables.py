@@ -54,17 +54,27 @@ class TableKeeper:
                 for scope in [scope for scope, name in self._crowd.tables.current if name == rules.name]:
                     self._index(rules, scope)
 
-    def write(self, verb: Literal["put", "change", "drop"], things: Things, rows: Any, owner: Owner) -> None:
+    def write(
+        self,
+        verb: Literal["put", "change", "drop"],
+        things: Things,
+        rows: Any,
+        owner: Owner,
+        replacing: Iterable[object] = (),
+    ) -> None:
         """All the rows, or none. A call that is held until a tick ends cannot know which things will be missing."""
         declaration, intake = self._declaration(things, owner), self._intake
         if not isinstance(rows, Mapping):
             raise UsageError(f"{verb}_many takes a dict from each id to a dict of fields, not {rows!r:.80}")
+        if isinstance(replacing, str) or not isinstance(replacing, Iterable):
+            raise UsageError(f"replacing= takes a list of ids, not {replacing!r:.80}")
         intake.check_open()
+        replaced = list(map(checked_id, replacing))
         self.learn([declaration])
         if intake.busy:
             rows = {thing: fields and dict(fields) for thing, fields in rows.items()}
             self._changes(verb, declaration, owner, rows, is_strict=False)
-        intake.when_free(self._feed, verb, declaration, owner, rows, not intake.busy)
+        intake.when_free(self._feed, verb, declaration, owner, rows, replaced, not intake.busy)
 
     def rows(self, things: Things, owner: Owner) -> Rows:
         declaration, crowd = self._declaration(things, owner), self._crowd
@@ -72,8 +82,13 @@ class TableKeeper:
         view = view_of_table(declaration, _scope(declaration, owner), crowd.tables.current, crowd.tick + 1, 0, ())
         return Rows(View({declaration.name: view}), declaration.name)
 
-    def _feed(self, verb: str, declaration: Declaration, owner: Owner, rows: Any, is_strict: bool) -> None:
+    def _feed(
+        self, verb: str, declaration: Declaration, owner: Owner, rows: Any, replaced: list[ThingId], is_strict: bool
+    ) -> None:
         scope, changes = _scope(declaration, owner), self._changes(verb, declaration, owner, rows, is_strict)
+        if replaced and (table := self._crowd.tables.current.get((scope, declaration.name))) is not None:
+            kept = set(map(checked_id, rows))  # an id such as an enum member has another stored form
+            changes |= {thing: None for thing in replaced if table.get(thing) and thing not in kept}
         if changes or scope in self._crowd.deserted:  # the same things, put again, are wanted again
             self._intake.scheduler.feed(Put(scope, declaration.name, tuple(changes.items()), verb == "put"))
         if declaration.table is not None:

@@ -172,3 +172,26 @@ async def test_the_games_own_garbage_is_still_collected_while_a_large_table_chan
             ai.put(items, 0, size=tick)
             await ai.tick()
         assert len(alive) < 7000
+
+
+async def test_a_look_at_part_of_a_table_drops_only_what_is_missing_there(tmp_path):
+    async with playing(tmp_path / "ai.db") as (ai, _):
+        npc = ai.spawn("ada", WATCHER)
+        ai.put_many(items, {n: {"size": n} for n in range(1, 5)}, replacing=[1])
+        npc.put_many(notes, {"a": {}, "b": {}})
+        await ai.tick()
+        with pytest.raises(UsageError, match="no field"):
+            ai.put_many(items, {2: {"weight": 1}}, replacing=[1, 2])
+        with pytest.raises(UsageError, match="list of ids"):
+            npc.put_many(notes, {}, replacing="ab")
+        assert set(ai.rows(items)) == {1, 2, 3, 4}
+
+        ai.put_many(items, {2: {"size": 20}, 5: {"size": 5}}, replacing=iter([1, 2, 99]))
+        npc.put_many(notes, {}, replacing=["a"])
+        assert {id: thing.size for id, thing in ai.rows(items).items()} == {2: 20, 3: 3, 4: 4, 5: 5}
+        assert set(npc.facts[notes]) == {"b"}
+        await ai.tick()
+        ai.put_many(items, {3: {}}, replacing=ai.rows(items))
+        assert set(ai.rows(items)) == {3}
+        await ai.tick()
+    assert replay(tmp_path / "ai.db", WATCHER).difference is None
