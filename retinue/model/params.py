@@ -10,13 +10,13 @@ from retinue.model.errors import DefinitionError
 from retinue.model.formulas import Formula, about, evaluate
 from retinue.model.kinds import Entries, kind_held, shared_kind
 from retinue.model.operands import Operand, kind_of
-from retinue.model.terms import Arithmetic, relation
+from retinue.model.terms import Ordered
 from retinue.model.things import Fields, Matches, field_fact
 from retinue.model.values import Static, Value, freeze
 from retinue.model.view import Facts, view_of
 
 
-class Param(Placeholder, Arithmetic):
+class Param(Placeholder, Ordered):
     """A parameter of an action. It ranges over a fixed list, a fact's current items or keys, or things.
 
     One that ranges over things is a *target*. Its argument is a thing's id, and `log.at` or `log["at"]` is a field.
@@ -67,18 +67,6 @@ class Param(Placeholder, Arithmetic):
         if known is not None and not isinstance(known, tuple | Mapping):
             raise DefinitionError(f"Param({self.name!r}) needs a tuple or a keyed fact, but {self.among} is {known!r}")
         return tuple(known or ())
-
-    def __lt__(self, other: object) -> Condition:
-        return relation("<", self, other)
-
-    def __le__(self, other: object) -> Condition:
-        return relation("<=", self, other)
-
-    def __gt__(self, other: object) -> Condition:
-        return relation(">", self, other)
-
-    def __ge__(self, other: object) -> Condition:
-        return relation(">=", self, other)
 
     def __getitem__(self, field: str) -> Any:
         """A field of the target, as a fact."""

@@ -59,7 +59,25 @@ class Arithmetic:
         return Relation(("in", operand_formula(self), formula)).declaring(self, options)
 
 
-class Term(Arithmetic, Computed):
+class Ordered(Arithmetic):
+    """The orderings of parameters and terms. A fact has its own, which follow its type."""
+
+    __slots__ = ()
+
+    def __lt__(self, other: object) -> Condition:
+        return relation("<", self, other)
+
+    def __le__(self, other: object) -> Condition:
+        return relation("<=", self, other)
+
+    def __gt__(self, other: object) -> Condition:
+        return relation(">", self, other)
+
+    def __ge__(self, other: object) -> Condition:
+        return relation(">=", self, other)
+
+
+class Term(Ordered, Computed):
     """A value that is worked out from the facts, such as `distance(here, log.at) + 5`.
 
     It can be compared, or be a cost, a score, a task's argument or an effect's operand. `facts[term]` gives its value.
@@ -90,18 +108,6 @@ class Term(Arithmetic, Computed):
 
     def __ne__(self, other: object) -> Condition:  # type: ignore[override]
         return relation("!=", self, other)
-
-    def __lt__(self, other: object) -> Condition:
-        return relation("<", self, other)
-
-    def __le__(self, other: object) -> Condition:
-        return relation("<=", self, other)
-
-    def __gt__(self, other: object) -> Condition:
-        return relation(">", self, other)
-
-    def __ge__(self, other: object) -> Condition:
-        return relation(">=", self, other)
 
     def __invert__(self) -> Condition:
         condition: Any = as_condition(self)
