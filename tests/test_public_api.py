@@ -30,7 +30,7 @@ PUBLIC = {
         methods operators print_goal print_methods print_operators print_state pyhop seek_plan
     """,
     "retinue.testing": "HeldPlanner PlannerContract ScriptedGame",
-    "retinue.scenarios": "Box Dot Ending Frame Label Line Polygon Scenario Shape Summary play",
+    "retinue.scenarios": "Box Dot Ending Frame Label Line Polygon Scenario Shape Summary Verdict play",
     "retinue.inspector": "draw_machine draw_plan why why_plan write_report",
     "retinue.pddl": "Engine Problem find_planner read_pddl",
     "retinue.agents.alien": "AlienKind Attack Body Bullet Pack PackState Player Rules World build_alien load_rules",

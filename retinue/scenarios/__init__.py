@@ -2,6 +2,19 @@
 
 from retinue.model.frames import Box, Dot, Frame, Label, Line, Polygon, Shape
 from retinue.scenarios.playing import Summary, play
-from retinue.scenarios.scenario import Ending, Scenario
+from retinue.scenarios.scenario import Ending, Scenario, Verdict
 
-__all__ = ["Box", "Dot", "Ending", "Frame", "Label", "Line", "Polygon", "Scenario", "Shape", "Summary", "play"]
+__all__ = [
+    "Box",
+    "Dot",
+    "Ending",
+    "Frame",
+    "Label",
+    "Line",
+    "Polygon",
+    "Scenario",
+    "Shape",
+    "Summary",
+    "Verdict",
+    "play",
+]

@@ -9,7 +9,7 @@ import msgspec
 
 from retinue import Journal, JournalError, Ledger, Runtime, UsageError, describe, open_runtime
 from retinue.datafiles import Source
-from retinue.scenarios.scenario import Scenario
+from retinue.scenarios.scenario import Ended, Scenario
 
 GAME_PREFIX = "scenario "
 
@@ -24,6 +24,8 @@ class Summary(NamedTuple):
     plans: int
     commands: int
     digest: str
+    winner: str | None
+    ended: Ended
 
 
 class _Stored(msgspec.Struct):
@@ -85,7 +87,8 @@ async def play(
             playing = (onlooker is None or await onlooker(scenario, ai)) and ai.now < last_tick and not scenario.over
             scenario.story.clear()
         digest = sha256(stored.history + scenario.dump()).hexdigest()
-        return Summary(name, ai.seed, scenario.npcs, ai.now, ai.plans, stored.commands, digest)
+        ended, winner = scenario.verdict()
+        return Summary(name, ai.seed, scenario.npcs, ai.now, ai.plans, stored.commands, digest, winner, ended)
 
 
 def _ticks_per_frame(npcs: int) -> int:

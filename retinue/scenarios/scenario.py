@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Set
 from hashlib import blake2b
-from typing import ClassVar, TypeAlias
+from typing import ClassVar, Literal, NamedTuple, TypeAlias
 
 from retinue import Command, Machine, Outcome, Runtime
 from retinue.model.frames import Frame
@@ -11,6 +11,14 @@ from retinue.model.npc_ids import NpcId
 
 Ending: TypeAlias = tuple[str, Outcome, str]
 """A command's id, how it ended, and why."""
+Ended: TypeAlias = Literal["victory", "stalemate", "limit"]
+
+
+class Verdict(NamedTuple):
+    """How a game ended. Only a victory has a winner, and `"limit"` means that its ticks or turns ran out."""
+
+    ended: Ended
+    winner: str | None = None
 
 
 class Scenario(ABC):
@@ -70,6 +78,10 @@ class Scenario(ABC):
     def over(self) -> bool:
         """Whether the game has ended before its ticks ran out."""
         return False
+
+    def verdict(self) -> Verdict:
+        """How the game ended, asked when play stops. A game that can be won says here who won it."""
+        return Verdict("stalemate" if self.over else "limit")
 
     def chance(self, *occasion: object) -> float:
         """A number in [0, 1) fixed by the seed and the occasion, so that the world has no generator to store."""
