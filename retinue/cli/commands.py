@@ -17,6 +17,7 @@ from retinue.cli.loading import blaming, find_machines, find_scenario
 from retinue.cli.narration import Narrator, print_log
 from retinue.cli.npc_names import npc_named
 from retinue.cli.pacing import Metronome, open_window
+from retinue.cli.serving import DEFAULT_PORT, serve_journal
 from retinue.cli.watching import Watcher
 from retinue.datafiles import Source
 from retinue.inspector import draw_machine, draw_plan, why, why_plan, write_report
@@ -159,12 +160,27 @@ def explain(
 @app.command()
 def inspect(
     file: JournalFile,
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="PAGE.html")] = Path("report.html"),
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="PAGE.html", help="report.html, unless given.")
+    ] = None,
     npc: Annotated[list[str] | None, typer.Option(metavar="ID", help="Show this NPC in full. May be repeated.")] = None,
     start: Annotated[int | None, typer.Option("--from", min=0, help="The first tick.")] = None,
     end: Annotated[int | None, typer.Option("--to", min=0, help="The last tick.")] = None,
+    serve: Annotated[bool, typer.Option("--serve", help="Serve the page, and follow a running game.")] = False,
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help=f"With --serve: {DEFAULT_PORT}, unless given. 0 is any.")
+    ] = None,
+    game: GameCode = None,
 ) -> None:
-    """Write a page on which to scrub through a journal."""
+    """Write or serve a page on which to go through a journal."""
+    if serve:
+        if (output, npc or None, start, end) != (None,) * 4:
+            raise UsageError("--serve shows every NPC and tick, and writes no file; omit -o, --npc, --from and --to")
+        serve_journal(file, DEFAULT_PORT if port is None else port, game)
+        return
+    if (port, game) != (None, None):
+        raise UsageError("--port and --game go with --serve")
+    output = output or Path("report.html")
     notes = write_report(file, output, npcs=[npc_named(file, text) for text in npc or ()], start=start, end=end)
     print("\n".join([printable(f"wrote {output}"), *notes]))
 

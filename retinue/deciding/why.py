@@ -1,13 +1,14 @@
 """Why an NPC is doing what it does, and why not something else. It needs only stored data."""
 
 from collections.abc import Iterator
+from functools import cache
 
 from retinue.deciding.shared import SharedFacts
 from retinue.machines.outline import ModeOutline
 from retinue.model.conditions import first_unmet, shortfall
 from retinue.model.errors import UsageError
 from retinue.model.text import printable, row_in_words
-from retinue.model.values import call_label
+from retinue.model.values import Value, call_label
 from retinue.model.view import View
 from retinue.planners.results import Plan
 from retinue.planners.task_tree import TaskTree
@@ -20,19 +21,47 @@ _REASONS_SHOWN = 40
 
 
 class Explainer:
-    def __init__(self, crowd: Crowd, shared: SharedFacts, mind: Mind, trees: dict[str, TaskTree] | None = None) -> None:
-        """`trees` keeps each mode's decomposition, for a caller that asks at tick after tick."""
-        self._trees = {} if trees is None else trees
+    """It can be asked again as the game goes on, for as long as the mind keeps its machine."""
+
+    def __init__(self, crowd: Crowd, shared: SharedFacts, mind: Mind) -> None:
         self._mind, self._outline = mind, crowd.outlines[mind.machine]
-        self._minds, self._queues = crowd.minds, shared.queues
-        self.facts = mind.facts | shared.view(mind, [shared.declaration() for shared in self._outline.shared])
+        self._minds, self._shared = crowd.minds, shared
+        self._declared = [fact.declaration() for fact in self._outline.shared]
+        self._children = cache(self._outline.children_of)
+        self._trees: dict[str, TaskTree] = {}
+        self.facts = View({})
+        """Those behind the last `lines`. It has `seen` the ones on which they rest."""
 
     def text(self, tick: int) -> str:
-        return "\n".join(map(printable, [f"{self._mind.npc}, at tick {tick}", *self.lines()]))
+        lines = [*self.lines(), *self._reasons()]
+        return "\n".join(map(printable, [f"{self._mind.npc}, at tick {tick}", *lines]))
 
     def lines(self) -> list[str]:
-        """Indented as the modes are nested."""
-        return [*self._standing(), *self._level("", ""), *self._hindsight()]
+        """What it is doing comes first, and then what it is not. They are indented as the modes are nested."""
+        mind = self._mind
+        self.facts = View(mind.facts | self.shared_facts())
+        if mind.leaving is not None and not mind.active:
+            return [f"It was removed in tick {mind.leaving}.", *self._parting()]
+        doing = [*self._standing(), *self._winners("", ""), *self._belongings()]
+        return [*doing, *self._losers("", ""), *self._hindsight()]
+
+    def shared_facts(self) -> dict[str, Value]:
+        return self._shared.view(self._mind, self._declared)
+
+    def queues(self) -> list[str]:
+        """Each line that it is in, and who is in front."""
+        return [self._queue(path) for path in self._mind.waits]
+
+    def tree(self, path: str, plan: Plan) -> TaskTree:
+        if path not in self._trees or self._trees[path].plan is not plan:
+            self._trees[path] = TaskTree(plan)
+        return self._trees[path]
+
+    def _parting(self) -> Iterator[str]:
+        if not self._mind.gone:
+            if closing := self._unwanted():
+                yield f"Waiting for {closing}."
+            yield from self._belongings()
 
     def _standing(self) -> Iterator[str]:
         mind = self._mind
@@ -49,15 +78,30 @@ class Explainer:
         if not mind.active:
             yield "It is in no mode."
 
-    def _level(self, parent: str, indent: str, parallel: bool = False) -> Iterator[str]:
-        siblings, active = self._outline.children_of(parent), self._mind.active
-        winner = next((mode for mode in siblings if mode.path in active), None)
+    def _belongings(self) -> Iterator[str]:
+        """Its claims and turns outlast the modes that they are for."""
+        mind = self._mind
+        for path in dict.fromkeys(holding.mode for holding in mind.holdings if holding.mode not in mind.active):
+            if names := self._held_for(path):
+                yield f"It holds {names} from {path}, until the game closes that mode's command."
+        for path in mind.waits:
+            if path not in mind.active:
+                yield f"For {path}, it is {self._queue(path)}."
+        if mind.squad:
+            yield f"It is in the squad {mind.squad!r}."
+
+    def _winners(self, parent: str, indent: str) -> Iterator[str]:
+        for mode in self._children(parent):
+            if (active := self._mind.active.get(mode.path)) is not None:
+                yield from self._active(mode, active, indent)
+
+    def _losers(self, parent: str, indent: str, parallel: bool = False) -> Iterator[str]:
+        """The modes that would have come before the active one."""
+        siblings, active = self._children(parent), self._mind.active
+        winner = None if parallel else next((mode for mode in siblings if mode.path in active), None)
+        rank = len(siblings) if winner is None else siblings.index(winner)
         for at, mode in enumerate(siblings):
-            if mode.path in active:
-                yield from self._active(mode, active[mode.path], indent)
-            elif parallel or winner is None:
-                yield f"{indent}Not {mode.name}: {self._why_not(mode, None)}."
-            elif at < siblings.index(winner) or (mode.scored and winner.scored):
+            if mode.path not in active and (at < rank or (winner is not None and mode.scored and winner.scored)):
                 yield f"{indent}Not {mode.name}: {self._why_not(mode, winner)}."
 
     def _active(self, mode: ModeOutline, active: ModeInstance, indent: str) -> Iterator[str]:
@@ -68,12 +112,16 @@ class Explainer:
             yield from (inner + line for line in self._pursuit(mode, active))
         if (budget := self._mind.failures.get(mode.path)) is not None and budget.paused_until is not None:
             yield f"{inner}It tries again in tick {budget.paused_until}, after {budget.reason}."
-        yield from self._level(mode.path, inner, mode.parallel)
-        if not mode.work and mode.transitions and not self._outline.children_of(mode.path):
+        if names := self._held_for(mode.path):
+            yield f"{inner}It holds {names}."
+        if mode.path in self._mind.waits:
+            yield f"{inner}It is {self._queue(mode.path)}."
+        yield from self._winners(mode.path, inner)
+        yield from self._losers(mode.path, inner, mode.parallel)
+        if not mode.work and mode.transitions and not self._children(mode.path):
             yield f"{inner}Waiting to move on: {'; '.join(dict.fromkeys(trigger for trigger, _ in mode.transitions))}."
 
     def _pursuit(self, mode: ModeOutline, active: ModeInstance) -> Iterator[str]:
-        mind = self._mind
         if active.phase is Phase.SATISFIED:
             yield "That is done."
         elif active.phase is Phase.PLANNING and active.query is not None:
@@ -89,30 +137,24 @@ class Explainer:
             shown = [f"[{step}]" if at == now else str(step) for at, step in enumerate(steps[first:last], first)]
             shown = ["..."] * (first > 0) + shown + ["..."] * (last < len(steps))
             yield f"Plan, at step {now + 1} of {len(steps)}: {', '.join(shown)}."
-            if way := self._tree(mode, active.plan).way_to(now, _TASKS_SHOWN):
+            if way := self.tree(mode.path, active.plan).way_to(now, _TASKS_SHOWN):
                 yield f"That step is part of {' > '.join(way)}."
             if active.query is not None and (question := active.query.question) is not None:
                 yield f"It asked for another plan in tick {active.query.tick}, as {question.reason}."
             yield f"Waiting for {self._awaited(active)}."
         elif active.phase is Phase.READY and (finishing := self._unwanted()):
             yield f"Waiting for {finishing}."
-        if places := [name for held in mind.holdings if held.mode == mode.path for name in held.names]:
-            yield f"It holds {', '.join(places)}."
-        if queue := self._queue(mode):
-            yield f"It is {queue}."
 
-    def _tree(self, mode: ModeOutline, plan: Plan) -> TaskTree:
-        if mode.path not in self._trees or self._trees[mode.path].plan is not plan:
-            self._trees[mode.path] = TaskTree(plan)
-        return self._trees[mode.path]
+    def _held_for(self, path: str) -> str:
+        return ", ".join(name for holding in self._mind.holdings if holding.mode == path for name in holding.names)
 
     def _awaited(self, active: ModeInstance) -> str:
         if (run := active.run) is None:
             return self._unwanted() or ("the planner's answer" if active.query else "its turn to go on")
         if run.outcome is None:
             return f"the game to report on command {run.command}; the step began in tick {run.began}"
-        unmet = first_unmet(run.proofs, facts := View(self.facts))
-        return "the step's own proof of success" if unmet is None else f"the effect {shortfall(unmet, facts)}"
+        unmet = first_unmet(run.proofs, self.facts)
+        return "the step's own proof of success" if unmet is None else f"the effect {shortfall(unmet, self.facts)}"
 
     def _unwanted(self) -> str:
         commands = self._mind.commands.values()
@@ -121,28 +163,26 @@ class Explainer:
         spared = [call_label(given.name, given.args) for given in commands if given.spared_until]
         return f"the uninterruptible {', '.join(spared)} to finish" if spared else ""
 
-    def _queue(self, mode: ModeOutline) -> str:
-        if (wait := self._mind.waits.get(mode.path)) is None:
-            return ""
+    def _queue(self, path: str) -> str:
+        wait = self._mind.waits[path]
         places = wait.places[:_PLACES_SHOWN]
         awaited = ", ".join(map(str, (*places, *wait.wants[:_PLACES_SHOWN])))
         return "; ".join([f"in line for {awaited} since tick {wait.since}", *self._rivals(places)])
 
     def _rivals(self, places: tuple[Place, ...]) -> Iterator[str]:
         for place in places:
-            for verb, instances in zip(("held by", "kept for"), self._queues.in_front_at(place), strict=True):
+            in_front = self._shared.queues.in_front_at(place)
+            for verb, instances in zip(("held by", "kept for"), in_front, strict=True):
                 if others := [self._minds[at] for at in instances[:_PLACES_SHOWN] if at != self._mind.instance]:
                     names = (f"{other.npc}{' (dormant)' * other.dormant}" for other in others)
-                    yield f"{place} is {verb} {', '.join(names)}"
+                    more = f" and {len(instances) - _PLACES_SHOWN} more" * (len(instances) > _PLACES_SHOWN)
+                    yield f"{place} is {verb} {', '.join(names)}{more}"
 
     def _why_not(self, mode: ModeOutline, winner: ModeOutline | None) -> str:
         mind = self._mind
         budget, chosen = mind.failures.get(mode.path), mind.active[winner.path] if winner else None
         if budget is not None and budget.shut_until is not None:
-            queue = self._queue(mode)
-            return f"given up until tick {budget.shut_until}, after {budget.reason}" + (
-                f"; it is {queue}" if queue else ""
-            )
+            return f"given up until tick {budget.shut_until}, after {budget.reason}"
         if (outside := mind.planless.get(mode.path)) is not None and outside.query is not None:
             return (
                 f"it had no plan, and interrupts nothing until it has one; it asked again in tick {outside.query.tick}"
@@ -150,8 +190,8 @@ class Explainer:
         if mode.manual:
             return "only a transition or an order enters it"
         try:
-            if (unmet := first_unmet(mode.when, facts := View(self.facts))) is not None:
-                return f"it needs {shortfall(unmet, facts)}"
+            if (unmet := first_unmet(mode.when, self.facts)) is not None:
+                return f"it needs {shortfall(unmet, self.facts)}"
         except (TypeError, ArithmeticError, UsageError):
             return f"{mode.conditions} cannot be worked out from the facts"
         if winner is not None and mind.order is not None and f"{mind.order}/".startswith(f"{winner.path}/"):
@@ -172,7 +212,7 @@ class Explainer:
         return self._inner(mode) or "it is eligible, and the NPC has yet to decide on that"
 
     def _inner(self, mode: ModeOutline) -> str:
-        children = self._outline.children_of(mode.path)
+        children = self._children(mode.path)
         return "; ".join(f"not {child.name}, as {self._why_not(child, None)}" for child in children)
 
     def _hindsight(self) -> Iterator[str]:
@@ -185,8 +225,10 @@ class Explainer:
         if mind.last_reconsidered is not None:
             tick, mode, reason = mind.last_reconsidered
             yield f"It last reconsidered a plan in tick {tick}, for {mode}: {reason}."
-        if mind.last_reasoned is not None:
-            tick, plan = mind.last_reasoned
+
+    def _reasons(self) -> Iterator[str]:
+        if self._mind.last_reasoned is not None and self._mind.leaving is None:
+            tick, plan = self._mind.last_reasoned
             yield (
                 f"The reasons for {plan}, adopted in tick {tick}:"
                 if len(str(plan)) < 90

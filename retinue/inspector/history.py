@@ -2,52 +2,45 @@
 
 from os import PathLike
 
-from retinue.deciding.round import apply_batch
-from retinue.deciding.shared import SharedFacts
 from retinue.deciding.why import Explainer
+from retinue.inspector.reading.archive import Archive
+from retinue.inspector.reading.playback import Playback
+from retinue.inspector.reading.roll import Roll
 from retinue.journal.reader import Reader
 from retinue.model.actions import Action
-from retinue.model.errors import UsageError, suggest
+from retinue.model.errors import UsageError
 from retinue.model.npc_ids import NpcId
 from retinue.model.steps import Step
+from retinue.model.text import printable
 from retinue.runtime.replay import Machines, chart_for
 from retinue.runtime.why_plan import why_plans
 from retinue.state.crowd import Crowd
-from retinue.state.inputs import Spawned
 from retinue.state.mind import Mind
 
 
 def mind_at(file: str | PathLike[str], npc: NpcId, tick: int | None) -> tuple[Crowd, Mind]:
-    """After the decisions of `tick`, or of the last one."""
-    with Reader.open(file) as reader:
-        if (start := reader.checkpoint(latest=True, by=tick)) is None:
-            oldest = reader.checkpoint(latest=False)
-            raise UsageError(f"{reader.name} " + (f"begins at tick {oldest[0].tick}" if oldest else "is empty"))
-        crowd, serial = start
-        for batch in reader.batches(serial):
-            if tick is not None and batch.tick > tick:
-                break
-            apply_batch(crowd, batch)
-    if tick is not None and tick > crowd.tick:
-        raise UsageError(f"{reader.name} ends at tick {crowd.tick}")
-    if npc not in crowd.instances:
-        raise UsageError(f"there is no NPC {npc!r} at tick {crowd.tick}. {suggest(npc, crowd.instances)}")
-    return crowd, crowd.minds[crowd.instances[npc]]
+    """After the decisions of `tick`, or of the last one. The crowd's other minds are only bystanders."""
+    playback = _played_to(file, npc, tick)
+    if (mind := playback.mind_of(npc)) is None or mind.gone:
+        raise UsageError(f"there is no NPC {npc!r} at tick {playback.crowd.tick}. {_absence(file, npc, playback)}")
+    return playback.crowd, mind
 
 
 def has_npc(file: str | PathLike[str], npc: NpcId) -> bool:
     """At any tick."""
-    with Reader.open(file) as reader:
-        if (start := reader.checkpoint(latest=False)) is None:
-            return False
-        spawned = (item.npc for batch in reader.batches(start[1]) for item in batch.inputs if type(item) is Spawned)
-        return npc in start[0].instances or npc in spawned
+    archive = Archive(file)
+    if (extent := archive.extent()) is None:
+        return False
+    lately = archive.decode(archive.checkpoint(extent.marks[-1])["instances"], dict[NpcId, int])
+    return npc in lately or Roll(archive, extent.marks[0]).has(npc)
 
 
 def why(file: str | PathLike[str], npc: NpcId, tick: int | None = None) -> str:
     """Why the NPC was doing what it did. For a running game there is `Npc.why`."""
-    crowd, mind = mind_at(file, npc, tick)
-    return Explainer(crowd, SharedFacts(crowd), mind).text(crowd.tick)
+    playback = _played_to(file, npc, tick)
+    if (mind := playback.mind_of(npc)) is None or mind.gone:
+        return f"{printable(str(npc))}, at tick {playback.crowd.tick}\n{_absence(file, npc, playback)}"
+    return Explainer(playback.crowd, playback.shared, mind).text(playback.crowd.tick)
 
 
 def why_plan(
@@ -61,3 +54,18 @@ def why_plan(
     crowd, mind = mind_at(file, npc, tick)
     with Reader.open(file) as reader:
         return why_plans(reader, crowd, mind, chart_for(machines, npc), action)
+
+
+def _played_to(file: str | PathLike[str], npc: NpcId, tick: int | None) -> Playback:
+    archive = Archive(file)
+    extent = archive.extent_with(tick)
+    tick = extent.last_tick if tick is None else tick
+    playback = Playback(archive, extent.mark_by(tick), {npc})
+    for _ in playback.until(tick):
+        pass
+    return playback
+
+
+def _absence(file: str | PathLike[str], npc: NpcId, playback: Playback) -> str:
+    archive = Archive(file)
+    return Roll(archive, archive.extent_with().marks[0]).absence(npc, playback.crowd.tick)

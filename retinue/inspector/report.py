@@ -1,34 +1,40 @@
-"""The HTML report: one page, with its data inside, that works offline."""
+"""The offline report: the page, with its answers recorded inside it."""
 
+import gzip
 import math
+from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from importlib.resources import files
-from itertools import chain, takewhile, zip_longest
+from functools import cache
+from itertools import islice, zip_longest
 from os import PathLike
 from pathlib import Path
-from string import Template
 from typing import Any
 
 import msgspec
 
-from retinue.deciding.round import apply_batch
-from retinue.deciding.shared import SharedFacts
-from retinue.inspector.moments import CloseUp, Texts
-from retinue.inspector.survey import Finding, Survey
-from retinue.journal.pictures import unpack_frame, unpack_shapes
-from retinue.journal.reader import Reader
-from retinue.machines.outline import ModeOutline, Outline
+from retinue.inspector.names import npc_name, npc_of
+from retinue.inspector.npc.changes import Change, changes_in
+from retinue.inspector.npc.close_up import CloseUp, touched_by
+from retinue.inspector.page import page_with
+from retinue.inspector.reading.archive import Archive
+from retinue.inspector.reading.playback import Playback
+from retinue.inspector.reading.roll import Roll
+from retinue.inspector.world.album import Album, Shot, frames_view
+from retinue.inspector.world.survey import Survey
 from retinue.model.errors import UsageError, suggest
 from retinue.model.npc_ids import NpcId
-from retinue.state.crowd import Batch, Crowd
-from retinue.state.inputs import Defined, Lapsed, Loaded, Observed, Pictured, Shared, Spawned, Unloaded
 
-MOST_MOMENTS = 30_000
+MOST_MOMENTS = 50_000
+MOST_LOOKS = 500_000
+"""NPCs in full, times ticks."""
 MOST_SEGMENTS = 300_000
-MOST_FRAME_BYTES = 1_500_000
-"""As stored, compressed."""
-_FINDINGS_OF_A_KIND = 50
+MOST_STINTS = 300_000
+MOST_FRAME_BYTES = 16_000_000
+"""As stored in the journal. They take far less in the page."""
+_WORTH = ("thing", "table", "squad", "mode", "action")
+"""The kinds of subject, in the order in which they get room."""
+_REMEDY = "Narrow the ticks with --from and --to, or use --serve."
 
 
 def write_report(
@@ -42,143 +48,127 @@ def write_report(
     """`npcs` are shown in full whatever else must go. Returns notes on what was left out, which the page has too."""
     if Path(page).exists() and Path(file).exists() and Path(page).samefile(file):
         raise UsageError("the page would overwrite the journal; give -o another name")
-    with Reader.open(file) as reader:
-        report = _Report(reader, start, end)
-        data = report.gather(npcs)
-    html, css, js = (
-        files(__package__).joinpath("page", f"page.{kind}").read_text("utf-8") for kind in ("html", "css", "js")
-    )
-    json = msgspec.json.encode(data).decode().replace("<", "\\u003c")  # so that nothing can end its script
+    report = _Report(Archive(file), start, end)
+    html = page_with(report.record(npcs))
     try:
-        Path(page).write_text(Template(html).substitute(css=css, js=js, data=json), encoding="utf-8")
+        Path(page).write_text(html, encoding="utf-8")
     except OSError as error:
         raise UsageError(f"{page} cannot be written: {error.strerror}") from None
     return report.notes
 
 
 class _Report:
-    def __init__(self, reader: Reader, start: int | None, end: int | None) -> None:
+    def __init__(self, archive: Archive, start: int | None, end: int | None) -> None:
         self.notes: list[str] = []
-        self._reader, self._start, self._end = reader, start or 0, end
-        self._texts = Texts()
-        self._outlines: dict[str, Outline] = {}
+        self._archive, self._extent = archive, archive.extent_with()
+        self._start = max(start or 0, self._extent.first_tick)
+        self._end = self._extent.last_tick if end is None else min(end, self._extent.last_tick)
+        if self._start > self._end:
+            raise UsageError(f"{archive.name} has none of those ticks")
+        # From the tick before, so that the first tick's own decisions are read.
+        self._mark = self._extent.mark_by(self._start - 1)
+        self._survey = Survey(archive, self._mark, self._start)
 
-    def gather(self, wanted: Collection[NpcId]) -> dict[str, Any]:
-        crowd, batches = self._open()
-        survey = Survey(crowd, max(self._start, crowd.tick + 1))
-        for batch in batches:
-            survey.take(batch)
-        if not survey.lives:
-            raise UsageError(f"{self._reader.name} has no NPCs in those ticks")
-        if (stranger := next((npc for npc in wanted if npc not in survey.lives), None)) is not None:
-            raise UsageError(f"there is no NPC {stranger!r} in those ticks. {suggest(stranger, survey.lives)}")
-        self._end = survey.last_tick  # the game may write on between the two passes
-        kinds: dict[str, list[Finding]] = defaultdict(list)
-        for finding in survey.findings():
-            kinds[finding.kind].append(finding)
-        close_ups = {npc: CloseUp(self._texts) for npc in self._choose(survey, kinds, wanted)}
-        crowd, frames = self._look_closely(close_ups, self._choose_frames(survey))
+    def record(self, wanted: Collection[NpcId]) -> dict[str, Any]:
+        survey = self._survey
+        for _ in survey.until(self._start - 1):
+            pass
+        survey.moments.clear()
+        for _ in survey.until(self._end):
+            pass
+        survey.forget_before(self._start)
+        if not survey.timelines:
+            raise UsageError(f"{self._archive.name} has no NPCs in those ticks")
+        for npc in wanted:
+            if npc_name(npc) not in survey.timelines:
+                raise UsageError(
+                    f"there is no NPC {npc!r} in those ticks. {suggest(npc, map(npc_of, survey.timelines))}"
+                )
+        names = list(map(npc_name, wanted))
+        opening = self._opening(names)
+        chosen = self._choose(names, opening["npc"])
+        answers = self._close_ups(chosen) | self._subjects()
+        answers |= {"frames": _packed(self._frames()), "timelines": _packed(self._timelines(chosen))}
+        answers |= {"roster": _packed(list(survey.timelines)), "subjects": _packed(list(survey.subjects()))}
+        span = {"first": self._start, "last": self._end, "opening": opening, "notes": self.notes}
+        return {"overview": survey.overview() | span, "answers": answers}
+
+    def _opening(self, wanted: list[str]) -> dict[str, Any]:
+        """The worst finding, of the NPCs asked for if there are any. Failing that, somebody who does something."""
+        found = (finding for findings in self._survey.findings().values() for finding in findings)
+        if worst := next((finding for finding in found if not wanted or finding.npc in wanted), None):
+            return {"npc": worst.npc, "tick": worst.tick, "subject": worst.subject}
+        npc = wanted[0] if wanted else self._survey.busiest(among_present=False) or ""
+        return {"npc": npc, "tick": max(self._survey.timelines[npc][0][0], self._start)}
+
+    def _choose(self, wanted: list[str], opening: str) -> list[str]:
+        """Those asked for, then the worst of each kind of trouble in turn, then the rest."""
+        survey, chosen, moments = self._survey, dict.fromkeys([*wanted, opening]), 0
+        troubled = [finding.npc for rank in zip_longest(*survey.findings().values()) for finding in rank if finding]
+        most = MOST_LOOKS // (self._end - self._mark.tick + 1)
+        for npc in dict.fromkeys([*chosen, *troubled, *survey.timelines]):
+            moments += survey.moments[npc]
+            if npc not in chosen and (moments > MOST_MOMENTS or len(chosen) >= most):
+                break
+            chosen[npc] = None
+        if len(chosen) < len(survey.timelines):
+            shown = f"{len(chosen):,} of {len(survey.timelines):,} NPCs are shown in full."
+            self.notes.append(f"{shown} Ask for others with --npc ID. {_REMEDY}")
+        return list(chosen)
+
+    def _close_ups(self, names: list[str]) -> dict[str, str]:
+        npcs = dict.fromkeys(map(npc_of, names))
+        playback, roll = Playback(self._archive, self._mark, npcs), cache(self._roll)
+        close_ups = [CloseUp(npc, playback, self._start, lambda npc, tick: roll().absence(npc, tick)) for npc in npcs]
+        changes: dict[NpcId, list[Change]] = defaultdict(list)
+        for played in playback.until(self._end):
+            is_touched, tick = touched_by(played, playback), played.skimmed.tick
+            for close_up in close_ups:
+                close_up.look(is_touched)
+            for record in played.records if tick >= self._start else ():
+                changes[record.npc] += changes_in(tick, record)
         return {
-            "title": crowd.game.removeprefix("scenario ") or "a game",
-            "seed": str(crowd.seed),
-            "ticks": [survey.first_tick, survey.last_tick],
-            "findings": {
-                kind: {"count": len(found), "worst": [f._asdict() for f in found[:_FINDINGS_OF_A_KIND]]}
-                for kind, found in kinds.items()
-            },
-            "npcs": self._timelines(survey, close_ups),
-            "machines": {key: [self._mode(mode) for mode in outline.modes] for key, outline in self._outlines.items()},
-            **frames,
-            "notes": self.notes,
-            "texts": list(self._texts.numbers),
+            f"npc:{name}": _packed(close_up.chapter(self._start, self._end) | {"changes": changes[close_up.npc]})
+            for name, close_up in zip(names, close_ups, strict=True)
         }
 
-    def _open(self) -> tuple[Crowd, Iterator[Batch]]:
-        """The crowd just before the first tick that is wanted, and the batches from there."""
-        reader = self._reader
-        if (start := reader.checkpoint(latest=True, by=self._start - 1) or reader.checkpoint(latest=False)) is None:
-            raise UsageError(f"{reader.name} is empty")
-        crowd, serial = start
-        batches = takewhile(lambda batch: self._end is None or batch.tick <= self._end, reader.batches(serial))
-        for batch in batches:
-            if batch.tick >= self._start:
-                return crowd, chain([batch], batches)
-            apply_batch(crowd, batch)
-        raise UsageError(f"{reader.name} has none of those ticks")
+    def _roll(self) -> Roll:
+        return Roll(self._archive, self._extent.marks[0])
 
-    def _choose(self, survey: Survey, kinds: dict[str, list[Finding]], wanted: Collection[NpcId]) -> list[NpcId]:
-        """Those asked for, then the worst of each kind of trouble in turn, then the rest."""
-        troubled = [finding for rank in zip_longest(*kinds.values()) for finding in rank if finding]
-        chosen: list[NpcId] = []
-        moments = 0
-        for npc in dict.fromkeys([*wanted, *(finding.npc for finding in troubled), *survey.lives]):
-            moments += survey.lives[npc].moments
-            if chosen and moments > MOST_MOMENTS and npc not in wanted:
+    def _subjects(self) -> dict[str, str]:
+        survey, answers, room, left_out = self._survey, {}, MOST_STINTS, 0
+        others = (subject for subject in survey.subjects() if not subject.startswith("npc:"))
+        for subject in sorted(others, key=lambda subject: _WORTH.index(subject.partition(":")[0])):
+            stints = survey.stints.of.get(subject, [])
+            thing = survey.inventory.describe(subject, self._start, self._end, 0) if room > 0 else {}
+            if (size := 1 + len(stints) + len(thing.get("versions", ()))) > room:
+                left_out += 1
+            else:
+                room -= size
+                answers[subject] = _packed({"stints": stints, "whole": True, **thing})
+        if left_out:
+            self.notes.append(f"The history of {left_out:,} things, modes or actions is left out. {_REMEDY}")
+        return answers
+
+    def _frames(self) -> dict[str, Any]:
+        def shots() -> Iterator[Shot]:
+            return Album(self._archive).shots(self._extent, self._start, self._end)
+
+        if (stride := math.ceil(sum(len(shot.frame) for shot in shots()) / MOST_FRAME_BYTES)) > 1:
+            self.notes.append(f"The map has one in {stride} of the recorded frames. {_REMEDY}")
+        return frames_view(islice(shots(), 0, None, stride or 1))
+
+    def _timelines(self, chosen: list[str]) -> list[tuple[str, object]]:
+        """Every NPC's name, in order, with its timeline if there is room."""
+        timelines, kept, room = self._survey.timelines, {}, MOST_SEGMENTS
+        for at, npc in enumerate(dict.fromkeys([*chosen, *timelines])):
+            if (room := room - len(timelines[npc])) < 0 and at >= len(chosen):
+                self.notes.append(f"{len(timelines) - at:,} NPCs have no timeline. {_REMEDY}")
                 break
-            chosen.append(npc)
-        if len(chosen) < len(survey.lives):
-            self.notes.append(
-                f"{len(chosen):,} of {len(survey.lives):,} NPCs are shown in full. "
-                "Ask for others with --npc ID, or for fewer ticks with --from and --to."
-            )
-        return chosen
+            kept[npc] = timelines[npc]
+        return [(npc, kept.get(npc, [])) for npc in timelines]
 
-    def _choose_frames(self, survey: Survey) -> set[int]:
-        stride = math.ceil(sum(size for _, size in survey.frames) / MOST_FRAME_BYTES) or 1
-        if stride > 1:
-            self.notes.append(
-                f"The map has one in {stride} of the recorded frames. Fewer ticks (--from, --to) give more."
-            )
-        return {tick for tick, _ in survey.frames[::stride]}
 
-    def _look_closely(self, close_ups: dict[NpcId, CloseUp], frame_ticks: set[int]) -> tuple[Crowd, dict[str, Any]]:
-        crowd, batches = self._open()
-        shared, frames = SharedFacts(crowd), {}
-        backdrops: dict[bytes, int] = {}
-        self._outlines |= crowd.outlines
-        for number, batch in enumerate(batches):
-            for item in batch.inputs:
-                leaving = crowd.minds[item.instance] if isinstance(item, Unloaded) else None
-                crowd.take(item)
-                if isinstance(item, Defined):
-                    self._outlines[item.key] = item.outline
-                elif isinstance(item, Lapsed | Loaded | Unloaded):
-                    shared.queues.update(leaving or crowd.minds[item.instance])
-            decided = {record.npc: (crowd.minds[record.instance], record.entries) for record in batch.records}
-            apply_batch(crowd, msgspec.structs.replace(batch, inputs=[]))
-            for mind, _ in decided.values():
-                shared.queues.update(mind)
-            told = {item.instance for item in batch.inputs if isinstance(item, Observed | Spawned)}
-            everyone = not number or any(isinstance(item, Shared) for item in batch.inputs)
-            for npc, close_up in close_ups.items():
-                if npc in decided:
-                    close_up.capture(crowd, shared, *decided[npc])
-                elif (instance := crowd.instances.get(npc)) and (everyone or instance in told):
-                    close_up.capture(crowd, shared, crowd.minds[instance], [])
-            for item in batch.inputs if batch.tick in frame_ticks else ():
-                if isinstance(item, Pictured):
-                    backdrop = backdrops.setdefault(crowd.backdrop, len(backdrops))
-                    frame = msgspec.structs.asdict(unpack_frame(item.frame))
-                    frames[batch.tick] = frame | {"tick": batch.tick, "backdrop": backdrop}
-        return crowd, {"frames": list(frames.values()), "backdrops": [unpack_shapes(packed) for packed in backdrops]}
-
-    def _timelines(self, survey: Survey, close_ups: dict[NpcId, CloseUp]) -> list[dict[str, Any]]:
-        rows: list[dict[str, Any]] = []
-        segments = 0
-        for npc in dict.fromkeys([*close_ups, *survey.lives]):
-            timeline = survey.lives[npc].timeline
-            if (segments := segments + len(timeline)) > MOST_SEGMENTS and npc not in close_ups:
-                self.notes.append(
-                    f"{len(survey.lives) - len(rows):,} NPCs have no timeline. Ask for them with --npc ID."
-                )
-                break
-            rows.append(
-                {"id": npc, "timeline": [part for tick, mode in timeline for part in (tick, self._texts(mode))]}
-            )
-            if npc in close_ups:
-                rows[-1] |= {"moments": close_ups[npc].moments, "discards": close_ups[npc].discards}
-        order = {npc: at for at, npc in enumerate(survey.lives)}
-        return sorted(rows, key=lambda row: order[row["id"]])
-
-    def _mode(self, mode: ModeOutline) -> dict[str, Any]:
-        return {"path": self._texts(mode.path), "about": ", ".join(mode.description)}
+def _packed(answer: object) -> str:
+    """The page unpacks an answer only when it is asked for."""
+    return b64encode(gzip.compress(msgspec.json.encode(answer), compresslevel=6, mtime=0)).decode()

@@ -38,8 +38,12 @@ def encode_part(value: object) -> msgspec.Raw:
 
 
 def decode(blob: bytes, kind: type[T], what: str) -> T:
+    return decode_part(unseal(blob, what), kind, what)
+
+
+def decode_part(body: bytes | msgspec.Raw, kind: type[T], what: str) -> T:
     try:
-        return unpack(unseal(blob, what), kind)
+        return unpack(bytes(body), kind)
     except (msgspec.DecodeError, RecursionError, ValueError, TypeError) as error:
         raise JournalError(f"{what} is damaged: {error}") from None
 

@@ -16,7 +16,7 @@ from retinue.model.errors import JournalError
 from retinue.state.crowd import Batch, Crowd
 from retinue.state.inputs import Input
 
-_PAGE = 64
+_PAGE, _PAGE_BYTES = 64, 2_000_000
 
 
 class Recovered(NamedTuple):
@@ -24,6 +24,13 @@ class Recovered(NamedTuple):
     serial: int
     game_state: bytes | None
     unticked: list[Input]
+
+
+class Mark(NamedTuple):
+    """Where a checkpoint stands: the serial and the tick of the last batch in it."""
+
+    serial: int
+    tick: int
 
 
 class Reader:
@@ -85,16 +92,42 @@ class Reader:
 
     def batches(self, after: int | None = None) -> Iterator[Batch]:
         """In order, from the one after the serial `after`, or from the oldest that is kept."""
-        if self.blank:
-            return
-        query = "SELECT serial, body FROM batches WHERE serial > ? ORDER BY serial LIMIT ?"
-        last = after or 0
-        while rows := self._rows(query, last, _PAGE):  # short reads, which hold no writer up
-            for serial, body in rows:
-                if after is not None and serial != last + 1:
-                    raise JournalError(f"{self.name} is damaged, or was pruned meanwhile: batch {last + 1} is missing")
-                last = serial
+        while page := self.sealed_batches(after):
+            for _, body in page:
                 yield codec.decode(body, Batch, self.name)
+            after = page[-1][0]
+
+    def sealed_batches(self, after: int | None) -> list[tuple[int, bytes]]:
+        """The next few, undecoded, with their serials. It is a short read, which holds no writer up."""
+        if self.blank:
+            return []
+        query = "SELECT serial, body FROM batches WHERE serial > ? ORDER BY serial LIMIT ?"
+        page, size, last = list[tuple[int, bytes]](), 0, after
+        with explained(self._path), contextlib.closing(self._connection.execute(query, (after or 0, _PAGE))) as rows:
+            for serial, body in rows:
+                if last is not None and serial != last + 1:
+                    raise JournalError(f"{self.name} is damaged, or was pruned meanwhile: batch {last + 1} is missing")
+                page.append((last := serial, body))
+                if (size := size + len(body)) > _PAGE_BYTES:
+                    break
+        return page
+
+    def sealed_batch(self, serial: int | None = None) -> tuple[int, bytes] | None:
+        """That one, or the newest."""
+        query = "SELECT serial, body FROM batches WHERE serial = coalesce(?, (SELECT max(serial) FROM batches))"
+        rows = [] if self.blank else self._rows(query, serial)
+        return rows[0] if rows else None
+
+    def marks(self) -> list[Mark]:
+        """Those of all the checkpoints, oldest first."""
+        rows = [] if self.blank else self._rows("SELECT serial, tick FROM checkpoints ORDER BY serial")
+        return [Mark(*row) for row in rows]
+
+    def sealed_checkpoint(self, mark: Mark) -> bytes:
+        if not (rows := self._rows("SELECT body FROM checkpoints WHERE serial = ?", mark.serial)):
+            raise JournalError(f"{self.name} was pruned meanwhile: tick {mark.tick} is gone")
+        body: bytes = rows[0][0]
+        return body
 
     def recover(self) -> Recovered | None:
         """The crowd as of the last commit, or None if nothing was ever committed."""
@@ -149,7 +182,7 @@ class Reader:
             raise JournalError(f"{self.name} is not a Retinue journal, but another program's database")
         codec.check_format(self._rows("PRAGMA user_version")[0][0], self.name)
 
-    def _rows(self, query: str, *values: int) -> list[Any]:
+    def _rows(self, query: str, *values: int | None) -> list[Any]:
         with explained(self._path):
             return self._connection.execute(query, values).fetchall()
 

@@ -20,6 +20,8 @@ class Box(_Shape, frozen=True, tag="box"):
     height: float
     colour: str
     """As in CSS: "#rrggbb" or a name."""
+    thing: str | None = None
+    """What a click on it shows in the inspector, by its name there: "items[17]", "well" or "bed[2] of squad red"."""
 
 
 class Dot(_Shape, frozen=True, tag="dot"):
@@ -31,6 +33,8 @@ class Dot(_Shape, frozen=True, tag="dot"):
     colour: str
     npc: NpcId | None = None
     """Whose mode and plan to show on hover."""
+    thing: str | None = None
+    """As for a `Box`."""
 
 
 class Line(_Shape, frozen=True, tag="line"):
@@ -46,6 +50,8 @@ class Polygon(_Shape, frozen=True, tag="polygon"):
 
     corners: tuple[tuple[float, float], ...]
     colour: str
+    thing: str | None = None
+    """As for a `Box`."""
 
 
 class Label(_Shape, frozen=True, tag="label"):

@@ -1,0 +1,165 @@
+"""A journal that may still be growing, and the answers to the served page's questions about it."""
+
+import time
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from heapq import nsmallest
+from os import PathLike
+from typing import Any
+
+from retinue.inspector.history import why_plan
+from retinue.inspector.names import npc_of
+from retinue.inspector.npc.changes import changes_after
+from retinue.inspector.npc.close_up import CloseUp, touched_by
+from retinue.inspector.reading.archive import Archive, Extent
+from retinue.inspector.reading.playback import Playback
+from retinue.inspector.reading.roll import Roll
+from retinue.inspector.tracks import Track
+from retinue.inspector.world.album import Album, frames_view
+from retinue.inspector.world.survey import Survey
+from retinue.model.errors import JournalError, UsageError
+from retinue.runtime.replay import Machines
+
+_MOST_FOUND = 200
+_STINTS_AROUND = 200
+_LONGEST_STRETCH = 1_000
+
+
+class Follower:
+    """Only the survey needs the whole journal. Every other answer is read from the nearest checkpoint."""
+
+    def __init__(self, file: str | PathLike[str], machines: Callable[[], Machines] | None = None) -> None:
+        self._archive, self._machines = Archive(file), machines
+        self._game: _Game | None = None
+        self._games = 0
+        self._archive.extent()  # a file that is no journal is refused at once
+
+    def read_on(self, seconds: float) -> bool:
+        """Take the survey further. Returns whether there is more to read."""
+        if (game := self._current()) is None:
+            return False
+        try:
+            return game.read_on(time.monotonic() + seconds)
+        except JournalError:
+            self._game = None
+            raise
+
+    def overview(self) -> dict[str, Any]:
+        game = self._known()
+        extent, survey = game.extent, game.survey
+        return survey.overview() | {
+            "game": self._games,
+            "first": extent.first_tick,
+            "last": extent.last_tick,
+            "serial": extent.last_serial,
+            "surveyed": survey.playback.serial,
+            "opening": {"npc": survey.busiest(among_present=True)},
+            "notes": [],
+        }
+
+    def roster(self) -> list[str]:
+        return list(self._known().survey.timelines)
+
+    def timelines(self, start: int, count: int) -> list[tuple[str, Track]]:
+        """Of so many NPCs, from that place in the roster."""
+        return list(self._known().survey.timelines.items())[start : start + count]
+
+    def search(self, text: str) -> list[str]:
+        """The shortest names that have the text, which include any that is the text."""
+        sought = text.lower()
+        found = (subject for subject in self._known().survey.subjects() if sought in subject.partition(":")[2].lower())
+        return nsmallest(_MOST_FOUND, found, key=lambda subject: len(subject.partition(":")[2]))
+
+    def subject(self, subject: str, start: int, end: int) -> dict[str, Any]:
+        survey = self._known().survey
+        stints, is_whole = survey.stints.around(subject, start, end, _STINTS_AROUND)
+        return {"stints": stints, "whole": is_whole, **survey.inventory.describe(subject, start, end, _STINTS_AROUND)}
+
+    def npc(self, npc: str, start: int, end: int) -> dict[str, Any]:
+        game = self._known()
+        return game.chapter(npc, *game.within(start, end))
+
+    def frames(self, start: int, end: int) -> dict[str, Any]:
+        game = self._known()
+        return frames_view(game.album.shots(game.extent, *game.within(start, end)))
+
+    def changes(self, npc: str, after: int) -> dict[str, Any]:
+        """`after` is the `serial` of the last answer, or 0."""
+        changes, serial = changes_after(self._archive, npc_of(npc), max(after, self._known().extent.marks[0].serial))
+        return {"changes": changes, "serial": serial}
+
+    def why_plan(self, npc: str, tick: int, action: str) -> str:
+        if self._machines is None:
+            raise UsageError("this needs the game's machines, and the server was given none")
+        return why_plan(self._archive.path, npc_of(npc), self._machines(), action or None, tick)
+
+    def _known(self) -> "_Game":
+        if (game := self._current()) is None:
+            raise UsageError(f"{self._archive.name} has no ticks yet")
+        return game
+
+    def _current(self) -> "_Game | None":
+        if (extent := self._archive.extent()) is None or extent.last_tick == 0:
+            self._game = None
+        elif self._game is None or not self._game.goes_on_as(extent):
+            self._game, self._games = _Game(self._archive, extent), self._games + 1
+        return self._game
+
+
+class _Game:
+    """What has been read of one game. Another may take its place under the same file name."""
+
+    def __init__(self, archive: Archive, extent: Extent) -> None:
+        self._archive, self.extent = archive, extent
+        self._landmark = archive.landmark(extent.last_serial)
+        self.survey = Survey(archive, extent.marks[0], extent.first_tick)
+        self.album = Album(archive)
+        self._surveying: Iterator[None] = iter(())
+        self._cursor: tuple[Playback, CloseUp] | None = None
+
+    @cached_property
+    def _roll(self) -> Roll:
+        return Roll(self._archive, self.extent.marks[0])
+
+    def goes_on_as(self, extent: Extent) -> bool:
+        """False if the file has another game now, or has dropped ticks that the survey has yet to read."""
+        oldest = extent.marks[0]
+        if self.survey.playback.serial < oldest.serial:
+            return False
+        if self._archive.landmark(self.extent.last_serial) != self._landmark:
+            return False
+        if oldest != self.extent.marks[0]:
+            self.survey.forget_before(extent.first_tick)
+            vars(self).pop("_roll", None)
+        if extent.last_serial != self.extent.last_serial:
+            self._landmark = self._archive.landmark(extent.last_serial)
+        self.extent = extent
+        return True
+
+    def read_on(self, deadline: float) -> bool:
+        for _ in self._surveying:
+            if time.monotonic() >= deadline:
+                return True
+        self._surveying = self.survey.until(None)
+        return self.survey.playback.serial < self.extent.last_serial
+
+    def within(self, start: int, end: int) -> tuple[int, int]:
+        first, last = self.extent.first_tick, self.extent.last_tick
+        if start > last or end < max(start, first) or end - start > _LONGEST_STRETCH:
+            raise UsageError(f"ask for {_LONGEST_STRETCH:,} ticks at most, between {first} and {last}")
+        return max(start, first), min(end, last)
+
+    def chapter(self, name: str, start: int, end: int) -> dict[str, Any]:
+        """It goes on from the last answer if that is the shorter way, as it is when the page plays or follows."""
+        npc, mark, cursor = npc_of(name), self.extent.mark_by(start), self._cursor
+        self._cursor = None  # an error would leave it half way through a batch
+        if cursor and cursor[1].npc == npc and cursor[1].start <= start and cursor[0].serial >= mark.serial:
+            playback, close_up = cursor
+            close_up.skip_to(start)
+        else:
+            playback = Playback(self._archive, mark, {npc})
+            close_up = CloseUp(npc, playback, start, lambda npc, tick: self._roll.absence(npc, tick))
+        for played in playback.until(end):
+            close_up.look(touched_by(played, playback))
+        self._cursor = playback, close_up
+        return close_up.chapter(start, end)

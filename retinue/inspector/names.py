@@ -1,0 +1,50 @@
+"""How the page names NPCs and everything else that it can show.
+
+A name is always text, since a browser would round a large integer. A *subject* is a kind and a name, as in "npc:ada",
+"mode:combat/engage" or "thing:bed[2] of squad red".
+"""
+
+import re
+from collections.abc import Mapping
+
+from retinue.model.npc_ids import NpcId
+from retinue.model.values import Value
+from retinue.state.mind import Lease, Mind, Place
+from retinue.state.scopes import WORLD, squad_scope
+
+INTEGER = re.compile("0|-?[1-9][0-9]{0,18}")
+
+
+def npc_name(npc: NpcId) -> str:
+    """A string that could be taken for another id stands in double quotes."""
+    is_ambiguous = type(npc) is str and (not npc or npc.startswith('"') or INTEGER.fullmatch(npc))
+    return f'"{npc}"' if is_ambiguous else str(npc)
+
+
+def npc_of(name: str) -> NpcId:
+    return int(name) if INTEGER.fullmatch(name) else name[1:-1] if name.startswith('"') else name
+
+
+def npc_subject(npc: NpcId) -> str:
+    return f"npc:{npc_name(npc)}"
+
+
+def owner_in_words(scope: str, minds: Mapping[int, Mind]) -> str:
+    """What tells a squad's or an NPC's own things from others of the same name."""
+    if scope in (WORLD, squad_scope("")):
+        return ""
+    kind, _, which = scope.partition(" ")
+    return f" of {npc_name(minds[int(which)].npc)}" if kind == "npc" and int(which) in minds else f" of {scope}"
+
+
+def table_subject(table: str, owner: str) -> str:
+    return f"table:{table}{owner}"
+
+
+def thing_subject(table: str, thing: Value, owner: str) -> str:
+    return f"thing:{table}[{thing!r}]{owner}"
+
+
+def claim_subject(claim: Place | Lease, minds: Mapping[int, Mind]) -> str:
+    owner = owner_in_words(claim.scope, minds)
+    return f"thing:{claim}{owner}" if isinstance(claim, Place) else thing_subject(claim.table, claim.thing, owner)

@@ -1,0 +1,97 @@
+// Moving through time: the buttons, the scrubber and the keys.
+
+import { address, move } from "address.js";
+import { nearestChange } from "changes.js";
+import { byId } from "dom.js";
+import { zoom } from "map.js";
+
+const PLAY_MS = 40;
+const DIRECTIONS = { ArrowLeft: -1, ArrowRight: 1 };
+
+let source = null;
+let player = null;
+let isEditingTick = false;
+
+/** The tick of the address, as far as the journal has it. */
+export function currentTick() {
+  const { first, last } = source.overview;
+  return Math.min(Math.max(address.tick ?? last, first), last);
+}
+
+export function setUpControls(given) {
+  source = given;
+  byId("play").onclick = togglePlay;
+  byId("follow").onclick = toggleFollow;
+  byId("follow").hidden = !source.isLive;
+  byId("previous").onclick = () => stepToChange(-1);
+  byId("next").onclick = () => stepToChange(1);
+  byId("scrubber").oninput = (event) => goTo(event.target.valueAsNumber);
+  byId("filter").onkeydown = (event) => event.key === "Enter" && stepToChange(event.shiftKey ? -1 : 1);
+  byId("tick").oninput = () => (isEditingTick = true);
+  byId("tick").onchange = byId("tick").onblur = takeTypedTick;
+  document.onkeydown = onKey;
+}
+
+export function showControls() {
+  const { first, last } = source.overview;
+  for (const input of isEditingTick ? [byId("scrubber")] : [byId("scrubber"), byId("tick")]) {
+    Object.assign(input, { min: first, max: last });
+    if (input.valueAsNumber !== currentTick()) input.value = currentTick();
+  }
+  byId("play").textContent = player ? "Pause" : "Play";
+  byId("follow").textContent = address.tick === null ? "Following" : "Follow";
+  byId("follow").setAttribute("aria-pressed", address.tick === null);
+}
+
+function goTo(tick) {
+  const { first, last } = source.overview;
+  move({ tick: Math.min(Math.max(Math.round(tick), first), last) });
+}
+
+function takeTypedTick() {
+  if (!isEditingTick) return;
+  isEditingTick = false;
+  const typed = byId("tick").valueAsNumber;
+  if (Number.isNaN(typed)) showControls();
+  else goTo(typed);
+}
+
+async function stepToChange(direction) {
+  const tick = nearestChange((await source.changes(address.npc)).changes, currentTick(), direction);
+  if (tick !== undefined) goTo(tick);
+}
+
+/** At the end, it starts again from the beginning. It waits for each tick to be shown. */
+function togglePlay() {
+  const advance = () => {
+    if (currentTick() >= source.overview.last) togglePlay();
+    else if (document.body.ariaBusy !== "true") goTo(currentTick() + 1);
+  };
+  player = player ? clearInterval(player) : setInterval(advance, PLAY_MS);
+  if (player && currentTick() >= source.overview.last) goTo(source.overview.first);
+  showControls();
+}
+
+function toggleFollow() {
+  if (player) togglePlay();
+  if (source.isLive) move({ tick: address.tick === null ? currentTick() : null });
+}
+
+function onKey(event) {
+  const { target, key } = event;
+  if (event.altKey || event.ctrlKey || event.metaKey || !source.overview) return;
+  const isTextBox = target.matches("input:not([type=range], [type=checkbox])");
+  // The arrows are the same wherever the focus is, except in the middle of some text.
+  const isEditing = target.id === "tick" ? isEditingTick : isTextBox && target.value !== "";
+  if (key in DIRECTIONS && !isEditing) {
+    if (event.shiftKey) stepToChange(DIRECTIONS[key]);
+    else goTo(currentTick() + DIRECTIONS[key]);
+  } else if (isTextBox) return;
+  else if (key === " " && !target.matches("button, summary, [type=checkbox]")) togglePlay();
+  else if (key === "/") byId("search").focus();
+  else if (key === "f" || key === "F") toggleFollow();
+  else if (key === "+" || key === "=") zoom(2);
+  else if (key === "-") zoom(1 / 2);
+  else return;
+  event.preventDefault();
+}

@@ -1,0 +1,76 @@
+// The search box, which finds NPCs, things, tables, modes, actions and squads.
+
+import { parts, showing, visit } from "address.js";
+import { byId, element, update, withAttributes } from "dom.js";
+
+const SHOWN = 12;
+const KINDS = ["npc", "squad", "mode", "action", "table", "thing"];
+
+const box = byId("search");
+let found = [];
+let chosen = 0;
+let searching = Promise.resolve();
+
+export function setUpSearch(source) {
+  box.oninput = () => (searching = search(source, box.value.trim()));
+  box.onblur = close;
+  box.onfocus = box.oninput;
+  box.onkeydown = async (event) => {
+    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (step) {
+      event.preventDefault();
+      chosen = Math.max(Math.min(chosen + step, found.length - 1, SHOWN - 1), 0);
+      list();
+    } else if (event.key === "Enter") {
+      await searching;
+      if (found[chosen]) pick(found[chosen]);
+    } else if (event.key === "Escape") {
+      box.blur();
+    }
+  };
+  byId("found").onpointerdown = (event) => event.preventDefault(); // the box keeps the focus, and so the list stays
+}
+
+async function search(source, text) {
+  const subjects = text ? await source.search(text).catch(() => []) : [];
+  if (text !== box.value.trim()) return;
+  const ranked = subjects.map((subject) => ({ subject, rank: rank(subject, text) }));
+  found = ranked.sort((one, other) => one.rank - other.rank).map(({ subject }) => subject);
+  chosen = 0;
+  list();
+}
+
+/** The very name comes first, then the same in another case, then a name that begins with the text. */
+function rank(subject, text) {
+  const { kind, name } = parts(subject);
+  const [lower, sought] = [name.toLowerCase(), text.toLowerCase()];
+  const closeness = [name === text, lower === sought, lower.startsWith(sought), true].indexOf(true);
+  return closeness * KINDS.length + KINDS.indexOf(kind);
+}
+
+function list() {
+  if (!box.value.trim() || document.activeElement !== box) return close();
+  const options = found.slice(0, SHOWN).map((subject, at) => {
+    const { kind, name } = parts(subject);
+    const option = element("div", element("span", name), element("span.dim", kind === "npc" ? "NPC" : kind));
+    option.onclick = () => pick(subject);
+    return withAttributes(option, { id: `found-${at}`, role: "option", "aria-selected": at === chosen });
+  });
+  const remark = found.length === 0 ? "Nothing has that name." : found.length > SHOWN && "There are more. Type on.";
+  update(byId("found"), [...options, remark && element("div.dim", remark)]);
+  byId("found").hidden = false;
+  withAttributes(box, { "aria-expanded": true, "aria-activedescendant": `found-${chosen}` });
+}
+
+function pick(subject) {
+  box.value = "";
+  found = [];
+  close();
+  visit(showing(subject));
+  byId(parts(subject).kind === "npc" ? "why" : "world").scrollIntoView({ block: "start" });
+}
+
+function close() {
+  byId("found").hidden = true;
+  box.setAttribute("aria-expanded", false);
+}

@@ -1,0 +1,68 @@
+// The shapes of a frame: their outlines, and painting them on a canvas whose transform is the world's.
+
+const SMALLEST_DOT = 1.5;
+const SMALLEST_TEXT = 9;
+// Labels are enlarged to be read, but not so far that they would hide the map.
+const MOST_ENLARGED = 2.5;
+
+/** `pixel` is the size of one in the world's units. */
+export function outline(shape, pixel) {
+  const path = new Path2D();
+  if (shape.kind === "box") path.rect(shape.x, shape.y, shape.width + pixel / 2, shape.height + pixel / 2);
+  if (shape.kind === "dot") path.arc(shape.x, shape.y, Math.max(shape.radius, SMALLEST_DOT * pixel), 0, 2 * Math.PI);
+  for (const corner of shape.kind === "line" ? [shape.start, shape.end] : (shape.corners ?? [])) path.lineTo(...corner);
+  if (shape.kind === "polygon") path.closePath();
+  return path;
+}
+
+export function centre(shape) {
+  if (shape.kind === "box") return { x: shape.x + shape.width / 2, y: shape.y + shape.height / 2 };
+  if (shape.kind !== "polygon") return shape;
+  const mean = (axis) => shape.corners.reduce((sum, corner) => sum + corner[axis], 0) / shape.corners.length;
+  return { x: mean(0), y: mean(1) };
+}
+
+/** Returns how many labels there was no room for. */
+export function paint(pen, shapes, pixel) {
+  pen.lineWidth = 1.5 * pixel;
+  for (const shape of shapes.filter(({ kind }) => kind !== "label")) {
+    pen.fillStyle = pen.strokeStyle = shape.colour;
+    if (shape.kind === "line") pen.stroke(outline(shape, pixel));
+    else pen.fill(outline(shape, pixel));
+  }
+  const enlarged = [];
+  return shapes.filter((shape) => shape.kind === "label" && shape.text && !write(pen, shape, pixel, enlarged)).length;
+}
+
+export function ring(pen, shape, pixel, colour) {
+  pen.strokeStyle = colour;
+  pen.stroke(outline(shape.kind === "dot" ? { ...shape, radius: shape.radius + 4 * pixel } : shape, pixel));
+}
+
+/** In screen pixels, and moved inside the canvas if it would cross the edge. False if it is in view and left out. */
+function write(pen, { x, y, text, size, colour }, pixel, enlarged) {
+  const { width, height } = pen.canvas;
+  const point = new DOMPoint(x, y).matrixTransform(pen.getTransform());
+  if (point.x < 0 || point.x > width || point.y < 0 || point.y > height) return true;
+  if (size * MOST_ENLARGED < SMALLEST_TEXT * pixel) return false;
+  const tall = Math.max(size / pixel, SMALLEST_TEXT) * devicePixelRatio;
+  pen.font = `600 ${tall}px system-ui, sans-serif`;
+  const wide = Math.min(pen.measureText(text).width, width);
+  const left = Math.min(Math.max(point.x - wide / 2, 0), width - wide);
+  const top = Math.min(Math.max(point.y - tall / 2, 0), height - tall);
+  if (size < SMALLEST_TEXT * pixel) {
+    const box = new DOMRect(left, top, wide, tall);
+    if (enlarged.some((other) => overlap(box, other))) return false;
+    enlarged.push(box);
+  }
+  pen.save();
+  pen.resetTransform();
+  Object.assign(pen, { fillStyle: colour, textBaseline: "middle" });
+  pen.fillText(text, left, top + tall / 2, wide);
+  pen.restore();
+  return true;
+}
+
+function overlap(one, other) {
+  return one.left < other.right && other.left < one.right && one.top < other.bottom && other.top < one.bottom;
+}

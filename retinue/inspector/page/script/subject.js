@@ -1,0 +1,104 @@
+// The world's side: who has to do with a thing, a table, a mode, an action or a squad, now and through time.
+
+import { link, parts, subjectLink, tickLink } from "address.js";
+import { element, heading, note, number } from "dom.js";
+import { valueRow } from "facts.js";
+import { chronicle, paged } from "lists.js";
+import { indexAt } from "tracks.js";
+
+const ROWS = 8;
+const ROLES = {
+  holds: { title: "Held by", none: "Nobody holds it.", begins: "claims it", ends: "lets it go" },
+  waits: { title: "In line", none: "Nobody is in line.", begins: "joins the line", ends: "leaves the line" },
+  row: { title: "Things", none: "It is empty.", begins: "appears", ends: "is gone" },
+  in: { title: "In it", none: "Nobody is in it.", begins: "enters", ends: "leaves" },
+  does: { title: "Doing it", none: "Nobody is doing it.", begins: "begins", ends: "ends" },
+  member: { title: "Members", none: "It has no members.", begins: "joins", ends: "leaves" },
+};
+const ROLES_OF_KIND = {
+  thing: ["holds", "waits"],
+  table: ["waits", "row"],
+  mode: ["in"],
+  action: ["does"],
+  squad: ["member"],
+};
+
+const histories = new WeakMap();
+
+/** All that is known of a subject at a tick. `present` has the stints that hold then. */
+export async function loadSubject(source, subject, tick) {
+  const answer = await source.subject(subject, tick);
+  if (!answer) return { subject, present: [] };
+  const present = stintsAt(answer, tick);
+  const version = answer.versions?.[indexAt(answer.versions, tick)]?.[1];
+  if (version) {
+    // Nobody waits for one thing of a table, only for any of its kind.
+    const table = await source.subject(answer.table, tick);
+    present.push(...stintsAt(table ?? { stints: [] }, tick).filter(({ wanted }) => version.meets.includes(wanted)));
+  }
+  return { subject, answer, present };
+}
+
+export function subjectPanel({ subject, answer, present }, tick, overview) {
+  const { kind, name } = parts(subject);
+  const title = heading(kind, `${name}, at tick ${tick}`, link("a.tools", { subject: null }, "close"));
+  if (!Object.hasOwn(ROLES_OF_KIND, kind)) return [title, note("There is nothing of that kind.")];
+  if (!answer) return [title, note("This page had no room for it. Use --serve, or fewer ticks.")];
+  if (overview.read < tick) return [title, note(`Still reading the journal, at tick ${overview.read}…`)];
+  const history = historyOf(answer).filter(([at]) => at >= overview.first);
+  return [
+    title,
+    element("div", answer.versions && fields(answer, tick)),
+    ...ROLES_OF_KIND[kind].map((role) => roleList(subject, role, present)),
+    element("h3", answer.whole ? "History" : "History around this tick"),
+    chronicle("history", history, ROWS, { tick, about: subject }, ([, words]) => words),
+    history.length === 0 && note("Nothing has happened to it."),
+  ];
+}
+
+function stintsAt({ stints }, tick) {
+  return stints
+    .filter(([, , start, end]) => (start ?? 0) <= tick && (end === null || tick < end))
+    .map(([who, role, start, , remark, wanted]) => ({ who, role, start, remark, wanted }));
+}
+
+function roleList(subject, role, present) {
+  const stints = present.filter((stint) => stint.role === role).sort((one, other) => one.start - other.start);
+  if (stints.length === 0) return element(`div.${role}`, note(ROLES[role].none));
+  const draw = ({ who, start, remark }) => {
+    const since = start === null ? "" : [" since tick ", tickLink(start)];
+    return element("div.stint", subjectLink(who), element("span.dim", since, remark && `, ${remark}`));
+  };
+  const title = element("h3", `${ROLES[role].title}: ${number(stints.length)}`);
+  return element(`div.${role}`, title, paged(role, stints, ROWS, draw, { occasion: subject }));
+}
+
+function fields({ table, versions }, tick) {
+  const at = indexAt(versions, tick);
+  const [since, version] = versions[at] ?? [];
+  if (!version) return note(at < 0 ? "It is not there yet." : `It has been gone since tick ${since}.`);
+  const before = new Map(since === tick ? versions[at - 1]?.[1]?.fields : []);
+  const rows = version.fields.map(([name, value]) => valueRow(name, value, before.get(name) !== value && before.get(name)));
+  return [element("p.dim", "In the table ", subjectLink(table)), element("table.values", rows)];
+}
+
+function historyOf(answer) {
+  if (!histories.has(answer)) {
+    const ends = answer.stints.map(([who, role, , end]) => [end, `${parts(who).name} ${ROLES[role].ends}`]);
+    const starts = answer.stints.map(([who, role, start, , remark]) => {
+      return [start, `${parts(who).name} ${ROLES[role].begins}${remark && `, ${remark}`}`];
+    });
+    const events = [...fieldChanges(answer.versions ?? []), ...ends, ...starts].filter(([tick]) => tick !== null);
+    histories.set(answer, events.sort(([one], [other]) => one - other));
+  }
+  return histories.get(answer);
+}
+
+function fieldChanges(versions) {
+  return versions.map(([tick, version], at) => {
+    if (!version) return [tick, "it is gone"];
+    const before = new Map(versions[at - 1]?.[1]?.fields);
+    const changed = version.fields.filter(([name, value]) => before.get(name) !== value);
+    return [tick, changed.map(([name, value]) => `${name} is ${value}`).join(", ") || "it is there"];
+  });
+}

@@ -1,0 +1,67 @@
+// NPCs' modes through time, a page of them around the one that is shown.
+
+import { link, visit } from "address.js";
+import { modeColours } from "colours.js";
+import { element, heading, swatch, withAttributes } from "dom.js";
+import { pageOf } from "lists.js";
+import { valueAt } from "tracks.js";
+
+const ROWS = 16;
+
+const drawn = new WeakMap();
+
+export async function timelinesPanel(source, selected, tick, legend) {
+  const { overview } = source;
+  const roster = await source.roster();
+  const place = Math.max(roster.indexOf(selected), 0);
+  const { start, pager } = pageOf("timelines", roster.length, ROWS, { home: place - (place % ROWS), occasion: selected });
+  const timelines = await source.timelines(start, ROWS);
+  const colourOf = modeColours(overview.modes, legend);
+  const lines = timelines.map(([npc, timeline]) => {
+    const kind = npc === selected ? "div.row.selected" : "div.row";
+    return element(kind, link("a", { npc }, npc), strip(npc, timeline, overview, colourOf));
+  });
+  const rows = element("div.rows", lines);
+  rows.style.setProperty("--at", (tick + 0.5 - overview.first) / (overview.last + 1 - overview.first));
+  const modes = new Set(timelines.flatMap(([, timeline]) => [...outlines(timeline, overview).keys()]));
+  const keys = new Map([...modes].map(colourOf).map(({ name, colour }) => [name, colour]));
+  const key = element("div.legend", [...keys].map(([name, colour]) => element("span", swatch(colour), name)));
+  return [heading("Modes over time"), rows, pager, key];
+}
+
+function strip(npc, timeline, overview, colourOf) {
+  const { first, last } = overview;
+  const svg = graphic("svg", { viewBox: `0 0 ${last + 1 - first} 1`, preserveAspectRatio: "none", "aria-hidden": true });
+  for (const [mode, d] of outlines(timeline, overview)) {
+    const path = graphic("path", { d, "data-mode": mode });
+    path.style.fill = colourOf(mode).colour;
+    svg.append(path);
+  }
+  const tickUnder = (event) => {
+    const { left, width } = event.currentTarget.getBoundingClientRect();
+    return first + Math.floor(((event.clientX - left) / width) * (last + 1 - first));
+  };
+  svg.onclick = (event) => visit({ npc, tick: tickUnder(event) });
+  svg.onpointermove = (event) => {
+    const mode = valueAt(timeline, tickUnder(event));
+    event.currentTarget.parentElement.title = `tick ${tickUnder(event)}: ${mode || (mode === "" ? "no mode" : "not there")}`;
+  };
+  return svg;
+}
+
+/** For each mode, the SVG path that covers its ticks. */
+function outlines(timeline, { first, read }) {
+  if (drawn.get(timeline)?.span !== `${first} ${read}`) {
+    const paths = new Map();
+    timeline.forEach(([tick, mode], at) => {
+      const [start, end] = [Math.max(tick, first), timeline[at + 1]?.[0] ?? read + 1];
+      if (mode && end > start) paths.set(mode, `${paths.get(mode) ?? ""}M${start - first} 0v1H${end - first}V0z`);
+    });
+    drawn.set(timeline, { span: `${first} ${read}`, paths });
+  }
+  return drawn.get(timeline).paths;
+}
+
+function graphic(tag, attributes) {
+  return withAttributes(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes);
+}

@@ -1,0 +1,37 @@
+// What an NPC is doing and why, what it has to do with, and its machine.
+
+import { link, subjectLink } from "address.js";
+import { element, heading, indented, note } from "dom.js";
+
+const OPENINGS = { in: "In ", not: "Not ", failure: "Last failure" };
+
+export function whyPanel(npc, tick, moment) {
+  const title = heading("Why", `${npc}, at tick ${tick}`);
+  if (!moment) {
+    return [title, note(`This page has only its timeline. For the rest, use --npc ${JSON.stringify(npc)} or --serve.`)];
+  }
+  return [title, element("div.lines", moment.why.map(whyLine)), moment.present && relations(moment.links)];
+}
+
+export function machinePanel({ machine, modes }) {
+  const rows = machine.map(([path, about]) => {
+    const names = path.split("/");
+    const name = link("a", { subject: `mode:${path}` }, names.at(-1));
+    return indented(element(modes.includes(path) ? "div.mode.active" : "div.mode", name, about), names.length - 1);
+  });
+  return [heading("Machine"), ...rows];
+}
+
+export function whyLine(line) {
+  const words = line.trimStart();
+  const kind = Object.keys(OPENINGS).find((kind) => words.startsWith(OPENINGS[kind])) ?? "";
+  return indented(element(`div.${kind}`, words), (line.length - words.length) / 2);
+}
+
+function relations(links) {
+  const rows = [...new Set(links.map(([relation]) => relation))].map((relation) => {
+    const subjects = links.filter((found) => found[0] === relation).map(([, subject]) => subjectLink(subject));
+    return element("div", element("span.dim", relation), subjects);
+  });
+  return rows.length > 0 && element("div.links", rows);
+}

@@ -1,0 +1,111 @@
+"""A journal file, opened anew for each short read.
+
+A connection that stayed open would keep the game from folding its log into the file when it ends, and would go on
+reading a file that the game had set aside.
+"""
+
+from collections.abc import Iterator
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+from msgspec import Raw
+
+from retinue.inspector.reading.skims import BatchInputs, Dated, SplitBatch
+from retinue.journal import codec
+from retinue.journal.reader import Mark, Reader
+from retinue.journal.schema import explained, name_of
+from retinue.model.errors import UsageError
+from retinue.state.inputs import Input
+
+T = TypeVar("T")
+
+
+class Extent(NamedTuple):
+    """The ticks that a journal holds."""
+
+    marks: list[Mark]
+    last_tick: int
+    last_serial: int
+
+    @property
+    def first_tick(self) -> int:
+        return min(max(self.marks[0].tick, 1), self.last_tick)
+
+    def mark_by(self, tick: int) -> Mark:
+        """The checkpoint from which to reach that tick."""
+        return next((mark for mark in reversed(self.marks) if mark.tick <= tick), self.marks[0])
+
+
+class Archive:
+    def __init__(self, file: str | PathLike[str]) -> None:
+        self.path = Path(file)
+        self.name = name_of(self.path)
+
+    def extent(self) -> Extent | None:
+        """None if nothing has been committed."""
+        with Reader.open(self.path) as reader:
+            marks, newest = reader.marks(), reader.sealed_batch()
+        if not marks:
+            return None
+        if newest is None or newest[0] < marks[-1].serial:
+            return Extent(marks, marks[-1].tick, marks[-1].serial)
+        return Extent(marks, self.decode(self._unsealed(newest[1]), Dated).tick, newest[0])
+
+    def extent_with(self, tick: int | None = None) -> Extent:
+        """It raises unless the journal holds that tick, or with None, any."""
+        if (extent := self.extent()) is None:
+            raise UsageError(f"{self.name} is empty")
+        if tick is not None and tick < extent.marks[0].tick:
+            raise UsageError(f"{self.name} begins at tick {extent.marks[0].tick}")
+        if tick is not None and tick > extent.last_tick:
+            raise UsageError(f"{self.name} ends at tick {extent.last_tick}")
+        return extent
+
+    def checkpoint(self, mark: Mark) -> dict[str, Raw]:
+        """The fields of the crowd, undecoded."""
+        with Reader.open(self.path) as reader:
+            return codec.decode(reader.sealed_checkpoint(mark), dict[str, Raw], self.name)
+
+    def landmark(self, serial: int) -> object:
+        """It stays the same for as long as this file has this batch."""
+        with Reader.open(self.path) as reader, explained(self.path):
+            return self.path.stat().st_ino, reader.sealed_batch(serial)
+
+    def batches(self, after: int) -> Iterator[tuple[int, bytes]]:
+        """Each serial and body, from the one after the serial `after`."""
+        while True:
+            with Reader.open(self.path) as reader:
+                page = reader.sealed_batches(after)
+            if not page:
+                return
+            for after, sealed in page:
+                yield after, self._unsealed(sealed)
+
+    def inputs_in(self, body: bytes, *kinds: Any) -> tuple[int, list[Input]]:
+        """A batch's tick, and its inputs of these kinds."""
+        tags = {kind.__struct_config__.tag for kind in kinds}
+        if not any(mentions(body, tag) for tag in tags):
+            return self.decode(body, Dated).tick, []
+        skimmed, split = self.decode(body, BatchInputs), self.decode(body, SplitBatch)
+        found = (raw for item, raw in zip(skimmed.inputs, split.inputs, strict=True) if tag_of(item) in tags)
+        return skimmed.tick, [self.input(raw) for raw in found]
+
+    def input(self, raw: Raw) -> Input:
+        return self.decode(raw, Input)  # type: ignore[arg-type]
+
+    def decode(self, body: bytes | Raw, kind: type[T]) -> T:
+        return codec.decode_part(body, kind, self.name)
+
+    def _unsealed(self, sealed: bytes) -> bytes:
+        return codec.unseal(sealed, self.name)
+
+
+def mentions(body: bytes, word: object) -> bool:
+    """False is certain, and takes a fraction of the time that decoding would."""
+    return msgspec.msgpack.encode(word) in body
+
+
+def tag_of(item: msgspec.Struct) -> object:
+    return item.__struct_config__.tag

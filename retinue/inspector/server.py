@@ -1,0 +1,108 @@
+"""Serving the page to a browser on this computer, and to nobody else."""
+
+import asyncio
+import contextlib
+import inspect
+import socket
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import get_type_hints
+
+import msgspec
+import uvicorn
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, PlainTextResponse, Response
+from starlette.routing import Route
+
+from retinue.inspector.following import Follower
+from retinue.inspector.page import page_with
+from retinue.model.errors import RetinueError, UsageError
+
+LOOPBACK = "127.0.0.1"
+_QUESTIONS = ("overview", "roster", "timelines", "search", "subject", "npc", "frames", "changes", "why_plan")
+"""The methods of a `Follower` that the page may call."""
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": "frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+_SLICE_SECONDS, _BREATH_SECONDS, _IDLE_SECONDS = 0.03, 0.002, 0.25
+
+Endpoint = Callable[[Request], Awaitable[Response]]
+
+
+def listen(port: int) -> socket.socket:
+    """0 is any free port."""
+    try:
+        return socket.create_server((LOOPBACK, port))
+    except OSError as error:
+        raise UsageError(f"port {port} cannot be used ({error.strerror}); give another with --port") from None
+
+
+def server_for(follower: Follower) -> uvicorn.Server:
+    """One thread does everything, so the survey goes on only between requests, and nothing needs a lock."""
+
+    async def page(_: Request) -> Response:
+        return HTMLResponse(page_with(None))
+
+    @contextlib.asynccontextmanager
+    async def surveying(_: Starlette) -> AsyncIterator[None]:
+        task = asyncio.create_task(_survey(follower))
+        yield
+        task.cancel()
+
+    routes = [Route(f"/{name}", _guarded(_answering(getattr(follower, name)))) for name in _QUESTIONS]
+    app = Starlette(routes=[Route("/", _guarded(page)), *routes], lifespan=surveying)
+    return uvicorn.Server(uvicorn.Config(app, log_level="warning", proxy_headers=False, ws="none"))
+
+
+async def _survey(follower: Follower) -> None:
+    while True:
+        has_more = False
+        with contextlib.suppress(RetinueError):  # the page's next question meets it too, and shows it
+            has_more = follower.read_on(_SLICE_SECONDS)
+        await asyncio.sleep(_BREATH_SECONDS if has_more else _IDLE_SECONDS)
+
+
+def _answering(method: Callable[..., object]) -> Endpoint:
+    """The query string gives the method's arguments."""
+    types = get_type_hints(method)
+    form = msgspec.defstruct("Question", [(name, types[name]) for name in inspect.signature(method).parameters])
+
+    async def answer(request: Request) -> Response:
+        try:
+            question = msgspec.convert(dict(request.query_params), form, strict=False)
+            return Response(
+                msgspec.json.encode(method(*msgspec.structs.astuple(question))), media_type="application/json"
+            )
+        except (msgspec.ValidationError, RetinueError) as error:
+            return PlainTextResponse(str(error), 400)
+
+    return answer
+
+
+def _guarded(endpoint: Endpoint) -> Endpoint:
+    async def guarded(request: Request) -> Response:
+        if _is_foreign(request):
+            return PlainTextResponse("The inspector answers only its own page, at 127.0.0.1 or localhost.", 403)
+        response = await endpoint(request)
+        response.headers.update(_HEADERS)
+        return response
+
+    return guarded
+
+
+def _is_foreign(request: Request) -> bool:
+    """Another site's script can reach loopback through the user's browser, or through a host name that it points here.
+
+    A link to the page may be followed from anywhere: the page has no data, and the other site cannot look into it.
+    """
+    headers, host = request.headers, request.headers.get("host", "")
+    if (
+        host.partition(":")[0] not in (LOOPBACK, "localhost")
+        or headers.get("origin", f"http://{host}") != f"http://{host}"
+    ):
+        return True
+    is_link = request.scope["path"] == "/" and headers.get("sec-fetch-dest") == "document"
+    return headers.get("sec-fetch-site", "none") not in ("none", "same-origin") and not is_link

@@ -1,0 +1,103 @@
+"""Every thing's fields through time."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from retinue.inspector.names import owner_in_words, table_subject, thing_subject
+from retinue.inspector.tracks import Track, between, extend, onward, value_in_words
+from retinue.inspector.world.stints import Stint, Stints
+from retinue.model.errors import UsageError
+from retinue.model.layout import SEEN_AT, Layout
+from retinue.model.tables.searches import filter_of
+from retinue.model.tables.table import Row, Table, ThingId
+from retinue.model.values import Value
+from retinue.state.crowd import Crowd
+from retinue.state.mind import Want
+from retinue.state.tables import Address
+
+
+class _Thing(NamedTuple):
+    table: str
+    id: ThingId
+    versions: Track
+    """Each is a layout and a row without its claims, or None while the thing is not there."""
+
+
+class Inventory:
+    def __init__(self, stints: Stints) -> None:
+        self.things: dict[str, _Thing] = {}
+        self._stints = stints
+        self._tables: dict[Address, Table] = {}
+        self._owners: dict[Address, str] = {}
+        self._rows: dict[str, Stint] = {}
+        self._wanted: dict[str, dict[str, Value]] = {}
+        """By table: the conditions on a thing for which somebody has waited, by their words."""
+
+    def follow(self, crowd: Crowd, is_first: bool = False) -> None:
+        """Tables are persistent values, so what has changed is the difference from those that it last saw."""
+        current, seen = crowd.tables.current, self._tables
+        if current == seen:
+            return
+        for address in [*current, *(seen.keys() - current.keys())]:
+            if (old := seen.get(address)) is not (new := current.get(address)):
+                owner = self._owners.setdefault(address, owner_in_words(address[0], crowd.minds))
+                layout = crowd.tables.layouts[address[1]]
+                for thing, row in _differences(old, new).items():
+                    self._note(address[1], owner, thing, row and (layout, ((), *row[1:])), crowd.tick, is_first)
+        self._tables = dict(current)
+        self._owners = {address: self._owners[address] for address in current}
+
+    def kind_wanted(self, table: str, want: Want) -> str:
+        words = str(replace(want, radius=None))
+        self._wanted.setdefault(table, {})[words] = want.where
+        return words
+
+    def describe(self, subject: str, start: int, end: int, margin: int) -> dict[str, Any]:
+        """A thing's table, and its versions around those ticks: the fields, and the kinds of want that they meet."""
+        if (thing := self.things.get(subject)) is None:
+            return {}
+        versions = between(thing.versions, start, end, margin)
+        return {
+            "table": thing.table,
+            "versions": [(tick, found and self._version(thing, tick, *found)) for tick, found in versions],
+        }
+
+    def forget_before(self, tick: int) -> None:
+        for subject, thing in list(self.things.items()):
+            thing.versions[:] = onward(thing.versions, tick)
+            if thing.versions[-1][1] is None and thing.versions[-1][0] < tick:
+                del self.things[subject]
+
+    def _note(self, table: str, owner: str, thing: ThingId, version: object, tick: int, is_first: bool) -> None:
+        subject = thing_subject(table, thing, owner)
+        if subject not in self.things:
+            self.things[subject] = _Thing(table_subject(table, owner), thing, [])
+        extend(self.things[subject].versions, tick, version)
+        if version is None and subject in self._rows:
+            self._rows.pop(subject).end = tick
+        elif version is not None and subject not in self._rows:
+            stint = Stint(subject, "row", None if is_first else tick)
+            self._rows[subject] = self._stints.begin(self.things[subject].table, stint)
+
+    def _version(self, thing: _Thing, tick: int, layout: Layout, row: Row) -> dict[str, Any]:
+        columns = {name: at for name, at in layout.columns.items() if at != SEEN_AT or layout.forget_after}
+        wanted = self._wanted.get(thing.table, {})
+        return {
+            "fields": [(name, value_in_words(row[at])) for name, at in columns.items()],
+            "meets": [words for words, where in wanted.items() if _meets(where, layout, thing.id, row, tick)],
+        }
+
+
+def _differences(old: Table | None, new: Table | None) -> Mapping[ThingId, Row | None]:
+    if new is None:
+        return {thing: None for thing, _ in old.items()} if old else {}
+    return dict(new.items()) if old is None else old.changes_to(new)
+
+
+def _meets(where: Value, layout: Layout, thing: ThingId, row: Row, tick: int) -> bool:
+    try:
+        return filter_of(where, layout).passes(thing, row, tick)
+    except (UsageError, LookupError, TypeError, ArithmeticError):  # a patch has changed the table
+        return False
