@@ -29,10 +29,11 @@ from retinue.state.entries.modes import Deferred
 from retinue.state.entries.plans import Discarded, Verdict
 from retinue.state.entries.steps import Closed
 from retinue.state.mind import (
-    BLOCKED,
     EXECUTING,
+    PLANNING,
     READY,
     SATISFIED,
+    WAITING,
     Arrival,
     Directive,
     Gone,
@@ -163,14 +164,17 @@ def _take_stock(round: Round) -> None:
         review_planless(round)
     if mind.failures:
         review_failures(round)
-    round.unsettled = False  # nothing has relied on anything yet
-    for path in mind.active:
-        active, node = mind.active[path], round.chart.nodes[path]
+    if round.unsettled:  # but nothing has relied on anything yet
+        round.unsettled = False
+    for path, active in mind.active.items():
+        if (phase := active.phase) is PLANNING or phase is READY:  # a mode whose gate is shut is READY too
+            continue
+        node = round.chart.nodes[path]
         try:
-            if active.phase is EXECUTING:  # a mode whose gate is shut is READY
+            if phase is EXECUTING:
                 if node.watchful or (active.run is not None and active.run.outcome is not None):
                     run_plan(round, node, active, False)
-            elif active.phase is SATISFIED or active.phase is BLOCKED:
+            elif phase is not WAITING:
                 review_rest(round, node, active)
         except Exception as error:
             _contain(round, node, active, error)
@@ -203,8 +207,8 @@ def _change_modes(round: Round) -> None:
 def _start_work(round: Round) -> None:
     """Ask, adopt, and give the next command."""
     mind = round.mind
-    for path in mind.active:
-        active, node = mind.active[path], round.chart.nodes[path]
+    for path, active in mind.active.items():
+        node = round.chart.nodes[path]
         try:
             if active.phase is not EXECUTING:
                 if node.mode.works and not (

@@ -307,9 +307,9 @@ class Round(Watch):
 
 
 def begin_round(actor: Actor, tick: int, room: Usage) -> Round:
-    mind, environment = actor.mind, actor.environment
-    facts = View(mind.facts, environment.statics, None, actor.chart.kinds)
-    round = Round(actor, mind, actor.chart, tick, facts, [], None, False, environment.settings, mind.round + 1, room)
-    if actor.chart.shared:
+    mind, chart, environment = actor.mind, actor.chart, actor.environment
+    facts = View(mind.facts, environment.statics, None, chart.kinds)
+    round = Round(actor, mind, chart, tick, facts, [], None, False, environment.settings, mind.round + 1, room)
+    if chart.shared:
         round.refresh_facts()
     return round

@@ -170,7 +170,8 @@ class Scheduler:
             due = self._waker.take_turn(tick, self._leaving.union(only))
         else:
             due, postponed, self._postponed = self._waker.take_due(tick), self._postponed, {}
-        return list(filter(None, map(self.actors.get, postponed | dict.fromkeys(sorted(due)))))
+        in_order = postponed | dict.fromkeys(sorted(due)) if postponed else sorted(due)
+        return list(filter(None, map(self.actors.get, in_order)))
 
     def _split(self, actors: list[Actor]) -> list[list[Actor]]:
         """Those who may take capacity or a claim go last, and one at a time."""

@@ -25,12 +25,13 @@ def run_plan(round: Round, node: Node, active: ModeInstance, may_issue: bool) ->
     if (tree := actor.trees.get(node.path)) is None:
         tree = actor.trees[node.path] = tree_for(actor, node, active)
         has_begun = run is not None or active.index > tree.span.start
-    is_free = may_issue and not (round.mind.commands and round.commands_in_the_way(node))
-    if is_free and actor.environment.turn_based and round.awaits_a_plan(node):
-        is_free = False
+    is_free = may_issue and not (
+        (round.mind.commands and round.commands_in_the_way(node))
+        or (actor.environment.turn_based and round.awaits_a_plan(node))
+    )
     # What a step needs in order to start is read once, so it need not wake the NPC.
-    facts = round.facts.apart() if round.chart.tables and run is None and not node.watchful else round.facts
-    tick = TreeTick(facts, round.tick, actor.environment.settings.effect_ticks, run, is_free)
+    facts = round.facts.apart() if run is None and round.chart.tables and not node.watchful else round.facts
+    tick = TreeTick(facts, round.tick, round.settings.effect_ticks, run, is_free)
     status = tree.tick_from(active.index, has_begun, tick)
     if tick.due is not None:
         round.wake_at(tick.due)

@@ -124,7 +124,8 @@ class Watch(Struct):
         facts.seen, selection.until = seen, self.alarm
         if alarm is not None:
             self.wake_at(alarm)
-        self.unsettled |= bool(self.signals)
+        if self.signals:
+            self.unsettled = True
 
 
 def _enters_plainly(round: Watch, entry: modes.Entered) -> bool:
@@ -201,10 +202,8 @@ class Waker:
             sleeper, watched = round.actor, round.facts.seen
             if round.chart.tables:
                 self._watch_rows(sleeper, self._rows_read(round))
-            for ref in watched:
-                if type(ref) is tuple:
-                    watched = {at if isinstance(at, str) else at[0]: None for at in watched}
-                    break
+            if tuple in map(type, watched):
+                watched = {ref if isinstance(ref, str) else ref[0]: None for ref in watched}
             if (selection := sleeper.selection) is not None:
                 watched |= selection.facts  # type: ignore[arg-type]  # only the keys count
                 if selection.until is not None:

@@ -1,7 +1,6 @@
 """A machine as the core runs it: checked and linked once, and shared by every NPC that runs it."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
 from hashlib import blake2b
 
 import msgspec
@@ -9,7 +8,7 @@ import msgspec
 from retinue.machines.argument_kinds import argument_kinds
 from retinue.machines.modes import Mode
 from retinue.machines.nodes import Edge, Node
-from retinue.machines.outline import Outline, outline_of
+from retinue.machines.outline import outline_of
 from retinue.machines.transitions import CHOOSE
 from retinue.model.actions import Action
 from retinue.model.arguments import with_values
@@ -54,15 +53,9 @@ class Chart:
                 raise DefinitionError(f"mode {node.path!r}: {error}") from None
         self.has_timers = any(node.timed for node in self.nodes.values())
         self._check_reachable(self.top)
-
-    @cached_property
-    def outline(self) -> Outline:
-        return outline_of(self.nodes.values(), self.shared)
-
-    @cached_property
-    def key(self) -> str:
+        self.outline = outline_of(self.nodes.values(), self.shared)
+        self.key = blake2b(msgspec.msgpack.encode(self.outline), digest_size=6).hexdigest()
         """The same for machines with the same outline."""
-        return blake2b(msgspec.msgpack.encode(self.outline), digest_size=6).hexdigest()
 
     def find(self, name: str) -> Node:
         """A mode by its path, or by the end of its path if only one fits."""

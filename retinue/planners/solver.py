@@ -77,7 +77,7 @@ class Solver:
     def kinds(self) -> Mapping[str, Kind]:
         return kinds_in(self.declared)
 
-    @property
+    @cached_property
     def is_async(self) -> bool:
         return inspect.iscoroutinefunction(self.planner.plan)
 

@@ -103,7 +103,8 @@ class StepLeaf(_Lean, Behaviour):  # type: ignore[override]
         tree = self._tree()
         if tree is None or (tick := tree.under_way) is None:  # ticked by the game, outside a round
             return RUNNING
-        if (run := tick.run) is None and not tick.may_issue:
+        # After a leaf has finished, the next must wait until that one's owned effects are written.
+        if tick.finished or ((run := tick.run) is None and not tick.may_issue):
             return RUNNING
         if (rules := self._rules) is None:
             rules = self._rules_now(tree, is_starting=run is None)
@@ -171,8 +172,7 @@ class StepLeaf(_Lean, Behaviour):  # type: ignore[override]
         facts = tick.facts
         missing = first_unmet(run.proofs if rules.verify is None else rules.verify, facts)
         if missing is None or (rules.verify is None and self._has_kept_up(tree, run, facts)):
-            # The next leaf must wait until this one's owned effects are written.
-            tick.finished, tick.run, tick.may_issue = True, None, False
+            tick.finished = True
             return SUCCESS
         if tick.now < run.closed + tick.effect_ticks:
             tick.due = run.closed + tick.effect_ticks

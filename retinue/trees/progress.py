@@ -43,7 +43,7 @@ class Running(Protocol):
     query: Any
 
 
-class TreeTick(Struct):
+class TreeTick(Struct, gc=False):
     """A leaf changes nothing itself. It reads the first fields, and leaves its findings in the others."""
 
     facts: View

@@ -8,7 +8,10 @@ from retinue.state.mind import Mind
 
 
 class Entry(Struct, frozen=True, array_like=True, gc=False):
-    """One change to a mind. `str(entry)` says it in words."""
+    """One change to a mind. `str(entry)` says it in words.
+
+    Setting a struct's field costs several times as much as reading it, so the commonest entries look first.
+    """
 
     weight: ClassVar[int] = 0
     """A record takes its kind from its weightiest entry."""

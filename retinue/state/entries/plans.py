@@ -23,8 +23,9 @@ def _clear(mind: Mind, mode: str) -> ModeInstance:
     active = mind.active[mode]
     if active.run is not None:
         end_step(mind, active, mode)
-    active.query = active.reads = active.horizon = None
-    active.index = 0
+    if active.index or active.reads is not None or active.horizon is not None:
+        active.index, active.reads, active.horizon = 0, None, None
+    active.query = None
     return active
 
 
@@ -66,7 +67,7 @@ class Queried(Entry, frozen=True, tag="queried"):
         snapshot = (
             self.snapshot | {name: mind.facts[name] for name in self.left_out} if self.left_out else self.snapshot
         )
-        active.query = OpenQuery(self.query, tick, snapshot, self.avoid, self.urgent, question=self.question)
+        active.query = OpenQuery(self.query, tick, snapshot, self.avoid, self.urgent, (), 0, self.question)
         mind.queries = self.query
 
     def __str__(self) -> str:
@@ -184,7 +185,9 @@ class Adopted(Entry, frozen=True, tag="adopted"):
 
     def apply(self, mind: Mind, tick: int) -> None:
         active = _clear(mind, self.mode)
-        active.plan, active.tree, active.stale, active.unfinished = self.plan, self.tree, 0, None
+        active.plan, active.tree = self.plan, self.tree
+        if active.stale or active.unfinished is not None:
+            active.stale, active.unfinished = 0, None
         mind.trees, active.adopted_in = self.tree, mind.round
         if self.plan.reasons:
             mind.last_reasoned = (tick, self.plan)

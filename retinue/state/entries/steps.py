@@ -84,7 +84,9 @@ class Started(Entry, frozen=True, tag="started"):
 
     def apply(self, mind: Mind, tick: int) -> None:
         active = mind.active[self.mode]
-        active.run, active.stale = StepRun(tick, self.proofs, self.writes, self.command, None, "", 0, self.foregone), 0
+        active.run = StepRun(tick, self.proofs, self.writes, self.command, None, "", 0, self.foregone)
+        if active.stale:
+            active.stale = 0
 
     def __str__(self) -> str:
         return f"expects {' and '.join(map(str, self.proofs)) or 'only a receipt'}"
@@ -111,7 +113,8 @@ class Finished(Entry, frozen=True, tag="finished"):
     def apply(self, mind: Mind, tick: int) -> None:
         active = mind.active[self.mode]
         active.index, active.run = self.index + 1, None
-        active.query = None  # its answer might begin with this step
+        if active.query is not None:  # its answer might begin with this step
+            active.query = None
 
     def __str__(self) -> str:
         return f"step {self.index + 1} has had its effect"
