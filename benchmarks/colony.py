@@ -2,12 +2,13 @@
 
 import statistics
 import time
+from functools import partial
 from typing import NamedTuple
 
 import trio
 from colony_dispatcher import dispatched
-from crowd import FRAME_MS, afresh
-from measuring import Row, percentile
+from crowd import FRAME_MS
+from measuring import Row, afresh, percentile
 
 from retinue import open_runtime
 from retinue.scenarios.colony import Colony
@@ -57,7 +58,7 @@ async def jobs_planned(seed, colonists):
 
 
 def measure():
-    small, large = afresh(at_60_hz, 100), afresh(at_60_hz, 1000)
+    small, large = (afresh(partial(at_60_hz, npcs=npcs))[0] for npcs in (100, 1000))
     case = f"1,000 colonists, {large.things:,} things"
     yield Row(f"{case}: p99 tick", "ms", percentile(large.times, 0.99), FRAME_MS, "a 60 Hz frame")
     yield Row(f"{case}: longest tick", "ms", max(large.times), FRAME_MS, "a 60 Hz frame")

@@ -1,27 +1,23 @@
 """Thousands of planning NPCs, beside the same game on glued libraries. Each run has a fresh process."""
 
 import contextlib
-import io
 import statistics
-import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from multiprocessing import get_context
-from pathlib import Path
 from typing import NamedTuple
 
 import psutil
 import trio
-from measuring import Row, percentile
+from measuring import Row, afresh, percentile
 from quarry import LEAST_GAP, Quarry
 from quarry_glued import open_glued
 from quarry_retinue import open_crew
 
-WARM_UP, TICKS, LONG_RUN = 100, 600, 1999
+WARM_UP, TURN, TICKS, LONG_RUN = 100, 100, 600, 1999
 FRAME_MS = 1000 / 60
 LADDER = (100, 250, 500, 750, *range(1000, 10_001, 500))
 GLUED = "glued libraries"
+ALONE = contextlib.nullcontext()
 
 
 class Run(NamedTuple):
@@ -67,17 +63,26 @@ async def all_replan(side, game):
     return spent * 1e3
 
 
-async def one_run(folder, npcs, glued=False, paced=False, **options):
-    game, process = Quarry(npcs), psutil.Process()
+async def one_run(folder, npcs, baton=ALONE, glued=False, paced=False, all_differ=False, observe_all=False):
+    game, process, times = Quarry(npcs, all_differ), psutil.Process(), []
     before = process.memory_info().rss
-    async with open_glued(game) if glued else open_crew(game, folder / "ai.db", **options) as side:
-        times = (await play(side, game, TICKS, paced))[WARM_UP:]
-        held = (process.memory_info().rss - before) / npcs / 1e3
-        workers = sum(child.memory_full_info().uss for child in process.children(recursive=True)) / 1e6
-        await settle(side, game)
-        work = (side.plans, game.steps, game.digest())
-        figures = (statistics.median(times), percentile(times, 0.99), max(times))
-        return Run(*figures, held, workers, work, await all_replan(side, game))
+    async with contextlib.AsyncExitStack() as opened:
+        with baton:
+            opening = open_glued(game) if glued else open_crew(game, folder / "ai.db", observe_all)
+            side = await opened.enter_async_context(opening)
+            await play(side, game, WARM_UP)
+        while game.tick < TICKS:
+            with baton:
+                times += await play(side, game, game.tick + TURN, paced)
+        with baton:
+            held = (process.memory_info().rss - before) / npcs / 1e3
+            workers = sum(child.memory_full_info().uss for child in process.children(recursive=True)) / 1e6
+            await settle(side, game)
+            work = (side.plans, game.steps, game.digest())
+            figures = (statistics.median(times), percentile(times, 0.99), max(times))
+            run = Run(*figures, held, workers, work, await all_replan(side, game))
+            await opened.aclose()
+    return run
 
 
 async def long_run(folder, npcs):
@@ -98,44 +103,49 @@ async def long_run(folder, npcs):
     return held, starts
 
 
-def in_folder(function, *args, **options):
-    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
-        return trio.run(partial(function, Path(folder), *args, **options))
-
-
-def afresh(function, *args, **options):
-    with ProcessPoolExecutor(1, get_context("spawn")) as process:
-        return process.submit(in_folder, function, *args, **options).result()
-
-
 def largest_at_60_hz(**options):
     held = 0
     for npcs in LADDER:
-        if afresh(one_run, npcs, paced=True, **options).p99 > FRAME_MS:
+        if afresh(partial(one_run, npcs=npcs, paced=True, **options))[0].p99 > FRAME_MS:
             break
         held = npcs
     return held
 
 
+def side_by_side(npcs, *variants, **options):
+    """The baseline's run, and then Retinue's with each variant."""
+    runs = afresh(*(partial(one_run, npcs=npcs, **options, **variant) for variant in ({"glued": True}, *variants)))
+    assert len({run.work for run in runs}) == 1, f"the sides did different work: {[run.work for run in runs]}"
+    return runs
+
+
+def ticks(case, ours, glued):
+    yield Row(f"{case}: median tick", "ms", ours.median, glued.median, GLUED)
+    yield Row(f"{case}: p99 tick", "ms", ours.p99, glued.p99, GLUED)
+
+
 def compare(npcs):
-    glued = afresh(one_run, npcs, glued=True)
-    for variant, options in {"": {}, ", no cache": {"plan_cache": 0}, ", observing all": {"observe_all": True}}.items():
-        ours, case = afresh(one_run, npcs, **options), f"{npcs:,} NPCs{variant}"
-        assert ours.work == glued.work, f"{case}: the sides did different work, {ours.work} and {glued.work}"
-        yield Row(f"{case}: median tick", "ms", ours.median, glued.median, GLUED)
-        yield Row(f"{case}: p99 tick", "ms", ours.p99, glued.p99, GLUED)
-        if not options:
-            yield Row(f"{case}: longest tick", "ms", ours.longest, glued.longest, GLUED)
-            yield Row(f"{case}: all replan at once", "ms", ours.all_replan, glued.all_replan, GLUED)
-            yield Row(f"{case}: memory an NPC", "KB", ours.kb_an_npc, glued.kb_an_npc, GLUED)
-            total = ours.kb_an_npc + ours.workers_mb * 1e3 / npcs
-            yield Row(f"{case}: memory an NPC, with the workers'", "KB", total, glued.kb_an_npc, GLUED)
+    case, (glued, ours, observing) = f"{npcs:,} NPCs", side_by_side(npcs, {}, {"observe_all": True})
+    yield from ticks(case, ours, glued)
+    yield Row(f"{case}: longest tick", "ms", ours.longest, glued.longest, GLUED)
+    yield Row(f"{case}: all replan at once", "ms", ours.all_replan, glued.all_replan, GLUED)
+    yield Row(f"{case}: median tick, observing every fact", "ms", observing.median, ours.median, "observing changes")
+    yield Row(f"{case}: memory an NPC", "KB", ours.kb_an_npc, glued.kb_an_npc, GLUED)
+    total = ours.kb_an_npc + ours.workers_mb * 1e3 / npcs
+    yield Row(f"{case}: memory an NPC, with the workers'", "KB", total, glued.kb_an_npc, GLUED)
+    glued, ours = side_by_side(npcs, {}, all_differ=True)
+    yield from ticks(f"{case} whose plans all differ", ours, glued)
+    yield Row(f"{case} whose plans all differ: memory an NPC", "KB", ours.kb_an_npc, glued.kb_an_npc, GLUED)
+
+
+def measure_quickly():
+    yield from compare(1000)
 
 
 def measure():
     yield from compare(1000)
     yield from compare(10_000)
-    (early, late), (recovery, new_game) = afresh(long_run, 10_000)
+    [((early, late), (recovery, new_game))] = afresh(partial(long_run, npcs=10_000))
     yield Row(f"10,000 NPCs: memory an NPC after {LONG_RUN:,} ticks", "KB", late, early, f"after {TICKS}")
     yield Row("10,000 NPCs: recovery", "s", recovery, new_game, "starting a new game")
     largest = (largest_at_60_hz(), largest_at_60_hz(glued=True))

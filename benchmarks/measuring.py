@@ -1,8 +1,19 @@
 """What every benchmark shares: a row of results, and ways to time things."""
 
+import contextlib
+import io
 import statistics
+import tempfile
 import time
-from typing import NamedTuple
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import trio
+
+_LONGEST_TURN = 900
 
 
 class Row(NamedTuple):
@@ -36,3 +47,33 @@ def median_seconds(*functions, rounds=9, at_least=0.03):
                 calls += 1
             times.append(elapsed / calls)
     return [statistics.median(times) for times in samples]
+
+
+class Baton(NamedTuple):
+    """Passed round a ring of processes, so that one runs at a time and a slow spell of the machine hits them all."""
+
+    mine: Any
+    next: Any
+
+    def __enter__(self):
+        if not self.mine.acquire(timeout=_LONGEST_TURN):
+            raise TimeoutError("another side of the benchmark has stopped")
+
+    def __exit__(self, *_):
+        self.next.release()
+
+
+def afresh(*runs):
+    """Await each `run(folder)` in a new process. Several run side by side, and each is also given a `baton`."""
+    spawn = get_context("spawn")
+    with spawn.Manager() as manager, ProcessPoolExecutor(len(runs), spawn, max_tasks_per_child=1) as processes:
+        if len(runs) > 1:
+            turns = [manager.Semaphore(int(at == 0)) for at in range(len(runs))]
+            batons = map(Baton, turns, turns[1:] + turns[:1])
+            runs = [partial(run, baton=baton) for run, baton in zip(runs, batons, strict=True)]
+        return list(processes.map(_in_folder, runs))
+
+
+def _in_folder(run):
+    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
+        return trio.run(run, Path(folder))

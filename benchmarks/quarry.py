@@ -64,7 +64,10 @@ def effect_of(name, args):
 
 
 class Quarry:
-    def __init__(self, npcs):
+    """There are 16 kinds of job, and so 16 plans. With `all_differ`, each job has a shed and a pit of its own."""
+
+    def __init__(self, npcs, all_differ=False):
+        self._all_differ = all_differ
         self.tick = self.jobs = self.steps = 0
         self.workers = [dict(START) for _ in range(npcs)]
         self._chance = random.Random(npcs)
@@ -98,7 +101,8 @@ class Quarry:
 
     def hire(self, npc):
         worker = self.workers[npc]
-        job = self._chance.choice([job for job in range(JOBS) if f"shed {job}" != worker["at"]])
+        kinds = [self.jobs] if self._all_differ else range(JOBS)
+        job = self._chance.choice([job for job in kinds if f"shed {job}" != worker["at"]])
         worker |= (changes := {"job": job, "tool": None, "done": False})
         self._durations[npc] = [self._chance.randint(15, 25) for _ in range(5)]
         self._doing[npc], self._free_since[npc] = None, self.tick

@@ -1,16 +1,19 @@
 """The baseline: trio, transitions, GTPyhop and py_trees glued together, as a game would without Retinue.
 
+It is driven by events: an NPC's task stays parked, and its tree unticked, until it has a new job or a step has ended.
 All NPCs share one state machine, and read the world directly. There is no journal.
 """
 
 import contextlib
 
 import trio
+import trio.testing
 from py_trees.behaviour import Behaviour
 from py_trees.common import Status
 from py_trees.composites import Sequence
 from quarry import effect_of, gtpyhop, make_domain
 from transitions.extensions import HierarchicalMachine
+from trio.lowlevel import Abort, current_task, reschedule, wait_task_rescheduled
 
 STATES = ["idle", {"name": "work", "children": ["planning", "acting"], "initial": "planning"}]
 TRANSITIONS = [["hire", ["idle", "work"], "work"], ["adopt", "work_planning", "work_acting"], ["rest", "work", "idle"]]
@@ -52,44 +55,55 @@ class Brain:
                 self.rest()
 
 
+async def park():
+    await wait_task_rescheduled(lambda _: Abort.SUCCEEDED)
+
+
 class Glued:
     backlog = 0
 
-    def __init__(self, game, nursery):
+    def __init__(self, game):
         make_domain()
         gtpyhop.set_recursive_planning("iterative_dfs_backtracking")
+        log = gtpyhop.get_logger("gtpyhop_global")
+        log.remove_handler(log.structured_handler)  # or it would keep a line for every step of every search
         self.brains = [Brain(game, npc) for npc in range(len(game.workers))]
         HierarchicalMachine(self.brains, states=STATES, transitions=TRANSITIONS, initial="idle", auto_transitions=False)
-        self._frame, self._all_done, self._thinking = trio.Event(), trio.Event(), 0
-        for brain in self.brains:
-            nursery.start_soon(self.live, brain, self._frame)
+        self._tasks, self._thinking, self._ticker = {}, set(), None
 
     @property
     def plans(self):
         return sum(brain.plans for brain in self.brains)
 
-    async def live(self, brain, frame):
+    async def live(self, brain):
+        self._tasks[brain.npc] = current_task()
         while True:
-            await frame.wait()
-            frame = self._frame
+            await park()
             brain.think()
-            self._thinking -= 1
+            self._thinking.remove(brain.npc)
             if not self._thinking:
-                self._all_done.set()
+                reschedule(self._ticker)
 
     async def tick(self, ended, hired):
-        for _, leaf, _ in ended:
+        for npc, leaf, _ in ended:
             leaf.ended = True
+            self._thinking.add(npc)
         for npc, _ in hired:
             self.brains[npc].hired = True
-        frame, self._frame, self._all_done, self._thinking = self._frame, trio.Event(), trio.Event(), len(self.brains)
-        frame.set()
-        await self._all_done.wait()
-        gtpyhop.get_logger("gtpyhop_global").clear_logs()
+            self._thinking.add(npc)
+        if self._thinking:
+            self._ticker = current_task()
+            for npc in self._thinking:
+                reschedule(self._tasks[npc])
+            await park()
 
 
 @contextlib.asynccontextmanager
 async def open_glued(game):
     async with trio.open_nursery() as nursery:
-        yield Glued(game, nursery)
+        side = Glued(game)
+        for brain in side.brains:
+            nursery.start_soon(side.live, brain)
+        await trio.testing.wait_all_tasks_blocked()
+        yield side
         nursery.cancel_scope.cancel()
