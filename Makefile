@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint format bench
+.PHONY: demo test lint format docs bench
 
 demo: .venv/.demo
 	$(BIN)/retinue run guard
@@ -19,6 +19,9 @@ lint: .venv/.dev
 format: .venv/.dev
 	$(BIN)/ruff check --fix-only -q .
 	$(BIN)/ruff format -q .
+
+docs: .venv/.dev
+	$(BIN)/python docs/make_api.py docs/api.md
 
 bench: .venv/.bench
 	$(BIN)/python benchmarks/run.py

@@ -2,6 +2,13 @@
 
 It has the API of Pyhop 1.2, and the additions of the edition that game AI courses use. That API has one current domain,
 so this module does too. `htn()` makes a planner of it, which later declarations do not affect.
+
+As in Pyhop, a task with no methods just fails, and what a method or a check writes stays when the next method is tried.
+The differences are:
+
+- Planning prints nothing, and never changes your state.
+- `RecursionError` comes after 5,000 tasks on one branch, or at Python's recursion limit if that is higher.
+- One name cannot be both an operator and a task with methods.
 """
 
 import sys
@@ -72,7 +79,12 @@ def declare_methods(task_name: str, *method_list: Function) -> list[Function]:
 
 
 def add_check(func: Function) -> None:
-    """Give up a branch when `func(state, task, tasks, plan, depth, calling_stack)` is true of a task to be refined."""
+    """Give up a branch when `func(state, task, tasks, plan, depth, calling_stack)` is true of a task to be refined.
+
+    `calling_stack` has every task refined on the branch, finished or not. When an NPC reconsiders a running plan,
+    checks and orderings are asked only about tasks that have not begun. Their `plan`, `depth` and `calling_stack` then
+    leave out what is finished.
+    """
     checks.append(func)
 
 

@@ -14,7 +14,7 @@ from retinue.state.entries.base import Entry
 
 
 class Decision(NamedTuple):
-    """One round of one NPC. `kind` is that of its most telling entry."""
+    """What one NPC decided in one round. `entries` say what happened, and `kind` names the most important."""
 
     position: int
     tick: int

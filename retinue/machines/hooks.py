@@ -29,7 +29,7 @@ class _Round(Protocol):
 
 
 class Context:
-    """The NPC, its mode and facts, the tick, and the event that fired the transition, if one did."""
+    """What a hook is given: the `npc`'s id, its `mode` and `facts`, the `tick`, and the `event` that fired, if any."""
 
     __slots__ = ("_round", "event", "facts", "mode", "npc", "tick")
 
@@ -52,7 +52,10 @@ class Context:
 
 
 Output: TypeAlias = Event | Effect | Step | Action
-"""What a hook may return, alone or in a list."""
+"""What a hook may return, alone or in a list. A fact among a step's arguments stands for its value.
+
+Nothing waits for a hook's commands. Of those that the game never reports, an NPC remembers the last 64.
+"""
 Hook: TypeAlias = Callable[[Context], Iterable[Output] | Output | None]
 """A function of the context, for `on_enter`, `on_exit` and `do`."""
 

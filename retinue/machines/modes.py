@@ -21,15 +21,16 @@ from retinue.planners.protocol import Planner
 
 
 class Mode:
-    """A state. Among siblings, the first that is eligible is active.
+    """One state of a machine. Among siblings, the first that is eligible is active.
 
     when: it is eligible only while these hold.
     children: nested modes. It is eligible only while one of them is.
     goal, tasks, planner: what to plan for, and who plans it. A goal of actions is a job: to get them done.
     do: steps to run with no planner, or a hook that returns them. A fact may be a step's argument.
     loop: start the tasks or steps again when they end.
-    actions: rules for steps that the planner does not declare.
-    on: transitions. on_enter, on_exit: hooks.
+    actions: Actions whose rules, such as a time limit, apply to a hook's or a planner's steps of the same names.
+    on: its transitions.
+    on_enter, on_exit: hooks that run when it is entered and left.
     manual: only a transition or an order enters it.
     score: a fact, a term or a function of the facts. Of neighbours with scores, the best above 0 is chosen.
     commitment: the share by which a rival must outscore it before it has finished.
@@ -37,7 +38,7 @@ class Mode:
     urgent: its queries go ahead of others when the workers are busy.
     safe: the fallback. It has no conditions and no goal, and is never given up, so it is always eligible.
     budget: expansions for each search, in place of the runtime's setting.
-    reconsider: question a running plan when a fact that it rests on changes.
+    reconsider: plan again when a fact that the running plan depends on changes.
     cheaper_by: also look for a better plan then, and take one that is cheaper by this share, such as 0.2.
     cuts_in: entering it cancels even an uninterruptible step.
     history: on being entered again, it returns to the child that it left ("shallow"), or all the way down ("deep").

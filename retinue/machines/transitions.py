@@ -11,11 +11,11 @@ from retinue.model.values import freeze, plain_number
 DONE = "done"
 """The event that a mode raises when it has reached its goal or finished its steps."""
 GAVE_UP = "gave up"
-"""The event that a mode raises when it has spent its failure budget."""
+"""The event that a mode raises when it is given up, after too many failures in a row."""
 LOST = "lost"
 """The event that a mode raises when a thing that it has claimed, and still needs, is dropped. Its data is the id."""
 CHOOSE = ".."
-"""A target that leaves the mode and lets conditions choose the next."""
+"""As a transition's `to`, it leaves the mode and lets conditions choose the next."""
 
 
 class Transition:

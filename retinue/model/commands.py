@@ -22,16 +22,16 @@ class Outcome(Enum):
 
 
 class Command(Struct, frozen=True, array_like=True, gc=False):
-    """An order to start an action or, with `cancel` set, to stop the one that was started under the same id."""
+    """Tells the game to start an action or, with `cancel` set, to stop the one that it started under the same id."""
 
     id: str
-    """Reads instance.round.sequence. It is never used twice in one game, and stays the same on redelivery."""
+    """Such as "1.29.0": instance, round and sequence. It is unique in a game, and stays the same on redelivery."""
     npc: NpcId
     name: str
     args: tuple[Value, ...] = ()
     cancel: bool = False
     redelivered: bool = False
-    """Set after a crash or a load, when the game may have seen this order before."""
+    """Set after a crash or a load, when the game may have seen this command before."""
     resumed: bool = False
     """Set if it was open when its NPC was unloaded, so that the game may have done a part of it under another id."""
 
@@ -43,6 +43,10 @@ class Event(Struct, frozen=True, array_like=True, gc=False):
     """Something that happened, for the `On` transitions of an NPC's active modes.
 
     A hook sends it to another NPC by setting `to`. That NPC finds the sender's id in `sender`.
+
+    In one tick, an NPC's hooks may raise 10,000 events on it. They may send one to every other NPC, and 10,000 more;
+    only 100 more once the crowd sends over 100,000 a tick. Beyond that is an error of that NPC. A dormant NPC keeps the
+    last 1,000 events that others send it.
     """
 
     name: str

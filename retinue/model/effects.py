@@ -18,7 +18,12 @@ ANYTHING = object()
 
 
 class Effect(Declaring, frozen=True):
-    """Assigns or adds a constant, the value of the fact that `other` names, or that of a formula."""
+    """A change to a fact, made by `fact.set(...)` or `fact.add(...)`.
+
+    It assigns or adds a constant, the value of the fact that `other` names, or that of a formula. Where several of a
+    step's effects change one fact, additions add up and the last assignment wins. After `here.set(quarry.at)`, either
+    the old or the present position of the quarry passes the check of the effect.
+    """
 
     fact: str
     key: Value
@@ -52,7 +57,7 @@ class Effect(Declaring, frozen=True):
         return self.op == "=" and self.other is None and self.formula is None
 
     def when(self, *conditions: ConditionLike) -> "Effect":
-        """The same effect, but only if these hold when the step starts."""
+        """The same effect, but only if these hold when the step starts. They cannot include a `Check`."""
         tests = as_conditions(conditions)
         if not tests or not all(map(is_storable, tests)):
             raise DefinitionError(f"`{self}`: when() takes one or more conditions, and no Check")

@@ -32,7 +32,7 @@ class JournalError(RetinueError):
 
 
 class NpcError(RetinueError):
-    """An NPC's planner, condition or hook raised, and the `strict` setting is on."""
+    """An NPC's planner, condition or hook raised, and the runtime was opened with `strict=True`."""
 
 
 def suggest(name: object, known: Iterable[str | int]) -> str:

@@ -46,14 +46,28 @@ class _Options(TypedDict, Generic[_T], total=False):
 class Fact(Operand[Held], Arithmetic):
     """Something that an NPC knows. The default fixes its type; None allows any, and a dict makes it keyed.
 
-    owned: the NPC's own memory, written by its steps and hooks. Otherwise the game senses it.
-    grain: for readers that go by value, changes within one multiple of this mean nothing.
-    choices: the only values that it may hold.
-    holds: the game's own class as which its values, items or entries come back, where the default does not show it.
+    owned: it is the NPC's own memory, written by its steps and hooks. Otherwise the game observes it.
+    grain: where its value is used, and not only compared, it changes only on crossing a multiple of this.
+    choices: the only values that it may hold, as a list or an Enum class.
+    holds: the game's own class for its value, items or entries, where the default does not show it.
     typed: False lets it hold values of any type.
     shared: "world" or "squad" stores it once for all those NPCs. The game sets it with `Runtime.share`.
 
-    `Fact("hp", 100)` is a `Fact[int]`: the type in brackets is what `facts[hp]` gives.
+    A value is None, a bool, a 64-bit integer, a float other than NaN, a string, or a tuple or dict of those, nested
+    32 deep at most. A list or an array becomes a tuple, a set a sorted tuple, and a NumPy scalar a Python number.
+
+    A keyed fact's entries have the type of its default's. When one key changes, only that key goes to the journal and
+    the workers. The same goes for a new dict of 32 keys or more that differs in a few. Each change copies the dict.
+
+    Enums, named tuples and frozen dataclasses are stored as plain data, so a save names no class and `__post_init__`
+    does not run again. A record's fields get their types from its annotations, which may use `X | None`, tuples,
+    lists, sets and dicts; a union of several types stays plain. You see the plain form in an event's data,
+    `npc.steps`, `why()`, the keys of an HTN state's dicts, the arguments of a table's `distance`, and a fact with
+    `choices` or `typed=False`. In one machine, commands of the same name share their arguments' types.
+
+    To a type checker, `Fact("hp", 100)` is a `Fact[int]`, so `facts[hp]` is an int. It still takes any other number.
+    A pair gives `tuple[float, float]`, `["gate"]` gives `tuple[str, ...]`, and `{"wood": 0}` gives `Mapping[Any, int]`.
+    None or `typed=False` gives `Any`, and None with `holds=Cell` gives `Cell | None`.
     """
 
     __slots__ = ()

@@ -20,9 +20,10 @@ class Param(Placeholder, Ordered):
     """A parameter of an action. It ranges over a fixed list, a fact's current items or keys, or things.
 
     One that ranges over things is a *target*. Its argument is a thing's id, and `log.at` or `log["at"]` is a field.
+    A field called `name` must be written `log["name"]`.
 
     nearest: the position from which the nearest things are tried first.
-    best: or a score, as in `Matches.best`, by which the highest are.
+    best: a score, as in `Matches.best`. The things that score highest are tried first.
     holds: the game's own class as which its arguments come back, where `among` does not show it. With this, an
         action that only a hook or an HTN gives needs no `among`.
     """

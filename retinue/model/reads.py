@@ -21,12 +21,15 @@ BY_VALUE, HOLDS, NEAR, HAS = "", "holds", "near", "has"
 
 
 class Read(Struct, frozen=True, array_like=True, gc=False):
-    """One fact, or key of one, that a plan relied on, with the version that it had."""
+    """One fact, or one key of it, that a plan relied on.
+
+    Its `version` is what it meant to the plan: the result of a comparison, or the value rounded down to its grain.
+    """
 
     fact: str
     key: Value
     op: str
-    """A comparison, or one of the kinds above."""
+    """How it was read: by a comparison, by value (""), or as "holds", "near" or "has"."""
     operand: Value
     """What the fact was compared with, or its grain."""
     version: Value

@@ -8,10 +8,11 @@ from retinue.model.values import Keyed, plain_number
 
 
 class Resource:
-    """Beds, cover spots or a well. Each key has `places` places; with no key, the resource itself has.
+    """Something that only so many NPCs can use at once, such as beds or a well.
 
-    `resource[key]` goes in an action's `claims`. It is also a condition, true while a place is free for this NPC,
-    and `taken` is the keyed fact behind it.
+    An action claims `resource[key]`, such as one bed, or the resource itself. Each of those has `places` places.
+    `resource[key]` is also a condition, true while a place is free for this NPC. Planners see what is taken in
+    `resource.taken`, a keyed fact with a name such as "bed_taken".
     """
 
     __iter__ = None

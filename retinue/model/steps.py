@@ -22,7 +22,10 @@ Call: TypeAlias = tuple[str, tuple[Value, ...]]
 
 
 class Step(Struct, frozen=True, array_like=True, omit_defaults=True):
-    """A command to give. It runs under the `Action` of its name, if there is one, and its own rules too."""
+    """One command of a plan, as in `Step("walk", ("home",))`. Only the name is needed.
+
+    If the mode knows an `Action` of that name, the action's rules apply as well as `requires` and `effects`.
+    """
 
     name: str
     args: tuple[Value, ...] = ()

@@ -129,7 +129,10 @@ class Term(Ordered, Computed):
 
 
 def distance(a: object, b: object) -> Term:
-    """Between two positions, in a straight line. If one is a thing's, and its table has a `distance`, by that."""
+    """The straight-line distance between two positions, as a term.
+
+    If one is a thing's position, and its table has its own `distance`, that is used instead.
+    """
     rules = [found.table for found in declarations_in(b, a) if found.table and found.table.distance]
     formula = ("distance", rules[0].name if rules else None, operand_formula(a), operand_formula(b))
     return Term(formula, declarations_in(a, b))

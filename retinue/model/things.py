@@ -176,7 +176,12 @@ class Things(Matches):
     position: the field that says where a thing is, in 2D or 3D. By default it is `at`.
     distance: the game's own `distance(facts, a, b)` between positions, or None where there is no way.
     shortcuts: set it if that distance can be less than the positions differ along one axis, as with portals.
-    grain: a target that moves no more than this leaves a plan fresh.
+    grain: a target may move this far without making a new plan stale.
+
+    A field whose default is None may hold any type. A position must be finite. A field named like a method, such as
+    `count`, hides it, but `items.where().count()` still works. Ids are ordered with numbers before strings.
+
+    An NPC that changes squad plans again if its plan has claims in the old one. It keeps its lasting claims.
     """
 
     def __init__(

@@ -17,9 +17,10 @@ from retinue.runtime.loops.kinds import TrioLoop
 
 @dataclass(frozen=True)
 class Problem:
-    """Each predicate is a fact whose default is the initial state.
+    """A PDDL problem as actions, facts and a goal.
 
-    It is keyed by its object, or by a tuple of its objects; one with no parameters is a plain bool.
+    Each predicate is a fact whose default is the initial state. It is keyed by its object, or by a tuple of its
+    objects; one with no parameters is a plain bool.
     """
 
     actions: tuple[Action, ...]
@@ -27,7 +28,7 @@ class Problem:
     goal: tuple[Condition, ...]
 
     def solve(self, planner: Planner, budget: int = DEFAULT_BUDGET) -> Result:
-        """With any planner, whose plan is validated as an NPC's would be."""
+        """Plan for the goal with any planner. The plan is validated as an NPC's would be."""
         goal = self.goal or (~Fact("nothing to do", False),)
         machine = Machine(Mode("solve", goal=goal, planner=planner, actions=self.actions), facts=self.facts.values())
         solver, request = chart_of(machine).top[0].solver, Request(snapshot_of({}, chart_of(machine).facts), budget)

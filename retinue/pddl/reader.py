@@ -21,7 +21,7 @@ _STEPS = "total-time"
 
 
 def read_pddl(domain: str | PathLike[str], problem: str | PathLike[str]) -> Problem:
-    """STRIPS, ADL, action costs and numeric fluents. Names come out in lower case."""
+    """Read a PDDL domain and problem: STRIPS, ADL, action costs and numeric fluents. Names come out in lower case."""
     sections: dict[str, list[Form]] = {}
     for file, kind in ((domain, "domain"), (problem, "problem")):
         for node in (definition := read_definition(file, kind))[2:]:

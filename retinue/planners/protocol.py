@@ -17,10 +17,11 @@ class Query:
     """One planning request.
 
     facts: the snapshot to plan on. What the planner reads from it becomes the plan's read set.
+        `predict(effects, facts)` gives the facts after a step.
     goal: conditions to make true. It is empty for a mode that has only tasks.
-    tasks: the mode's task list.
+    tasks: the mode's task list. Jobs come as tasks that are Actions.
     budget: how many expansions the search may make.
-    avoid: `(name, args)` of steps that just failed. If no plan does without them, the query is put again.
+    avoid: `(name, args)` of steps that just failed. If it finds no plan without them, it is asked again with none.
     declared: each fact's declaration, by name.
     progress: the plan that this one is to replace or continue, if that has a `decomposition`.
     """
@@ -60,7 +61,20 @@ class Query:
 
 
 class Planner(Protocol):
-    """Anything with a `plan` method, plain or async. The optional members are in docs/planners.md."""
+    """Anything with a `plan` method, plain or async. It may also have any of these:
+
+    facts: the facts that it reads.
+    actions: Actions whose rules apply to its steps of the same names.
+    step_names: every step that it may use. This is how Retinue notices that a patch has removed one.
+    cacheable: True if its answer depends only on what it reads from the query, so that NPCs can share answers.
+    states_its_grounds: True if its steps' conditions cover all that their arguments depend on. A plan that keeps going
+        stale may then be adopted if its steps still work.
+    check(goal, tasks): raises `DefinitionError` for a mode that it cannot serve.
+    revise(step, facts): called when a step's preconditions fail. It returns the step as it would be now, or None.
+    with_values(task, facts): returns one of the mode's tasks with values in place of the facts among its arguments.
+    retarget(plan, query): called when a thing or place that a new plan wants has been taken. It returns the plan with
+        others, or None. It runs on the game's thread, on the present facts, so it must be quick.
+    """
 
     def plan(self, query: Query, /) -> Result | Awaitable[Result]:
         """Answer the query, from nothing but what it holds."""

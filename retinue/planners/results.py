@@ -25,10 +25,10 @@ class Plan(Struct, frozen=True, array_like=True, tag="plan"):
     """Steps to run in order. `reads` left as None means everything that was read from `query.facts`.
 
     reasons: rows of plain data, such as candidates with their scores. They are kept with the decision.
-    premises: the reads on which the choice of steps and arguments rests, beyond what the steps themselves require.
-        If one moves while the plan runs, the planner is asked again.
+    premises: the reads on which the choice of steps and arguments depends. If one changes while the plan runs, the
+        planner is asked again. None means all of `reads`, and `()` that the steps' own conditions cover everything.
     decomposition: plain data on how the plan was made. A plan that has some comes back in `Query.progress`.
-    partial: there is more to plan when these steps end.
+    partial: the planner is to be asked for more when these steps end.
     optimal: the planner has proved that no plan costs less.
     """
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(slots=True)
 class Counters:
-    """Totals run from when the runtime was opened. Times are in seconds."""
+    """How the runtime is doing, from `ai.counters`. Totals run from when it was opened, and times are in seconds."""
 
     awake: int = 0
     """NPCs that were woken in the last tick."""

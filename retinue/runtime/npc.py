@@ -65,21 +65,26 @@ class _Known(View):
 
 
 class Npc:
-    """Made by `Runtime.spawn`. What it is told is acted on in the next tick."""
+    """The game's handle on one NPC, from `Runtime.spawn`. The NPC acts on what it is told in the next tick."""
 
     __slots__ = ("_chart", "_intake", "_mind", "_services", "id", "instance", "machine", "removed")
 
     def __init__(self, mind: Mind, machine: Machine, services: Services) -> None:
         self.id = mind.npc
+        """The string or integer with which it was spawned."""
         self.instance = mind.instance
         """Tells apart NPCs that have had the same id. It begins the ids of this one's commands."""
         self.machine, self._chart = machine, chart_of(machine)
         self.removed = False
+        """Whether it has been removed or unloaded."""
         self._mind, self._intake, self._services = mind, services.intake, services
         services.arguments.learn(self.instance, self._chart)
 
     def observe(self, facts: Mapping[Any, object] | None = None, /, **named: object) -> None:
-        """Set sensed facts: `observe(hp=80)`, or `observe({stock["wood"]: 3})` for one key. All are set, or none."""
+        """Set sensed facts: `observe(hp=80)`, or `observe({stock["wood"]: 3})` for one key. All are set, or none.
+
+        A dict replaces a keyed fact whole.
+        """
         given, intake = {**facts, **named} if facts and named else facts or named, self._intake
         if self.removed or intake.busy or intake.closed:
             self._check_present()
@@ -226,7 +231,10 @@ class Npc:
 
     @property
     def tree(self) -> Sequence | None:
-        """The running plan of `mode`, for py_trees' display functions and visitors."""
+        """The running plan of `mode`, for py_trees' display functions and visitors.
+
+        Of a plan with over 1,000 steps, it holds only the 250 that the NPC has reached.
+        """
         actor, active = self._intake.scheduler.actors.get(self.instance), self._innermost()
         if actor is None or active.phase is not Phase.EXECUTING:
             return None

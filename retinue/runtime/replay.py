@@ -56,8 +56,9 @@ class Replayed(NamedTuple):
 
 
 def replay(file: str | PathLike[str], machines: Machines, *reloaded: Machines) -> Replayed:
-    """`machines` is one for all the NPCs, or gives each id its own. No planner and no world is called.
+    """Make a journal's decisions again, and find the first that differs. No planner and no world is called.
 
+    machines: one machine for all the NPCs, or a dict or a function from ids to machines.
     reloaded: the same for each reload in turn. The last one given serves for any after it.
     """
     with Reader.open(file) as reader:

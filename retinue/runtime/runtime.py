@@ -108,7 +108,10 @@ class BaseRuntime:
         squad: str | None = None,
         **named: object,
     ) -> Npc:
-        """Add an NPC with these initial facts. A stored NPC of that id wakes instead, as it was."""
+        """Add an NPC, with initial facts as keywords or a dict. A stored NPC of that id wakes instead, as it was.
+
+        An id is a string or an integer, and 7 is not "7".
+        """
         if not isinstance(machine, Machine):
             raise UsageError(f"spawn takes a Machine, as in Machine(Mode(...)), not {machine!r}")
         self._intake.check_thread()
@@ -128,7 +131,7 @@ class BaseRuntime:
         Reloader(self._ticker, self._roster.npcs, self._sharing, self._tables).reload(code)
 
     def remove(self, npc: NpcId) -> None:
-        """Remove an NPC, awake or dormant."""
+        """Remove an NPC, even a dormant one. Its modes exit and its commands are cancelled in the next tick."""
         self._roster.remove(npc)
 
     def unload(self, npc: NpcId, /, *, with_registered: bool = True) -> bytes:
@@ -143,13 +146,17 @@ class BaseRuntime:
         return data
 
     def load(self, data: bytes, machine: Machine, /, *, squad: str | None = None) -> Npc:
-        """Bring in an NPC that this runtime or another has unloaded. It stays in its squad unless one is named."""
+        """Bring in an NPC that this runtime or another has unloaded. It stays in its squad unless one is named.
+
+        It keeps its suspension and its random stream. Where it waited for a thing that is free here, it plans at once.
+        It keeps its modes even beyond `max_contexts`, and then counts against others.
+        """
         return self.spawn(self._streaming.load(data, machine, squad), machine)
 
     def register(self, data: object) -> str:
-        """Store large static data once. A fact that holds the returned name reads as the data itself.
+        """Store large static data, such as a map, once. A fact that holds the returned name reads as the data itself.
 
-        The data is kept for as long as a fact names it, or the game holds the object that this returns.
+        Each worker is sent it once. It is kept while a fact names it, or the game holds the object that this returns.
         """
         return self._ticker.statics.register(data)
 
@@ -169,7 +176,10 @@ class BaseRuntime:
             intake.scheduler.tell(mind, receipt)
 
     def observe(self, fact: Fact | str, ids: Iterable[NpcId], values: Iterable[object], /) -> None:
-        """Set one sensed fact of many NPCs, from lists or arrays in the same order. All are set, or none."""
+        """Set one sensed fact, or one key of it, for many NPCs. All are set, or none.
+
+        `ids` and `values` are in the same order. An array with two dimensions has a row for each NPC.
+        """
         self._columns.observe(fact, ids, values)
 
     def share(self, facts: Mapping[Any, object] | None = None, /, squad: str | None = None, **named: object) -> None:
@@ -179,7 +189,10 @@ class BaseRuntime:
     def put(
         self, things: Things, id: object, fields: Fields | None = None, /, squad: str | None = None, **named: object
     ) -> None:
-        """Add a thing, or replace it. Fields that are left out have their defaults."""
+        """Add a thing, or replace it. Fields that are left out have their defaults.
+
+        Putting one that has not changed costs the journal nothing.
+        """
         self.put_many(things, one_row(id, fields, named), squad=squad)
 
     def change(
@@ -201,7 +214,10 @@ class BaseRuntime:
         squad: str | None = None,
         replacing: Iterable[object] = (),
     ) -> None:
-        """As `put`, for each id in `rows`. All are put, or none. Others among the ids in `replacing` are dropped."""
+        """As `put`, for each id in `rows`. All are put, or none. Others among the ids in `replacing` are dropped.
+
+        To replace a whole table, pass `replacing=ai.rows(things)`.
+        """
         self._tables.write("put", things, rows, squad, replacing)
 
     def change_many(self, things: Things, rows: Mapping[Any, Fields], /, *, squad: str | None = None) -> None:

@@ -21,10 +21,15 @@ class Phase(Enum):
     READY = "ready"
     """Nothing is under way. A mode with work to do asks for a plan in the same round."""
     PLANNING = "planning"
+    """It is waiting for its planner."""
     WAITING = "waiting for capacity"
+    """It has a plan, but no room under `max_trees` or `max_commands`."""
     EXECUTING = "executing"
+    """It is running a plan."""
     SATISFIED = "satisfied"
+    """It is done."""
     BLOCKED = "waiting for a claim"
+    """Its `do=` steps need something that another NPC has claimed."""
 
     __hash__ = object.__hash__  # an Enum's own is a Python function
 

@@ -38,29 +38,34 @@ _IN_TURNS = {"cooldown": 2, "max_cooldown": 16, "effect_ticks": 0, "cancel_ticks
 
 
 class Settings(Struct, frozen=True, kw_only=True):
-    """Times are in ticks. A limit of None is no limit. In a turn-based game, the times left out are shorter."""
+    """Limits and waiting times, for `open_runtime(settings=...)`. Their defaults are in docs/decisions.md.
+
+    Times are in ticks, and a limit of None is no limit.
+    """
 
     search_budget: int = DEFAULT_BUDGET
     """Expansions for each search."""
     max_failures: int = 3
-    """Consecutive failures that shut a mode's gate."""
+    """The failures in a row after which a mode is given up."""
     cooldown: int = _Default.COOLDOWN
-    """How long a gate first stays shut. It doubles each time, up to `max_cooldown`."""
+    """How long it is until such a mode is tried again. It doubles each time, up to `max_cooldown`."""
     max_cooldown: int = _Default.MAX_COOLDOWN
     stale_streak: int = 3
-    """Stale candidates in a row, after which a query is answered in place if that is quick."""
+    """The stale plans in a row after which a query is answered inside the tick, if that is quick."""
     effect_ticks: int = _Default.EFFECT_TICKS
-    """How long after a success receipt the effect may take to show."""
+    """How long after a report of success the effect may take to show."""
     cancel_ticks: int = _Default.CANCEL_TICKS
-    """How long the game may take to close a cancelled command."""
+    """How long the game may take to report on a cancelled command."""
     dormant_ticks: int = _Default.DORMANT_TICKS
     """How long a stored NPC that is not spawned again keeps its claims, its turns in queues and its capacity."""
     capacity_wait: int = 3
-    """How long a candidate waits for a free tree or command slot."""
+    """How long a plan waits for room under `max_trees` and `max_commands`."""
     max_contexts: int | None = None
     """NPCs that may be in a mode with a goal, tasks or steps at once."""
     max_trees: int | None = None
+    """Plans that may run at once, over all NPCs. Room goes to NPCs in order of spawning."""
     max_commands: int | None = None
+    """Commands that may be open at once, over all NPCs. A hook's commands count, but never wait."""
     wait_for_cancels: bool | None = None
     """Whether the next step waits for the report on a cancelled command. By default it does, except in turns."""
 

@@ -12,7 +12,10 @@ from retinue.runtime.loops.kinds import run_plainly
 
 
 class HeldPlanner:
-    """Wraps a planner. Use it on the real-time clock, since a lockstep tick would wait for it."""
+    """Wraps a planner and keeps its answers until `release`, to test what happens to a late plan.
+
+    Use it on the real-time clock, since a lockstep tick would wait for it.
+    """
 
     cacheable = False
 

@@ -22,12 +22,12 @@ class _Script:
 
 
 class ScriptedGame(Generic[R]):
-    """An action with no script runs until `finish` ends it."""
+    """Stands in for a game in tests, and plays actions as scripted. One with no script runs until `finish` ends it."""
 
     def __init__(self, ai: R) -> None:
         self.ai: R = ai
         self.orders: list[tuple[int, Command]] = []
-        """Every order, with its tick."""
+        """Every command, with its tick."""
         self.running: dict[str, Command] = {}
         self._ledger = Ledger(ai.report)
         self._scripts: dict[str, _Script] = {}

@@ -40,6 +40,22 @@ class Goap:
         many options with a computed cost, it still tries the best few first.
     weight: above 1, that search is quicker and a plan costs at most this many times the cheapest.
     satisficing: take the first plan that a greedy search finds, whatever it costs.
+
+    By default, each stage of the search gets a share of the budget. So a larger budget proves more plans the cheapest,
+    and takes longer over the others. A budget of 500 or less goes to A* alone.
+
+    The budget also limits other work: successors, estimates, and calls of checks and cost functions. So a search whose
+    states have thousands of successors runs out after few expansions. With targets, it is charged 1 for each state,
+    each candidate priced, each call of the game's `distance`, and each 16 rows that it looks at. A search through a
+    radius that moves with the plan stops when it has got no closer for a fortieth of the budget.
+
+    Among over 16 like options with a computed cost, it is exact until it has met 1,000 of them. Then, as with targets,
+    it tries the best 4, and four times as many whenever that fails. Options that only assign constants, which no check
+    or cost reads, are always all tried. A `NoPlan` is a proof in every case.
+
+    A plan with targets has a row of `reasons` for each. With `Param(among=fact)`, a plan depends only on the options
+    that it uses. A `NoPlan` depends on the count of each kind of thing that it lacks, and on up to 256 fields of things
+    that a check or a missing way ruled out. The planner never walks to one thing only to get to another.
     """
 
     cacheable = states_its_grounds = True
@@ -121,9 +137,11 @@ class Goap:
         return result
 
     def retarget(self, plan: Plan, query: Query) -> Plan | None:
-        """The plan with the best free things and places for those that it has lost, found with no search.
+        """Mend a plan whose thing or place has been taken, with no search.
 
-        It gives None if that does not work, or if another kind of plan may now be clearly better.
+        It puts in the cheapest of the best 4 free things, or of the first 256 free options of a listed parameter. It
+        gives None if the plan then does not work. It also does if the changed steps cost over 1.25 times as much as
+        before, and another action with the same effect may cost less.
         """
         if isinstance(plan, LongPlan) or any(step.name not in self.step_names for step in plan.steps):
             return None

@@ -23,7 +23,10 @@ class Move(NamedTuple):
 
 
 class Strips(NamedTuple):
-    """Atoms are numbered from 0. There are no moves if the goal is out of reach even with nothing undone."""
+    """A problem of true-or-false atoms, numbered from 0, for an outside planner. `Goap.as_strips` makes one.
+
+    There are no moves if the goal is out of reach even with nothing undone.
+    """
 
     atoms: int
     start: frozenset[int]
