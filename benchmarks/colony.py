@@ -58,7 +58,7 @@ async def jobs_planned(seed, colonists):
 
 
 def measure():
-    small, large = (afresh(partial(at_60_hz, npcs=npcs))[0] for npcs in (100, 1000))
+    small, large = (afresh(partial(at_60_hz, colonists=size))[0] for size in (100, 1000))
     case = f"1,000 colonists, {large.things:,} things"
     yield Row(f"{case}: p99 tick", "ms", percentile(large.times, 0.99), FRAME_MS, "a 60 Hz frame")
     yield Row(f"{case}: longest tick", "ms", max(large.times), FRAME_MS, "a 60 Hz frame")
