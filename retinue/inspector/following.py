@@ -15,7 +15,7 @@ from retinue.inspector.reading.archive import Archive, Extent
 from retinue.inspector.reading.playback import Playback
 from retinue.inspector.reading.roll import Roll
 from retinue.inspector.tracks import Track
-from retinue.inspector.world.album import Album, frames_view
+from retinue.inspector.world.album import Album
 from retinue.inspector.world.survey import Survey
 from retinue.model.errors import JournalError, UsageError
 from retinue.runtime.replay import Machines
@@ -79,9 +79,14 @@ class Follower:
         game = self._known()
         return game.chapter(npc, *game.within(start, end))
 
-    def frames(self, start: int, end: int) -> dict[str, Any]:
+    def shots(self, start: int, end: int) -> list[int]:
+        """The ticks of the frames that are shown in that stretch."""
         game = self._known()
-        return frames_view(game.album.shots(game.extent, *game.within(start, end)))
+        return [shot.tick for shot in game.album.shots(game.extent, *game.within(start, end))]
+
+    def frame(self, tick: int) -> dict[str, Any]:
+        game = self._known()
+        return game.album.view(game.album.shots(game.extent, tick, tick))
 
     def changes(self, npc: str, after: int) -> dict[str, Any]:
         """`after` is the `serial` of the last answer, or 0."""

@@ -4,9 +4,9 @@ import gzip
 import math
 from base64 import b64encode
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from functools import cache
-from itertools import islice, zip_longest
+from itertools import zip_longest
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from retinue.inspector.page import page_with
 from retinue.inspector.reading.archive import Archive
 from retinue.inspector.reading.playback import Playback
 from retinue.inspector.reading.roll import Roll
-from retinue.inspector.world.album import Album, Shot, frames_view
+from retinue.inspector.world.album import Album
 from retinue.inspector.world.survey import Survey
 from retinue.model.errors import UsageError, suggest
 from retinue.model.npc_ids import NpcId
@@ -151,12 +151,11 @@ class _Report:
         return answers
 
     def _frames(self) -> dict[str, Any]:
-        def shots() -> Iterator[Shot]:
-            return Album(self._archive).shots(self._extent, self._start, self._end)
-
-        if (stride := math.ceil(sum(len(shot.frame) for shot in shots()) / MOST_FRAME_BYTES)) > 1:
+        album = Album(self._archive)
+        shots = album.shots(self._extent, self._start, self._end)
+        if (stride := math.ceil(sum(shot.size for shot in shots) / MOST_FRAME_BYTES) or 1) > 1:
             self.notes.append(f"The map has one in {stride} of the recorded frames. {_REMEDY}")
-        return frames_view(islice(shots(), 0, None, stride or 1))
+        return album.view(shots[::stride])
 
     def _timelines(self, chosen: list[str]) -> list[tuple[str, object]]:
         """Every NPC's name, in order, with its timeline if there is room."""

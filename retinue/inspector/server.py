@@ -19,7 +19,7 @@ from retinue.inspector.page import page_with
 from retinue.model.errors import RetinueError, UsageError
 
 LOOPBACK = "127.0.0.1"
-_QUESTIONS = ("overview", "roster", "timelines", "search", "subject", "npc", "frames", "changes", "why_plan")
+_QUESTIONS = ("overview", "roster", "timelines", "search", "subject", "npc", "shots", "frame", "changes", "why_plan")
 """The methods of a `Follower` that the page may call."""
 _HEADERS = {
     "Cache-Control": "no-store",

@@ -80,7 +80,6 @@ def _why_issued(issued: steps.Issued, before: Sequence[AnyEntry], after: Sequenc
 
 
 def _why_cancelled(before: Sequence[AnyEntry], after: Sequence[AnyEntry]) -> str:
-    """An exit is written before its cancels, and any other cause after them."""
-    last = next((entry for entry in reversed(before) if not isinstance(entry, steps.Cancelled | steps.Spared)), None)
-    near = [last] if isinstance(last, modes.Exited | orders.Suspended) else [*after, *reversed(before)]
-    return next((str(entry) for entry in near if isinstance(entry, _ENDS_A_STEP)), "it is no longer wanted")
+    """A cancel is mostly written just before its cause."""
+    causes = (str(entry) for entry in (*after, *reversed(before)) if isinstance(entry, _ENDS_A_STEP))
+    return next(causes, "it is no longer wanted")

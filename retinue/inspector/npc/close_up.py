@@ -80,7 +80,7 @@ class CloseUp:
 
     def _explainer_of(self, mind: Mind) -> Explainer:
         if self._explainer is None or self._explainer[0] is not mind or self._explainer[1] != mind.machine:
-            self._explainer = mind, mind.machine, Explainer(self._playback.crowd, self._playback.shared, mind)
+            self._explainer = mind, mind.machine, Explainer(self._playback.crowd, self._playback.shared(), mind)
         return self._explainer[2]
 
     def _note_absence(self, tick: int) -> None:

@@ -7,7 +7,7 @@ reading a file that the game had set aside.
 from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Raw
@@ -16,10 +16,11 @@ from retinue.inspector.reading.skims import BatchInputs, Dated, SplitBatch
 from retinue.journal import codec
 from retinue.journal.reader import Mark, Reader
 from retinue.journal.schema import explained, name_of
-from retinue.model.errors import UsageError
+from retinue.model.errors import JournalError, UsageError
 from retinue.state.inputs import Input
 
 T = TypeVar("T")
+AnInput = TypeVar("AnInput", bound=msgspec.Struct)
 
 
 class Extent(NamedTuple):
@@ -73,6 +74,12 @@ class Archive:
         with Reader.open(self.path) as reader, explained(self.path):
             return self.path.stat().st_ino, reader.sealed_batch(serial)
 
+    def batch(self, serial: int) -> bytes:
+        with Reader.open(self.path) as reader:
+            if (found := reader.sealed_batch(serial)) is None:
+                raise JournalError(f"{self.name} was pruned meanwhile: batch {serial} is missing")
+        return self._unsealed(found[1])
+
     def batches(self, after: int) -> Iterator[tuple[int, bytes]]:
         """Each serial and body, from the one after the serial `after`."""
         while True:
@@ -83,14 +90,14 @@ class Archive:
             for after, sealed in page:
                 yield after, self._unsealed(sealed)
 
-    def inputs_in(self, body: bytes, *kinds: Any) -> tuple[int, list[Input]]:
+    def inputs_in(self, body: bytes, *kinds: type[AnInput]) -> tuple[int, list[AnInput]]:
         """A batch's tick, and its inputs of these kinds."""
-        tags = {kind.__struct_config__.tag for kind in kinds}
+        tags = {kind.__struct_config__.tag: kind for kind in kinds}
         if not any(mentions(body, tag) for tag in tags):
             return self.decode(body, Dated).tick, []
         skimmed, split = self.decode(body, BatchInputs), self.decode(body, SplitBatch)
-        found = (raw for item, raw in zip(skimmed.inputs, split.inputs, strict=True) if tag_of(item) in tags)
-        return skimmed.tick, [self.input(raw) for raw in found]
+        tagged = zip(map(tag_of, skimmed.inputs), split.inputs, strict=True)
+        return skimmed.tick, [self.decode(raw, tags[tag]) for tag, raw in tagged if tag in tags]
 
     def input(self, raw: Raw) -> Input:
         return self.decode(raw, Input)  # type: ignore[arg-type]
@@ -107,5 +114,5 @@ def mentions(body: bytes, word: object) -> bool:
     return msgspec.msgpack.encode(word) in body
 
 
-def tag_of(item: msgspec.Struct) -> object:
+def tag_of(item: msgspec.Struct) -> str | int | None:
     return item.__struct_config__.tag

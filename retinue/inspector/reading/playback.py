@@ -14,17 +14,22 @@ from retinue.deciding.round import apply_batch
 from retinue.deciding.shared import SharedFacts
 from retinue.inspector.reading import skims
 from retinue.inspector.reading.archive import Archive
-from retinue.inspector.reading.skims import Bystander, SkimmedBatch, SkimmedRecord, SplitBatch
+from retinue.inspector.reading.skims import ANSWERS, Bystander, SkimmedBatch, SkimmedRecord, SplitBatch
 from retinue.journal.reader import Mark
 from retinue.model.npc_ids import NpcId
 from retinue.state.crowd import Batch, Crowd
 from retinue.state.entries import Record
 from retinue.state.entries.claims import Claimed, Queued, Released, Unleased
 from retinue.state.entries.modes import Departed
-from retinue.state.inputs import Input, Lapsed, Loaded, Spawned, Unloaded
-from retinue.state.mind import Holding, Mind
+from retinue.state.inputs import Input, Joined, Lapsed, Loaded, Spawned, Unloaded
+from retinue.state.mind import Holding, Mind, Wait
+from retinue.state.scopes import scopes_in_reach
 
+_PERSONAL = frozenset({skims.Observed, skims.Told})
+_CHANGES_SQUAD = frozenset({Spawned, Loaded, Joined})
 _ABOUT_CLAIMS = frozenset({Claimed, Released, Unleased, Queued})
+_PUBLIC = _ABOUT_CLAIMS | ANSWERS | {Departed}
+"""The entries that change what others can see of a mind."""
 
 
 class Played(NamedTuple):
@@ -45,21 +50,25 @@ class Playback:
     def __init__(self, archive: Archive, mark: Mark, focus: Container[NpcId] = ()) -> None:
         self.serial = mark.serial
         self._archive, self._focus = archive, focus
-        self._shared: SharedFacts | None = None
         stored = archive.checkpoint(mark)
         minds = stored.pop("minds")
-        self.crowd = archive.decode(msgspec.msgpack.encode(stored), Crowd)
-        self.crowd.minds = {at: seen.mind() for at, seen in archive.decode(minds, dict[int, Bystander]).items()}
-        self._whole = {instance for instance, mind in self.crowd.minds.items() if mind.npc in focus}
+        self.crowd = crowd = archive.decode(msgspec.msgpack.encode(stored), Crowd)
+        self._shared = SharedFacts(crowd)  # while the crowd is empty, as `shared` fills its queues
+        self._scopes: set[str] | None = None
+        """Those whose queues are being followed."""
+        self._in_queues: set[int] = set()
+        crowd.minds = {at: seen.mind() for at, seen in archive.decode(minds, dict[int, Bystander]).items()}
+        self._whole = {instance for instance, mind in crowd.minds.items() if mind.npc in focus}
         if self._whole:
             split = archive.decode(minds, dict[int, Raw])
-            self.crowd.minds |= {instance: archive.decode(split[instance], Mind) for instance in self._whole}
-        self._latest = {mind.npc: mind for mind in self.crowd.minds.values() if mind.instance in self._whole}
+            crowd.minds |= {instance: archive.decode(split[instance], Mind) for instance in self._whole}
+        self._latest = {crowd.minds[instance].npc: crowd.minds[instance] for instance in sorted(self._whole)}
 
-    @property
     def shared(self) -> SharedFacts:
-        """It is kept up to date from when it is first asked for."""
-        self._shared = self._shared or SharedFacts(self.crowd)
+        """It is right for the NPCs in focus, and is kept so from now on. Other squads' queues are left out."""
+        if self._scopes is None:
+            self._scopes = set()
+            self._follow_queues([], widen=True)
         return self._shared
 
     def mind_of(self, npc: NpcId) -> Mind | None:
@@ -76,26 +85,21 @@ class Playback:
             yield self._play(skimmed, self._archive.decode(body, SplitBatch))
 
     def _play(self, skimmed: SkimmedBatch, split: SplitBatch) -> Played:
-        played = Played(skimmed, [], [], [], [])
+        played, whole = Played(skimmed, [], [], [], []), self._whole
         item: Any
         for item, raw in zip(skimmed.inputs, split.inputs, strict=True):
-            is_personal = type(item) is skims.Observed or type(item) is skims.Told
-            if item.instance in self._whole if is_personal else type(item) is not skims.Pictured:
+            if item.instance in whole if type(item) in _PERSONAL else type(item) is not skims.Pictured:
                 self._take(self._archive.input(raw), played)
-        others = []
-        for record, raw in zip(skimmed.records, split.records, strict=True):
-            if record.instance in self._whole:
-                played.records.append(self._archive.decode(raw, Record))
-            else:
-                others.append(record)
-        in_focus = [self.crowd.minds[record.instance] for record in played.records]
+        records = zip(skimmed.records, split.records, strict=True)
+        played.records.extend([self._archive.decode(raw, Record) for seen, raw in records if seen.instance in whole])
+        in_focus = {record.instance: self.crowd.minds[record.instance] for record in played.records}.values()
         batch = Batch(skimmed.tick, skimmed.second, skimmed.position, [], played.records, None, skimmed.only)
         apply_batch(self.crowd, batch)
         played.claimants.extend(in_focus)
-        played.departed.extend({mind.instance: mind for mind in in_focus if mind.gone}.values())
-        self._follow_bystanders(others, played)
-        for mind in played.claimants if self._shared else ():
-            self.shared.queues.update(mind)
+        played.departed.extend(mind for mind in in_focus if mind.gone)
+        self._follow_bystanders(skimmed.records, played)
+        has_moved = any(type(item) in _CHANGES_SQUAD for item in played.inputs)
+        self._follow_queues(played.claimants, widen=has_moved)
         return played
 
     def _take(self, item: Input, played: Played) -> None:
@@ -112,27 +116,48 @@ class Playback:
             self._latest[mind.npc] = mind
 
     def _follow_bystanders(self, records: list[SkimmedRecord], played: Played) -> None:
-        crowd, departures = self.crowd, []
-        entry: Any
+        crowd, minds, departures = self.crowd, self.crowd.minds, []
         for record in records:
-            mind, has_moved = crowd.minds[record.instance], False
-            for entry in record.entries:
-                if (kind := type(entry)) in _ABOUT_CLAIMS:
-                    _apply_claim(entry, mind, crowd.tick)
-                    has_moved = True
-                elif mind.waits and isinstance(entry, skims.Answered):
-                    has_moved |= mind.waits.pop(entry.mode, None) is not None
-                elif kind is Departed:
-                    departures.append(Record(record.npc, record.instance, record.round, (entry,)))
-                    played.departed.append(mind)
-            if has_moved:
+            if record.instance in self._whole or _PUBLIC.isdisjoint(map(type, record.entries)):
+                continue
+            mind = minds[record.instance]
+            if _follow_claims(mind, record.entries, crowd.tick):
                 played.claimants.append(mind)
                 crowd.tables.follow(mind)
+            if Departed in map(type, record.entries):
+                departures.append(Record(record.npc, record.instance, record.round, (Departed(),)))
+                played.departed.append(mind)
         crowd.post(departures)
 
+    def _follow_queues(self, claimants: list[Mind], widen: bool) -> None:
+        """`widen` looks whether those in focus have come to other squads."""
+        if self._scopes is None:
+            return
+        reached = {scope for mind in self._latest.values() for scope in scopes_in_reach(mind)} if widen else set()
+        if not reached <= self._scopes:
+            self._scopes |= reached
+            claimants = [*claimants, *(mind for mind in self.crowd.minds.values() if mind.holdings or mind.waits)]
+        for mind in claimants:
+            if mind.instance in self._in_queues or _has_place_in(mind, self._scopes):
+                self._shared.queues.update(mind)
+                (self._in_queues.add if mind.holdings or mind.waits else self._in_queues.discard)(mind.instance)
 
-def _apply_claim(entry: Claimed | Released | Unleased | Queued, bystander: Mind, tick: int) -> None:
-    if type(entry) is Claimed:  # its own `apply` would look for the mode
-        bystander.holdings += (Holding(entry.mode, entry.tree, entry.places, entry.leases, entry.lasting),)
-    else:
-        entry.apply(bystander, tick)
+
+def _has_place_in(mind: Mind, scopes: set[str]) -> bool:
+    claims: list[Holding | Wait] = [*mind.holdings, *mind.waits.values()]
+    return any(place.scope in scopes for claim in claims for place in claim.places)
+
+
+def _follow_claims(bystander: Mind, entries: tuple[Any, ...], tick: int) -> bool:
+    """Returns whether its claims or its places in line have changed."""
+    has_changed = False
+    for entry in entries:
+        if (kind := type(entry)) in ANSWERS:
+            has_changed |= bystander.waits.pop(entry.mode, None) is not None
+        elif kind is Claimed:  # its own `apply` would look for the mode
+            bystander.holdings += (Holding(entry.mode, entry.tree, entry.places, entry.leases, entry.lasting),)
+            has_changed = True
+        elif kind in _ABOUT_CLAIMS:
+            entry.apply(bystander, tick)
+            has_changed = True
+    return has_changed

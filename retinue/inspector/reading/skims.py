@@ -43,22 +43,20 @@ class Queried(Skim, tag="queried"):
     question: Question | None = None
 
 
-class Answered(Skim):
-    """The mode has a plan, or needs none. So it is in no line."""
-
+class Adopted(Skim, tag="adopted"):
     mode: str
 
 
-class Adopted(Answered, tag="adopted"):
-    pass
+class Replaced(Skim, tag="replaced"):
+    mode: str
 
 
-class Replaced(Answered, tag="replaced"):
-    pass
+class Satisfied(Skim, tag="satisfied"):
+    mode: str
 
 
-class Satisfied(Answered, tag="satisfied"):
-    pass
+ANSWERS = frozenset({Adopted, Replaced, Satisfied})
+"""After one of these, the mode has a plan or needs none. So it waits for no planner, and in no line."""
 
 
 class Discarded(Skim, tag="discarded"):

@@ -4,7 +4,10 @@ A game records a frame between two ticks, and the later one stores it. It shows 
 with that tick's commands carried out, so it is dated by the earlier.
 """
 
-from collections.abc import Iterable, Iterator
+from bisect import bisect_right
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from msgspec.structs import asdict
@@ -18,79 +21,81 @@ from retinue.state.inputs import Pictured
 
 
 class Shot(NamedTuple):
+    """Where to find one frame."""
+
     tick: int
-    frame: bytes
+    serial: int
+    size: int
     backdrop: bytes
+
+
+@dataclass(slots=True)
+class _Reel:
+    """The shots from one checkpoint on, as far as they have been looked for."""
+
+    serial: int
+    tick: int
+    backdrop: bytes
+    had_frames: bool
+    """Whether any was recorded before the checkpoint."""
+    shots: list[Shot] = field(default_factory=list)
 
 
 class Album:
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
-        self._last_before: dict[Mark, Shot | None] = {}
+        self._reels: dict[Mark, _Reel] = {}
 
-    def shots(self, extent: Extent, start: int, end: int) -> Iterator[Shot]:
+    def shots(self, extent: Extent, start: int, end: int) -> list[Shot]:
         """Those that are shown in these ticks. So the first may be from earlier."""
-        mark = extent.mark_by(start)
-        opening, later = None, self._shots_from(mark, end)
-        following = []
-        for shot in later:
-            if shot.tick > start:
-                following.append(shot)
-                break
-            opening = shot
-        if opening := opening or self._shot_before(extent, mark):
-            yield opening
-        yield from following
-        yield from later
+        self._reels = {mark: reel for mark, reel in self._reels.items() if mark in extent.marks}
+        shots: list[Shot] = []
+        for mark, following in reversed(list(zip_longest(extent.marks, extent.marks[1:]))):
+            if mark.tick <= end:
+                reel = self._reel(mark, end if following is None else min(end, following.tick - 1))
+                shots[:0] = [shot for shot in reel.shots if shot.tick <= end]
+                if (shots and shots[0].tick <= start) or not reel.had_frames:
+                    break
+        return shots[max(bisect_right(shots, start, key=lambda shot: shot.tick) - 1, 0) :]
 
-    def _shot_before(self, extent: Extent, mark: Mark) -> Shot | None:
-        known = self._last_before = {at: shot for at, shot in self._last_before.items() if at in extent.marks}
-        shot, later = None, mark
-        for earlier in reversed(extent.marks[: extent.marks.index(mark)]):
-            if later in known or not self._backdrop_at(later):  # the first frame of all brings a backdrop
-                shot = known.get(later)
-                break
-            if found := list(self._shots_from(earlier, later.tick - 1)):
-                shot = found[-1]
-                break
-            later = earlier
-        known[mark] = shot
-        return shot
+    def view(self, shots: Iterable[Shot]) -> dict[str, Any]:
+        """Most shapes stay from one frame to the next, so each is given once, and frames list them by number."""
+        numbers: dict[Shape, int] = {}
+        backdrops: dict[bytes, int] = {}
 
-    def _shots_from(self, mark: Mark, end: int) -> Iterator[Shot]:
-        backdrop = self._backdrop_at(mark)
-        for _, body in self._archive.batches(mark.serial):
-            tick, pictures = self._archive.inputs_in(body, Pictured)
-            if tick - 1 > end:
-                return
+        def numbered(shapes: list[Shape]) -> list[int]:
+            return [numbers.setdefault(shape, len(numbers)) for shape in shapes]
+
+        frames = []
+        for shot in shots:
+            frame = unpack_frame(self._pictures_in(self._archive.batch(shot.serial))[1][-1].frame)
+            words = {"caption": frame.caption, "legend": list(frame.legend.items())}
+            shapes = {"backdrop": backdrops.setdefault(shot.backdrop, len(backdrops)), "shapes": numbered(frame.shapes)}
+            frames.append((shot.tick, {"width": frame.width, "height": frame.height, **words, **shapes}))
+        return {
+            "frames": frames,
+            "backdrops": [numbered(unpack_shapes(packed)) for packed in backdrops],
+            "shapes": list(map(_shape_view, numbers)),
+        }
+
+    def _reel(self, mark: Mark, until: int) -> _Reel:
+        if mark not in self._reels:
+            backdrop = self._archive.decode(self._archive.checkpoint(mark)["backdrop"], bytes)
+            self._reels[mark] = _Reel(mark.serial, mark.tick - 1, backdrop, had_frames=bool(backdrop))
+        reel = self._reels[mark]
+        for serial, body in self._archive.batches(reel.serial) if reel.tick < until else ():
+            tick, pictures = self._pictures_in(body)
+            reel.serial, reel.tick = serial, tick - 1
             for picture in pictures:
-                assert isinstance(picture, Pictured)
-                backdrop = backdrop if picture.backdrop is None else picture.backdrop
-                yield Shot(tick - 1, picture.frame, backdrop)
+                reel.backdrop = reel.backdrop if picture.backdrop is None else picture.backdrop
+            if pictures:
+                reel.shots.append(Shot(reel.tick, serial, len(pictures[-1].frame), reel.backdrop))
+            if reel.tick >= until:
+                break
+        return reel
 
-    def _backdrop_at(self, mark: Mark) -> bytes:
-        return self._archive.decode(self._archive.checkpoint(mark)["backdrop"], bytes)
-
-
-def frames_view(shots: Iterable[Shot]) -> dict[str, Any]:
-    """Most shapes stay from one frame to the next, so each is given once, and frames list them by number."""
-    numbers: dict[Shape, int] = {}
-    backdrops: dict[bytes, int] = {}
-
-    def numbered(shapes: list[Shape]) -> list[int]:
-        return [numbers.setdefault(shape, len(numbers)) for shape in shapes]
-
-    frames = []
-    for shot in shots:
-        frame, backdrop = unpack_frame(shot.frame), backdrops.setdefault(shot.backdrop, len(backdrops))
-        words = {"caption": frame.caption, "legend": list(frame.legend.items())}
-        shapes = {"backdrop": backdrop, "shapes": numbered(frame.shapes)}
-        frames.append((shot.tick, {"width": frame.width, "height": frame.height, **words, **shapes}))
-    return {
-        "frames": frames,
-        "backdrops": [numbered(unpack_shapes(packed)) for packed in backdrops],
-        "shapes": list(map(_shape_view, numbers)),
-    }
+    def _pictures_in(self, body: bytes) -> tuple[int, list[Pictured]]:
+        return self._archive.inputs_in(body, Pictured)
 
 
 def _shape_view(shape: Shape) -> dict[str, Any]:

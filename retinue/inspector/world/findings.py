@@ -104,7 +104,8 @@ class Findings:
             longest, count = max(delays, key=lambda delay: delay.ticks), len({delay.npc for delay in delays})
             others = f", the longest of {count:,} NPCs that waited {SHORTAGE_TICKS} or more" * (count > 1)
             text = f"waited {longest.ticks:,} ticks in line for {what}{others}"
-            yield Finding("shortage", longest.npc, longest.until - 1, text, longest.ticks * count, longest.subject)
+            midway = (max(longest.since, self._first_tick) + longest.until - 1) // 2
+            yield Finding("shortage", longest.npc, midway, text, longest.ticks * count, longest.subject)
 
     def _recent(self, *delays: Delay) -> list[Delay]:
         return [delay for delay in delays if delay.until > self._first_tick]

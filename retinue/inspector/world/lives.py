@@ -14,7 +14,6 @@ from retinue.state.entries.steps import Abandoned, Closed, Unreported
 from retinue.state.mind import Lease, Mind, Phase, Place, Want
 
 _A_PLAN = "a plan"
-_ANSWERS = frozenset({skims.Adopted, skims.Replaced, skims.Satisfied})
 _TROUBLE = frozenset({Faulted, Abandoned, Unreported, skims.Failed, skims.Discarded})
 
 
@@ -73,7 +72,7 @@ class Life:
             elif kind is Exited:
                 self._modes.pop(entry.mode).end = tick
                 self._stop_asking(entry.mode, tick)
-            elif kind in _ANSWERS:
+            elif kind in skims.ANSWERS:
                 self._stop_asking(entry.mode, tick)
             elif kind in _TROUBLE:
                 self._take_trouble(entry, mind, tick)
@@ -86,7 +85,7 @@ class Life:
 
     def follow_claims(self, mind: Mind, minds: Mapping[int, Mind], tick: int | None) -> None:
         """`tick` is None for those that it had when the survey began."""
-        now = dict.fromkeys(_claims_of(mind))
+        now = dict.fromkeys(_claims_of(mind)) if mind.holdings or mind.waits else {}
         for claim in [claim for claim in self._claims if claim not in now]:
             self._let_go(claim, tick or 0)
         for claim in now:

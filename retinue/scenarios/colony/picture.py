@@ -36,9 +36,9 @@ _DOOR = 4
 
 def picture(world: World, backdrop: list[Shape], ai: Runtime) -> Frame:
     shapes: list[Shape] = []
-    for thing in world.things.values():
+    for id, thing in world.things.items():
         (x, y), (colour, size) = thing.at, _THINGS[thing.kind]
-        shapes.append(Box(round(x - size / 2, 2), round(y - size / 2, 2), size, size, colour))
+        shapes.append(Box(round(x - size / 2, 2), round(y - size / 2, 2), size, size, colour, f"things[{id}]"))
         if thing.kind == "pile":
             shapes.append(Label(x, y, str(thing.amount), 1.2))
     for name, colonist in world.colonists.items():

@@ -14,7 +14,7 @@ Point: TypeAlias = tuple[float, float]
 
 _MODES = {"patrol": "#8fd16a", "search": "#f5e663", "cover": "#58b7f0", "flank": "#b992f2", "heal": "#f2f2f2"}
 _LEGEND = _MODES | {"flee": "#f0963c", "intruder": "#f0574f", "suppressing fire": "#3fb8a5"}
-_FLOOR, _WALL, _CRATE, _BAR = "#1f2328", "#565b66", "#8a6238", "#c23b34"
+_FLOOR, _WALL, _CRATE, _BAR, _KIT = "#1f2328", "#565b66", "#8a6238", "#c23b34", "#2f4a38"
 _FIRE = {"shoot": "#d9d2a8", "suppress": _LEGEND["suppressing fire"]}
 
 
@@ -49,9 +49,13 @@ def _centre(corner: Point, tile: Point) -> Point:
 
 
 def _things(site: Site, corner: Point) -> Iterator[Shape]:
+    def name(table: str, tile: Point) -> str:
+        return f"{table}[{tile}] of squad {site.name}"
+
     if site.grenade is not None:
         yield Dot(*_centre(corner, site.grenade.at), BLAST, "#45301f")
-        yield Dot(*_centre(corner, site.grenade.at), 0.2, _LEGEND["flee"])
+        yield Dot(*_centre(corner, site.grenade.at), 0.2, _LEGEND["flee"], thing=name("grenades", site.grenade.at))
+    yield from (Box(corner[0] + x, corner[1] + y, 1, 1, _KIT, name("kits", (x, y))) for x, y in site.kits)
     for tiles, colour in ((site.crates, _CRATE), (site.barred, _BAR)):
         yield from (Box(corner[0] + x, corner[1] + y, 1, 1, colour) for x, y in tiles)
     yield from (Label(*_centre(corner, kit), "+", 1.2, _MODES["heal"]) for kit in site.kits)
@@ -78,5 +82,6 @@ def _people(site: Site, corner: Point, ai: Runtime) -> Iterator[Shape]:
         yield Label(x, y, name[0].upper(), 0.5, _FLOOR)
         yield Box(x - 0.4, y - 0.65, 0.8 * soldier.health / HEALTH, 0.1, _MODES["patrol"])
     x, y = position(foe)
-    yield Dot(x, y, 0.28 if foe.ducked else 0.42, _LEGEND["intruder"] if foe.health > 0 else _WALL)
+    colour, contact = _LEGEND["intruder"] if foe.health > 0 else _WALL, f"contacts['intruder'] of squad {site.name}"
+    yield Dot(x, y, 0.28 if foe.ducked else 0.42, colour, thing=contact)
     yield Box(x - 0.4, y - 0.65, 0.8 * max(foe.health, 0) / INTRUDER_HEALTH, 0.1, _LEGEND["intruder"])

@@ -36,10 +36,11 @@ def buildings(land: Land) -> Iterator[Shape]:
             yield Box(left + x, top + y, width, height, _GROUND[site])
             if site != "store":
                 yield Label(left + x + width / 2, top + y - 0.8, site, 1.25, "#9aa08f")
-        for x, y in (land.bed(ward, bed) for bed in range(BEDS_PER_WARD)):
-            yield Box(x - 0.75, y - 1.2, 1.5, 2.4, "#2b2521")
+        for bed in range(BEDS_PER_WARD):
+            x, y = land.bed(ward, bed)
+            yield Box(x - 0.75, y - 1.2, 1.5, 2.4, "#2b2521", f"bed[{bed}] of squad {ward}")
     yield Box(land.square[0] + 0.3, land.square[1] + 0.3, PLOT[0] - 0.6, PLOT[1] - 0.6, "#2c2e30")
-    yield Dot(*land.well, 1.7, "#23506e")
+    yield Dot(*land.well, 1.7, "#23506e", thing="well")
     yield Label(*land.well, "well", 1.25)
 
 

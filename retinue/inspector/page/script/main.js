@@ -48,12 +48,13 @@ async function drawOnce() {
   const { npc, subject } = address;
   const tick = currentTick();
   showOverview(overview);
-  const [chapter, album, about] = await Promise.allSettled([
-    npc === null ? null : source.npc(npc, tick),
+  // The NPC comes first, and whatever cannot be had leaves the rest standing.
+  const [chapter] = await Promise.allSettled([npc === null ? null : source.npc(npc, tick)]);
+  showNpc(npc, tick, chapter);
+  const [album, about] = await Promise.allSettled([
     source.frames(tick),
     subject === null ? null : loadSubject(source, subject, tick),
   ]);
-  showNpc(npc, tick, chapter);
   showPanel("subject", about.value && subjectPanel(about.value, tick, overview));
   const concerned = about.value?.present.map(({ who }) => who) ?? [];
   const legend = showMap(album.value ?? { frames: [] }, tick, [subject, `npc:${npc}`], concerned);

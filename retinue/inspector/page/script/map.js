@@ -2,7 +2,7 @@
 
 import { move, parts, showing, visit } from "address.js";
 import { byId, element, swatch, update } from "dom.js";
-import { centre, outline, paint, ring } from "shapes.js";
+import { centre, label, outline, paint, ring } from "shapes.js";
 import { indexAt } from "tracks.js";
 
 const MOST_ZOOM = 64;
@@ -47,15 +47,16 @@ export function showMap(album, tick, selected, concerned) {
   pickable = shapes.filter((shape) => shape.subjects);
   const shapesOf = (subjects) => pickable.filter((shape) => shape.subjects.some((subject) => subjects.has(subject)));
   aim(frame, selected, selected.flatMap((subject) => shapesOf(new Set([subject])))[0]);
-  const unlabelled = paint(pen, shapes, camera.pixel);
+  paint(pen, shapes, camera.pixel);
   for (const shape of shapesOf(new Set(concerned))) ring(pen, shape, camera.pixel, CONCERNED);
   for (const shape of shapesOf(new Set(selected))) ring(pen, shape, camera.pixel, SELECTED);
+  const unlabelled = label(pen, shapes, camera.pixel);
   const remarks = [
-    taken === 0 ? "Before the first tick." : `As tick ${taken} left it.`,
-    taken < tick && "There is no frame since.",
-    unlabelled > 0 && "Zoom in for more labels.",
+    taken === 0 ? "Before the first tick" : `At the end of tick ${taken}`,
+    taken < tick ? ", the last frame before this tick." : ".",
+    unlabelled > 0 && " Zoom in for more labels.",
   ];
-  update(byId("caption"), [element("span", frame.caption), element("span.dim", ` ${remarks.filter(Boolean).join(" ")}`)]);
+  update(byId("caption"), [element("div", frame.caption), element("div.dim", remarks)]);
   update(byId("map-legend"), frame.legend.map(([name, colour]) => element("span", swatch(colour), name)));
   return frame.legend;
 }

@@ -35,9 +35,11 @@ export class Served {
     return { changes: log.changes, isComplete: log.serial >= this.overview.serial };
   }
 
-  frames(tick) {
+  /** One frame may last for many stretches, and a crowd's is large. So it first asks which is wanted. */
+  async frames(tick) {
     const stretch = this.#stretch(tick);
-    return this.#keep("frames", stretch, this.#growth(stretch));
+    const taken = (await this.#keep("shots", stretch, this.#growth(stretch))).findLast((taken) => taken <= tick);
+    return taken === undefined ? { frames: [] } : this.#keep("frame", { tick: taken }, null);
   }
 
   subject(subject, tick) {

@@ -4,6 +4,8 @@ const SMALLEST_DOT = 1.5;
 const SMALLEST_TEXT = 9;
 // Labels are enlarged to be read, but not so far that they would hide the map.
 const MOST_ENLARGED = 2.5;
+// Where an enlarged label may go to keep clear of another, in its own heights from its place.
+const NUDGES = [0, 0.5, -0.5, 1, -1];
 
 /** `pixel` is the size of one in the world's units. */
 export function outline(shape, pixel) {
@@ -22,7 +24,7 @@ export function centre(shape) {
   return { x: mean(0), y: mean(1) };
 }
 
-/** Returns how many labels there was no room for. */
+/** All but the labels. */
 export function paint(pen, shapes, pixel) {
   pen.lineWidth = 1.5 * pixel;
   for (const shape of shapes.filter(({ kind }) => kind !== "label")) {
@@ -30,6 +32,10 @@ export function paint(pen, shapes, pixel) {
     if (shape.kind === "line") pen.stroke(outline(shape, pixel));
     else pen.fill(outline(shape, pixel));
   }
+}
+
+/** Returns how many labels there was no room for. */
+export function label(pen, shapes, pixel) {
   const enlarged = [];
   return shapes.filter((shape) => shape.kind === "label" && shape.text && !write(pen, shape, pixel, enlarged)).length;
 }
@@ -49,12 +55,12 @@ function write(pen, { x, y, text, size, colour }, pixel, enlarged) {
   pen.font = `600 ${tall}px system-ui, sans-serif`;
   const wide = Math.min(pen.measureText(text).width, width);
   const left = Math.min(Math.max(point.x - wide / 2, 0), width - wide);
-  const top = Math.min(Math.max(point.y - tall / 2, 0), height - tall);
-  if (size < SMALLEST_TEXT * pixel) {
-    const box = new DOMRect(left, top, wide, tall);
-    if (enlarged.some((other) => overlap(box, other))) return false;
-    enlarged.push(box);
-  }
+  const places = NUDGES.map((nudge) => Math.min(Math.max(point.y + (nudge - 0.5) * tall, 0), height - tall));
+  const isEnlarged = size < SMALLEST_TEXT * pixel;
+  const isFree = (top) => !enlarged.some((other) => overlap(new DOMRect(left, top, wide, tall), other));
+  const top = isEnlarged ? places.find(isFree) : places[0];
+  if (top === undefined) return false;
+  if (isEnlarged) enlarged.push(new DOMRect(left, top, wide, tall));
   pen.save();
   pen.resetTransform();
   Object.assign(pen, { fillStyle: colour, textBaseline: "middle" });
