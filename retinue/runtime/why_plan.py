@@ -27,7 +27,7 @@ from retinue.state.entries.plans import Adopted, Queried
 from retinue.state.mind import EXECUTING, Mind, OpenQuery
 
 
-class _Situation(NamedTuple):
+class Situation(NamedTuple):
     facts: View
     avoid: tuple[Call, ...]
     words: str
@@ -47,11 +47,18 @@ def why_plans(reader: Reader, crowd: Crowd, mind: Mind, chart: Chart, action: Ac
         lines.append("This is not the machine that it had then, so the reasons may have been others.")
     planned = [path for path in running if isinstance(chart.nodes[path].mode.planner, Goap)]
     for path in planned:
-        lines += _why(reader, crowd, mind, chart, path, asked)
+        active = mind.active[path]
+        origin = _origin(reader, crowd.tick, mind.instance, chart, path, active.tree)
+        assert active.plan is not None
+        words, *justification = why_steps(crowd, mind, chart, path, origin, asked)
+        lines += [f"In {path}, at step {active.index + 1} of {len(active.plan.steps)}. {words}", *justification]
     return "\n".join(map(printable, lines if planned else [*lines, "It is running no plan from a Goap planner."]))
 
 
-def _why(reader: Reader, crowd: Crowd, mind: Mind, chart: Chart, path: str, asked: Asked | None) -> Iterator[str]:
+def why_steps(
+    crowd: Crowd, mind: Mind, chart: Chart, path: str, situation: Situation | None, asked: Asked | None = None
+) -> Iterator[str]:
+    """The first line says on which facts the plan is judged."""
     mode, active = chart.nodes[path].mode, mind.active[path]
     planner = mode.planner
     assert isinstance(planner, Goap)
@@ -59,7 +66,6 @@ def _why(reader: Reader, crowd: Crowd, mind: Mind, chart: Chart, path: str, aske
     steps, done = tuple(active.plan.steps), 0
     if stranger := next((step for step in steps if step.name not in planner.step_names), None):
         raise UsageError(f"the plan of {mind.npc} has the step {stranger}, which the planner of {path!r} does not have")
-    situation = _origin(reader, crowd.tick, mind.instance, chart, path, active.tree)
     if situation is None or find_flaw(steps, mode.goal, situation.facts, mode.actions, predicts_all=True):
         words = "The facts behind it are not to be had, so these are the remaining steps, on the present facts"
         situation, done = _situation(crowd, mind, chart, path, None, words), active.index
@@ -68,7 +74,7 @@ def _why(reader: Reader, crowd: Crowd, mind: Mind, chart: Chart, path: str, aske
     budget = mode.budget or crowd.settings.search_budget
     query = Query(situation.facts, mode.goal, _jobs_left(mode, steps[:done]), budget, avoid, chart.facts)
     is_foreign = asked is not None and asked.name not in planner.step_names
-    yield f"In {path}, at step {active.index + 1} of {len(steps)}. {situation.words}."
+    yield f"{situation.words}."
     yield from str(justified(planner, query, steps[done:], None if is_foreign else asked, steps[:done])).split("\n")
     if is_foreign:
         yield f"Not {asked}: it is not among the actions of this mode's planner."
@@ -79,11 +85,11 @@ def _jobs_left(mode: Mode, done: tuple[Step, ...]) -> list[Action]:
     return [mode.actions[name] for name in left.elements()]
 
 
-def _origin(reader: Reader, tick: int, instance: int, chart: Chart, path: str, tree: int) -> _Situation | None:
+def _origin(reader: Reader, tick: int, instance: int, chart: Chart, path: str, tree: int) -> Situation | None:
     """Goes back through the journal, from one checkpoint to the one before, until it has met the plan's query."""
     query, end = None, None
     while (start := reader.checkpoint(latest=True, by=tick)) is not None:
-        (crowd, serial), asked_on = start, dict[int, _Situation]()
+        (crowd, serial), asked_on = start, dict[int, Situation]()
         tick = crowd.tick - 1
         for batch in islice(reader.batches(serial), None if end is None else end - serial):
             apply_batch(crowd, batch)
@@ -91,12 +97,10 @@ def _origin(reader: Reader, tick: int, instance: int, chart: Chart, path: str, t
             for entry in _entries(batch, instance, path) if mind else ():
                 assert mind is not None
                 if isinstance(entry, Queried) and (asking := mind.open_query(path, entry.query)):
-                    words = f"On the facts of tick {batch.tick}, when it asked for the plan"
-                    asked_on[entry.query] = _situation(crowd, mind, chart, path, asking, words)
+                    asked_on[entry.query] = when_asked(crowd, mind, chart, path, asking)
                 elif isinstance(entry, Adopted) and entry.tree == tree:
                     if is_retargeted:
-                        words = f"On the facts at the end of tick {batch.tick}, when it turned to these targets"
-                        return _situation(crowd, mind, chart, path, None, words)
+                        return when_retargeted(crowd, mind, chart, path)
                     query = entry.query
                 is_retargeted = isinstance(entry, Retargeted) or (is_retargeted and not isinstance(entry, Adopted))
             if query in asked_on:
@@ -113,9 +117,18 @@ def _entries(batch: Batch, instance: int, path: str) -> Iterator[AnyEntry]:
             yield from (entry for entry in record.entries if getattr(entry, "mode", None) == path)
 
 
-def _situation(crowd: Crowd, mind: Mind, chart: Chart, path: str, query: OpenQuery | None, words: str) -> _Situation:
+def when_asked(crowd: Crowd, mind: Mind, chart: Chart, path: str, query: OpenQuery) -> Situation:
+    return _situation(crowd, mind, chart, path, query, f"On the facts of tick {crowd.tick}, when it asked for the plan")
+
+
+def when_retargeted(crowd: Crowd, mind: Mind, chart: Chart, path: str) -> Situation:
+    words = f"On the facts at the end of tick {crowd.tick}, when it turned to these targets"
+    return _situation(crowd, mind, chart, path, None, words)
+
+
+def _situation(crowd: Crowd, mind: Mind, chart: Chart, path: str, query: OpenQuery | None, words: str) -> Situation:
     """A query's snapshot has no shared facts or tables, so `crowd` is as the query's batch left it."""
     facts = {name: declaration.default for name, declaration in chart.personal.items()} | mind.facts
     facts |= SharedFacts(crowd).view(mind, chart.shared) | (query.snapshot if query else {})
     failed = query or mind.failures.get(path)
-    return _Situation(View(facts, dict(crowd.statics), None, chart.kinds), failed.avoid if failed else (), words)
+    return Situation(View(facts, dict(crowd.statics), None, chart.kinds), failed.avoid if failed else (), words)
