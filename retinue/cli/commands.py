@@ -27,6 +27,7 @@ from retinue.model.errors import suggest
 from retinue.model.npc_ids import NpcId
 from retinue.model.text import printable
 from retinue.planners import Goap, Plan
+from retinue.runtime.replay import Machines
 from retinue.runtime.workers.options import WorkerKind
 from retinue.scenarios import Scenario, Summary, play
 from retinue.scenarios.playing import source_in
@@ -178,11 +179,22 @@ def inspect(
             raise UsageError("--serve shows every NPC and tick, and writes no file; omit -o, --npc, --from and --to")
         serve_journal(file, DEFAULT_PORT if port is None else port, game)
         return
-    if (port, game) != (None, None):
-        raise UsageError("--port and --game go with --serve")
-    output = output or Path("report.html")
-    notes = write_report(file, output, npcs=[npc_named(file, text) for text in npc or ()], start=start, end=end)
+    if port is not None:
+        raise UsageError("--port goes with --serve")
+    output, npcs = output or Path("report.html"), [npc_named(file, text) for text in npc or ()]
+    with blaming(game or ""):
+        notes = write_report(file, output, npcs=npcs, start=start, end=end, machines=_machines_if_any(file, game))
     print("\n".join([printable(f"wrote {output}"), *notes]))
+
+
+def _machines_if_any(file: Path, game: str | None) -> Machines | None:
+    """The report can do without them, so only a mistake in what the user has named is an error."""
+    try:
+        return find_machines(file, game)
+    except RetinueError:
+        if game is not None:
+            raise
+        return None
 
 
 @app.command()

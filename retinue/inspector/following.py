@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from heapq import nsmallest
 from os import PathLike
 from typing import Any
@@ -119,12 +118,9 @@ class _Game:
         self._landmark = archive.landmark(extent.last_serial)
         self.survey = Survey(archive, extent.marks[0], extent.first_tick)
         self.album = Album(archive)
+        self._roll = Roll(archive, extent.marks[0])
         self._surveying: Iterator[None] = iter(())
         self._cursor: tuple[Playback, CloseUp] | None = None
-
-    @cached_property
-    def _roll(self) -> Roll:
-        return Roll(self._archive, self.extent.marks[0])
 
     def goes_on_as(self, extent: Extent) -> bool:
         """False if the file has another game now, or has dropped ticks that the survey has yet to read."""
@@ -135,7 +131,7 @@ class _Game:
             return False
         if oldest != self.extent.marks[0]:
             self.survey.forget_before(extent.first_tick)
-            vars(self).pop("_roll", None)
+            self._roll = Roll(self._archive, oldest)
         if extent.last_serial != self.extent.last_serial:
             self._landmark = self._archive.landmark(extent.last_serial)
         self.extent = extent
@@ -163,7 +159,7 @@ class _Game:
             close_up.skip_to(start)
         else:
             playback = Playback(self._archive, mark, {npc})
-            close_up = CloseUp(npc, playback, start, lambda npc, tick: self._roll.absence(npc, tick))
+            close_up = CloseUp(npc, playback, start, self._roll)
         for played in playback.until(end):
             close_up.look(touched_by(played, playback))
         self._cursor = playback, close_up

@@ -5,7 +5,6 @@ import math
 from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Collection
-from functools import cache
 from itertools import zip_longest
 from os import PathLike
 from pathlib import Path
@@ -16,6 +15,7 @@ import msgspec
 from retinue.inspector.names import npc_name, npc_of
 from retinue.inspector.npc.changes import Change, changes_in
 from retinue.inspector.npc.close_up import CloseUp, touched_by
+from retinue.inspector.npc.purposes import Purposes
 from retinue.inspector.page import page_with
 from retinue.inspector.reading.archive import Archive
 from retinue.inspector.reading.playback import Playback
@@ -24,10 +24,13 @@ from retinue.inspector.world.album import Album
 from retinue.inspector.world.survey import Survey
 from retinue.model.errors import UsageError, suggest
 from retinue.model.npc_ids import NpcId
+from retinue.runtime.replay import Machines, chart_for
 
 MOST_MOMENTS = 50_000
 MOST_LOOKS = 500_000
 """NPCs in full, times ticks."""
+MOST_EXPLAINED = 10
+"""NPCs whose plans are justified."""
 MOST_SEGMENTS = 300_000
 MOST_STINTS = 300_000
 MOST_FRAME_BYTES = 16_000_000
@@ -44,11 +47,16 @@ def write_report(
     npcs: Collection[NpcId] = (),
     start: int | None = None,
     end: int | None = None,
+    machines: Machines | None = None,
 ) -> list[str]:
-    """`npcs` are shown in full whatever else must go. Returns notes on what was left out, which the page has too."""
+    """Write a page that works offline. Returns notes on what was left out, which the page has too.
+
+    npcs: these are shown in full, whatever else must go.
+    machines: the game's, as for `replay`. With them, the page says what each step of a GOAP plan is for.
+    """
     if Path(page).exists() and Path(file).exists() and Path(page).samefile(file):
         raise UsageError("the page would overwrite the journal; give -o another name")
-    report = _Report(Archive(file), start, end)
+    report = _Report(Archive(file), start, end, machines)
     html = page_with(report.record(npcs))
     try:
         Path(page).write_text(html, encoding="utf-8")
@@ -58,9 +66,9 @@ def write_report(
 
 
 class _Report:
-    def __init__(self, archive: Archive, start: int | None, end: int | None) -> None:
+    def __init__(self, archive: Archive, start: int | None, end: int | None, machines: Machines | None) -> None:
         self.notes: list[str] = []
-        self._archive, self._extent = archive, archive.extent_with()
+        self._archive, self._extent, self._machines = archive, archive.extent_with(), machines
         self._start = max(start or 0, self._extent.first_tick)
         self._end = self._extent.last_tick if end is None else min(end, self._extent.last_tick)
         if self._start > self._end:
@@ -87,7 +95,7 @@ class _Report:
         names = list(map(npc_name, wanted))
         opening = self._opening(names)
         chosen = self._choose(names, opening["npc"])
-        answers = self._close_ups(chosen) | self._subjects()
+        answers = self._close_ups(chosen, chosen[: max(len(names), MOST_EXPLAINED)]) | self._subjects()
         answers |= {"frames": _packed(self._frames()), "timelines": _packed(self._timelines(chosen))}
         answers |= {"roster": _packed(list(survey.timelines)), "subjects": _packed(list(survey.subjects()))}
         span = {"first": self._start, "last": self._end, "opening": opening, "notes": self.notes}
@@ -116,24 +124,29 @@ class _Report:
             self.notes.append(f"{shown} Ask for others with --npc ID. {_REMEDY}")
         return list(chosen)
 
-    def _close_ups(self, names: list[str]) -> dict[str, str]:
+    def _close_ups(self, names: list[str], explained: list[str]) -> dict[str, str]:
         npcs = dict.fromkeys(map(npc_of, names))
-        playback, roll = Playback(self._archive, self._mark, npcs), cache(self._roll)
-        close_ups = [CloseUp(npc, playback, self._start, lambda npc, tick: roll().absence(npc, tick)) for npc in npcs]
+        playback, roll = Playback(self._archive, self._mark, npcs), Roll(self._archive, self._extent.marks[0])
+        close_ups = [CloseUp(npc, playback, self._start, roll) for npc in npcs]
         changes: dict[NpcId, list[Change]] = defaultdict(list)
+        purposes = {
+            npc: Purposes(npc, chart_for(self._machines, npc), playback, self._start)
+            for npc in map(npc_of, explained)
+            if self._machines is not None
+        }
         for played in playback.until(self._end):
             is_touched, tick = touched_by(played, playback), played.skimmed.tick
             for close_up in close_ups:
                 close_up.look(is_touched)
+            for of_npc in purposes.values():
+                of_npc.look(played.records)
             for record in played.records if tick >= self._start else ():
                 changes[record.npc] += changes_in(tick, record)
-        return {
-            f"npc:{name}": _packed(close_up.chapter(self._start, self._end) | {"changes": changes[close_up.npc]})
-            for name, close_up in zip(names, close_ups, strict=True)
-        }
-
-    def _roll(self) -> Roll:
-        return Roll(self._archive, self._extent.marks[0])
+        answers = {f"purposes:{npc_name(npc)}": _packed(of_npc.track) for npc, of_npc in purposes.items()}
+        for name, close_up in zip(names, close_ups, strict=True):
+            chapter = close_up.chapter(self._start, self._end)
+            answers[f"npc:{name}"] = _packed(chapter | {"changes": changes[close_up.npc]})
+        return answers
 
     def _subjects(self) -> dict[str, str]:
         survey, answers, room, left_out = self._survey, {}, MOST_STINTS, 0

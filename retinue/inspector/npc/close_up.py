@@ -9,6 +9,7 @@ from retinue.inspector.names import claim_subject, npc_name, owner_in_words, tab
 from retinue.inspector.npc.plans import plan_view
 from retinue.inspector.npc.reasons import reasons_view
 from retinue.inspector.reading.playback import Playback, Played
+from retinue.inspector.reading.roll import Roll
 from retinue.inspector.tracks import Track, between, extend, onward, value_in_words
 from retinue.model.npc_ids import NpcId
 from retinue.model.tables.table_view import TableView
@@ -16,9 +17,6 @@ from retinue.model.values import Value, split_ref
 from retinue.state.inputs import Opened
 from retinue.state.mind import Lease, Mind, Phase, Place
 from retinue.state.scopes import scope_for
-
-Absence = Callable[[NpcId, int], str]
-"""Says why an NPC is not there at a tick."""
 
 
 def touched_by(played: Played, playback: Playback) -> Callable[[Mind], bool]:
@@ -33,9 +31,9 @@ def touched_by(played: Played, playback: Playback) -> Callable[[Mind], bool]:
 class CloseUp:
     """`look` is called after every batch. Facts are followed from the start, and the rest from the tick `start`."""
 
-    def __init__(self, npc: NpcId, playback: Playback, start: int, absence: Absence) -> None:
+    def __init__(self, npc: NpcId, playback: Playback, start: int, roll: Roll) -> None:
         self.npc, self.start = npc, start
-        self._playback, self._absence = playback, absence
+        self._playback, self._roll = playback, roll
         self._began = playback.crowd.tick
         self._tracks: dict[str, Track] = defaultdict(list)
         self._facts: dict[str, Track] = defaultdict(list)
@@ -88,7 +86,7 @@ class CloseUp:
             self._note_facts(tick, {})
             self._explainer, self._surroundings, self._is_told = None, None, False
         if not self._is_told and tick >= self.start:
-            self._note(tick, present=False, why=[self._absence(self.npc, tick)])
+            self._note(tick, present=False, why=[self._roll.absence(self.npc, tick)])
 
     def _note_facts(self, tick: int, values: dict[str, Value]) -> None:
         for name in self._values.keys() - values.keys():

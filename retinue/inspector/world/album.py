@@ -52,8 +52,9 @@ class Album:
         shots: list[Shot] = []
         for mark, following in reversed(list(zip_longest(extent.marks, extent.marks[1:]))):
             if mark.tick <= end:
-                reel = self._reel(mark, end if following is None else min(end, following.tick - 1))
-                shots[:0] = [shot for shot in reel.shots if shot.tick <= end]
+                until = end if following is None else min(end, following.tick - 1)
+                reel = self._reel(mark, until)
+                shots[:0] = [shot for shot in reel.shots if shot.tick <= until]
                 if (shots and shots[0].tick <= start) or not reel.had_frames:
                     break
         return shots[max(bisect_right(shots, start, key=lambda shot: shot.tick) - 1, 0) :]

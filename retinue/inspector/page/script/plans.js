@@ -8,6 +8,7 @@ const UNPLANNED = { done: "done under an earlier plan", later: "to be planned la
 let shown = null;
 
 export function setUpPlans(source) {
+  byId("rival").hidden = !source.isLive;
   byId("ask").onsubmit = async (event) => {
     event.preventDefault();
     const asked = shown;

@@ -1,6 +1,7 @@
 // The answers that an offline page has inside it. It has the same methods as `Served`.
 
 import { parts } from "address.js";
+import { valueAt } from "tracks.js";
 
 export class Recorded {
   isLive = false;
@@ -46,8 +47,10 @@ export class Recorded {
     return (await this.#answer("subjects")).filter((subject) => parts(subject).name.toLowerCase().includes(sought));
   }
 
-  async whyPlan() {
-    return "This takes the game's code, which a page cannot hold. Use retinue why --plan, or retinue inspect --serve.";
+  async whyPlan(npc, tick) {
+    const purposes = await this.#answer(`purposes:${npc}`);
+    if (!purposes) return "This page was written without that. Write it again with --npc and --game, or use --serve.";
+    return valueAt(purposes, tick)?.join("\n") || "This is no plan of a Goap planner in the code that was given.";
   }
 
   async #answer(name) {
