@@ -9,6 +9,7 @@ import pytest
 from retinue import Action, Event, Ledger, Machine, Mode, On, Resource, Step, UsageError, open_runtime, read_log, replay
 from retinue.inspector import why, write_report
 from retinue.planners import Plan
+from tests.inspector.kit import recorded
 from tests.kit import python
 
 roller = Machine(Mode("roll", do=lambda ctx: [Step("roll", (ctx.npc, ctx.random.random()))]))
@@ -80,8 +81,7 @@ def test_they_come_back_from_a_journal_a_save_and_a_ledger(tmp_path):
     assert replay(file, {0: roller, "0": roller}).difference is None
     assert why(file, 0).startswith("0, at tick")
     write_report(file, tmp_path / "page.html", npcs=[0])
-    assert '"id":0,' in (page := (tmp_path / "page.html").read_text(encoding="utf-8"))
-    assert '"id":"0",' in page
+    assert recorded(tmp_path / "page.html")["roster"] == ["0", '"0"']
 
 
 def test_the_command_line_takes_digits_for_the_npc_that_is_there(tmp_path):

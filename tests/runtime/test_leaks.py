@@ -13,6 +13,7 @@ from py_trees.common import Access, Status
 from retinue import Action, After, Event, Every, Fact, Ledger, Machine, Mode, Outcome, Step, open_runtime, replay
 from retinue.inspector import write_report
 from retinue.planners import Goap, Plan
+from tests.inspector.kit import recorded
 from tests.kit import entries, playing
 
 level, gold, target = Fact("level", None), Fact("gold", 0), Fact("target", None, shared="squad")
@@ -103,7 +104,7 @@ async def test_squads_outlines_ledger_lines_and_machines_go_with_their_npcs(tmp_
         gc.collect()
         assert (max(sizes) < sizes[0] + 20, len(machines) <= 2) == (True, True)
     write_report(tmp_path / "a.db", tmp_path / "a.html")
-    assert "gold \\u003c 1000" in (tmp_path / "a.html").read_text(encoding="utf-8")
+    assert "gold < 1000" in str(recorded(tmp_path / "a.html"))
 
 
 @pytest.mark.parametrize(
