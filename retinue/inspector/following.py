@@ -20,7 +20,7 @@ from retinue.model.errors import JournalError, UsageError
 from retinue.runtime.replay import Machines
 
 _MOST_FOUND = 200
-_STINTS_AROUND = 200
+_HISTORY_AROUND = 200
 _LONGEST_STRETCH = 1_000
 
 
@@ -69,10 +69,10 @@ class Follower:
         found = (subject for subject in self._known().survey.subjects() if sought in subject.partition(":")[2].lower())
         return nsmallest(_MOST_FOUND, found, key=lambda subject: len(subject.partition(":")[2]))
 
-    def subject(self, subject: str, start: int, end: int) -> dict[str, Any]:
+    def subject(self, subject: str, role: str, start: int, end: int) -> dict[str, Any]:
         survey = self._known().survey
-        stints, is_whole = survey.stints.around(subject, start, end, _STINTS_AROUND)
-        return {"stints": stints, "whole": is_whole, **survey.inventory.describe(subject, start, end, _STINTS_AROUND)}
+        thing = survey.inventory.describe(subject, start, end, _HISTORY_AROUND)
+        return survey.stints.around(subject, role, start, end, _HISTORY_AROUND) | thing
 
     def npc(self, npc: str, start: int, end: int) -> dict[str, Any]:
         game = self._known()
@@ -152,7 +152,7 @@ class _Game:
 
     def chapter(self, name: str, start: int, end: int) -> dict[str, Any]:
         """It goes on from the last answer if that is the shorter way, as it is when the page plays or follows."""
-        npc, mark, cursor = npc_of(name), self.extent.mark_by(start), self._cursor
+        npc, mark, cursor = npc_of(name), self.extent.mark_by(start - 1), self._cursor
         self._cursor = None  # an error would leave it half way through a batch
         if cursor and cursor[1].npc == npc and cursor[1].start <= start and cursor[0].serial >= mark.serial:
             playback, close_up = cursor

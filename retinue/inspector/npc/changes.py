@@ -76,7 +76,7 @@ def _why_issued(issued: steps.Issued, before: Sequence[AnyEntry], after: Sequenc
         if isinstance(entry, plans.Adopted) and entry.mode == issued.mode:
             number = entry.start + 1 if isinstance(entry, plans.Replaced) else 1
             return f"step {number} of its new plan for {issued.mode}"
-    return f"the next step of its plan for {issued.mode}"
+    return f"a step of its plan for {issued.mode}"
 
 
 def _why_cancelled(before: Sequence[AnyEntry], after: Sequence[AnyEntry]) -> str:

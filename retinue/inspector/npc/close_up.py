@@ -55,7 +55,7 @@ class CloseUp:
         plain = {name: value for name, value in shared.items() if type(value) is not TableView}
         surroundings = (plain, explainer.queues(), _tables_read(explainer, shared, tick))
         if is_touched(mind) or surroundings != self._surroundings:
-            self._note_facts(tick, mind.facts | plain)
+            self._note_facts(tick, mind.facts | plain | self._taken_in_order(mind, plain))
             self._is_told = False
         if not self._is_told and tick >= self.start:
             self._tell(tick, mind, explainer)
@@ -80,6 +80,11 @@ class CloseUp:
         if self._explainer is None or self._explainer[0] is not mind or self._explainer[1] != mind.machine:
             self._explainer = mind, mind.machine, Explainer(self._playback.crowd, self._playback.shared(), mind)
         return self._explainer[2]
+
+    def _taken_in_order(self, mind: Mind, shared: dict[str, Value]) -> dict[str, Value]:
+        """The order in which a resource's places were taken means nothing, and is not stored."""
+        resources = (fact.name for fact in self._playback.crowd.outlines[mind.machine].shared if fact.places)
+        return {name: dict.fromkeys(sorted(shared[name], key=repr), True) for name in resources}
 
     def _note_absence(self, tick: int) -> None:
         if self._explainer is not None:

@@ -4,6 +4,7 @@ from bisect import bisect_right
 from typing import Any
 
 from retinue.deciding.why import Explainer
+from retinue.planners.goap.purposes import number_in_words
 from retinue.planners.task_tree import caption_of
 from retinue.state.mind import ModeInstance, Phase
 
@@ -25,4 +26,4 @@ def plan_view(path: str, active: ModeInstance, explainer: Explainer) -> dict[str
         steps = enumerate(plan.steps[first : first + _ROWS_SHOWN], first)
         rows = [(0, [str(step)], "step", at, at + 1) for at, step in steps]
     left_out = {"before": first, "after": (len(tasks) or len(plan.steps)) - first - len(rows)}
-    return view | {"rows": rows, "cost": f"{plan.cost:g}" if plan.cost else "", **left_out}
+    return view | {"rows": rows, "cost": number_in_words(plan.cost) if plan.cost else "", **left_out}

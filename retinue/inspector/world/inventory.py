@@ -11,7 +11,7 @@ from retinue.inspector.world.stints import Stint, Stints
 from retinue.model.errors import UsageError
 from retinue.model.layout import SEEN_AT, Layout
 from retinue.model.tables.searches import filter_of
-from retinue.model.tables.table import Row, Table, ThingId
+from retinue.model.tables.table import Row, Table, ThingId, rank_of
 from retinue.model.values import Value
 from retinue.state.crowd import Crowd
 from retinue.state.mind import Want
@@ -44,7 +44,7 @@ class Inventory:
             if (old := seen.get(address)) is not (new := current.get(address)):
                 owner = self._owners.setdefault(address, owner_in_words(address[0], crowd.minds))
                 layout = crowd.tables.layouts[address[1]]
-                for thing, row in _differences(old, new).items():
+                for thing, row in sorted(_differences(old, new).items(), key=lambda item: rank_of(item[0])):
                     self._note(address[1], owner, thing, row and (layout, ((), *row[1:])), crowd.tick, is_first)
         self._tables = dict(current)
         self._owners = {address: self._owners[address] for address in current}

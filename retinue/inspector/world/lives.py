@@ -1,6 +1,7 @@
 """Following one NPC through the survey: its modes, commands, squad and claims, as stints and findings."""
 
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from retinue.inspector.names import claim_subject, npc_name, npc_subject, owner_in_words, table_subject
@@ -51,10 +52,9 @@ class Life:
         for command, given in mind.commands.items():
             self._issue(command, given.name, given.issued or None)
 
-    @property
-    def mode(self) -> str:
-        """The innermost."""
-        return next(reversed(self._modes), "")
+    def innermost(self) -> tuple[str, ...]:
+        """Its modes that have none inside them. Parallel regions have one each."""
+        return _innermost(tuple(self._modes))
 
     def take(self, entries: tuple[Any, ...], mind: Mind | None, tick: int) -> None:
         """One record. `mind` is as the batch has left it."""
@@ -163,6 +163,11 @@ class Life:
         subject, stint = self._claims[claim]
         what = claim.what.fact.removesuffix("_taken") if isinstance(claim.what, Place) else stint.wanted
         return Delay(self.name, what, claim.since or 0, until, subject)
+
+
+@lru_cache(4096)
+def _innermost(paths: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(sorted({*paths} - {path.rpartition("/")[0] for path in paths}))
 
 
 def _claims_of(mind: Mind) -> Iterator[_Claim]:

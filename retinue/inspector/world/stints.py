@@ -1,11 +1,12 @@
 """Who had to do with what, and when: the one form in which the page gets every subject other than an NPC."""
 
 from collections import defaultdict
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
 Role = Literal["holds", "waits", "in", "does", "member", "row"]
+_MOST_AT_ONCE = 50_000
 
 
 class Stint(Struct, array_like=True, gc=False):
@@ -34,14 +35,14 @@ class Stints:
         self.of[subject].append(stint)
         return stint
 
-    def around(self, subject: str, start: int, end: int, margin: int) -> tuple[list[Stint], bool]:
-        """Those in these ticks, with so many before and after. The flag says whether that is all of them."""
-        stints = self.of.get(subject, [])
+    def around(self, subject: str, role: str, start: int, end: int, margin: int) -> dict[str, Any]:
+        """Those of one role or of any in these ticks, with so many before and after."""
+        stints = [stint for stint in self.of.get(subject, ()) if role in ("", stint.role)]
         before = [stint for stint in stints if stint.end is not None and stint.end < start]
         after = [stint for stint in stints if (stint.start or 0) > end]
         during = [stint for stint in stints if stint.overlaps(start, end)]
-        kept = [*before[max(len(before) - margin, 0) :], *during, *after[:margin]]
-        return kept, len(kept) == len(stints)
+        kept = [*before[max(len(before) - margin, 0) :], *during[:_MOST_AT_ONCE], *after[:margin]]
+        return {"stints": kept, "whole": len(kept) == len(stints), "unlisted": max(len(during) - _MOST_AT_ONCE, 0)}
 
     def forget_before(self, tick: int) -> None:
         kept = {subject: [s for s in stints if s.end is None or s.end >= tick] for subject, stints in self.of.items()}

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from retinue.inspector.reading import skims
@@ -25,7 +26,7 @@ class Survey:
         self.stints = Stints()
         self.inventory = Inventory(self.stints)
         self.timelines: dict[str, Track] = defaultdict(list)
-        """By NPC: its innermost mode, or "" for none, or None once it has gone."""
+        """By NPC: its innermost modes, or None once it has gone."""
         self.moments: Counter[str] = Counter()
         """By NPC: how often it decided or observed something."""
         self._reloads: list[int] = []
@@ -73,9 +74,11 @@ class Survey:
 
     def subjects(self) -> Iterator[str]:
         """All that a search can find."""
+        outlines = self.playback.crowd.outlines.values()
+        modes = dict.fromkeys(f"mode:{mode.path}" for outline in outlines for mode in outline.modes)
         yield from (f"npc:{npc}" for npc in self.timelines)
         yield from self.stints.of
-        yield from (subject for subject in self.inventory.things if subject not in self.stints.of)
+        yield from (subject for subject in chain(modes, self.inventory.things) if subject not in self.stints.of)
 
     def forget_before(self, tick: int) -> None:
         """What the journal has dropped is dropped here too."""
@@ -106,7 +109,7 @@ class Survey:
             life.take(record.entries, crowd.minds.get(record.instance), tick)
             self.moments[life.name] += 1
             if crowd.instances.get(record.npc, record.instance) == record.instance:  # and not its namesake's
-                extend(self.timelines[life.name], tick, life.mode)
+                extend(self.timelines[life.name], tick, life.innermost())
         for mind in played.claimants:
             lives[mind.instance].follow_claims(mind, crowd.minds, tick)
         for instance, mind in departed.items():
@@ -128,4 +131,4 @@ class Survey:
         life = self._lives[mind.instance] = Life(mind, self._books)
         life.follow_squad(mind.squad, tick)
         life.follow_claims(mind, self.playback.crowd.minds, tick)
-        extend(self.timelines[life.name], self.tick, life.mode)
+        extend(self.timelines[life.name], self.tick, life.innermost())

@@ -42,8 +42,9 @@ export class Served {
     return taken === undefined ? { frames: [] } : this.#keep("frame", { tick: taken }, null);
   }
 
-  subject(subject, tick) {
-    return this.#keep("subject", { subject, ...this.#stretch(tick) }, this.overview.surveyed);
+  /** With a role, the stints of other roles may be left out. */
+  subject(subject, tick, role = "") {
+    return this.#keep("subject", { subject, role, ...this.#stretch(tick) }, this.overview.surveyed);
   }
 
   roster() {

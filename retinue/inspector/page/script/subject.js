@@ -33,7 +33,7 @@ export async function loadSubject(source, subject, tick) {
   const version = answer.versions?.[indexAt(answer.versions, tick)]?.[1];
   if (version) {
     // Nobody waits for one thing of a table, only for any of its kind.
-    const table = await source.subject(answer.table, tick);
+    const table = await source.subject(answer.table, tick, "waits");
     present.push(...stintsAt(table ?? { stints: [] }, tick).filter(({ wanted }) => version.meets.includes(wanted)));
   }
   return { subject, answer, present };
@@ -50,6 +50,7 @@ export function subjectPanel({ subject, answer, present }, tick, overview) {
     title,
     element("div", answer.versions && fields(answer, tick)),
     ...ROLES_OF_KIND[kind].map((role) => roleList(subject, role, present)),
+    answer.unlisted > 0 && note(`${number(answer.unlisted)} more are not listed. The search finds them.`),
     element("h3", answer.whole ? "History" : "History around this tick"),
     chronicle("history", history, ROWS, { tick, about: subject }, ([, words]) => words),
     history.length === 0 && note("Nothing has happened to it."),
@@ -64,13 +65,13 @@ function stintsAt({ stints }, tick) {
 
 function roleList(subject, role, present) {
   const stints = present.filter((stint) => stint.role === role).sort((one, other) => one.start - other.start);
-  if (stints.length === 0) return element(`div.${role}`, note(ROLES[role].none));
+  if (stints.length === 0) return element(`div.role-${role}`, note(ROLES[role].none));
   const draw = ({ who, start, remark }) => {
     const since = start === null ? "" : [" since tick ", tickLink(start)];
     return element("div.stint", subjectLink(who), element("span.dim", since, remark && `, ${remark}`));
   };
   const title = element("h3", `${ROLES[role].title}: ${number(stints.length)}`);
-  return element(`div.${role}`, title, paged(role, stints, ROWS, draw, { occasion: subject }));
+  return element(`div.role-${role}`, title, paged(role, stints, ROWS, draw, { occasion: subject }));
 }
 
 function fields({ table, versions }, tick) {

@@ -43,19 +43,22 @@ function strip(npc, timeline, overview, colourOf) {
   };
   svg.onclick = (event) => visit({ npc, tick: tickUnder(event) });
   svg.onpointermove = (event) => {
-    const mode = valueAt(timeline, tickUnder(event));
-    event.currentTarget.parentElement.title = `tick ${tickUnder(event)}: ${mode || (mode === "" ? "no mode" : "not there")}`;
+    const modes = valueAt(timeline, tickUnder(event))?.join(", ") ?? "not there";
+    event.currentTarget.parentElement.title = `tick ${tickUnder(event)}: ${modes || "no mode"}`;
   };
   return svg;
 }
 
-/** For each mode, the SVG path that covers its ticks. */
+/** For each mode, the SVG path that covers its ticks. Modes that run side by side share the height. */
 function outlines(timeline, { first, read }) {
   if (drawn.get(timeline)?.span !== `${first} ${read}`) {
     const paths = new Map();
-    timeline.forEach(([tick, mode], at) => {
-      const [start, end] = [Math.max(tick, first), timeline[at + 1]?.[0] ?? read + 1];
-      if (mode && end > start) paths.set(mode, `${paths.get(mode) ?? ""}M${start - first} 0v1H${end - first}V0z`);
+    timeline.forEach(([tick, modes], at) => {
+      const [left, right] = [Math.max(tick - first, 0), (timeline[at + 1]?.[0] ?? read + 1) - first];
+      modes?.forEach((mode, band) => {
+        const box = `M${left} ${band / modes.length}H${right}v${1 / modes.length}H${left}z`;
+        if (right > left) paths.set(mode, (paths.get(mode) ?? "") + box);
+      });
     });
     drawn.set(timeline, { span: `${first} ${read}`, paths });
   }

@@ -4,13 +4,14 @@ import { link, subjectLink } from "address.js";
 import { element, heading, indented, note } from "dom.js";
 
 const OPENINGS = { in: "In ", not: "Not ", failure: "Last failure" };
+const LONGEST_UNFOLDED = 900;
 
 export function whyPanel(npc, tick, moment) {
   const title = heading("Why", `${npc}, at tick ${tick}`);
   if (!moment) {
     return [title, note(`This page has only its timeline. For the rest, use --npc ${JSON.stringify(npc)} or --serve.`)];
   }
-  return [title, element("div.lines", moment.why.map(whyLine)), moment.present && relations(moment.links)];
+  return [title, element("div.lines", whyLines(moment.why)), moment.present && relations(moment.links)];
 }
 
 export function machinePanel({ machine, modes }) {
@@ -24,8 +25,20 @@ export function machinePanel({ machine, modes }) {
 
 export function whyLine(line) {
   const words = line.trimStart();
-  const kind = Object.keys(OPENINGS).find((kind) => words.startsWith(OPENINGS[kind])) ?? "";
-  return indented(element(`div.${kind}`, words), (line.length - words.length) / 2);
+  return indented(element(`div.${kindOf(line)}`, words), (line.length - words.length) / 2);
+}
+
+function kindOf(line) {
+  return Object.keys(OPENINGS).find((kind) => line.trimStart().startsWith(OPENINGS[kind])) ?? "";
+}
+
+/** A big mind has much to say of the modes that lost. That is folded away, and comes last. */
+function whyLines(lines) {
+  const losers = lines.filter((line) => kindOf(line) === "not");
+  if (losers.join("").length <= LONGEST_UNFOLDED) return lines.map(whyLine);
+  const summary = element("summary.dim", `Why not ${losers.length === 1 ? "another mode" : `${losers.length} other modes`}`);
+  const rest = lines.filter((line) => kindOf(line) !== "not");
+  return [...rest.map(whyLine), element("details", summary, losers.map(whyLine))];
 }
 
 function relations(links) {
