@@ -70,6 +70,9 @@ def test_a_users_scenario_runs_and_its_text_stays_text(folder):
         ("run mine.py:Broken --workers inline", "mine.py, line 25: ZeroDivisionError"),
         ("log missing.db", "does not exist"),
         ("log mine.py", "not a Retinue journal"),
+        ("inspect mine.py --serve", "not a Retinue journal"),
+        ("inspect a.db --serve --from 3", "omit -o, --npc, --from and --to"),
+        ("inspect a.db --port 80", "--port goes with --serve"),
     ],
 )
 def test_a_mistake_gets_one_line(arguments, says, folder):

@@ -103,7 +103,8 @@ class _Report:
 
     def _opening(self, wanted: list[str]) -> dict[str, Any]:
         """The worst finding, of the NPCs asked for if there are any. Failing that, somebody who does something."""
-        found = (finding for findings in self._survey.findings().values() for finding in findings)
+        # How long a search took depends on the computer, so it does not decide this.
+        found = (finding for kind, of_kind in self._survey.findings().items() if kind != "slow" for finding in of_kind)
         if worst := next((finding for finding in found if not wanted or finding.npc in wanted), None):
             return {"npc": worst.npc, "tick": worst.tick, "subject": worst.subject}
         npc = wanted[0] if wanted else self._survey.busiest(among_present=False) or ""

@@ -4,8 +4,9 @@ import subprocess
 
 import pytest
 
-from retinue import Action, Check, Journal, Machine, Mode, On, Step, UsageError
+from retinue import Action, Check, Fact, Journal, Machine, Mode, On, Resource, Step, UsageError
 from retinue.inspector import draw_machine, draw_plan, why
+from retinue.planners import Goap
 from retinue.scenarios import play
 from retinue.scenarios.btl import Btl
 from retinue.scenarios.guard.brain import build_guard
@@ -33,11 +34,11 @@ async def test_the_running_game_and_the_journal_tell_the_same_story_at_every_tic
     assert retinue_in_process("why", tmp_path / "a.db", "g").stdout == (
         "g, at tick 10\n"
         "In combat since tick 1: enemy_seen.\n"
-        "  Not retreat: it needs hp < 30, but hp is 100.\n"
         "  In engage since tick 1: nothing before it is eligible.\n"
         "    Goal enemy_down.\n"
         "    Plan, at step 1 of 2: [approach], attack.\n"
         "    Waiting for the game to report on command 1.5.0; the step began in tick 6.\n"
+        "  Not retreat: it needs hp < 30, but hp is 100.\n"
         "Last failure, in tick 5 in combat/engage: approach was reported as a success without its effect "
         "in_range == True, but in_range is False.\n"
     )
@@ -73,6 +74,23 @@ async def test_each_way_of_losing_is_told_apart():
             assert says in npc.why()
 
 
+async def test_claims_and_turns_are_told_after_their_modes_are_left():
+    alarm, rested = Fact("alarm", False, shared="world"), Fact("rested", False)
+    sleep = Action("sleep", claims=[Resource("bed")], effects=[rested.set(True)])
+    machine = Machine(Mode("flee", when=[alarm]), Mode("rest", goal=[rested], planner=Goap([sleep])), Mode("idle"))
+    async with playing() as (ai, game):
+        sleeper, waiter = ai.spawn("ada", machine, squad="red"), ai.spawn("bo", machine)
+        await game.run(6)
+        ai.share(alarm=True)
+        await ai.tick()
+        assert sleeper.why().split("\n")[1:] == [
+            "In flee since tick 7: alarm.",
+            "It holds bed from rest, until the game closes that mode's command.",
+            "It is in the squad 'red'.",
+        ]
+        assert re.search(r"For rest, it is in line for bed since tick \d; bed is held by ada\.", waiter.why())
+
+
 @pytest.mark.parametrize(
     ("scenario", "npc", "shows"),
     [
@@ -100,7 +118,8 @@ async def test_counters():
 async def nasty_journal(file):
     name = NASTY.replace("/", "|")
     async with playing(file) as (ai, game):
-        ai.spawn(NASTY, Machine(Mode("outer", children=[Mode(name, do=[Step(NASTY, (NASTY,))], on=[On(NASTY, name)])])))
+        inner = Mode(name, do=[Step(NASTY, (NASTY,))], on=[On(NASTY, name)])
+        ai.spawn(NASTY, Machine(Mode("outer", children=[inner])), squad=NASTY)
         await game.run(3)
     return file
 

@@ -26,7 +26,9 @@ export function setUpControls(given) {
   byId("previous").onclick = () => stepToChange(-1);
   byId("next").onclick = () => stepToChange(1);
   byId("scrubber").oninput = (event) => goTo(event.target.valueAsNumber);
-  byId("filter").onkeydown = (event) => event.key === "Enter" && stepToChange(event.shiftKey ? -1 : 1);
+  byId("filter").onkeydown = (event) => {
+    if (event.key === "Enter") stepToChange(event.shiftKey ? -1 : 1);
+  };
   byId("tick").oninput = () => (isEditingTick = true);
   byId("tick").onchange = byId("tick").onblur = takeTypedTick;
   document.onkeydown = onKey;
