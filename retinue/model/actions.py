@@ -26,7 +26,7 @@ from retinue.model.values import Value, freeze, label, plain_number
 from retinue.model.view import Facts, OfFacts, view_of
 
 
-class Rules(Struct, frozen=True):
+class Rules(Struct, frozen=True, gc=False):
     """How one step runs, with every parameter bound."""
 
     requires: tuple[Condition, ...] = ()
@@ -42,7 +42,7 @@ class Rules(Struct, frozen=True):
     """The indexes of those of `requires` that are about its targets alone. They are watched while it runs."""
 
 
-class ActionStep(Step, frozen=True, dict=True):
+class ActionStep(Step, frozen=True, dict=True, gc=True):
     """A step that remembers the action from which it was made, so that a mode can find that action's rules."""
 
     def of(self, action: "Action") -> "ActionStep":

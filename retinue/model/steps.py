@@ -21,7 +21,7 @@ Call: TypeAlias = tuple[str, tuple[Value, ...]]
 """A step's name and arguments."""
 
 
-class Step(Struct, frozen=True, array_like=True, omit_defaults=True):
+class Step(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     """One command of a plan, as in `Step("walk", ("home",))`. Only the name is needed.
 
     If the mode knows an `Action` of that name, the action's rules apply as well as `requires` and `effects`.

@@ -1,31 +1,28 @@
 """What the rest of a plan needs of the present facts. It spares most rounds a rehearsal."""
 
-from collections.abc import Mapping, Sequence
-from typing import TypeAlias
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
 from retinue.model.actions import Action, rules_of
 from retinue.model.conditions import Compare, Condition
+from retinue.model.effects import Effect
 from retinue.model.paths import overlap
 from retinue.model.reads import BY_VALUE, Read
 from retinue.model.steps import Step
-from retinue.model.values import Ref, Value, is_path
+from retinue.model.values import Ref, Value
 from retinue.model.view import View
 from retinue.planners.results import Plan
 
 LOOKAHEAD = 128
 """So many steps of a running plan are watched."""
 
-_Changed: TypeAlias = dict[str, dict[Value, bool]]
-"""By fact and key, what earlier steps have changed, and whether the last of them set it to a constant."""
 
-
-class Outlook(Struct):
+class Outlook(Struct, frozen=True, gc=False):
     """From the start of one step. While these hold, the later steps work."""
 
     equal: dict[Ref, Value] = {}
-    others: list[Compare | Read] = []
+    others: tuple[Compare | Read, ...] = ()
 
     def holds(self, facts: View) -> bool:
         facts.seen |= self.equal  # only the keys count there
@@ -43,43 +40,64 @@ def with_premises(outlook: Outlook | None, plan: Plan) -> Outlook | None:
         return None
     if not plan.premises:
         return outlook
-    grounds = Outlook(outlook.equal.copy(), outlook.others.copy())
+    equal, others = outlook.equal.copy(), []
     for read in plan.premises:
-        if (read.key, read.op, read.operand) == (None, BY_VALUE, None) and read.fact not in grounds.equal:
-            grounds.equal[read.fact] = read.version
+        if read.key is None and read.operand is None and read.op == BY_VALUE and read.fact not in equal:
+            equal[read.fact] = read.version
         else:
-            grounds.others.append(read)
-    return grounds
+            others.append(read)
+    return Outlook(equal, (*outlook.others, *others))
 
 
-def outlook_from(
+def outlooks_from(
     steps: Sequence[Step], index: int, goal: Sequence[Condition], actions: Mapping[str, Action]
-) -> Outlook | None:
-    """None if only a rehearsal can tell."""
-    outlook, changed = Outlook(), _Changed()
-    for at, step in enumerate(steps[index : index + LOOKAHEAD]):
-        if step.name in actions and actions[step.name].has_targets:
-            return None
+) -> dict[int, Outlook | None]:
+    """Of that step and some that follow, by index. None where only a rehearsal can tell."""
+    ahead = steps[index : index + 2 * LOOKAHEAD]
+    end = index + len(ahead)
+    outlooks: dict[int, Outlook | None] = dict.fromkeys(range(index, min(index + LOOKAHEAD, end)))
+    regression = _regress(ahead, goal if end == len(steps) else (), actions)
+    for at, outlook in zip(range(end - 1, index - 1, -1), regression, strict=False):
+        if at in outlooks:
+            outlooks[at] = outlook
+    return outlooks
+
+
+def _regress(steps: Sequence[Step], goal: Sequence[Condition], actions: Mapping[str, Action]) -> Iterator[Outlook]:
+    """Last step first, and for as long as each need rests on the present facts alone, or on none of them."""
+    equal: dict[Ref, Value] = {}
+    others: list[Compare] = []
+    needs = goal
+    for step in reversed(steps):
+        if (step.name in actions and actions[step.name].has_targets) or not _add(needs, equal, others):
+            return
         rules = rules_of(step, actions)
-        if at and not all(_add(outlook, condition, changed) for condition in rules.requires):
-            return None
-        for effect in rules.effects:
-            changed.setdefault(effect.fact, {})[effect.key] = effect.is_constant
-    is_too_far = index + LOOKAHEAD < len(steps)
-    return outlook if is_too_far or all(_add(outlook, condition, changed) for condition in goal) else None
+        if (equal or others) and not _meet(rules.effects, equal, others):
+            return
+        yield Outlook(equal.copy(), tuple(others))
+        needs = rules.requires
 
 
-def _add(outlook: Outlook, condition: Condition, changed: _Changed) -> bool:
-    """False unless it depends on the present facts alone, or not at all."""
-    if type(condition) is not Compare or condition.other is not None:
-        return False
-    fact, key, keys = condition.fact, condition.key, changed.get(condition.fact, {})
-    if keys and any(other != key and (is_path(key) or is_path(other)) and overlap(other, key) for other in keys):
-        return False
-    if keys and (key is None or None in keys or key in keys):
-        return keys.get(key, False) and (len(keys) == 1 or None not in keys)
-    if condition.op == "==" and key is None and fact not in outlook.equal:
-        outlook.equal[fact] = condition.value
-    else:
-        outlook.others.append(condition)
+def _add(needs: Iterable[Condition], equal: dict[Ref, Value], others: list[Compare]) -> bool:
+    """False unless each compares one fact with a constant."""
+    for need in needs:
+        if type(need) is not Compare or need.other is not None:
+            return False
+        is_plain = need.op == "==" and need.key is None and equal.setdefault(need.fact, need.value) == need.value
+        if not is_plain and need not in others:
+            others.append(need)
+    return True
+
+
+def _meet(effects: Sequence[Effect], equal: dict[Ref, Value], others: list[Compare]) -> bool:
+    """Strike off the needs that these effects settle. False if one changes a need without settling it."""
+    for effect in reversed(effects):
+        if effect.fact in equal:
+            if effect.key is not None or not effect.is_constant:
+                return False
+            del equal[effect.fact]
+        for need in [need for need in others if need.fact == effect.fact and overlap(effect.key, need.key)]:
+            if effect.key != need.key or not effect.is_constant:
+                return False
+            others.remove(need)
     return True

@@ -28,7 +28,7 @@ from retinue.model.values import ref_of
 from retinue.model.view import View
 from retinue.planners.rehearsal import rules_now
 from retinue.planners.results import LONGEST_UNPACKED, Plan
-from retinue.trees.outlook import Outlook, outlook_from, with_premises
+from retinue.trees.outlook import Outlook, outlooks_from, with_premises
 from retinue.trees.progress import Expected, Running, StepRun, TreeTick
 
 # Python 3.11 takes longer to look a member up than to call a function.
@@ -281,7 +281,7 @@ class PlanTree(_Lean, Sequence):  # type: ignore[override]
 
     def outlook_at(self, index: int) -> Outlook | None:
         if index not in self._outlooks:
-            self._outlooks[index] = outlook_from(self.steps, index, self.mode.goal, self.mode.actions)
+            self._outlooks |= outlooks_from(self.steps, index, self.mode.goal, self.mode.actions)
         return self._outlooks[index]
 
     def interrupt(self, index: int) -> None:
