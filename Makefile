@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint format docs bench
+.PHONY: demo test lint format docs bench bench-quick
 
 demo: .venv/.demo
 	$(BIN)/retinue run guard
@@ -25,6 +25,9 @@ docs: .venv/.dev
 
 bench: .venv/.bench
 	$(BIN)/python benchmarks/run.py
+
+bench-quick: .venv/.bench
+	$(BIN)/python benchmarks/run.py --quick
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

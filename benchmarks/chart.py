@@ -5,7 +5,7 @@ import sys
 
 from matplotlib.figure import Figure
 
-SIDES = {"other": ("glued libraries", "#9aa0a6"), "ours": ("Retinue", "#1f6fb2")}
+SIDES = {"other": ("glued libraries, event-driven", "#9aa0a6"), "ours": ("Retinue", "#1f6fb2")}
 
 
 def draw(rows):

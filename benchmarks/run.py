@@ -23,16 +23,24 @@ SUITES = [
     "btl",
     "strategy",
 ]
+QUICK = ["crowd", "goap", "errand", "htn", "aliens", "strategy", "endings"]
+
+
+def rows_of(suite, quick):
+    module = import_module(suite)
+    return module.measure_quickly() if quick and hasattr(module, "measure_quickly") else module.measure()
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; all by default")
     parser.add_argument("--json", action="store_true", help="print the rows as JSON")
+    parser.add_argument("--quick", action="store_true", help="fewer suites and smaller cases, for a few minutes")
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(SUITES):
         parser.error(f"there is no suite {unknown.pop()!r}")
-    rows = [(suite, row) for suite in arguments.suites or SUITES for row in import_module(suite).measure()]
+    suites = arguments.suites or (QUICK if arguments.quick else SUITES)
+    rows = [(suite, row) for suite in suites for row in rows_of(suite, arguments.quick)]
     if arguments.json:
         data = [{"suite": suite, **row._asdict(), "ratio": row.ratio} for suite, row in rows]
         print(msgspec.json.format(msgspec.json.encode(data).decode(), indent=1))  # an infinite ratio is null
