@@ -9,7 +9,7 @@ from retinue.deciding.claims import Claims, claims_in, left_for, refused_among, 
 from retinue.deciding.failures import fail
 from retinue.deciding.resumption import resume_at
 from retinue.deciding.round import Round
-from retinue.machines.hooks import Context, outputs_of
+from retinue.machines.hooks import Context, steps_of
 from retinue.machines.nodes import Node
 from retinue.machines.transitions import DONE
 from retinue.model.actions import rules_of
@@ -88,7 +88,7 @@ def scripted_plan(round: Round, node: Node) -> Plan:
     assert mode.script is not None
     context = Context(round, round.mind.npc, node.path)
     context.facts = facts = round.facts.apart()
-    steps = storable_steps(outputs_of(mode.script, context), declared, mode.actions)
+    steps = storable_steps(steps_of(mode.script, context), declared, mode.actions)
     for step in steps:
         rules_of(step, mode.actions)  # wrong arguments are the hook's fault, so they raise here
     return Plan(steps, 0, tuple(reads_by_value(facts.seen, facts, declared)))

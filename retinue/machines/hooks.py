@@ -9,8 +9,9 @@ from retinue.model.actions import Action
 from retinue.model.arguments import with_values
 from retinue.model.commands import Event
 from retinue.model.effects import Effect
-from retinue.model.errors import DefinitionError
+from retinue.model.errors import DefinitionError, UsageError
 from retinue.model.npc_ids import NpcId
+from retinue.model.operands import quoted
 from retinue.model.steps import Step
 from retinue.model.values import Value
 from retinue.model.view import Facts, view_of
@@ -57,7 +58,7 @@ Output: TypeAlias = Event | Effect | Step | Action
 Nothing waits for a hook's commands. Of those that the game never reports, an NPC remembers the last 64.
 """
 Hook: TypeAlias = Callable[[Context], Iterable[Output] | Output | None]
-"""A function of the context, for `on_enter`, `on_exit` and `do`."""
+"""A function of the context, for `on_enter`, `on_exit` and `do`. A mode's own `do` returns only steps."""
 
 
 def outputs_of(hook: Hook, context: Context) -> list[Output]:
@@ -68,11 +69,27 @@ def outputs_of(hook: Hook, context: Context) -> list[Output]:
     return [with_values(output, view_of(context.facts)) for output in outputs]
 
 
+def steps_of(script: Hook, context: Context) -> list[Output]:
+    """The outputs of a mode's own `do` hook, which are its plan."""
+    outputs = outputs_of(script, context)
+    for output in outputs:
+        if isinstance(output, Effect | Event):
+            raise UsageError(belongs_in_on_enter(output))
+    return outputs
+
+
+def belongs_in_on_enter(output: Effect | Event) -> str:
+    what = f"the event `{output.name}`" if isinstance(output, Event) else f"the effect {quoted(output)}"
+    return f"do= is for steps only; return {what} from an on_enter hook instead"
+
+
 def check_hook(hook: Hook | None, role: str) -> Hook | None:
     if hook is None:
         return None
     if not callable(hook) or isinstance(hook, Action) or inspect.iscoroutinefunction(hook):
-        raise DefinitionError(f"{role} takes a plain function of one context, as in `lambda ctx: [...]`, not {hook!r}")
+        raise DefinitionError(
+            f"{role} takes a plain function of one context, as in `lambda ctx: [...]`, not {quoted(hook)}"
+        )
     try:
         inspect.signature(hook).bind(None)
     except TypeError:

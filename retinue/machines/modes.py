@@ -4,15 +4,18 @@ import math
 from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
-from retinue.machines.hooks import Hook, check_hook
+from retinue.machines.hooks import Hook, belongs_in_on_enter, check_hook
 from retinue.machines.transitions import Transition
 from retinue.model.actions import Action, action_behind, action_table, split_goal
 from retinue.model.arguments import operands_in
 from retinue.model.binding import has_param
+from retinue.model.commands import Event
 from retinue.model.conditions import ConditionLike, as_conditions
+from retinue.model.effects import Effect
 from retinue.model.errors import DefinitionError
 from retinue.model.facts import Fact
 from retinue.model.formulas import loose_column, loose_columns, words
+from retinue.model.operands import quoted
 from retinue.model.steps import Step
 from retinue.model.terms import Term, operand_formula
 from retinue.model.values import freeze, plain_number
@@ -27,7 +30,7 @@ class Mode:
     children: nested modes. It is eligible only while one of them is.
     goal, tasks, planner: what to plan for, and who plans it. A goal of actions is a job: to get them done.
     do: steps to run with no planner, or a hook that returns them. A fact may be a step's argument.
-    loop: start the tasks or steps again when they end.
+    loop: start the job, tasks or steps again when they end.
     actions: Actions whose rules, such as a time limit, apply to a hook's or a planner's steps of the same names.
     on: its transitions.
     on_enter, on_exit: hooks that run when it is entered and left.
@@ -172,7 +175,9 @@ def _giving(steps: tuple[Step, ...], operands: Iterable[object]) -> Hook:
 def _all_of(items: Any, kind: Any, role: str) -> tuple[Any, ...]:
     listed = tuple(items) if isinstance(items, Iterable) and not isinstance(items, str) else (items,)
     for item in listed:
+        if role == "do" and isinstance(item, Effect | Event):
+            raise DefinitionError(belongs_in_on_enter(item))
         if not isinstance(item, kind):
             wanted = {"children": "modes", "on": "On, After, Every or When", "do": "Actions or Steps"}[role]
-            raise DefinitionError(f"{role}= takes a list of {wanted}, not {item!r}")
+            raise DefinitionError(f"{role}= takes a list of {wanted}, not {quoted(item)}")
     return listed

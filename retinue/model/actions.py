@@ -60,13 +60,13 @@ class Action:
     requires: must hold before it starts.
     effects: predicted for the search, and checked against the real facts once the game reports success.
     expects: effects that only guide the search, and are not checked.
-    cost: a number, a term, or `cost(facts, *args)`.
+    cost: a number, a term, or `cost(facts, *args)`, which gets a target as its id.
     params: its parameters, in the order of the command's arguments.
     during: must hold at the start and all the while it runs.
     verify: conditions that prove success, in place of the check of each effect.
     repeat: issue it again, with no failure, until the effects hold.
     time_limit: in ticks, over all repeats.
-    uninterruptible: once begun, it is left to finish, up to its `time_limit`.
+    uninterruptible: once begun, it is left to finish, up to its `time_limit`, which it must have.
     claims: the places and targets that it needs. A plan takes all of its claims, or none, when it is adopted.
     """
 

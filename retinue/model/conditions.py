@@ -10,7 +10,7 @@ from retinue.model.declarations import Declaration
 from retinue.model.errors import DefinitionError
 from retinue.model.formulas import COMPARISONS, Formula, evaluate, is_data, loose_column, loose_columns, parts_of, words
 from retinue.model.kinds import WithOwnTypes
-from retinue.model.operands import Computed, Declaring, Operand
+from retinue.model.operands import Computed, Declaring, Operand, quoted
 from retinue.model.values import Value, call_label, label
 from retinue.model.view import Facts, OfFacts, View
 
@@ -205,7 +205,9 @@ def as_condition(thing: object) -> Condition:
     hint = 'Give a function a name: Check("name", function)' if callable(thing) else "Write one from a Fact: hp < 30"
     if isinstance(thing, bool):
         hint += '. A Param has no == or !=; write a.id != b.id, a["name"] == "Bo" or n.is_in([2])'
-    raise DefinitionError(f"{thing!r} is not a condition. {hint}")
+    elif isinstance(thing, Declaring):
+        hint = "It is an effect; compare the fact instead, as in hp == 30"
+    raise DefinitionError(f"{quoted(thing)} is not a condition. {hint}")
 
 
 def as_conditions(things: "Iterable[ConditionLike] | ConditionLike") -> tuple[Condition, ...]:

@@ -73,3 +73,10 @@ class Declaring(Struct, frozen=True, dict=True, array_like=True, omit_defaults=T
         if statics := [operand for operand in operands if isinstance(operand, Static)]:
             self.__dict__["statics_"] = statics  # so that a machine holds the data that it names
         return self
+
+
+def quoted(thing: object) -> str:
+    """For an error message: a condition or an effect in words, and anything else as its repr."""
+    if isinstance(thing, list):
+        return f"[{', '.join(quoted(item) if isinstance(item, Declaring) else repr(item) for item in thing)}]"
+    return f"`{thing}`" if isinstance(thing, Declaring) else repr(thing)

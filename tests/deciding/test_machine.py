@@ -16,6 +16,7 @@ from retinue import (
     Fact,
     Machine,
     Mode,
+    NpcError,
     On,
     Param,
     Step,
@@ -223,6 +224,9 @@ def nested(depth):
         (lambda: Mode("a", safe=True, when=[enemy_seen]), "always eligible"),
         (lambda: Mode("a", on_enter=lambda: None), "one argument"),
         (lambda: Mode("a", do=["wave"]), "Actions or Steps"),
+        (lambda: Mode("a", do=[hp < 3]), "Actions or Steps, not `hp < 3`"),
+        (lambda: Mode("a", do=[hp.add(1)]), r"the effect `hp \+= 1` from an on_enter hook"),
+        (lambda: Mode("a", on_enter=[hp.set(1)]), r"plain function.*not \[`hp = 1`\]"),
         (lambda: After(0.5, "a"), "whole ticks"),
         (lambda: Machine(Mode("a", when=[enemy_seen]), Mode("a")), "two sibling modes"),
         (lambda: Machine(Mode("idle", on=[On("x", "idel")])), "Did you mean 'idle'"),
@@ -234,6 +238,16 @@ def nested(depth):
 def test_mistakes_are_reported_when_the_machine_is_defined(mistake, says):
     with pytest.raises(DefinitionError, match=says):
         mistake()
+
+
+@pytest.mark.parametrize(
+    ("output", "says"), [(hp.set(1), "the effect `hp = 1`"), ([Step("wave"), Event("hello")], "the event `hello`")]
+)
+async def test_a_do_hook_that_returns_more_than_steps_is_pointed_to_on_enter(output, says):
+    async with playing() as (ai, _):
+        ai.spawn("ada", Machine(Mode("greet", do=lambda ctx: output), facts=[hp]))
+        with pytest.raises(NpcError, match=f"{says} from an on_enter hook"):
+            await ai.tick()
 
 
 async def test_a_step_made_from_an_action_keeps_its_rules_or_is_refused():

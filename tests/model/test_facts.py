@@ -60,7 +60,7 @@ def test_an_enum_is_stored_as_its_value():
         (lambda: Fact("stance", "stand", choices=["stand"]) == "sit", "one of"),
         (lambda: Fact("thing", object()), "cannot be stored"),
         (lambda: Action("a", effects=[hp == 3]), r"action 'a'.*fact.set\(value\)"),
-        (lambda: Action("a", requires=[hp.set(3)]), "not a condition"),
+        (lambda: Action("a", requires=[hp.set(3)]), "`hp = 3` is not a condition. It is an effect"),
         (lambda: Action("a", requires=[lambda facts: True]), "Check"),
         (lambda: Action("a", cost=-1), "0 or more"),
         (lambda: Action("a", effects=[hp.add(1), hp.set(2)]), "two effects on hp"),
