@@ -185,7 +185,8 @@ class Declaration:
 def by_name(declarations: Iterable[Declaration]) -> dict[str, Declaration]:
     named: dict[str, Declaration] = {}
     for declaration in declarations:
-        if named.setdefault(declaration.name, declaration) != declaration:
+        first = named.setdefault(declaration.name, declaration)
+        if first != declaration or (type(first.default) is bool) != (type(declaration.default) is bool):  # 0 == False
             raise DefinitionError(
                 f"two different facts are named {declaration.name!r}; declare it once and share the Fact"
             )

@@ -66,6 +66,7 @@ def test_an_enum_is_stored_as_its_value():
         (lambda: Action("a", effects=[hp.add(1), hp.set(2)]), "two effects on hp"),
         (lambda: Action("a", effects=[target.set(Param("who", ["x"]))]), r"params=\[...\]"),
         (lambda: Action("a", requires=[hp > 0, Fact("hp", 5) > 1]), "two different facts"),
+        (lambda: Action("a", requires=[Fact("lit", 0) > 1, Fact("lit", False)]), "two different facts"),
     ],
 )
 def test_mistakes_are_named_where_they_are_written(mistake, says):

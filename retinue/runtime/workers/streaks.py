@@ -65,5 +65,6 @@ class Streaks:
         if not restless:  # others got to its things or places first, which is no fault of the game's
             return
         names = " and ".join(list(restless)[:4])
-        text = f"{active.stale} plans in a row for {job.mode} were stale, as {names} keeps changing; give it a grain"
+        cause = "keeps changing; give it a grain" if len(restless) == 1 else "keep changing; give them grains"
+        text = f"{active.stale} plans in a row for {job.mode} were stale, as {names} {cause}"
         self._logger.warn("restless", job.mind.npc, job.query.tick, text, job.mode, job.query.id)
