@@ -39,7 +39,7 @@ from retinue.planners.results import (
     packed_if_long,
 )
 from retinue.planners.settling import without_settled
-from retinue.planners.validation import storable_steps
+from retinue.planners.validation import check_storable, storable_steps
 
 _SEARCHES_WATCHED = 16
 
@@ -170,7 +170,7 @@ class _Solving:
         for read in (*(result.reads or ()), *(getattr(result, "premises", None) or ())):
             if not isinstance(read, Read):
                 raise UsageError("reads and premises must be left as None, or hold Read objects")
-            freeze((read.fact, read.key, read.op, read.operand, read.version))
+            check_storable(read.fact, read.key, read.op, read.operand, read.version)
         if isinstance(result, OutOfBudget):
             return replace(result, expansions=freeze(int(result.expansions)))
         if isinstance(result, NoPlan):

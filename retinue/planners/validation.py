@@ -5,13 +5,13 @@ from collections.abc import Container, Iterable, Mapping
 from msgspec.structs import replace
 
 from retinue.model.actions import Action, action_behind
-from retinue.model.conditions import Compare, Relation, as_conditions, is_storable
+from retinue.model.conditions import Compare, Condition, Relation, as_conditions
 from retinue.model.declarations import Declaration, unknown_fact
 from retinue.model.effects import Effect
 from retinue.model.errors import UsageError
-from retinue.model.formulas import is_data, refs_in
+from retinue.model.formulas import Formula, is_data, refs_in
 from retinue.model.steps import Step
-from retinue.model.values import freeze, split_ref
+from retinue.model.values import Value, freeze, split_ref
 
 MAX_STEPS = 100_000
 
@@ -38,11 +38,10 @@ def storable_step(step: object, declared: Mapping[str, Declaration]) -> Step:
         raise UsageError(f'{step!r} is not a step; write Step("name", (arg, ...))')
     try:
         requires = as_conditions(step.requires)
-        for leaf in (leaf for condition in requires for leaf in condition.leaves()):
-            if not (isinstance(leaf, Compare | Relation) and is_storable(leaf)):
-                raise UsageError(f"the Check {leaf} is code, which a journal cannot hold; put it on an Action")
-            _check_names(leaf, declared)
-        effects = tuple(storable_effect(effect, declared) for effect in step.effects)
+        for condition in requires:
+            for leaf in condition.leaves():
+                _check_leaf(leaf, declared)
+        effects = tuple([storable_effect(effect, declared) for effect in step.effects])
         return Step(freeze(step.name), freeze(step.args), requires, effects)
     except UsageError as error:
         raise UsageError(f"step {step}: {error}") from None
@@ -51,21 +50,40 @@ def storable_step(step: object, declared: Mapping[str, Declaration]) -> Step:
 def storable_effect(effect: object, declared: Mapping[str, Declaration]) -> Effect:
     if not isinstance(effect, Effect) or effect.op not in ("=", "+="):
         raise UsageError(f"`{effect}` is not an effect; write fact.set(value) or fact.add(amount)")
-    _check_names(effect, declared)
+    if effect.formula is not None:
+        if not is_data(effect.formula):
+            raise UsageError(f"`{effect}` calls code, which a journal cannot hold; put it on an Action")
+        _check_formula(effect.formula, declared)
+    _check_operands(effect, declared)
     if not effect.is_constant:
         return effect
     return replace(effect, value=declared[effect.fact].accept(effect.value, effect.key))
 
 
-def _check_names(term: Compare | Relation | Effect, declared: Mapping[str, Declaration]) -> None:
-    names: list[str | None] = []
-    if not isinstance(term, Compare) and term.formula is not None:
-        if not is_data(term.formula):
-            raise UsageError(f"`{term}` calls code, which a journal cannot hold; put it on an Action")
-        names += [split_ref(ref)[0] for ref in refs_in(term.formula)]
-    if not isinstance(term, Relation):
-        names += term.fact, term.other
-        freeze((term.key, term.value, term.other_key))
-    for name in names:
-        if name is not None and name not in declared:
+def check_storable(*fields: Value) -> None:
+    for field in fields:
+        if field is not None:
+            freeze(field, 1)
+
+
+def _check_leaf(leaf: Condition, declared: Mapping[str, Declaration]) -> None:
+    if isinstance(leaf, Compare):
+        _check_operands(leaf, declared)
+    elif isinstance(leaf, Relation) and is_data(leaf.formula):
+        _check_formula(leaf.formula, declared)
+    else:
+        raise UsageError(f"the Check {leaf} is code, which a journal cannot hold; put it on an Action")
+
+
+def _check_operands(term: Compare | Effect, declared: Mapping[str, Declaration]) -> None:
+    check_storable(term.key, term.value, term.other_key)
+    if term.fact not in declared:
+        raise unknown_fact(term.fact, declared)
+    if term.other is not None and term.other not in declared:
+        raise unknown_fact(term.other, declared)
+
+
+def _check_formula(formula: Formula, declared: Mapping[str, Declaration]) -> None:
+    for name, _ in map(split_ref, refs_in(formula)):
+        if name not in declared:
             raise unknown_fact(name, declared)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from retinue.model.actions import Action
 from retinue.model.reads import Read, distinct, reads_by_value
 from retinue.model.steps import Step
-from retinue.model.values import Ref, Value, split_ref
+from retinue.model.values import Ref, Value
 from retinue.model.view import View, view_of
 from retinue.planners.htn.decomposition import unpack, walk
 from retinue.planners.htn.derivation import Replay
@@ -67,7 +67,7 @@ class Planning:
         return is_found
 
     def refusal(self, tasks: Sequence[Any], budget: int) -> Result:
-        search, reads = self._searches[-1], self._reads(self._refs_read(self._consulted()), [])
+        search, reads = self._searches[-1], self._reads(self._refs_read(self._consulted()), {})
         if self.spent > budget:
             return OutOfBudget(budget, reads)
         refusal = explain(search.dead_end, tuple(tasks), search.domain, self._open_on(self._facts.untracked, False))
@@ -116,12 +116,11 @@ class Planning:
         consulted, grounds, tables = self._consulted(), grounds_of(search, record.events), search.space.tables
         slots = [read for read in grounds if type(read) is not int] if tables else grounds
         refs_consulted = self._refs_read(consulted)
-        refs = search.space.refs_read(facts.untracked, slots) + refs_consulted
+        refs = dict.fromkeys(search.space.refs_read(facts.untracked, slots) + refs_consulted)
         steps, ahead = self._steps(record, refs)
         self.goes_on = bool(steps) and search.goes_on_with(record.steps[0].item)
         if self.goes_on and search.under_way:
             steps[0] = search.under_way.step
-        refs = list(dict.fromkeys(refs + self._refs_read(ahead)))
         reads = self._reads(refs_consulted, refs)
         premises = reads_by_value(refs, facts, self._query.declared)
         start: dict[Place, Value] = {
@@ -137,14 +136,13 @@ class Planning:
         decomposition = record.packed(resumption.root.notes if resumption else None, start)
         return Plan(steps, len(steps), reads, (), distinct(premises), decomposition, search.deferred is not None)
 
-    def _steps(self, record: Record, premises: list[Ref]) -> tuple[list[Step], list[Workspace]]:
-        """The plan's steps, and the workspaces on which it has looked ahead between them."""
+    def _steps(self, record: Record, premises: dict[Ref, None]) -> tuple[list[Step], list[Workspace]]:
+        """The plan's steps, and the workspaces on which it has looked ahead between them, for more premises."""
         search = self._searches[-1]
         replay = Replay(search.space, self._setting.owned)
         if not record.has_passed_over or len(record.steps) < 2:
             return [replay.step(event.item, event.how, event.run) for event in record.steps], []
-        watched = {split_ref(ref)[0] for ref in premises}.union(search.space.tables or ())
-        steps, lookahead = [], Lookahead(search, watched)
+        steps, lookahead = [], Lookahead(search, self._facts.untracked, premises)
         for event in record.events:
             lookahead.reach(event, replay)
             if event.run is not None:
@@ -157,14 +155,14 @@ class Planning:
             refs += space.refs_read(self._facts.untracked)
         return refs
 
-    def _reads(self, consulted: list[Ref], premises: list[Ref]) -> tuple[Read, ...] | None:
+    def _reads(self, consulted: list[Ref], premises: dict[Ref, None]) -> tuple[Read, ...] | None:
         """The facts by value, as for any planner; the tables more narrowly. None if that is just what was seen.
 
         A premise that matters only to the plan's later states is no reason to call it stale.
         """
         facts, space = self._facts, self._searches[-1].space
         facts.seen.update(dict.fromkeys(space.refs_read(facts.untracked) + consulted))
-        if not space.tables and facts.seen.keys() >= set(premises):
+        if not space.tables and facts.seen.keys() >= premises.keys():
             return None
         reads = reads_by_value(facts.seen, facts, self._query.declared)
         if not space.tables:

@@ -1,10 +1,12 @@
 """The reads on which the choice of a plan rests."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from retinue.model.paths import keys_in
+from retinue.model.values import Ref, Value, split_ref
 from retinue.planners.htn.derivation import Replay
 from retinue.planners.htn.language import Function
 from retinue.planners.htn.operators import Run
@@ -17,6 +19,7 @@ from retinue.planners.htn.search import (
     Todo,
     Trace,
 )
+from retinue.planners.htn.slots import place_of
 from retinue.planners.htn.tables import ABSENT, ATOMIC, EVERY_KEY, variable_in
 from retinue.planners.htn.workspace import Workspace
 
@@ -77,13 +80,16 @@ class Lookahead:
     """Tries the methods that were passed over on the states that the steps lead to, for what they read there.
 
     `armed and sees_enemy` does not get as far as the enemy until a step has armed the NPC.
-    watched: the facts among the premises. `spaces` are those on which it has tried methods.
+    premises: it adds what they read among `facts`. `spaces` are those on which it has tried methods.
     """
 
-    __slots__ = ("_budget", "_last", "_path", "_search", "_watched", "spaces")
+    __slots__ = ("_budget", "_facts", "_last", "_path", "_premises", "_search", "_watched", "spaces")
 
-    def __init__(self, search: Search, watched: set[str]) -> None:
-        self._search, self._watched, self._budget = search, watched, _LOOKING_AHEAD
+    def __init__(self, search: Search, facts: Mapping[str, Value], premises: dict[Ref, None]) -> None:
+        self._search, self._facts, self._premises, self._budget = search, facts, premises, _LOOKING_AHEAD
+        self._watched: dict[str, set[tuple[Value, ...]]] = {name: {()} for name in search.space.tables or ()}
+        """Of each fact, the outermost keys among the premises. No key stands for the whole."""
+        self._watch(premises)
         self._path: list[Event] = []
         self._last: Run | None = None
         self.spaces: list[Workspace] = []
@@ -103,10 +109,15 @@ class Lookahead:
             self._last = event.run
 
     def _is_news(self, run: Run) -> bool:
-        for name, key in (*run.writes, *(run.prepared or ()), *run.ruled):
-            if variable_in(name, key) in self._watched:
+        """A method does as it did before, unless the step has written something that a method read."""
+        for fact, key in (*map(place_of, (*run.writes, *(run.prepared or ()))), *run.ruled):
+            if (watched := self._watched.get(fact)) and (key is None or () in watched or keys_in(key)[:1] in watched):
                 return True
         return False
+
+    def _watch(self, refs: Iterable[Ref]) -> None:
+        for fact, key in map(split_ref, refs):
+            self._watched.setdefault(fact, set()).add(keys_in(key)[:1])
 
     def _try(self, task: Event, space: Workspace) -> None:
         domain = self._search.domain
@@ -115,5 +126,5 @@ class Lookahead:
             trial.run([_Among(task.item, domain.methods_of(task.item)[0][: task.rank])])
         self._budget = trial.budget_left
         self.spaces.append(space)
-        for name, key in space.reads:
-            self._watched.add(variable_in(name, key))
+        self._premises.update(refs := dict.fromkeys(space.refs_read(self._facts)))
+        self._watch(refs)
