@@ -14,12 +14,14 @@ _TOKEN = re.compile(r";.*|[()\n]|\??[^\s();?]+|\?")
 
 
 class Word(str):
+    __slots__ = ("place",)
     place: str
 
 
 class Form(list["Node"]):
     """What stands between two brackets."""
 
+    __slots__ = ("place",)
     place: str
 
     @property

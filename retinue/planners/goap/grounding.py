@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,11 +14,12 @@ from retinue.model.effects import Effect, operand_of
 from retinue.model.params import Param, table_of
 from retinue.model.steps import Call, Step
 from retinue.model.terms import Term
-from retinue.model.values import Ref, Value
+from retinue.model.values import Ref, Value, ref_of
 from retinue.planners.goap.folding import Folder
 from retinue.planners.goap.jobs import Jobs
 from retinue.planners.goap.joining import Join, Row, too_many
 from retinue.planners.goap.schemas import Schema, isolated
+from retinue.planners.goap.templates import Template
 from retinue.planners.goap.variables import Tables, written_ref
 
 
@@ -95,26 +96,24 @@ class Grounder:
         self.count += math.prod(map(len, ranges)) if joined is None else len(joined)
         if self.count > self._limit:
             raise too_many(action, self._limit)
+        rules_for = Template(action).rules if listed and not action.has_targets else action.rules
         for position, args in enumerate(itertools.product(*ranges) if joined is None else joined):
-            if (action.name, args) in self.avoid or (ground := self._bind(action, args, (index, position))) is None:
+            if (action.name, args) in self.avoid:
+                continue
+            if (ground := self._bind(action, args, rules_for, (index, position))) is None:
                 continue
             for effect in ground.rules.effects:
-                by_ref = self._writers.setdefault(effect.fact, {})
-                by_ref.setdefault(written_ref(effect, self.tables), []).append((ground, effect))
+                is_plain = not action.has_targets and effect.fact not in self.tables
+                ref = ref_of(effect.fact, effect.key) if is_plain else written_ref(effect, self.tables)
+                self._writers.setdefault(effect.fact, {}).setdefault(ref, []).append((ground, effect))
 
-    def _bind(self, action: Action, args: Row, order: tuple[int, int]) -> Ground | None:
+    def _bind(self, action: Action, args: Row, rules_for: Callable[[Row], Rules], order: tuple[int, int]) -> Ground | None:
         step, cost = Step(action.name, args), action.cost if isinstance(action.cost, int | float) else None
         if self.reach is None or action.has_targets:
             schema = Schema(action, args, self.tables) if action.has_targets or isinstance(action.cost, Term) else None
-            return Ground(
-                action,
-                step,
-                self._for_search(action, schema.rules if schema else action.rules(args)),
-                order,
-                schema,
-                cost,
-            )
-        folder, rules, schema = self.reach.folder, action.rules(args), None
+            rules = schema.rules if schema else rules_for(args)
+            return Ground(action, step, self._for_search(action, rules), order, schema, cost)
+        folder, rules, schema = self.reach.folder, rules_for(args), None
         if (requires := folder.conditions(rules.requires)) is None:
             return None
         if isinstance(action.cost, Term):
@@ -128,6 +127,8 @@ class Grounder:
 
     def _for_search(self, action: Action, rules: Rules) -> Rules:
         job = self.jobs.effects.get(action.name)
+        if job is None and not action.has_targets and all([effect.has_fixed_operand for effect in rules.effects]):
+            return rules
         effects = (*map(self._as_searched, rules.effects), *([job] if job else ()))
         return rules if effects == rules.effects else replace(rules, effects=effects)
 

@@ -7,6 +7,7 @@ than that; one that is counted, copied, or read by a callable also has a slot in
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 from retinue.model.binding import has_param
 from retinue.model.conditions import Compare, Condition, formula_of
@@ -69,6 +70,10 @@ class Operator:
     """The one from which it was bound."""
 
 
+_Impact: TypeAlias = tuple[tuple[tuple[int, Effect], ...], int, int, tuple[Atom, ...]]
+"""One effect's share of an operator's `writes`, `keeps`, `sets` and `rechecks`."""
+
+
 class _Watchers:
     """The atoms that read one variable: its own, which read nothing else, and those that it shares."""
 
@@ -127,7 +132,8 @@ class Problem:
             for variable in self._variables(atom.refs):
                 self._watchers[variable].add(atom, variable)
         grounds = sorted(relevance.needs, key=lambda ground: ground.order)
-        self.operator_of = {ground: self._operator(ground, relevance.needs[ground]) for ground in grounds}
+        impacts: dict[int, _Impact] = {}
+        self.operator_of = {ground: self._operator(ground, relevance, impacts) for ground in grounds}
         self.operators = list(self.operator_of.values())
         for atom in self.atoms:
             for ground in atom.achievers:
@@ -211,27 +217,34 @@ class Problem:
     def _variables(self, refs: Iterable[Ref]) -> dict[Ref, None]:
         return dict.fromkeys(self.variable(*split_ref(ref)) for ref in refs)
 
-    def _operator(self, ground: Ground, needs: int) -> Operator:
-        cost = ground.cost
-        checks = [c for c in ground.rules.requires if is_opaque(c, self.tables) and not is_lifted(c)]
-        operator = Operator(
-            ground, needs, tuple(checks), cost, least=ground.schema.least if ground.schema else cost or 0
-        )
-        rechecks: dict[Atom, None] = {}
+    def _operator(self, ground: Ground, relevance: Relevance, impacts: dict[int, _Impact]) -> Operator:
+        """`impacts` are by the `id` of an effect, which many actions may share."""
+        checks = [c for c in ground.rules.requires if not relevance.bits[id(c)] and not is_lifted(c)]
+        least = ground.schema.least if ground.schema else ground.cost or 0
+        operator = Operator(ground, relevance.needs[ground], tuple(checks), ground.cost, least=least)
         for effect in ground.rules.effects:
-            variable = self.variable(effect.fact, effect.key)
-            if variable in self.slots:
-                operator.writes += ((self.slots[variable], effect),)
-            watchers = self._watchers[variable]
-            if effect.is_constant and variable == ref_of(effect.fact, effect.key):
-                operator.keeps &= ~watchers.own_bits
-                operator.sets |= watchers.true_for(effect.value)
-            else:
-                rechecks |= dict.fromkeys(watchers.own)
-            is_one_key = effect.key is not None and effect.fact not in self.tables and not has_param(effect.key)
-            rechecks |= dict.fromkeys(watchers.sharing_key(effect.fact, effect.key) if is_one_key else watchers.shared)
-        operator.rechecks = tuple(rechecks)
+            if (impact := impacts.get(id(effect))) is None:
+                impact = impacts[id(effect)] = self._impact(effect)
+            writes, keeps, sets, rechecks = impact
+            operator.writes += writes
+            operator.keeps &= keeps
+            operator.sets |= sets
+            operator.rechecks += rechecks
+        if operator.rechecks:
+            operator.rechecks = tuple(dict.fromkeys(operator.rechecks))
         return operator
+
+    def _impact(self, effect: Effect) -> _Impact:
+        variable = self.variable(effect.fact, effect.key)
+        writes = ((self.slots[variable], effect),) if variable in self.slots else ()
+        if (watchers := self._watchers.get(variable)) is None:
+            return writes, -1, 0, ()
+        shared = watchers.shared
+        if shared and effect.key is not None and effect.fact not in self.tables and not has_param(effect.key):
+            shared = watchers.sharing_key(effect.fact, effect.key)
+        if effect.is_constant and variable == ref_of(effect.fact, effect.key):
+            return writes, ~watchers.own_bits, watchers.true_for(effect.value), tuple(shared)
+        return writes, -1, 0, (*watchers.own, *shared)
 
 
 def _slots(relevance: Relevance) -> dict[Ref, int]:
@@ -239,7 +252,7 @@ def _slots(relevance: Relevance) -> dict[Ref, int]:
     for ref in dict.fromkeys(atom.refs[0] for atom in relevance.atoms.values()):
         if any(ground in relevance.needs and not effect.is_constant for ground, effect in relevance.effects_on(ref)):
             carried[ref] = None
-    written = [ref for ref in carried if next(relevance.effects_on(ref), None)]
+    written = [ref for ref in carried if relevance.effects_on(ref)]
     tables = relevance.grounder.tables
     for ref in relevance.followed:  # a sum is worked out from slots alone, so it has one for each of its facts
         is_summed = any(ref in atom.refs for atom in relevance.atoms.values()) and split_ref(ref)[0] not in tables

@@ -1,11 +1,11 @@
 """Working back from the goal to the conditions and actions that can matter to it."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from retinue.model.binding import has_param
-from retinue.model.conditions import Compare, Condition
+from retinue.model.conditions import Compare, Condition, compare
 from retinue.model.effects import ANYTHING, Effect, operand_of, outcomes_of
 from retinue.model.values import Ref, Value, ref_of, split_ref
 from retinue.model.view import View
@@ -34,8 +34,11 @@ class Atom:
 
     def holds_for(self, value: Value) -> bool:
         """Only for an atom with one ref."""
+        test = self.condition
+        if type(test) is Compare and test.other is None:
+            return compare(value, test.op, test.value, test.key is not None)
         fact, key = split_ref(self.refs[0])
-        return self.condition.holds(View({fact: value if key is None else {key: value}}))
+        return test.holds(View({fact: value if key is None else {key: value}}))
 
 
 def is_indexable(value: Value) -> bool:
@@ -45,7 +48,7 @@ def is_indexable(value: Value) -> bool:
 class Relevance:
     """`watched` names the facts that checks and cost functions read, where any change can matter."""
 
-    def __init__(self, goal: Iterable[Condition], grounder: Grounder, watched: Iterable[Ref]) -> None:
+    def __init__(self, goal: Sequence[Condition], grounder: Grounder, watched: Iterable[Ref]) -> None:
         self.grounder, self._tables = grounder, grounder.tables
         self.atoms: dict[str, Atom] = {}
         self.needs: dict[Ground, int] = {}
@@ -55,6 +58,8 @@ class Relevance:
         """Refs whose values it carries too, though a change to them is no reason to take an action."""
         self.indirect: set[Ground] = set()
         """Those that can help other than by achieving an atom."""
+        self.bits: dict[int, int] = {}
+        """By the `id` of a condition, which many actions may share: its atom's bit, or 0 if it is opaque."""
         self._by_value: dict[Ref, dict[Value, list[Ground]] | None] = {}
         self._atom_queue: deque[Atom] = deque()
         self._ground_queue: deque[Ground] = deque()
@@ -70,18 +75,20 @@ class Relevance:
                 if ground.schema is not None:
                     self._look_inside(ground.schema)
 
-    def effects_on(self, ref: Ref) -> Iterator[tuple[Ground, Effect]]:
+    def effects_on(self, ref: Ref) -> list[tuple[Ground, Effect]]:
         """Writes to the ref itself, to the keyed fact around it, or to its keys."""
         fact, key = split_ref(ref)
         by_ref = self.grounder.writers(fact)
-        for written in by_ref if key is None else (ref, fact):
-            yield from by_ref.get(written, ())
+        if key is None:
+            return [write for writes in by_ref.values() for write in writes]
+        return [*by_ref.get(ref, ()), *by_ref.get(fact, ())]
 
     def _mask(self, conditions: Iterable[Condition]) -> int:
-        mask = 0
+        mask, bits = 0, self.bits
         for condition in conditions:
-            if not is_opaque(condition, self._tables):
-                mask |= self._atom(condition).bit
+            if (bit := bits.get(id(condition))) is None:
+                bit = bits[id(condition)] = 0 if is_opaque(condition, self._tables) else self._atom(condition).bit
+            mask |= bit
         return mask
 
     def _atom(self, condition: Condition) -> Atom:
@@ -104,7 +111,7 @@ class Relevance:
             if (ref := stack.pop()) in self.valued:
                 continue
             self.valued[ref] = None
-            for ground, effect in list(self.effects_on(ref)):
+            for ground, effect in self.effects_on(ref):
                 self._include(ground)
                 self.indirect.add(ground)
                 stack += self._inputs(effect)
@@ -132,7 +139,7 @@ class Relevance:
         """A position. Nobody walks to one thing, or moves it, only to be nearer to another; but a ride may pay."""
         is_new = ref not in self.followed
         self.followed[ref] = None
-        for ground, effect in list(self.effects_on(ref)):
+        for ground, effect in self.effects_on(ref):
             for source in self._inputs(effect) if is_new else ():
                 self._follow(source, route)
             walk = ground.schema.walk(effect) if ground.schema else None
