@@ -13,6 +13,8 @@ from strips_domains import PROBLEMS
 
 from retinue import Facts
 from retinue.planners import Htn, Query
+from retinue.planners.protocol import DEFAULT_BUDGET
+from retinue.planners.solver import Request, Solver
 
 with contextlib.redirect_stdout(io.StringIO()):
     import gtpyhop
@@ -45,8 +47,20 @@ def theirs(domain, state, todo):
 def as_for_an_npc(domain, state, todo):
     """All of `Htn.plan`: the steps' conditions and effects, the plan's premises and its decomposition."""
     planner = Htn(domain, facts=state)
-    snapshot = {name: declared.accept(getattr(state, name)) for name, declared in planner.facts.items()}
+    snapshot = snapshot_for(planner, state)
     return lambda: planner.plan(Query(Facts(snapshot), tasks=todo, declared=planner.facts))
+
+
+def as_by_a_worker(domain, state, todo):
+    """That, and the checks that a worker makes of any planner's answer: it can be stored, and its steps work."""
+    planner = Htn(domain, facts=state)
+    solver = Solver(planner, (), tuple(todo), {}, planner.facts)
+    request = Request(snapshot_for(planner, state), DEFAULT_BUDGET)
+    return lambda: solver.answer(request, {}).candidate
+
+
+def snapshot_for(planner, state):
+    return {name: declared.accept(getattr(state, name)) for name, declared in planner.facts.items()}
 
 
 def memory_after(plans, solves):
@@ -71,11 +85,12 @@ def measure():
         "50 blocks": blocks_problem(50),
     }.items():
         solve, rival = partial(Htn(domain).solve, *problem), partial(theirs, domain, *problem)
-        plan = as_for_an_npc(domain, *problem)
-        assert [(step.name, *step.args) for step in solve().steps] == rival()
-        assert [(step.name, *step.args) for step in plan().steps] == rival()
-        mine, derived, other = median_seconds(solve, plan, rival)
+        plan, answer = as_for_an_npc(domain, *problem), as_by_a_worker(domain, *problem)
+        for call in (solve, plan, answer):
+            assert [(step.name, *step.args) for step in call().steps] == rival()
+        mine, derived, checked, other = median_seconds(solve, plan, answer, rival)
         yield Row(f"HTN, {name}: {len(rival())} steps", "ms", mine * 1e3, other * 1e3, "GTPyhop")
         yield Row(f"HTN, {name}, with derivation, as for an NPC", "ms", derived * 1e3, other * 1e3, "GTPyhop")
+        yield Row(f"HTN, {name}, with derivation and the worker's checks", "ms", checked * 1e3, other * 1e3, "GTPyhop")
     early, late = memory_after([10_000, 100_000], [partial(Htn(trip[0]).solve, *trip[1:]), ours(*PROBLEMS["soldier"])])
     yield Row("memory held after 100,000 plans", "KB", late, early, "after 10,000")
