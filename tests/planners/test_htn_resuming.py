@@ -153,6 +153,60 @@ def test_the_plans_own_effects_are_no_reason_to_switch_but_may_join_one():
     assert shown.ask(hp=78) == "a b"
 
 
+def put(state, key, value):
+    state.bag[key] = value
+    return state
+
+
+def test_what_a_method_reads_after_one_step_is_not_mixed_up_with_what_later_steps_write():
+    methods = {
+        "top": [
+            lambda s: s.bag["hand"] and s.bag["pouch"] is True and steps("hit"),
+            lambda s: [("put", "hand", "torch"), ("put", "pouch", {"coins": 1}), ("a",)],
+        ]
+    }
+    npc = Walkthrough(planner_of(methods, put, bag={"hand": None, "pouch": False}), ("top",))
+    assert "bag['pouch']" in npc.premises, "its value is read before a later step puts a dict there"
+    assert npc.do().ask(under_way=False, bag={"hand": "torch", "pouch": True}) == "hit"
+
+
+def test_a_key_that_held_none_is_still_there_when_a_method_is_shown_the_old_facts():
+    methods = {"top": [lambda s: s.bag["hand"] is None and [("put", "hand", "axe"), ("walk", s.dest), ("a",)]]}
+    npc = Walkthrough(planner_of(methods, put, bag={"hand": None}, dest="wood"), ("top",))
+    assert npc.do().ask(dest="hill") == "walk(hill) a"
+
+
+@pytest.mark.parametrize(("key", "is_tried"), [("hand", True), ("belt", False)])
+def test_a_method_that_was_passed_over_is_tried_again_only_after_a_write_to_a_key_that_was_read(key, is_tried):
+    seen = []
+
+    def fight(state):
+        seen.append(state.bag["hand"])
+        return state.bag["hand"] and state.foe and steps("hit")
+
+    methods = {"top": [fight, lambda s: [("put", key, "sword"), ("a",)]]}
+    npc = Walkthrough(planner_of(methods, put, bag={"hand": None, "belt": None}, foe=None), ("top",))
+    assert (seen, "foe" in npc.premises) == ([None, "sword"] if is_tried else [None], is_tried)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [("bag", "hand", {"holds": "sword"}), ("bag", "hand", "holds", "sword"), ("bag", {"hand": {"holds": "sword"}})],
+)
+def test_a_write_at_any_depth_can_let_a_method_read_further(write):
+    def arm(state):
+        *outer, last, value = write
+        table = vars(state)
+        for key in outer:
+            table = table[key]
+        table[last] = value
+        return state
+
+    methods = {"top": [lambda s: s.bag["hand"]["holds"] and s.foe and steps("hit"), lambda s: steps("arm", "a")]}
+    npc = Walkthrough(planner_of(methods, arm, bag={"hand": {"holds": None}}, foe=None), ("top",))
+    assert "foe" in npc.premises
+
+
 def test_a_fact_with_a_grain_is_compared_with_its_exact_old_value():
     methods = {"top": [lambda s: s.hp <= 30 and steps("flee"), lambda s: steps("a")]}
     assert Walkthrough(planner_of(methods, hp=Fact("hp", 35, grain=10)), ("top",)).ask(hp=20) == "flee"

@@ -107,7 +107,9 @@ class Grounder:
                 ref = ref_of(effect.fact, effect.key) if is_plain else written_ref(effect, self.tables)
                 self._writers.setdefault(effect.fact, {}).setdefault(ref, []).append((ground, effect))
 
-    def _bind(self, action: Action, args: Row, rules_for: Callable[[Row], Rules], order: tuple[int, int]) -> Ground | None:
+    def _bind(
+        self, action: Action, args: Row, rules_for: Callable[[Row], Rules], order: tuple[int, int]
+    ) -> Ground | None:
         step, cost = Step(action.name, args), action.cost if isinstance(action.cost, int | float) else None
         if self.reach is None or action.has_targets:
             schema = Schema(action, args, self.tables) if action.has_targets or isinstance(action.cost, Term) else None
@@ -127,7 +129,7 @@ class Grounder:
 
     def _for_search(self, action: Action, rules: Rules) -> Rules:
         job = self.jobs.effects.get(action.name)
-        if job is None and not action.has_targets and all([effect.has_fixed_operand for effect in rules.effects]):
+        if job is None and not action.has_targets and all(effect.has_fixed_operand for effect in rules.effects):
             return rules
         effects = (*map(self._as_searched, rules.effects), *([job] if job else ()))
         return rules if effects == rules.effects else replace(rules, effects=effects)

@@ -9,6 +9,7 @@ from typing import Any
 
 from retinue.model.actions import Action, rules_of
 from retinue.model.conditions import Compare
+from retinue.model.declarations import Declaration
 from retinue.model.effects import Effect
 from retinue.model.formulas import refs_in
 from retinue.model.paths import entry, exact_key, with_path
@@ -200,6 +201,20 @@ def with_values_at(values: Mapping[str, Value], changes: Mapping[Place, Value]) 
         elif isinstance(old, dict):
             changed[name] = Keyed({k: v for k, v in {**old, key: value}.items() if k != key or v is not None})
     return changed
+
+
+def with_declared_keys(
+    values: Mapping[str, Value], present: Mapping[str, Value], declared: Mapping[str, Declaration]
+) -> Values:
+    """Put back, as None, the keys that were left out although both the present fact and its default have them."""
+    whole = dict(values)
+    for name, value in values.items():
+        if value is present[name] or name not in declared:
+            continue
+        now, default = present[name], declared[name].default
+        if isinstance(value, dict) and isinstance(now, dict) and isinstance(default, dict):
+            whole[name] = Keyed({key: None for key in now if key in value or key in default} | value)
+    return whole
 
 
 def _go_back(undo: dict[Place, tuple[str, Value]], further: Iterable[tuple[Place, tuple[str, Value]]]) -> None:

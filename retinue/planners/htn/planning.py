@@ -14,7 +14,7 @@ from retinue.model.view import View, view_of
 from retinue.planners.htn.decomposition import unpack, walk
 from retinue.planners.htn.derivation import Replay
 from retinue.planners.htn.explanation import explain
-from retinue.planners.htn.history import History
+from retinue.planners.htn.history import History, with_declared_keys
 from retinue.planners.htn.language import Domain
 from retinue.planners.htn.operators import thawed_at
 from retinue.planners.htn.premises import Lookahead, grounds_of
@@ -87,6 +87,7 @@ class Planning:
         return Resumption(root, history, self._open_on, late)
 
     def _open_on(self, values: Mapping[str, Value], logged: bool = True) -> Workspace:
+        values = with_declared_keys(values, self._facts.untracked, self._query.declared)
         return self._setting.open_on(self._facts.over(values), logged)
 
     def _search(self, budget: int) -> RecordingSearch:

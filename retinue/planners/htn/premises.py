@@ -80,7 +80,7 @@ class Lookahead:
     """Tries the methods that were passed over on the states that the steps lead to, for what they read there.
 
     `armed and sees_enemy` does not get as far as the enemy until a step has armed the NPC.
-    premises: it adds what they read among `facts`. `spaces` are those on which it has tried methods.
+    What they read of `facts` joins `premises`. `spaces` are those on which it has tried methods.
     """
 
     __slots__ = ("_budget", "_facts", "_last", "_path", "_premises", "_search", "_watched", "spaces")
