@@ -141,7 +141,7 @@ class Action:
 
     def rules(self, args: tuple[Value, ...] = ()) -> Rules:
         """Its conditions and effects for these arguments."""
-        if not self.params:
+        if not self.params or args is self.params:
             return self._rules
         if len(args) != len(self.params):
             raise DefinitionError(f"action {self.name!r} takes the arguments {self.params}, not {args}")

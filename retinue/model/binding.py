@@ -48,4 +48,6 @@ def params_in(value: Value) -> Iterator[Placeholder]:
 
 
 def has_param(value: Value) -> bool:
-    return next(params_in(value), None) is not None
+    if type(value) is tuple:
+        return not _PLAIN.issuperset(map(type, value)) and any(map(has_param, value))
+    return isinstance(value, Placeholder)

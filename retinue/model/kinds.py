@@ -138,6 +138,9 @@ class WithOwnTypes:
         return self.function(facts, *revived(self.kinds, args))
 
 
+_SCALARS = frozenset({bool, int, float, str})
+
+
 def is_own_class(cls: object) -> bool:
     if not isinstance(cls, type):
         return False
@@ -148,6 +151,8 @@ def is_own_class(cls: object) -> bool:
 
 def kind_like(example: Any) -> Kind | None:
     """None if it is all plain data, or if a container's items are of mixed kinds."""
+    if type(example) in _SCALARS:
+        return None
     if is_own_class(type(example)):
         return _of_class(type(example), {}, example)
     if isinstance(example, Mapping):
@@ -162,13 +167,14 @@ def kind_like(example: Any) -> Kind | None:
 
 def shared_kind(examples: Iterable[Any]) -> Kind | None:
     """The one kind that they all have, leaving None and empty containers aside."""
+    examples = list(examples)
+    if not _SCALARS.isdisjoint(map(type, examples)):
+        return None
     one_of_each = {
         type(example) if is_own_class(type(example)) or not isinstance(example, Iterable) else id(example): example
         for example in examples
         if example is not None and not (type(example) in (tuple, list, set, dict) and not example)
     }
-    if any(type(example) in (bool, int, float, str) for example in one_of_each.values()):
-        return None
     kinds = set(map(kind_like, one_of_each.values()))
     return kinds.pop() if len(kinds) == 1 else None
 
