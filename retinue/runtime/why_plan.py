@@ -1,7 +1,7 @@
 """Why an NPC's running GOAP plans are as they are. The journal gives back the facts on which each was made."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -18,6 +18,9 @@ from retinue.model.view import View
 from retinue.planners.goap import Goap
 from retinue.planners.goap.justification import justified
 from retinue.planners.goap.omissions import Asked
+from retinue.planners.htn import Achieve, Htn
+from retinue.planners.htn.planner import setting_of
+from retinue.planners.htn.pursuits import pursuits_in
 from retinue.planners.protocol import Query
 from retinue.planners.rehearsal import find_flaw
 from retinue.state.crowd import Batch, Crowd
@@ -45,33 +48,58 @@ def why_plans(reader: Reader, crowd: Crowd, mind: Mind, chart: Chart, action: Ac
     lines = [f"{mind.npc}, at tick {crowd.tick}"]
     if chart.key != mind.machine:
         lines.append("This is not the machine that it had then, so the reasons may have been others.")
-    planned = [path for path in running if isinstance(chart.nodes[path].mode.planner, Goap)]
+    planned = [path for path in running if _uses_goap(chart.nodes[path].mode.planner)]
     for path in planned:
         lines += _why(reader, crowd, mind, chart, path, asked)
     return "\n".join(map(printable, lines if planned else [*lines, "It is running no plan from a Goap planner."]))
 
 
+def _uses_goap(planner: object) -> bool:
+    if isinstance(planner, Htn):
+        return any(isinstance(method, Achieve) for method in planner.domain.all_methods())
+    return isinstance(planner, Goap)
+
+
 def _why(reader: Reader, crowd: Crowd, mind: Mind, chart: Chart, path: str, asked: Asked | None) -> Iterator[str]:
     mode, active = chart.nodes[path].mode, mind.active[path]
     planner = mode.planner
-    assert isinstance(planner, Goap)
+    assert isinstance(planner, Goap | Htn)
     assert active.plan is not None
     steps, done = tuple(active.plan.steps), 0
     if stranger := next((step for step in steps if step.name not in planner.step_names), None):
         raise UsageError(f"the plan of {mind.npc} has the step {stranger}, which the planner of {path!r} does not have")
     situation = _origin(reader, crowd.tick, mind.instance, chart, path, active.tree)
-    if situation is None or find_flaw(steps, mode.goal, situation.facts, mode.actions, predicts_all=True):
+    goal = () if active.plan.partial else mode.goal
+    if situation is None or find_flaw(steps, goal, situation.facts, mode.actions, predicts_all=True):
         words = "The facts behind it are not to be had, so these are the remaining steps, on the present facts"
         situation, done = _situation(crowd, mind, chart, path, None, words), active.index
     # A step that it chose in spite of a failure shows that no plan was found without.
     avoid = () if any(step.call in situation.avoid for step in steps[done:]) else situation.avoid
     budget = mode.budget or crowd.settings.search_budget
     query = Query(situation.facts, mode.goal, _jobs_left(mode, steps[:done]), budget, avoid, chart.facts)
-    is_foreign = asked is not None and asked.name not in planner.step_names
     yield f"In {path}, at step {active.index + 1} of {len(steps)}. {situation.words}."
-    yield from str(justified(planner, query, steps[done:], None if is_foreign else asked, steps[:done])).split("\n")
+    if isinstance(planner, Goap):
+        yield from _of_steps(planner, query, steps[done:], asked, steps[:done], "this mode's planner")
+        return
+    pursuits = list(pursuits_in(active.plan, done, query, setting_of(planner)))
+    for task, indices, goap, its_query in pursuits:
+        if its_query is None:
+            yield f"GOAP planned the task {task}, but its goal cannot be worked out again."
+            continue
+        yield f"GOAP planned the task {task}."
+        own = [Step(step.name, step.args) for step in steps[indices.start : indices.stop]]
+        yield from _of_steps(goap, its_query, own, asked, steps[: indices.start], "this task's planner")
+    if not pursuits:
+        yield "GOAP planned none of these steps."
+
+
+def _of_steps(
+    planner: Goap, query: Query, steps: Sequence[Step], asked: Asked | None, done: Sequence[Step], whose: str
+) -> Iterator[str]:
+    is_foreign = asked is not None and asked.name not in planner.step_names
+    yield from str(justified(planner, query, steps, None if is_foreign else asked, done)).split("\n")
     if is_foreign:
-        yield f"Not {asked}: it is not among the actions of this mode's planner."
+        yield f"Not {asked}: it is not among the actions of {whose}."
 
 
 def _jobs_left(mode: Mode, done: tuple[Step, ...]) -> list[Action]:

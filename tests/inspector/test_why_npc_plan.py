@@ -4,7 +4,7 @@ import pytest
 
 from retinue import Action, Fact, Journal, Machine, Mode, Outcome, Resource, Step, UsageError
 from retinue.inspector import draw_plan, why, why_plan
-from retinue.planners import Goap, Htn, Plan, tasks_of
+from retinue.planners import Achieve, Goap, Htn, Plan, tasks_of
 from tests.in_process import retinue_in_process
 from tests.kit import guard, playing, pursuing
 
@@ -69,6 +69,56 @@ async def test_a_place_that_another_holds():
         late = ai.spawn("bo", machine)
         await game.run(3)
         assert late.why_plan("fry").endswith("as that place is taken.")
+
+
+def wake(state, *_):
+    state.near = True
+    return state
+
+
+def day(*tasks, goal=(fed,)):
+    methods = {"day": [lambda state: tasks], "eat": [Achieve(goal, Goap([walk, cook, dine]))]}
+    return Machine(Mode("work", tasks=[("day",)], planner=Htn.of([wake], methods, facts=[fed, near])))
+
+
+@pytest.mark.parametrize("goal", [[fed], lambda state, meal: [fed] if meal == "lunch" else None])
+async def test_goaps_part_of_an_htn_plan_is_judged_on_the_facts_that_the_steps_before_lead_to(goal):
+    async with playing() as (ai, game):
+        npc = ai.spawn("ada", day(("wake",), ("eat", "lunch"), ("wake",), goal=goal))
+        await game.run(3)
+        assert npc.why_plan(dine).splitlines()[1:] == [
+            "In work, at step 1 of 3. On the facts of tick 1, when it asked for the plan.",
+            "GOAP planned the task eat('lunch').",
+            "For fed, at a cost of 1:",
+            "  2. cook, cost 1: gives fed, for the goal.",
+            "Not dine: the best plan found with it, [dine], costs 9 against 1.",
+        ]
+
+
+async def test_without_the_history_the_rest_of_goaps_part_is_judged_on_the_present_facts():
+    async with playing(Journal(keep_ticks=0, checkpoint_ticks=1)) as (ai, game):
+        npc = ai.spawn("ada", day(("eat",), goal=[cook]))
+        await game.run(3)
+        npc.observe(near=True)
+        game.finish("walk")
+        await game.run(60)
+        told = npc.why_plan()
+        assert "on the present facts" in told
+        assert told.endswith("For the job cook, at a cost of 1:\n  2. cook, cost 1: it is the job.")
+
+
+@pytest.mark.parametrize(
+    ("task", "words"),
+    [
+        (("wake",), "GOAP planned none of these steps."),
+        (("eat", object()), "GOAP planned the task eat('<object>'), but its goal cannot be worked out again."),
+    ],
+)
+async def test_it_says_when_an_htn_plan_has_no_part_that_it_can_explain(task, words):
+    async with playing() as (ai, game):
+        npc = ai.spawn("ada", day(task, goal=lambda state, meal: [fed]))
+        await game.run(3)
+        assert npc.why_plan().splitlines()[-1] == words
 
 
 async def test_with_no_goap_plan_it_says_so():

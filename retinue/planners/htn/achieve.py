@@ -56,9 +56,14 @@ class Achieve:
             planner.check(*self._goal)
             self.facts |= {found.name: found for found in declared_in(self._goal[0])}
 
+    @property
+    def has_goal_function(self) -> bool:
+        """Whether its goal depends on the state and the task's arguments."""
+        return callable(self._goal)
+
     def __call__(self, state: Any, *args: Any) -> list[Any] | None:
         """As any method is called."""
-        if not callable(self._goal):
+        if not self.has_goal_function:
             return [Pursuit(self, *self._goal)]
         goal = self._goal(state, *args)
         return None if goal is None or goal is False else [Pursuit(self, *split_goal(goal))]

@@ -166,6 +166,10 @@ class Htn:
         return revised(step, view_of(facts), self._setting, self.cacheable)
 
 
+def setting_of(planner: Htn) -> Setting:
+    return planner._setting
+
+
 def _unigoal(condition: Condition) -> tuple[Any, ...]:
     if (
         not isinstance(condition, Compare)

@@ -32,7 +32,7 @@ def fits(root: Node, domain: Domain) -> bool:
         if node.kind is Kind.STEP and node.task[0] not in domain.operators:
             return False
         if node.method is not None:
-            names = list(map(name_of, _methods_named(node.task[0], domain)))
+            names = list(map(name_of, methods_named(node.task[0], domain)))
             if node.method not in names:
                 return False
             if names[node.rank : node.rank + 1] != [node.method]:
@@ -40,7 +40,7 @@ def fits(root: Node, domain: Domain) -> bool:
     return True
 
 
-def _methods_named(name: Value, domain: Domain) -> Sequence[Function]:
+def methods_named(name: Value, domain: Domain) -> Sequence[Function]:
     return domain.task_methods.get(name) or domain.unigoal_methods.get(name) or domain.multigoal_methods
 
 
