@@ -26,7 +26,7 @@ from retinue.model.values import Value, freeze, label, plain_number
 from retinue.model.view import Facts, OfFacts, view_of
 
 
-class Rules(Struct, frozen=True):
+class Rules(Struct, frozen=True, gc=False):
     """How one step runs, with every parameter bound."""
 
     requires: tuple[Condition, ...] = ()
@@ -42,7 +42,7 @@ class Rules(Struct, frozen=True):
     """The indexes of those of `requires` that are about its targets alone. They are watched while it runs."""
 
 
-class ActionStep(Step, frozen=True, dict=True):
+class ActionStep(Step, frozen=True, dict=True, gc=True):
     """A step that remembers the action from which it was made, so that a mode can find that action's rules."""
 
     def of(self, action: "Action") -> "ActionStep":
@@ -60,13 +60,13 @@ class Action:
     requires: must hold before it starts.
     effects: predicted for the search, and checked against the real facts once the game reports success.
     expects: effects that only guide the search, and are not checked.
-    cost: a number, a term, or `cost(facts, *args)`.
+    cost: a number, a term, or `cost(facts, *args)`, which gets a target as its id.
     params: its parameters, in the order of the command's arguments.
     during: must hold at the start and all the while it runs.
     verify: conditions that prove success, in place of the check of each effect.
     repeat: issue it again, with no failure, until the effects hold.
     time_limit: in ticks, over all repeats.
-    uninterruptible: once begun, it is left to finish, up to its `time_limit`.
+    uninterruptible: once begun, it is left to finish, up to its `time_limit`, which it must have.
     claims: the places and targets that it needs. A plan takes all of its claims, or none, when it is adopted.
     """
 
@@ -141,7 +141,7 @@ class Action:
 
     def rules(self, args: tuple[Value, ...] = ()) -> Rules:
         """Its conditions and effects for these arguments."""
-        if not self.params:
+        if not self.params or args is self.params:
             return self._rules
         if len(args) != len(self.params):
             raise DefinitionError(f"action {self.name!r} takes the arguments {self.params}, not {args}")

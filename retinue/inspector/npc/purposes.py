@@ -5,8 +5,7 @@ from retinue.inspector.tracks import Track, extend
 from retinue.machines.chart import Chart
 from retinue.model.errors import UsageError
 from retinue.model.npc_ids import NpcId
-from retinue.planners.goap import Goap
-from retinue.runtime.why_plan import Situation, when_asked, when_retargeted, why_steps
+from retinue.runtime.why_plan import Situation, uses_goap, when_asked, when_retargeted, why_steps
 from retinue.state.crowd import Crowd
 from retinue.state.entries import Record
 from retinue.state.entries.claims import Retargeted
@@ -49,7 +48,7 @@ class Purposes:
                     self._asked[path] = when_asked(crowd, mind, self._chart, path, query)
 
     def _uses_goap(self, path: str) -> bool:
-        return path in self._chart.nodes and isinstance(self._chart.nodes[path].mode.planner, Goap)
+        return path in self._chart.nodes and uses_goap(self._chart.nodes[path].mode.planner)
 
     def _explain(self, crowd: Crowd, mind: Mind, path: str) -> list[str]:
         try:

@@ -21,7 +21,7 @@ export function setUpPlans(source) {
 export function showPlans(npc, tick, moment) {
   const plans = moment?.present ? moment.plans : [];
   byId("plan-section").hidden = plans.length === 0;
-  byId("ask").hidden = !plans.some((plan) => plan.rows.length > 0 && plan.rows.every(([, , kind]) => kind === "step"));
+  byId("ask").hidden = !plans.some((plan) => plan.phase === "executing");
   const signature = JSON.stringify([npc, plans]);
   if (shown?.plans !== signature) update(byId("justification"), []);
   shown = { npc, tick, plans: signature };

@@ -50,7 +50,7 @@ export class Recorded {
   async whyPlan(npc, tick) {
     const purposes = await this.#answer(`purposes:${npc}`);
     if (!purposes) return "This page was written without that. Write it again with --npc and --game, or use --serve.";
-    return valueAt(purposes, tick)?.join("\n") || "This is no plan of a Goap planner in the code that was given.";
+    return valueAt(purposes, tick)?.join("\n") || "No Goap planner in the game's present code made this plan.";
   }
 
   async #answer(name) {
