@@ -22,6 +22,7 @@ SUITES = [
     "aliens",
     "btl",
     "strategy",
+    "inspector",
 ]
 QUICK = ["crowd", "goap", "errand", "htn", "aliens", "strategy", "endings"]
 
