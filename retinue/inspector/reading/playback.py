@@ -28,8 +28,8 @@ from retinue.state.scopes import scopes_in_reach
 _PERSONAL = frozenset({skims.Observed, skims.Told})
 _CHANGES_SQUAD = frozenset({Spawned, Loaded, Joined})
 _ABOUT_CLAIMS = frozenset({Claimed, Released, Unleased, Queued})
-_PUBLIC = _ABOUT_CLAIMS | ANSWERS | {Departed}
-"""The entries that change what others can see of a mind."""
+_PUBLIC = _ABOUT_CLAIMS | {Departed}
+"""The entries that change what others can see of a mind that is in no line."""
 
 
 class Played(NamedTuple):
@@ -118,9 +118,10 @@ class Playback:
     def _follow_bystanders(self, records: list[SkimmedRecord], played: Played) -> None:
         crowd, minds, departures = self.crowd, self.crowd.minds, []
         for record in records:
-            if record.instance in self._whole or _PUBLIC.isdisjoint(map(type, record.entries)):
+            if record.instance in self._whole:
                 continue
-            mind = minds[record.instance]
+            if not (mind := minds[record.instance]).waits and _PUBLIC.isdisjoint(map(type, record.entries)):
+                continue
             if _follow_claims(mind, record.entries, crowd.tick):
                 played.claimants.append(mind)
                 crowd.tables.follow(mind)
