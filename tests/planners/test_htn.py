@@ -7,7 +7,7 @@ from enum import Enum
 import gtpyhop
 import pytest
 
-from retinue import Action, Fact, Machine, Mode, Phase, UsageError
+from retinue import Action, Fact, Machine, Mode, Phase, Step, UsageError
 from retinue.planners import Htn, NoPlan, OutOfBudget
 from tests.kit import calls, entries, names, playing, python
 
@@ -229,3 +229,12 @@ async def test_an_npcs_domain_gets_its_enums_named_tuples_and_counters():
         npc = ai.spawn("g", Machine(Mode("a", tasks=[("grumble",)], planner=planner)))
         await game.run(3)
         assert npc.facts == {"mood": mood.CROSS, "spot": (1, 9), "tally": {"grumbles": 1}, "notes": {"today": (0,)}}
+
+
+def test_a_method_that_returns_a_step_is_shown_the_tuple_to_write():
+    def walk(state, to):
+        return state
+
+    planner = Htn.of([walk], {"leave": [lambda state: [Step("walk", ("home",))]]})
+    with pytest.raises(UsageError, match=r"such as \('walk', 'home'\)$"):
+        planner.solve({}, [("leave",)])

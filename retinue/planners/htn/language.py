@@ -8,6 +8,7 @@ from types import FunctionType
 from typing import Any, TypeAlias
 
 from retinue.model.errors import DefinitionError, UsageError, suggest
+from retinue.model.steps import Step
 
 with contextlib.redirect_stdout(io.StringIO()):  # it greets on import
     import gtpyhop
@@ -69,7 +70,8 @@ class Domain:
 
     def unknown(self, item: Any) -> UsageError:
         if not isinstance(item, tuple | list) or not item:
-            return UsageError(f"{item!r} is not a task; a task is a tuple, such as ({item!r},)")
+            meant = (item.name, *item.args) if isinstance(item, Step) else (item,)
+            return UsageError(f"{item!r} is not a task; a task is a tuple, such as {meant!r}")
         return UsageError(f"the domain has no action, task or goal {item[0]!r}. {suggest(item[0], self.names())}")
 
 
