@@ -22,6 +22,9 @@ def build_unit(planner: BtlPlanner | None = None) -> Machine:
 
 def turn_facts(unit: Unit, grid: Grid, units_by_tile: Mapping[int, Unit]) -> dict[str, object]:
     """The board around a unit as it is now. Only what is near goes in, so that a turn's cost is linear in units."""
-    radius = unit.movement + max(unit.range, SUPPORT_RADIUS)
-    nearby = [units_by_tile[tile] for tile in grid.within(unit.tile, radius) if tile in units_by_tile]
+    sight = max(unit.movement + max(unit.range, SUPPORT_RADIUS), unit.radius if unit.behaviour == 3 else 0)
+    if sight**2 > len(units_by_tile):  # a radius may span the map, and then the units are fewer than the tiles
+        nearby = [other for tile, other in sorted(units_by_tile.items()) if grid.distance(unit.tile, tile) <= sight]
+    else:
+        nearby = [units_by_tile[tile] for tile in sorted(grid.within(unit.tile, sight)) if tile in units_by_tile]
     return {"my_turn": True, "unit": unit, "tile": unit.tile, "has_fired": False, "nearby": nearby}

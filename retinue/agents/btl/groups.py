@@ -8,6 +8,7 @@ from retinue.agents.btl.formulas import final_strategic_score, position_score
 from retinue.agents.btl.policy import Policy
 from retinue.agents.btl.situation import Situation
 from retinue.agents.btl.terrain import Routes
+from retinue.agents.btl.units import STAYS_AT_SEA
 
 Proposals: TypeAlias = Iterator[tuple[int, int | None, int]]
 
@@ -38,10 +39,7 @@ class Proposer:
 
     def strategic(self) -> Proposals:
         situation, unit, policy = self._situation, self._unit, self._policy
-        cities = sorted(filter(situation.is_hostile_city, situation.cities))
-        routes = situation.map.routes(
-            [(city, policy.anchor_handicap(situation, city)) for city in cities], unit.restriction
-        )
+        routes = situation.map.routes(self._anchors(), unit.restriction, unit.movement)
         landings = [
             tile for tile in situation.landings if unit.behaviour != 2 or situation.distance(tile, unit.tile) == 1
         ]
@@ -55,11 +53,22 @@ class Proposer:
 
     def staging(self) -> Proposals:
         situation, unit = self._situation, self._unit
-        for target in situation.hostiles:
-            if situation.distance(unit.tile, target.tile) <= unit.radius:
-                for tile in situation.landings:
-                    if situation.distance(tile, target.tile) <= unit.range:
-                        yield tile, target.tile, self._policy.attack(situation, tile, target)
+        targets = {
+            other.tile: other
+            for other in situation.hostiles
+            if situation.distance(unit.tile, other.tile) <= unit.radius
+        }
+        engagements = [
+            (tile, target.tile, self._policy.attack(situation, tile, target))
+            for target in targets.values()
+            for tile in situation.landings
+            if situation.distance(tile, target.tile) <= unit.range
+        ]
+        yield from engagements
+        if targets and not engagements:
+            routes = situation.map.routes_into_range(unit, targets, {other.tile for other in situation.hostiles})
+            if (tile := self._furthest_along(routes, situation.landings)) is not None:
+                yield tile, None, self._policy.approach(situation, tile, targets[routes[tile][1]])
 
     def script(self) -> Proposals:
         if (tile := self._toward(self._unit.target)) is not None:
@@ -69,6 +78,18 @@ class Proposer:
         if (tile := self._toward(self._unit.second_target)) is not None:
             yield tile, None, self._policy.second_script(self._situation)
 
+    def _anchors(self) -> Iterator[tuple[int, int]]:
+        """Each hostile city with its handicap. For a unit that may not land, the nearest water stands for the city."""
+        situation, unit = self._situation, self._unit
+        is_seabound = unit.restriction == STAYS_AT_SEA and situation.map.terrain[unit.tile].sea
+        for city in sorted(filter(situation.is_hostile_city, situation.cities)):
+            handicap = self._policy.anchor_handicap(situation, city)
+            if is_seabound:
+                berth = situation.map.berth(unit.tile, city)
+                yield berth, handicap + self._policy.berth_handicap(situation, berth, city)
+            else:
+                yield city, handicap
+
     def _attacks_from(self, tile: int) -> Proposals:
         for target in self._situation.targets_from(tile):
             yield tile, target.tile, self._policy.attack(self._situation, tile, target)
@@ -77,7 +98,8 @@ class Proposer:
         map = self._situation.map
         if target is None or not 0 <= target < len(map.terrain):
             return None
-        return self._furthest_along(map.routes([(target, 0)], self._unit.restriction), self._situation.landings)
+        routes = map.routes([(target, 0)], self._unit.restriction, self._unit.movement)
+        return self._furthest_along(routes, self._situation.landings)
 
     def _furthest_along(self, routes: Routes, landings: Iterable[int]) -> int | None:
         """Of the landings that bring the unit closer to the goal that is best from where it stands."""

@@ -22,6 +22,16 @@ class Terrain(NamedTuple):
     hazard: int = 0
     """The damage for ending a turn on it."""
     sea: bool = False
+    value: int = 0
+    """What a city on it is worth: how many more movement points a unit will spend to reach it."""
+
+
+class _Shore(NamedTuple):
+    """The edge of one body of water."""
+
+    tiles: list[int]
+    berths: dict[int, int]
+    """By the tile inland, as they are found."""
 
 
 class Map:
@@ -33,8 +43,10 @@ class Map:
         self.grid = Grid(len(rows[0]), len(rows))
         kinds = {symbol: Terrain(*kind) for symbol, kind in legend.items()}
         self.terrain = [kinds[symbol] for row in rows for symbol in row]
-        self._routes: dict[tuple[object, int], Routes] = {}
+        self._highest_cost = max(kind.cost for kind in kinds.values())
+        self._routes: dict[object, Routes] = {}
         self._approaches: dict[int, list[list[int]]] = {}
+        self._shores: dict[int, _Shore] = {}
 
     def may_step(self, start: int, end: int, restriction: int) -> bool:
         """Whether a unit with this restriction may go from one tile to its neighbour."""
@@ -56,28 +68,71 @@ class Map:
                     heappush(frontier, (total, other))
         return found
 
-    def routes(self, goals: Iterable[tuple[int, int]], restriction: int) -> Routes:
-        """Long-range routes, over terrain alone, to the best of `(tile, handicap)`. A hazard counts as a detour."""
-        key = (tuple(goals), restriction)
+    def routes(self, goals: Iterable[tuple[int, int]], restriction: int, movement: int | None = None) -> Routes:
+        """Long-range routes, over terrain alone, to the best of `(tile, handicap)`. A hazard counts as a detour.
+
+        With `movement`, they go round the tiles that cost more than that to enter.
+        """
+        movement = self._highest_cost if movement is None else min(movement, self._highest_cost)
+        key = (goals := tuple(goals), restriction, movement)
         if (routes := self._routes.get(key)) is None:
             if len(self._routes) >= _ROUTES_KEPT:
                 self._routes.clear()
-            routes = self._routes[key] = self._search(*key)
+            ends = [(handicap, tile, tile) for tile, handicap in goals]
+            routes = self._routes[key] = self._search(ends, restriction, movement)
         return routes
 
-    def _search(self, goals: Iterable[tuple[int, int]], restriction: int) -> Routes:
+    def routes_into_range(self, unit: Unit, targets: Iterable[int], hostile_tiles: Container[int]) -> Routes:
+        """Routes round the hostile units to where a target is in range. The search stops when it finds the unit."""
+        ends = [(0, target, tile) for target in targets for tile in self.grid.within(target, unit.range)]
+        return self._search(ends, unit.restriction, unit.movement, hostile_tiles, until=unit.tile)
+
+    def berth(self, afloat: int, goal: int) -> int:
+        """The tile nearest to `goal` that a ship can sail to from `afloat`."""
+        shore = self._shores.get(afloat) or self._chart(afloat)
+        if self._shores.get(goal) is shore:
+            return goal
+        if goal not in shore.berths:
+            shore.berths[goal] = min(shore.tiles, key=lambda tile: self.grid.distance(tile, goal), default=afloat)
+        return shore.berths[goal]
+
+    def _chart(self, afloat: int) -> _Shore:
+        shore = self._shores[afloat] = _Shore([], {})
+        frontier = [afloat]
+        while frontier:
+            around = self.grid.neighbours[tile := frontier.pop()]
+            water = [other for other in around if self.may_step(tile, other, STAYS_AT_SEA)]
+            if len(water) < len(around):
+                shore.tiles.append(tile)
+            frontier += [other for other in water if other not in self._shores]
+            self._shores.update(dict.fromkeys(water, shore))
+        shore.tiles.sort()  # so that a tie does not depend on which ship asked first
+        return shore
+
+    def _search(
+        self,
+        frontier: list[tuple[int, int, int]],
+        restriction: int,
+        movement: int,
+        blocked: Container[int] = (),
+        until: int | None = None,
+    ) -> Routes:
+        """Outward from where the routes end, each given as `(cost, goal, tile)`."""
         if restriction not in self._approaches:
             self._approaches[restriction] = [
                 [other for other in around if self.terrain[other].cost and self.may_step(other, tile, restriction)]
                 for tile, around in enumerate(self.grid.neighbours)
             ]
-        approaches, routes = self._approaches[restriction], {}
-        heapify(frontier := [(handicap, tile, tile) for tile, handicap in goals])
-        while frontier:
+        approaches = self._approaches[restriction]
+        routes: Routes = {}
+        heapify(frontier)
+        while frontier and until not in routes:
             cost, goal, tile = heappop(frontier)
-            if tile not in routes:
-                routes[tile] = (cost, goal)
-                cost += self.terrain[tile].cost + (2 if self.terrain[tile].hazard else 0)
+            if tile in routes or tile in blocked:
+                continue
+            routes[tile] = (cost, goal)
+            if (terrain := self.terrain[tile]).cost <= movement:
+                cost += terrain.cost + (2 if terrain.hazard else 0)
                 for other in approaches[tile]:
                     if other not in routes:
                         heappush(frontier, (cost, goal, other))

@@ -4,7 +4,7 @@ from retinue.agents.strategy.brain import board_facts, build_faction, realm_data
 from retinue.agents.strategy.constants import Constants
 from retinue.agents.strategy.decider import Attack, attack_candidates, can_expand, choose_attacks, stances
 from retinue.agents.strategy.dispatcher import Move, dispatch_heroes
-from retinue.agents.strategy.domestic import Job, battle_priority, city_needs, match_heroes, task_priorities
+from retinue.agents.strategy.domestic import Job, battle_priority, best_task, city_needs, match_heroes, task_priorities
 from retinue.agents.strategy.formulas import role_of
 from retinue.agents.strategy.pipeline import TurnPlan, plan_turn
 from retinue.agents.strategy.planner import StrategyPlanner
@@ -25,6 +25,7 @@ __all__ = [
     "WarPlan",
     "attack_candidates",
     "battle_priority",
+    "best_task",
     "board_facts",
     "build_faction",
     "can_expand",

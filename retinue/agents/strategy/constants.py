@@ -9,6 +9,7 @@ class Constants(Table, frozen=True, kw_only=True):
     role_score: Count = 150
     role_margin: Count = 130
     frontline_heroes: Count = 3
+    rear_heroes: Count = 1
 
     expand_gold: Count = 1500
     expand_food: Count = 1500

@@ -41,7 +41,21 @@ def task_priorities(
 
 def battle_priority(stance: Stance, tasks: Iterable[Task]) -> int:
     """The highest base priority of a battle task under this stance."""
-    return max((task.base(stance) for task in tasks if task.output is None), default=0)
+    return max(battle_priorities(stance, tasks).values(), default=0)
+
+
+def battle_priorities(stance: Stance, tasks: Iterable[Task]) -> dict[Task, int]:
+    """The battle tasks that are worth doing, to set beside those of `task_priorities`."""
+    return {task: task.base(stance) for task in tasks if task.output is None and task.base(stance) > 0}
+
+
+def best_task(hero: Hero, priorities: Mapping[Task, int], constants: Constants) -> Task | None:
+    """The task with the highest match plus weighted priority for this hero, whatever the other heroes do."""
+
+    def rank(task: Task) -> tuple[float, str]:
+        return -task_value(match_score(hero, task, constants), priorities[task], constants), task.name
+
+    return min(priorities, key=rank, default=None)
 
 
 def match_heroes(heroes: Sequence[Hero], priorities: Mapping[Task, int], purse: int, constants: Constants) -> list[Job]:

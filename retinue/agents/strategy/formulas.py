@@ -1,5 +1,6 @@
 """The strategist's arithmetic."""
 
+import math
 from typing import Literal
 
 from retinue.agents.strategy.constants import Constants
@@ -19,6 +20,11 @@ def role_of(hero: Hero, constants: Constants) -> Literal["combat", "domestic", "
 
 def effective_soldiers(soldiers: int, heroes: int, constants: Constants) -> int:
     return max(min(soldiers, (heroes - 1) * constants.soldiers_per_hero), 0)
+
+
+def heroes_to_lead(soldiers: int, constants: Constants) -> int:
+    """How many heroes a city needs for this many of its soldiers to be effective."""
+    return 1 + math.ceil(soldiers / constants.soldiers_per_hero)
 
 
 def advantage(ours: int, theirs: int) -> float:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from retinue.agents.strategy.constants import Constants
 from retinue.agents.strategy.decider import Attack, attack_candidates, can_expand, choose_attacks, stances
 from retinue.agents.strategy.dispatcher import Move, dispatch_heroes
-from retinue.agents.strategy.domestic import Job, city_needs, match_heroes, task_priorities
+from retinue.agents.strategy.domestic import Job, battle_priority, city_needs, match_heroes, task_priorities
 from retinue.agents.strategy.realm import Context, Task
 from retinue.agents.strategy.war import WarPlan, plan_war
 
@@ -40,8 +40,8 @@ def plan_turn(
     reasons += [{"stage": "dispatch", **move._asdict()} for move in moves]
     context = _after(context, moves)
     # War plans are drafted with the stances: a dropped attack must set none, and those who march get no other job.
-    attacks = _attacks(context, constants, fought, reasons)
-    wars = [war for attack in attacks if (war := plan_war(context, attack, constants))]
+    attacks = _attacks(context, tasks, constants, fought, reasons)
+    wars = [war for attack in attacks if (war := plan_war(context, attack, constants, tasks))]
     marching = {hero for war in wars for hero, _ in war.armies}
     jobs = [] if wars_only else _jobs(context, attacks, marching, tasks, constants, reasons)
     reasons += [{"stage": "war", **war._asdict()} for war in wars]
@@ -56,8 +56,14 @@ def _after(context: Context, moves: list[Move]) -> Context:
 
 
 def _attacks(
-    context: Context, constants: Constants, fought: Sequence[tuple[str, str]], reasons: Reasons
+    context: Context, tasks: Sequence[Task], constants: Constants, fought: Sequence[tuple[str, str]], reasons: Reasons
 ) -> list[Attack]:
+    """Like any task, the battle is out at priority 0. A game that lists no battle task puts no such bar on war."""
+    if any(task.output is None for task in tasks):
+        priority = battle_priority("atk", tasks)
+        reasons.append({"stage": "battle task", "priority": priority})
+        if priority <= 0:
+            return []
     candidates = [
         attack
         for attack in attack_candidates(context, constants)

@@ -58,6 +58,7 @@ class Context:
         self.cities = {city.name: city for city in cities}
         self.own = sorted((city for city in self.cities.values() if city.owner == faction), key=lambda city: city.name)
         self.busy = frozenset(busy)
+        self._totals: dict[str, int] = {}
         self.residents: dict[str, list[Hero]] = {city.name: [] for city in self.own}
         self.heroes = sorted(hero for hero in heroes if hero.city in self.residents)
         for hero in self.heroes:
@@ -73,4 +74,6 @@ class Context:
 
     def total(self, stock: str) -> int:
         """The sum of one stock over the faction's cities."""
-        return sum(getattr(city, stock) for city in self.own)
+        if stock not in self._totals:
+            self._totals[stock] = sum(getattr(city, stock) for city in self.own)
+        return self._totals[stock]

@@ -8,6 +8,10 @@ from msgspec import Struct
 from retinue.agents.btl import Unit, apply_event, start_turn
 from retinue.agents.btl.units import EVENT_FIELDS
 from retinue.scenarios.btl.battle_file import Setup
+from retinue.scenarios.scenario import Ended
+
+IDLE_TURNS = 5
+"""So many turns with no progress are a stalemate. One is not, since a unit may hold by the luck of its draw."""
 
 
 class BattleState(Struct):
@@ -21,6 +25,12 @@ class BattleState(Struct):
     last_shot: tuple[int, int] | None = None
     result: str | None = None
     winner: int | None = None
+    """The alliance that has won or, where the battle ended with no victory, is ahead on points."""
+    ended: Ended | None = None
+    last_progress: int = 0
+    """The last turn with a wound, a capture, new orders, or a unit on a tile that is not in `trodden`."""
+    trodden: dict[str, list[int]] = {}
+    """By unit: where it has ended its turns since the last wound, capture or new orders."""
 
 
 class Battle:
@@ -34,6 +44,12 @@ class Battle:
     def acting(self) -> Unit | None:
         return self.state.units[self.state.waiting[-1]] if self.state.waiting else None
 
+    @property
+    def leaders(self) -> str:
+        """The countries of the alliance that came out ahead."""
+        countries = self.setup.countries
+        return " and ".join(name for name in countries if countries[name].alliance == self.state.winner)
+
     def alliances_by_city(self) -> dict[int, int]:
         return {tile: self.setup.countries[owner].alliance for tile, owner in self.state.cities.items()}
 
@@ -42,12 +58,15 @@ class Battle:
         state.turn += 1
         for before in list(state.units.values()):
             self._put(unit := start_turn(before, setup.schedules.get(before.name, ())))
+            if unit != before._replace(counter=unit.counter):
+                self._note_progress()
             if unit.behaviour != before.behaviour:
                 self._say(f"{unit.name} goes from behaviour {before.behaviour} to {unit.behaviour}")
         for event in setup.events:
             if event.turn == state.turn:
                 for unit in apply_event(state.units.values(), event.country, event.action, event.value):
                     self._put(unit)
+                self._note_progress()
                 self._say(f"all of {event.country} gets {EVENT_FIELDS[event.action]} {event.value}")
         rank = {country: at for at, country in enumerate(setup.countries)}
         state.waiting = sorted(state.units, key=lambda name: rank[state.units[name].country])[::-1]
@@ -65,6 +84,7 @@ class Battle:
         if tile in state.cities and self.setup.countries[state.cities[tile]].alliance != unit.alliance:
             self._say(f"{unit.name} takes the city at {list(self.setup.map.grid.xy(tile))} from {state.cities[tile]}")
             state.cities[tile] = unit.country
+            self._note_progress()
         return None
 
     def attack(self, unit: Unit, tile: int, luck: float) -> str | None:
@@ -82,6 +102,7 @@ class Battle:
         state = self.state
         state.waiting.pop()
         state.moved = state.fired = False
+        self._note_position(unit)
         self._wound(unit, self.setup.map.terrain[unit.tile].hazard)
         if not state.waiting:
             self._judge()
@@ -93,6 +114,8 @@ class Battle:
         return strength * (100 - self.setup.map.terrain[target.tile].cover) // 100
 
     def _wound(self, unit: Unit, damage: int) -> Unit | None:
+        if damage:
+            self._note_progress()
         if damage < unit.hp:
             return self._put(unit._replace(hp=unit.hp - damage))
         del self.state.units[unit.name], self.by_tile[unit.tile]
@@ -101,21 +124,50 @@ class Battle:
         self._say(f"{unit.name} of {unit.country} is destroyed")
         return None
 
+    def _note_progress(self) -> None:
+        """Something has changed that may give a unit cause to retrace its steps."""
+        self.state.last_progress, self.state.trodden = self.state.turn, {}
+
+    def _note_position(self, unit: Unit) -> None:
+        """A unit that only paces to and fro makes no more progress than one that stands still."""
+        if unit.tile not in (trodden := self.state.trodden.setdefault(unit.name, [])):
+            trodden.append(unit.tile)
+            self.state.last_progress = self.state.turn
+
+    def _is_deadlocked(self) -> bool:
+        """Whether nothing has happened of late, and no schedule or event is still to change that."""
+        state, setup = self.state, self.setup
+        if state.turn - state.last_progress < IDLE_TURNS:
+            return False
+        countries = {unit.country for unit in state.units.values()}
+        waits = [event.turn - state.turn for event in setup.events if event.country in countries]
+        waits += [
+            row.turn - unit.counter for unit in state.units.values() for row in setup.schedules.get(unit.name, ())
+        ]
+        return not any(0 < wait <= setup.turns - state.turn for wait in waits)
+
     def _judge(self) -> None:
-        """An alliance with no city or no unit is out. At the turn limit, cities decide, and then strength."""
+        """An alliance with no city or no unit is out. If several are left, cities rank them, and then strength."""
         state, cities = self.state, Counter(self.alliances_by_city().values())
         strength: Counter[int] = Counter()
         for unit in state.units.values():
             strength[unit.alliance] += unit.hp
         standing = sorted(((cities[side], hp, side) for side, hp in strength.items() if cities[side]), reverse=True)
-        if len(standing) > 1 and state.turn < self.setup.turns:
+        if len(standing) == 1:
+            state.ended = "victory"
+        elif not standing or self._is_deadlocked():
+            state.ended = "stalemate"
+        elif state.turn >= self.setup.turns:
+            state.ended = "limit"
+        else:
             return
         if standing and (len(standing) == 1 or standing[0][:2] != standing[1][:2]):
             state.winner = standing[0][2]
-        victors = " and ".join(
-            name for name, country in self.setup.countries.items() if country.alliance == state.winner
-        )
-        state.result = f"victory for {victors}{' on points' if len(standing) > 1 else ''}" if victors else "a draw"
+        if state.ended == "victory":
+            state.result = f"victory for {self.leaders}"
+        else:
+            cause = "stalemate" if state.ended == "stalemate" else "the turns have run out"
+            state.result = f"{cause}, with {self.leaders or 'nobody'} ahead on points"
         self._say(state.result)
 
     def _put(self, unit: Unit) -> Unit:

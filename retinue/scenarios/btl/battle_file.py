@@ -20,6 +20,7 @@ class _Terrain(Table, frozen=True):
     cover: Annotated[int, Meta(ge=0, le=100)] = 0
     hazard: Count = 0
     sea: bool = False
+    value: Count = 0
     colour: Colour = "#56663f"
 
 
@@ -134,7 +135,9 @@ class _Loader:
                 raise top.mistake("map", f"row y = {y} has {len(row)} tiles, and the first has {len(rows[0])}")
             if unknown := next((symbol for symbol in row if symbol not in legend), None):
                 raise top.mistake("map", f"the tile {unknown!r} at [{row.index(unknown)}, {y}] has no [[terrain]]")
-        terrain = {symbol: Terrain(kind.cost, kind.cover, kind.hazard, kind.sea) for symbol, kind in legend.items()}
+        terrain = {
+            symbol: Terrain(*(getattr(kind, field) for field in Terrain._fields)) for symbol, kind in legend.items()
+        }
         return Map(rows, terrain), [legend[symbol].colour for row in rows for symbol in row]
 
     def _read_cities(self, countries: list[tuple[Entry, Country]]) -> dict[int, str]:

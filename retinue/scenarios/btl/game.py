@@ -13,7 +13,7 @@ from retinue.scenarios.btl.battle import Battle, BattleState
 from retinue.scenarios.btl.battle_file import load_battle
 from retinue.scenarios.btl.generated import even_battle
 from retinue.scenarios.btl.picture import ground, picture
-from retinue.scenarios.scenario import Ending, Scenario
+from retinue.scenarios.scenario import Ending, Scenario, Verdict
 
 
 class Btl(Scenario):
@@ -88,6 +88,10 @@ class Btl(Scenario):
     @property
     def over(self) -> bool:
         return self.battle.state.result is not None
+
+    def verdict(self) -> Verdict:
+        ended = self.battle.state.ended or "limit"
+        return Verdict(ended, self.battle.leaders if ended == "victory" else None)
 
     @cached_property
     def _ground(self) -> list[Shape]:

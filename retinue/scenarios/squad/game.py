@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from retinue import Command, Machine, Outcome, Runtime, Things
-from retinue.scenarios import Ending, Frame, Scenario
+from retinue.scenarios import Ending, Frame, Scenario, Verdict
 from retinue.scenarios.squad import brain, commands, intruder, radio
 from retinue.scenarios.squad.building import CENTRES, DOORS, ROOM_OF
 from retinue.scenarios.squad.picture import floor_plans, picture
@@ -74,6 +74,13 @@ class Squad(Scenario):
     @property
     def over(self) -> bool:
         return all(site.over for site in self.sites)
+
+    def verdict(self) -> Verdict:
+        """With several buildings, the side that has won in more of them wins."""
+        if not self.over:
+            return Verdict("limit")
+        lead = sum(1 if site.intruder.health <= 0 else -1 for site in self.sites)
+        return Verdict("victory", "squad" if lead > 0 else "intruder") if lead else Verdict("stalemate")
 
     def frame(self, ai: Runtime) -> Frame:
         return picture(self.sites, self._backdrop, ai)

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from retinue.agents.strategy import City, Hero, WarPlan
 from retinue.agents.strategy.formulas import match_score, rations
+from retinue.scenarios.scenario import Ended
 from retinue.scenarios.strategy.campaign_file import Setup
 
 _YIELDS = {"gold": 100, "food": 300, "soldiers": 250, "wall": 25, "happiness": 8}
@@ -27,6 +28,8 @@ class CampaignState(Struct):
     """What has been gained and lost of each stock, such as "food gained", since the start."""
     result: str | None = None
     winner: str | None = None
+    """The conqueror or, where the game ended with none, the faction with the most cities."""
+    ended: Ended | None = None
 
 
 class Campaign:
@@ -88,13 +91,24 @@ class Campaign:
             self._consume(name, "food", min(appetite, larder))
             self._consume(name, "soldiers", city.soldiers // 10 if appetite > larder else 0)
         state.jobs, state.fought = {}, {}
+        self._judge()
+
+    def _judge(self) -> None:
+        state = self.state
         (leader, most), *others = self.holdings().most_common()
-        if not others or state.turn >= self.setup.turns:
-            state.winner = leader if not others or others[0][1] < most else None
-            state.result = (
-                f"{leader} {'leads' if others else 'rules'}, with {most} cities" if state.winner else "a draw"
-            )
+        if not others:
+            state.ended, state.winner, state.result = "victory", leader, f"victory for {leader}, with {most} cities"
+        elif not self._has_a_front() or state.turn >= self.setup.turns:
+            state.ended = "limit" if self._has_a_front() else "stalemate"
+            state.winner = leader if most > others[0][1] else None
+            cause = "the turns have run out" if state.ended == "limit" else "stalemate, with no road to an enemy"
+            state.result = f"{cause}; {f'{leader} leads, with {most} cities' if state.winner else 'nobody leads'}"
+        if state.result:
             self._say(state.result)
+
+    def _has_a_front(self) -> bool:
+        cities = self.state.cities
+        return any(cities[other].owner != city.owner for city in cities.values() for other in city.roads)
 
     def _besiege(self, faction: str, war: WarPlan, luck: float) -> None:
         state, target = self.state, self.state.cities[war.target]

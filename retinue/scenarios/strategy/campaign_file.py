@@ -43,7 +43,7 @@ class _Task(NamedTable, frozen=True):
     attributes: tuple[str, ...] = ()
     gold: Count = 0
     dev: Count = 0
-    atk: Count = 0
+    atk: Count | None = None
     defend: Count = 0
 
 
@@ -105,4 +105,6 @@ def load_campaign(source: Source) -> Setup:
 def _task(entry: Entry, task: _Task) -> Task:
     output = None if task.output is None else entry.pick("output", task.output, Names(STOCKS))
     attributes = tuple(entry.pick("attributes", name, Names(ATTRIBUTES)) for name in task.attributes)
-    return Task(task.name, output, attributes, task.gold, task.dev, task.atk, task.defend)
+    usual_atk = 0 if output else 1  # a battle task forbids war only if the file says so
+    atk = usual_atk if task.atk is None else task.atk
+    return Task(task.name, output, attributes, task.gold, task.dev, atk, task.defend)

@@ -9,7 +9,7 @@ from retinue.agents.strategy import StrategyPlanner, WarPlan, board_facts, build
 from retinue.agents.strategy.planner import PHASES
 from retinue.datafiles import Source
 from retinue.model.frames import Frame
-from retinue.scenarios.scenario import Ending, Scenario
+from retinue.scenarios.scenario import Ending, Scenario, Verdict
 from retinue.scenarios.strategy.campaign import Campaign, CampaignState
 from retinue.scenarios.strategy.campaign_file import load_campaign
 from retinue.scenarios.strategy.generated import even_campaign
@@ -34,6 +34,7 @@ class Strategy(Scenario):
         self.campaign = Campaign(setup, CampaignState(dict(setup.cities), dict(setup.heroes)), self.story.append)
         self._machine = build_faction(StrategyPlanner(setup.constants))
         self._endings: list[Ending] = []
+        self._marches: list[Command] = []
 
     def machine_for(self, npc: str) -> Machine:
         return self._machine
@@ -57,21 +58,25 @@ class Strategy(Scenario):
             if state.waiting.get(faction) == command.id:
                 del state.waiting[faction]
             self._endings.append((command.id, Outcome.CANCELLED, ""))
-            return
-        if command.name not in _PHASE_OF:
+        elif command.name not in _PHASE_OF:
             state.waiting[faction] = command.id
-            return
-        if state.phase != _PHASE_OF[command.name]:
-            refusal: str | None = f"this is the {state.phase} phase"
+        elif state.phase != _PHASE_OF[command.name]:
+            self._settle(command, f"this is the {state.phase} phase")
         elif command.name == "march":
-            refusal = campaign.march(faction, WarPlan(*command.args), self.chance(state.turn, command.args[:2]))
+            self._marches.append(command)
         else:
-            refusal = getattr(campaign, command.name)(faction, *command.args)
+            self._settle(command, getattr(campaign, command.name)(faction, *command.args))
+
+    def _settle(self, command: Command, refusal: str | None) -> None:
         self._endings.append((command.id, Outcome.FAILED if refusal else Outcome.SUCCEEDED, refusal or ""))
 
     def step(self) -> Iterable[Ending]:
-        """A phase ends when every faction is waiting for that."""
+        """Armies that set out together arrive in an order drawn by lot. A phase ends when every faction waits for it."""
         campaign, state = self.campaign, self.campaign.state
+        for march in sorted(self._marches, key=lambda march: self.chance(state.turn, march.npc)):
+            luck = self.chance(state.turn, march.args[:2])
+            self._settle(march, campaign.march(march.npc, WarPlan(*march.args), luck))
+        self._marches.clear()
         endings, self._endings = self._endings, []
         if state.phase == "none" or all(faction in state.waiting for faction in campaign.holdings()):
             endings += [(command, Outcome.SUCCEEDED, "") for command in state.waiting.values()]
@@ -84,6 +89,10 @@ class Strategy(Scenario):
     @property
     def over(self) -> bool:
         return self.campaign.state.result is not None
+
+    def verdict(self) -> Verdict:
+        state = self.campaign.state
+        return Verdict(state.ended or "limit", state.winner if state.ended == "victory" else None)
 
     def frame(self, ai: Runtime) -> Frame:
         return picture(self.campaign)
