@@ -22,6 +22,7 @@ SUITES = [
     "aliens",
     "btl",
     "strategy",
+    "endings",
 ]
 
 

@@ -18,6 +18,8 @@ EXAMPLES = {
     "dask_village.py": "the same digest as inline: True",
     "roguelike_tcod.py": "the hero wins",
     "dask_zones.py": "4 parcels delivered; at home: [['ada', 'bo'], ['cy', 'di']]",
+    "hex_skirmish.py": "the raiders take the town",
+    "rival_realms.py": "the duchy rules all four towns",
     "pddl_npc.py": "porter: drop('ink', 'study')",
 }
 ARGUMENTS = {"roguelike_tcod.py": ["--demo"]}

@@ -40,8 +40,8 @@ PUBLIC = {
     """,
     "retinue.agents.strategy": """
         Attack City Constants Context Hero Job Move StrategyPlanner Task TurnPlan WarPlan attack_candidates
-        battle_priority board_facts build_faction can_expand choose_attacks city_needs dispatch_heroes match_heroes
-        plan_turn plan_war realm_data role_of stances task_priorities
+        battle_priority best_task board_facts build_faction can_expand choose_attacks city_needs dispatch_heroes
+        match_heroes plan_turn plan_war realm_data role_of stances task_priorities
     """,
 }
 

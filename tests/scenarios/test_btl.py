@@ -37,11 +37,72 @@ async def fight(kind, **options):
     return story, last["winner"], summary
 
 
-@pytest.mark.parametrize("seed", range(4))
-async def test_the_border_war_is_fought_to_a_result_with_no_illegal_move(seed):
-    story, _, _ = await fight(Btl, seed=seed)
-    assert "victory" in story[-1]
-    assert {"turn 4: Fort Garrison goes from behaviour 3 to 2", "turn 6: all of Karst gets behaviour 1"} <= set(story)
+async def test_the_border_war_is_fought_to_a_victory_that_either_side_may_win():
+    winners = set()
+    for seed in range(6):
+        story, _, summary = await fight(Btl, seed=seed)
+        assert summary.ended == "victory"
+        assert story[-1].endswith(f"victory for {summary.winner}")
+        assert all(any(news in line for line in story) for news in ("is destroyed", "takes the city"))
+        assert {"turn 4: Fort Garrison goes from behaviour 3 to 2", "turn 6: all of Karst gets behaviour 1"} <= {*story}
+        winners.add(summary.winner)
+    assert winners == {"Westmark and Lowland", "Ostria and Karst"}
+
+
+def lane(west, east, more="", row="............"):
+    return Source(
+        "lane.toml",
+        f"""
+        map = "{row}"
+        terrain = [{{ symbol = ".", cost = 1 }}, {{ symbol = "^", cost = 0 }}]
+        country = [
+          {{ name = "A", alliance = 1, cities = [[0, 0]] }},
+          {{ name = "B", alliance = 2, cities = [[11, 0]] }},
+        ]
+        unit = [
+          {{ name = "a", country = "A", at = [1, 0], {west} }},
+          {{ name = "b", country = "B", at = [10, 0], hp = 20, {east} }},
+        ]
+        {more}
+        """,
+    )
+
+
+WAITS = "behaviour = 3"
+LATE_SCHEDULE = 'schedule = [{ name = "late", rows = [{ action = 0, turn = 20, value = 1 }] }]'
+LATE_EVENT = 'event = [{ country = "A", turn = 20, action = 0x06, value = 1 }]'
+
+
+@pytest.mark.parametrize(
+    ("source", "ended", "says"),
+    [
+        (lane(WAITS, WAITS), "stalemate", "turn 6: stalemate, with A ahead on points"),
+        (lane("behaviour = 1", WAITS, row=".....^......"), "stalemate", "turn 7: stalemate, with A ahead on points"),
+        (lane("attack = 0", f"attack = 0, {WAITS}"), "stalemate", "turn 8: stalemate, with A ahead on points"),
+        (lane(f'{WAITS}, schedule = "late"', WAITS, LATE_SCHEDULE), "victory", "turn 22: victory for A"),
+        (lane(WAITS, WAITS, LATE_EVENT), "victory", "turn 22: victory for A"),
+        (lane(WAITS, WAITS, f"{LATE_EVENT}\nturns = 19"), "stalemate", "turn 6: stalemate, with A ahead on points"),
+        (lane("behaviour = 1", WAITS, "turns = 2"), "limit", "turn 2: the turns have run out, with A ahead on points"),
+    ],
+    ids=["still", "pacing", "harmless", "a late schedule", "a late event", "an event too late", "cut short"],
+)
+async def test_how_a_battle_ends(source, ended, says):
+    story, _, summary = await fight(Btl, source=source)
+    assert (summary.ended, summary.winner, story[-1]) == (ended, "A" if ended == "victory" else None, says)
+
+
+async def test_two_units_that_only_trade_cities_are_in_a_stalemate():
+    story, _, summary = await fight(Btl, source=lane("range = 0", "range = 0", row="............ " * 3))
+    assert summary.ended == "stalemate"
+    assert sum("takes the city" in line for line in story) > 4
+
+
+async def test_a_stalemate_comes_in_the_same_turn_across_restarts(tmp_path):
+    options = {"source": lane("behaviour = 1", WAITS, row=".....^......"), "workers": "inline"}
+    whole = await play(Btl, **options)
+    for ticks in (*range(1, whole.ticks, 4), None):
+        resumed = await play(Btl, ticks=ticks, journal=Journal(tmp_path / "b.db"), **options)
+    assert resumed == whole
 
 
 async def test_schedules_and_events_survive_restarts_and_decisions_keep_their_reasons(tmp_path):

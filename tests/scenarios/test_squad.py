@@ -91,6 +91,26 @@ async def test_a_lone_soldier_fights_to_an_end():
     assert (await fight(0, lambda site, ai: None, npcs=1))[-1].endswith(("dead", "gets away"))
 
 
+@pytest.mark.parametrize(
+    ("outcomes", "verdict"),
+    [
+        (["won"], ("victory", "squad")),
+        (["lost"], ("victory", "intruder")),
+        (["won", "lost"], ("stalemate", None)),
+        (["won", "lost", "won"], ("victory", "squad")),
+        (["won", "going on"], ("limit", None)),
+    ],
+)
+def test_the_side_that_wins_in_more_buildings_wins(outcomes, verdict):
+    game = Squad(0, 4 * len(outcomes))
+    for site, outcome in zip(game.sites, outcomes, strict=True):
+        if outcome == "won":
+            site.intruder.health = 0
+        elif outcome == "lost":
+            site.soldiers.clear()
+    assert game.verdict() == verdict
+
+
 async def test_the_squads_play_alike_on_any_worker_and_across_restarts_and_replays(tmp_path):
     journal = Journal(tmp_path / "s.db", keep_ticks=200, checkpoint_ticks=20)
     for ticks in (1, 2, *range(3, 900, 41), 900):

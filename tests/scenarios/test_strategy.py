@@ -17,7 +17,7 @@ FOUR_REALMS = Source.shipped("retinue.scenarios.strategy", "four_realms.toml").t
 
 async def campaign(kind=Strategy, **options):
     """Plays it, auditing the books in every tick."""
-    story, failures, ending = [], [], {}
+    story, failures, last = [], [], {}
 
     async def audit(game, ai):
         setup, state = game.campaign.setup, game.campaign.state
@@ -30,11 +30,11 @@ async def campaign(kind=Strategy, **options):
         assert min(min(city[3:]) for city in state.cities.values()) >= 0
         story.extend(game.story)
         failures.extend(str(entry) for decision in ai.decided for entry in decision.entries if entry.kind == "failed")
-        ending["winner"] = state.winner
+        last["winner"] = state.winner
         return True
 
     await play(kind, workers="inline", strict=True, onlooker=audit, **options)
-    return story, failures, ending["winner"]
+    return story, failures, last["winner"]
 
 
 async def test_campaigns_conserve_heroes_soldiers_and_food_while_cities_change_hands():
@@ -46,6 +46,67 @@ async def test_campaigns_conserve_heroes_soldiers_and_food_while_cities_change_h
         failures += failed
     assert any(" needs " in failure for failure in failures), "some plan must have been overtaken, and caught"
     assert all("march(" in failure for failure in failures)
+
+
+async def ending(**options):
+    story = []
+
+    async def listen(game, ai):
+        story.extend(game.story)
+        return True
+
+    summary = await play(Strategy, workers="inline", strict=True, onlooker=listen, **options)
+    return summary.ended, summary.winner, story
+
+
+async def test_the_four_realms_end_in_a_conquest():
+    ended, winner, story = await ending(seed=105)
+    assert ended == "victory"
+    assert story[-1].endswith(f"victory for {winner}, with 20 cities")
+    assert sum("has fallen" in line for line in story) == 3
+
+
+async def test_either_side_may_win_an_even_campaign():
+    winners = [(await ending(seed=seed, npcs=2))[1] for seed in (100, 105)]
+    assert sorted(winners) == ["realm 1", "realm 2"]
+
+
+def last_stand(roads='["Refuge"]', more=""):
+    """Eight heroes in the rear, and a rival with a full garrison."""
+    talent = "strength = 90, leadership = 90, intelligence = 50, politics = 30, charm = 40"
+    heroes = ", ".join(f'{{ name = "General {n}", city = "Capital", {talent} }}' for n in range(8))
+    return Source(
+        "last.toml",
+        f"""
+        faction = [{{ name = "Empire" }}, {{ name = "Rump" }}]
+        city = [
+          {{ name = "Capital", at = [0, 0], owner = "Empire", roads = ["Border"], gold = 5000 }},
+          {{ name = "Border", at = [2, 0], owner = "Empire", roads = {roads}, food = 9000, soldiers = 3000 }},
+          {{ name = "Refuge", at = [4, 0], owner = "Rump", food = 9000, soldiers = 3000 }},
+        ]
+        hero = [{heroes}]
+        {more}
+        """,
+    )
+
+
+@pytest.mark.parametrize(
+    ("source", "ended", "says"),
+    [
+        (last_stand(), "victory", "turn 2: victory for Empire, with 3 cities"),
+        (last_stand(more='task = [{ name = "Battle" }]'), "victory", "turn 2: victory for Empire, with 3 cities"),
+        (
+            last_stand(more='turns = 5\ntask = [{ name = "Battle", atk = 0 }]'),
+            "limit",
+            "turn 5: the turns have run out; Empire leads, with 2 cities",
+        ),
+        (last_stand("[]"), "stalemate", "turn 1: stalemate, with no road to an enemy; Empire leads, with 2 cities"),
+    ],
+    ids=["a full garrison", "a bare battle task", "war forbidden", "no road"],
+)
+async def test_how_a_campaign_ends(source, ended, says):
+    how, winner, story = await ending(source=source)
+    assert (how, winner, story[-1]) == (ended, "Empire" if ended == "victory" else None, says)
 
 
 class RandomLegalOrders(StrategyPlanner):

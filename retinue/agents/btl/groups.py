@@ -1,6 +1,6 @@
 """The eight candidate groups. Each yields `(tile, second tile or None, score)`, in an order that is fixed."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import IntEnum
 from typing import TypeAlias
 
@@ -8,7 +8,7 @@ from retinue.agents.btl.formulas import final_strategic_score, position_score
 from retinue.agents.btl.policy import Policy
 from retinue.agents.btl.situation import Situation
 from retinue.agents.btl.terrain import Routes
-from retinue.agents.btl.units import STAYS_AT_SEA
+from retinue.agents.btl.units import STAYS_AT_SEA, Unit
 
 Proposals: TypeAlias = Iterator[tuple[int, int | None, int]]
 
@@ -39,7 +39,7 @@ class Proposer:
 
     def strategic(self) -> Proposals:
         situation, unit, policy = self._situation, self._unit, self._policy
-        routes = situation.map.routes(self._anchors(), unit.restriction, unit.movement)
+        routes = self._routes_to(list(self._anchors()))
         landings = [
             tile for tile in situation.landings if unit.behaviour != 2 or situation.distance(tile, unit.tile) == 1
         ]
@@ -66,9 +66,7 @@ class Proposer:
         ]
         yield from engagements
         if targets and not engagements:
-            routes = situation.map.routes_into_range(unit, targets, {other.tile for other in situation.hostiles})
-            if (tile := self._furthest_along(routes, situation.landings)) is not None:
-                yield tile, None, self._policy.approach(situation, tile, targets[routes[tile][1]])
+            yield from self._approach(targets)
 
     def script(self) -> Proposals:
         if (tile := self._toward(self._unit.target)) is not None:
@@ -77,6 +75,15 @@ class Proposer:
     def second_script(self) -> Proposals:
         if (tile := self._toward(self._unit.second_target)) is not None:
             yield tile, None, self._policy.second_script(self._situation)
+
+    def _approach(self, targets: Mapping[int, Unit]) -> Proposals:
+        """Toward the nearest empty tile from which one of them is in range."""
+        situation, unit, map = self._situation, self._unit, self._situation.map
+        occupied = {other.tile for other in situation.others}
+        ends = [(tile, at) for at in targets for tile in map.grid.within(at, unit.range) if tile not in occupied]
+        routes = map.detours(unit, ends, {other.tile for other in situation.hostiles})
+        if (tile := self._furthest_along(routes, situation.landings)) is not None:
+            yield tile, None, self._policy.approach(situation, tile, targets[routes[tile][1]])
 
     def _anchors(self) -> Iterator[tuple[int, int]]:
         """Each hostile city with its handicap. For a unit that may not land, the nearest water stands for the city."""
@@ -98,8 +105,13 @@ class Proposer:
         map = self._situation.map
         if target is None or not 0 <= target < len(map.terrain):
             return None
-        routes = map.routes([(target, 0)], self._unit.restriction, self._unit.movement)
-        return self._furthest_along(routes, self._situation.landings)
+        return self._furthest_along(self._routes_to([(target, 0)]), self._situation.landings)
+
+    def _routes_to(self, goals: list[tuple[int, int]]) -> Routes:
+        """Round ground that is too heavy for the unit or, where there is no way round, as far as its edge."""
+        map, unit = self._situation.map, self._unit
+        routes = map.routes(goals, unit.restriction, unit.movement)
+        return routes if unit.tile in routes else map.routes(goals, unit.restriction)
 
     def _furthest_along(self, routes: Routes, landings: Iterable[int]) -> int | None:
         """Of the landings that bring the unit closer to the goal that is best from where it stands."""

@@ -36,7 +36,10 @@ class Policy:
 
     def move(self, situation: Situation, tile: int) -> int:
         """The score of moving to `tile` with no attack."""
-        return 40 + self._ground(situation, tile) + (700 if situation.is_hostile_city(tile) else 0)
+        if not situation.is_hostile_city(tile):
+            return 40 + self._ground(situation, tile)
+        # An empty city beats any attack only with no enemy at hand: else two units trade cities, and never fight.
+        return (340 if situation.threats else 740) + self._ground(situation, tile)
 
     def attack(self, situation: Situation, tile: int, target: Unit) -> int:
         """From `tile`, which is the unit's own in group 0x3000."""

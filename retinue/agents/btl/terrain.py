@@ -82,10 +82,10 @@ class Map:
             routes = self._routes[key] = self._search(ends, restriction, movement)
         return routes
 
-    def routes_into_range(self, unit: Unit, targets: Iterable[int], hostile_tiles: Container[int]) -> Routes:
-        """Routes round the hostile units to where a target is in range. The search stops when it finds the unit."""
-        ends = [(0, target, tile) for target in targets for tile in self.grid.within(target, unit.range)]
-        return self._search(ends, unit.restriction, unit.movement, hostile_tiles, until=unit.tile)
+    def detours(self, unit: Unit, ends: Iterable[tuple[int, int]], hostile_tiles: Container[int]) -> Routes:
+        """Routes round hostile units to the nearest of `(tile, goal)`. Tiles further off than the unit are left out."""
+        frontier = [(0, goal, tile) for tile, goal in ends]
+        return self._search(frontier, unit.restriction, unit.movement, hostile_tiles, until=unit.tile)
 
     def berth(self, afloat: int, goal: int) -> int:
         """The tile nearest to `goal` that a ship can sail to from `afloat`."""

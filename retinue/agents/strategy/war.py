@@ -31,23 +31,29 @@ def plan_war(context: Context, attack: Attack, constants: Constants, tasks: Sequ
 
     With `tasks`, the heroes whose best task is the battle are the first to join the combat heroes.
     """
-    city, each, odds = context.cities[attack.source], constants.soldiers_per_hero, attack.odds(constants)
+    city = context.cities[attack.source]
+    war = WarPlan(attack.source, attack.target, _muster(context, city, attack, tasks, constants), 0)
+    food = rations(war.soldiers, constants)
+    is_strong = war.soldiers >= constants.least_army and has_odds(war.soldiers, attack.theirs, attack.odds(constants))
+    return war._replace(food=food) if is_strong and food <= city.food else None
+
+
+def _muster(
+    context: Context, city: City, attack: Attack, tasks: Sequence[Task], constants: Constants
+) -> tuple[tuple[str, int], ...]:
+    each = constants.soldiers_per_hero
     ranked = sorted(context.available(city), key=lambda hero: -hero.leadership)
     fighters = [hero for hero in ranked if role_of(hero, constants) == "combat"]
     leaders = fighters or ranked[: constants.stand_in_heroes]
-    strength = len(leaders) * each
-    if fighters or not has_odds(strength, attack.theirs, odds):
-        # The attack was chosen on the strength of all the city's heroes, so others join as far as the food goes.
-        strength = max(strength, min(attack.ours, city.food * constants.soldiers_per_food))
-        leaders += _readiest_first([hero for hero in ranked if hero not in leaders], context, city, tasks, constants)
-    strength = min(strength, effective_soldiers(city.soldiers, len(context.residents[city.name]), constants))
-    marching = sorted(leaders[: math.ceil(strength / each)], key=lambda hero: -hero.leadership)
-    armies = tuple((hero.name, min(strength - place * each, each)) for place, hero in enumerate(marching))
-    soldiers = min(strength, len(marching) * each)
-    food = rations(soldiers, constants)
-    if soldiers < constants.least_army or city.food < food or not has_odds(soldiers, attack.theirs, odds):
-        return None
-    return WarPlan(attack.source, attack.target, armies, food)
+    soldiers = len(leaders) * each
+    if fighters or not has_odds(soldiers, attack.theirs, attack.odds(constants)):
+        # The attack was chosen on what all the city's heroes could lead, so others join, as far as the food goes.
+        soldiers = max(soldiers, min(attack.ours, city.food * constants.soldiers_per_food))
+        called = set(leaders)
+        leaders += _readiest_first([hero for hero in ranked if hero not in called], context, city, tasks, constants)
+    soldiers = min(soldiers, effective_soldiers(city.soldiers, len(context.residents[city.name]), constants))
+    marching = sorted(leaders[: math.ceil(soldiers / each)], key=lambda hero: -hero.leadership)
+    return tuple((hero.name, min(soldiers - place * each, each)) for place, hero in enumerate(marching))
 
 
 def _readiest_first(

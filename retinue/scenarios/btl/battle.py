@@ -3,15 +3,13 @@
 from collections import Counter
 from collections.abc import Callable
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from retinue.agents.btl import Unit, apply_event, start_turn
 from retinue.agents.btl.units import EVENT_FIELDS
 from retinue.scenarios.btl.battle_file import Setup
+from retinue.scenarios.btl.progress import Progress
 from retinue.scenarios.scenario import Ended
-
-IDLE_TURNS = 5
-"""So many turns with no progress are a stalemate. One is not, since a unit may hold by the luck of its draw."""
 
 
 class BattleState(Struct):
@@ -27,10 +25,7 @@ class BattleState(Struct):
     winner: int | None = None
     """The alliance that has won or, where the battle ended with no victory, is ahead on points."""
     ended: Ended | None = None
-    last_progress: int = 0
-    """The last turn with a wound, a capture, new orders, or a unit on a tile that is not in `trodden`."""
-    trodden: dict[str, list[int]] = {}
-    """By unit: where it has ended its turns since the last wound, capture or new orders."""
+    progress: Progress = field(default_factory=Progress)
 
 
 class Battle:
@@ -59,14 +54,14 @@ class Battle:
         for before in list(state.units.values()):
             self._put(unit := start_turn(before, setup.schedules.get(before.name, ())))
             if unit != before._replace(counter=unit.counter):
-                self._note_progress()
+                state.progress.note_change(state.turn)
             if unit.behaviour != before.behaviour:
                 self._say(f"{unit.name} goes from behaviour {before.behaviour} to {unit.behaviour}")
         for event in setup.events:
             if event.turn == state.turn:
                 for unit in apply_event(state.units.values(), event.country, event.action, event.value):
                     self._put(unit)
-                self._note_progress()
+                state.progress.note_change(state.turn)
                 self._say(f"all of {event.country} gets {EVENT_FIELDS[event.action]} {event.value}")
         rank = {country: at for at, country in enumerate(setup.countries)}
         state.waiting = sorted(state.units, key=lambda name: rank[state.units[name].country])[::-1]
@@ -84,7 +79,7 @@ class Battle:
         if tile in state.cities and self.setup.countries[state.cities[tile]].alliance != unit.alliance:
             self._say(f"{unit.name} takes the city at {list(self.setup.map.grid.xy(tile))} from {state.cities[tile]}")
             state.cities[tile] = unit.country
-            self._note_progress()
+            state.progress.note_capture(state.turn, tile, unit.country)
         return None
 
     def attack(self, unit: Unit, tile: int, luck: float) -> str | None:
@@ -102,7 +97,7 @@ class Battle:
         state = self.state
         state.waiting.pop()
         state.moved = state.fired = False
-        self._note_position(unit)
+        state.progress.note_position(state.turn, unit.name, unit.tile)
         self._wound(unit, self.setup.map.terrain[unit.tile].hazard)
         if not state.waiting:
             self._judge()
@@ -115,7 +110,7 @@ class Battle:
 
     def _wound(self, unit: Unit, damage: int) -> Unit | None:
         if damage:
-            self._note_progress()
+            self.state.progress.note_change(self.state.turn)
         if damage < unit.hp:
             return self._put(unit._replace(hp=unit.hp - damage))
         del self.state.units[unit.name], self.by_tile[unit.tile]
@@ -124,20 +119,10 @@ class Battle:
         self._say(f"{unit.name} of {unit.country} is destroyed")
         return None
 
-    def _note_progress(self) -> None:
-        """Something has changed that may give a unit cause to retrace its steps."""
-        self.state.last_progress, self.state.trodden = self.state.turn, {}
-
-    def _note_position(self, unit: Unit) -> None:
-        """A unit that only paces to and fro makes no more progress than one that stands still."""
-        if unit.tile not in (trodden := self.state.trodden.setdefault(unit.name, [])):
-            trodden.append(unit.tile)
-            self.state.last_progress = self.state.turn
-
     def _is_deadlocked(self) -> bool:
         """Whether nothing has happened of late, and no schedule or event is still to change that."""
         state, setup = self.state, self.setup
-        if state.turn - state.last_progress < IDLE_TURNS:
+        if not state.progress.has_stalled(state.turn):
             return False
         countries = {unit.country for unit in state.units.values()}
         waits = [event.turn - state.turn for event in setup.events if event.country in countries]

@@ -71,7 +71,7 @@ class Strategy(Scenario):
         self._endings.append((command.id, Outcome.FAILED if refusal else Outcome.SUCCEEDED, refusal or ""))
 
     def step(self) -> Iterable[Ending]:
-        """Armies that set out together arrive in an order drawn by lot. A phase ends when every faction waits for it."""
+        """Armies that set out together arrive in an order drawn by lot. A phase ends when all are waiting for that."""
         campaign, state = self.campaign, self.campaign.state
         for march in sorted(self._marches, key=lambda march: self.chance(state.turn, march.npc)):
             luck = self.chance(state.turn, march.args[:2])

@@ -4,13 +4,27 @@ from collections import deque
 
 import pytest
 
-from retinue.agents.btl import Grid, Map, Policy, Row, Situation, Terrain, Unit, apply_event, decide, start_turn
+from retinue.agents.btl import (
+    Grid,
+    Map,
+    Policy,
+    Row,
+    Situation,
+    Terrain,
+    Unit,
+    apply_event,
+    decide,
+    start_turn,
+    turn_facts,
+)
 from retinue.agents.btl.formulas import final_strategic_score, position_score
 
 LEGEND = {
     ".": Terrain(1),
     "f": Terrain(2, cover=25),
     "^": Terrain(0),
+    "w": Terrain(4),
+    "C": Terrain(1, value=5),
     "x": Terrain(1, hazard=20),
     "~": Terrain(1, sea=True),
 }
@@ -112,6 +126,69 @@ def test_behaviour_3_holds_attacks_stages_within_its_radius_or_follows_its_secon
     near, far = unit(HERE + 1, 2), unit(HERE + 3, 2)
     assert [group(), group(near), group(far, radius=2), group(far, radius=3)] == [0x1000, 0x3000, 0x1000, 0x6000]
     assert [group(second_target=0), group(far, radius=3, second_target=0)] == [0x8000, 0x6000]
+
+
+@pytest.mark.parametrize(("radius", "stride"), [(11, 0), (12, 3)])
+def test_behaviour_3_closes_on_an_enemy_within_its_radius_who_is_out_of_reach(radius, stride):
+    winner = verdict(unit(behaviour=3, radius=radius), unit(HERE + 12, 2)).winner
+    assert PLAIN.grid.distance(winner.tile, HERE + 12) == 12 - stride
+
+
+@pytest.mark.parametrize("barrier", "^~w")
+def test_staging_needs_a_path_and_passes_over_a_nearer_enemy_to_whom_there_is_none(barrier):
+    lane, me = Map([f".{barrier}.........."], LEGEND), unit(3, behaviour=3, radius=9, restriction=2)
+    assert verdict(me, unit(0, 2), map=lane, cities={}).winner[:2] == (0x1000, 3)
+    assert verdict(me, unit(0, 2), unit(11, 2), map=lane, cities={}).winner[:2] == (0x6000, 6)
+
+
+@pytest.mark.parametrize("crowd", [0, 400])
+def test_a_unit_is_told_of_everyone_within_its_radius(crowd):
+    grid, me = Grid(60, 60), unit(0, behaviour=3, radius=15)
+    board = {tile: unit(tile, 2) for tile in (15, 16, *range(3000, 3000 + crowd))}
+    assert turn_facts(me, grid, board)["nearby"] == [board[15]]
+
+
+def test_a_garrison_stays_only_for_a_stronger_enemy_who_could_strike_it():
+    def stays(foe, map=PLAIN):
+        return verdict(unit(), foe, map=map, cities={HERE: 1, CITY: 2}).winner.tile == HERE
+
+    strong = unit(HERE + 4, 2, attack=60)
+    assert stays(strong)
+    for harmless in ({"attack": 30}, {"behaviour": 4}, {"behaviour": 3, "radius": 3}, {"tile": HERE + 5}):
+        assert not stays(strong._replace(**harmless))
+    assert not stays(strong._replace(restriction=1), Map(["......~~............"] * 9, LEGEND))
+
+
+def test_an_empty_city_comes_before_an_attack_unless_the_enemy_could_strike_back():
+    def takes_city(foe):
+        return verdict(unit(), foe, cities={HERE - 2: 2}).winner.tile == HERE - 2
+
+    assert (takes_city(unit(HERE + 2, 2, behaviour=4)), takes_city(unit(HERE + 2, 2))) == (True, False)
+
+
+@pytest.mark.parametrize(("start", "landing"), [(7, 10), (6, 3)])
+def test_a_city_with_a_value_draws_units_from_that_much_further(start, landing):
+    lane = Map(["." * 18 + "C"], LEGEND)
+    assert verdict(unit(start, behaviour=1), map=lane, cities={0: 2, 18: 2}).winner.tile == landing
+
+
+def test_a_ship_makes_for_its_own_waters_nearest_to_a_city_and_stays_there():
+    coast, ship = Map(["~~~~~~~~..~.."], LEGEND), unit(0, restriction=1)
+    course = [(ship := ship._replace(tile=verdict(ship, map=coast, cities={12: 2}).winner.tile)).tile for _ in range(4)]
+    assert course == [3, 6, 7, 7]
+
+
+def test_a_ship_prefers_a_port_to_a_nearer_city_out_of_its_range():
+    coast = Map(["...~~~~~~~~~~."], LEGEND)
+    assert verdict(unit(4, restriction=1), map=coast, cities={0: 2, 13: 2}).winner.tile == 7
+
+
+def test_a_long_route_goes_round_ground_too_heavy_to_enter_or_else_up_to_it():
+    def landing(start, *rows):
+        return verdict(unit(start, behaviour=1), map=Map(rows, LEGEND), cities={4: 2}).winner
+
+    assert landing(1, *["..w.."] * 5, ".....")[:2] == (0x4000, 16)
+    assert landing(0, "..w..")[:2] == (0x4000, 1)
 
 
 def test_holding_is_scored_on_hostiles_hazard_and_wounds_but_never_on_friends():

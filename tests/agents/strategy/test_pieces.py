@@ -10,6 +10,7 @@ from retinue.agents.strategy import (
     Task,
     attack_candidates,
     battle_priority,
+    best_task,
     can_expand,
     choose_attacks,
     city_needs,
@@ -69,7 +70,25 @@ def test_combat_heroes_fill_the_front_to_three_and_the_rear_keeps_one():
     assert len(dispatch_heroes(realm(front, rear, theirs(), fighters("B", 2)), K)) == 1
     assert dispatch_heroes(realm(front, rear, theirs(), fighters("A", 3), fighters("B", 5)), K) == []
     assert dispatch_heroes(realm(front, ours("B", "X"), theirs(), fighters("B", 5)), K) == []
-    assert dispatch_heroes(realm(front, rear, theirs(), clerks("B", 5)), K) == []
+    assert dispatch_heroes(realm(front, rear, theirs(), clerks("A", 2), clerks("B", 5)), K) == []
+
+
+@pytest.mark.parametrize(("kept", "sent"), [(0, 3), (1, 2), (3, 0)])
+def test_the_heroes_that_the_rear_keeps_are_a_constant(kept, sent):
+    context = realm(ours("A", "XB"), ours("B", "A"), theirs(soldiers=3000), fighters("B", 2), clerks("B", 1))
+    assert len(dispatch_heroes(context, Constants(rear_heroes=kept))) == sent
+
+
+@pytest.mark.parametrize(("garrison", "sent"), [(2500, 0), (2501, 1), (99_000, 1)])
+def test_any_spare_hero_follows_to_a_front_that_cannot_lead_enough_of_its_soldiers(garrison, sent):
+    context = realm(ours("A", "XB"), ours("B", "A"), theirs(soldiers=garrison), fighters("A", 3), clerks("B", 5))
+    assert dispatch_heroes(context, K) == [("B clerk 4", "B", "A")][:sent]
+
+
+@pytest.mark.parametrize(("crowd", "sent"), [(7, 0), (8, 1), (20, 4)])
+def test_a_crowded_front_spares_heroes_for_an_empty_one(crowd, sent):
+    context = realm(ours("A"), ours("B"), theirs(soldiers=3000), clerks("B", crowd))
+    assert [move[1:] for move in dispatch_heroes(context, K)] == [("B", "A")] * sent
 
 
 def test_a_hero_who_cannot_leave_uses_up_no_draw():
@@ -164,6 +183,8 @@ def test_a_heros_best_task_is_match_plus_half_the_priority():
         "Fortify",
     ]
     assert match_heroes([hero], {chores: 1}, 0, K)[0].match == 50
+    assert [best_task(hero, {FORTIFY: priority, FARM: 10}, K) for priority in (29, 30, 31)] == [FARM, FARM, FORTIFY]
+    assert best_task(hero, {}, K) is None
 
 
 @pytest.mark.parametrize(("best", "purse", "staff"), [(69, 99, 1), (70, 99, 3), (70, 29, 2)])
@@ -183,6 +204,35 @@ def test_combat_heroes_march_by_leadership_with_up_to_1000_each():
     assert len(war(clerks("A", 6), soldiers=9000).armies) == 3
 
 
+@pytest.mark.parametrize("generals", range(5))
+def test_a_combat_hero_in_place_of_a_clerk_never_shrinks_the_army(generals):
+    context = realm(ours(), theirs(soldiers=2000), fighters("A", generals), clerks("A", 4 - generals))
+    [plan] = plan_turn(context, TASKS, K).wars
+    assert plan.soldiers == 3000
+    assert sum("fighter" in hero for hero, _ in plan.armies) == min(generals, 3)
+
+
+def test_others_join_only_as_far_as_the_food_goes():
+    assert war(fighters("A", 1), clerks("A", 3), food=800).armies == (("A fighter 0", 1000), ("A clerk 2", 600))
+
+
+def test_more_than_three_stand_ins_march_where_three_lack_the_odds():
+    context = realm(ours(soldiers=5000), theirs(soldiers=5000), clerks("A", 6))
+    assert plan_turn(context, TASKS, K).wars[0].soldiers == 5000
+
+
+def test_the_battle_tasks_priority_decides_who_joins_and_at_0_that_nobody_marches():
+    recruiter = Hero("recruiter", "A", strength=50, leadership=70, politics=50, charm=90)
+    brawler = Hero("brawler", "A", strength=70, leadership=60, politics=90, charm=20)
+    context = realm(ours(soldiers=2000), ours("B", ()), theirs(), fighters("A", 1), recruiter, brawler)
+
+    def joining(priority):
+        wars = plan_turn(context, [CONSCRIPT, TASKS[-1]._replace(atk=priority)], K).wars
+        return [plan.armies[1][0] for plan in wars]
+
+    assert [joining(priority) for priority in (0, 1, 50)] == [[], ["brawler"], ["recruiter"]]
+
+
 def test_a_war_needs_500_soldiers_and_their_food_and_leaves_a_hero_at_home():
     assert [bool(war(fighters("A", 2), soldiers=soldiers)) for soldiers in (499, 500)] == [False, True]
     assert [bool(war(fighters("A", 2), food=food)) for food in (499, 500)] == [False, True]
@@ -190,10 +240,11 @@ def test_a_war_needs_500_soldiers_and_their_food_and_leaves_a_hero_at_home():
 
 
 def test_the_odds_are_checked_with_the_real_army_and_a_dropped_attack_costs_nothing_and_leaves_a_defence():
-    context = realm(ours(), theirs(soldiers=2000), fighters("A", 1), clerks("A", 3))
+    heroes = [*fighters("A", 1), *clerks("A", 5)]
+    context = Context("us", [ours(), theirs(soldiers=3000)], heroes, busy=[hero.name for hero in heroes[2:]])
     assert routes(context) != []
     plan = plan_turn(context, [FORTIFY._replace(attributes=("charm",)), FARM._replace(defend=1)], K)
-    assert (plan.wars, len(plan.jobs), context.cities["A"]) == ([], 4, ours())
+    assert (plan.wars, len(plan.jobs), context.cities["A"]) == ([], 2, ours())
     assert [row.get("stance") or row.get("dropped") for row in plan.reasons[1:4]] == [True, True, "def"]
 
 
