@@ -32,7 +32,7 @@ def even_battle(units: int, seed: int, size: tuple[int, int] | None = None) -> S
     x, y = cities[0]
     half[y][x] = "C"
     rows = ["".join(west + east[::-1]) for west, east in zip(half, reversed(half), strict=True)]
-    lines = ['map = """', *rows, '"""', _TERRAIN, _schedule(width)]
+    lines = [f"turns = {max(60, 3 * width)}", 'map = """', *rows, '"""', _TERRAIN, _schedule(width)]
     for alliance, (name, colour) in enumerate({"West": "#4f9be8", "East": "#e8594f"}.items()):
         held, posts = (
             [[width - 1 - x, height - 1 - y] if alliance else [x, y] for x, y in own] for own in (cities, places)
