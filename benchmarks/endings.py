@@ -27,3 +27,7 @@ def endings(name, seeds):
 def measure(seeds=range(50)):
     for name in GAMES:
         yield from endings(name, seeds)
+
+
+def measure_quickly():
+    return measure(range(5))
