@@ -1,8 +1,8 @@
 """Game characters that plan."""
 
-from retinue.journal.files import back_up
-from retinue.journal.log import Decision, Description, describe, read_log
-from retinue.journal.writer import Journal
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from retinue.machines.hooks import Context, Hook, Output
 from retinue.machines.machine import Machine
 from retinue.machines.modes import Mode
@@ -23,15 +23,20 @@ from retinue.model.terms import Term, distance, maximum, minimum
 from retinue.model.things import Matches, Pick, Things
 from retinue.model.tunables import Tunable
 from retinue.model.view import Facts
-from retinue.runtime.counters import Counters
-from retinue.runtime.ledger import Ledger
-from retinue.runtime.npc import Npc
-from retinue.runtime.opening import open_runtime
-from retinue.runtime.replay import Difference, Replayed, replay
-from retinue.runtime.runtime import Runtime, SyncRuntime
-from retinue.state.entries.base import Entry
-from retinue.state.mind import Phase
 from retinue.state.settings import Settings
+
+if TYPE_CHECKING:
+    from retinue.journal.files import back_up
+    from retinue.journal.log import Decision, Description, describe, read_log
+    from retinue.journal.writer import Journal
+    from retinue.runtime.counters import Counters
+    from retinue.runtime.ledger import Ledger
+    from retinue.runtime.npc import Npc
+    from retinue.runtime.opening import open_runtime
+    from retinue.runtime.replay import Difference, Replayed, replay
+    from retinue.runtime.runtime import Runtime, SyncRuntime
+    from retinue.state.entries.base import Entry
+    from retinue.state.mind import Phase
 
 __all__ = [
     "CHOOSE",
@@ -100,3 +105,35 @@ __all__ = [
     "read_log",
     "replay",
 ]
+
+_IMPORTED_ON_USE = {
+    "Counters": "retinue.runtime.counters",
+    "Decision": "retinue.journal.log",
+    "Description": "retinue.journal.log",
+    "Difference": "retinue.runtime.replay",
+    "Entry": "retinue.state.entries.base",
+    "Journal": "retinue.journal.writer",
+    "Ledger": "retinue.runtime.ledger",
+    "Npc": "retinue.runtime.npc",
+    "Phase": "retinue.state.mind",
+    "Replayed": "retinue.runtime.replay",
+    "Runtime": "retinue.runtime.runtime",
+    "SyncRuntime": "retinue.runtime.runtime",
+    "back_up": "retinue.journal.files",
+    "describe": "retinue.journal.log",
+    "open_runtime": "retinue.runtime.opening",
+    "read_log": "retinue.journal.log",
+    "replay": "retinue.runtime.replay",
+}
+"""A worker process imports this package too, and should not pay for trio, py_trees, logging and SQLite."""
+
+if not TYPE_CHECKING:  # or a type checker would allow any name
+
+    def __getattr__(name):
+        if name not in _IMPORTED_ON_USE:
+            raise AttributeError(f"module 'retinue' has no attribute {name!r}")
+        globals()[name] = found = getattr(import_module(_IMPORTED_ON_USE[name]), name)
+        return found
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

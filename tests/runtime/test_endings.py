@@ -184,10 +184,18 @@ input()
 """
 
 
+on_each_system = pytest.mark.parametrize(
+    "system",
+    ["", "from retinue.runtime.workers import launchers; launchers.CAN_FORK = False"],
+    ids=["this system", "one that cannot fork"],
+)
+
+
+@on_each_system
 @pytest.mark.parametrize("end", ["killed", "closed"])
-def test_no_worker_and_no_program_of_a_planner_outlives_the_game(end):
+def test_no_worker_and_no_program_of_a_planner_outlives_the_game(end, system):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with psutil.Popen([sys.executable, "-c", PROLOGUE + STUCK], **pipes) as game:
+    with psutil.Popen([sys.executable, "-c", system + PROLOGUE + STUCK], **pipes) as game:
         assert game.stdout.readline() == "planning\n"
         others = [child for child in game.children(recursive=True) if "resource_tracker" not in str(child.cmdline())]
         assert len(others) >= 4
@@ -207,19 +215,21 @@ def is_alive(process):
         return False
 
 
-def test_a_program_with_no_console_plays_on_worker_processes():
+@on_each_system
+def test_a_program_with_no_console_plays_on_worker_processes(system):
     program = """
 with open_runtime(lockstep=True) as ai:
     ai.spawn("ada", diner)
     os.write(1, repr((ai.tick(), ai.tick()[0].name, sys.stdout, sys.stderr)).encode())
 """
     assert (
-        python("-c", f"import sys; sys.stdout = sys.stderr = None{PROLOGUE}{program}").stdout
+        python("-c", f"import sys; sys.stdout = sys.stderr = None\n{system}{PROLOGUE}{program}").stdout
         == "([], 'eat', None, None)"
     )
 
 
-def test_a_worker_that_dies_while_importing_is_an_error_even_if_its_pipe_stays_open(tmp_path):
+@on_each_system
+def test_a_worker_that_dies_while_importing_is_an_error_even_if_its_pipe_stays_open(system, tmp_path):
     (tmp_path / "msgspec.py").write_text("import os; os._exit(1)")
     program = f"""
 from multiprocessing.connection import Connection
@@ -228,7 +238,7 @@ Connection.__exit__ = lambda end, *_: os.dup(end.fileno())  # as on Windows, the
 with open_runtime(worker_count=1):
     pass
 """
-    assert "a planner worker could not start" in python("-c", PROLOGUE + program).stderr
+    assert "a planner worker could not start" in python("-c", system + PROLOGUE + program).stderr
 
 
 def test_a_traceback_from_a_worker_names_the_users_file(tmp_path):

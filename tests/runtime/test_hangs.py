@@ -9,6 +9,7 @@ import trio
 from retinue import Action, Event, Fact, Machine, Mode, On, Outcome, Phase, Resource, Settings, Step, replay
 from retinue.inspector import why
 from retinue.planners import Plan
+from retinue.runtime.workers import launchers
 from tests.kit import entries, playing, ticks_of, until
 
 
@@ -65,7 +66,9 @@ thinker = Machine(Mode("think", tasks=[("think",)], planner=Moody()))
 
 
 @pytest.mark.parametrize("slow", ["sleeps", "spins", "backtracks", "catches everything"])
-async def test_quick_searches_pass_hung_ones_without_waiting_for_a_timeout(slow):
+@pytest.mark.parametrize("can_fork", {launchers.CAN_FORK, False})
+async def test_quick_searches_pass_hung_ones_without_waiting_for_a_timeout(slow, can_fork, monkeypatch):
+    monkeypatch.setattr(launchers, "CAN_FORK", can_fork)
     async with playing(workers="process", lockstep=False, query_seconds=600) as (ai, _):
         moods = [slow] * 4 + ["quick"] + [slow] * 4 + ["takes a while"]
         npcs = [ai.spawn(str(at), thinker, how=mood) for at, mood in enumerate(moods)]

@@ -15,7 +15,7 @@ import time
 import traceback
 from collections.abc import Iterable, Iterator, Mapping
 from multiprocessing.connection import Connection
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import psutil
 
@@ -24,10 +24,13 @@ from retinue.planners.cache import PlanCache
 from retinue.planners.results import Broken
 from retinue.planners.solver import Answer, Request, Solver
 from retinue.runtime.workers import wire
+from retinue.runtime.workers.channel import Channel
 from retinue.runtime.workers.overhead import IndexingWatch
 from retinue.runtime.workers.reaper import kill_children
 from retinue.runtime.workers.replicas import Gap, Replicas
-from retinue.state.tables import Address
+
+if TYPE_CHECKING:  # a worker has no use for the minds, or for py_trees, which they import
+    from retinue.state.tables import Address
 
 SLICE_SECONDS = 0.02
 """A batch is cut short after this long, so that one slow query does not hold back the answers before it."""
@@ -42,11 +45,11 @@ class Delivery(NamedTuple):
     dropped_statics: list[str]
     requests: list[tuple[int, Request]]
     gaps: list[Gap]
-    dropped_replicas: list[Address]
+    dropped_replicas: list["Address"]
 
 
 class Preparing(NamedTuple):
-    """Said before and after long work on a table, which is not held against the query."""
+    """Said before and after loading a planner, and long work on a table. Neither is held against the query."""
 
     has_begun: bool
 
@@ -63,14 +66,18 @@ class _GivenUp(BaseException):
     pass
 
 
-def serve(connection: Connection, nudges: Connection, cache_size: int, is_express: bool) -> None:
+def serve_spawned(connection: Connection, nudges: Connection, cache_size: int, is_express: bool) -> None:
     multiprocessing.current_process().daemon = False  # so that a planner may start processes of its own
+    if sys.platform == "win32":  # where one process cannot signal another
+        threading.Thread(target=_relay, args=(nudges,), daemon=True).start()
+    serve(connection, cache_size, is_express)
+
+
+def serve(connection: Connection | Channel, cache_size: int, is_express: bool) -> None:
     if hasattr(os, "nice"):
         os.nice(1 if is_express else 10)  # the frame comes first when cores are few
     worker = (_ExpressChild if is_express else _Child)(connection, cache_size)
     signal.signal(signal.SIGINT, worker.on_nudge)  # a real Ctrl-C is for the game, and does no harm as a nudge
-    if sys.platform == "win32":  # where one process cannot signal another
-        threading.Thread(target=_relay, args=(nudges,), daemon=True).start()
     with contextlib.suppress(EOFError, OSError):
         connection.send(Reply([]))
         while True:
@@ -88,7 +95,7 @@ def _relay(nudges: Connection) -> None:
 
 
 class _Child:
-    def __init__(self, connection: Connection, cache_size: int) -> None:
+    def __init__(self, connection: Connection | Channel, cache_size: int) -> None:
         self._connection = connection
         self._blobs: dict[int, bytes] = {}
         self._solvers: dict[int, Solver | Answer] = {}
@@ -110,7 +117,8 @@ class _Child:
         self._statics |= delivery.statics
         for key, _ in delivery.requests:
             if key not in self._solvers:
-                self._solvers[key] = unpack(self._blobs[key])
+                with self._preparing():  # it imports the game's modules
+                    self._solvers[key] = unpack(self._blobs[key])
         for address in delivery.dropped_replicas:
             del self.replicas.latest[address]
         with self._preparing() if self.replicas.pieces else contextlib.nullcontext():

@@ -56,7 +56,7 @@ class ExpressLane:
             self.started.set()
 
     def _clock(self) -> float:
-        """It stands still while the worker takes in a large table."""
+        """It stands still while the worker loads a planner or takes in a large table."""
         return time.monotonic() - self._worker.overhead.seconds
 
     def _sample(self, jobs: list[Job]) -> bool:

@@ -1,4 +1,4 @@
-"""The time that a worker spends on receiving and indexing large tables, which is no part of a query's own."""
+"""The time that a worker spends on loading planners and on large tables, which is no part of a query's own."""
 
 import threading
 import time

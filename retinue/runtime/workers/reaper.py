@@ -1,4 +1,4 @@
-"""The program of the process that ends the workers when the game is gone, however it went.
+"""The program of the process that ends spawned workers when the game is gone, however it went.
 
 A worker cannot see to that itself, as its planner may be inside a long C call. This file is run by its path, and
 imports nothing of Retinue, so that the process stays small.

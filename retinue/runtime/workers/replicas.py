@@ -3,7 +3,7 @@
 import pickle
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from retinue.model.layout import Layout
 from retinue.model.tables.table import Table, ThingId
@@ -11,7 +11,9 @@ from retinue.model.tables.table_view import TableView
 from retinue.model.values import Keyed
 from retinue.planners.solver import Answer, Request, Solver
 from retinue.state.key_edits import KeyEdit, is_same
-from retinue.state.tables import Address
+
+if TYPE_CHECKING:  # a worker has no use for the minds, or for py_trees, which they import
+    from retinue.state.tables import Address
 
 Bulk: TypeAlias = Table | Keyed
 MAX_REPLICAS = 1024
@@ -21,7 +23,7 @@ MAX_REPLICAS = 1024
 class Update(NamedTuple):
     """What a replica needs to become another version. With no pairs and no edit, it is that version already."""
 
-    address: Address
+    address: "Address"
     pairs: Sequence[tuple[Any, Any]] = ()
     """Ids with their rows, or keys with their values."""
     pieces: int = 0

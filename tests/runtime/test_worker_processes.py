@@ -1,0 +1,111 @@
+"""What a worker process imports, what it takes from the game, and what a planner may do in it."""
+
+import os
+import socket
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+import retinue
+from retinue import Machine, Mode, Step, open_runtime
+from retinue.planners import Plan
+from retinue.runtime.workers import launchers
+from tests.kit import python
+
+forked_only = pytest.mark.skipif(not launchers.CAN_FORK, reason="this system has no fork server")
+
+
+@pytest.fixture(params={launchers.CAN_FORK, False}, ids=lambda can_fork: "forked" if can_fork else "spawned")
+def can_fork(request, monkeypatch):
+    monkeypatch.setattr(launchers, "CAN_FORK", request.param)
+    return request.param
+
+
+def asking(question):
+    class Asker:  # a local class is sent by value, so no worker imports this module
+        def plan(self, query):
+            return Plan([Step("answer", (question(),))])
+
+    return Machine(Mode("ask", tasks=[("ask",)], planner=Asker()))
+
+
+def answer_to(question, ai):
+    ai.spawn(len(ai.npcs), asking(question))
+    (command,) = ai.tick()
+    return command.args[0]
+
+
+def one_worker(**options):
+    return open_runtime(worker_count=1, lockstep=True, plan_delay=0, strict=True, **options)
+
+
+def test_a_worker_imports_only_what_planning_needs(can_fork):
+    def modules():
+        from retinue import Action, Fact, Machine, Mode, Things  # noqa: F401 (as a game's module of actions does)
+
+        return tuple(sys.modules)
+
+    with one_worker() as ai:
+        imported = set(answer_to(modules, ai))
+    heavy = {"trio", "rich", "structlog", "typer", "py_trees", "sqlite3", "asyncio", "pytest"}
+    heavy |= {f"retinue.{part}" for part in ("journal", "deciding", "trees", "state.mind", "runtime.runtime")}
+    assert ("retinue.planners" in imported, imported & heavy) == (True, set())
+
+
+def test_names_that_are_imported_on_use_are_like_the_others():
+    program = """
+import retinue
+assert set(retinue.__all__) <= set(dir(retinue))
+from retinue import *
+print(open_runtime.__name__)
+"""
+    assert python("-c", program).stdout == "open_runtime\n"
+    with pytest.raises(AttributeError, match="no attribute 'open_runtme'"):
+        retinue.open_runtme  # noqa: B018
+
+
+def test_the_time_that_a_planners_module_takes_to_import_is_not_the_querys(tmp_path, monkeypatch, caplog):
+    (tmp_path / "slow_to_import.py").write_text(
+        f"import os, time\ntime.sleep(1.5 * (os.getpid() != {os.getpid()}))\ndef question(): return 42"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    with one_worker(query_seconds=1) as ai:
+        assert answer_to(__import__("slow_to_import").question, ai) == 42
+    assert "timed out" not in caplog.text
+
+
+def test_a_planner_can_run_a_program_and_read_its_status(can_fork):
+    with one_worker() as ai:
+        assert answer_to(lambda: subprocess.call([sys.executable, "-c", "exit(7)"]), ai) == 7
+
+
+def test_a_replacement_starts_in_the_games_present_folder_and_environment(can_fork, tmp_path, monkeypatch):
+    with one_worker() as ai:
+        first = answer_to(lambda: os.getpid(), ai)
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.setenv("LEVEL", "crypt")
+        monkeypatch.syspath_prepend("mods")
+        psutil.Process(first).kill()
+        found = answer_to(lambda: (os.getcwd(), os.environ["LEVEL"], sys.path[0]), ai)
+    assert found == (str(tmp_path.resolve()), "crypt", "mods")
+
+
+@forked_only
+def test_a_fork_server_that_was_killed_is_started_again():
+    with one_worker() as ai:
+        worker, server = map(psutil.Process, answer_to(lambda: (os.getpid(), os.getppid()), ai))
+        server.kill()
+        worker.kill()
+        assert answer_to(lambda: os.getppid(), ai) not in (server.pid, os.getpid())
+
+
+@forked_only
+def test_the_games_default_socket_timeout_does_not_reach_the_workers():
+    socket.setdefaulttimeout(1e-6)
+    try:
+        with one_worker() as ai:
+            assert answer_to(lambda: "x" * 1_000_000, ai) == "x" * 1_000_000
+    finally:
+        socket.setdefaulttimeout(None)
