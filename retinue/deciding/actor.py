@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from retinue.deciding.shared import SharedFacts
 from retinue.deciding.waking import Sleeper
+from retinue.machines.nodes import Node
+from retinue.model.steps import Step
 from retinue.model.values import Value
 from retinue.state.inputs import FORMAT
 from retinue.state.mind import Mind
@@ -30,6 +32,8 @@ class Environment:
     format: int = FORMAT
     """That of the runtime whose game this is. It is lower only in a replay."""
     turn_based: bool = False
+    still_running: dict[tuple[Node, int], Step] = field(default_factory=dict)
+    """By id, the stored steps that this batch has found to fit their modes. A crowd shares most of its steps."""
 
 
 @dataclass(eq=False, slots=True)

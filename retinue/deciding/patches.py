@@ -51,9 +51,11 @@ def _what_is_gone(round: Round, node: Node | None, active: ModeInstance) -> str 
         for term in terms:
             if term.fact not in declared or (term.key is not None and not declared[term.fact].keyed):
                 return f"the fact {term.fact!r} is gone"
+    known = round.actor.environment.still_running
     for step in _steps_to_come(round, active):
-        if not _still_runs(step, node, round.chart):
+        if (node, id(step)) not in known and not _still_runs(step, node, round.chart):
             return f"the step {step} is gone"
+        known[node, id(step)] = step
     return None
 
 

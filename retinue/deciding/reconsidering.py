@@ -69,7 +69,11 @@ def _is_off(round: Round, node: Node) -> bool:
 
 
 def _flaw(round: Round, node: Node, active: ModeInstance) -> Flaw | None:
-    outlook = (round.actor.trees.get(node.path) or tree_for(round.actor, node, active)).outlook_at(active.index)
+    if (tree := round.actor.trees.get(node.path)) is None:
+        tree = tree_for(round.actor, node, active)
+        if active.run is not None:  # it was loaded in mid-step. Unless it holds its tree, others cannot share that.
+            round.actor.trees[node.path] = tree
+    outlook = tree.outlook_at(active.index)
     return None if outlook and outlook.holds(round.facts) else flaw_ahead(round, node, active)
 
 

@@ -137,6 +137,7 @@ class Scheduler:
         self.inputs, self._records, self._claimants, self._waves = [], [], [], None
         outgoing, self.shared.published = crowd.post(records), None
         self._waker.wake_all(outgoing.told)
+        self._environment.still_running.clear()
         for instance in outgoing.departed:
             self._leave_squad(self.actors[instance].mind)
             del self.actors[instance]
