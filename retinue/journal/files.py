@@ -1,13 +1,14 @@
-"""Whole journals: backing one up, setting one aside, and saving what is left of a damaged one."""
+"""Whole journals: recovering one, backing one up, setting one aside, and saving what is left of a damaged one."""
 
 import contextlib
 import itertools
+import threading
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
 from retinue.journal.lock import Commit, Lock
-from retinue.journal.reader import Reader
+from retinue.journal.reader import Reader, Recovered
 from retinue.journal.schema import explained, name_of
 from retinue.journal.wal import Flaw, find_flaw
 from retinue.model.errors import JournalError
@@ -50,10 +51,32 @@ def find_loss(path: Path, lock: Lock) -> Loss | None:
 
 def _last_commit(reader: Reader) -> Commit | None:
     try:
+        reader.verify()
         recovered = reader.recover()
     except JournalError:
         return None
     return recovered and Commit(recovered.serial, recovered.crowd.tick)
+
+
+def recover(path: Path) -> Recovered | None:
+    """Another thread looks for damage meanwhile, as that reads the whole file and hardly needs the GIL."""
+    errors: list[Exception] = []
+
+    def verify() -> None:
+        try:
+            with Reader.open(path) as checker:
+                checker.verify()
+        except Exception as error:
+            errors.append(error)
+
+    with Reader.open(path) as reader:
+        (checking := threading.Thread(target=verify, name="retinue journal check")).start()
+        try:
+            return reader.recover()
+        finally:
+            checking.join()
+            if errors:
+                raise errors[0] from None
 
 
 def salvage(path: Path, loss: Loss) -> None:

@@ -12,6 +12,8 @@ from urllib.parse import quote
 from retinue.deciding.round import IllegalPhaseChange, apply_batch
 from retinue.journal import codec
 from retinue.journal.schema import APPLICATION_ID, explained, name_of
+from retinue.journal.snapshots import Snapshot
+from retinue.journal.soundness import verify
 from retinue.model.errors import JournalError
 from retinue.state.crowd import Batch, Crowd
 from retinue.state.inputs import Input
@@ -24,6 +26,8 @@ class Recovered(NamedTuple):
     serial: int
     game_state: bytes | None
     unticked: list[Input]
+    taken: int = 0
+    """How many of those the crowd has taken already."""
 
 
 class Reader:
@@ -96,15 +100,16 @@ class Reader:
                 last = serial
                 yield codec.decode(body, Batch, self.name)
 
+    def verify(self) -> None:
+        with explained(self._path):
+            verify(self._connection, self.name, self.blank)
+
     def recover(self) -> Recovered | None:
-        """The crowd as of the last commit, or None if nothing was ever committed."""
-        self._verify()
-        return self.rebuild()
+        """The crowd as of the last commit or the closing after it, or None if nothing was ever committed."""
+        return self._from_snapshot() or self.rebuild()
 
     def rebuild(self) -> Recovered | None:
         if (start := self.checkpoint(latest=True)) is None:
-            if next(self.batches(), None) is not None:
-                raise JournalError(f"{self.name} is damaged: it has no checkpoint")
             return None
         crowd, serial = start
         for batch in self.batches(serial):
@@ -132,16 +137,17 @@ class Reader:
             self._connection.backup(copy)
             copy.execute("PRAGMA journal_mode = DELETE")
 
-    def _verify(self) -> None:
-        """History that recovery does not need is checked too, so that damage is found when it is new."""
-        if (verdict := self._rows("PRAGMA quick_check(1)")[0][0]) != "ok":
-            raise JournalError(f"{self.name} is damaged: {verdict.splitlines()[-1]}")
-        if not self.blank:
-            with explained(self._path):
-                for (body,) in self._connection.execute(
-                    "SELECT body FROM batches UNION ALL SELECT body FROM checkpoints"
-                ):
-                    codec.unseal(body, self.name)
+    def _from_snapshot(self) -> Recovered | None:
+        if not self._rows("SELECT 1 FROM sqlite_master WHERE name = 'snapshot'"):
+            return None
+        if not (
+            rows := self._rows("SELECT serial, body FROM snapshot WHERE serial = (SELECT max(serial) FROM batches)")
+        ):
+            return None
+        snapshot = codec.decode(rows[0][1], Snapshot, self.name)
+        return Recovered(
+            snapshot.crowd, rows[0][0], self.game_state(snapshot.crowd.tick), self.unticked(), snapshot.taken
+        )
 
     def _check_identity(self) -> None:
         application = self._rows("PRAGMA application_id")[0][0]

@@ -21,6 +21,9 @@ CREATE TABLE IF NOT EXISTS checkpoints (serial INTEGER PRIMARY KEY, tick INTEGER
 CREATE TABLE IF NOT EXISTS game (id INTEGER PRIMARY KEY CHECK (id = 1), tick INTEGER NOT NULL, body BLOB NOT NULL);
 -- Inputs that no tick had taken when the runtime closed. The next batch holds them.
 CREATE TABLE IF NOT EXISTS unticked (id INTEGER PRIMARY KEY CHECK (id = 1), body BLOB NOT NULL);
+-- The crowd as it was when the runtime closed. It holds only while `serial` is that of the last batch.
+CREATE TABLE IF NOT EXISTS snapshot
+    (id INTEGER PRIMARY KEY CHECK (id = 1), serial INTEGER NOT NULL, body BLOB NOT NULL);
 COMMIT;
 """
 """It makes a new journal, and brings one of an earlier format up to date."""

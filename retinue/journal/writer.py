@@ -7,16 +7,18 @@ from contextlib import AbstractContextManager
 from os import PathLike
 from pathlib import Path
 
-from retinue.journal import codec
+from msgspec.structs import replace
+
+from retinue.journal import codec, snapshots
 from retinue.journal.checkpoints import Checkpoint, Drafter
-from retinue.journal.files import find_loss, salvage, set_aside
+from retinue.journal.files import find_loss, recover, salvage, set_aside
 from retinue.journal.flusher import Flusher
 from retinue.journal.lock import Commit, Lock
 from retinue.journal.reader import Reader, Recovered
 from retinue.journal.retention import Retention
 from retinue.journal.saves import Save
 from retinue.journal.schema import CREATE, explained, explanation, name_of
-from retinue.model.errors import DefinitionError
+from retinue.model.errors import DefinitionError, JournalError
 from retinue.state.crowd import Batch, Crowd
 from retinue.state.inputs import Input
 
@@ -83,9 +85,7 @@ class Writer:
             salvage(self.path, loss)
             if loss.survivor is None:
                 return None
-        with Reader.open(self.path) as reader:
-            recovered = reader.recover()
-        if recovered is not None:
+        if (recovered := recover(self.path)) is not None:
             self.last, self._has_unticked = Commit(recovered.serial, recovered.crowd.tick), bool(recovered.unticked)
             if self._lock.last_commit is not None and self._lock.last_commit > self.last:
                 self.torn = self._lock.last_commit
@@ -147,6 +147,18 @@ class Writer:
         if self.path is not None and self.reader().game_state(self.last.tick) is None:
             with explained(self.path):
                 self._connection.execute("REPLACE INTO unticked VALUES (1, ?)", (codec.encode(inputs),))
+
+    def keep_snapshot(self, crowd: Crowd, inputs: list[Input]) -> None:
+        """On closing, after `keep_unticked`. `crowd` has taken `inputs` since the last commit."""
+        if self.path is None or self._checkpoint is not None:
+            return
+        with contextlib.suppress(sqlite3.Error, JournalError):  # if this fails, nothing is lost
+            if not snapshots.is_worthwhile(self._connection):
+                return
+            kept = self.reader().unticked()[: len(inputs)]
+            if codec.encode(kept) == codec.encode(inputs):  # or it knows what the next runtime must not
+                snapshot = snapshots.Snapshot(replace(crowd, delivered=False), len(inputs))
+                snapshots.store(self._connection, self.last.serial, snapshot)
 
     def close(self) -> None:
         self.closed = True

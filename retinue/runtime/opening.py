@@ -28,6 +28,7 @@ from retinue.runtime.resuming import Resume, find_start
 from retinue.runtime.runtime import BaseRuntime, Runtime, SyncRuntime
 from retinue.runtime.ticker import Ticker
 from retinue.runtime.workers.dispatch import Dispatcher
+from retinue.runtime.workers.launchers import make_launcher
 from retinue.runtime.workers.options import Planning, WorkerKind, clock_of
 from retinue.state.inputs import FORMAT, Opened
 from retinue.state.settings import Settings, for_turns
@@ -112,14 +113,16 @@ class open_runtime:
         if not isinstance(self.settings, Settings | None):
             raise DefinitionError(f"settings takes a Settings, as in Settings(max_trees=9), not {self.settings!r}")
         logger = DecisionLogger(self.logger)
-        with closing(Writer(self._journal())) as writer:
+        with closing(Writer(self._journal())) as writer, closing(make_launcher()) as launcher:
+            if self.workers == "process":
+                launcher.warm_up()  # while the journal is read
             start, recovered = find_start(writer, self.save, self.game, self.seed, self.resume, logger)
             intake = self._intake(start, recovered)
             failure: BaseException | None = None
             try:
                 async with trio.open_nursery() as nursery:
                     hosts, loop.nursery = Hosts(nursery), nursery
-                    dispatcher = Dispatcher(start.crowd, planning, nursery, loop.in_game, logger)
+                    dispatcher = Dispatcher(start.crowd, planning, launcher, nursery, loop.in_game, logger)
                     ticker = Ticker(intake, hosts, dispatcher, writer, logger, self.strict)
                     faults = Faults(logger, self.strict)
                     performers = Performers(intake, loop, faults)
@@ -140,14 +143,17 @@ class open_runtime:
                     nursery.cancel_scope.cancel()
             except* KeyboardInterrupt as interrupts:
                 failure = interrupts.exceptions[0]
-            ticker.keep_unticked()
+            _keep_for_reopening(ticker)
             if failure is not None:
                 raise failure
 
     def _intake(self, start: Save, recovered: Recovered | None) -> Intake:
-        scheduler, unticked = Scheduler(start.crowd, self._ask_world), recovered.unticked if recovered else []
+        scheduler = Scheduler(start.crowd, self._ask_world)
+        unticked, taken = (recovered.unticked, recovered.taken) if recovered else ([], 0)
+        scheduler.inputs += unticked[:taken]
         settings = self.settings or Settings()
-        for item in [*unticked, Opened(for_turns(settings) if self.turn_based else settings, FORMAT, self.turn_based)]:
+        opened = Opened(for_turns(settings) if self.turn_based else settings, FORMAT, self.turn_based)
+        for item in [*unticked[taken:], opened]:
             scheduler.feed(item)
         return Intake(scheduler)
 
@@ -167,4 +173,10 @@ def _close_at_exit(ticker: Ticker, owner: threading.Thread) -> None:
     ticker.dispatcher.close()
     if owner is threading.current_thread() or not owner.is_alive():  # a daemon thread may be in mid-commit
         with closing(ticker.writer):
-            ticker.keep_unticked()
+            _keep_for_reopening(ticker)
+
+
+def _keep_for_reopening(ticker: Ticker) -> None:
+    ticker.keep_unticked()
+    if ticker.intake.stopped is None and not ticker.intake.busy:  # or rounds that were cut short have spoilt the crowd
+        ticker.writer.keep_snapshot(ticker.crowd, ticker.intake.scheduler.inputs)

@@ -1,18 +1,39 @@
 """Choosing the state that a runtime starts from: a journal's, a save's, or a new game's."""
 
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Literal, TypeAlias
+
+import msgspec
+from msgspec.structs import replace
 
 from retinue.journal.reader import Recovered
 from retinue.journal.saves import Save
 from retinue.journal.writer import Writer
 from retinue.model.errors import DefinitionError, JournalError
+from retinue.model.steps import Step
 from retinue.model.values import freeze, plain_number
+from retinue.planners.results import Plan
 from retinue.runtime.logs import DecisionLogger
 from retinue.state.crowd import Crowd
 
 Resume: TypeAlias = bool | Literal["salvage"] | None
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Decoding makes millions of objects and no cycles. Looking for some would take longer than all the rest."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def find_start(
     writer: Writer, save: bytes | None, game: str, seed: int | None, resume: Resume, logger: DecisionLogger
 ) -> tuple[Save, Recovered | None]:
@@ -39,7 +60,17 @@ def find_start(
         text = f"{writer.name} had reached tick {writer.torn.tick}, but the end of its -wal file never reached the disk"
         logger.warn("torn", None, start.crowd.tick, text)
     writer.start(None if recovered else start)
+    _share_equal_steps(start.crowd)
     return start, recovered
+
+
+def _share_equal_steps(crowd: Crowd) -> None:
+    """As the plan cache did before they were stored. NPCs that share their steps share one tree."""
+    known: dict[bytes, Sequence[Step]] = {}  # by their stored form, in which 1 is not True
+    for mind in crowd.minds.values():
+        for active in mind.active.values():
+            if type(plan := active.plan) is Plan:
+                active.plan = replace(plan, steps=known.setdefault(msgspec.msgpack.encode(plan.steps), plan.steps))
 
 
 def _check_same_game(source: str, crowd: Crowd, game: str, seed: int | None) -> None:

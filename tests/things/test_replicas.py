@@ -4,6 +4,7 @@ import gc
 import os
 import pickle
 import random
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 from multiprocessing.connection import Connection
@@ -118,6 +119,8 @@ async def next_report(ai):
 async def test_a_change_costs_a_worker_neither_the_table_nor_its_index(is_executor, monkeypatch):
     sent, send = [], Connection._send_bytes
     monkeypatch.setattr(Connection, "_send_bytes", lambda self, data: sent.append(len(data)) or send(self, data))
+    sendall = socket.socket.sendall  # a forked worker is reached through a socket
+    monkeypatch.setattr(socket.socket, "sendall", lambda self, data: sent.append(len(data)) or sendall(self, data))
     with ProcessPoolExecutor(1) as executor:
         async with playing(workers=executor if is_executor else "process", worker_count=1) as (ai, _):
             ai.put_many(items, {n: {"at": (n % 70, n // 70)} for n in range(5000)})

@@ -24,6 +24,7 @@ from retinue.runtime.counters import Counters
 from retinue.runtime.logs import DecisionLogger
 from retinue.runtime.loops.interrupts import passing_on_interrupts
 from retinue.runtime.workers.jobs import MAX_ATTEMPTS, Job, given_up
+from retinue.runtime.workers.launchers import Launcher
 from retinue.runtime.workers.loose_numbers import LooseNumbers
 from retinue.runtime.workers.options import Planning
 from retinue.runtime.workers.streaks import Streaks
@@ -42,6 +43,7 @@ class Dispatcher:
         self,
         crowd: Crowd,
         options: Planning,
+        launcher: Launcher,
         nursery: trio.Nursery,
         call: Callable[..., Awaitable[Any]],
         logger: DecisionLogger,
@@ -55,7 +57,7 @@ class Dispatcher:
         self._outgoing: list[Job] = []
         self._progress = trio.Event()
         self._token = trio.lowlevel.current_trio_token()
-        self._workforce = Workforce(options, crowd, self._notify)
+        self._workforce = Workforce(options, crowd, launcher, self._notify)
         self._pool = self._workforce.pool
         self._timed_out: list[Job] = []
         self._awaiting = 0

@@ -30,15 +30,18 @@ class ForkLauncher:
         self._server: subprocess.Popen[bytes] | None = None
         self._closed = False
 
+    def warm_up(self) -> None:
+        with self._lock, contextlib.suppress(OSError):  # `launch` will try again, and that is reported
+            self._start_server()
+
     def launch(self, cache_size: int, is_express: bool) -> "_Fork":
-        path = [folder or _FIRST_FOLDER for folder in sys.path if isinstance(folder, str)]
-        setup = Setup(os.getcwd(), dict(os.environ), path, sys.argv, cache_size, is_express)
+        setup = Setup(os.getcwd(), dict(os.environ), _import_path(), sys.argv, cache_size, is_express)
         with self._lock:
             if self._closed:
                 raise EOFError
             if self._server is None or self._server.poll() is not None:
                 self._end_server()
-                self._start_server(path)
+                self._start_server()
             ours, theirs = _socket_pair()
             with theirs, contextlib.suppress(ConnectionError):  # if the server has just died, `ours` will say so
                 socket.send_fds(self._requests, [b"+"], [theirs.fileno()])
@@ -49,10 +52,13 @@ class ForkLauncher:
             self._closed = True
             self._end_server()
 
-    def _start_server(self, path: list[str]) -> None:
-        self._requests, theirs = _socket_pair()
-        with theirs:
-            self._server = subprocess.Popen([sys.executable, "-c", _PROGRAM, *path], stdin=theirs.fileno())
+    def _start_server(self) -> None:
+        ours, theirs = _socket_pair()
+        with theirs, contextlib.ExitStack() as on_failure:
+            on_failure.enter_context(ours)
+            self._server = subprocess.Popen([sys.executable, "-c", _PROGRAM, *_import_path()], stdin=theirs.fileno())
+            self._requests = ours
+            on_failure.pop_all()
 
     def _end_server(self) -> None:
         if (server := self._server) is not None:
@@ -62,6 +68,10 @@ class ForkLauncher:
                     kill_tree(psutil.Process(server.pid))
             server.wait()
             self._requests.close()
+
+
+def _import_path() -> list[str]:
+    return [folder or _FIRST_FOLDER for folder in sys.path if isinstance(folder, str)]
 
 
 def _socket_pair() -> tuple[socket.socket, socket.socket]:

@@ -30,6 +30,9 @@ class Process(Protocol):
 class Launcher(Protocol):
     """Its processes end with the game, however that ends."""
 
+    def warm_up(self) -> None:
+        """Begin, without waiting, whatever can be done before the first launch."""
+
     def launch(self, cache_size: int, is_express: bool) -> Process: ...
 
     def close(self) -> None: ...

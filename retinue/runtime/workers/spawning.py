@@ -28,6 +28,9 @@ class SpawnLauncher:
         self._reaper: Any = None
         self._closed = False
 
+    def warm_up(self) -> None:
+        pass
+
     def launch(self, cache_size: int, is_express: bool) -> "_Spawn":
         with self._lock:
             if self._closed:

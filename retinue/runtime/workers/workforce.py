@@ -7,7 +7,7 @@ from functools import partial
 from retinue.runtime.workers.bases import Bases
 from retinue.runtime.workers.express import ExpressLane
 from retinue.runtime.workers.kinds import ThreadWorker, Worker
-from retinue.runtime.workers.launchers import make_launcher
+from retinue.runtime.workers.launchers import Launcher
 from retinue.runtime.workers.options import Planning
 from retinue.runtime.workers.overhead import IndexingWatch
 from retinue.runtime.workers.parcels import Parcels
@@ -18,8 +18,8 @@ from retinue.state.crowd import Crowd
 
 
 class Workforce:
-    def __init__(self, options: Planning, crowd: Crowd, notify: Callable[[], None]) -> None:
-        self.parcels, self._launcher = Parcels(), make_launcher()
+    def __init__(self, options: Planning, crowd: Crowd, launcher: Launcher, notify: Callable[[], None]) -> None:
+        self.parcels, self._launcher = Parcels(), launcher
         needs = (crowd, options.plan_cache, self.parcels)
         make_worker: Callable[[], Worker] = partial(ThreadWorker, crowd.statics, options.plan_cache, IndexingWatch())
         if options.workers == "process":
