@@ -137,14 +137,15 @@ with open_runtime(save=rescued, workers="inline") as ai:
 @pytest.mark.parametrize("locked", ["folder", "file"])
 async def test_a_read_only_journal_can_be_read_but_not_resumed(locked, file):
     script = """
-import os, sys, retinue
+import os, sys
+from retinue import JournalError, open_runtime, read_log
 if os.geteuid() == 0:
     os.setuid(65534)  # root may write anywhere
-print(len(list(retinue.read_log(sys.argv[1]))))
+print(len(list(read_log(sys.argv[1]))))
 try:
-    with retinue.open_runtime(sys.argv[1], resume=True, workers="inline"):
+    with open_runtime(sys.argv[1], resume=True, workers="inline"):
         pass
-except retinue.JournalError as error:
+except JournalError as error:
     print(error)
 """
     with tempfile.TemporaryDirectory() as folder:

@@ -5,6 +5,7 @@ from pathlib import Path
 import msgspec
 
 from retinue.journal.saves import Save, Traveller
+from retinue.journal.snapshots import Snapshot
 from retinue.model.frames import Frame
 from retinue.state.crowd import Batch
 
@@ -20,7 +21,7 @@ def parts_of(kind):
 
 def stored_form():
     """A line for each enum and each struct. A listed one is stored by position, and a named one by name."""
-    lines, seen, waiting = set(), set(), list(msgspec.inspect.multi_type_info([Batch, Save, Traveller, Frame]))
+    lines, seen, waiting = set(), set(), list(msgspec.inspect.multi_type_info([Batch, Save, Traveller, Frame, Snapshot]))
     for kind in waiting:
         if id(kind) in seen:
             continue
