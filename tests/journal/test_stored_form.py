@@ -10,6 +10,7 @@ from retinue.model.frames import Frame
 from retinue.state.crowd import Batch
 
 PINNED = Path(__file__).with_name("formats") / "stored_form.txt"
+STORED = [Batch, Save, Traveller, Frame, Snapshot]
 
 
 def parts_of(kind):
@@ -21,7 +22,7 @@ def parts_of(kind):
 
 def stored_form():
     """A line for each enum and each struct. A listed one is stored by position, and a named one by name."""
-    lines, seen, waiting = set(), set(), list(msgspec.inspect.multi_type_info([Batch, Save, Traveller, Frame, Snapshot]))
+    lines, seen, waiting = set(), set(), list(msgspec.inspect.multi_type_info(STORED))
     for kind in waiting:
         if id(kind) in seen:
             continue
