@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import psutil
 import trio
-from measuring import Row, afresh, percentile
+from measuring import Row, afresh, percentile, workers_mb
 from quarry import LEAST_GAP, Quarry
 from quarry_glued import open_glued
 from quarry_retinue import open_crew
 
-WARM_UP, TURN, TICKS, LONG_RUN = 100, 100, 600, 1999
+WARM_UP, TURN, TICKS = 100, 100, 600
 FRAME_MS = 1000 / 60
 LADDER = (100, 250, 500, 750, *range(1000, 10_001, 500))
 GLUED = "glued libraries"
@@ -76,31 +76,13 @@ async def one_run(folder, npcs, baton=ALONE, glued=False, paced=False, all_diffe
                 times += await play(side, game, game.tick + TURN, paced)
         with baton:
             held = (process.memory_info().rss - before) / npcs / 1e3
-            workers = sum(child.memory_full_info().uss for child in process.children(recursive=True)) / 1e6
+            workers = workers_mb()
             await settle(side, game)
             work = (side.plans, game.steps, game.digest())
             figures = (statistics.median(times), percentile(times, 0.99), max(times))
             run = Run(*figures, held, workers, work, await all_replan(side, game))
             await opened.aclose()
     return run
-
-
-async def long_run(folder, npcs):
-    """KB an NPC early and late; then the seconds from opening the journal to the end of the first tick."""
-    game, process, held = Quarry(npcs), psutil.Process(), []
-    before = process.memory_info().rss
-    async with open_crew(game, folder / "ai.db") as side:
-        for until in (TICKS, LONG_RUN):
-            await play(side, game, until)
-            held.append((process.memory_info().rss - before) / npcs / 1e3)
-    starts = []
-    for file in ("ai.db", "new.db"):
-        start = time.perf_counter()
-        async with open_crew(Quarry(npcs), folder / file, resume=True) as side:
-            await side.ai.tick()
-            starts.append(time.perf_counter() - start)
-            assert (side.ai.now >= LONG_RUN) == (file == "ai.db")
-    return held, starts
 
 
 def largest_at_60_hz(**options):
@@ -131,6 +113,7 @@ def compare(npcs):
     yield Row(f"{case}: all replan at once", "ms", ours.all_replan, glued.all_replan, GLUED)
     yield Row(f"{case}: median tick, observing every fact", "ms", observing.median, ours.median, "observing changes")
     yield Row(f"{case}: memory an NPC", "KB", ours.kb_an_npc, glued.kb_an_npc, GLUED)
+    yield Row(f"{case}: memory of the workers", "MB", ours.workers_mb, ours.kb_an_npc * npcs / 1e3, "the NPCs'")
     total = ours.kb_an_npc + ours.workers_mb * 1e3 / npcs
     yield Row(f"{case}: memory an NPC, with the workers'", "KB", total, glued.kb_an_npc, GLUED)
     glued, ours = side_by_side(npcs, {}, all_differ=True)
@@ -145,8 +128,5 @@ def measure_quickly():
 def measure():
     yield from compare(1000)
     yield from compare(10_000)
-    [((early, late), (recovery, new_game))] = afresh(partial(long_run, npcs=10_000))
-    yield Row(f"10,000 NPCs: memory an NPC after {LONG_RUN:,} ticks", "KB", late, early, f"after {TICKS}")
-    yield Row("10,000 NPCs: recovery", "s", recovery, new_game, "starting a new game")
     largest = (largest_at_60_hz(), largest_at_60_hz(glued=True))
     yield Row("the largest crowd with a p99 inside 60 Hz", "NPCs", *largest, GLUED, more_is_better=True)

@@ -11,6 +11,7 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import psutil
 import trio
 
 _LONGEST_TURN = 900
@@ -47,6 +48,12 @@ def median_seconds(*functions, rounds=9, at_least=0.03):
                 calls += 1
             times.append(elapsed / calls)
     return [statistics.median(times) for times in samples]
+
+
+def workers_mb():
+    """Of all the child processes. Linux counts the pages that they share once; elsewhere those are left out."""
+    sizes = [child.memory_full_info() for child in psutil.Process().children(recursive=True)]
+    return sum(size.pss if psutil.LINUX else size.uss for size in sizes) / 1e6
 
 
 class Baton(NamedTuple):

@@ -9,6 +9,7 @@ from rich.table import Table
 
 SUITES = [
     "crowd",
+    "reopening",
     "frames",
     "growth",
     "soak",

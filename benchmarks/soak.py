@@ -7,7 +7,7 @@ from collections import deque
 from pathlib import Path
 
 import psutil
-from measuring import Row
+from measuring import Row, workers_mb
 
 from retinue import Action, After, Every, Fact, Ledger, Machine, Mode, Outcome, Resource, Step, open_runtime
 from retinue.planners import Goap
@@ -80,7 +80,7 @@ def measure():
         old = Mine(ai)
         for until in (EARLY, LATE):
             old.play(until)
-            workers = sum(child.memory_info().rss for child in process.children())
+            workers = workers_mb() * 1e6
             sizes = (process.memory_info().rss, workers, file.stat().st_size)
             figures.append((*(size / 1e6 for size in sizes), (len(ai.save()) + len(old.ledger.save())) / 1e3))
         assert ai.plans >= LATE // SPAWN_EVERY * 0.9, "the miners must have been at work"

@@ -1,18 +1,16 @@
 """Choosing the state that a runtime starts from: a journal's, a save's, or a new game's."""
 
 import gc
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal, TypeAlias
 
 import msgspec
-from msgspec.structs import replace
 
 from retinue.journal.reader import Recovered
 from retinue.journal.saves import Save
 from retinue.journal.writer import Writer
 from retinue.model.errors import DefinitionError, JournalError
-from retinue.model.steps import Step
 from retinue.model.values import freeze, plain_number
 from retinue.planners.results import Plan
 from retinue.runtime.logs import DecisionLogger
@@ -60,17 +58,17 @@ def find_start(
         text = f"{writer.name} had reached tick {writer.torn.tick}, but the end of its -wal file never reached the disk"
         logger.warn("torn", None, start.crowd.tick, text)
     writer.start(None if recovered else start)
-    _share_equal_steps(start.crowd)
+    _share_equal_plans(start.crowd)
     return start, recovered
 
 
-def _share_equal_steps(crowd: Crowd) -> None:
-    """As the plan cache did before they were stored. NPCs that share their steps share one tree."""
-    known: dict[bytes, Sequence[Step]] = {}  # by their stored form, in which 1 is not True
+def _share_equal_plans(crowd: Crowd) -> None:
+    """As the plan cache did before they were stored. NPCs that share a plan share one tree."""
+    known: dict[bytes, Plan] = {}  # by their stored form, in which 1 is not True
     for mind in crowd.minds.values():
         for active in mind.active.values():
             if type(plan := active.plan) is Plan:
-                active.plan = replace(plan, steps=known.setdefault(msgspec.msgpack.encode(plan.steps), plan.steps))
+                active.plan = known.setdefault(msgspec.msgpack.encode(plan), plan)
 
 
 def _check_same_game(source: str, crowd: Crowd, game: str, seed: int | None) -> None:
