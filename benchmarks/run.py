@@ -9,6 +9,7 @@ from rich.table import Table
 
 SUITES = [
     "crowd",
+    "reopening",
     "frames",
     "growth",
     "soak",
@@ -23,6 +24,7 @@ SUITES = [
     "btl",
     "strategy",
     "inspector",
+    "endings",
 ]
 QUICK = ["crowd", "goap", "errand", "htn", "aliens", "strategy", "endings"]
 
