@@ -8,7 +8,7 @@ from retinue.agents.strategy.decider import Attack, attack_candidates, can_expan
 from retinue.agents.strategy.dispatcher import Move, dispatch_heroes
 from retinue.agents.strategy.domestic import Job, battle_priority, city_needs, match_heroes, task_priorities
 from retinue.agents.strategy.realm import Context, Task
-from retinue.agents.strategy.war import WarPlan, plan_war
+from retinue.agents.strategy.war import WarPlan, lacking_for, plan_war
 
 _CANDIDATES_SHOWN = 8
 Reasons = list[dict[str, object]]
@@ -73,9 +73,20 @@ def _attacks(
         candidates, constants.max_attacks - len(fought), lambda attack: plan_war(context, attack, constants)
     )
     for attack in dict.fromkeys(candidates[:_CANDIDATES_SHOWN] + chosen):
-        verdict = "chosen" if attack in chosen else "passed over" if plan_war(context, attack, constants) else "dropped"
-        reasons.append({"stage": "attack", **attack._asdict(), "advantage": round(attack.advantage, 2), verdict: True})
+        row = {"stage": "attack", **attack._asdict(), "advantage": round(attack.advantage, 2)}
+        reasons.append(row | _verdict(attack, chosen, context, constants))
     return chosen
+
+
+def _verdict(attack: Attack, chosen: list[Attack], context: Context, constants: Constants) -> dict[str, object]:
+    if attack in chosen:
+        return {"chosen": True}
+    if lacks := lacking_for(context, attack, constants):
+        return {"dropped": True, "lacks": lacks}
+    for other in chosen:
+        if attack.source == other.source or attack.target == other.target:
+            return {"passed over": True, "lacks": f"a free city or target: {other.source} attacks {other.target}"}
+    return {"passed over": True, "lacks": f"a place among the turn's {constants.max_attacks} attacks"}
 
 
 def _jobs(

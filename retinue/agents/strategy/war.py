@@ -31,11 +31,27 @@ def plan_war(context: Context, attack: Attack, constants: Constants, tasks: Sequ
 
     With `tasks`, the heroes whose best task is the battle are the first to join the combat heroes.
     """
-    city = context.cities[attack.source]
-    war = WarPlan(attack.source, attack.target, _muster(context, city, attack, tasks, constants), 0)
-    food = rations(war.soldiers, constants)
-    is_strong = war.soldiers >= constants.least_army and has_odds(war.soldiers, attack.theirs, attack.odds(constants))
-    return war._replace(food=food) if is_strong and food <= city.food else None
+    war = _drafted(context, attack, constants, tasks)
+    return None if _lacking(war, context, attack, constants) else war
+
+
+def lacking_for(context: Context, attack: Attack, constants: Constants) -> str:
+    """Why `plan_war` gives None, in words, or "" if it does not."""
+    return _lacking(_drafted(context, attack, constants, ()), context, attack, constants)
+
+
+def _drafted(context: Context, attack: Attack, constants: Constants, tasks: Sequence[Task]) -> WarPlan:
+    armies = _muster(context, context.cities[attack.source], attack, tasks, constants)
+    return WarPlan(attack.source, attack.target, armies, rations(sum(soldiers for _, soldiers in armies), constants))
+
+
+def _lacking(war: WarPlan, context: Context, attack: Attack, constants: Constants) -> str:
+    soldiers, odds, food = war.soldiers, attack.odds(constants), context.cities[war.source].food
+    if soldiers < constants.least_army:
+        return f"an army: {soldiers} can march, and it takes {constants.least_army}"
+    if not has_odds(soldiers, attack.theirs, odds):
+        return f"the odds: {soldiers} can march, and it takes {odds}% of {attack.theirs}"
+    return f"food: {soldiers} soldiers take {war.food}, and {war.source} has {food}" if war.food > food else ""
 
 
 def _muster(
