@@ -31,17 +31,17 @@ class Follower:
         self._archive, self._machines = Archive(file), machines
         self._game: _Game | None = None
         self._games = 0
+        self._trouble = ""
         self._archive.extent()  # a file that is no journal is refused at once
 
     def read_on(self, seconds: float) -> bool:
         """Take the survey further. Returns whether there is more to read."""
-        if (game := self._current()) is None:
-            return False
         try:
-            return game.read_on(time.monotonic() + seconds)
-        except JournalError:
-            self._game = None
-            raise
+            game = self._current()
+            has_more, self._trouble = game is not None and game.read_on(time.monotonic() + seconds), ""
+        except JournalError as error:
+            has_more, self._trouble = False, f"The findings and histories stop short: {error}."
+        return has_more
 
     def overview(self) -> dict[str, Any]:
         game = self._known()
@@ -53,7 +53,7 @@ class Follower:
             "serial": extent.last_serial,
             "surveyed": survey.playback.serial,
             "opening": {"npc": survey.busiest(among_present=True)},
-            "notes": [],
+            "notes": [self._trouble] if self._trouble else [],
         }
 
     def roster(self) -> list[str]:
@@ -119,7 +119,7 @@ class _Game:
         self.survey = Survey(archive, extent.marks[0], extent.first_tick)
         self.album = Album(archive)
         self._roll = Roll(archive, extent.marks[0])
-        self._surveying: Iterator[None] = iter(())
+        self._surveying: Iterator[None] | None = None
         self._cursor: tuple[Playback, CloseUp] | None = None
 
     def goes_on_as(self, extent: Extent) -> bool:
@@ -138,11 +138,12 @@ class _Game:
         return True
 
     def read_on(self, deadline: float) -> bool:
-        for _ in self._surveying:
+        surveying, self._surveying = self._surveying or self.survey.until(None), None
+        for _ in surveying:
             if time.monotonic() >= deadline:
+                self._surveying = surveying  # it has a page of batches in hand
                 return True
-        self._surveying = self.survey.until(None)
-        return self.survey.playback.serial < self.extent.last_serial
+        return False
 
     def within(self, start: int, end: int) -> tuple[int, int]:
         first, last = self.extent.first_tick, self.extent.last_tick

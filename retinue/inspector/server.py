@@ -59,10 +59,7 @@ def server_for(follower: Follower) -> uvicorn.Server:
 
 async def _survey(follower: Follower) -> None:
     while True:
-        has_more = False
-        with contextlib.suppress(RetinueError):  # the page's next question meets it too, and shows it
-            has_more = follower.read_on(_SLICE_SECONDS)
-        await asyncio.sleep(_BREATH_SECONDS if has_more else _IDLE_SECONDS)
+        await asyncio.sleep(_BREATH_SECONDS if follower.read_on(_SLICE_SECONDS) else _IDLE_SECONDS)
 
 
 def _answering(method: Callable[..., object]) -> Endpoint:

@@ -2,6 +2,8 @@
 
 import json
 import socket
+import sqlite3
+from contextlib import closing
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
@@ -164,6 +166,19 @@ def test_a_follower_forgets_what_the_journal_drops(ticks_between_reads, tmp_path
     assert (follower.shots(150, 161), follower.subject("mode:low", "", 160, 183)["stints"]) == ([160, 161], [])
     with pytest.raises(UsageError, match="between 160 and 183"):
         follower.npc("ada", 100, 149)
+
+
+def test_damage_is_named_and_the_rest_can_still_be_seen(tmp_path):
+    with open_runtime(Journal(file := tmp_path / "a.db", checkpoint_ticks=10), workers="inline") as ai:
+        ai.spawn("ada", COUNTER)
+        run(ai, 25)
+    with closing(sqlite3.connect(file)) as connection, connection:
+        connection.execute("UPDATE batches SET body = zeroblob(9) WHERE serial = 5")
+    follower = Follower(file)
+    assert follower.read_on(60) is False
+    [note] = follower.overview()["notes"]
+    assert ("is damaged" in note, follower.overview()["read"]) == (True, 4)
+    assert follower.npc("ada", 25, 25)["facts"]["count"][-1] == (25, "25")
 
 
 def test_a_port_in_use_is_named(tmp_path):

@@ -101,9 +101,9 @@ async function poll(seen) {
   let state = null;
   try {
     await source.refresh();
-    const { game, serial, surveyed } = source.overview;
-    state = `${game} ${serial} ${surveyed}`;
-    if (state !== seen) await draw();
+    const { game, serial, surveyed, notes } = source.overview;
+    state = `${game} ${serial} ${surveyed} ${notes}`;
+    if (state !== seen) draw();
   } catch (error) {
     showTrouble(error);
   }
