@@ -2,6 +2,7 @@
 
 import contextlib
 import sqlite3
+import time
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from os import PathLike
@@ -23,6 +24,8 @@ from retinue.state.crowd import Batch, Crowd
 from retinue.state.inputs import Input
 
 _MEMORY_BYTES, _FILE_BYTES = 32_000_000, 1_000_000_000
+_TRIES_TO_FOLD, _SECONDS_BETWEEN_TRIES = 20, 0.005
+"""Long enough to outlast one of the inspector's reads."""
 
 
 class Journal:
@@ -184,9 +187,15 @@ class Writer:
         self._retention.note_checkpoint(checkpoint, self._written)
 
     def _disconnect(self) -> None:
-        # Back to a single file, which can be copied or read from a read-only folder. A reader may prevent that.
-        with contextlib.suppress(sqlite3.Error):
-            self._connection.execute("PRAGMA busy_timeout = 0")
-            if self._connection.execute("PRAGMA journal_mode = DELETE").fetchone() == ("delete",) and self._lock:
-                self._lock.note(None)
+        # Back to a single file, which can be copied or read from a read-only folder. A reader that stays prevents that.
+        for _ in range(_TRIES_TO_FOLD):
+            try:
+                self._connection.execute("PRAGMA busy_timeout = 0")
+                if self._connection.execute("PRAGMA journal_mode = DELETE").fetchone() == ("delete",) and self._lock:
+                    self._lock.note(None)
+            except sqlite3.Error as error:
+                if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_BUSY:
+                    time.sleep(_SECONDS_BETWEEN_TRIES)
+                    continue
+            break
         self._connection.close()
