@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from heapq import nsmallest
 from os import PathLike
 from typing import Any
+from uuid import uuid4
 
 from retinue.inspector.history import why_plan
 from retinue.inspector.names import npc_of
@@ -30,7 +31,6 @@ class Follower:
     def __init__(self, file: str | PathLike[str], machines: Callable[[], Machines] | None = None) -> None:
         self._archive, self._machines = Archive(file), machines
         self._game: _Game | None = None
-        self._games = 0
         self._trouble = ""
         self._archive.extent()  # a file that is no journal is refused at once
 
@@ -47,7 +47,7 @@ class Follower:
         game = self._known()
         extent, survey = game.extent, game.survey
         return survey.overview() | {
-            "game": self._games,
+            "game": game.id,
             "first": extent.first_tick,
             "last": extent.last_tick,
             "serial": extent.last_serial,
@@ -106,7 +106,7 @@ class Follower:
         if (extent := self._archive.extent()) is None or extent.last_tick == 0:
             self._game = None
         elif self._game is None or not self._game.goes_on_as(extent):
-            self._game, self._games = _Game(self._archive, extent), self._games + 1
+            self._game = _Game(self._archive, extent)
         return self._game
 
 
@@ -114,6 +114,8 @@ class _Game:
     """What has been read of one game. Another may take its place under the same file name."""
 
     def __init__(self, archive: Archive, extent: Extent) -> None:
+        self.id = uuid4().hex
+        """When it changes, a page drops the answers that it has kept."""
         self._archive, self.extent = archive, extent
         self._landmark = archive.landmark(extent.last_serial)
         self.survey = Survey(archive, extent.marks[0], extent.first_tick)

@@ -28,6 +28,7 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 _SLICE_SECONDS, _BREATH_SECONDS, _IDLE_SECONDS = 0.03, 0.002, 0.25
+_MOST_PAUSES = 4
 
 Endpoint = Callable[[Request], Awaitable[Response]]
 
@@ -42,27 +43,34 @@ def listen(port: int) -> socket.socket:
 
 def server_for(follower: Follower) -> uvicorn.Server:
     """One thread does everything, so the survey goes on only between requests, and nothing needs a lock."""
+    answered = asyncio.Event()
 
     async def page(_: Request) -> Response:
         return HTMLResponse(page_with(None))
 
     @contextlib.asynccontextmanager
     async def surveying(_: Starlette) -> AsyncIterator[None]:
-        task = asyncio.create_task(_survey(follower))
+        task = asyncio.create_task(_survey(follower, answered))
         yield
         task.cancel()
 
-    routes = [Route(f"/{name}", _guarded(_answering(getattr(follower, name)))) for name in _QUESTIONS]
+    routes = [Route(f"/{name}", _guarded(_answering(getattr(follower, name), answered))) for name in _QUESTIONS]
     app = Starlette(routes=[Route("/", _guarded(page)), *routes], lifespan=surveying)
     return uvicorn.Server(uvicorn.Config(app, log_level="warning", proxy_headers=False, ws="none"))
 
 
-async def _survey(follower: Follower) -> None:
+async def _survey(follower: Follower, answered: asyncio.Event) -> None:
+    """One question leads to the next, so it pauses after an answer. But a page that never rests cannot stop it."""
     while True:
+        for _ in range(_MOST_PAUSES):
+            if not answered.is_set():
+                break
+            answered.clear()
+            await asyncio.sleep(_SLICE_SECONDS)
         await asyncio.sleep(_BREATH_SECONDS if follower.read_on(_SLICE_SECONDS) else _IDLE_SECONDS)
 
 
-def _answering(method: Callable[..., object]) -> Endpoint:
+def _answering(method: Callable[..., object], answered: asyncio.Event) -> Endpoint:
     """The query string gives the method's arguments."""
     types = get_type_hints(method)
     form = msgspec.defstruct("Question", [(name, types[name]) for name in inspect.signature(method).parameters])
@@ -70,11 +78,12 @@ def _answering(method: Callable[..., object]) -> Endpoint:
     async def answer(request: Request) -> Response:
         try:
             question = msgspec.convert(dict(request.query_params), form, strict=False)
-            return Response(
-                msgspec.json.encode(method(*msgspec.structs.astuple(question))), media_type="application/json"
-            )
+            body = msgspec.json.encode(method(*msgspec.structs.astuple(question)))
+            return Response(body, media_type="application/json")
         except (msgspec.ValidationError, RetinueError) as error:
             return PlainTextResponse(str(error), 400)
+        finally:
+            answered.set()
 
     return answer
 
@@ -96,10 +105,8 @@ def _is_foreign(request: Request) -> bool:
     A link to the page may be followed from anywhere: the page has no data, and the other site cannot look into it.
     """
     headers, host = request.headers, request.headers.get("host", "")
-    if (
-        host.partition(":")[0] not in (LOOPBACK, "localhost")
-        or headers.get("origin", f"http://{host}") != f"http://{host}"
-    ):
+    origin = f"http://{host}"
+    if host.partition(":")[0] not in (LOOPBACK, "localhost") or headers.get("origin", origin) != origin:
         return True
     is_link = request.scope["path"] == "/" and headers.get("sec-fetch-dest") == "document"
     return headers.get("sec-fetch-site", "none") not in ("none", "same-origin") and not is_link

@@ -67,6 +67,7 @@ class Page:
 
     def click_map(self, x, y, width):
         """At a point of a world of that width, which fills the map from side to side."""
+        self.browser.execute_script("scrollTo(0, 0)")
         canvas = self.find("#map")
         scale, size = canvas.size["width"] / width, canvas.size
         offset = round(x * scale - size["width"] / 2), round(y * scale - size["height"] / 2)

@@ -178,7 +178,7 @@ def test_a_part_of_a_journal_has_the_map_and_the_facts_from_before_it(page, tmp_
             ai.tick()
     page.open_report(file, start=35, end=40)
     assert (page.tick, page.texts("#facts .since")) == (35, ["30 or earlier", "since 33"])
-    assert page.text("#caption") == "taken at 5\nAt the end of tick 5, the last frame before this tick."
+    assert page.text("#caption") == "taken at 5\nThe last frame is from the end of tick 5."
     page.go(npc="ada", tick=40)
     assert page.text("#caption") == "taken at 40\nAt the end of tick 40."
 

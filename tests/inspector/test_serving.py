@@ -139,13 +139,13 @@ def test_a_follower_lets_the_game_close_its_journal_into_one_file_and_resume_it(
         ai.spawn("ada", COUNTER)
         run(ai, 3)
         (follower := Follower(file)).read_on(0)
-        follower.npc("ada", 1, 2)
+        game = follower.overview()["game"]
     assert [path.name for path in tmp_path.iterdir()] == ["a.db"]
     with open_runtime(file, workers="inline", resume=True) as ai:
         ai.spawn("ada", COUNTER)
         run(ai, 3)
     assert follower.npc("ada", 6, 6)["facts"]["count"][-1] == (6, "6")
-    assert follower.overview()["game"] == 1
+    assert follower.overview()["game"] == game
 
 
 @pytest.mark.parametrize("ticks_between_reads", [5, 90])

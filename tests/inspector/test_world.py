@@ -41,7 +41,7 @@ async def test_who_holds_a_place_who_waits_and_since_when(page, show, tmp_path):
         bo_claims = next(d.tick for d in ai.decisions("bo") for entry in d.entries if entry.kind == "claimed")
     show(file)
     page.go(npc="cy", tick=15)
-    assert page.texts(".links div") == ["Squadred", "In line forbed of squad red"]
+    assert page.texts(".links div") == ["Squad red", "In line for bed of squad red"]
     page.click(".links div + div a")
     page.until(lambda: page.texts(".role-holds .stint") == ["ada since tick 2, for rest"])
     assert page.texts(".role-waits .stint") == ["bo since tick 7, for rest", "cy since tick 12, for rest"]

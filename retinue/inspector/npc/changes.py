@@ -58,6 +58,8 @@ def changes_in(tick: int, record: Record) -> Iterator[Change]:
                 yield Change(tick, "commands", text, _why_cancelled(before, after))
             case steps.Closed(outcome=Outcome.FAILED):
                 yield Change(tick, "failures", str(entry), "")
+            case plans.Upheld() if any(isinstance(other, steps.Finished) for other in record.entries):
+                yield Change(tick, "details", str(entry), "")  # after a step of its own, as is routine
             case _:
                 group = next((group for group, kinds in _GROUPS.items() if isinstance(entry, kinds)), "details")
                 yield Change(tick, group, str(entry), "")

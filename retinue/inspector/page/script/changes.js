@@ -39,7 +39,8 @@ function matching(changes) {
   const groups = [...byId("groups").querySelectorAll(":checked")].map((box) => box.value);
   const filter = JSON.stringify([sought, groups]);
   if (changes !== listed.changes || filter !== listed.filter) {
-    const passes = ([, group, text, cause]) => groups.includes(group) && `${text} ${cause}`.toLowerCase().includes(sought);
+    const passes = ([, group, text, cause]) =>
+      groups.includes(group) && `${text} ${cause}`.toLowerCase().includes(sought);
     listed = { changes, filter, matches: changes.filter(passes) };
   }
   return listed.matches;

@@ -1,6 +1,17 @@
 // The colours of modes.
 
-const PALETTE = ["#5aa9e6", "#e8a33c", "#7fc97f", "#e5736a", "#b48ee8", "#56c7c0", "#d9cf7a", "#e08ac0", "#9aa7b8", "#b5835a"];
+const PALETTE = [
+  "#5aa9e6",
+  "#e8a33c",
+  "#7fc97f",
+  "#e5736a",
+  "#b48ee8",
+  "#56c7c0",
+  "#d9cf7a",
+  "#e08ac0",
+  "#9aa7b8",
+  "#b5835a",
+];
 // Beside a map that colours some modes, the others are muted, so that none is taken for one of those.
 const MUTED = ["#8b8f98", "#5f7470", "#7a6a5c", "#66688a", "#7d6474", "#6f7a55"];
 

@@ -26,6 +26,10 @@ export function valueRow(name, value, before, when) {
 function inFull(value) {
   const whole = element("span.value", value);
   if (value.length <= PREVIEW) return whole;
-  const summary = element("summary", element("span.preview", `${value.slice(0, PREVIEW)}… `), element("span.dim", "in full"));
+  const summary = element(
+    "summary",
+    element("span.preview", `${value.slice(0, PREVIEW)}… `),
+    element("span.dim", "in full"),
+  );
   return element("details", summary, whole);
 }

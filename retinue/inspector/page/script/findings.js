@@ -30,7 +30,7 @@ export function findingsPanel({ findings, reloads, notes, read, last }) {
 }
 
 function findingLink({ npc, tick, subject, text }) {
-  return link("a.finding", { npc, tick, subject: subject || null }, element("b", `${npc}, tick ${tick}`), text);
+  return link("a.finding", { npc, tick, subject: subject || null }, element("b", `${npc}, tick ${tick}`), ` ${text}`);
 }
 
 function reloadLinks(reloads) {

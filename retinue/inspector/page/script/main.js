@@ -25,6 +25,7 @@ const recording = JSON.parse(byId("recording").textContent);
 const source = recording ? new Recorded(recording) : new Served();
 let isDrawing = false;
 let isOutdated = false;
+let revealed;
 
 /** Moves that come while it waits for an answer are drawn together, afterwards. */
 async function draw() {
@@ -58,6 +59,7 @@ async function drawOnce() {
   showPanel("subject", about.value && subjectPanel(about.value, tick, overview));
   const concerned = about.value?.present.map(({ who }) => who) ?? [];
   const legend = showMap(album.value ?? { frames: [] }, tick, [subject, `npc:${npc}`], concerned);
+  reveal(subject);
   showPanel("timelines", await timelinesPanel(source, npc, tick, legend));
   if (chapter.value) {
     const log = await source.changes(npc);
@@ -90,6 +92,12 @@ function showNpc(npc, tick, { status, value: chapter }) {
   showPlans(npc, tick, moment);
   showPanel("facts", isPresent && factsPanel(chapter, tick));
   showPanel("machine", isPresent && machinePanel(moment));
+}
+
+/** A subject that has just been picked may be out of sight. The one with which the page opens scrolls nothing. */
+function reveal(subject) {
+  if (revealed !== undefined && revealed !== subject) byId("subject").scrollIntoView({ block: "nearest" });
+  revealed = subject;
 }
 
 function showTrouble(error) {

@@ -15,6 +15,7 @@ const canvas = byId("map");
 const pen = canvas.getContext("2d");
 const camera = { zoom: 1, centre: null, draggedTo: null, selection: "", pixel: 1 };
 let pickable = [];
+let painted = {};
 
 export function setUpMap() {
   let press = null;
@@ -43,22 +44,34 @@ export function showMap(album, tick, selected, concerned) {
   const [taken, frame] = album.frames[indexAt(album.frames, tick)] ?? [];
   byId("map-section").hidden = !frame;
   if (!frame) return [];
-  const shapes = album.backdrops[frame.backdrop].concat(frame.shapes).map((number) => album.shapes[number]);
+  // A crowd takes long to paint, and its frames are far apart.
+  const view = JSON.stringify([selected, concerned, camera.zoom, camera.draggedTo, canvas.clientWidth, innerHeight]);
+  if (painted.frame !== frame || painted.view !== view) {
+    const shapes = album.backdrops[frame.backdrop].concat(frame.shapes).map((number) => album.shapes[number]);
+    painted = { frame, view, unlabelled: paintFrame(frame, shapes, selected, concerned) };
+  }
+  const when = taken === 0 ? "the start" : `the end of tick ${taken}`;
+  const remarks = [
+    taken === tick ? `At ${when}.` : `The last frame is from ${when}.`,
+    painted.unlabelled > 0 && " Zoom in for more labels.",
+  ];
+  update(byId("caption"), [element("div", frame.caption), element("div.dim", remarks)]);
+  update(
+    byId("map-legend"),
+    frame.legend.map(([name, colour]) => element("span", swatch(colour), name)),
+  );
+  return frame.legend;
+}
+
+/** Returns how many labels there was no room for. */
+function paintFrame(frame, shapes, selected, concerned) {
   pickable = shapes.filter((shape) => shape.subjects);
   const shapesOf = (subjects) => pickable.filter((shape) => shape.subjects.some((subject) => subjects.has(subject)));
   aim(frame, selected, selected.flatMap((subject) => shapesOf(new Set([subject])))[0]);
   paint(pen, shapes, camera.pixel);
   for (const shape of shapesOf(new Set(concerned))) ring(pen, shape, camera.pixel, CONCERNED);
   for (const shape of shapesOf(new Set(selected))) ring(pen, shape, camera.pixel, SELECTED);
-  const unlabelled = label(pen, shapes, camera.pixel);
-  const remarks = [
-    taken === 0 ? "Before the first tick" : `At the end of tick ${taken}`,
-    taken < tick ? ", the last frame before this tick." : ".",
-    unlabelled > 0 && " Zoom in for more labels.",
-  ];
-  update(byId("caption"), [element("div", frame.caption), element("div.dim", remarks)]);
-  update(byId("map-legend"), frame.legend.map(([name, colour]) => element("span", swatch(colour), name)));
-  return frame.legend;
+  return label(pen, shapes, camera.pixel);
 }
 
 /** Zoomed in, it keeps the selected shape in the middle, until the user drags the map. */

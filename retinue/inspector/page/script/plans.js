@@ -13,7 +13,9 @@ export function setUpPlans(source) {
     event.preventDefault();
     const asked = shown;
     update(byId("justification"), [note("Working it out…")]);
-    const text = await source.whyPlan(asked.npc, asked.tick, byId("rival").value.trim()).catch((error) => error.message);
+    const text = await source
+      .whyPlan(asked.npc, asked.tick, byId("rival").value.trim())
+      .catch((error) => error.message);
     if (shown.plans === asked.plans) update(byId("justification"), text.split("\n").map(whyLine));
   };
 }

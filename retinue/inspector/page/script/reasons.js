@@ -16,7 +16,10 @@ export function reasonsPanel({ tick, tables, more }) {
 }
 
 function reasonsTable({ title, contest, columns, rows }) {
-  const head = element("tr", [...columns, ...(contest ? ["verdict"] : [])].map((name) => element("th", name)));
+  const head = element(
+    "tr",
+    [...columns, ...(contest ? ["verdict"] : [])].map((name) => element("th", name)),
+  );
   const table = element(
     columns.length > MOST_UNBROKEN_COLUMNS ? "table.wide" : "table",
     element("thead", head),
@@ -27,7 +30,10 @@ function reasonsTable({ title, contest, columns, rows }) {
 
 function reasonsRow({ cells, chosen, verdict }, contest) {
   const isBrief = verdict.length <= SHORT;
-  const line = element("tr", cells.map((cell) => element(cell.length > SHORT ? "td.long" : "td", cell)));
+  const line = element(
+    "tr",
+    cells.map((cell) => element(cell.length > SHORT ? "td.long" : "td", cell)),
+  );
   if (contest) line.append(element("td", chosen ? "✓ chosen" : isBrief && verdict));
   const cause = withAttributes(element("td.cause.long", verdict), { colspan: cells.length + 1 });
   return element(chosen ? "tbody.chosen" : "tbody", line, !isBrief && element("tr", cause));

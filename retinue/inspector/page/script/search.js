@@ -65,9 +65,10 @@ function list() {
 function pick(subject) {
   box.value = "";
   found = [];
-  close();
   visit(showing(subject));
-  byId(parts(subject).kind === "npc" ? "why" : "world").scrollIntoView({ block: "start" });
+  // The focus goes where the answer will be, and the page's own keys work again.
+  byId(parts(subject).kind === "npc" ? "npc" : "world").focus({ preventScroll: true });
+  scrollTo(0, 0);
 }
 
 function close() {

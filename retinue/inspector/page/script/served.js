@@ -38,7 +38,7 @@ export class Served {
   /** One frame may last for many stretches, and a crowd's is large. So it first asks which is wanted. */
   async frames(tick) {
     const stretch = this.#stretch(tick);
-    const taken = (await this.#keep("shots", stretch, this.#growth(stretch))).findLast((taken) => taken <= tick);
+    const taken = (await this.#keep("shots", stretch, this.#growth(stretch))).findLast((shot) => shot <= tick);
     return taken === undefined ? { frames: [] } : this.#keep("frame", { tick: taken }, null);
   }
 

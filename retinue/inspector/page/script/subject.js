@@ -79,7 +79,9 @@ function fields({ table, versions }, tick) {
   const [since, version] = versions[at] ?? [];
   if (!version) return note(at < 0 ? "It is not there yet." : `It has been gone since tick ${since}.`);
   const before = new Map(since === tick ? versions[at - 1]?.[1]?.fields : []);
-  const rows = version.fields.map(([name, value]) => valueRow(name, value, before.get(name) !== value && before.get(name)));
+  const rows = version.fields.map(([name, value]) =>
+    valueRow(name, value, before.get(name) !== value && before.get(name)),
+  );
   return [element("p.dim", "In the table ", subjectLink(table)), element("table.values", rows)];
 }
 
@@ -90,7 +92,10 @@ function historyOf(answer) {
       return [start, `${parts(who).name} ${ROLES[role].begins}${remark && `, ${remark}`}`];
     });
     const events = [...fieldChanges(answer.versions ?? []), ...ends, ...starts].filter(([tick]) => tick !== null);
-    histories.set(answer, events.sort(([one], [other]) => one - other));
+    histories.set(
+      answer,
+      events.sort(([one], [other]) => one - other),
+    );
   }
   return histories.get(answer);
 }

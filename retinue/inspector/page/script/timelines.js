@@ -14,7 +14,10 @@ export async function timelinesPanel(source, selected, tick, legend) {
   const { overview } = source;
   const roster = await source.roster();
   const place = Math.max(roster.indexOf(selected), 0);
-  const { start, pager } = pageOf("timelines", roster.length, ROWS, { home: place - (place % ROWS), occasion: selected });
+  const { start, pager } = pageOf("timelines", roster.length, ROWS, {
+    home: place - (place % ROWS),
+    occasion: selected,
+  });
   const timelines = await source.timelines(start, ROWS);
   const colourOf = modeColours(overview.modes, legend);
   const lines = timelines.map(([npc, timeline]) => {
@@ -25,13 +28,20 @@ export async function timelinesPanel(source, selected, tick, legend) {
   rows.style.setProperty("--at", (tick + 0.5 - overview.first) / (overview.last + 1 - overview.first));
   const modes = new Set(timelines.flatMap(([, timeline]) => [...outlines(timeline, overview).keys()]));
   const keys = new Map([...modes].map(colourOf).map(({ name, colour }) => [name, colour]));
-  const key = element("div.legend", [...keys].map(([name, colour]) => element("span", swatch(colour), name)));
+  const key = element(
+    "div.legend",
+    [...keys].map(([name, colour]) => element("span", swatch(colour), name)),
+  );
   return [heading("Modes over time"), rows, pager, key];
 }
 
 function strip(npc, timeline, overview, colourOf) {
   const { first, last } = overview;
-  const svg = graphic("svg", { viewBox: `0 0 ${last + 1 - first} 1`, preserveAspectRatio: "none", "aria-hidden": true });
+  const svg = graphic("svg", {
+    viewBox: `0 0 ${last + 1 - first} 1`,
+    preserveAspectRatio: "none",
+    "aria-hidden": true,
+  });
   for (const [mode, d] of outlines(timeline, overview)) {
     const path = graphic("path", { d, "data-mode": mode });
     path.style.fill = colourOf(mode).colour;

@@ -36,14 +36,19 @@ function kindOf(line) {
 function whyLines(lines) {
   const losers = lines.filter((line) => kindOf(line) === "not");
   if (losers.join("").length <= LONGEST_UNFOLDED) return lines.map(whyLine);
-  const summary = element("summary.dim", `Why not ${losers.length === 1 ? "another mode" : `${losers.length} other modes`}`);
+  const summary = element(
+    "summary.dim",
+    `Why not ${losers.length === 1 ? "another mode" : `${losers.length} other modes`}`,
+  );
   const rest = lines.filter((line) => kindOf(line) !== "not");
   return [...rest.map(whyLine), element("details", summary, losers.map(whyLine))];
 }
 
 function relations(links) {
   const rows = [...new Set(links.map(([relation]) => relation))].map((relation) => {
-    const subjects = links.filter((found) => found[0] === relation).map(([, subject]) => subjectLink(subject));
+    const subjects = links
+      .filter((found) => found[0] === relation)
+      .flatMap(([, subject]) => [" ", subjectLink(subject)]);
     return element("div", element("span.dim", relation), subjects);
   });
   return rows.length > 0 && element("div.links", rows);
