@@ -23,6 +23,7 @@ from retinue.runtime.replay import Machines
 _MOST_FOUND = 200
 _HISTORY_AROUND = 200
 _LONGEST_STRETCH = 1_000
+_NEAR_TICKS, _CATCH_UP_SECONDS = 100, 0.2
 
 
 class Follower:
@@ -46,8 +47,11 @@ class Follower:
     def overview(self) -> dict[str, Any]:
         game = self._known()
         extent, survey = game.extent, game.survey
+        if 0 < extent.last_tick - survey.tick <= _NEAR_TICKS:  # so that a page that follows has all of the last tick
+            self.read_on(_CATCH_UP_SECONDS)
         return survey.overview() | {
             "game": game.id,
+            "read": min(survey.tick, extent.last_tick),
             "first": extent.first_tick,
             "last": extent.last_tick,
             "serial": extent.last_serial,

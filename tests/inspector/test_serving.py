@@ -60,8 +60,11 @@ def test_following_going_back_and_catching_up(page, tmp_path):
         assert page.facts == {"count": "8"}
         page.press("f")
         page.search("bo")
+        page.search("high")
         run(ai, 5)
         page.until(lambda: (page.npc, page.facts) == ("bo", {"count": "80"}))
+        page.until(lambda: page.text("#subject h2 small") == "high, at tick 80")
+        assert page.texts(".stint") == ["ada since tick 10", "bo since tick 16"]
     page.until(lambda: "does not answer" in page.text("#trouble"))
 
 
@@ -166,6 +169,15 @@ def test_a_follower_forgets_what_the_journal_drops(ticks_between_reads, tmp_path
     assert (follower.shots(150, 161), follower.subject("mode:low", "", 160, 183)["stints"]) == ([160, 161], [])
     with pytest.raises(UsageError, match="between 160 and 183"):
         follower.npc("ada", 100, 149)
+
+
+def test_the_overview_of_a_running_game_has_been_read_to_its_last_tick(tmp_path):
+    with open_runtime(file := tmp_path / "a.db", workers="inline") as ai:
+        ai.spawn("ada", COUNTER)
+        follower = Follower(file)
+        for tick in range(1, 4):
+            run(ai, 1)
+            assert (follower.overview()["read"], follower.overview()["last"]) == (tick, tick)
 
 
 def test_damage_is_named_and_the_rest_can_still_be_seen(tmp_path):

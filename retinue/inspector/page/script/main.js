@@ -52,11 +52,13 @@ async function drawOnce() {
   // The NPC comes first, and whatever cannot be had leaves the rest standing.
   const [chapter] = await Promise.allSettled([npc === null ? null : source.npc(npc, tick)]);
   showNpc(npc, tick, chapter);
+  // While the page follows, the survey may be a few ticks behind the game.
+  const subjectTick = address.tick === null ? Math.min(tick, overview.read) : tick;
   const [album, about] = await Promise.allSettled([
     source.frames(tick),
-    subject === null ? null : loadSubject(source, subject, tick),
+    subject === null ? null : loadSubject(source, subject, subjectTick),
   ]);
-  showPanel("subject", about.value && subjectPanel(about.value, tick, overview));
+  showPanel("subject", about.value && subjectPanel(about.value, subjectTick, overview));
   const concerned = about.value?.present.map(({ who }) => who) ?? [];
   const legend = showMap(album.value ?? { frames: [] }, tick, [subject, `npc:${npc}`], concerned);
   reveal(subject);
