@@ -36,9 +36,11 @@ Endpoint = Callable[[Request], Awaitable[Response]]
 def listen(port: int) -> socket.socket:
     """0 is any free port."""
     try:
-        return socket.create_server((LOOPBACK, port))
+        listening = socket.create_server((LOOPBACK, port))
     except OSError as error:
         raise UsageError(f"port {port} cannot be used ({error.strerror}); give another with --port") from None
+    listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each answer waits 40 ms to be acknowledged
+    return listening
 
 
 def server_for(follower: Follower) -> uvicorn.Server:
