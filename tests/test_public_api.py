@@ -33,7 +33,9 @@ PUBLIC = {
     "retinue.scenarios": "Box Dot Ending Frame Label Line Polygon Scenario Shape Summary Verdict play",
     "retinue.inspector": "draw_machine draw_plan why why_plan write_report",
     "retinue.pddl": "Engine Problem find_planner read_pddl",
-    "retinue.agents.alien": "AlienKind Attack Body Bullet Pack PackState Player Rules World build_alien load_rules",
+    "retinue.agents.alien": """
+        Airspace AlienKind Attack Body Bullet Pack PackState Player PlayerRules Rules World build_alien load_rules
+    """,
     "retinue.agents.btl": """
         BtlPlanner Candidate Grid Group Map Policy Row Situation Terrain Unit Verdict apply_event build_unit decide
         situation_in start_turn turn_facts

@@ -3,10 +3,11 @@
 from retinue.agents.alien.bodies import Body
 from retinue.agents.alien.brain import build_alien
 from retinue.agents.alien.pack import Pack, PackState
-from retinue.agents.alien.rules import AlienKind, Attack, Bullet, Rules, load_rules
-from retinue.agents.alien.world import Player, World
+from retinue.agents.alien.rules import AlienKind, Attack, Bullet, PlayerRules, Rules, load_rules
+from retinue.agents.alien.world import Airspace, Player, World
 
 __all__ = [
+    "Airspace",
     "AlienKind",
     "Attack",
     "Body",
@@ -14,6 +15,7 @@ __all__ = [
     "Pack",
     "PackState",
     "Player",
+    "PlayerRules",
     "Rules",
     "World",
     "build_alien",

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from retinue.agents.alien.formulas import Point, distance, heading, squared_distance, stride
+from retinue.agents.alien.formulas import Point, accelerate, distance, heading, squared_distance, stride
 from retinue.agents.alien.rules import AlienKind
-from retinue.agents.alien.world import World
+from retinue.agents.alien.world import Airspace, World
 
 ARRIVAL = 40
 _BUCKET = 320
@@ -33,6 +33,12 @@ class Body(Struct, array_like=True, gc=False):
     boredom: int = 100
     hits: int = 0
     """Damage that its mind has yet to hear of."""
+    altitude: int = 0
+    """The height of its underside, in a game with an `Airspace`."""
+    climb: int = 0
+    """A flyer's vertical speed."""
+    has_closed_in: bool = False
+    """Whether its last move at the player ended within its stopping distance."""
 
     def face(self, goal: Point) -> None:
         """Turn towards a point."""
@@ -43,35 +49,46 @@ class Body(Struct, array_like=True, gc=False):
 class Mover:
     """Moves bodies for one tick. Walls and living aliens block them."""
 
-    def __init__(self, world: World, kinds: dict[str, AlienKind], bodies: Iterable[Body]) -> None:
-        self._world, self._kinds = world, kinds
+    def __init__(self, world: World, airspace: Airspace, kinds: dict[str, AlienKind], bodies: Iterable[Body]) -> None:
+        self._world, self._airspace, self._kinds = world, airspace, kinds
         self._buckets: dict[Point, list[Body]] = {}
         for body in bodies:
             if body.alive:
                 self._buckets.setdefault(_bucket(body.at), []).append(body)
 
-    def close_in(self, body: Body, goal: Point, length: int, stop: int) -> None:
-        if (length := min(length, distance(body.at, goal) - stop)) <= 0:
-            return
-        radius = self._kinds[body.kind].radius
-        end = self._world.slide(body.at, stride(body.at, goal, length), radius)
-        if not self._is_blocked(body, end, radius):
-            if _bucket(end) != _bucket(body.at):
-                old = self._buckets[_bucket(body.at)]
-                old[:] = [other for other in old if other is not body]
-                self._buckets.setdefault(_bucket(end), []).append(body)
-            body.at = end
+    def close_in(self, body: Body, goal: Point, length: int, stop: int) -> bool:
+        """Move straight at a goal, stopping short of it. Returns whether the body has come to that stop."""
+        to_go = distance(body.at, goal) - stop
+        if to_go <= 0 or length == 0:
+            return to_go <= 0
+        kind, (dx, dz) = self._kinds[body.kind], stride(body.at, goal, min(length, to_go))
+        unhindered = (body.at[0] + dx, body.at[1] + dz)
+        end = (self._airspace.fly if kind.flies else self._world.slide)(body.at, (dx, dz), kind.radius)
+        if not self._is_blocked(body, end, kind.radius):
+            self._place(body, end)
+        return to_go <= length and body.at == unhindered
+
+    def climb(self, body: Body, goal: int) -> None:
+        """Move a flyer's centre towards a height, between the floor and the ceiling."""
+        if (kind := self._kinds[body.kind]).flies:
+            floor, ceiling = self._airspace.floor_and_ceiling(body.at)
+            climb = accelerate(body.climb, body.altitude + kind.height // 2, goal)
+            unbounded = body.altitude + climb
+            body.altitude = max(min(unbounded, ceiling - kind.height), floor)
+            body.climb = climb if body.altitude == unbounded else 0
 
     def prowl(self, body: Body, length: int) -> str | None:
         """Follow the route to the body's target. Returns why the walk is over, once it is."""
+        world, flies = self._world, self._kinds[body.kind].flies
+        if flies:
+            self.climb(body, self._airspace.cruising_height(world.point_at(body.at) if body.hop is None else body.hop))
         if _is_bored(body):
             return "bored"
         if length == 0:
             return None
-        world = self._world
         if body.hop is None:
-            here = world.point_at(body.at)
-            if (hop := here if here == body.target else world.routes[here][body.target]) is None:
+            here, routes = world.point_at(body.at), self._airspace.flying_routes if flies else world.routes
+            if (hop := here if here == body.target else routes[here][body.target]) is None:
                 return "no route"
             body.hop = hop
         x, z = world.points[body.hop]
@@ -82,6 +99,15 @@ class Mover:
             return None
         arrived, body.hop = body.hop == body.target, None
         return "arrived" if arrived else None
+
+    def _place(self, body: Body, at: Point) -> None:
+        if _bucket(at) != _bucket(body.at):
+            old = self._buckets[_bucket(body.at)]
+            old[:] = [other for other in old if other is not body]
+            self._buckets.setdefault(_bucket(at), []).append(body)
+        body.at = at
+        if not self._kinds[body.kind].flies:
+            body.altitude = self._airspace.floor_and_ceiling(at)[0]
 
     def _is_blocked(self, body: Body, end: Point, radius: int) -> bool:
         """A move apart is always allowed, so that aliens born on one spot can separate."""

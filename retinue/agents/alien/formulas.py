@@ -4,6 +4,8 @@ import math
 from typing import TypeAlias
 
 Point: TypeAlias = tuple[int, int]
+Point3: TypeAlias = tuple[int, int, int]
+"""x, z, and a height that grows upward."""
 
 TURN = 8192
 UNIT = 32767
@@ -75,6 +77,11 @@ def lead(shooter: Point, player: Point, velocity: Point, speed: int) -> Point:
     span = distance(shooter, player)
     x, z = (at + (divide(16 * pace * span, speed) >> 4) for at, pace in zip(player, velocity, strict=True))
     return x, z
+
+
+def accelerate(climb: int, height: int, goal: int) -> int:
+    """A flyer's next vertical speed. Nothing damps it, so the flyer bobs about its goal."""
+    return min(climb + 2, 32) if height < goal else max(climb - 2, -32)
 
 
 def blast_damage(force: int, span: int) -> int:

@@ -3,11 +3,11 @@
 from msgspec import Struct
 
 from retinue import Command, Machine, Outcome, Runtime, SyncRuntime, UsageError
-from retinue.agents.alien import brain
+from retinue.agents.alien import attacks, brain
 from retinue.agents.alien.bodies import Body, Mover
-from retinue.agents.alien.formulas import Point, flank, hitscan_hits, in_front, lead, squared_distance
+from retinue.agents.alien.formulas import Point, flank, in_front, squared_distance
 from retinue.agents.alien.rules import AlienKind, Rules
-from retinue.agents.alien.world import Player, World
+from retinue.agents.alien.world import Airspace, FlatAirspace, Player, World
 
 _LASTING = ("prowl", "charge", "approach", "aim", "face")
 _REMEMBERING = ("charge", "approach", "aim")
@@ -27,22 +27,25 @@ class PackState(Struct):
 class Pack:
     """In each tick: `sense`, the runtime's `tick`, `obey` for each command, then `update`."""
 
-    def __init__(self, rules: Rules, world: World, state: PackState | None = None) -> None:
+    def __init__(
+        self, rules: Rules, world: World, state: PackState | None = None, *, airspace: Airspace | None = None
+    ) -> None:
         self.rules, self.world = rules, world
+        self._airspace: Airspace = FlatAirspace(world) if airspace is None else airspace
         self.state = state or PackState()
         self._machines = {name: brain.build_alien(kind, rules) for name, kind in rules.aliens.items()}
         self._endings: list[tuple[str, Outcome, str]] = []
         self._sensed: dict[str, tuple[bool, bool, bool, int]] = {}
         self._shared_alerts: dict[int, int | None] = {}
-        self._routes: str | None = None
+        self._has_shared_routes = False
 
     def add(self, kind: str, at: Point, angle: int = 0, team: int = -1) -> str:
         """Place an alien, and return its id. It is spawned by the next `sense`."""
         if kind not in self.rules.aliens:
             raise UsageError(f"there is no alien {kind!r}; the rules have {', '.join(self.rules.aliens)}")
         self.state.born += 1
-        name = f"{kind} {self.state.born}"
-        self.state.bodies[name] = Body(kind, self.state.born, at, angle, team, anchor=at)
+        name, floor = f"{kind} {self.state.born}", self._airspace.floor_and_ceiling(at)[0]
+        self.state.bodies[name] = Body(kind, self.state.born, at, angle, team, anchor=at, altitude=floor)
         return name
 
     def machine_for(self, npc: str) -> Machine:
@@ -61,19 +64,20 @@ class Pack:
         """Spawn new aliens, remove those that are gone, and tell the rest what they perceive."""
         state, world, player = self.state, self.world, self.world.player()
         there = world.point_at(player.at)
-        self._routes = self._routes or ai.register(world.routes)
-        ai.share({brain.darkness: player.darkness, brain.player_point: there, brain.routes: self._routes})
+        self._share_routes(ai)
+        ai.share({brain.darkness: player.darkness, brain.player_point: there})
         for gone in [name for name in self._sensed if name not in state.bodies]:
             del self._sensed[gone]
             ai.remove(gone)
-        npcs = ai.npcs
+        npcs, flying_routes = ai.npcs, self._airspace.flying_routes
         for name, body in state.bodies.items():
+            kind = self._kind(body)
             if name not in npcs:
-                ai.spawn(name, self._machines[body.kind], squad=str(max(body.team, -1)), hp=self._kind(body).hp)
+                ai.spawn(name, self._machines[body.kind], squad=str(max(body.team, -1)), hp=kind.hp)
             here = world.point_at(body.at)
             body.awake = body.awake or body.hits > 0 or body.team in state.alerts or world.may_see(body.at, player.at)
-            hop = here if here == there else world.routes[here][there]
-            sensed = (body.awake, body.awake and self._spots(body, player), hop == there, here)
+            hop = here if here == there else (flying_routes if kind.flies else world.routes)[here][there]
+            sensed = (body.awake, body.awake and self._spots(body, player), kind.flies or hop == there, here)
             if self._sensed.get(name) != sensed:
                 self._sensed[name] = sensed
                 npcs[name].observe(awake=sensed[0], spots=sensed[1], reachable=sensed[2], point=here)
@@ -93,7 +97,8 @@ class Pack:
                 body.command = body.doing = None
             self._endings.append((command.id, Outcome.CANCELLED, ""))
         elif command.name in _LASTING:
-            body.command, body.doing, body.began, body.hop = command.id, command.name, self.state.tick, None
+            body.command, body.doing, body.began = command.id, command.name, self.state.tick
+            body.hop, body.has_closed_in = None, False
             body.target = command.args[0] if command.args else body.target
         else:
             self._endings.append((command.id, Outcome.SUCCEEDED, self._act(command, body)))
@@ -102,7 +107,7 @@ class Pack:
         """Move the aliens. Returns the commands that have ended, each as arguments for `report`."""
         state, player = self.state, self.world.player()
         state.tick += 1
-        mover = Mover(self.world, self.rules.aliens, state.bodies.values())
+        mover = Mover(self.world, self._airspace, self.rules.aliens, state.bodies.values())
         for name, body in state.bodies.items():
             if body.doing == "prowl":
                 self._prowl(name, body, mover)
@@ -126,40 +131,53 @@ class Pack:
             to_side = (kind.response if charging else kind.followup).endswith("side")
             goal = flank(body.at, player.at, player.angle) if to_side else player.at
             length = kind.response_speed if charging else self._walking_stride(body, kind.followup_speed)
-            mover.close_in(body, goal, length, attack.charge_stop if charging else attack.approach_stop)
+            stop = attack.charge_stop if charging else attack.approach_stop
+            body.has_closed_in = mover.close_in(body, goal, length, stop)
+            mover.climb(body, player.altitude)
         body.face(player.at)
         if body.doing in _REMEMBERING:
             self._remember(name, body, player)
 
     def _walking_stride(self, body: Body, speed: int) -> int:
         """Walking moves on action frames alone."""
-        return 0 if (self.state.tick - body.began) % self.rules.attack.ticks_per_frame else 4 * speed
+        period = self.rules.attack.ticks_per_frame * self._kind(body).frames_per_stride
+        return 0 if (self.state.tick - body.began) % period else 4 * speed
 
     def _act(self, command: Command, body: Body) -> str:
-        kind, player, attack = self._kind(body), self.world.player(), self.rules.attack
-        gap, bullet = squared_distance(body.at, player.at), self.rules.bullets.get(kind.bullet or "")
+        kind, world = self._kind(body), self.world
+        bullet = self.rules.bullets.get(kind.bullet or "")
         match command.name:
-            case "bite" if gap < attack.melee_range**2:
-                self.world.hurt_player(attack.melee_damage, body.at)
-            case "hitscan" if bullet and hitscan_hits(command.args[0], gap):
-                self.world.hurt_player(bullet.damage, body.at)
-            case "bite" | "hitscan":
-                return "missed"
+            case "bite":
+                return "" if attacks.bite(world, body, self.rules.attack) else "missed"
+            case "hitscan":
+                return "" if bullet and attacks.hitscan(world, body, bullet, command.args[0]) else "missed"
             case "fire" if bullet:
-                self.world.spawn_projectile(bullet, body.at, lead(body.at, player.at, player.velocity, bullet.speed))
+                attacks.fire(world, self._airspace, body, kind, bullet)
             case "remember":
-                self._remember(command.npc, body, player)
+                self._remember(command.npc, body, world.player())
             case "die":
-                body.alive = False
-                for child in kind.splits_into:
-                    self.add(child, body.at, body.angle)
+                self._die(body, kind)
             case "vanish":
                 del self.state.bodies[command.npc]
         return ""
 
+    def _die(self, body: Body, kind: AlienKind) -> None:
+        body.alive = False
+        if kind.fragments is not None:
+            self._airspace.scatter(self.rules.bullets[kind.fragments], (*body.at, body.altitude + kind.height // 2))
+        for child in kind.splits_into:
+            self.add(child, body.at, body.angle)
+
     def _remember(self, name: str, body: Body, player: Player) -> None:
         if body.team >= 0:
             self.state.alerts[body.team] = (self.world.point_at(player.at), name)
+
+    def _share_routes(self, ai: Runtime | SyncRuntime) -> None:
+        if not self._has_shared_routes:
+            self._has_shared_routes = True
+            ai.share({brain.routes: ai.register(self.world.routes)})
+            if any(kind.flies for kind in self.rules.aliens.values()):
+                ai.share({brain.flying_routes: ai.register(self._airspace.flying_routes)})
 
     def _share_alerts(self, ai: Runtime | SyncRuntime) -> None:
         for team in dict.fromkeys(body.team for body in self.state.bodies.values() if body.team >= 0):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from retinue.agents.alien.formulas import Point
+from retinue.agents.alien.formulas import Point, Point3
 from retinue.agents.alien.rules import Bullet
 
 
@@ -16,6 +16,8 @@ class Player(NamedTuple):
     """Its displacement in the last tick."""
     darkness: int
     """Of its zone, from 0 (always seen) to 32 (never)."""
+    altitude: int = 0
+    """The height of its centre, in a game with an `Airspace`."""
 
 
 class World(Protocol):
@@ -46,3 +48,48 @@ class World(Protocol):
 
     def spawn_projectile(self, bullet: Bullet, start: Point, aim: Point) -> None:
         """Launch a bullet from `start` towards `aim`."""
+
+
+class Airspace(Protocol):
+    """The level's third dimension, for a game that has one. Heights are in ground units, and grow upward."""
+
+    flying_routes: Sequence[Sequence[int | None]]
+    """As `World.routes`, for aliens that fly."""
+
+    def cruising_height(self, point: int) -> int:
+        """The height at which a flyer makes for a control point."""
+
+    def floor_and_ceiling(self, at: Point) -> tuple[int, int]:
+        """Their heights at a position."""
+
+    def fly(self, at: Point, move: Point, margin: int) -> Point:
+        """As `World.slide`, for aliens that fly."""
+
+    def launch(self, bullet: Bullet, start: Point3, aim: Point3) -> None:
+        """Launch a bullet from one (x, z, height) towards another. It takes the place of `World.spawn_projectile`."""
+
+    def scatter(self, bullet: Bullet, start: Point3) -> None:
+        """Throw out the fragments of an alien that has died. They hit nobody, but explode if the bullet does."""
+
+
+class FlatAirspace:
+    """Stands in where a game has no heights: flyers go where walkers do, and the dead leave no fragments."""
+
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self.flying_routes = world.routes
+
+    def cruising_height(self, point: int) -> int:
+        return 0
+
+    def floor_and_ceiling(self, at: Point) -> tuple[int, int]:
+        return 0, 0
+
+    def fly(self, at: Point, move: Point, margin: int) -> Point:
+        return self._world.slide(at, move, margin)
+
+    def launch(self, bullet: Bullet, start: Point3, aim: Point3) -> None:
+        self._world.spawn_projectile(bullet, start[:2], aim[:2])
+
+    def scatter(self, bullet: Bullet, start: Point3) -> None:
+        pass

@@ -1,104 +1,11 @@
-"""The `port` aliens on an open floor, where the test decides what can be seen and reached."""
+"""The `port` aliens, in a game that has a `World` and no `Airspace`."""
 
-from contextlib import contextmanager
 from dataclasses import replace as replace_rules
+from itertools import pairwise
 
 import pytest
-from msgspec.structs import replace
 
-from retinue import open_runtime
-from retinue.agents.alien import Pack, Player, load_rules
-
-PORT = load_rules()
-
-
-class Floor:
-    """Three control points in a row, 3,000 apart. The player stands at the first, facing the others."""
-
-    points = ((0, 0), (0, -3000), (0, -6000))
-    routes = ((0, 1, 1), (0, 1, 2), (1, 1, 2))
-
-    def __init__(self):
-        self.at, self.velocity, self.darkness = (0, 0), (0, 0), 0
-        self.visible = self.potentially_visible = True
-        self.rooted = False
-        self.tick, self.hurt, self.shots = 0, [], []
-
-    def player(self):
-        return Player(self.at, 4096, self.velocity, self.darkness)
-
-    def point_at(self, at):
-        return min(max(round(-at[1] / 3000), 0), 2)
-
-    def may_see(self, at, other):
-        return self.potentially_visible
-
-    def sees(self, at, other):
-        return self.visible
-
-    def slide(self, at, move, margin):
-        return at if self.rooted else (at[0] + move[0], at[1] + move[1])
-
-    def hurt_player(self, damage, source):
-        self.hurt.append((self.tick, damage))
-
-    def spawn_projectile(self, bullet, start, aim):
-        self.shots.append((self.tick, bullet.name, aim))
-
-
-class Trial:
-    def __init__(self, ai, kind, at, changes):
-        self.ai, self.floor = ai, Floor()
-        self.pack = Pack(
-            replace_rules(PORT, aliens=PORT.aliens | {kind: replace(PORT.aliens[kind], **changes)}), self.floor
-        )
-        self.name = self.pack.add(kind, at, team=1)
-        self.body = self.pack.state.bodies[self.name]
-        self.stare = 0
-        """The angle at which a prowler is held, so that its route does not turn it away."""
-        self.orders = []
-
-    @property
-    def npc(self):
-        return self.ai.npcs[self.name]
-
-    @property
-    def mode(self):
-        return next(part for part in self.npc.mode.split("/") if part not in ("alive", "active"))
-
-    def run(self, ticks=1):
-        for _ in range(ticks):
-            self.floor.tick += 1
-            if self.stare is not None and self.body.doing in (None, "prowl"):
-                self.body.angle = self.stare
-            self.pack.sense(self.ai)
-            for command in self.ai.tick():
-                self.orders.append(command)
-                self.pack.obey(command)
-            for ending in self.pack.update():
-                self.ai.report(*ending)
-
-    def until(self, mode, limit=400):
-        """How many updates it takes to get there."""
-        for updates in range(1, limit + 1):
-            self.run()
-            if self.mode == mode:
-                return updates
-        return None
-
-    def hit(self, damage=1):
-        self.pack.hit(self.name, damage)
-        self.run()
-
-
-@contextmanager
-def trial(kind, at=(0, -500), seed=0, rooted=True, **changes):
-    """The alien is awake and prowling, and has yet to have its first update."""
-    with open_runtime(workers="inline", lockstep=True, strict=True, seed=seed) as ai:
-        made = Trial(ai, kind, at, changes)
-        made.floor.rooted = rooted
-        made.run()
-        yield made
+from tests.agents.alien.kit import PORT, Floor, trial
 
 
 @pytest.mark.parametrize(("kind", "hits", "hp"), [("Red Alien", 8, 2), ("Mantis Boss", 500, 125)])
@@ -343,3 +250,31 @@ def test_the_sight_cap_is_off_unless_it_is_set():
     with trial("Guard") as t:
         t.pack.rules = replace_rules(t.pack.rules, sight_cap=499)
         assert (PORT.sight_cap, t.until("response", 50)) == (None, None)
+
+
+def under_steady_fire(t, ticks):
+    """A hit every 5 ticks. Returns the ticks at which it staggered."""
+    staggers = []
+    for tick in range(ticks):
+        was = t.mode
+        t.hit(tick % 5 == 0)
+        staggers += [t.floor.tick] * (t.mode == "take-damage" != was)
+    return staggers
+
+
+def test_a_hit_does_not_restart_an_attack_that_has_begun():
+    with trial("Mantis Boss") as t:
+        t.until("response")
+        began = t.floor.tick
+        assert under_steady_fire(t, 20) == []
+        assert [tick - began for tick, _, _ in t.floor.shots] == [20]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_steady_fire_cannot_hold_the_boss_helpless(seed):
+    with trial("Mantis Boss", seed=seed) as t:
+        staggers = under_steady_fire(t, 1000)
+        assert len(staggers) > 3
+        assert min(later - earlier for earlier, later in pairwise(staggers)) >= PORT.attack.stagger_cooldown
+        assert max(later[0] - earlier[0] for earlier, later in pairwise(t.floor.shots)) < 100
+        assert len(t.floor.shots) > 18

@@ -35,6 +35,15 @@ def test_a_copy_saved_on_windows_in_other_letter_case_is_the_same_rule_set(tmp_p
         ('["Red Alien", ', '["Imp", ', r"alien 5 \(Mantis Boss\), field splits_into"),
         ("speed = 16", "", r"bullet 4 \(Blaster\), field speed"),
         ("firing_frame = 4", "firing_frame = 8", "attack, field firing_frame"),
+        ("speed = 16", "speed = 16\nbounces = true", r"bullet 4 \(Blaster\), field lifetime"),
+        ("hp = 4", "hp = 4\nfiring_frames = [2]", "field firing_frames: give both"),
+        ("hp = 4", "hp = 4\nattack_frames = 3", "field firing_frames: give both"),
+        ("hp = 4", "hp = 4\nattack_frames = 3\nfiring_frames = [2, 4]", "no higher than attack_frames, 3"),
+        ("hp = 4", "hp = 4\nattack_frames = 3\nfiring_frames = [2, 2]", "field firing_frames: they must rise"),
+        ("hp = 4", 'hp = 4\nfragments = "shotgun"', "field fragments: it must be a projectile"),
+        ("hp = 4", 'hp = 4\nfragments = "Gore"', "field fragments: there is no 'Gore'"),
+        ("clip = 20", "clip = 0", "player, field clip"),
+        ("clip = 20", "knockback = nan", "player, field knockback"),
         ("hp = 4", "hp = " + "[" * 5000, "nested too deeply"),
     ],
     ids=lambda text: text[:20],
@@ -42,6 +51,15 @@ def test_a_copy_saved_on_windows_in_other_letter_case_is_the_same_rule_set(tmp_p
 def test_a_mistake_names_the_file_the_entry_and_the_field(old, new, says):
     with pytest.raises(DefinitionError, match=says):
         load_rules(Source("mine.toml", PORT.replace(old, new, 1)))
+
+
+def test_a_rule_set_is_found_by_its_name_unless_a_file_has_that_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert load_rules("port") == load_rules() != load_rules("AMIGA")
+    with pytest.raises(DefinitionError, match="amgia: it is neither a file nor a rule set, which are port and amiga"):
+        load_rules("amgia")
+    (tmp_path / "amiga").write_text(PORT, encoding="utf-8")
+    assert load_rules("amiga") == load_rules()
 
 
 def test_files_that_cannot_be_read(tmp_path):
