@@ -3,9 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Set
 from hashlib import blake2b
+from pathlib import Path
 from typing import ClassVar, Literal, NamedTuple, TypeAlias
 
 from retinue import Command, Machine, Outcome, Runtime
+from retinue.datafiles import Source
 from retinue.model.frames import Frame
 from retinue.model.npc_ids import NpcId
 
@@ -38,6 +40,11 @@ class Scenario(ABC):
         self.seed, self.npcs = seed, npcs
         self.story: list[str] = []
         """Lines about what has happened in the world. The player empties it after each tick."""
+
+    @classmethod
+    def source_text(cls, file: Path) -> str:
+        """The text that `--file` names. A scenario that ships several files can also take their names here."""
+        return Source.read(file).text
 
     @abstractmethod
     def machine_for(self, npc: NpcId) -> Machine:

@@ -31,7 +31,7 @@ class Pack:
         self, rules: Rules, world: World, state: PackState | None = None, *, airspace: Airspace | None = None
     ) -> None:
         self.rules, self.world = rules, world
-        self._airspace: Airspace = FlatAirspace(world) if airspace is None else airspace
+        self._airspace = FlatAirspace(world) if airspace is None else airspace
         self.state = state or PackState()
         self._machines = {name: brain.build_alien(kind, rules) for name, kind in rules.aliens.items()}
         self._endings: list[tuple[str, Outcome, str]] = []

@@ -1,6 +1,7 @@
 """All that the aliens need from a game's level."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 from retinue.agents.alien.formulas import Point, Point3
@@ -72,12 +73,16 @@ class Airspace(Protocol):
         """Throw out the fragments of an alien that has died. They hit nobody, but explode if the bullet does."""
 
 
-class FlatAirspace:
+class FlatAirspace(Airspace):
     """Stands in where a game has no heights: flyers go where walkers do, and the dead leave no fragments."""
 
     def __init__(self, world: World) -> None:
         self._world = world
-        self.flying_routes = world.routes
+
+    @cached_property
+    def flying_routes(self) -> Sequence[Sequence[int | None]]:  # type: ignore[override]
+        """Read late, because a world may make its pack before its routes."""
+        return self._world.routes
 
     def cruising_height(self, point: int) -> int:
         return 0

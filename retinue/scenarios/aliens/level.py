@@ -1,11 +1,16 @@
-"""A grid of rooms joined by doorways. Each room and each doorway is a zone with one control point."""
+"""A grid of rooms joined by doorways. Each room and each doorway is a zone with one control point.
+
+For aliens that fly, some doorways are floored with lava, which sight and shots cross but walkers do not.
+"""
 
 import math
 from collections import deque
+from collections.abc import Container
 
 from retinue.agents.alien.formulas import Point
 
 CELL = 256
+CEILING = 1000
 ROOM = 6
 """Cells along a room's side."""
 _PITCH = ROOM + 1
@@ -14,7 +19,7 @@ _VISIBLE_HOPS = 3
 
 
 class Level:
-    def __init__(self, rooms: int) -> None:
+    def __init__(self, rooms: int, has_lava: bool = False) -> None:
         self.columns = math.ceil(math.sqrt(rooms * 1.5))
         self.rows = math.ceil(rooms / self.columns)
         self.rooms = self.columns * self.rows
@@ -23,6 +28,8 @@ class Level:
         self.areas: list[tuple[int, int, int, int]] = []
         """Each zone's left, top, width and height."""
         self.points: list[Point] = []
+        self.lava: set[int] = set()
+        """Zones. The first column of rooms has none, so a walker can reach every room."""
         corners = [(room % self.columns * _PITCH, room // self.columns * _PITCH) for room in range(self.rooms)]
         for x, z in corners:
             self._add_zone(x + 1, z + 1, ROOM, ROOM)
@@ -30,10 +37,16 @@ class Level:
             if x:
                 self._add_zone(x, z + _DOORWAY[0], 1, 2)
             if z:
+                if has_lava and x // _PITCH % 2:
+                    self.lava.add(len(self.points))
                 self._add_zone(x + _DOORWAY[0], z, 2, 1)
         neighbours = self._neighbours()
         searches = [_search(zone, neighbours) for zone in range(len(self.points))]
-        self.routes = [[found[there][0] for there in range(len(self.points))] for found in searches]
+        self.flying_routes = self.routes = _routes(searches)
+        if self.lava:
+            on_foot = [[zone for zone in zones if zone not in self.lava] for zones in neighbours]
+            self.routes = _routes([_search(zone, on_foot) for zone in range(len(self.points))])
+        self._ground = {cell for cell, zone in self.zone_of.items() if zone not in self.lava}
         self._visible = [{zone for zone, (_, hops) in found.items() if hops <= _VISIBLE_HOPS} for found in searches]
 
     def point_at(self, at: Point) -> int:
@@ -61,21 +74,13 @@ class Level:
         return True
 
     def fits(self, at: Point, margin: int) -> bool:
-        zones, (x, z) = self.zone_of, at
-        for column in range((x - margin) // CELL, (x + margin) // CELL + 1):
-            for row in range((z - margin) // CELL, (z + margin) // CELL + 1):
-                if (column, row) not in zones:
-                    return False
-        return True
+        return _fits(at, margin, self.zone_of)
 
     def slide(self, at: Point, move: Point, margin: int) -> Point:
-        """In pieces no longer than the margin, so that no speed jumps a wall; a wall leaves the move along it."""
-        pieces = max(abs(move[0]), abs(move[1])) // margin + 1
-        for piece in range(pieces):
-            dx, dz = (part * (piece + 1) // pieces - part * piece // pieces for part in move)
-            ends = ((at[0] + dx, at[1] + dz), (at[0] + dx, at[1]), (at[0], at[1] + dz))
-            at = next((end for end in ends if end != at and self.fits(end, margin)), at)
-        return at
+        return _slide(at, move, margin, self._ground)
+
+    def fly(self, at: Point, move: Point, margin: int) -> Point:
+        return _slide(at, move, margin, self.zone_of)
 
     def _add_zone(self, x: int, z: int, width: int, height: int) -> None:
         cells = [(x + across, z + down) for across in range(width) for down in range(height)]
@@ -91,6 +96,29 @@ class Level:
                     touching[zone].add(other)
                     touching[other].add(zone)
         return [sorted(zones) for zones in touching]
+
+
+def _fits(at: Point, margin: int, cells: Container[Point]) -> bool:
+    x, z = at
+    for column in range((x - margin) // CELL, (x + margin) // CELL + 1):
+        for row in range((z - margin) // CELL, (z + margin) // CELL + 1):
+            if (column, row) not in cells:
+                return False
+    return True
+
+
+def _slide(at: Point, move: Point, margin: int, cells: Container[Point]) -> Point:
+    """In pieces no longer than the margin, so that no speed jumps a wall; a wall leaves the move along it."""
+    pieces = max(abs(move[0]), abs(move[1])) // margin + 1
+    for piece in range(pieces):
+        dx, dz = (part * (piece + 1) // pieces - part * piece // pieces for part in move)
+        ends = ((at[0] + dx, at[1] + dz), (at[0] + dx, at[1]), (at[0], at[1] + dz))
+        at = next((end for end in ends if end != at and _fits(end, margin, cells)), at)
+    return at
+
+
+def _routes(searches: list[dict[int, tuple[int, int]]]) -> list[list[int | None]]:
+    return [[found[there][0] if there in found else None for there in range(len(searches))] for found in searches]
 
 
 def _search(start: int, neighbours: list[list[int]]) -> dict[int, tuple[int, int]]:

@@ -1,14 +1,16 @@
-"""The player: what the bot or a person wants to do in a tick, and what comes of it."""
+"""The player: what a person's keys ask of it, and what comes of that or of the bot's wishes."""
 
-import math
 from typing import NamedTuple
 
-from retinue.agents.alien.formulas import TURN, Point, distance, divide, forward, squared_distance, stride
+from retinue.agents.alien.formulas import TURN, UNIT, Point, distance, divide, forward, squared_distance, stride
 from retinue.scenarios.aliens.arena import PLAYER_RADIUS, Arena
+from retinue.scenarios.aliens.shots import PLAYER_CENTRE, Shot, passes
 
 KEYS = "w, s: walk    a, d: turn    z, c: sidestep    f: fire    b: back to the bot"
 CONTROLS = frozenset("wsadzcf")
-_SPEED, _TURN_RATE, _RELOAD = 14, 110, 5
+SPEED, TURN_RATE = 14, 110
+TICKS_PER_SHOT = 5
+_AIM_ASSIST = 80
 
 
 class Intent(NamedTuple):
@@ -19,29 +21,9 @@ class Intent(NamedTuple):
 
 def by_keyboard(arena: Arena, keys: list[str]) -> Intent:
     """The map is drawn with z down, so a turn to the player's left raises the angle."""
-    angle = (arena.state.marine.angle + _TURN_RATE * (("a" in keys) - ("d" in keys))) % TURN
+    angle = (arena.state.marine.angle + TURN_RATE * (("a" in keys) - ("d" in keys))) % TURN
     (x, z), ahead, left = forward(angle), ("w" in keys) - ("s" in keys), ("z" in keys) - ("c" in keys)
-    return Intent(stride((0, 0), (x * ahead + z * left, z * ahead - x * left), _SPEED), angle, "f" in keys)
-
-
-def by_bot(arena: Arena) -> Intent:
-    """Fight the nearest alien in sight, sidestepping; with none, walk toward the nearest of all."""
-    marine, level = arena.state.marine, arena.level
-    living = [body.at for body in arena.state.pack.bodies.values() if body.alive]
-    if not living:
-        return Intent((0, 0), marine.angle, False)
-    nearest = sorted(living, key=lambda at: squared_distance(at, marine.at))
-    foe = next((at for at in nearest[:6] if distance(at, marine.at) < 1100 and level.sees(marine.at, at)), None)
-    if foe is None:
-        here, there = level.point_at(marine.at), level.point_at(nearest[0])
-        goal = nearest[0] if here == there else level.points[level.routes[here][there]]
-        return Intent(stride(marine.at, goal, _SPEED), _bearing(marine.at, goal), False)
-    x, z = stride(marine.at, foe, _SPEED)
-    side, span = (1 if arena.state.pack.tick // 45 % 2 else -1), distance(marine.at, foe)
-    advance = (span > 600) - (span < 350)
-    return Intent(
-        (divide(x * advance + z * side, 2), divide(z * advance - x * side, 2)), _bearing(marine.at, foe), True
-    )
+    return Intent(stride((0, 0), (x * ahead + z * left, z * ahead - x * left), SPEED), angle, "f" in keys)
 
 
 def carry_out(arena: Arena, intent: Intent) -> None:
@@ -53,10 +35,34 @@ def carry_out(arena: Arena, intent: Intent) -> None:
     marine.velocity, marine.at, marine.angle = (end[0] - marine.at[0], end[1] - marine.at[1]), end, intent.angle
     marine.push = (divide(marine.push[0], 2), divide(marine.push[1], 2))
     if intent.fire and tick >= marine.loaded_at:
-        marine.loaded_at = tick + _RELOAD
-        x, z = forward(marine.angle)
-        arena.spawn_projectile(arena.rules.player_bullet, end, (end[0] + x, end[1] + z), by_player=True)
-        arena.pack.make_noise()
+        _shoot(arena)
+
+
+def _shoot(arena: Arena) -> None:
+    marine, rules = arena.state.marine, arena.rules
+    x, z = forward(marine.angle)
+    far = (marine.at[0] + x, marine.at[1] + z)
+    start, aim = (*marine.at, PLAYER_CENTRE), (*far, PLAYER_CENTRE + _tilt(arena, far))
+    arena.state.shots.append(Shot.aimed(rules.player_bullet, start, aim, by_player=True))
+    arena.pack.make_noise()
+    marine.fired += 1
+    is_empty = marine.fired % rules.player.clip == 0
+    marine.loaded_at = arena.state.pack.tick + (rules.player.reload if is_empty else TICKS_PER_SHOT)
+
+
+def _tilt(arena: Arena, far: Point) -> int:
+    """How far a shot must rise by the point `far`, to meet the nearest alien that is about in line with it."""
+    at = arena.state.marine.at
+    in_line = [
+        body
+        for body in arena.living().values()
+        if squared_distance(body.at, far) < squared_distance(at, far)
+        and passes(at, far, body.at, arena.rules.aliens[body.kind].radius + _AIM_ASSIST)
+    ]
+    if not in_line:
+        return 0
+    nearest = min(in_line, key=lambda body: squared_distance(at, body.at))
+    return divide((arena.centre_of(nearest)[2] - PLAYER_CENTRE) * UNIT, distance(at, nearest.at))
 
 
 def _is_in_the_way(arena: Arena, end: Point) -> bool:
@@ -66,7 +72,3 @@ def _is_in_the_way(arena: Arena, end: Point) -> bool:
         for body in arena.state.pack.bodies.values()
         if body.alive
     )
-
-
-def _bearing(start: Point, goal: Point) -> int:
-    return round(math.atan2(goal[0] - start[0], goal[1] - start[1]) / math.tau * TURN) % TURN

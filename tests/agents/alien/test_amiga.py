@@ -143,7 +143,11 @@ def test_a_flyer_prowls_by_its_own_routes(kind, zones):
 
 
 def altitudes(t, ticks):
-    return [t.run() or t.body.altitude for _ in range(ticks)]
+    flown = []
+    for _ in range(ticks):
+        t.run()
+        flown.append(t.body.altitude)
+    return flown
 
 
 def test_a_flyer_climbs_by_2_a_tick_up_to_32_and_stays_between_floor_and_ceiling():
@@ -151,8 +155,7 @@ def test_a_flyer_climbs_by_2_a_tick_up_to_32_and_stays_between_floor_and_ceiling
         t.floor.visible, t.floor.bounds = False, (100, 700)
         flown = altitudes(t, 200)
         climbs = [later - earlier for earlier, later in pairwise(flown) if later > 100]
-        assert climbs[:17] == [*range(climbs[0], 33, 2), 32, 32][:17]
-        assert climbs[0] <= 4
+        assert climbs[:17] == [*range(4, 33, 2), 32, 32], "the first 2 came before the first reading"
         assert max(flown) == 700 - AMIGA.aliens["Droid"].height
         assert min(flown) >= 100
 

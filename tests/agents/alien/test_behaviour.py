@@ -2,9 +2,12 @@
 
 from dataclasses import replace as replace_rules
 from itertools import pairwise
+from types import SimpleNamespace
 
 import pytest
 
+from retinue import open_runtime
+from retinue.agents.alien import Pack
 from tests.agents.alien.kit import PORT, Floor, trial
 
 
@@ -257,8 +260,9 @@ def under_steady_fire(t, ticks):
     staggers = []
     for tick in range(ticks):
         was = t.mode
-        t.hit(tick % 5 == 0)
-        staggers += [t.floor.tick] * (t.mode == "take-damage" != was)
+        t.hit(0 if tick % 5 else 1)
+        if t.mode == "take-damage" and was != t.mode:
+            staggers.append(t.floor.tick)
     return staggers
 
 
@@ -278,3 +282,15 @@ def test_steady_fire_cannot_hold_the_boss_helpless(seed):
         assert min(later - earlier for earlier, later in pairwise(staggers)) >= PORT.attack.stagger_cooldown
         assert max(later[0] - earlier[0] for earlier, later in pairwise(t.floor.shots)) < 100
         assert len(t.floor.shots) > 18
+
+
+def test_a_world_may_make_its_pack_before_it_has_routes():
+    world = SimpleNamespace()
+    pack = Pack(PORT, world)
+    alien = pack.add("Guard", (0, -500))
+    floor = Floor()
+    vars(world).update({name: getattr(floor, name) for name in dir(Floor) if not name.startswith("_")})
+    with open_runtime(workers="inline", strict=True) as ai:
+        pack.sense(ai)
+        ai.tick()
+        assert ai.npcs[alien].facts["spots"]
