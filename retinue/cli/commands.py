@@ -47,7 +47,10 @@ def run(
     npcs: Annotated[int | None, typer.Option(min=1, max=1_000_000, help="How many NPCs.")] = None,
     workers: Annotated[WorkerKind, typer.Option(help="Where plans are made.")] = "process",
     journal: Annotated[Path | None, typer.Option(help="Record to this file, or resume it.")] = None,
-    file: Annotated[Path | None, typer.Option(help="Your own TOML file of rules, a battle or a campaign.")] = None,
+    file: Annotated[
+        Path | None,
+        typer.Option("--file", "--rules", help="Your own TOML file, or the name of a rule set, such as amiga."),
+    ] = None,
     salvage: Annotated[bool, typer.Option("--salvage", help="Go on from a journal that has lost ticks.")] = False,
     realtime: Annotated[
         bool, typer.Option("--realtime", help="At the game's own pace; no tick waits for a plan.")
@@ -63,7 +66,9 @@ def run(
         narrator = None if as_json else opened.enter_context(contextlib.closing(Narrator(last_tick, bar=not watch)))
         pace = open_window(name, kind.ticks_per_second, opened) if watch else Metronome() if realtime else None
 
-        source = Source.read(file) if file else source_in(journal) if reload and journal and journal.exists() else None
+        source = Source(str(file), kind.source_text(file)) if file else None
+        if source is None and reload and journal and journal.exists():
+            source = source_in(journal)
         watcher = Watcher(scenario, kind, source) if reload else None
 
         async def look_on(game: Scenario, ai: Runtime) -> bool:
