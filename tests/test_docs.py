@@ -13,6 +13,7 @@ EXAMPLES = {
     "pygame_loop.py": "3 apples",
     "ecs_esper.py": "0 rats left, 2 guards at their posts",
     "model_mesa.py": "over three meals each: True; the same on a second run: True",
+    "aliens_turret.py": "the turret holds",
     "guard.py": "guard-1: take_cover",
     "custom_planner.py": "courier: walk('mill')",
     "dask_village.py": "the same digest as inline: True",
