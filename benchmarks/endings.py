@@ -6,16 +6,22 @@ from functools import partial
 import trio
 from measuring import Row
 
+from retinue.agents.alien.rules import read_rules
 from retinue.scenarios import play
 from retinue.scenarios.aliens import Aliens
 from retinue.scenarios.btl import Btl
 from retinue.scenarios.strategy import Strategy
 
-GAMES = {"btl": Btl, "strategy": Strategy, "aliens": Aliens}
+GAMES = {
+    "btl": partial(play, Btl),
+    "strategy": partial(play, Strategy),
+    "aliens": partial(play, Aliens),
+    "aliens, amiga": partial(play, Aliens, source=read_rules("amiga")),
+}
 
 
 def endings(name, seeds):
-    games = [trio.run(partial(play, GAMES[name], seed=seed, workers="inline")) for seed in seeds]
+    games = [trio.run(partial(GAMES[name], seed=seed, workers="inline")) for seed in seeds]
     ended = Counter(game.ended for game in games)
     winners = Counter(game.winner for game in games if game.winner is not None)
     counts = {f"ended: {ending}": ended[ending] for ending in ("victory", "stalemate", "limit")}

@@ -17,7 +17,7 @@ from retinue.scenarios.aliens.player import Intent, carry_out
 from retinue.scenarios.aliens.state import ArenaState, Marine
 from tests.in_process import retinue_in_process
 
-RELEASED = Path(__file__).with_name("aliens_format_1")
+RELEASED = Path(__file__).with_name("released")
 """Games that the first release stopped at tick 340, with shots in flight. They are never made again."""
 RUN = ["run", "aliens", "--workers", "inline", "--json"]
 
@@ -172,7 +172,9 @@ def test_a_journal_remembers_the_rule_set_that_was_named(tmp_path):
 
 
 async def test_a_released_journal_and_save_play_on_to_the_same_end(tmp_path):
-    from_save = await play(Aliens, name="aliens", save=(RELEASED / "default.save").read_bytes(), workers="inline")
+    from_save = await play(
+        Aliens, name="aliens", save=(RELEASED / "aliens-default.save").read_bytes(), workers="inline"
+    )
     assert (from_save.npcs, from_save.ended, from_save.ticks > 1000) == (13, "victory", True)
     first_ticks = []
 
@@ -180,14 +182,14 @@ async def test_a_released_journal_and_save_play_on_to_the_same_end(tmp_path):
         first_ticks.append((ai.now, game.arena.state.marine.hits))
         return True
 
-    journal = Journal(shutil.copy(RELEASED / "default.db", tmp_path))
+    journal = Journal(shutil.copy(RELEASED / "aliens-default.db", tmp_path))
     resumed = await play(Aliens, name="aliens", journal=journal, workers="inline", strict=True, onlooker=note)
     assert first_ticks[0] == (340, 60)
     assert (resumed.ended, resumed.ticks) == ("victory", from_save.ticks)
 
 
 def test_a_released_rules_file_decides_as_it_did_and_plays_on(tmp_path):
-    journal = shutil.copy(RELEASED / "own_rules.db", tmp_path)
+    journal = shutil.copy(RELEASED / "aliens-own-rules.db", tmp_path)
     assert retinue_in_process("replay", journal).stdout == "identical: 28 decisions in ticks 321 to 340\n"
     assert summary("--journal", journal, "--ticks", 600)["ticks"] == 600
 
