@@ -1,4 +1,7 @@
-"""The subcommands, and the promise that a user's mistake gets one line and no traceback."""
+"""The subcommands, and the promise that a user's mistake gets one line and no traceback.
+
+What needs the runtime or the scenarios is imported by the commands that use it, so that `retinue why` starts quickly.
+"""
 
 import contextlib
 import io
@@ -6,20 +9,13 @@ import json
 import os
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
-import trio
 import typer
 
-from retinue import Journal, Phase, RetinueError, Runtime, UsageError, back_up, read_log, replay
-from retinue.cli.loading import blaming, find_machines, find_scenario
-from retinue.cli.narration import Narrator, print_log
+from retinue import Phase, RetinueError, UsageError, back_up, read_log, replay
 from retinue.cli.npc_names import npc_named
-from retinue.cli.pacing import Metronome, open_window
-from retinue.cli.serving import DEFAULT_PORT, serve_journal
-from retinue.cli.watching import Watcher
-from retinue.datafiles import Source
 from retinue.inspector import draw_machine, draw_plan, why, why_plan, write_report
 from retinue.inspector.diagrams import Language
 from retinue.inspector.history import mind_at
@@ -27,10 +23,9 @@ from retinue.model.errors import suggest
 from retinue.model.npc_ids import NpcId
 from retinue.model.text import printable
 from retinue.planners import Goap, Plan
-from retinue.runtime.replay import Machines
 from retinue.runtime.workers.options import WorkerKind
-from retinue.scenarios import Scenario, Summary, play
-from retinue.scenarios.playing import source_in
+
+DEFAULT_PORT = 7384
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, help="Play scenarios, and read what NPCs decided.")
 
@@ -62,32 +57,11 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Play a scenario."""
-    with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout), contextlib.ExitStack() as opened:
-        kind, name = find_scenario(scenario)
-        last_tick = ticks if ticks is not None else sys.maxsize if watch else kind.default_ticks
-        narrator = None if as_json else opened.enter_context(contextlib.closing(Narrator(last_tick, bar=not watch)))
-        pace = open_window(name, kind.ticks_per_second, opened) if watch else Metronome() if realtime else None
+    from retinue.cli.running import run_scenario
 
-        source = Source(str(file), kind.source_text(file)) if file else None
-        if source is None and reload and journal and journal.exists():
-            source = source_in(journal)
-        watcher = Watcher(scenario, kind, source) if reload else None
-
-        async def look_on(game: Scenario, ai: Runtime) -> bool:
-            if narrator is not None:
-                narrator.tell(game, ai)
-            if watcher is not None:
-                watcher.look(game, ai)
-            return pace is None or await pace(game, ai)
-
-        async def played() -> Summary:
-            options: dict[str, Any] = {"seed": seed, "workers": workers, "lockstep": not realtime}
-            options |= {"journal": journal and Journal(journal), "source": source}
-            options |= {"resume": "salvage" if salvage else True}
-            return await play(kind, name=name, ticks=last_tick, npcs=npcs, onlooker=look_on, **options)
-
-        with blaming(scenario):
-            summary = trio.run(played)
+    with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
+        switches = {"salvage": salvage, "realtime": realtime, "watch": watch, "reload": reload, "quiet": as_json}
+        summary = run_scenario(scenario, ticks, seed, npcs, workers, journal, file, **switches)
     if as_json:
         print(json.dumps(summary._asdict()))
     else:
@@ -101,6 +75,8 @@ def log(
     as_json: AsJson = False,
 ) -> None:
     """Print a journal's decisions, in order."""
+    from retinue.cli.narration import print_log
+
     seen: set[NpcId] = set()
     npc = None if npc is None else npc_named(file, npc)
     for decision in read_log(file):
@@ -123,6 +99,8 @@ def replay_journal(
     ] = None,
 ) -> None:
     """Decide everything again from the recorded inputs. Exits with 1 at the first difference."""
+    from retinue.cli.loading import blaming, find_machines
+
     versions = [find_machines(file, version) for version in game] if game else [find_machines(file, None)]
     with blaming(game[-1] if game else ""):
         result = replay(file, *versions)
@@ -158,6 +136,8 @@ def explain(
             raise UsageError("--game goes with --plan or --not")
         print(why(file, npc_named(file, npc), tick))
         return
+    from retinue.cli.loading import blaming, find_machines
+
     with contextlib.redirect_stdout(sys.stderr), blaming(game or ""):
         text = why_plan(file, npc_named(file, npc), find_machines(file, game), action, tick)
     print(text)
@@ -179,6 +159,9 @@ def inspect(
     game: GameCode = None,
 ) -> None:
     """Write or serve a page on which to go through a journal."""
+    from retinue.cli.loading import blaming, machines_if_any
+    from retinue.cli.serving import serve_journal
+
     if serve:
         if (output, npc or None, start, end) != (None,) * 4:
             raise UsageError("--serve shows every NPC and tick, and writes no file; omit -o, --npc, --from and --to")
@@ -188,18 +171,8 @@ def inspect(
         raise UsageError("--port goes with --serve")
     output, npcs = output or Path("report.html"), [npc_named(file, text) for text in npc or ()]
     with blaming(game or ""):
-        notes = write_report(file, output, npcs=npcs, start=start, end=end, machines=_machines_if_any(file, game))
+        notes = write_report(file, output, npcs=npcs, start=start, end=end, machines=machines_if_any(file, game))
     print("\n".join([printable(f"wrote {output}"), *notes]))
-
-
-def _machines_if_any(file: Path, game: str | None) -> Machines | None:
-    """The report can do without them, so only a mistake in what the user has named is an error."""
-    try:
-        return find_machines(file, game)
-    except RetinueError:
-        if game is not None:
-            raise
-        return None
 
 
 @app.command()

@@ -57,6 +57,16 @@ def find_machines(journal: Path, reference: str | None) -> Machines:
     return found
 
 
+def machines_if_any(journal: Path, reference: str | None) -> Machines | None:
+    """For a command that can do without them. Only a mistake in what the user has named is an error."""
+    try:
+        return find_machines(journal, reference)
+    except RetinueError:
+        if reference is not None:
+            raise
+        return None
+
+
 def load_named(reference: str) -> object:
     file, _, name = reference.rpartition(":")
     if not file or not name.isidentifier():

@@ -12,8 +12,6 @@ from retinue.cli.loading import find_machines
 from retinue.inspector.following import Follower
 from retinue.model.text import printable
 
-DEFAULT_PORT = 7384
-
 
 def serve_journal(file: Path, port: int, game: str | None) -> None:
     """Until Ctrl-C."""
