@@ -102,7 +102,7 @@ class Findings:
                 queues[delay.what].append(delay)
         for what, delays in queues.items():
             longest, count = max(delays, key=lambda delay: delay.ticks), len({delay.npc for delay in delays})
-            others = f", the longest of {count:,} NPCs that waited {SHORTAGE_TICKS} or more" * (count > 1)
+            others = f"; in all, {count:,} NPCs waited {SHORTAGE_TICKS} ticks or more" * (count > 1)
             text = f"waited {longest.ticks:,} ticks in line for {what}{others}"
             midway = (max(longest.since, self._first_tick) + longest.until - 1) // 2
             yield Finding("shortage", longest.npc, midway, text, longest.ticks * count, longest.subject)

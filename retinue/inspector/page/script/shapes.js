@@ -4,8 +4,8 @@ const SMALLEST_DOT = 1.5;
 const SMALLEST_TEXT = 9;
 // Labels are enlarged to be read, but not so far that they would hide the map.
 const MOST_ENLARGED = 2.5;
-// Where an enlarged label may go to keep clear of another, in its own heights from its place.
-const NUDGES = [0, 0.5, -0.5, 1, -1];
+// Where an enlarged label may go to keep clear of another: in its own widths and heights from its place.
+const NUDGES = [0, 0.25, -0.25, 0.5, -0.5].flatMap((right) => [0, 0.5, -0.5, 1, -1].map((down) => [right, down]));
 
 /** `pixel` is the size of one in the world's units. */
 export function outline(shape, pixel) {
@@ -54,17 +54,18 @@ function write(pen, { x, y, text, size, colour }, pixel, enlarged) {
   const tall = Math.max(size / pixel, SMALLEST_TEXT) * devicePixelRatio;
   pen.font = `600 ${tall}px system-ui, sans-serif`;
   const wide = Math.min(pen.measureText(text).width, width);
-  const left = Math.min(Math.max(point.x - wide / 2, 0), width - wide);
-  const places = NUDGES.map((nudge) => Math.min(Math.max(point.y + (nudge - 0.5) * tall, 0), height - tall));
+  const places = NUDGES.map(([right, down]) => {
+    const left = Math.min(Math.max(point.x + (right - 0.5) * wide, 0), width - wide);
+    return new DOMRect(left, Math.min(Math.max(point.y + (down - 0.5) * tall, 0), height - tall), wide, tall);
+  });
   const isEnlarged = size < SMALLEST_TEXT * pixel;
-  const isFree = (top) => !enlarged.some((other) => overlap(new DOMRect(left, top, wide, tall), other));
-  const top = isEnlarged ? places.find(isFree) : places[0];
-  if (top === undefined) return false;
-  if (isEnlarged) enlarged.push(new DOMRect(left, top, wide, tall));
+  const place = places.find((place) => !isEnlarged || !enlarged.some((other) => overlap(place, other)));
+  if (!place) return false;
+  if (isEnlarged) enlarged.push(place);
   pen.save();
   pen.resetTransform();
   Object.assign(pen, { fillStyle: colour, textBaseline: "middle" });
-  pen.fillText(text, left, top + tall / 2, wide);
+  pen.fillText(text, place.left, place.top + tall / 2, wide);
   pen.restore();
   return true;
 }
