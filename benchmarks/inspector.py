@@ -114,7 +114,6 @@ def any_npc(file, npcs):
     for name, pick in (("median", statistics.median), ("slowest", max)):
         yield Row(f"any NPC of {npcs:,}, served: {name}", "s", pick(served), pick(rebuilt), RECOVERY)
         yield Row(f"retinue why, {npcs:,} NPCs: {name}", "s", pick(told), pick(rebuilt) + startup, RECOVERY)
-    yield Row("retinue why: its start-up alone", "s", startup, statistics.median(told), "all of it")
 
 
 def follow(address):
