@@ -48,10 +48,13 @@ async function drawOnce() {
   if (address.npc === null && overview.opening.npc !== null) return open(overview.opening);
   const { npc, subject } = address;
   const tick = currentTick();
+  const asked = JSON.stringify(address);
+  const isOvertaken = () => JSON.stringify(address) !== asked;
   showOverview(overview);
   // The NPC comes first, and whatever cannot be had leaves the rest standing.
   const [chapter] = await Promise.allSettled([npc === null ? null : source.npc(npc, tick)]);
   showNpc(npc, tick, chapter);
+  if (isOvertaken()) return null;
   // While the page follows, the survey may be a few ticks behind the game.
   const subjectTick = address.tick === null ? Math.min(tick, overview.read) : tick;
   const [album, about] = await Promise.allSettled([
@@ -62,6 +65,7 @@ async function drawOnce() {
   const concerned = about.value?.present.map(({ who }) => who) ?? [];
   const legend = showMap(album.value ?? { frames: [] }, tick, [subject, `npc:${npc}`], concerned);
   reveal(subject);
+  if (isOvertaken()) return null;
   showPanel("timelines", await timelinesPanel(source, npc, tick, legend));
   if (chapter.value) {
     const log = await source.changes(npc);
