@@ -41,12 +41,14 @@ def flaw_ahead(round: Round, node: Node, active: ModeInstance) -> Flaw | None:
 
 def _lost_target(round: Round, node: Node, active: ModeInstance, step: Step, rules: Rules) -> Flaw | None:
     """One that is gone or no longer matches, unless that is the step's own doing."""
-    run, own = active.run, {ref_of(effect.fact, effect.key) for effect in rules.effects}
+    run = active.run
+    own = set() if run is None else {ref_of(effect.fact, effect.key) for effect in rules.effects}
     for at in rules.of_targets if run is None or run.outcome is None else ():
-        if not (condition := rules.requires[at]).holds(round.facts):
-            condition.holds(probe := round.facts.apart())
-            if run is None or (own.isdisjoint(probe.seen) and not has_shown(round, node.path, step, run)):
-                return Flaw(active.index, condition, f"{step} needs {shortfall(condition, round.facts)}")
+        holds = (condition := rules.requires[at]).holds(probe := round.facts.apart())
+        # Or a walk to a thing within some radius would wake the NPC at every pace.
+        round.facts.seen |= {ref: None for ref in probe.seen if ref not in own}
+        if not holds and own.isdisjoint(probe.seen) and not (run and has_shown(round, node.path, step, run)):
+            return Flaw(active.index, condition, f"{step} needs {shortfall(condition, round.facts)}")
     return None
 
 

@@ -378,3 +378,19 @@ async def test_a_fact_in_a_methods_deferred_task_is_followed_after_it_is_reached
         npc.observe(target="barn")
         await game.run(20)
         assert orders(game) == ["step('gate')", "step('well')", "cancel step('well')", "step('barn')", "step('home')"]
+
+
+async def test_walking_to_a_target_within_a_radius_wakes_nobody_but_its_loss_does():
+    near = Param("near", among=benches.where(benches.working).within(40, of=here))
+    visit = Action("visit", params=[near], cost=distance(here, near.at), expects=[here.set(near.at)])
+    async with playing() as (ai, game):
+        ai.put(benches, 1, at=(30, 0))
+        npc = ai.spawn("a", Machine(Mode("work", goal=[visit], planner=Goap([visit]))))
+        await game.run(3)
+        for pace in range(1, 10):
+            npc.observe(here=(pace, 0))
+            await game.run()
+            assert ai.counters.awake == 0
+        ai.change(benches, 1, working=False)
+        await game.run()
+        assert [command.cancel for _, command in game.orders] == [False, True]
