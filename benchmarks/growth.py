@@ -1,5 +1,6 @@
 """Do a journal's size and its recovery time depend on the hours played, and a change's cost on what else there is?"""
 
+import pickle
 import statistics
 import tempfile
 import time
@@ -15,6 +16,8 @@ from retinue import Fact, Journal, Machine, Mode, Outcome, Step, Things, open_ru
 from retinue.journal import codec
 from retinue.journal.reader import Reader
 from retinue.planners import Plan
+from retinue.runtime.workers.channel import Channel
+from retinue.runtime.workers.launchers import CAN_FORK
 from retinue.scenarios import play
 from retinue.scenarios.guard import Guard
 
@@ -22,6 +25,7 @@ GUARDS = 10
 PAST_A_CHECKPOINT = 499
 """The worst case: all these ticks must be applied again."""
 CHANGES = 200
+PIPE = Channel if CAN_FORK else Connection
 
 items, stock = Things("items", at=(0.0, 0.0)), Fact("stock", {})
 
@@ -35,8 +39,8 @@ class Looker:
 
 def cost_of_a_change(what, size):
     """For each change and the query after it: bytes in the journal, bytes to the worker, and ms until the command."""
-    sent, send, times = [], Connection._send_bytes, []
-    counting = patch.object(Connection, "_send_bytes", lambda pipe, data: sent.append(len(data)) or send(pipe, data))
+    sent, send, times = [], PIPE.send, []
+    counting = patch.object(PIPE, "send", lambda pipe, data: sent.append(len(pickle.dumps(data))) or send(pipe, data))
     with tempfile.TemporaryDirectory() as folder, counting:
         with open_runtime(file := Path(folder, "game.db"), workers="process", worker_count=1, lockstep=True) as ai:
             ai.put_many(items, {n: {"at": (n % 300, n // 300)} for n in range(size if what == "row" else 1)})
