@@ -46,7 +46,7 @@ def test_run_narrates_and_log_lists_the_decisions(tmp_path):
     lines = [json.loads(line) for line in retinue("log", "guard.db", "--json", cwd=tmp_path).stdout.splitlines()]
     assert [line["position"] for line in lines] == list(range(1, len(lines) + 1))
     assert lines[1].items() >= {"tick": 2, "npc": "guard-1", "round": 2, "kind": "adopted"}.items()
-    assert "orders reload" in retinue("log", "guard.db", "--npc", "guard-1", cwd=tmp_path).stdout
+    assert "commands reload" in retinue("log", "guard.db", "--npc", "guard-1", cwd=tmp_path).stdout
 
 
 def test_a_users_scenario_runs_and_its_text_stays_text(folder):

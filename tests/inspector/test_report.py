@@ -64,7 +64,7 @@ async def test_stepping_through_the_guards_retreat(page, guard_journal):
     page.find("#filter").send_keys(Keys.CONTROL, "a", Keys.NULL, Keys.DELETE)
     page.click("#next")
     assert (page.texts(".step"), page.texts(".step.running")) == (["reload", "take_cover"], ["reload"])
-    assert "orders reload — step 1 of its new plan for combat/retreat" in page.text("#changes .now")
+    assert "commands reload — step 1 of its new plan for combat/retreat" in page.text("#changes .now")
     page.click("#ask button")
     page.until(lambda: "2. take_cover, cost 1: gives in_cover, for the goal." in page.text("#justification"))
     page.find("#filter").send_keys("stale")

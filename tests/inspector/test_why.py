@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from retinue import Action, Check, Fact, Journal, Machine, Mode, On, Resource, Step, UsageError
+from retinue import Action, Check, Fact, Journal, Machine, Mode, On, Param, Resource, Step, Things, UsageError
 from retinue.inspector import draw_machine, draw_plan, why
 from retinue.planners import Goap
 from retinue.scenarios import play
@@ -141,6 +141,19 @@ async def test_graphviz_draws_a_games_text_as_text(options, tmp_path):
     diagram = retinue_in_process("draw", await nasty_journal(tmp_path / "a.db"), NASTY, "--dot", *options).stdout
     svg = subprocess.run(["dot", "-Tsvg"], input=diagram, capture_output=True, text=True, check=True).stdout
     assert ("&lt;img src=x" in svg, "<img" in svg) == (True, False)
+
+
+async def test_a_mode_with_no_thing_to_claim_says_that_it_waits_for_one():
+    seats, here = Things("seats", at=(0, 0)), Fact("here", (0, 0))
+    seat = Param("seat", among=seats, nearest=here)
+    sit = Action("sit", params=[seat], claims=[seat])
+    async with playing() as (ai, game):
+        npc = ai.spawn("ada", Machine(Mode("rest", do=[sit(seats.free().nearest(here))])))
+        await game.run(2)
+        assert "Waiting for a thing that its steps claim" in npc.why()
+        ai.put(seats, 1)
+        await game.run(2)
+        assert (game.started, "Waiting for a thing" in npc.why()) == (["sit"], False)
 
 
 def test_the_docs_diagrams_are_drawn_from_the_code():

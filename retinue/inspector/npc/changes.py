@@ -51,7 +51,7 @@ def changes_in(tick: int, record: Record) -> Iterator[Change]:
         before, after = record.entries[:at], record.entries[at + 1 :]
         match entry:
             case steps.Issued():
-                text = f"orders {call_label(entry.name, entry.args)}"
+                text = f"commands {call_label(entry.name, entry.args)}"
                 yield Change(tick, "commands", text, _why_issued(entry, before, after))
             case steps.Cancelled():
                 text = f"cancels {call_label(entry.name, entry.args)}"

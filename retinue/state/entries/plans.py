@@ -71,7 +71,7 @@ class Queried(Entry, frozen=True, tag="queried"):
         mind.queries = self.query
 
     def __str__(self) -> str:
-        return f"asks for a plan for {self.mode} (query {self.query}, generation {self.generation})"
+        return f"asks for a plan for {self.mode} (query {self.query})"
 
 
 class Reconsidered(Entry, frozen=True, tag="reconsidered"):

@@ -72,7 +72,7 @@ class Issued(Entry, frozen=True, tag="issued"):
         mind.last_command = (mind.round, self.sequence)
 
     def __str__(self) -> str:
-        return f"orders {call_label(self.name, self.args)} as {self.command}"
+        return f"commands {call_label(self.name, self.args)} as {self.command}"
 
 
 class Started(Entry, frozen=True, tag="started"):
