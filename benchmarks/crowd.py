@@ -3,6 +3,7 @@
 import contextlib
 import statistics
 import time
+from bisect import bisect_left
 from functools import partial
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from quarry_retinue import open_crew
 
 WARM_UP, TURN, TICKS = 100, 100, 600
 FRAME_MS = 1000 / 60
-LADDER = (100, 250, 500, 750, *range(1000, 10_001, 500))
+LADDER = (250, 500, 750, *range(1000, 4001, 500), 5000, 6000, 8000, 10_000)
 GLUED = "glued libraries"
 ALONE = contextlib.nullcontext()
 
@@ -85,13 +86,16 @@ async def one_run(folder, npcs, baton=ALONE, glued=False, paced=False, all_diffe
     return run
 
 
+def holds_60_hz(npcs, **options):
+    """In two runs of three, so that one slow spell of the machine decides nothing."""
+    fits = (afresh(partial(one_run, npcs=npcs, paced=True, **options))[0].p99 <= FRAME_MS for _ in range(3))
+    first, second = next(fits), next(fits)
+    return first if first == second else next(fits)
+
+
 def largest_at_60_hz(**options):
-    held = 0
-    for npcs in LADDER:
-        if afresh(partial(one_run, npcs=npcs, paced=True, **options))[0].p99 > FRAME_MS:
-            break
-        held = npcs
-    return held
+    too_many = bisect_left(LADDER, True, key=lambda npcs: not holds_60_hz(npcs, **options))
+    return LADDER[too_many - 1] if too_many else 0
 
 
 def side_by_side(npcs, *variants, **options):

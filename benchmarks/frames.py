@@ -5,21 +5,10 @@ import statistics
 import time
 
 import trio
+from frame_planners import Burner, Hiker
 from measuring import Row, percentile
 
-from retinue import Fact, Machine, Mode, Outcome, Step, open_runtime
-from retinue.planners import Plan
-
-
-class Burner:
-    def __init__(self, seconds):
-        self.seconds = seconds
-
-    def plan(self, query):
-        until = time.thread_time() + self.seconds
-        while time.thread_time() < until:
-            sum(range(1000))
-        return Plan([Step("act")])
+from retinue import Fact, Machine, Mode, Outcome, open_runtime
 
 
 async def lateness(workers, burn, frames=360):
@@ -49,14 +38,6 @@ async def idle_tick(npcs):
             await ai.tick()
             times.append(time.perf_counter() - start)
     return statistics.median(times) * 1e6
-
-
-class Hiker:
-    def __init__(self, steps):
-        self.steps = steps
-
-    def plan(self, query):
-        return Plan([Step("walk", (at,)) for at in range(self.steps)])
 
 
 def thinking(planner):
