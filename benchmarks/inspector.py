@@ -31,7 +31,7 @@ from retinue.scenarios import play
 from retinue.scenarios.village import Village
 
 RETINUE = [sys.executable, "-m", "retinue"]
-TICKS = {1000: 5000, 10_000: 700}
+TICKS = {1000: 5000, 10_000: 1200}
 STRETCH, POLL_SECONDS = 50, 0.3
 """As in the page's script."""
 BLOCK, BLOCKS = 50, 24
