@@ -160,7 +160,7 @@ class Reader:
 
     def unticked(self) -> list[Input]:
         """What the game said between the last tick and closing."""
-        if not self._rows("SELECT 1 FROM sqlite_master WHERE name = 'unticked'"):
+        if not self._has_table("unticked"):
             return []
         stored = self._rows("SELECT body FROM unticked")
         return codec.decode(stored[0][0], list[Input], self.name) if stored else []
@@ -171,16 +171,16 @@ class Reader:
             copy.execute("PRAGMA journal_mode = DELETE")
 
     def _from_snapshot(self) -> Recovered | None:
-        if not self._rows("SELECT 1 FROM sqlite_master WHERE name = 'snapshot'"):
+        query = "SELECT serial, body FROM snapshot WHERE serial = (SELECT max(serial) FROM batches)"
+        if not (self._has_table("snapshot") and (rows := self._rows(query))):
             return None
-        if not (
-            rows := self._rows("SELECT serial, body FROM snapshot WHERE serial = (SELECT max(serial) FROM batches)")
-        ):
-            return None
-        snapshot = codec.decode(rows[0][1], Snapshot, self.name)
-        return Recovered(
-            snapshot.crowd, rows[0][0], self.game_state(snapshot.crowd.tick), self.unticked(), snapshot.taken
-        )
+        [(serial, body)] = rows
+        snapshot = codec.decode(body, Snapshot, self.name)
+        return Recovered(snapshot.crowd, serial, self.game_state(snapshot.crowd.tick), self.unticked(), snapshot.taken)
+
+    def _has_table(self, name: str) -> bool:
+        """A journal of format 1 lacks some."""
+        return bool(self._rows("SELECT 1 FROM sqlite_master WHERE name = ?", name))
 
     def _check_identity(self) -> None:
         application = self._rows("PRAGMA application_id")[0][0]
@@ -188,7 +188,7 @@ class Reader:
             raise JournalError(f"{self.name} is not a Retinue journal, but another program's database")
         codec.check_format(self._rows("PRAGMA user_version")[0][0], self.name)
 
-    def _rows(self, query: str, *values: int | None) -> list[Any]:
+    def _rows(self, query: str, *values: int | str | None) -> list[Any]:
         with explained(self._path):
             return self._connection.execute(query, values).fetchall()
 

@@ -1,8 +1,9 @@
 """An NPC's id: the game's own string or integer."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from retinue.model.errors import UsageError
+from retinue.model.errors import UsageError, suggest
 from retinue.model.values import freeze
 
 if TYPE_CHECKING:  # a game has ids of one type, and should not have to narrow a union at each use
@@ -19,6 +20,10 @@ def checked_npc_id(given: object) -> NpcId:
     if type(npc) not in (int, str):
         raise UsageError(f"an NPC's id is a string or an integer, not {given!r:.80}")
     return npc
+
+
+def unknown_npc(npc: object, known: Iterable[NpcId]) -> UsageError:
+    return UsageError(f"there is no NPC {npc!r}. {suggest(npc, known)}")
 
 
 def stream_name(seed: int, npc: NpcId, born: int) -> str:

@@ -6,9 +6,9 @@ from itertools import compress, count, repeat
 from operator import attrgetter, is_not, itemgetter, ne
 from typing import Any
 
-from retinue.model.errors import UsageError, suggest
+from retinue.model.errors import UsageError
 from retinue.model.kinds import Kind
-from retinue.model.npc_ids import NpcId
+from retinue.model.npc_ids import NpcId, unknown_npc
 from retinue.model.operands import Operand
 from retinue.model.paths import entry
 from retinue.model.values import Value
@@ -108,7 +108,7 @@ class Columns:
         try:
             npcs = list(map(self._npcs.__getitem__, ids))
         except KeyError as missing:
-            raise UsageError(f"there is no NPC {missing}. {suggest(missing.args[0], self._npcs)}") from None
+            raise unknown_npc(missing.args[0], self._npcs) from None
         except TypeError:
             raise UsageError(f"ids are strings or integers, not {ids!r:.80}") from None
         if len(set(ids)) < len(ids):

@@ -7,7 +7,8 @@ from retinue.deciding.patches import carried_over
 from retinue.machines.chart import Chart
 from retinue.machines.machine import Machine, chart_of
 from retinue.model.conditions import first_unmet
-from retinue.model.errors import UsageError, suggest
+from retinue.model.errors import UsageError
+from retinue.model.npc_ids import unknown_npc
 from retinue.model.view import View
 from retinue.planners.results import Broken
 from retinue.planners.snapshots import snapshot_of
@@ -61,7 +62,7 @@ class Reloader:
         if isinstance(code, Mapping):
             for key in code:
                 if not isinstance(key, Machine) and key not in self._npcs:
-                    raise UsageError(f"there is no NPC {key!r}. {suggest(key, self._npcs)}")
+                    raise unknown_npc(key, self._npcs)
             chosen = {npc: code.get(npc.id, code.get(npc.machine)) for npc in npcs}
         elif callable(code):
             chosen = {npc: code(npc.id) for npc in npcs}

@@ -7,8 +7,8 @@ from retinue.deciding.patches import carried_over
 from retinue.journal.writer import Writer
 from retinue.machines.chart import Chart
 from retinue.machines.machine import Machine, chart_of
-from retinue.model.errors import UsageError, suggest
-from retinue.model.npc_ids import NpcId, checked_npc_id
+from retinue.model.errors import UsageError
+from retinue.model.npc_ids import NpcId, checked_npc_id, unknown_npc
 from retinue.planners.snapshots import name_of, snapshot_of
 from retinue.runtime.arguments import Arguments
 from retinue.runtime.intake import Intake
@@ -63,7 +63,7 @@ class Roster:
 
     def mind_of(self, npc: NpcId) -> Mind:
         if npc not in self.npcs and npc not in self.dormant:
-            raise UsageError(f"there is no NPC {npc!r}. {suggest(npc, [*self.npcs, *self.dormant])}")
+            raise unknown_npc(npc, [*self.npcs, *self.dormant])
         return self.npcs[npc]._mind if npc in self.npcs else self.dormant[npc]
 
     def strike_off(self, npc: NpcId) -> None:

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
-from retinue.model.errors import UsageError, suggest
-from retinue.model.npc_ids import NpcId
+from retinue.model.errors import UsageError
+from retinue.model.npc_ids import NpcId, unknown_npc
 from retinue.runtime.npc import Npc
 from retinue.state.crowd import Crowd
 
@@ -32,6 +32,6 @@ def _instance_of(npc: object, npcs: Mapping[Any, Npc]) -> int:
     try:
         return npcs[npc].instance
     except KeyError:
-        raise UsageError(f"there is no NPC {npc!r}. {suggest(npc, npcs)}") from None
+        raise unknown_npc(npc, npcs) from None
     except TypeError:
         raise UsageError(f"only= takes an NPC, its id, or a list of them, not {npc!r:.80}") from None

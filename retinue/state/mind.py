@@ -171,9 +171,12 @@ class Place(Struct, frozen=True, array_like=True, gc=False):
     def __hash__(self) -> int:
         return hash((self.scope, self.fact, self.key))
 
+    @property
+    def resource(self) -> str:
+        return self.fact.removesuffix("_taken")
+
     def __str__(self) -> str:
-        name = self.fact.removesuffix("_taken")
-        return name if self.key == name else f"{name}[{self.key!r}]"
+        return self.resource if self.key == self.resource else f"{self.resource}[{self.key!r}]"
 
 
 class Lease(Struct, frozen=True, array_like=True, gc=False):
@@ -343,6 +346,11 @@ class Mind(Struct, array_like=True, gc=False):
 
     def seed_in(self, runtime_seed: int) -> int:
         return runtime_seed if self.seed is None else self.seed
+
+    def runs(self) -> list[StepRun]:
+        """Its steps that are under way, and those that were interrupted."""
+        under_way = [active.run for active in self.active.values() if active.run is not None]
+        return under_way + [step.run for step in self.interrupted]
 
     def context_of(self, mode: str) -> ModeInstance | None:
         """Where the mode keeps its query."""

@@ -1,7 +1,5 @@
 """Restating a mind for another runtime, where it has another instance number and the clock stands elsewhere."""
 
-from collections.abc import Iterator
-
 from msgspec.structs import replace
 
 from retinue.model.layout import FIRST_FIELD, SEEN_AT, Layout
@@ -11,7 +9,6 @@ from retinue.state.mind import EXECUTING, WAITING, Gone, Mind, Receipt
 from retinue.state.scopes import npc_scope
 from retinue.state.tables import migrated
 from retinue.state.turns import sit_out
-from retinue.trees.progress import StepRun
 
 
 def is_coherent(mind: Mind) -> bool:
@@ -39,7 +36,7 @@ def renumber(mind: Mind, instance: int) -> None:
     old, mind.instance = npc_scope(mind), instance
     own = npc_scope(mind)
     mind.commands = {renamed(command): given for command, given in mind.commands.items()}
-    for run in _runs(mind):
+    for run in mind.runs():
         run.command = renamed(run.command)
     for at, news in enumerate(mind.inbox):
         if type(news) is Receipt:
@@ -75,11 +72,6 @@ def moved_row(row: Row, old: Layout, new: Layout, ticks: int, now: int) -> Row:
     """A row of one of its own tables, with no claims on it, and as old as it was."""
     seen_at = 0 if not new.forget_after else row[SEEN_AT] + ticks if old.forget_after else now
     return ((), seen_at, *migrated(row, old, new)[FIRST_FIELD:])
-
-
-def _runs(mind: Mind) -> Iterator[StepRun]:
-    yield from (active.run for active in mind.active.values() if active.run is not None)
-    yield from (step.run for step in mind.interrupted)
 
 
 def _not_before_first(deadline: int | None) -> int | None:

@@ -1,7 +1,6 @@
 """Time for an NPC stands still in the ticks that are other NPCs' turns."""
 
 from retinue.state.mind import Mind
-from retinue.trees.progress import StepRun
 
 
 def sit_out(mind: Mind, ticks: int) -> None:
@@ -10,14 +9,12 @@ def sit_out(mind: Mind, ticks: int) -> None:
     def later(tick: int | None) -> int | None:
         return None if tick is None else tick + ticks
 
-    runs: list[StepRun | None] = [step.run for step in mind.interrupted]
     for active in mind.active.values():
         active.since += ticks
         active.deadline += ticks
         active.last_try += ticks
         active.fired = active.fired and {key: last + ticks for key, last in active.fired.items()}
-        runs.append(active.run)
-    for run in filter(None, runs):
+    for run in mind.runs():
         run.began += ticks
         run.closed += ticks
     for given in mind.commands.values():

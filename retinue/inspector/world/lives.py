@@ -161,7 +161,7 @@ class Life:
 
     def _queue(self, claim: _Claim, until: int) -> Delay:
         subject, stint = self._claims[claim]
-        what = claim.what.fact.removesuffix("_taken") if isinstance(claim.what, Place) else stint.wanted
+        what = claim.what.resource if isinstance(claim.what, Place) else stint.wanted
         return Delay(self.name, what, claim.since or 0, until, subject)
 
 
