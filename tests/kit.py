@@ -103,7 +103,7 @@ def last_tick(file):
     try:
         with Reader.open(file) as reader:
             # Only the newest batch is decoded, as this is polled while a game plays.
-            newest = [] if reader.blank else reader._rows("SELECT body FROM batches ORDER BY serial DESC LIMIT 1")
-            return codec.decode(newest[0][0], Batch, reader.name).tick if newest else 0
+            newest = reader.batch_body()
+            return codec.decode(newest[1].packed, Batch, reader.name).tick if newest else 0
     except JournalError:
         return 0

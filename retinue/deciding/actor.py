@@ -8,7 +8,6 @@ from retinue.deciding.waking import Sleeper
 from retinue.machines.nodes import Node
 from retinue.model.steps import Step
 from retinue.model.values import Value
-from retinue.state.inputs import FORMAT
 from retinue.state.mind import Mind
 from retinue.state.settings import Settings
 from retinue.state.tables import Tables
@@ -29,8 +28,6 @@ class Environment:
     oracle: Oracle
     forest: Forest = field(default_factory=Forest)
     events_due: int = 0
-    format: int = FORMAT
-    """That of the runtime whose game this is. It is lower only in a replay."""
     turn_based: bool = False
     still_running: dict[tuple[Node, int], Step] = field(default_factory=dict)
     """By id, the stored steps that this batch has found to fit their modes. A crowd shares most of its steps."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from retinue.deciding.capacity import usage_of
-from retinue.deciding.failures import fail, has_gate, is_paused, is_shut
+from retinue.deciding.failures import fail, is_paused, is_shut
 from retinue.deciding.round import Round
 from retinue.machines.nodes import Node
 from retinue.model.conditions import Condition, first_unmet
@@ -95,7 +95,7 @@ def has_room(round: Round, node: Node) -> bool:
     if node.mode.works:
         if not is_paused(round.mind, node.path):
             fail(round, node, "there is no room for its plan context", shut=True)
-        return not has_gate(round, node)  # a safe mode is entered all the same, and its steps wait
+        return node.mode.safe  # a safe mode is entered all the same, and its steps wait
     for region in node.regions:
         if (child := choose(round, region, None)) is not None and not has_room(round, child):
             return False

@@ -33,10 +33,6 @@ def is_quarantined(mind: Mind, path: str) -> bool:
     return path in mind.failures and mind.failures[path].raised
 
 
-def has_gate(round: Round, node: Node) -> bool:
-    return not node.mode.safe or round.actor.environment.format == 1
-
-
 def fail(
     round: Round,
     node: Node,
@@ -57,7 +53,7 @@ def fail(
         own, own_until = touched, tick + settings.cancel_ticks
     failures, cooldown, shut_until = before.count + 1, before.cooldown, None
     is_spent, paused_until, raised = shut or failures >= settings.max_failures, None, False
-    if not has_gate(round, node):
+    if node.mode.safe:
         if before.raised or (is_spent and (shut or not _was_tried(round, node))):
             raised = before.raised or any(type(e) is Faulted and e.mode == node.path for e in round.entries)
             cooldown = max(_doubled(cooldown, 1, settings.max_cooldown), settings.cooldown if raised else 1)

@@ -76,7 +76,7 @@ def ask(round: Round, node: Node, active: ModeInstance, question: Question | Non
     urgent = active.stale >= round.settings.stale_streak
     snapshot = round.snapshot()
     left_out: tuple[str, ...] = ()
-    if round.chart.keyed and round.actor.environment.format > 1:
+    if round.chart.keyed:
         left_out = tuple([name for name in round.chart.keyed if is_large(snapshot[name])])
         snapshot |= dict.fromkeys(left_out)
     query, generation = round.mind.queries + 1, active.generation + 1
@@ -164,8 +164,7 @@ def _take_refusal(round: Round, node: Node, active: ModeInstance, candidate: Can
 def _can_ask_outside(round: Round, node: Node, reads: Iterable[Read]) -> bool:
     """Not if its plan may depend on what an `on_enter` hook writes."""
     declared, has_hook = round.chart.facts, any(outer.mode.on_enter for outer in node.lineage)
-    needs_entry = has_hook and any(declared[read.fact].owned for read in reads if read.fact in declared)
-    return not needs_entry and round.actor.environment.format > 1
+    return not (has_hook and any(declared[read.fact].owned for read in reads if read.fact in declared))
 
 
 def _retargeted(
@@ -174,7 +173,7 @@ def _retargeted(
     """The same plan with other targets, if losing some is its only trouble. This is what prevents a stampede."""
     mode, declared = node.mode, round.chart.facts
     retarget = getattr(mode.planner, "retarget", None)
-    if retarget is None or isinstance(plan, LongPlan) or round.actor.environment.format == 1:
+    if retarget is None or isinstance(plan, LongPlan):
         return None
     moved = (declared.get(read.fact) for read in plan.reads or () if read.moved(round.facts.apart()))
     if not all(found and (found.places or found.table) for found in moved):

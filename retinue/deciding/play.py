@@ -11,7 +11,7 @@ from retinue.deciding.arriving import arrive
 from retinue.deciding.claims import let_go
 from retinue.deciding.closing import await_closing, end_overdue
 from retinue.deciding.eligibility import has_room
-from retinue.deciding.failures import fail, has_gate, is_paused, is_shut, review_failures
+from retinue.deciding.failures import fail, is_paused, is_shut, review_failures
 from retinue.deciding.losses import leave_old_squad, take_losses
 from retinue.deciding.modes import select
 from retinue.deciding.orders import forfeit, obey, review_order, stand_down, stand_still, withdraw
@@ -180,7 +180,7 @@ def _take_stock(round: Round) -> None:
             _contain(round, node, active, error)
     if round.gone:
         take_losses(round)
-    if mind.holdings and round.actor.environment.format > 1:
+    if mind.holdings:
         leave_old_squad(round)
     if mind.interrupted:
         settle_interrupted(round)
@@ -228,7 +228,7 @@ def _start_work(round: Round) -> None:
 
 def _must_wait(round: Round, node: Node, active: ModeInstance) -> bool:
     """A plan that was made while an uninterruptible step is finishing would not know its effects."""
-    if not has_gate(round, node) and (not has_room(round, node) or is_paused(round.mind, node.path)):
+    if node.mode.safe and (not has_room(round, node) or is_paused(round.mind, node.path)):
         return True
     in_the_way = round.commands_in_the_way(node) if active.phase in (READY, SATISFIED) else ()
     return is_shut(round.mind, node.path) or any(round.mind.commands[at].cancelled is None for at in in_the_way)

@@ -33,7 +33,7 @@ from retinue.trees.outlook import LOOKAHEAD
 
 def reconsider(round: Round, node: Node, active: ModeInstance) -> bool:
     """Whether the plan is to go on as it was, with its next command if that is due."""
-    if _is_off(round, node):
+    if not node.mode.reconsider:
         return True
     tree = active.tree
     if active.query is not None and (arrival := round.arrival_for(active)):
@@ -54,7 +54,7 @@ def begin_plan(round: Round, node: Node, active: ModeInstance) -> None:
     """Give a new plan's first command, and start to watch what the rest of it rests on."""
     run_plan(round, node, active, True)
     tree = round.actor.trees.get(node.path)
-    if active.phase is not EXECUTING or (tree and tree.is_undisturbed(active, round.facts)) or _is_off(round, node):
+    if active.phase is not EXECUTING or (tree and tree.is_undisturbed(active, round.facts)) or not node.mode.reconsider:
         return
     if flaw := _flaw(round, node, active):  # it is no news: its author expects the world to change in time
         round.emit(Upheld(node.path, f"it takes on trust that {flaw}", active.reads, flaw.at))
@@ -62,10 +62,6 @@ def begin_plan(round: Round, node: Node, active: ModeInstance) -> None:
         _review(round, node, active)  # a cheaper plan may have come up since this one was made
     else:
         _moved(round, node, active)  # so that a change wakes it
-
-
-def _is_off(round: Round, node: Node) -> bool:
-    return not node.mode.reconsider or round.actor.environment.format == 1
 
 
 def _flaw(round: Round, node: Node, active: ModeInstance) -> Flaw | None:

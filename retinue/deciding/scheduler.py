@@ -249,8 +249,7 @@ class Scheduler:
 
     def _reopen(self) -> None:
         settings, minds = self.crowd.settings, self.crowd.minds
-        self._environment.settings, self._environment.format = settings, self.crowd.format
-        self._environment.turn_based = self.crowd.turn_based
+        self._environment.settings, self._environment.turn_based = settings, self.crowd.turn_based
         self._free = _spare(limits_of(settings), minds.values()) if settings.limits_capacity else None
         for instance in list(self.actors):
             self._waker.forget(instance)

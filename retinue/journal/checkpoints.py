@@ -8,6 +8,7 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from retinue.journal import codec
+from retinue.model.packing import pack
 from retinue.state.crowd import Batch, Crowd
 
 _BYTES_TO_RECOVER = 16_000_000
@@ -64,7 +65,7 @@ class Drafter:
         if ticks_left <= _LEAD_TICKS:
             minds = crowd.minds
             for instance in islice(sorted(minds.keys() - self._encoded.keys()), len(minds) // _SHARES + 1):
-                self._encoded[instance] = codec.encode_part(minds[instance])
+                self._encoded[instance] = Raw(pack(minds[instance]))
         return None
 
     def _finish(self, crowd: Crowd) -> bytearray:

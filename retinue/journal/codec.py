@@ -1,13 +1,19 @@
-"""The stored form of batches and crowds: MessagePack behind a checksum."""
+"""The stored form of batches and crowds: a checksum, the format's number, and MessagePack."""
 
+import contextlib
 import zlib
+from collections.abc import Iterator
 from typing import TypeVar
 
 import msgspec
 
 from retinue.model.errors import JournalError
-from retinue.model.packing import stored_form, unpack
-from retinue.state.inputs import FORMAT
+from retinue.model.packing import pack, stored_form, unpack
+
+FORMAT = 3
+_STAMP = bytes([FORMAT])
+_FIRST_CONTAINER = 0x80
+"""Formats 1 and 2 had no stamp. Their blobs begin with a list or a dict, and so with this byte or a higher one."""
 
 T = TypeVar("T")
 
@@ -23,29 +29,38 @@ def unseal(blob: bytes, what: str) -> bytes:
 
 
 def encode(value: object) -> bytes:
-    return seal(msgspec.msgpack.encode(value, enc_hook=stored_form))
+    return seal(_STAMP + pack(value))
 
 
 def encode_into(buffer: bytearray, value: object) -> None:
     """As `encode`, for a large value: fresh memory would cost more than the encoding."""
-    msgspec.msgpack.Encoder(enc_hook=stored_form).encode_into(value, buffer, 4)
+    msgspec.msgpack.Encoder(enc_hook=stored_form).encode_into(value, buffer, 5)
+    buffer[4] = FORMAT
     buffer[:4] = zlib.crc32(memoryview(buffer)[4:]).to_bytes(4)
 
 
-def encode_part(value: object) -> msgspec.Raw:
-    """What `encode` copies as it is, in the value's place."""
-    return msgspec.Raw(msgspec.msgpack.encode(value))
+def unstamp(blob: bytes, what: str) -> tuple[int | None, bytes]:
+    """Its format, if it says which, and its MessagePack."""
+    if not (body := unseal(blob, what)) or body[0] >= _FIRST_CONTAINER:
+        return None, body
+    check_format(body[0], what)
+    return body[0], body[1:]
 
 
-def decode(blob: bytes, kind: type[T], what: str) -> T:
-    return decode_part(unseal(blob, what), kind, what)
-
-
-def decode_part(body: bytes | msgspec.Raw, kind: type[T], what: str) -> T:
+def decode(packed: bytes | msgspec.Raw, kind: type[T], what: str) -> T:
     try:
-        return unpack(bytes(body), kind)
+        return unpack(bytes(packed), kind)
     except (msgspec.DecodeError, RecursionError, ValueError, TypeError) as error:
         raise JournalError(f"{what} is damaged: {error}") from None
+
+
+@contextlib.contextmanager
+def reporting_damage(what: str) -> Iterator[None]:
+    """Around code that takes plain data apart."""
+    try:
+        yield
+    except (RecursionError, ValueError, TypeError, LookupError, AttributeError) as error:
+        raise JournalError(f"{what} is damaged: {error!r}") from None
 
 
 def check_format(found: int, what: str) -> None:

@@ -6,11 +6,11 @@ import sqlite3
 from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 from urllib.parse import quote
 
 from retinue.deciding.round import IllegalPhaseChange, apply_batch
-from retinue.journal import codec
+from retinue.journal import codec, migrate
 from retinue.journal.schema import APPLICATION_ID, explained, name_of
 from retinue.journal.snapshots import Snapshot
 from retinue.journal.soundness import verify
@@ -19,6 +19,8 @@ from retinue.state.crowd import Batch, Crowd
 from retinue.state.inputs import Input
 
 _PAGE, _PAGE_BYTES = 64, 2_000_000
+
+T = TypeVar("T")
 
 
 class Recovered(NamedTuple):
@@ -89,49 +91,53 @@ class Reader:
 
     def checkpoint(self, *, latest: bool, by: int | None = None) -> tuple[Crowd, int] | None:
         """The newest or the oldest stored crowd, up to the tick `by`, and the serial of the last batch in it."""
-        order = "DESC" if latest else "ASC"
-        query = f"SELECT serial, body FROM checkpoints WHERE tick <= ? ORDER BY serial {order} LIMIT 1"
+        found = self._checkpoint(latest, by)
+        return found and (codec.decode(found[1].packed, Crowd, self.name), found[0])
+
+    def _checkpoint(self, latest: bool, by: int | None = None) -> tuple[int, migrate.Body] | None:
+        query = f"SELECT serial, body FROM checkpoints WHERE tick <= ? ORDER BY serial {'DESC' * latest} LIMIT 1"
         rows = [] if self.blank else self._rows(query, 2**62 if by is None else min(by, 2**62))
-        return (codec.decode(rows[0][1], Crowd, self.name), rows[0][0]) if rows else None
+        return (rows[0][0], migrate.body_of(rows[0][1], migrate.crowd, self.name)) if rows else None
 
     def batches(self, after: int | None = None) -> Iterator[Batch]:
         """In order, from the one after the serial `after`, or from the oldest that is kept."""
-        while page := self.sealed_batches(after):
-            for _, body in page:
-                yield codec.decode(body, Batch, self.name)
-            after = page[-1][0]
+        return (batch for batch, _ in self.batches_with_formats(after))
 
-    def sealed_batches(self, after: int | None) -> list[tuple[int, bytes]]:
-        """The next few, undecoded, with their serials. It is a short read, which holds no writer up."""
+    def batches_with_formats(self, after: int | None) -> Iterator[tuple[Batch, int]]:
+        while page := self.batch_bodies(after):
+            for after, body in page:  # noqa: B007
+                yield codec.decode(body.packed, Batch, self.name), body.written_in
+
+    def batch_bodies(self, after: int | None) -> Iterator[tuple[int, migrate.Body]] | None:
+        """The next few, if any, with their serials. It is a short read, which holds no writer up."""
         if self.blank:
-            return []
+            return None
         query = "SELECT serial, body FROM batches WHERE serial > ? ORDER BY serial LIMIT ?"
         page, size, last = list[tuple[int, bytes]](), 0, after
         with explained(self._path), contextlib.closing(self._connection.execute(query, (after or 0, _PAGE))) as rows:
-            for serial, body in rows:
+            for serial, blob in rows:
                 if last is not None and serial != last + 1:
                     raise JournalError(f"{self.name} is damaged, or was pruned meanwhile: batch {last + 1} is missing")
-                page.append((last := serial, body))
-                if (size := size + len(body)) > _PAGE_BYTES:
+                page.append((last := serial, blob))
+                if (size := size + len(blob)) > _PAGE_BYTES:
                     break
-        return page
+        return ((serial, migrate.body_of(blob, migrate.batch, self.name)) for serial, blob in page) if page else None
 
-    def sealed_batch(self, serial: int | None = None) -> tuple[int, bytes] | None:
+    def batch_body(self, serial: int | None = None) -> tuple[int, migrate.Body] | None:
         """That one, or the newest."""
         query = "SELECT serial, body FROM batches WHERE serial = coalesce(?, (SELECT max(serial) FROM batches))"
         rows = [] if self.blank else self._rows(query, serial)
-        return rows[0] if rows else None
+        return (rows[0][0], migrate.body_of(rows[0][1], migrate.batch, self.name)) if rows else None
 
     def marks(self) -> list[Mark]:
         """Those of all the checkpoints, oldest first."""
         rows = [] if self.blank else self._rows("SELECT serial, tick FROM checkpoints ORDER BY serial")
         return [Mark(*row) for row in rows]
 
-    def sealed_checkpoint(self, mark: Mark) -> bytes:
+    def checkpoint_body(self, mark: Mark) -> migrate.Body:
         if not (rows := self._rows("SELECT body FROM checkpoints WHERE serial = ?", mark.serial)):
             raise JournalError(f"{self.name} was pruned meanwhile: tick {mark.tick} is gone")
-        body: bytes = rows[0][0]
-        return body
+        return migrate.body_of(rows[0][0], migrate.crowd, self.name)
 
     def verify(self) -> None:
         with explained(self._path):
@@ -142,15 +148,20 @@ class Reader:
         return self._from_snapshot() or self.rebuild()
 
     def rebuild(self) -> Recovered | None:
-        if (start := self.checkpoint(latest=True)) is None:
+        if (start := self._checkpoint(latest=True)) is None:
             return None
-        crowd, serial = start
-        for batch in self.batches(serial):
+        serial, (packed, last_format) = start
+        crowd = codec.decode(packed, Crowd, self.name)
+        for batch, written_in in self.batches_with_formats(serial):
+            if last_format == 1 < written_in:
+                migrate.close_format_1(crowd)
             try:
                 apply_batch(crowd, batch)
             except (KeyError, AssertionError, TypeError, IllegalPhaseChange):
                 raise JournalError(f"{self.name} is damaged: tick {batch.tick} does not follow from the last") from None
-            serial += 1
+            serial, last_format = serial + 1, written_in
+        if last_format == 1:
+            migrate.close_format_1(crowd)
         return Recovered(crowd, serial, self.game_state(crowd.tick), self.unticked())
 
     def game_state(self, since: int = 0) -> bytes | None:
@@ -163,7 +174,7 @@ class Reader:
         if not self._has_table("unticked"):
             return []
         stored = self._rows("SELECT body FROM unticked")
-        return codec.decode(stored[0][0], list[Input], self.name) if stored else []
+        return self._decode(stored[0][0], list[Input], migrate.inputs) if stored else []
 
     def copy_to(self, path: Path) -> None:
         with contextlib.closing(sqlite3.connect(path)) as copy:
@@ -175,8 +186,11 @@ class Reader:
         if not (self._has_table("snapshot") and (rows := self._rows(query))):
             return None
         [(serial, body)] = rows
-        snapshot = codec.decode(body, Snapshot, self.name)
+        snapshot = self._decode(body, Snapshot, migrate.snapshot)
         return Recovered(snapshot.crowd, serial, self.game_state(snapshot.crowd.tick), self.unticked(), snapshot.taken)
+
+    def _decode(self, blob: bytes, kind: type[T], from_old: migrate.Change) -> T:
+        return codec.decode(migrate.body_of(blob, from_old, self.name).packed, kind, self.name)
 
     def _has_table(self, name: str) -> bool:
         """A journal of format 1 lacks some."""

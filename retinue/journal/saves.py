@@ -4,12 +4,11 @@ from typing import ClassVar, Self
 
 from msgspec import Struct
 
-from retinue.journal import codec
+from retinue.journal import codec, migrate
 from retinue.model.errors import JournalError
 from retinue.model.layout import Layout
 from retinue.model.values import Value
 from retinue.state.crowd import Crowd
-from retinue.state.inputs import FORMAT
 from retinue.state.mind import Mind
 
 MAX_SAVE_BYTES = 1_000_000_000
@@ -22,9 +21,10 @@ class _Portable(Struct):
     _what: ClassVar[str]
     _wrong_type: ClassVar[str]
     _wrong_bytes: ClassVar[str]
+    _from_old: ClassVar[migrate.Change]
 
     def to_bytes(self) -> bytes:
-        data = self._magic + FORMAT.to_bytes(2) + codec.encode(self)
+        data = self._magic + codec.FORMAT.to_bytes(2) + codec.encode(self)
         if len(data) > MAX_SAVE_BYTES:
             raise JournalError(f"{self._what} would be over {MAX_SAVE_BYTES:,} bytes, and could not be loaded")
         return data
@@ -39,11 +39,15 @@ class _Portable(Struct):
         if data[: len(cls._magic)] != cls._magic:
             raise JournalError(cls._wrong_bytes)
         codec.check_format(int.from_bytes(data[len(cls._magic) : header]), cls._what)
-        return codec.decode(bytes(data[header:]), cls, cls._what)
+        body = migrate.body_of(bytes(data[header:]), cls._from_old, cls._what)
+        found = codec.decode(body.packed, cls, cls._what)
+        if isinstance(found, Save) and body.written_in == 1:
+            migrate.close_format_1(found.crowd)
+        return found
 
 
 class Save(_Portable):
-    _magic, _what = b"Retinue save", "the save"
+    _magic, _what, _from_old = b"Retinue save", "the save", migrate.save
     _wrong_type, _wrong_bytes = "save= takes the bytes that save() returned", "these bytes are not a Retinue save"
 
     crowd: Crowd
@@ -51,7 +55,7 @@ class Save(_Portable):
 
 
 class Traveller(_Portable):
-    _magic, _what = b"Retinue NPC", "the unloaded NPC"
+    _magic, _what, _from_old = b"Retinue NPC", "the unloaded NPC", migrate.unloaded_npc
     _wrong_type, _wrong_bytes = "load takes the bytes that unload() returned", "these bytes are not an unloaded NPC"
 
     game: str

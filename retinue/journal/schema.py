@@ -6,8 +6,8 @@ import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 
+from retinue.journal.codec import FORMAT
 from retinue.model.errors import JournalError
-from retinue.state.inputs import FORMAT
 
 APPLICATION_ID = int.from_bytes(b"Rtnu")
 

@@ -1,6 +1,6 @@
 """Reading stored data back as it went in. Decoding builds data, and runs nothing."""
 
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import msgpack
@@ -15,8 +15,11 @@ def unpack(body: bytes, kind: type[T]) -> T:
     try:
         return _decoder(kind).decode(body)  # type: ignore[no-any-return,arg-type]
     except (TypeError, msgspec.DecodeError):  # msgspec cannot read a dict that is the key of another
-        plain = msgpack.unpackb(body, use_list=False, strict_map_key=False, object_pairs_hook=Keyed)
-        return convert(plain, kind)
+        return convert(unpack_plain(body), kind)
+
+
+def unpack_plain(body: bytes) -> Any:
+    return msgpack.unpackb(body, use_list=False, strict_map_key=False, object_pairs_hook=Keyed)
 
 
 def convert(plain: object, kind: type[T]) -> T:
@@ -26,6 +29,9 @@ def convert(plain: object, kind: type[T]) -> T:
 def stored_form(value: Any) -> object:
     """The encoders' hook, for a class that has `stored` and `restored`."""
     return value.stored()
+
+
+pack = partial(msgspec.msgpack.encode, enc_hook=stored_form)
 
 
 @cache

@@ -9,6 +9,7 @@ from retinue.model.commands import Command, Outcome
 from retinue.runtime.intake import Intake
 
 _LEAST_BETWEEN_SWEEPS = 64
+_WHAT = "the saved ledger"
 
 
 class _Line(Struct, array_like=True, gc=False):
@@ -32,7 +33,7 @@ class Ledger:
         """It knows which commands have ended for good. With a wrapped `report`, only `_age` can tell."""
         self._admits_until_sweep = _LEAST_BETWEEN_SWEEPS
         if saved is not None:
-            self._lines = codec.decode(saved, dict[str, dict[str, _Line]], "the saved ledger")
+            self._lines = codec.decode(codec.unstamp(saved, _WHAT)[1], dict[str, dict[str, _Line]], _WHAT)
 
     def admit(self, commands: Iterable[Command]) -> list[Command]:
         """Of one tick's commands, those that the game has to act on."""

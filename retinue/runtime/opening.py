@@ -30,7 +30,7 @@ from retinue.runtime.ticker import Ticker
 from retinue.runtime.workers.dispatch import Dispatcher
 from retinue.runtime.workers.launchers import make_launcher
 from retinue.runtime.workers.options import Planning, WorkerKind, clock_of
-from retinue.state.inputs import FORMAT, Opened
+from retinue.state.inputs import Opened
 from retinue.state.settings import Settings, for_turns
 
 R = TypeVar("R", bound=BaseRuntime)
@@ -152,7 +152,7 @@ class open_runtime:
         unticked, taken = (recovered.unticked, recovered.taken) if recovered else ([], 0)
         scheduler.inputs += unticked[:taken]
         settings = self.settings or Settings()
-        opened = Opened(for_turns(settings) if self.turn_based else settings, FORMAT, self.turn_based)
+        opened = Opened(for_turns(settings) if self.turn_based else settings, self.turn_based)
         for item in [*unticked[taken:], opened]:
             scheduler.feed(item)
         return Intake(scheduler)

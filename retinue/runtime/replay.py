@@ -9,18 +9,16 @@ from msgspec.structs import replace
 
 from retinue.deciding.play import run_in_place
 from retinue.deciding.scheduler import Scheduler
+from retinue.journal.codec import FORMAT
 from retinue.journal.reader import Reader
 from retinue.machines.chart import Chart
 from retinue.machines.machine import Machine, chart_of
 from retinue.model.errors import UsageError
 from retinue.model.npc_ids import NpcId
 from retinue.model.values import Value
-from retinue.planners.results import LongPlan, Plan
 from retinue.state.crowd import Batch, Crowd
 from retinue.state.entries import AnyEntry, Record
 from retinue.state.entries.modes import Asked, Faulted
-from retinue.state.entries.plans import Adopted
-from retinue.state.entries.steps import Started
 from retinue.state.inputs import Reloaded, Spawned
 from retinue.state.mind import Mind
 
@@ -35,11 +33,14 @@ class Difference(NamedTuple):
     round: int
     recorded: AnyEntry | None
     replayed: AnyEntry | None
+    by_older_release: bool = False
+    """Whether an older release wrote that entry. A replay goes by the present rules, which may be the cause."""
 
     def __str__(self) -> str:
         show = repr if str(self.recorded) == str(self.replayed) else str
-        recorded, replayed = ("nothing" if entry is None else f"`{show(entry)}`" for entry in self[3:])
-        return f"tick {self.tick}, {self.npc}, round {self.round}: the journal has {recorded}; now it is {replayed}"
+        recorded, replayed = ("nothing" if entry is None else f"`{show(entry)}`" for entry in self[3:5])
+        said = f"tick {self.tick}, {self.npc}, round {self.round}: the journal has {recorded}; now it is {replayed}"
+        return said + ". An older release of Retinue wrote it, by rules that may have changed" * self.by_older_release
 
 
 class Replayed(NamedTuple):
@@ -72,10 +73,14 @@ def replay(file: str | PathLike[str], machines: Machines, *reloaded: Machines) -
             if serial and not mind.dormant:
                 scheduler.attach(mind.instance, replayer.chart_for(mind.npc))
         reloads, stop = list[int](), None
-        for batch in reader.batches(serial):
+        for batch, written_in in reader.batches_with_formats(serial):
             reloads += [batch.tick for item in batch.inputs if type(item) is Reloaded]
             if stop is None and (difference := replayer.play(scheduler, batch)):
-                stop = batch.tick, batch.position - first_position, difference
+                stop = (
+                    batch.tick,
+                    batch.position - first_position,
+                    difference._replace(by_older_release=written_in < FORMAT),
+                )
         last_tick, decisions, found = stop or (crowd.tick, crowd.position - first_position, None)
         return Replayed(first_tick, last_tick, decisions, found, tuple(reloads))
 
@@ -130,8 +135,4 @@ def _first_difference(recorded: Batch, replayed: Batch) -> Difference | None:
 
 def _essence(entry: AnyEntry | None) -> AnyEntry | None:
     """An error's text holds paths and addresses, which are no part of the decision."""
-    if isinstance(entry, Adopted) and isinstance(plan := entry.plan, LongPlan):  # format 1 packed none
-        return replace(entry, plan=Plan(tuple(plan.steps), plan.cost, plan.reads, plan.reasons))
-    if isinstance(entry, Started):  # format 1 did not note this
-        return replace(entry, foregone=False)
     return replace(entry, error="", traceback="") if isinstance(entry, Faulted) else entry

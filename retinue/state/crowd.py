@@ -108,8 +108,6 @@ class Crowd(Struct):
     statics: dict[str, Value] = {}
     outbox: list[Command] = []
     """This tick's commands, kept so that a resumed tick gives them again in the same order."""
-    format: int = 1
-    """That of the runtime that last opened it."""
     deserted: dict[str, None] = {}
     """The squads that an NPC has left since their facts were last shared. Those facts go with the last member."""
     events_sent: int = 0
@@ -231,11 +229,9 @@ class Crowd(Struct):
 
     def _reopen(self, opened: Opened) -> None:
         for mind in self.minds.values():
-            if not mind.dormant or self.format == 1:
+            if not mind.dormant:
                 mind.dormant, mind.dormant_since = mind.leaving is None, self.tick
-            if self.format == 1:  # it never settled an interrupted step, and the game has long played on without
-                mind.interrupted = tuple(step for step in mind.interrupted if step.run.command in mind.commands)
-        self.settings, self.format, self.turn_based = opened.settings, opened.format, opened.turn_based
+        self.settings, self.turn_based = opened.settings, opened.turn_based
 
     def _desert(self, mind: Mind) -> None:
         if mind.squad and ((scope := squad_scope(mind.squad)) in self.shared or self.tables.has_scope(scope)):

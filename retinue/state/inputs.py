@@ -2,22 +2,18 @@
 
 from typing import TypeAlias
 
-import msgspec
 from msgspec import Struct
 
 from retinue.machines.outline import Outline
 from retinue.model.commands import Event
 from retinue.model.layout import Layout
 from retinue.model.npc_ids import NpcId
-from retinue.model.packing import stored_form, unpack
+from retinue.model.packing import pack, unpack
 from retinue.model.steps import Step
 from retinue.model.values import Value
 from retinue.state.key_edits import KeyEdit
 from retinue.state.mind import Mind, News, Trip
 from retinue.state.settings import Settings
-
-FORMAT = 2
-"""The version of the stored form. Format 2 adds fields with defaults and new kinds, so it reads format 1."""
 
 
 class _Input(Struct, frozen=True, array_like=True, gc=False):
@@ -28,7 +24,6 @@ class Opened(_Input, frozen=True, tag="opened"):
     """A runtime has started. Stored NPCs lie dormant until they are given their machines again."""
 
     settings: Settings
-    format: int = 1
     turn_based: bool = False
 
 
@@ -123,7 +118,7 @@ class Loaded(_Input, frozen=True, tag="loaded"):
 
     @classmethod
     def of(cls, mind: Mind, tables: dict[str, Value]) -> "Loaded":
-        return cls(mind.instance, msgspec.msgpack.encode(mind, enc_hook=stored_form), tables)
+        return cls(mind.instance, pack(mind), tables)
 
     def mind(self) -> Mind:
         return unpack(self.packed, Mind)

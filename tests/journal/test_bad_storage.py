@@ -41,7 +41,7 @@ SPOILERS = {
     "text": (lambda file: file.write_text("dear diary\n" * 50), "not a Retinue journal"),
     "one byte": (lambda file: file.write_text("x"), "not a Retinue journal"),
     "another database": (sql("PRAGMA application_id = 0"), "another program's database"),
-    "newer": (sql("PRAGMA user_version = 3"), "format 3.*upgrade"),
+    "newer": (sql("PRAGMA user_version = 4"), "format 4.*upgrade"),
     "truncated": (lambda file: file.write_bytes(file.read_bytes()[:9000]), "damaged"),
     "flipped": (flip_a_fact, "damaged: a checksum"),
     "gap": (sql("DELETE FROM batches WHERE serial = 9"), "batch 9 is missing"),

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 import trio
 
-from retinue import Action, After, Fact, Journal, Machine, Mode, On, Outcome, Resource, Settings, Step, read_log, replay
+from retinue import Action, After, Fact, Journal, Machine, Mode, On, Outcome, Resource, Settings, Step, read_log
 from retinue.planners import Goap, Htn
 from retinue.scenarios import Dot, Frame
 from tests.kit import playing
@@ -72,11 +72,10 @@ def outline(file):
 
 
 @pytest.mark.parametrize("stem", FORMATS, ids=lambda stem: stem.name)
-async def test_a_released_format_reads_replays_and_goes_on_as_it_did(stem, tmp_path):
+async def test_a_released_format_reads_and_goes_on_as_it_did(stem, tmp_path):
     expected = json.loads(stem.with_suffix(".json").read_text(encoding="utf-8"))
     journal = shutil.copy(stem.with_suffix(".db"), tmp_path)
     assert outline(journal) == expected["log"]
-    assert replay(journal, machine()).difference is None
     assert lasting(await go_on(journal=journal)) == lasting(expected["journal"])
     assert lasting(await go_on(save=stem.with_suffix(".save").read_bytes())) == lasting(expected["save"])
 

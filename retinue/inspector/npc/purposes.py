@@ -25,7 +25,7 @@ class Purposes:
     def look(self, records: list[Record]) -> None:
         """After each batch."""
         crowd, mind = self._playback.crowd, self._playback.mind_of(self._npc)
-        if mind is None or mind.machine != self._chart.key:
+        if mind is None or crowd.outlines.get(mind.machine) != self._chart.outline:
             extend(self.track, crowd.tick, [])
             return
         for record in records:

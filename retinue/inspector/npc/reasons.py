@@ -17,12 +17,7 @@ Row: TypeAlias = Mapping[Value, Value]
 _ROWS_SHOWN = 500
 _TARGET_FIELDS = ("step", "target", "chosen", "considered")
 """Those of the rows that `Goap` gives."""
-_FORMAT_1_ATTACKS = {
-    "dropped": "the army that could really march was too small, could not be fed, or lacked the odds",
-    "passed over": "a chosen attack has its city or its target, or the turn's attacks were used up",
-}
-"""What the strategist's verdicts mean in journals that have nothing but the word."""
-_VERDICTS = ("chosen", *_FORMAT_1_ATTACKS)
+_VERDICTS = ("chosen", "dropped", "passed over")
 
 
 def reasons_view(tick: int, plan: Plan) -> dict[str, Any]:
@@ -42,7 +37,7 @@ def reasons_view(tick: int, plan: Plan) -> dict[str, Any]:
 def _table(stage: str, rows: list[Row]) -> dict[str, Any]:
     """In a contest, a row's flags and what it lacks make up its verdict. Otherwise they are columns like any other."""
     winners = [row for row in rows if row.get("chosen") is True]
-    is_contest = bool(winners) or any("lacks" in row or _old_verdict(stage, row) for row in rows)
+    is_contest = bool(winners) or any("lacks" in row for row in rows)
     fields = [(name, value) for row in rows for name, value in row.items()]
     columns = list(dict.fromkeys(name for name, value in fields if not (is_contest and _is_verdict(name, value))))
     return {
@@ -53,7 +48,7 @@ def _table(stage: str, rows: list[Row]) -> dict[str, Any]:
             {
                 "cells": [_cell(row[name]) if name in row else "" for name in columns],
                 "chosen": row.get("chosen") is True,
-                "verdict": _verdict(stage, row, winners) if is_contest else "",
+                "verdict": _verdict(row, winners) if is_contest else "",
             }
             for row in rows
         ],
@@ -64,16 +59,12 @@ def _is_verdict(name: Value, value: Value) -> bool:
     return name == "lacks" or (name == "chosen" and value is False) or (value is True and name in _VERDICTS)
 
 
-def _verdict(stage: str, row: Row, winners: list[Row]) -> str:
+def _verdict(row: Row, winners: list[Row]) -> str:
     if row.get("chosen") is True:
         return "chosen"
     word = next((name for name in _VERDICTS if row.get(name) is True), "")
-    cause = f"lacks {row['lacks']}" if row.get("lacks") else _old_verdict(stage, row) or _margin(row, winners)
+    cause = f"lacks {row['lacks']}" if row.get("lacks") else _margin(row, winners)
     return ": ".join(filter(None, [word, cause]))
-
-
-def _old_verdict(stage: str, row: Row) -> str:
-    return next((words for word, words in _FORMAT_1_ATTACKS.items() if stage == "attack" and row.get(word)), "")
 
 
 def _margin(row: Row, winners: list[Row]) -> str:

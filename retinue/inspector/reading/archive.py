@@ -47,12 +47,12 @@ class Archive:
     def extent(self) -> Extent | None:
         """None if nothing has been committed."""
         with Reader.open(self.path) as reader:
-            marks, newest = reader.marks(), reader.sealed_batch()
+            marks, newest = reader.marks(), reader.batch_body()
         if not marks:
             return None
         if newest is None or newest[0] < marks[-1].serial:
             return Extent(marks, marks[-1].tick, marks[-1].serial)
-        return Extent(marks, self.decode(self._unsealed(newest[1]), Dated).tick, newest[0])
+        return Extent(marks, self.decode(newest[1].packed, Dated).tick, newest[0])
 
     def extent_with(self, tick: int | None = None) -> Extent:
         """It raises unless the journal holds that tick, or with None, any."""
@@ -67,28 +67,28 @@ class Archive:
     def checkpoint(self, mark: Mark) -> dict[str, Raw]:
         """The fields of the crowd, undecoded."""
         with Reader.open(self.path) as reader:
-            return codec.decode(reader.sealed_checkpoint(mark), dict[str, Raw], self.name)
+            return self.decode(reader.checkpoint_body(mark).packed, dict[str, Raw])
 
     def landmark(self, serial: int) -> object:
         """It stays the same for as long as this file has this batch."""
         with Reader.open(self.path) as reader, explained(self.path):
-            return self.path.stat().st_ino, reader.sealed_batch(serial)
+            return self.path.stat().st_ino, reader.batch_body(serial)
 
     def batch(self, serial: int) -> bytes:
         with Reader.open(self.path) as reader:
-            if (found := reader.sealed_batch(serial)) is None:
+            if (found := reader.batch_body(serial)) is None:
                 raise JournalError(f"{self.name} was pruned meanwhile: batch {serial} is missing")
-        return self._unsealed(found[1])
+        return found[1].packed
 
     def batches(self, after: int) -> Iterator[tuple[int, bytes]]:
         """Each serial and body, from the one after the serial `after`."""
         while True:
             with Reader.open(self.path) as reader:
-                page = reader.sealed_batches(after)
+                page = reader.batch_bodies(after)
             if not page:
                 return
-            for after, sealed in page:
-                yield after, self._unsealed(sealed)
+            for after, body in page:
+                yield after, body.packed
 
     def inputs_in(self, body: bytes, *kinds: type[AnInput]) -> tuple[int, list[AnInput]]:
         """A batch's tick, and its inputs of these kinds."""
@@ -103,10 +103,7 @@ class Archive:
         return self.decode(raw, Input)  # type: ignore[arg-type]
 
     def decode(self, body: bytes | Raw, kind: type[T]) -> T:
-        return codec.decode_part(body, kind, self.name)
-
-    def _unsealed(self, sealed: bytes) -> bytes:
-        return codec.unseal(sealed, self.name)
+        return codec.decode(body, kind, self.name)
 
 
 def mentions(body: bytes, word: object) -> bool:
