@@ -181,7 +181,9 @@ def journal_of(seed, ticks=60, reloading=False, journal=None, streaming=False):
             for name in present:
                 ai.spawn(name, machine, squad=str(name < "c"))
             for _ in range(1 if reloading else ticks):
-                running |= {command.id: command for command in ai.tick() if not command.redelivered}
+                commands = ai.tick()
+                assert len({command.id for command in commands}) == len(commands), "a command came with its cancel"
+                running |= {command.id: command for command in commands if not command.redelivered}
                 # An NPC that is saved between its removal and its exit leaves without its machine.
                 story += [(d.tick, d.npc, *map(str, d.entries)) for d in ai.decided if d.npc in ai.npcs]
                 for command in [command for command in running.values() if chance.random() < 0.4]:

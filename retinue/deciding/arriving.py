@@ -1,18 +1,28 @@
 """A loaded NPC in its new runtime: what it can hold on to, and giving its open commands again."""
 
+from collections.abc import Iterable
+
 from msgspec.structs import replace
 
 from retinue.deciding.capacity import Usage, usage_of
+from retinue.deciding.plans import cancel_step
 from retinue.deciding.round import Round
 from retinue.deciding.shared import SharedFacts
 from retinue.machines.chart import Chart
+from retinue.machines.nodes import Node
 from retinue.model.commands import Outcome
 from retinue.model.errors import UsageError
-from retinue.model.tables.searches import COUNT, Search, unclaimed
+from retinue.model.params import table_of
+from retinue.model.reads import Read
+from retinue.model.steps import Call
+from retinue.model.tables.searches import COUNT, IDS, Search, unclaimed
+from retinue.model.values import label
 from retinue.state.crowd import Crowd
 from retinue.state.entries.modes import Arrived
+from retinue.state.entries.plans import Dropped
 from retinue.state.mind import EXECUTING, READY, SATISFIED, Gone, Holding, Lease, Mind, Place, Receipt, Want
 from retinue.state.scopes import WORLD, npc_scope, scopes_in_reach, squad_scope
+from retinue.trees.outlook import LOOKAHEAD
 
 
 def settle_in(mind: Mind, chart: Chart, crowd: Crowd, shared: SharedFacts, free: Usage | None) -> None:
@@ -36,6 +46,34 @@ def settle_in(mind: Mind, chart: Chart, crowd: Crowd, shared: SharedFacts, free:
             mind.failures.pop(path, None)
         else:
             mind.waits[path] = replace(wait, since=crowd.tick)
+
+
+def drop_plans_for_what_is_gone(round: Round) -> None:
+    """Even an uninterruptible step, as its command has yet to be given here."""
+    mind, nodes = round.mind, round.chart.nodes
+    for path, active in mind.active.items():
+        if active.phase is EXECUTING and active.plan is not None:
+            first = active.index + (active.run is not None and active.run.command not in mind.commands)
+            steps = [step.call for step in active.plan.steps[first : first + LOOKAHEAD]]
+            if lost := _first_missing(round, nodes[path], steps, active.plan.reads or ()):
+                cancel_step(round, active, at_once=True)
+                round.emit(Dropped(path, f"{lost} went while it was away"))
+    for command, given in list(mind.commands.items()):
+        node = nodes.get(given.mode)
+        if given.spared_until and node and _first_missing(round, node, [(given.name, given.args)], ()):
+            round.cancel(command, at_once=True)
+
+
+def _first_missing(round: Round, node: Node, calls: list[Call], reads: Iterable[Read]) -> str | None:
+    """An argument is a thing if its parameter is a target, or if a search that the plan rests on gave it."""
+    tables, actions = {table.name for table in round.chart.tables}, node.mode.actions
+    searches = [read for read in reads if read.fact in tables and read.key and read.key[0] == IDS and read.version]
+    things = [(read.fact, arg) for _, args in calls for arg in args for read in searches if arg in read.version]
+    for name, args in calls:
+        params = zip(actions[name].params if name in actions else (), args, strict=False)
+        things += [(table.name, arg) for param, arg in params if (table := table_of(param))]
+    facts = round.facts.apart()
+    return next((label(*thing) for thing in things if facts.read(thing[0], (thing[1], ".id")) is None), None)
 
 
 def arrive(round: Round) -> None:

@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from msgspec.structs import replace
+from msgspec.structs import force_setattr, replace
 
 from retinue.deciding.round import Round
 from retinue.machines.hooks import Context, Hook, Output, outputs_of
@@ -27,10 +27,11 @@ def run_hook(round: Round, hook: Hook, node: Node, where: str, event: Event | No
     """Carry out all that a hook returns or, if it raises or returns something invalid, none of it."""
     declared = round.chart.facts
     try:
-        outputs = outputs_of(hook, Context(round, round.mind.npc, node.path, event))
+        outputs = outputs_of(hook, Context(round, round.mind.npc, node.path, _as_sent(round, event)))
         _count_raised(round, outputs)
         _count_sent(round, outputs)
         steps = [storable_step(item, declared) for item in outputs if not isinstance(item, Event | Effect)]
+        events = [Event(item.name, item.data, item.to, item.sender) for item in outputs if isinstance(item, Event)]
         round.write([storable_effect(item, declared) for item in outputs if isinstance(item, Effect)])
     except Exception as error:
         round.fault(node.path, where, error)
@@ -39,12 +40,20 @@ def run_hook(round: Round, hook: Hook, node: Node, where: str, event: Event | No
         round.issue(step, node.path if node.path in round.mind.active else "")
     if steps and len(round.mind.commands) > MAX_UNREPORTED:
         _forget_unreported(round)
-    for item in outputs:
-        if isinstance(item, Event) and item.to is not None:
-            round.emit(Sent(replace(item, sender=round.mind.npc)))
-        elif isinstance(item, Event):
-            round.signals.append(Signal(item))
+    for raised in events:
+        if raised.to is None:
+            round.signals.append(Signal(raised))
+        else:
+            round.emit(Sent(replace(raised, sender=round.mind.npc)))
     return True
+
+
+def _as_sent(round: Round, event: Event | None) -> Event | None:
+    """With the game's own types in its data. A hook may return this very event, so `run_hook` makes each anew."""
+    if event is None or (data := round.chart.own_types.revive(event.data)) is event.data:
+        return event
+    force_setattr(event := replace(event), "data", data)
+    return event
 
 
 def _count_raised(round: Round, outputs: list[Output]) -> None:

@@ -104,7 +104,7 @@ def leave(round: Round, path: str, reason: str, to_return: bool = True) -> None:
         active = mind.active[inner]
         if active.query is not None or active.phase is WAITING:
             _discard_candidate(round, inner)
-        for command, given in mind.commands.items():
+        for command, given in list(mind.commands.items()):
             if given.mode == inner:
                 round.cancel(command)
         node = round.chart.nodes.get(inner)

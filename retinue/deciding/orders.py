@@ -6,7 +6,7 @@ from retinue.deciding.modes import leave
 from retinue.deciding.owned_effects import settle_interrupted
 from retinue.deciding.plans import cancel_step
 from retinue.deciding.round import Round
-from retinue.state.entries.modes import Departed, Heard
+from retinue.state.entries.modes import Departed, Heard, Outdated
 from retinue.state.entries.orders import Dismissed, Ordered, Paused, Recoded, Resumed, Sent, Suspended
 from retinue.state.entries.plans import Dropped
 from retinue.state.mind import BLOCKED, EXECUTING, PLANNING, READY, SATISFIED, WAITING, Directive
@@ -37,6 +37,9 @@ def obey(round: Round, directive: Directive) -> None:
                 if active.phase in (PLANNING, WAITING, BLOCKED) or (active.phase is SATISFIED and active.reads):
                     round.emit(Dropped(path, "its code has changed"))
             round.emit(Recoded())
+        case "outdate" if directive.mode in mind.active:
+            round.emit(Outdated(directive.mode, reason := "its plan names a member of an enum that has changed"))
+            leave(round, directive.mode, reason)
         case "dismiss":
             _dismiss(round, "the game has withdrawn it", always=True)
 

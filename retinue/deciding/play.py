@@ -7,7 +7,7 @@ than one long path for each NPC.
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
-from retinue.deciding.arriving import arrive
+from retinue.deciding.arriving import arrive, drop_plans_for_what_is_gone
 from retinue.deciding.claims import let_go
 from retinue.deciding.closing import await_closing, end_overdue
 from retinue.deciding.eligibility import has_room
@@ -22,7 +22,7 @@ from retinue.deciding.plans import cancel_step, review_rest, seek_plan
 from retinue.deciding.reconsidering import begin_plan, reconsider
 from retinue.deciding.round import Round
 from retinue.deciding.steps import run_plan
-from retinue.deciding.transitions import fire_on_events, fire_timers
+from retinue.deciding.transitions import fire_on_events, fire_timers, offer_again
 from retinue.machines.nodes import Node
 from retinue.state.entries.claims import Forfeited, Served
 from retinue.state.entries.modes import Deferred
@@ -56,7 +56,7 @@ def play(rounds: list[Round]) -> Iterator[MachineWork]:
     for round in rounds:
         _take_news(round)
         mind = round.mind
-        if round.actor.unchecked or round.directives or mind.leaving is not None or mind.suspended is not None:
+        if round.actor.unchecked or round.directions or mind.leaving is not None or mind.suspended is not None:
             directed.append(round)
     free = rounds
     if directed:
@@ -117,9 +117,12 @@ def _take_news(round: Round) -> None:
             round.gone += (news,)
         elif type(news) is Offer:
             round.emit(Served(news.mode, news.table, news.thing))
-        else:
-            assert type(news) is Directive
-            round.directives = (*round.directives, news)
+        elif not round.directions:
+            round.directions = [news for news in inbox if isinstance(news, Directive | Signal)]
+    if round.signals:
+        round.from_outside = set(map(id, round.signals))
+        if round.directions:
+            round.signals = []
     if mind.commands:
         end_overdue(round)
 
@@ -132,12 +135,19 @@ def _follow_directions(round: Round) -> None:
     actor.unchecked = False
     if (lapsed := mind.lapsed) and mind.leaving is None:
         round.emit(Forfeited())
+        events, round.signals = round.signals, []
         _wind_down(round)
+        round.signals += events
         forfeit(round, lapsed)
-    for directive in round.directives:
-        if directive.verb == "suspend" and mind.leaving is None:
+    if mind.carried is not None and mind.leaving is None:
+        drop_plans_for_what_is_gone(round)
+    for direction in round.directions:
+        if isinstance(direction, Signal):
+            round.signals.append(direction)
+            continue
+        if direction.verb == "suspend" and mind.leaving is None:
             _wind_down(round)
-        obey(round, directive)
+        obey(round, direction)
     if round.gone and (mind.leaving is not None or mind.suspended is not None):
         take_losses(round)
     if mind.leaving is not None:
@@ -148,11 +158,9 @@ def _follow_directions(round: Round) -> None:
 
 
 def _wind_down(round: Round) -> None:
-    """What has just succeeded takes effect before its plan is stopped, so that it is not done again."""
+    """Events so far, and what has just succeeded, take effect before the plans are stopped."""
     if round.mind.suspended is None:
-        from_outside, round.signals = round.signals, []
         run_in_place(_make_passes([round], starting_work=False))
-        round.signals += from_outside
 
 
 def _take_stock(round: Round) -> None:
@@ -202,6 +210,8 @@ def _change_modes(round: Round) -> None:
     if chart.has_timers:
         fire_timers(round)
     select(round, chart.top)
+    while round.unheard and offer_again(round):
+        select(round, chart.top)
 
 
 def _start_work(round: Round) -> None:

@@ -25,7 +25,7 @@ Each active mode with work to do is in one *phase*. It starts in READY, can exit
 the table below allows.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from random import Random
 from typing import Any
@@ -34,13 +34,13 @@ from retinue.deciding.actor import Actor
 from retinue.deciding.capacity import UNLIMITED, Usage
 from retinue.deciding.waking import ROUTINE, Watch
 from retinue.machines.nodes import Node
-from retinue.model.commands import Event
+from retinue.model.commands import Event, Outcome
 from retinue.model.effects import Effect, predict
 from retinue.model.errors import RetinueError, UsageError
 from retinue.model.npc_ids import stream_name
 from retinue.model.steps import Step
 from retinue.model.text import traceback_of
-from retinue.model.values import Keyed, Value, freeze
+from retinue.model.values import Keyed, Value, freeze, freeze_name
 from retinue.model.view import View
 from retinue.planners.results import Candidate
 from retinue.state.crowd import Batch, Crowd
@@ -49,7 +49,7 @@ from retinue.state.entries.base import Entry
 from retinue.state.entries.claims import Blocked
 from retinue.state.entries.modes import Asked, Exited, Faulted, Wrote
 from retinue.state.entries.plans import Adopted, Discarded, Dropped, Failed, Queried, Replaced, Satisfied, Waiting
-from retinue.state.entries.steps import Cancelled, Issued, Spared, command_id, run_of
+from retinue.state.entries.steps import Cancelled, Issued, Spared, Withdrawn, command_id, run_of
 from retinue.state.mind import (
     BLOCKED,
     EXECUTING,
@@ -128,8 +128,11 @@ class Round(Watch):
     room: Usage = UNLIMITED
     entries: list[AnyEntry] = []
     arrivals: tuple[Arrival, ...] = ()
-    directives: Sequence[Directive] = ()
-    """These two start as tuples, since each list that a round makes brings the next collection nearer."""
+    directions: Sequence[Directive | Signal] = ()
+    """The game's directives, if there are any, with the events that came between them.
+
+    These start as tuples, since each list that a round makes brings the next collection nearer.
+    """
     filled: Sequence[Place] = ()
     """Places that it has found, on being refused one, to have been filled earlier in this tick."""
     is_closing: bool = False
@@ -139,6 +142,12 @@ class Round(Watch):
     gone: tuple[Gone, ...] = ()
     plannable: tuple[str, ...] = ()
     """The modes, not active, for which `arrivals` hold a good plan."""
+    from_outside: Container[int] = ()
+    """The ids of the signals that came as news."""
+    unheard: Sequence[tuple[Signal, list[Node]]] = ()
+    """Those of them that a mode which is yet to be entered may still take, each with the modes that have."""
+    heard_by: int = 0
+    """The last mode instance that has had its chance of them."""
     events_raised: int = 0
     events_sent: int = 0
     recipients: set[str] | None = None
@@ -204,7 +213,9 @@ class Round(Watch):
         until = (
             0 if at_once or not self.chart.spares_steps else given.spared_until or self.uninterruptible_until(command)
         )
-        if until <= self.tick:
+        if until <= self.tick and given.issued == self.tick:
+            self.emit(Withdrawn(command, given.name, Outcome.CANCELLED, ""))
+        elif until <= self.tick:
             self.emit(Cancelled(command, given.name, given.args))
         elif given.spared_until is None:
             self.emit(Spared(command, given.name, until))
@@ -296,7 +307,7 @@ class Round(Watch):
     def ask_world(self, question: str, args: tuple[object, ...]) -> Value:
         if not isinstance(question, str):
             raise UsageError(f"ask() takes the name of one of the world's methods, not {question!r}")
-        question, frozen = freeze((question, args))
+        question, frozen = freeze_name(question), freeze(args)
         try:
             answer = freeze(self.actor.environment.oracle(self.mind, question, frozen))
         except Exception as error:

@@ -18,7 +18,20 @@ from retinue.state.crowd import Batch, Crowd, Outgoing
 from retinue.state.entries import Record
 from retinue.state.entries.orders import Sent
 from retinue.state.entries.steps import Issued
-from retinue.state.inputs import Input, Joined, Lapsed, Loaded, Observed, Opened, Parted, Put, Removed, Told, Unloaded
+from retinue.state.inputs import (
+    Input,
+    Joined,
+    Lapsed,
+    Loaded,
+    Observed,
+    Opened,
+    Parted,
+    Put,
+    Removed,
+    Renumbered,
+    Told,
+    Unloaded,
+)
 from retinue.state.mind import WAITING, Arrival, Mind, News
 
 _CHUNK = 32
@@ -234,7 +247,7 @@ class Scheduler:
                     self.attach(item.instance, self._no_chart)
             case Joined():
                 self.shared.join(self.crowd.minds[item.instance])
-            case Lapsed():
+            case Lapsed() | Renumbered():
                 self._publish_claims(self.crowd.minds[item.instance])
             case Unloaded() if mind is not None:
                 self._publish_claims(mind)

@@ -24,25 +24,39 @@ from retinue.state.mind import ModeInstance, Signal
 
 def fire_on_events(round: Round) -> None:
     """Each event is handled to its end, entries and exits included, before the next."""
-    signals, round.signals = round.signals, []
+    signals, round.signals, unheard = round.signals, [], list(round.unheard)
     for signal in signals:
         round.emit(Heard(signal.event))
-        _offer(round, signal)
+        _offer(round, signal, takers := list[Node]())
+        if id(signal) in round.from_outside:
+            round.heard_by = round.mind.modes_entered
+            if not takers or round.chart.has_regions:
+                unheard.append((signal, takers))
+    round.unheard = unheard
 
 
-def _offer(round: Round, signal: Signal) -> None:
-    """The innermost mode that can take the event does so, in each parallel region."""
-    mind, name = round.mind, signal.event.name
-    takers: list[Node] = []
+def offer_again(round: Round) -> bool:
+    """An event may be meant for a mode that the same frame's facts have led to. Whether such a mode has taken one."""
+    if (heard_by := round.heard_by) == round.mind.modes_entered:
+        return False
+    taken = [_offer(round, signal, takers, heard_by) for signal, takers in round.unheard]
+    round.heard_by = round.mind.modes_entered
+    return any(taken)
+
+
+def _offer(round: Round, signal: Signal, takers: list[Node], heard_by: int = 0) -> bool:
+    """The innermost mode that can take the event does so, in each parallel region. Whether `takers` has grown."""
+    mind, name, before = round.mind, signal.event.name, len(takers)
     for node, entry in _listeners(round, signal):
         deaf = mind.active.get(node.path) is not entry or (is_shut(mind, node.path) and name != GAVE_UP)
-        if deaf or (takers and not all(map(node.runs_beside, takers))):
+        if deaf or entry.instance <= heard_by or (takers and not all(map(node.runs_beside, takers))):
             continue
         for edge in node.on_event[name]:
             if _can_fire(round, node, edge):
                 _fire(round, node, edge, signal.event)
                 takers.append(node)
                 break
+    return len(takers) > before
 
 
 def _listeners(round: Round, signal: Signal) -> list[tuple[Node, ModeInstance]]:

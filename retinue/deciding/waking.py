@@ -35,7 +35,7 @@ ROUTINE = frozenset(
     {modes.Heard, modes.Fired, modes.Asked, modes.Overruled, modes.Faulted, orders.Sent, claims.Retargeted}
     | {modes.Arrived, plans.Absorbed, plans.Reconsidered, plans.Upheld}
     | {steps.Issued, steps.Started, steps.Repeated, steps.Finished, steps.Shown}
-    | {steps.Cancelled, steps.Spared, steps.Closed, steps.Unreported}
+    | {steps.Cancelled, steps.Spared, steps.Closed, steps.Withdrawn, steps.Unreported}
 )
 """These move no phase, and change nothing on which a part of the round that has already run could have relied."""
 
@@ -164,7 +164,7 @@ class Waker:
 
     def note_input(self, item: Input) -> None:
         if type(item) is Shared:
-            for fact in (*item.changes, *(edit.fact for edit in item.edits)):
+            for fact in (*item.changes, *item.unset, *(edit.fact for edit in item.edits)):
                 self.note_shared(item.scope, fact)
         elif instance := getattr(item, "instance", 0):
             self.wake(instance)

@@ -9,6 +9,7 @@ import msgspec
 from retinue.journal.reader import Reader
 from retinue.model.npc_ids import NpcId
 from retinue.model.pages import Pages
+from retinue.model.tagged import untagged
 from retinue.state.crowd import Batch
 from retinue.state.entries.base import Entry
 
@@ -30,6 +31,7 @@ class Decision(NamedTuple):
 
 
 def _plain(value: Any) -> Any:
+    value = untagged(value)
     if isinstance(value, Pages):
         return _plain(tuple(value))
     if isinstance(value, msgspec.Struct):
@@ -37,7 +39,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, tuple | list):
         return [_plain(item) for item in value]
     if isinstance(value, dict):
-        return {key if isinstance(key, str) else repr(key): _plain(item) for key, item in value.items()}
+        return {str(key) if isinstance(key, str) else repr(key): _plain(item) for key, item in value.items()}
     return msgspec.to_builtins(value)
 
 

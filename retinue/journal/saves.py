@@ -68,3 +68,5 @@ class Traveller(_Portable):
     registered: dict[str, Value]
     needs: tuple[str, ...]
     """The names of the registered data that it uses, whether that comes along or not."""
+    squad_facts: dict[str, Value] = {}
+    """For a runtime in which its squad is not known."""

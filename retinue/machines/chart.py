@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from hashlib import blake2b
-
-import msgspec
+from itertools import chain
 
 from retinue.machines.argument_kinds import argument_kinds
 from retinue.machines.modes import Mode
@@ -18,6 +17,8 @@ from retinue.model.declarations import Declaration, by_name, kinds_in
 from retinue.model.errors import DefinitionError, UsageError, suggest
 from retinue.model.facts import Fact, declarations_of
 from retinue.model.operands import Computed, declarations_in
+from retinue.model.own_types import OwnTypes
+from retinue.model.packing import members_in, pack, tagged_in
 from retinue.planners.htn.later import Later
 from retinue.planners.results import Plan, packed_if_long
 from retinue.planners.solver import Solver
@@ -54,8 +55,9 @@ class Chart:
         self.has_timers = any(node.timed for node in self.nodes.values())
         self._check_reachable(self.top)
         self.outline = outline_of(self.nodes.values(), self.shared)
-        self.key = blake2b(msgspec.msgpack.encode(self.outline), digest_size=6).hexdigest()
+        self.key = blake2b(pack(self.outline), digest_size=6).hexdigest()
         """The same for machines with the same outline."""
+        self.own_types = self._own_types()
 
     def find(self, name: str) -> Node:
         """A mode by its path, or by the end of its path if only one fits."""
@@ -67,6 +69,16 @@ class Chart:
         if not matches:
             raise UsageError(f"there is no mode {name!r}. {suggest(name, {n.mode.name for n in self.nodes.values()})}")
         return matches[0]
+
+    def _own_types(self) -> OwnTypes:
+        declared = [*self.facts.values(), *(field for d in self.tables if d.table for field in d.table.fields)]
+        kinds = [*(d.kind for d in declared), *chain.from_iterable(self.argument_kinds.values())]
+        values = (
+            self.outline,
+            [(d.default, d.choices) for d in declared],
+            [node.fixed_plan for node in self.nodes.values()],
+        )
+        return OwnTypes(kinds, [*tagged_in(values), *members_in(values)])
 
     def _place(self, modes: Iterable[Mode], parent: Node | None, depth: int) -> list[Node]:
         placed: list[Node] = []

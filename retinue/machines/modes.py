@@ -18,7 +18,7 @@ from retinue.model.formulas import loose_column, loose_columns, words
 from retinue.model.operands import quoted
 from retinue.model.steps import Step
 from retinue.model.terms import Term, operand_formula
-from retinue.model.values import freeze, plain_number
+from retinue.model.values import freeze_name, plain_number
 from retinue.model.view import Facts
 from retinue.planners.protocol import Planner
 
@@ -76,7 +76,7 @@ class Mode:
     ) -> None:
         if not isinstance(name, str) or name in ("", "..") or "/" in name:
             raise DefinitionError(f"a mode's name is a string with no '/' in it, not {name!r}")
-        self.name = name = freeze(name)
+        self.name = name = freeze_name(name)
         self.planner = planner
         self.loop, self.manual, self.safe, self.budget = loop, manual, safe, plain_number(budget)
         self.scored_by = score if isinstance(score, Fact | Term) else None

@@ -6,7 +6,7 @@ from retinue.machines.hooks import Hook, check_hook
 from retinue.model.conditions import ConditionLike, as_conditions, in_words
 from retinue.model.errors import DefinitionError
 from retinue.model.facts import Fact
-from retinue.model.values import freeze, plain_number
+from retinue.model.values import freeze_name, plain_number
 
 DONE = "done"
 """The event that a mode raises when it has reached its goal or finished its steps."""
@@ -27,7 +27,7 @@ class Transition:
 
     def __init__(self, trigger: str, to: str | None, when: Iterable[ConditionLike], do: Hook | None) -> None:
         self.trigger = trigger
-        self.to = freeze(to) if isinstance(to, str) else to
+        self.to = freeze_name(to) if isinstance(to, str) else to
         self.when = as_conditions(when)
         self.do = check_hook(do, f"{trigger}: do")
         if to is None and do is None:
@@ -47,7 +47,7 @@ class On(Transition):
     ) -> None:
         if not isinstance(event, str):
             raise DefinitionError(f"On takes an event's name, not `{event}`; for a condition use When")
-        event = freeze(event)
+        event = freeze_name(event)
         super().__init__(f"on {event}", to, when, do)
         self.event = event
 

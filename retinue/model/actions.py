@@ -20,9 +20,10 @@ from retinue.model.operands import Operand, declarations_in
 from retinue.model.params import Param, membership, search_of, table_of
 from retinue.model.resources import Resource
 from retinue.model.steps import Step
+from retinue.model.tagged import Boxed
 from retinue.model.terms import Term, as_term
 from retinue.model.things import Fields
-from retinue.model.values import Value, freeze, label, plain_number
+from retinue.model.values import Keep, Value, freeze, freeze_name, label, plain_number
 from retinue.model.view import Facts, OfFacts, view_of
 
 
@@ -88,7 +89,7 @@ class Action:
     ) -> None:
         if not isinstance(name, str) or not name:
             raise DefinitionError(f'an Action takes its name first, as in Action("reload"); got {name!r}')
-        self.name = freeze(name)
+        self.name = freeze_name(name)
         self.cost = as_term(cost) if isinstance(cost, Operand | Param) else plain_number(cost)
         self.params = tuple(params)
         self._kinds = tuple(getattr(param, "_kind", None) for param in self.params)
@@ -122,7 +123,9 @@ class Action:
 
     def __call__(self, *args: object) -> Step:
         """The step that does this action with these arguments. In `do=`, a fact, a term or a search may be one."""
-        return ActionStep(self.name, frozen_around_operands(args) if has_operands(args) else freeze(args)).of(self)
+        return ActionStep(self.name, frozen_around_operands(args) if has_operands(args) else freeze(args, Keep.ALL)).of(
+            self
+        )
 
     @property
     def has_rules(self) -> bool:
@@ -145,14 +148,15 @@ class Action:
             return self._rules
         if len(args) != len(self.params):
             raise DefinitionError(f"action {self.name!r} takes the arguments {self.params}, not {args}")
-        return self._bound({param.name: arg for param, arg in zip(self.params, args, strict=True)})
+        return self._bound(self._binding(args))
 
     def cost_in(self, facts: Facts, args: tuple[Value, ...] = ()) -> float:
         """What it costs on these facts, with these arguments."""
         cost: Value = self.cost
         if isinstance(cost, Term):
-            binding = {param.name: arg for param, arg in zip(self.params, args, strict=True)}
-            if (cost := evaluate(bound(cost._formula, binding), view_of(facts))) is None or cost == math.inf:
+            if (
+                cost := evaluate(bound(cost._formula, self._binding(args)), view_of(facts))
+            ) is None or cost == math.inf:
                 return math.inf  # there is no way to the target
         elif callable(cost):
             cost = cost(facts, *args)
@@ -172,6 +176,10 @@ class Action:
         if table_of(param) is None:
             return param.options(facts)
         return tuple(evaluate(target_search(self, param, args, limit), view_of(facts)))
+
+    def _binding(self, args: tuple[Value, ...]) -> dict[str, Value]:
+        """Facts hold a record as a plain tuple."""
+        return {p.name: freeze(arg) if type(arg) is Boxed else arg for p, arg in zip(self.params, args, strict=True)}
 
     def _bound(self, binding: Mapping[str, Value]) -> Rules:
         rules = self._rules

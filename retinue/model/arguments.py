@@ -6,10 +6,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from retinue.model.formulas import evaluate
-from retinue.model.operands import Computed, Operand
+from retinue.model.operands import Computed, Operand, kind_of
 from retinue.model.steps import Step
 from retinue.model.terms import operand_formula
-from retinue.model.values import Value, freeze
+from retinue.model.values import Keep, Value, freeze
 from retinue.model.view import View
 
 
@@ -30,13 +30,14 @@ def frozen_around_operands(argument: Value) -> Value:
     """Like `freeze`, but facts, terms and searches stay."""
     if type(argument) is tuple or type(argument) is list:
         return tuple(map(frozen_around_operands, argument))
-    return argument if isinstance(argument, Operand | Computed) else freeze(argument)
+    return argument if isinstance(argument, Operand | Computed) else freeze(argument, Keep.ALL)
 
 
 def value_of(argument: Value, facts: View | None) -> Value:
     """In its stored form. With no facts, each operand is None."""
     if isinstance(argument, Operand | Computed):
-        return None if facts is None else evaluate(operand_formula(argument), facts)
+        value = None if facts is None else evaluate(operand_formula(argument), facts)
+        return freeze(kind.revive(value), Keep.ALL) if (kind := kind_of(argument)) else value
     return tuple([value_of(item, facts) for item in argument]) if has_operands(argument) else argument
 
 

@@ -11,7 +11,7 @@ from retinue.model.resources import Resource
 from retinue.model.tables.searches import WHOLE, Need
 from retinue.model.terms import Arithmetic
 from retinue.model.things import Fields, field_fact
-from retinue.model.values import Value, freeze, plain_number
+from retinue.model.values import Keep, Value, freeze, plain_number
 
 
 class Claim:
@@ -80,7 +80,7 @@ def _of_amount(what: object, amount: Value) -> Compare:
     defaults = dict(zip(rules.layout.fields, rules.layout.defaults, strict=True)) if rules else {}
     if not isinstance(what, Fact) or not rules or type(defaults.get(what.key[1][1:])) not in (int, float):
         raise DefinitionError("an amount is claimed of a target's field that is a number: Claim(stack.size, amount=3)")
-    amount = amount if isinstance(amount, Arithmetic) else freeze(amount)
+    amount = amount if isinstance(amount, Arithmetic) else freeze(amount, Keep.NONE)
     if type(amount := plain_number(amount)) not in (int, float) or not 0 < amount < math.inf:
         raise DefinitionError(f"a claim's amount is a fixed number above 0, not {amount!r}")
     left = field_fact(what.declaration, what.key[0], f"unclaimed {what.key[1][1:]}")

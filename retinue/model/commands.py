@@ -7,7 +7,7 @@ from msgspec.structs import force_setattr
 
 from retinue.model.errors import UsageError
 from retinue.model.npc_ids import NpcId, checked_npc_id
-from retinue.model.values import Value, call_label, freeze
+from retinue.model.values import Keep, Value, call_label, freeze, freeze_name
 
 RAISED = "it raised "
 """How the reason begins when an action fails by an exception in its performer."""
@@ -58,10 +58,10 @@ class Event(Struct, frozen=True, array_like=True, gc=False):
         if not isinstance(self.name, str):
             raise UsageError(f"an event's name is a string, not {self.name!r}")
         if type(self.name) is not str or not self.name.isascii():
-            force_setattr(self, "name", freeze(self.name))
+            force_setattr(self, "name", freeze_name(self.name))
         if self.sender is not None:
             force_setattr(self, "sender", checked_npc_id(self.sender))
         if self.to is not None:
             force_setattr(self, "to", checked_npc_id(self.to))
         if self.data is not None:
-            force_setattr(self, "data", freeze(self.data))
+            force_setattr(self, "data", freeze(self.data, Keep.ALL))

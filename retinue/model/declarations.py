@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from enum import Enum
 from typing import Literal
 
 from retinue.model.errors import DefinitionError, UnknownFact, UsageError, suggest
-from retinue.model.kinds import Entries, Kind, Misfit, is_own_class
+from retinue.model.kinds import Entries, Kind, Misfit, classes_in, is_own_class
 from retinue.model.layout import Layout
 from retinue.model.paths import keys_in
+from retinue.model.tagged import Tagged, untagged
 from retinue.model.values import Keyed, Value, freeze, is_path, is_point
 
 Sharing = Literal["world", "squad"]
@@ -87,10 +89,14 @@ class Declaration:
     """If its values come back as the game's own type."""
     _free_types: frozenset[type] = field(init=False, compare=False, repr=False)
     """It can hold any stored value of these types."""
+    has_members: bool = field(init=False, compare=False, repr=False)
+    """Whether it holds an enum's members, alone or inside its values."""
 
     def __post_init__(self) -> None:
         free = () if self.keyed or self.kind or self.choices is not None else (None, False, 0, 0.0, "", ())
         object.__setattr__(self, "_free_types", frozenset(type(value) for value in free if self.is_like_default(value)))
+        is_enum = isinstance(self.default, Tagged) and self.typed
+        object.__setattr__(self, "has_members", is_enum or any(issubclass(cls, Enum) for cls in classes_in(self.kind)))
 
     @property
     def keyed(self) -> bool:
@@ -122,9 +128,9 @@ class Declaration:
                 self._check(entry, self._entry_like(entry_key))
         else:
             self._check(frozen, self.default)
-        if self.kind is not None:
-            self._check_kind(value, frozen, key)
-        return frozen
+        if self.choices is not None and frozen in self.choices:
+            return self.choices[self.choices.index(frozen)] if isinstance(self.choices[0], Tagged) else frozen
+        return frozen if self.kind is None else self._of_kind(value, frozen, key)
 
     def kind_at(self, key: Value) -> Kind | None:
         """Of one entry or one field of a thing or, with a key of None, of the whole."""
@@ -135,7 +141,8 @@ class Declaration:
             kind = kind.entry if isinstance(kind, Entries) else None
         return kind
 
-    def _check_kind(self, value: object, frozen: Value, key: Value) -> None:
+    def _of_kind(self, value: object, frozen: Value, key: Value) -> Value:
+        """With the tags of its members, if the game gave their plain values."""
         try:
             if key is not None and isinstance(self.kind, Entries) and self.kind.key and not is_path(key):
                 self.kind.key.build(key)
@@ -143,12 +150,16 @@ class Declaration:
                 built = kind.build(frozen)
                 if is_own_class(type(value)) and not isinstance(value, type(built)):
                     raise Misfit(f"{value!r} is not a {type(built).__name__}")
+                return freeze(built) if self.has_members and built is not value else frozen
         except Misfit as error:
             raise UsageError(f"fact {self.name!r}: {error}") from None
+        return frozen
 
     def is_like_default(self, value: Value) -> bool:
         """A quick check of the outermost type alone."""
-        return self.default is None or not self.typed or _KINDS[type(self.default)] == _KINDS.get(type(value))
+        if self.default is None or not self.typed or isinstance(self.default, Tagged):  # members need not be alike
+            return True
+        return _in_words(self.default) == _in_words(value)
 
     def can_hold(self, value: Value) -> bool:
         """Whether `accept` would take this value."""
@@ -174,12 +185,14 @@ class Declaration:
         if self.choices is not None:
             if value not in self.choices:
                 raise UsageError(f"fact {self.name!r} holds one of {self.choices}, not {value!r}")
-        elif (
-            self.typed and like is not None and not self._has_own_type and _KINDS[type(like)] != _KINDS.get(type(value))
-        ):
+        elif self.typed and like is not None and not self._has_own_type and _in_words(like) != _in_words(value):
             raise UsageError(
-                f"fact {self.name!r} holds {_KINDS[type(like)]}, not {value!r}. Convert the value, or {_UNTYPED}"
+                f"fact {self.name!r} holds {_in_words(like)}, not {value!r}. Convert the value, or {_UNTYPED}"
             )
+
+
+def _in_words(value: Value) -> str | None:
+    return _KINDS.get(type(untagged(value)))
 
 
 def by_name(declarations: Iterable[Declaration]) -> dict[str, Declaration]:

@@ -14,7 +14,7 @@ from retinue.model.formulas import loose_column, loose_columns
 from retinue.model.kinds import kind_held, kind_like
 from retinue.model.operands import Computed, Held, Operand, declarations_in
 from retinue.model.terms import Arithmetic, Term, operand_formula, relation
-from retinue.model.values import Value, freeze
+from retinue.model.values import Value, freeze, freeze_name, plain_number
 
 _T = TypeVar("_T")
 _Scalar = TypeVar("_Scalar", bool, int, float, str)
@@ -166,7 +166,7 @@ class Fact(Operand[Held], Arithmetic):
             raise DefinitionError(f'fact {name!r}: shared is "world" or "squad", and a shared fact is not owned')
         if holds and not typed:
             raise DefinitionError(f"fact {name!r}: holds= gives it a type, so leave typed=False out")
-        name, grain = freeze(name), freeze(grain)
+        name, grain = freeze_name(name), plain_number(grain)
         self.name, self.key = name, None
         try:
             allowed = None if choices is None else freeze(list(choices))

@@ -1,16 +1,20 @@
 """Giving plain data back as the game's own enums, named tuples and frozen dataclasses.
 
-An enum is stored as its value, and a record as the tuple of its fields. Nothing stored names a class: the kind comes
-from the machine. msgspec.convert reads no dataclass from a tuple, and would run its `__post_init__` a second time.
+A record is stored as the tuple of its fields, and a declaration's kind says how to build it again. msgspec.convert
+reads no dataclass from a tuple, and would run its `__post_init__` a second time.
 """
 
+import contextlib
 import dataclasses
 import types
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from enum import Enum
+from functools import reduce
+from operator import or_
 from typing import Any, TypeAlias, Union, get_args, get_origin, get_type_hints
 
 from retinue.model.errors import DefinitionError
+from retinue.model.tagged import Tagged, untagged
 from retinue.model.values import Keyed, Value, freeze
 
 
@@ -42,11 +46,22 @@ class Member(Kind):
     enum: type[Enum]
 
     def build(self, value: Value) -> Enum:
+        """By its name. Only a string can stand in for a name that is gone: a patch may give a number to another."""
+        if isinstance(value, self.enum):
+            return value
+        if isinstance(value, Tagged) and (name := value.tag.member):
+            with contextlib.suppress(KeyError):
+                return self.enum[name]
+            with contextlib.suppress(KeyError, TypeError):
+                return reduce(or_, [self.enum[flag] for flag in name.split("|")])
+            if not isinstance(value, str):
+                raise Misfit(f"{name} is not a {self.enum.__name__}")
+        value = untagged(value)
         try:
             return self.enum(value)
         except (ValueError, TypeError):
             for member in self.enum:  # its value may be a list or a record, which is stored as a tuple
-                if freeze(member.value) == value:
+                if freeze(member) == value:
                     return member
         raise Misfit(f"{value!r} is not a {self.enum.__name__}")
 
@@ -59,11 +74,13 @@ class Record(Kind):
     fields: dict[str, Kind | None] = dataclasses.field(default_factory=dict, compare=False, repr=False)
 
     def build(self, value: Value) -> Any:
-        if type(value) is not tuple or len(value) > len(self.fields):
+        if isinstance(value, self.cls):
+            return value
+        if type(value := untagged(value)) is not tuple or len(value) > len(self.fields):
             raise Misfit(f"{value!r} is not a {self.cls.__name__}")
         parts = list(map(_built, self.fields.values(), value))
         if len(parts) < len(self.fields):
-            parts += [self._default_of(name, value) for name in list(self.fields)[len(parts) :]]
+            parts += [self.default_of(name, value) for name in list(self.fields)[len(parts) :]]
         if issubclass(self.cls, tuple):
             return tuple.__new__(self.cls, parts)
         record = object.__new__(self.cls)
@@ -71,7 +88,7 @@ class Record(Kind):
             object.__setattr__(record, name, part)
         return record
 
-    def _default_of(self, name: str, value: Value) -> Any:
+    def default_of(self, name: str, value: Value) -> Any:
         if field := getattr(self.cls, "__dataclass_fields__", {}).get(name):
             default = field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
         else:
@@ -136,6 +153,25 @@ class WithOwnTypes:
 
     def __call__(self, facts: object, *args: Value) -> Any:
         return self.function(facts, *revived(self.kinds, args))
+
+
+def classes_in(*kinds: Kind | None) -> dict[type, Kind]:
+    found: dict[type, Kind] = {}
+    waiting = list(kinds)
+    for kind in waiting:
+        match kind:
+            case Member():
+                found[kind.enum] = kind
+            case Record() if kind.cls not in found:  # a record may hold others of its own class
+                found[kind.cls] = kind
+                waiting += kind.fields.values()
+            case Items():
+                waiting.append(kind.item)
+            case Parts():
+                waiting += kind.parts
+            case Entries():
+                waiting += kind.key, kind.entry
+    return found
 
 
 _SCALARS = frozenset({bool, int, float, str})

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from retinue.model.errors import UsageError, suggest
-from retinue.model.values import freeze
+from retinue.model.values import Keep, freeze
 
 if TYPE_CHECKING:  # a game has ids of one type, and should not have to narrow a union at each use
     NpcId: TypeAlias = Any
@@ -14,7 +14,7 @@ else:
 
 def checked_npc_id(given: object) -> NpcId:
     try:
-        npc = freeze(given)
+        npc = freeze(given, Keep.NONE)
     except UsageError as error:
         raise UsageError(f"an NPC's id is a string or an integer, and {given!r:.80} will not do: {error}") from None
     if type(npc) not in (int, str):

@@ -1,14 +1,18 @@
-"""Reading stored data back as it went in. Decoding builds data, and runs nothing."""
+"""Encoding stored data, and reading it back as it went in. Decoding builds data, and runs nothing."""
 
-from functools import cache, partial
+from collections.abc import Callable
+from functools import cache, lru_cache
 from typing import Any, TypeVar
 
 import msgpack
 import msgspec
 
+from retinue.model.tagged import Tag, Tagged, tagged
 from retinue.model.values import Keyed, Value
 
 T = TypeVar("T")
+_TAGGED = 1
+"""The code of our one MessagePack extension."""
 
 
 def unpack(body: bytes, kind: type[T]) -> T:
@@ -19,7 +23,7 @@ def unpack(body: bytes, kind: type[T]) -> T:
 
 
 def unpack_plain(body: bytes) -> Any:
-    return msgpack.unpackb(body, use_list=False, strict_map_key=False, object_pairs_hook=Keyed)
+    return msgpack.unpackb(body, use_list=False, strict_map_key=False, object_pairs_hook=Keyed, ext_hook=_extension)
 
 
 def convert(plain: object, kind: type[T]) -> T:
@@ -27,16 +31,63 @@ def convert(plain: object, kind: type[T]) -> T:
 
 
 def stored_form(value: Any) -> object:
-    """The encoders' hook, for a class that has `stored` and `restored`."""
-    return value.stored()
+    """The encoders' hook, for a tagged value or a class that has `stored` and `restored`."""
+    if not isinstance(value, Tagged):
+        return value.stored()
+    if value.packed is None:
+        value.packed = msgspec.msgpack.Ext(_TAGGED, pack((value.tag, value.plain)))
+    return value.packed
 
 
-pack = partial(msgspec.msgpack.encode, enc_hook=stored_form)
+pack = msgspec.msgpack.Encoder(enc_hook=stored_form).encode
+
+
+def pack_changing(stored: object, change: Callable[[Tagged], Value]) -> bytes:
+    """With each tagged value replaced. Tags inside tagged values are for `change` to see to."""
+
+    def hook(value: object) -> object:
+        return msgspec.Raw(pack(change(value))) if isinstance(value, Tagged) else stored_form(value)
+
+    return msgspec.msgpack.encode(stored, enc_hook=hook)
+
+
+def tagged_in(stored: object) -> list[Tagged]:
+    """The outermost ones, each object once. The encoder finds them many times sooner than a walk in Python would."""
+    found: dict[int, Tagged] = {}
+
+    def hook(value: object) -> object:
+        if not isinstance(value, Tagged):
+            return stored_form(value)
+        found[id(value)] = value
+        return None
+
+    msgspec.msgpack.encode(stored, enc_hook=hook)
+    return list(found.values())
+
+
+def members_in(stored: object) -> tuple[Tagged, ...]:
+    """The enum members, even those inside records, each once."""
+    found = tagged_in(stored)
+    records = [value.plain for value in found if value.tag.member is None]
+    members = [value for value in found if value.tag.member is not None] + list(members_in(records) if records else ())
+    return tuple({pack(member): member for member in members}.values())
+
+
+def _extension(code: int, body: bytes | memoryview) -> Tagged:
+    if code != _TAGGED:
+        raise ValueError(f"no value is stored with the code {code}")
+    return _unpack_tagged(bytes(body))
+
+
+@lru_cache(4096)
+def _unpack_tagged(body: bytes) -> Tagged:
+    tag, plain = unpack(body, tuple[Tag, Value])
+    return tagged(plain, tag)
 
 
 @cache
 def _decoder(kind: type) -> "msgspec.msgpack.Decoder[Any]":
-    return msgspec.msgpack.Decoder(kind, dec_hook=_restore)
+    return msgspec.msgpack.Decoder(kind, dec_hook=_restore, ext_hook=_extension)
 
 
 def _restore(kind: Any, value: Any) -> Any:

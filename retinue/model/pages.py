@@ -6,8 +6,9 @@ from typing import Self, overload
 
 import msgspec
 
-from retinue.model.packing import unpack
+from retinue.model.packing import members_in, pack, unpack
 from retinue.model.steps import Step
+from retinue.model.values import Value
 
 PAGE = 250
 _PAGES_KEPT = 8
@@ -19,11 +20,13 @@ class Pages(msgspec.Struct, frozen=True, array_like=True, dict=True):
 
     length: int
     packed: tuple[bytes, ...]
+    members: tuple[Value, ...] = ()
+    """The enum members in them, so that a patch to those is noticed without unpacking."""
 
     @classmethod
     def of(cls, steps: Sequence[Step]) -> Self:
         pages = (steps[first : first + PAGE] for first in range(0, len(steps), PAGE))
-        return cls(len(steps), tuple(zlib.compress(msgspec.msgpack.encode(page)) for page in pages))
+        return cls(len(steps), tuple(zlib.compress(pack(page)) for page in pages), members_in(steps))
 
     def __len__(self) -> int:
         return self.length

@@ -9,6 +9,7 @@ from retinue.model.layout import FIRST_FIELD, SEEN_AT
 from retinue.model.tables.searches import COUNT, IDS, Search
 from retinue.model.tables.table import Row, Table, ThingId
 from retinue.model.tables.table_view import TableView
+from retinue.model.tagged import untagged
 from retinue.model.values import HasId, Value, freeze, label
 from retinue.model.view import View
 
@@ -109,4 +110,5 @@ def checked_row(rules: TableRules, thing: ThingId, fields: Mapping[str, object],
 
 
 def _is_id(value: Value) -> bool:
+    value = untagged(value)
     return type(value) in (int, str) or (type(value) is tuple and bool(value) and all(map(_is_id, value)))

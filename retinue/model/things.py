@@ -15,7 +15,7 @@ from retinue.model.operands import Computed, Operand, declarations_in
 from retinue.model.rows import Rows, Thing, checked_id, table_view_of
 from retinue.model.tables.searches import WHOLE, Need, filter_of
 from retinue.model.terms import Term, may_be_number, operand_formula
-from retinue.model.values import Keyed, Value, freeze, is_point, label, plain_number
+from retinue.model.values import Keyed, Value, freeze_name, is_point, label, plain_number
 from retinue.model.view import Facts, View
 
 MAX_FIELDS = 256
@@ -204,7 +204,7 @@ class Things(Matches):
             "at" if any(f.name == f"{name}.at" and type(f.default) is tuple for f in declared) else None
         )
         layout = Layout(tuple(fields), tuple(found.default for found in declared), position, plain_number(forget_after))
-        rules = TableRules(name := freeze(name), layout, declared, distance, shortcuts, plain_number(grain))
+        rules = TableRules(name := freeze_name(name), layout, declared, distance, shortcuts, plain_number(grain))
         if mistake := _mistake_in(rules, known_by):
             raise DefinitionError(f"things {name!r}: {mistake}")
         super().__init__(Declaration(name, Keyed(), shared=known_by, table=rules))

@@ -4,11 +4,13 @@ import re
 from abc import ABC
 from collections.abc import Mapping, Set
 from dataclasses import fields, is_dataclass
-from enum import Enum
+from enum import Enum, IntEnum
+from functools import lru_cache
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 from retinue.model.errors import UsageError
+from retinue.model.tagged import Tag, Tagged, label_of, tagged, untagged
 
 MAX_DEPTH = 32
 
@@ -77,7 +79,16 @@ def is_path(key: Value) -> bool:
     return type(key) is tuple and len(key) > 0 and key[0] in _PATHS
 
 
-def freeze(value: Any, depth: int = 0) -> Value:
+class Keep(IntEnum):
+    """Which of the game's own types a stored value remembers."""
+
+    NONE = 0
+    MEMBERS = 1
+    """Enum members, whose values a patch may change. A fact's declaration knows the class of its records."""
+    ALL = 2
+
+
+def freeze(value: Any, keep: Keep = Keep.MEMBERS, depth: int = 0) -> Value:
     """The stored form: lists and records become tuples, sets sorted tuples, dicts read-only, enums their values."""
     kind = type(value)
     if kind is str:
@@ -96,20 +107,32 @@ def freeze(value: Any, depth: int = 0) -> Value:
         return value
     if depth >= MAX_DEPTH:
         raise UsageError(f"a value may be nested {MAX_DEPTH} deep at most")
-    return _freeze_other(value, depth + 1)
+    if kind is tuple or kind is list:
+        return tuple([freeze(item, keep, depth + 1) for item in value])
+    return _freeze_other(value, keep, depth + 1)
 
 
-def _freeze_other(value: object, depth: int) -> Value:
+def freeze_name(name: str) -> str:
+    """It may be a member of a `StrEnum`."""
+    frozen: str = freeze(name, Keep.NONE)
+    return frozen
+
+
+def _freeze_other(value: object, keep: Keep, depth: int) -> Value:
+    if isinstance(value, Enum):
+        return _tagged_member(value) if keep else freeze(value.value, keep, depth)
+    if isinstance(value, Tagged):
+        is_kept = keep >= (Keep.ALL if value.tag.member is None else Keep.MEMBERS)
+        return value if is_kept else freeze(value.plain, keep, depth - 1)
     if isinstance(value, (tuple, list)):
-        return tuple([freeze(item, depth) for item in value])
+        items = tuple([freeze(item, keep, depth) for item in value])
+        return _as_record(items, type(value), keep) if hasattr(value, "_fields") else items
     if isinstance(value, Mapping):
-        return Keyed({freeze(key, depth): freeze(item, depth) for key, item in value.items()})
+        return Keyed({freeze(key, keep, depth): freeze(item, keep, depth) for key, item in value.items()})
     if isinstance(value, Set):
-        return tuple(sorted((freeze(item, depth) for item in value), key=repr))
+        return tuple(sorted((freeze(item, keep, depth) for item in value), key=repr))
     if isinstance(value, HasId):
         return value.id
-    if isinstance(value, Enum):
-        return freeze(value.value, depth)
     if isinstance(value, str):
         return freeze(str(value))
     if isinstance(value, Integral):
@@ -117,15 +140,27 @@ def _freeze_other(value: object, depth: int) -> Value:
     if isinstance(value, Real):
         return freeze(float(value))
     if hasattr(value, "__array__") and hasattr(value, "tolist"):  # NumPy's bools and arrays
-        return freeze(value.tolist(), depth)
+        return freeze(value.tolist(), keep, depth)
     if is_dataclass(value) and not isinstance(value, type):
         if not value.__dataclass_params__.frozen:  # type: ignore[attr-defined]
             raise UsageError(f"a {type(value).__name__} can change, so it cannot be stored; use dataclass(frozen=True)")
-        return tuple([freeze(getattr(value, field.name), depth) for field in fields(value)])
+        items = tuple([freeze(getattr(value, field.name), keep, depth) for field in fields(value)])
+        return _as_record(items, type(value), keep)
     raise UsageError(
         f"a {type(value).__name__} cannot be stored; use an id, or None, bools, numbers, strings, enums, "
         "and tuples, dicts or frozen dataclasses of those"
     )
+
+
+def _as_record(items: tuple[Value, ...], cls: type, keep: Keep) -> Value:
+    return tagged(items, Tag(label_of(cls), None), cls) if keep is Keep.ALL else items
+
+
+@lru_cache(4096, typed=True)
+def _tagged_member(member: Enum) -> Tagged:
+    cls, name = type(member), member.name or ""
+    is_named = all(part in cls.__members__ for part in name.split("|")) or name in cls.__members__
+    return tagged(freeze(member.value, Keep.NONE), Tag(label_of(cls), name if is_named else ""), cls)
 
 
 def plain_number(value: Any) -> Any:
@@ -144,9 +179,9 @@ def split_ref(ref: Ref) -> tuple[str, Value]:
 
 
 def is_point(value: Value, dimensions: int) -> bool:
-    if type(value) is not tuple or len(value) != dimensions:
+    if (type(value) is not tuple and type(value := untagged(value)) is not tuple) or len(value) != dimensions:
         return False
-    return all((type(part) is int or type(part) is float) and abs(part) < 1e150 for part in value)
+    return all(type(part) is not bool and isinstance(part, int | float) and abs(part) < 1e150 for part in value)
 
 
 def label(fact: str, key: Value = None) -> str:

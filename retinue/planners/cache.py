@@ -4,8 +4,7 @@ from collections import OrderedDict
 from collections.abc import Mapping
 from weakref import WeakKeyDictionary, ref
 
-import msgspec
-
+from retinue.model.packing import pack
 from retinue.model.paths import entry, key_for, keys_in
 from retinue.model.values import Ref, Value
 from retinue.planners.results import LongPlan
@@ -58,7 +57,7 @@ def _fingerprint(shape: tuple[Ref, ...], request: Request) -> bytes:
     """Encoded, because Python's own equality would take 1, 1.0 and True for the same value."""
     facts = request.snapshot
     values = [facts[at] if isinstance(at, str) else _found(facts[at[0]], at[1]) for at in shape]
-    return msgspec.msgpack.encode((request.budget, request.avoid, values))
+    return pack((request.budget, request.avoid, values))
 
 
 def _found(value: Value, key: Value) -> tuple[Value, ...]:

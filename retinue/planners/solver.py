@@ -23,7 +23,7 @@ from retinue.model.steps import Call, Step
 from retinue.model.tables.searches import is_search
 from retinue.model.terms import operand_formula
 from retinue.model.text import printable, traceback_of
-from retinue.model.values import Ref, Value, freeze, ref_of, split_ref
+from retinue.model.values import Keep, Ref, Value, freeze, ref_of, split_ref
 from retinue.model.view import View, view_of
 from retinue.planners.protocol import Planner, Query
 from retinue.planners.rehearsal import find_flaw
@@ -242,7 +242,7 @@ class _Solving:
 
 
 def _as_rows(reasons: Any) -> Value:
-    rows = freeze(reasons)
+    rows = freeze(reasons, Keep.NONE)
     if not isinstance(rows, tuple) or not all(isinstance(row, dict) for row in rows):
         raise UsageError('reasons is a list of dicts, such as [{"option": "flee", "score": 3}]')
     return rows

@@ -1,6 +1,7 @@
 """Checks that steps from a planner or a hook can be stored and run."""
 
 from collections.abc import Container, Iterable, Mapping
+from enum import Enum
 
 from msgspec.structs import replace
 
@@ -11,7 +12,7 @@ from retinue.model.effects import Effect
 from retinue.model.errors import UsageError
 from retinue.model.formulas import Formula, is_data, refs_in
 from retinue.model.steps import Step
-from retinue.model.values import Value, freeze, split_ref
+from retinue.model.values import Keep, Value, freeze, freeze_name, split_ref
 
 MAX_STEPS = 100_000
 
@@ -42,7 +43,7 @@ def storable_step(step: object, declared: Mapping[str, Declaration]) -> Step:
             for leaf in condition.leaves():
                 _check_leaf(leaf, declared)
         effects = tuple([storable_effect(effect, declared) for effect in step.effects])
-        return Step(freeze(step.name), freeze(step.args), requires, effects)
+        return Step(freeze_name(step.name), freeze(step.args, Keep.ALL), requires, effects)
     except UsageError as error:
         raise UsageError(f"step {step}: {error}") from None
 
@@ -55,6 +56,8 @@ def storable_effect(effect: object, declared: Mapping[str, Declaration]) -> Effe
             raise UsageError(f"`{effect}` calls code, which a journal cannot hold; put it on an Action")
         _check_formula(effect.formula, declared)
     _check_operands(effect, declared)
+    if isinstance(effect.key, Enum):  # an HTN operator's own key
+        effect = replace(effect, key=freeze(effect.key))
     if not effect.is_constant:
         return effect
     return replace(effect, value=declared[effect.fact].accept(effect.value, effect.key))
@@ -63,7 +66,7 @@ def storable_effect(effect: object, declared: Mapping[str, Declaration]) -> Effe
 def check_storable(*fields: Value) -> None:
     for field in fields:
         if field is not None:
-            freeze(field, 1)
+            freeze(field, depth=1)
 
 
 def _check_leaf(leaf: Condition, declared: Mapping[str, Declaration]) -> None:

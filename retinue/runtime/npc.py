@@ -19,12 +19,12 @@ from retinue.model.operands import Computed, Operand
 from retinue.model.rows import Rows, checked_id
 from retinue.model.steps import Step
 from retinue.model.tables.table_view import TableView
+from retinue.model.tagged import Tagged
 from retinue.model.things import Things
 from retinue.model.values import Static, Value
 from retinue.model.view import Facts, View
 from retinue.planners.results import Plan
 from retinue.planners.snapshots import assign, name_of
-from retinue.runtime.arguments import Arguments
 from retinue.runtime.drafts import as_edits, differs, draft_of
 from retinue.runtime.intake import Intake
 from retinue.runtime.performers import Performers
@@ -34,6 +34,7 @@ from retinue.runtime.statics import Statics
 from retinue.runtime.tables import Fields, TableKeeper, one_row
 from retinue.runtime.why_plan import why_plans
 from retinue.state.inputs import Joined, Observed
+from retinue.state.key_edits import is_same
 from retinue.state.mind import Directive, Mind, ModeInstance, News, Phase, Signal
 
 
@@ -47,7 +48,6 @@ class Services(NamedTuple):
     tables: TableKeeper
     remove: Callable[[NpcId], None]
     journal: Writer
-    arguments: Arguments
 
 
 class _Known(View):
@@ -78,7 +78,6 @@ class Npc:
         self.removed = False
         """Whether it has been removed or unloaded."""
         self._mind, self._intake, self._services = mind, services.intake, services
-        services.arguments.learn(self.instance, self._chart)
 
     def observe(self, facts: Mapping[Any, object] | None = None, /, **named: object) -> None:
         """Set sensed facts: `observe(hp=80)`, or `observe({stock["wood"]: 3})` for one key. All are set, or none.
@@ -245,7 +244,6 @@ class Npc:
 
     def _run(self, machine: Machine) -> None:
         self.machine, self._chart = machine, chart_of(machine)
-        self._services.arguments.learn(self.instance, self._chart)
 
     def _tell(self, news: News) -> None:
         if self.removed:
@@ -275,7 +273,7 @@ class Npc:
                     self._change_by_operand(changes, fact, value)
                 elif (type(old := known[fact]) is type(value) or type(value) is dict) and old == value:
                     continue
-                elif (new := sensed[fact].accept(value)) != old:
+                elif (new := sensed[fact].accept(value)) != old or (isinstance(new, Tagged) and not is_same(new, old)):
                     changes[fact] = new
         except UsageError as error:
             raise type(error)(f"{self.id}: {error}") from None

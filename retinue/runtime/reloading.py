@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
-from retinue.deciding.patches import carried_over
 from retinue.machines.chart import Chart
 from retinue.machines.machine import Machine, chart_of
 from retinue.model.conditions import first_unmet
@@ -86,7 +85,10 @@ class Reloader:
         if any(d.table and crowd.tables.layouts.get(d.name, d.table.layout) != d.table.layout for d in chart.tables):
             return  # the rows do not have the new fields yet
         facts = View(
-            _facts_for(mind, chart) | self._scheduler.shared.view(mind, chart.shared), crowd.statics, None, chart.kinds
+            self._facts_for(mind, chart, warns=False) | self._scheduler.shared.view(mind, chart.shared),
+            crowd.statics,
+            None,
+            chart.kinds,
         )
         for node in filter(None, map(chart.nodes.get, mind.active)):
             for rival in node.siblings[: node.rank + 1]:
@@ -104,20 +106,21 @@ class Reloader:
     def _introduce(self, old: Chart, new: Chart) -> None:
         if new.key not in self._scheduler.crowd.outlines:
             self._scheduler.feed(Defined(new.key, new.outline))
+        self._sharing.forget(declaration.name for declaration in new.shared_facts)
         self._sharing.learn(new)
         self._tables.forget(declaration.name for declaration in new.tables)
-        self._tables.learn(new.tables)
+        self._tables.learn(new.tables, new.own_types)
         tunables = (d for d in new.shared_facts if d.tunable and d.name in old.facts)
-        if retuned := {d.name: d.default for d in tunables if d.default != old.facts[d.name].default}:
-            self._scheduler.feed(Shared(WORLD, retuned))  # or an earlier share() would hide the edit
+        if retuned := tuple(d.name for d in tunables if d.default != old.facts[d.name].default):
+            self._scheduler.feed(Shared(WORLD, {}, unset=retuned))  # or an earlier share() would hide the edit
 
     def _swap(self, npc: Npc, machine: Machine) -> None:
         chart, mind = chart_of(machine), self._scheduler.crowd.minds[npc.instance]
-        self._scheduler.feed(Spawned(mind.instance, mind.npc, chart.key, _facts_for(mind, chart)))
+        self._ticker.patcher.renew_mind(mind, facts := self._facts_for(mind, chart), chart)
+        self._scheduler.feed(Spawned(mind.instance, mind.npc, chart.key, facts))
         self._scheduler.attach(mind.instance, chart)
         self._scheduler.feed(Told(mind.instance, Directive("reload")))
         npc._run(machine)
 
-
-def _facts_for(mind: Mind, chart: Chart) -> dict[str, Any]:
-    return carried_over(mind.facts, snapshot_of({}, chart.personal), chart)
+    def _facts_for(self, mind: Mind, chart: Chart, warns: bool = True) -> dict[str, Any]:
+        return self._ticker.patcher.facts_for(mind, snapshot_of({}, chart.personal), chart, warns)

@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal, TypeAlias
 
-import msgspec
-
 from retinue.journal.reader import Recovered
 from retinue.journal.saves import Save
 from retinue.journal.writer import Writer
 from retinue.model.errors import DefinitionError, JournalError
-from retinue.model.values import freeze, plain_number
+from retinue.model.packing import pack
+from retinue.model.values import freeze_name, plain_number
 from retinue.planners.results import Plan
 from retinue.runtime.logs import DecisionLogger
 from retinue.state.crowd import Crowd
@@ -41,7 +40,7 @@ def find_start(
         raise DefinitionError(f"seed is a 64-bit integer and game is a string, not {seed!r} and {game!r}")
     if not isinstance(resume, bool | None) and resume != "salvage":
         raise DefinitionError(f'resume is True, False or "salvage", not {resume!r}')
-    start = Save(Crowd(seed or 0, freeze(game)), None) if save is None else Save.from_bytes(save)
+    start = Save(Crowd(seed or 0, freeze_name(game)), None) if save is None else Save.from_bytes(save)
     _check_same_game("the save", start.crowd, game, seed)
     if resume is False:
         writer.set_aside()
@@ -68,7 +67,7 @@ def _share_equal_plans(crowd: Crowd) -> None:
     for mind in crowd.minds.values():
         for active in mind.active.values():
             if type(plan := active.plan) is Plan:
-                active.plan = known.setdefault(msgspec.msgpack.encode(plan), plan)
+                active.plan = known.setdefault(pack(plan), plan)
 
 
 def _check_same_game(source: str, crowd: Crowd, game: str, seed: int | None) -> None:

@@ -3,41 +3,36 @@
 from collections.abc import Mapping
 from typing import Any
 
-from retinue.deciding.patches import carried_over
-from retinue.journal.writer import Writer
+from msgspec.structs import replace
+
 from retinue.machines.chart import Chart
 from retinue.machines.machine import Machine, chart_of
+from retinue.model.commands import Command
 from retinue.model.errors import UsageError
+from retinue.model.kinds import revived
 from retinue.model.npc_ids import NpcId, checked_npc_id, unknown_npc
 from retinue.planners.snapshots import name_of, snapshot_of
-from retinue.runtime.arguments import Arguments
-from retinue.runtime.intake import Intake
 from retinue.runtime.npc import Npc, Services
 from retinue.runtime.performers import Performers
 from retinue.runtime.sensors import Sensors
-from retinue.runtime.statics import Statics
 from retinue.runtime.tables import TableKeeper
+from retinue.runtime.ticker import Ticker
+from retinue.state.entries.steps import issuer_of
 from retinue.state.inputs import Defined, Joined, Removed, Spawned
 from retinue.state.mind import Mind
 
 
 class Roster:
-    def __init__(
-        self,
-        intake: Intake,
-        sensors: Sensors,
-        performers: Performers,
-        statics: Statics,
-        tables: TableKeeper,
-        journal: Writer,
-    ) -> None:
-        scheduler = intake.scheduler
+    def __init__(self, ticker: Ticker, sensors: Sensors, performers: Performers, tables: TableKeeper) -> None:
+        intake, crowd = ticker.intake, ticker.crowd
         self.npcs: dict[NpcId, Npc] = {}
-        self.dormant = {mind.npc: mind for mind in scheduler.crowd.minds.values() if mind.dormant}
-        self.intake, self.sensors = intake, sensors
-        self.arguments = Arguments(scheduler.crowd)
-        self._services = Services(intake, sensors, performers, statics, tables, self.remove, journal, self.arguments)
-        self._spawned = scheduler.crowd.spawned
+        self.dormant = {mind.npc: mind for mind in crowd.minds.values() if mind.dormant}
+        self.intake, self.sensors, self._patcher = intake, sensors, ticker.patcher
+        self._services = Services(intake, sensors, performers, ticker.statics, tables, self.remove, ticker.writer)
+        self._spawned = crowd.spawned
+        self._leaving: dict[int, Chart] = {}
+        """By instance. A removed NPC's last commands still need its machine's types."""
+        self._no_chart = Chart()
 
     def spawn(self, npc: NpcId, machine: Machine, given: Mapping[Any, object], squad: str) -> Npc:
         if (npc := checked_npc_id(npc)) == "":
@@ -70,8 +65,24 @@ class Roster:
         self.dormant.pop(npc, None)
         if (handle := self.npcs.pop(npc, None)) is not None:
             handle.removed = True
-            self.arguments.note_removed(handle.instance)
+            self._leaving[handle.instance] = handle._chart
             self.sensors.forget(handle)
+
+    def with_own_types(self, commands: list[Command]) -> list[Command]:
+        """The journal keeps their arguments as plain data."""
+        given = [self._revived(command) if command.args else command for command in commands]
+        if self._leaving:
+            minds = self.intake.scheduler.crowd.minds
+            self._leaving = {instance: chart for instance, chart in self._leaving.items() if instance in minds}
+        return given
+
+    def _revived(self, command: Command) -> Command:
+        chart = self._leaving.get(issuer_of(command.id)) if self._leaving else None
+        chart = chart or (self.npcs[command.npc]._chart if command.npc in self.npcs else self._no_chart)
+        args = chart.own_types.revive(command.args)
+        if kinds := chart.argument_kinds.get(command.name):
+            args = revived(kinds, args)
+        return command if args is command.args else replace(command, args=args)
 
     @property
     def next_instance(self) -> int:
@@ -85,9 +96,9 @@ class Roster:
         scheduler.crowd.minds[mind.instance] = mind
         if chart.key not in scheduler.crowd.outlines:
             scheduler.feed(Defined(chart.key, chart.outline))
-        scheduler.feed(
-            Spawned(mind.instance, mind.npc, chart.key, carried_over(mind.facts, facts, chart) if stored else facts)
-        )
+        if stored:
+            self._patcher.renew_mind(mind, facts := self._patcher.facts_for(mind, facts, chart), chart)
+        scheduler.feed(Spawned(mind.instance, mind.npc, chart.key, facts))
         actor = scheduler.attach(mind.instance, chart)
         if stored:
             self.intake.resumed.append(actor)

@@ -49,9 +49,9 @@ class BaseRuntime:
         """What the game stored with the journal's last tick, or in the save; None in a new game."""
         self._ticker, self._loop, self._performers, self._faults = ticker, loop, performers, faults
         self._crowd, self._intake = ticker.crowd, ticker.intake
-        self._sensors, self._sharing = Sensors(faults), Sharing(ticker.intake)
-        self._tables = TableKeeper(ticker.intake)
-        self._roster = Roster(ticker.intake, self._sensors, performers, ticker.statics, self._tables, ticker.writer)
+        self._sensors, self._sharing = Sensors(faults), Sharing(ticker.intake, ticker.patcher)
+        self._tables = TableKeeper(ticker.intake, ticker.patcher)
+        self._roster = Roster(ticker, self._sensors, performers, self._tables)
         self._streaming = Streaming(ticker, self._roster, self._tables, performers)
         self._columns = Columns(ticker.intake, self._roster.npcs)
         self._decide = loop.in_trio(self._decide_in_trio)
@@ -119,7 +119,7 @@ class BaseRuntime:
         self._tables.check(chart.tables)
         handle = self._roster.spawn(npc, machine, {**(facts or {}), **named}, checked_squad(squad or ""))
         self._sharing.learn(chart)
-        self._tables.learn(chart.tables)
+        self._tables.learn(chart.tables, chart.own_types)
         return handle
 
     def reload(self, code: NewCode = None, /) -> None:
@@ -276,9 +276,7 @@ class BaseRuntime:
             self._sensors.run_in_turn(clocks_of(movers, self._roster.npcs, self._crowd), self.now + 1)
 
     async def _decide_in_trio(self, game_state: bytes | None, movers: tuple[int, ...] | None) -> None:
-        commands = await self._ticker.decide(game_state, movers)
-        if self._roster.arguments.kinds:
-            commands = self._roster.arguments.revive(commands)
+        commands = self._roster.with_own_types(await self._ticker.decide(game_state, movers))
         self._undelivered = self._performers.take(commands) if self._performers.in_use else commands
 
     def _hand_over(self) -> list[Command]:

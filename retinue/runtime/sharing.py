@@ -1,16 +1,18 @@
 """Checking the facts that a game shares with a squad or the world."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from retinue.machines.chart import Chart
 from retinue.model.declarations import Declaration
 from retinue.model.errors import UsageError, suggest
 from retinue.model.operands import Operand
-from retinue.model.values import Value, freeze
+from retinue.model.own_types import OwnTypes
+from retinue.model.values import Value, freeze_name
 from retinue.planners.snapshots import assign
 from retinue.runtime.drafts import as_edits, differs, draft_of
 from retinue.runtime.intake import Intake
+from retinue.runtime.patching import Patcher
 from retinue.state.inputs import Shared
 from retinue.state.scopes import WORLD, shared_value, squad_scope
 
@@ -18,21 +20,34 @@ from retinue.state.scopes import WORLD, shared_value, squad_scope
 def checked_squad(squad: object) -> str:
     if not isinstance(squad, str):
         raise UsageError(f"a squad is named by a string, not {squad!r}")
-    return str(freeze(squad))
+    return freeze_name(squad)
 
 
 class Sharing:
-    def __init__(self, intake: Intake) -> None:
-        self._intake = intake
+    def __init__(self, intake: Intake, patcher: Patcher) -> None:
+        self._intake, self._patcher = intake, patcher
         self._declared: dict[str, Declaration] = {}
+
+    def forget(self, names: Iterable[str]) -> None:
+        """A reload is about to declare these again."""
+        for name in names:
+            self._declared.pop(name, None)
 
     def learn(self, chart: Chart) -> None:
         for declaration in chart.shared_facts:
-            self._declared[declaration.name] = declaration
+            self._learn(declaration, chart.own_types)
+
+    def _learn(self, declaration: Declaration, types: OwnTypes | None = None) -> None:
+        if declaration.name not in self._declared:
+            self._intake.when_free(self._patcher.renew_shared, declaration, types or OwnTypes())
+        self._declared[declaration.name] = declaration
 
     def share(self, given: Mapping[Any, object], squad: str | None) -> None:
         scope = WORLD if squad is None else squad_scope(checked_squad(squad))
         declared = {found.name: found for found in (self._declaration(fact, squad) for fact in given)}
+        for declaration in declared.values():
+            if declaration.name not in self._declared:
+                self._learn(declaration)
         self._changes(given, declared, scope)
         self._intake.when_free(lambda: self._feed(scope, self._changes(given, declared, scope)))
 

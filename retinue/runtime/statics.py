@@ -5,9 +5,8 @@ from hashlib import sha256
 from itertools import chain
 from weakref import WeakValueDictionary
 
-import msgspec
-
-from retinue.model.values import STATIC_NAME, Static, freeze
+from retinue.model.packing import pack
+from retinue.model.values import STATIC_NAME, Keep, Static, freeze
 from retinue.runtime.intake import Intake
 from retinue.state.crowd import Crowd
 from retinue.state.inputs import Registered
@@ -28,8 +27,8 @@ class Statics:
 
     def register(self, data: object) -> str:
         self._intake.check_thread()
-        frozen = freeze(data)
-        name = f"static:{sha256(msgspec.msgpack.encode(frozen)).hexdigest()[:32]}"
+        frozen = freeze(data, Keep.NONE)
+        name = f"static:{sha256(pack(frozen)).hexdigest()[:32]}"
         handle = self.handle(name)
         self._inherited.discard(name)
         if name not in self._crowd.statics:
@@ -82,4 +81,4 @@ def _stored_apart(crowd: Crowd) -> Iterator[object]:
 
 
 def _names_in(stored: object) -> set[str]:
-    return set(STATIC_NAME.findall(msgspec.msgpack.encode(stored).decode("latin-1")))
+    return set(STATIC_NAME.findall(pack(stored).decode("latin-1")))

@@ -28,14 +28,14 @@ from retinue.state.entries.steps import has_receipt
 from retinue.state.inputs import Defined, Loaded, Registered, Unloaded
 from retinue.state.mind import Mind, Trip
 from retinue.state.moving import is_coherent, moved_row, renumber, shift_clock
-from retinue.state.scopes import npc_scope
+from retinue.state.scopes import npc_scope, squad_scope
 from retinue.state.turns import sit_out
 
 
 class Streaming:
     def __init__(self, ticker: Ticker, roster: Roster, tables: TableKeeper, performers: Performers) -> None:
         self._ticker, self._roster, self._tables, self._performers = ticker, roster, tables, performers
-        self._crowd, self._intake = ticker.crowd, ticker.intake
+        self._crowd, self._intake, self._patcher = ticker.crowd, ticker.intake, ticker.patcher
 
     def unload(self, npc: NpcId, with_registered: bool) -> bytes:
         self._check_between_ticks("unloaded")
@@ -46,9 +46,10 @@ class Streaming:
         trip = self._next_trip(mind)
         leaving = replace(mind, trip=trip, seed=mind.seed_in(crowd.seed))
         missed = crowd.named_turns - mind.turns_seen
-        named = self._ticker.statics.named_in((mind, tables))
+        squad_facts = crowd.shared.get(squad_scope(mind.squad), {}) if mind.squad else {}
+        named = self._ticker.statics.named_in((mind, tables, squad_facts))
         carried = {name: crowd.statics[name] for name in named} if with_registered else {}
-        data = Traveller(crowd.game, crowd.tick, missed, leaving, tables, carried, tuple(named)).to_bytes()
+        data = Traveller(crowd.game, crowd.tick, missed, leaving, tables, carried, tuple(named), squad_facts).to_bytes()
 
         intake.note_travelling(unfinished := _unreported(mind))
         if (actor := intake.scheduler.actors.get(mind.instance)) is not None:
@@ -69,7 +70,7 @@ class Streaming:
         self._check_can_enter(traveller)
         self._ticker.dispatcher.admit(chart)
         self._tables.check(chart.tables)
-        mind.squad = mind.squad if squad is None else checked_squad(squad)
+        own_squad, mind.squad = mind.squad, mind.squad if squad is None else checked_squad(squad)
         try:
             if not is_coherent(mind):
                 raise ValueError("its parts do not fit together")
@@ -78,16 +79,29 @@ class Streaming:
         except (ValueError, TypeError, LookupError, OverflowError) as error:
             raise JournalError(f"the unloaded NPC is damaged: {error}") from None
 
-        self._tables.learn(chart.tables)
+        self._tables.learn(chart.tables, chart.own_types)
         for name, static in traveller.registered.items():
             if name not in crowd.statics:
                 scheduler.feed(Registered(name, static))
         if chart.key not in crowd.outlines:
             scheduler.feed(Defined(chart.key, chart.outline))
+        if mind.squad == own_squad:
+            self._bring_squad_facts(traveller, chart)
         settle_in(mind, chart, crowd, scheduler.shared, scheduler.free)
         scheduler.feed(Loaded.of(mind, rows))
+        for declaration in chart.tables:
+            if declaration.table is not None and declaration.name in rows:
+                self._patcher.renew_rows(declaration.table, chart.own_types, npc_scope(mind))
         self._roster.enlist(crowd.minds[mind.instance])
         return mind.npc
+
+    def _bring_squad_facts(self, traveller: Traveller, chart: Chart) -> None:
+        """What is known here stands, and so does a default on which other members are acting."""
+        scope, carried = squad_scope(traveller.mind.squad), traveller.squad_facts
+        unknown = carried.keys() - self._crowd.shared.get(scope, {}).keys()
+        if scope not in self._intake.scheduler.shared.members:
+            declared = [fact for fact in chart.shared_facts if fact.shared == "squad" and fact.name in unknown]
+            self._patcher.share_carried(scope, carried, declared, chart.own_types)
 
     def _next_trip(self, mind: Mind) -> Trip:
         if mind.trip is not None:

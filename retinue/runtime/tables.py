@@ -7,12 +7,14 @@ from retinue.deciding.shared import view_of_table
 from retinue.model.declarations import Declaration, TableRules
 from retinue.model.errors import UsageError
 from retinue.model.layout import FIRST_FIELD
+from retinue.model.own_types import OwnTypes
 from retinue.model.rows import MissingThing, Rows, checked_id, checked_row
 from retinue.model.tables.table import MAX_ROWS, ThingId
 from retinue.model.things import Things
 from retinue.model.values import Value, label
 from retinue.model.view import View
 from retinue.runtime.intake import Intake
+from retinue.runtime.patching import Patcher
 from retinue.runtime.sharing import checked_squad
 from retinue.state.inputs import Put, Tabled
 from retinue.state.mind import Mind
@@ -26,8 +28,8 @@ Owner = Mind | str | None
 
 
 class TableKeeper:
-    def __init__(self, intake: Intake) -> None:
-        self._intake, self._crowd = intake, intake.scheduler.crowd
+    def __init__(self, intake: Intake, patcher: Patcher) -> None:
+        self._intake, self._crowd, self._patcher = intake, intake.scheduler.crowd, patcher
         self._declared: dict[str, TableRules] = {}
         self._index_counts: dict[str, int] = {}
 
@@ -43,12 +45,13 @@ class TableKeeper:
             self._declared.pop(name, None)
             self._index_counts.pop(name, None)
 
-    def learn(self, declarations: Iterable[Declaration]) -> None:
+    def learn(self, declarations: Iterable[Declaration], types: OwnTypes | None = None) -> None:
         for rules in (declaration.table for declaration in declarations if declaration.table):
             if rules.name not in self._declared:
                 self._declared[rules.name] = rules
                 if self._crowd.tables.layouts.get(rules.name) != rules.layout:
                     self._intake.feed(Tabled(rules.name, rules.layout))
+                self._intake.when_free(self._patcher.renew_rows, rules, types or OwnTypes())
             if self._index_counts.get(rules.name) != len(rules.indexes):  # a stored table, or a new machine's searches
                 self._index_counts[rules.name] = len(rules.indexes)
                 for scope in [scope for scope, name in self._crowd.tables.current if name == rules.name]:

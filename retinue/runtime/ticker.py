@@ -15,6 +15,7 @@ from retinue.model.errors import JournalError, NpcError, UsageError
 from retinue.runtime.intake import Intake
 from retinue.runtime.logs import DecisionLogger
 from retinue.runtime.loops.hosts import Hosts
+from retinue.runtime.patching import Patcher
 from retinue.runtime.redelivery import deliveries
 from retinue.runtime.statics import Statics
 from retinue.runtime.upkeep import Upkeep
@@ -41,7 +42,7 @@ class Ticker:
     ) -> None:
         self.intake, self.dispatcher, self.writer = intake, dispatcher, writer
         self.crowd = intake.scheduler.crowd
-        self.statics = Statics(intake)
+        self.statics, self.patcher = Statics(intake), Patcher(intake, logger)
         self.batches: list[Batch] = []
         """Those of the last tick."""
         self._hosts, self._logger, self._strict = hosts, logger, strict

@@ -23,10 +23,9 @@ class Upkeep:
         while self._dormant and tick - self._dormant[-1].dormant_since > crowd.settings.dormant_ticks:
             if (mind := self._dormant.pop()).dormant:
                 self._lapse(mind, tick)
-        squads = tuple(
-            sorted(scope for scope in shared.emptied if scope in crowd.deserted and scope not in shared.members)
-        )
-        shared.emptied.clear()
+        awaited = shared.emptied.intersection(crowd.awaited.values()) if shared.emptied else set()
+        squads = tuple(sorted(s for s in shared.emptied - awaited if s in crowd.deserted and s not in shared.members))
+        shared.emptied = awaited
         outlines = self._unused_outlines(crowd) if len(crowd.outlines) > self._most_outlines else ()
         statics = self._statics.unused(crowd) if crowd.statics and self._statics.is_due(tick) else ()
         if squads or statics or outlines:

@@ -7,12 +7,13 @@ from msgspec import Struct, field
 from retinue.machines.outline import Outline
 from retinue.model.commands import Command, Event
 from retinue.model.npc_ids import NpcId
+from retinue.model.packing import unpack
 from retinue.model.values import Value
 from retinue.state.entries import AnyEntry, Record
 from retinue.state.entries.modes import Arrived, Departed
 from retinue.state.entries.orders import Sent
 from retinue.state.entries.plans import Adopted, Discarded, Queried, Replaced, Verdict
-from retinue.state.entries.steps import Cancelled, Issued, issuer_of
+from retinue.state.entries.steps import Cancelled, Issued, Withdrawn, issuer_of
 from retinue.state.inputs import (
     Defined,
     Forgotten,
@@ -28,6 +29,7 @@ from retinue.state.inputs import (
     Registered,
     Reloaded,
     Removed,
+    Renumbered,
     Shared,
     Spawned,
     Tabled,
@@ -47,6 +49,7 @@ _MOST_WHILE_DORMANT = 1_000
 """How many of the events that others send it are kept for an NPC that may never return."""
 _MOST_TRAVELLERS = 50_000
 """Of how many NPCs that came or went last it knows which bytes have been used."""
+_MOST_AWAITED = 1_000
 _MOST_FOLLOW_UPS = 64
 """An NPC that asks for plan after plan and never acts goes on in its next turn."""
 
@@ -80,6 +83,8 @@ class Outgoing(Struct):
     changed: list[int] = []
     """Others whose minds the batch has changed with no record or input of theirs."""
     departed: list[int] = []
+    withdrawn: set[str] = set()
+    """Commands that the game is not to get after all."""
     stale: int = 0
     """How many candidates were discarded as stale."""
     troubled: bool = False
@@ -125,6 +130,8 @@ class Crowd(Struct):
     reloads: int = 0
     trips: dict[str, int] = {}
     """By traveller, latest last: the highest trip whose bytes are used up."""
+    awaited: dict[str, str] = {}
+    """The squads of the travellers that left last. What those squads share is kept for their return."""
 
     @property
     def can_follow_up(self) -> bool:
@@ -157,7 +164,9 @@ class Crowd(Struct):
                 self.instances[item.npc] = item.instance
             case Shared():
                 facts = self.shared.get(item.scope, {})
-                self.shared[item.scope] = facts | item.changes | edited(facts, item.edits)
+                facts = self.shared[item.scope] = facts | item.changes | edited(facts, item.edits)
+                for name in item.unset:
+                    facts.pop(name, None)
                 self.deserted.pop(item.scope, None)
             case Joined():
                 self._desert(self.minds[item.instance])
@@ -171,6 +180,11 @@ class Crowd(Struct):
                 self._unload(self.minds.pop(item.instance), item.trip)
             case Loaded():
                 self._load(item.mind(), item.tables)
+            case Renumbered():
+                mind, renewed = self.minds[item.instance], unpack(item.packed, Mind)
+                for name in Mind.__struct_fields__:  # in place, as handles and actors hold the mind
+                    setattr(mind, name, getattr(renewed, name))
+                self.tables.follow(mind)
             case Parted():
                 mind = self.minds[item.instance]
                 mind.parting_steps, mind.parting_events = item.steps, item.events
@@ -206,6 +220,10 @@ class Crowd(Struct):
         if not self.delivered:  # the tick may be given again, and these commands have left with the NPC
             self.outbox = [command for command in self.outbox if issuer_of(command.id) != mind.instance]
         self._use_up(trip.traveller, trip.number - 1)
+        if mind.squad:
+            self.awaited[trip.traveller] = squad_scope(mind.squad)
+            if len(self.awaited) > _MOST_AWAITED:
+                del self.awaited[next(iter(self.awaited))]
 
     def _load(self, mind: Mind, tables: dict[str, Value]) -> None:
         self.minds[mind.instance], self.instances[mind.npc] = mind, mind.instance
@@ -219,6 +237,7 @@ class Crowd(Struct):
                 self._pin(mind, mode, context.query)
         assert mind.trip is not None
         self._use_up(mind.trip.traveller, mind.trip.number)
+        self.awaited.pop(mind.trip.traveller, None)
 
     def _use_up(self, traveller: str, trip: int) -> None:
         if trip:
@@ -286,6 +305,8 @@ class Crowd(Struct):
                         self.plans += 1
                     else:
                         self._pass_on(mind, entry, outgoing)
+        if outgoing.withdrawn:
+            self.outbox = [command for command in self.outbox if command.id not in outgoing.withdrawn]
         return outgoing
 
     def _pass_on(self, mind: Mind, entry: AnyEntry, outgoing: Outgoing) -> None:
@@ -296,6 +317,8 @@ class Crowd(Struct):
                     self._pin(mind, entry.mode, query)
         elif type(entry) is Cancelled:
             self.outbox.append(Command(entry.command, mind.npc, entry.name, entry.args, cancel=True))
+        elif type(entry) is Withdrawn:
+            outgoing.withdrawn.add(entry.command)
         elif type(entry) is Discarded:
             outgoing.stale += entry.verdict is Verdict.STALE
         elif type(entry) is Sent:

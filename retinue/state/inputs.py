@@ -67,6 +67,8 @@ class Shared(_Input, frozen=True, tag="shared"):
     scope: str
     changes: dict[str, Value]
     edits: tuple[KeyEdit, ...] = ()
+    unset: tuple[str, ...] = ()
+    """The facts that go back to their defaults."""
 
 
 class Tabled(_Input, frozen=True, tag="tabled"):
@@ -124,6 +126,17 @@ class Loaded(_Input, frozen=True, tag="loaded"):
         return unpack(self.packed, Mind)
 
 
+class Renumbered(_Input, frozen=True, tag="renumbered"):
+    """A patch has changed an enum. This is the whole mind, with the values that the members have now."""
+
+    instance: int
+    packed: bytes
+
+    @classmethod
+    def of(cls, mind: Mind) -> "Renumbered":
+        return cls(mind.instance, pack(mind))
+
+
 class Parted(_Input, frozen=True, tag="parted"):
     """What a removed NPC's exit hooks give. It is stored when the game stops before the NPC has left."""
 
@@ -172,6 +185,7 @@ Input: TypeAlias = (
     | Removed
     | Unloaded
     | Loaded
+    | Renumbered
     | Parted
     | Lapsed
     | TimedOut

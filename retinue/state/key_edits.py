@@ -5,8 +5,8 @@ from itertools import islice
 from operator import is_
 
 from msgspec import Struct
-from msgspec.msgpack import encode
 
+from retinue.model.packing import pack
 from retinue.model.values import Keyed, Value
 
 LARGE = 32
@@ -45,7 +45,7 @@ def is_large(value: Value) -> bool:
 
 def is_same(one: Value, other: Value) -> bool:
     """Python's own equality would take 1, 1.0 and True for the same value."""
-    return one is other or encode(one) == encode(other)
+    return one is other or pack(one) == pack(other)
 
 
 def edited(facts: Mapping[str, Value], edits: Iterable[KeyEdit]) -> dict[str, Value]:

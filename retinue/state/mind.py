@@ -254,7 +254,7 @@ class Signal(Struct, frozen=True, array_like=True, gc=False, tag="event"):
 
 
 class Directive(Struct, frozen=True, array_like=True, gc=False, tag="directive"):
-    verb: Literal["suspend", "resume", "order", "dismiss", "reload"]
+    verb: Literal["suspend", "resume", "order", "dismiss", "reload", "outdate"]
     mode: str = ""
     below: str = ""
 

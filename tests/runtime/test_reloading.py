@@ -235,3 +235,22 @@ def test_a_changed_number_outside_the_facts_is_named_once_and_no_cached_plan_hid
     [warning] = caplog.messages
     assert f"{name} has changed" in warning
     assert "Tunable" in warning
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_a_reload_does_not_pin_a_tunable_against_later_edits(shared):
+    def coward(default):
+        return Machine(Mode("flee", when=[Fact("hp", 50) < Tunable("flee_below", default)]), Mode("fight", safe=True))
+
+    with open_runtime(workers="inline") as ai:
+        ada = ai.spawn("ada", coward(10))
+        if shared:
+            ai.share(flee_below=15)
+        ai.reload(coward(20))
+        ai.tick()
+        assert (ada.facts["flee_below"], ada.mode) == (20, "fight")
+        save = ai.save()
+    with open_runtime(save=save, workers="inline") as ai:
+        ada = ai.spawn("ada", coward(90))
+        ai.tick()
+        assert (ada.facts["flee_below"], ada.mode) == (90, "flee")

@@ -16,7 +16,7 @@ _GROUPS: dict[str, tuple[type[AnyEntry], ...]] = {
         *(modes.Entered, modes.Exited, modes.Arrived, modes.Departed, modes.Outdated),
         *(orders.Ordered, orders.Dismissed, orders.Suspended, orders.Resumed, orders.Recoded),
     ),
-    "commands": (steps.Issued, steps.Cancelled, steps.Spared, steps.Abandoned),
+    "commands": (steps.Issued, steps.Cancelled, steps.Withdrawn, steps.Spared, steps.Abandoned),
     "plans": (plans.Adopted, plans.Discarded, plans.Reconsidered, plans.Upheld, plans.Dropped, claims.Retargeted),
     "failures": (plans.Failed, modes.Faulted),
     "claims": (claims.Claimed, claims.Released, claims.Unleased, claims.Queued, claims.Served, claims.Blocked),

@@ -21,7 +21,7 @@ from retinue.state.crowd import Batch, Crowd
 from retinue.state.entries import Record
 from retinue.state.entries.claims import Claimed, Queued, Released, Unleased
 from retinue.state.entries.modes import Departed
-from retinue.state.inputs import Input, Joined, Lapsed, Loaded, Spawned, Unloaded
+from retinue.state.inputs import Input, Joined, Lapsed, Loaded, Renumbered, Spawned, Unloaded
 from retinue.state.mind import Holding, Mind, Wait
 from retinue.state.scopes import scopes_in_reach
 
@@ -109,7 +109,7 @@ class Playback:
             played.claimants.append(minds[item.instance])
             played.departed.append(minds[item.instance])
         self.crowd.take(item)
-        if type(item) is Lapsed or type(item) is Loaded:
+        if isinstance(item, Lapsed | Loaded | Renumbered):
             played.claimants.append(minds[item.instance])
         if (type(item) is Spawned or type(item) is Loaded) and (mind := minds[item.instance]).npc in self._focus:
             self._whole.add(item.instance)

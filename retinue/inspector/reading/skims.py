@@ -16,7 +16,7 @@ from retinue.state.entries import AnyEntry
 from retinue.state.entries.claims import Claimed, Queued, Released, Unleased
 from retinue.state.entries.modes import Departed, Entered, Exited, Faulted
 from retinue.state.entries.plans import Verdict
-from retinue.state.entries.steps import Abandoned, Closed, Unreported
+from retinue.state.entries.steps import Abandoned, Closed, Unreported, Withdrawn
 from retinue.state.inputs import Input
 from retinue.state.mind import Holding, Mind, News, Question, Wait
 
@@ -119,7 +119,8 @@ else:
     SkimmedEntry = _union(
         AnyEntry,
         *(Queried, Adopted, Replaced, Satisfied, Discarded, Failed, Issued),
-        *(Entered, Exited, Faulted, Departed, Closed, Abandoned, Unreported, Claimed, Released, Unleased, Queued),
+        *(Entered, Exited, Faulted, Departed, Closed, Withdrawn, Abandoned, Unreported),
+        *(Claimed, Released, Unleased, Queued),
     )
     SkimmedInput = _union(Input, Observed, Told, Pictured)
 

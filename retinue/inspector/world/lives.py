@@ -11,7 +11,7 @@ from retinue.inspector.world.inventory import Inventory
 from retinue.inspector.world.stints import Stint, Stints
 from retinue.state.entries.modes import Entered, Exited, Faulted
 from retinue.state.entries.plans import Verdict
-from retinue.state.entries.steps import Abandoned, Closed, Unreported
+from retinue.state.entries.steps import Abandoned, Closed, Unreported, Withdrawn
 from retinue.state.mind import Lease, Mind, Phase, Place, Want
 
 _A_PLAN = "a plan"
@@ -62,7 +62,7 @@ class Life:
             kind = type(entry)
             if kind is skims.Issued:
                 self._issue(entry.command, entry.name, tick)
-            elif kind is Closed:
+            elif kind is Closed or kind is Withdrawn:
                 self._close(entry.command, tick)
             elif kind is skims.Queried:
                 if entry.mode in self._modes and entry.question is None:

@@ -69,8 +69,10 @@ class Table:
             if (at := hash(thing) % len(shards)) not in copied:
                 copied.add(at)
                 shards[at] = shards[at].copy()
-            size += (row is not None) - (shards[at].pop(thing, None) is not None)
-            if row is not None:
+            size += (row is not None) - (thing in shards[at])
+            if row is None:
+                shards[at].pop(thing, None)
+            else:
                 shards[at][thing] = row
         newer = Table.__new__(Table)
         newer.layout, newer.shards, newer.size, newer._indexes, newer.answers = self.layout, tuple(shards), size, {}, {}
@@ -149,9 +151,9 @@ class Table:
 
 def rank_of(thing: ThingId) -> tuple[int, Any]:
     """The order of ids, which breaks every tie: numbers, then strings, then tuples."""
-    if type(thing) is tuple:
-        return 2, tuple(map(rank_of, thing))
-    return type(thing) is str, thing
+    if isinstance(thing, int | str):
+        return isinstance(thing, str), thing
+    return 2, tuple(map(rank_of, thing))
 
 
 def _group(row: Row, columns: tuple[int, ...]) -> tuple[Any, ...]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
+from retinue.model.own_types import OwnTypes
 from retinue.model.paths import overlap
 from retinue.model.values import Value, split_ref
 from retinue.planners.htn.achieve import Achieve
@@ -101,7 +102,7 @@ class Confirmer:
         for read in self._history.moved_things:
             if any(part in left for part in _parts(read.version)):
                 return None
-        return Confirmed(subtasks, node.notes.lapsed)
+        return Confirmed(OwnTypes().revive(tuple(subtasks)), node.notes.lapsed)
 
     def _has_read_news(self, space: Workspace) -> bool:
         history = self._history

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from retinue.model.steps import Step
+from retinue.model.tagged import Tagged
 from retinue.model.values import Value
 from retinue.planners.htn.language import Multigoal
 from retinue.planners.htn.slots import Place
@@ -124,6 +125,9 @@ def _described_part_by_part(item: Any) -> tuple[tuple[Value, ...], bool]:
     def plain(value: Any, depth: int) -> Value:
         nonlocal room, is_exact
         kind, room = type(value), room - 1
+        if isinstance(value, Tagged):  # the text would lose its tag
+            is_exact = False
+            return plain(value.plain, depth)
         if kind is bool or value is None or (kind is float and math.isfinite(value)):
             return value
         if (kind is int and abs(value) < 2**63) or (kind is str and (value.isascii() or value.isprintable())):

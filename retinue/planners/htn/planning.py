@@ -1,12 +1,13 @@
 """One search for an NPC, and the plan that comes of it, with its decomposition and premises."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from msgspec.structs import replace
 
 from retinue.model.actions import Action
+from retinue.model.own_types import OwnTypes
 from retinue.model.reads import Read, distinct, reads_by_value
 from retinue.model.steps import Step
 from retinue.model.values import Ref, Value
@@ -42,6 +43,8 @@ class Setting:
     defaults: Mapping[str, Thawed]
     owned: frozenset[str]
     state_class: type
+    own_types: OwnTypes = field(default_factory=OwnTypes)
+    """For the arguments of stored steps, when their operators are run again."""
 
     def open_on(self, facts: View, logged: bool) -> Workspace:
         return start_on(facts, self.defaults, self.state_class, logged)

@@ -41,9 +41,9 @@ def _run_again(step: Step, facts: View, setting: Setting) -> Step | None:
         bring_about({place: thawed_at(place, value, setting.shapes) for place, value in set_up.items()}, space)
         prepared = space.written(0)
         space.log.clear()
-    run = perform(operator, step.args, space, prepared)
+    run = perform(operator, args := setting.own_types.revive(step.args), space, prepared)
     for ref in space.refs_read(facts.untracked):
         facts.read(*split_ref(ref))
     if space.tables:
         space.tables.reads_in(facts)  # so that they count as read
-    return None if run is None else Replay(space, setting.owned).step((step.name, *step.args), operator, run)
+    return None if run is None else Replay(space, setting.owned).step((step.name, *args), operator, run)

@@ -44,6 +44,7 @@ AnyEntry: TypeAlias = (
     | steps.Cancelled
     | steps.Spared
     | steps.Closed
+    | steps.Withdrawn
     | steps.Abandoned
     | steps.Unreported
     | claims.Claimed

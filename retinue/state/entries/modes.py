@@ -173,6 +173,8 @@ class Arrived(Entry, frozen=True, tag="arrived"):
 
     def apply(self, mind: Mind, tick: int) -> None:
         mind.carried = None
+        for command in self.commands:
+            mind.commands[command].issued = tick
         mind.inbox += self.receipts
 
     def __str__(self) -> str:
@@ -184,7 +186,7 @@ class Departed(Entry, frozen=True, tag="departed"):
     outward: ClassVar[bool] = True
 
     def apply(self, mind: Mind, tick: int) -> None:
-        mind.gone = True
+        mind.gone, mind.planless = True, {}  # so that no answer is awaited
 
     def __str__(self) -> str:
         return "has left the game"

@@ -193,6 +193,15 @@ class Closed(Entry, frozen=True, tag="closed"):
         return f"{self.name} ({self.command}) {self.outcome.value}{f': {self.reason}' if self.reason else ''}"
 
 
+class Withdrawn(Closed, frozen=True, tag="withdrawn"):
+    """In place of the cancel of a command that has yet to be handed to the game, which then never sees it."""
+
+    outward: ClassVar[bool] = True
+
+    def __str__(self) -> str:
+        return f"takes back {self.name} ({self.command}) before the game has had it"
+
+
 class Abandoned(Entry, frozen=True, tag="abandoned"):
     weight: ClassVar[int] = 3
     outward: ClassVar[bool] = True

@@ -1,0 +1,111 @@
+"""Bringing what earlier releases stored to the present format.
+
+It works on plain decoded data, one blob at a time, so no old struct has to be kept and no file is changed. A struct
+that is stored as a list is given here by the positions of its fields. Format 1 only lacks fields at their ends, and
+some kinds, so one function serves both old formats.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+from retinue.journal import codec
+from retinue.model.packing import pack, unpack_plain
+from retinue.state.crowd import Crowd
+
+Change: TypeAlias = Callable[[Any], Any]
+"""From the old form of something to its present form."""
+
+
+class Body(NamedTuple):
+    """A blob in the present format."""
+
+    packed: bytes
+    written_in: int
+
+
+def body_of(blob: bytes, change: Change, what: str) -> Body:
+    """`change` is the one for its kind, such as `batch`."""
+    stamp, packed = codec.unstamp(blob, what)
+    if stamp is not None:
+        return Body(packed, stamp)
+    with codec.reporting_damage(what):
+        old = unpack_plain(packed)
+        return Body(pack(change(old)), 1 if _is_format_1(old, change) else 2)
+
+
+def close_format_1(state: Crowd) -> None:
+    """For a crowd that has taken the last batch of format 1, which left two things unsaid."""
+    for mind in state.minds.values():
+        mind.dormant_since = state.tick  # so that what a dormant NPC holds does not lapse at once
+        # It never settled an interrupted step, and the game has long played on without.
+        mind.interrupted = tuple(step for step in mind.interrupted if step.run.command in mind.commands)
+
+
+def _is_format_1(old: Any, change: Change) -> bool:
+    if change is batch:
+        return len(old) < 7
+    return change in (crowd, save) and (old["crowd"] if change is save else old).get("format", 1) == 1
+
+
+def _fields(changes: Mapping[Any, Change]) -> Change:
+    """For a struct, by the positions or names of the fields that change. None and absent ones stay so."""
+
+    def change(old: Any) -> Any:
+        new = dict(old) if isinstance(old, dict) else dict(enumerate(old))
+        new |= {at: changes[at](new[at]) for at in changes if new.get(at) is not None}
+        return new if isinstance(old, dict) else list(new.values())
+
+    return change
+
+
+def _each(change: Change) -> Change:
+    """For a list's items, or a dict's values."""
+    return lambda old: {at: change(old[at]) for at in old} if isinstance(old, dict) else list(map(change, old))
+
+
+def _by_tag(changes: Mapping[str, Change]) -> Change:
+    return lambda old: changes[old[0]](old) if old[0] in changes else old
+
+
+_ATTACKS_LACKED = {
+    "dropped": "an army that could really march and was large enough, its food, or the odds",
+    "passed over": "a free city or target, or a place among the turn's attacks",
+}
+"""In format 1, the strategist's verdict on an attack was one word. These are its possible causes."""
+
+
+def _reason(row: Any) -> Any:
+    verdict = next((word for word in _ATTACKS_LACKED if row.get(word) is True), None)
+    is_bare = verdict is not None and row.get("stage") == "attack" and "lacks" not in row
+    return row | {"lacks": _ATTACKS_LACKED[verdict or ""]} if is_bare else row
+
+
+_plan = _fields({4: _each(_reason)})
+_candidate = _by_tag({"plan": _plan, "long plan": _plan})
+_news = _by_tag({"candidate": _fields({4: _candidate})})
+_mode_instance = _fields({10: _plan, 20: _fields({0: _plan})})
+_mind = _fields({4: _each(_mode_instance), 7: _each(_news), 15: _fields({1: _plan}), 29: _each(_mode_instance)})
+
+_entry = _by_tag(
+    {
+        "adopted": _fields({4: _plan}),
+        "replaced": _fields({4: _plan}),
+        "discarded": _fields({5: _plan}),
+        "waiting": _fields({5: _plan}),
+        "deferred": _fields({1: _each(_news)}),
+    }
+)
+_input = _by_tag(
+    {
+        "opened": lambda old: (*old[:2], *old[3:]),  # without its format
+        "told": _fields({2: _news}),
+        "loaded": _fields({2: lambda packed: pack(_mind(unpack_plain(packed)))}),
+    }
+)
+
+inputs = _each(_input)
+batch = _fields({3: inputs, 4: _each(_fields({3: _each(_entry)}))})
+crowd = _fields({"minds": _each(_mind)})
+snapshot = _fields({0: crowd})
+save = _fields({"crowd": crowd})
+unloaded_npc = _fields({"mind": _mind})
