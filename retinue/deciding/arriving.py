@@ -15,8 +15,8 @@ from retinue.model.errors import UsageError
 from retinue.model.params import table_of
 from retinue.model.reads import Read
 from retinue.model.steps import Call
-from retinue.model.tables.searches import COUNT, IDS, Search, unclaimed
-from retinue.model.values import label
+from retinue.model.tables.searches import COUNT, IDS, Search, claimed_in_all, unclaimed
+from retinue.model.values import Value, label
 from retinue.state.crowd import Crowd
 from retinue.state.entries.modes import Arrived
 from retinue.state.entries.plans import Dropped
@@ -53,25 +53,33 @@ def drop_plans_for_what_is_gone(round: Round) -> None:
     mind, nodes = round.mind, round.chart.nodes
     for path, active in mind.active.items():
         if active.phase is EXECUTING and active.plan is not None:
-            first = active.index + (active.run is not None and active.run.command not in mind.commands)
-            steps = [step.call for step in active.plan.steps[first : first + LOOKAHEAD]]
-            if lost := _first_missing(round, nodes[path], steps, active.plan.reads or ()):
+            is_open = active.run is not None and active.run.command in mind.commands
+            first = active.index + (active.run is not None and not is_open)
+            calls = [step.call for step in active.plan.steps[first : first + LOOKAHEAD]]
+            things = _found_among(round, calls, active.plan.reads or ())
+            # A later step's targets are checked when it starts.
+            if lost := _first_missing(round, (_targets(nodes[path], *calls[0]) if is_open else []) + things):
                 cancel_step(round, active, at_once=True)
                 round.emit(Dropped(path, f"{lost} went while it was away"))
     for command, given in list(mind.commands.items()):
         node = nodes.get(given.mode)
-        if given.spared_until and node and _first_missing(round, node, [(given.name, given.args)], ()):
+        if given.spared_until and node and _first_missing(round, _targets(node, given.name, given.args)):
             round.cancel(command, at_once=True)
 
 
-def _first_missing(round: Round, node: Node, calls: list[Call], reads: Iterable[Read]) -> str | None:
-    """An argument is a thing if its parameter is a target, or if a search that the plan rests on gave it."""
-    tables, actions = {table.name for table in round.chart.tables}, node.mode.actions
+def _targets(node: Node, name: str, args: tuple[Value, ...]) -> list[tuple[str, Value]]:
+    params = node.mode.actions[name].params if name in node.mode.actions else ()
+    return [(table.name, arg) for param, arg in zip(params, args, strict=False) if (table := table_of(param))]
+
+
+def _found_among(round: Round, calls: list[Call], reads: Iterable[Read]) -> list[tuple[str, Value]]:
+    """The arguments that are things because a search, on which the plan rests, gave them."""
+    tables = {table.name for table in round.chart.tables}
     searches = [read for read in reads if read.fact in tables and read.key and read.key[0] == IDS and read.version]
-    things = [(read.fact, arg) for _, args in calls for arg in args for read in searches if arg in read.version]
-    for name, args in calls:
-        params = zip(actions[name].params if name in actions else (), args, strict=False)
-        things += [(table.name, arg) for param, arg in params if (table := table_of(param))]
+    return [(read.fact, arg) for _, args in calls for arg in args for read in searches if arg in read.version]
+
+
+def _first_missing(round: Round, things: list[tuple[str, Value]]) -> str | None:
     facts = round.facts.apart()
     return next((label(*thing) for thing in things if facts.read(thing[0], (thing[1], ".id")) is None), None)
 
@@ -111,12 +119,14 @@ def _can_lease(lease: Lease, mind: Mind, crowd: Crowd) -> bool:
         return False
     if not lease.field:
         return unclaimed(row, "", table.layout, mind.instance) > 0
-    wanted = sum(
-        other.amount
-        for held in mind.holdings
-        for other in held.leases
-        if (other.table, other.thing, other.field) == (lease.table, lease.thing, lease.field)
-        and not _is_used(other, held, mind)
+    wanted = claimed_in_all(
+        [
+            other.amount
+            for held in mind.holdings
+            for other in held.leases
+            if (other.table, other.thing, other.field) == (lease.table, lease.thing, lease.field)
+            and not _is_used(other, held, mind)
+        ]
     )
     if lease.field not in table.layout.fields:
         return False

@@ -7,7 +7,7 @@ from retinue.deciding.round import Round
 from retinue.machines.nodes import Node
 from retinue.model.claims import thing_claimed
 from retinue.model.reads import Read
-from retinue.model.tables.searches import Search, is_search, unclaimed
+from retinue.model.tables.searches import Search, claimed_in_all, is_search, unclaimed
 from retinue.model.values import Value
 from retinue.model.view import View, store
 from retinue.planners.results import Plan, claims_of
@@ -173,7 +173,7 @@ def _has_room(round: Round, lease: Lease, wanted: tuple[Lease, ...]) -> bool:
     if not lease.field:
         return left > 0
     same = (lease.table, lease.thing, lease.field)
-    return left >= sum(other.amount for other in wanted if (other.table, other.thing, other.field) == same)
+    return left >= claimed_in_all([other.amount for other in wanted if (other.table, other.thing, other.field) == same])
 
 
 def _place(round: Round, fact: str, key: Value) -> Place:

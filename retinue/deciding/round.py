@@ -213,7 +213,7 @@ class Round(Watch):
         until = (
             0 if at_once or not self.chart.spares_steps else given.spared_until or self.uninterruptible_until(command)
         )
-        if until <= self.tick and given.issued == self.tick:
+        if until <= self.tick and given.issued == self.tick and run_of(self.mind, command) is not None:
             self.emit(Withdrawn(command, given.name, Outcome.CANCELLED, ""))
         elif until <= self.tick:
             self.emit(Cancelled(command, given.name, given.args))

@@ -13,7 +13,7 @@ from retinue.model.errors import DefinitionError, UsageError
 from retinue.model.npc_ids import NpcId
 from retinue.model.operands import quoted
 from retinue.model.steps import Step
-from retinue.model.values import Value
+from retinue.model.values import Value, in_given_order
 from retinue.model.view import Facts, view_of
 
 
@@ -66,7 +66,7 @@ def outputs_of(hook: Hook, context: Context) -> list[Output]:
     if result is None:
         return []
     outputs = result if isinstance(result, Iterable) and not isinstance(result, str) else [result]
-    return [with_values(output, view_of(context.facts)) for output in outputs]
+    return [with_values(output, view_of(context.facts)) for output in in_given_order(outputs, "a hook's outputs")]
 
 
 def steps_of(script: Hook, context: Context) -> list[Output]:

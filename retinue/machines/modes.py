@@ -18,7 +18,7 @@ from retinue.model.formulas import loose_column, loose_columns, words
 from retinue.model.operands import quoted
 from retinue.model.steps import Step
 from retinue.model.terms import Term, operand_formula
-from retinue.model.values import freeze_name, plain_number
+from retinue.model.values import freeze_name, in_given_order, in_order, plain_number
 from retinue.model.view import Facts
 from retinue.planners.protocol import Planner
 
@@ -87,7 +87,7 @@ class Mode:
         try:
             self.when = as_conditions(when)
             self.goal, self.jobs = split_goal(goal)
-            self.tasks = (*tasks, *self.jobs)
+            self.tasks = (*in_given_order(tasks, "tasks"), *self.jobs)
             self.children = _all_of(children, Mode, "children")
             self.on = _all_of(on, Transition, "on")
             self.on_enter = check_hook(on_enter, "on_enter")
@@ -104,7 +104,7 @@ class Mode:
             if self.operands:
                 self.script = _giving(self.steps, self.operands)
             inline = [action for action in map(action_behind, fixed) if action is not None]
-            self.actions = action_table([*getattr(planner, "actions", ()), *actions, *inline])
+            self.actions = action_table([*in_order(getattr(planner, "actions", ())), *in_order(actions), *inline])
             self.works = planner is not None or do is not None
             self._check_work(do is not None)
             self._check_role()
@@ -173,7 +173,9 @@ def _giving(steps: tuple[Step, ...], operands: Iterable[object]) -> Hook:
 
 
 def _all_of(items: Any, kind: Any, role: str) -> tuple[Any, ...]:
-    listed = tuple(items) if isinstance(items, Iterable) and not isinstance(items, str) else (items,)
+    listed = (
+        in_given_order(items, f"{role}=") if isinstance(items, Iterable) and not isinstance(items, str) else (items,)
+    )
     for item in listed:
         if role == "do" and isinstance(item, Effect | Event):
             raise DefinitionError(belongs_in_on_enter(item))

@@ -23,7 +23,7 @@ from retinue.model.steps import Step
 from retinue.model.tagged import Boxed
 from retinue.model.terms import Term, as_term
 from retinue.model.things import Fields
-from retinue.model.values import Keep, Value, freeze, freeze_name, label, plain_number
+from retinue.model.values import Keep, Value, freeze, freeze_name, in_given_order, in_order, label, plain_number
 from retinue.model.view import Facts, OfFacts, view_of
 
 
@@ -91,7 +91,7 @@ class Action:
             raise DefinitionError(f'an Action takes its name first, as in Action("reload"); got {name!r}')
         self.name = freeze_name(name)
         self.cost = as_term(cost) if isinstance(cost, Operand | Param) else plain_number(cost)
-        self.params = tuple(params)
+        self.params = in_given_order(params, f"the params of {name!r}")
         self._kinds = tuple(getattr(param, "_kind", None) for param in self.params)
         if any(self._kinds) and callable(self.cost):
             self.cost = WithOwnTypes(self.cost, self._kinds)
@@ -100,7 +100,7 @@ class Action:
         try:
             kept = as_conditions(during)
             proof = None if verify is None else as_conditions(verify)
-            claimed = [as_claim(claim) for claim in (claims if isinstance(claims, Iterable) else [claims])]
+            claimed = [as_claim(claim) for claim in (in_order(claims) if isinstance(claims, Iterable) else [claims])]
             self.claims = tuple(map(condition_of, claimed))
             targets = [
                 condition for param in self.params if isinstance(param, Param) for condition in membership(param)
@@ -253,7 +253,7 @@ def _only_expected(effect: Effect) -> Effect:
 
 
 def _as_effects(effects: Iterable[Effect] | Effect) -> tuple[Effect, ...]:
-    listed = tuple(effects) if isinstance(effects, Iterable) else (effects,)
+    listed = tuple(in_order(effects)) if isinstance(effects, Iterable) else (effects,)
     for effect in listed:
         if not isinstance(effect, Effect):
             raise DefinitionError(f"`{effect}` is not an effect; write fact.set(value) or fact.add(amount)")
@@ -262,7 +262,7 @@ def _as_effects(effects: Iterable[Effect] | Effect) -> tuple[Effect, ...]:
 
 def split_goal(goal: Iterable[ConditionLike | Action]) -> tuple[tuple[Condition, ...], tuple[Action, ...]]:
     """Its conditions, or the actions that it wants done. A planner gets those as its tasks."""
-    listed = list(goal) if isinstance(goal, Iterable) and not isinstance(goal, str) else [goal]
+    listed = list(in_order(goal)) if isinstance(goal, Iterable) and not isinstance(goal, str) else [goal]
     jobs = tuple(item for item in listed if isinstance(item, Action))
     conditions = as_conditions([item for item in listed if not isinstance(item, Action)])
     if jobs and conditions:
@@ -274,7 +274,7 @@ def split_goal(goal: Iterable[ConditionLike | Action]) -> tuple[tuple[Condition,
 
 def action_table(actions: Iterable[Action]) -> dict[str, Action]:
     table: dict[str, Action] = {}
-    for action in actions:
+    for action in in_order(actions):
         if not isinstance(action, Action):
             raise DefinitionError(f"{action!r} is not an Action")
         if table.setdefault(action.name, action) is not action:

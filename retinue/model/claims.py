@@ -33,6 +33,9 @@ class Claim:
         self.lasting, self.reusable = lasting, reusable or lasting
         self._condition = _of_whole(what) if amount is None else _of_amount(what, amount)
 
+    def __repr__(self) -> str:
+        return f"Claim({self._condition})"
+
 
 def as_claim(what: Claim | Param | Fields | Resource | Condition) -> Claim:
     return what if isinstance(what, Claim) else Claim(what)

@@ -11,7 +11,7 @@ from retinue.model.errors import DefinitionError
 from retinue.model.formulas import COMPARISONS, Formula, evaluate, is_data, loose_column, loose_columns, parts_of, words
 from retinue.model.kinds import WithOwnTypes
 from retinue.model.operands import Computed, Declaring, Operand, quoted
-from retinue.model.values import Value, call_label, label
+from retinue.model.values import Value, call_label, in_order, label
 from retinue.model.view import Facts, OfFacts, View
 
 
@@ -215,7 +215,7 @@ def as_conditions(things: "Iterable[ConditionLike] | ConditionLike") -> tuple[Co
     if isinstance(things, str | Computed) or not isinstance(things, Iterable):
         return as_conditions([things])
     flat: list[Condition] = []
-    for condition in map(as_condition, things):
+    for condition in map(as_condition, in_order(things)):
         flat += as_conditions(condition.parts) if isinstance(condition, AllOf) else [condition]
     return tuple(flat)
 

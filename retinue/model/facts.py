@@ -14,7 +14,7 @@ from retinue.model.formulas import loose_column, loose_columns
 from retinue.model.kinds import kind_held, kind_like
 from retinue.model.operands import Computed, Held, Operand, declarations_in
 from retinue.model.terms import Arithmetic, Term, operand_formula, relation
-from retinue.model.values import Value, freeze, freeze_name, plain_number
+from retinue.model.values import Value, freeze, freeze_name, in_order, plain_number
 
 _T = TypeVar("_T")
 _Scalar = TypeVar("_Scalar", bool, int, float, str)
@@ -59,11 +59,11 @@ class Fact(Operand[Held], Arithmetic):
     A keyed fact's entries have the type of its default's. When one key changes, only that key goes to the journal and
     the workers. The same goes for a new dict of 32 keys or more that differs in a few. Each change copies the dict.
 
-    Enums, named tuples and frozen dataclasses are stored as plain data, so a save names no class and `__post_init__`
+    Enums, named tuples and frozen dataclasses are stored as plain data, so loading imports nothing and `__post_init__`
     does not run again. A record's fields get their types from its annotations, which may use `X | None`, tuples,
-    lists, sets and dicts; a union of several types stays plain. You see the plain form in an event's data,
-    `npc.steps`, `why()`, the keys of an HTN state's dicts, the arguments of a table's `distance`, and a fact with
-    `choices` or `typed=False`. In one machine, commands of the same name share their arguments' types.
+    lists, sets and dicts; a union of several types stays plain. You see the plain form in `npc.steps`, `why()`, the
+    keys of an HTN state's dicts, the arguments of a table's `distance`, and a fact with `choices` or `typed=False`.
+    In one machine, commands of the same name share the types that their facts and parameters declare.
 
     To a type checker, `Fact("hp", 100)` is a `Fact[int]`, so `facts[hp]` is an int. It still takes any other number.
     A pair gives `tuple[float, float]`, `["gate"]` gives `tuple[str, ...]`, and `{"wood": 0}` gives `Mapping[Any, int]`.
@@ -169,7 +169,7 @@ class Fact(Operand[Held], Arithmetic):
         name, grain = freeze_name(name), plain_number(grain)
         self.name, self.key = name, None
         try:
-            allowed = None if choices is None else freeze(list(choices))
+            allowed = None if choices is None else freeze(list(in_order(choices)))
             stored = freeze(default)
             kind = kind_held(holds, default) if holds else kind_like(default) if typed and choices is None else None
             self.declaration = Declaration(
@@ -290,7 +290,7 @@ def declarations_of(facts: Iterable[Fact | Computed] | Mapping[str, Declaration]
     """The declarations behind a user's list of facts."""
     if isinstance(facts, Mapping):
         return list(facts.values())
-    listed = list(facts)
+    listed = list(in_order(facts))
     for fact in listed:
         if not isinstance(fact, Fact | Computed):
             raise DefinitionError(f"facts= takes Fact and Things objects, not {fact!r}")

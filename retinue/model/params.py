@@ -52,7 +52,7 @@ class Param(Placeholder, Ordered):
             self.among, whole = among, kind_of(among)
             self._kind = self._kind or (whole.key if isinstance(whole, Entries) else getattr(whole, "item", None))
         elif isinstance(among, Iterable) and not isinstance(among, str):
-            listed = among if isinstance(among, set) else list(among)
+            listed = among if isinstance(among, set | frozenset) else list(among)
             self._statics, self.among = [item for item in listed if isinstance(item, Static)], freeze(listed)
             self._kind = self._kind or shared_kind(listed)
         else:

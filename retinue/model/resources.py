@@ -31,3 +31,6 @@ class Resource:
     def free(self) -> Condition:
         """The condition that the resource itself, with no key, has a place for this NPC."""
         return self[self.name]
+
+    def __repr__(self) -> str:
+        return f"Resource({self.name!r})"

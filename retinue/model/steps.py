@@ -9,7 +9,7 @@ from msgspec.structs import force_setattr
 from retinue.model.conditions import ConditionLike, StoredCondition, as_conditions
 from retinue.model.effects import Effect
 from retinue.model.errors import DefinitionError
-from retinue.model.values import Value, call_label
+from retinue.model.values import Value, call_label, in_order
 
 if TYPE_CHECKING:
     _Requires: TypeAlias = Sequence[ConditionLike]
@@ -40,7 +40,7 @@ class Step(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
         if type(self.requires) is not tuple:
             force_setattr(self, "requires", as_conditions(self.requires))
         if type(self.effects) is not tuple:
-            force_setattr(self, "effects", tuple(self.effects))
+            force_setattr(self, "effects", tuple(in_order(self.effects)))
 
     @property
     def call(self) -> Call:

@@ -2,17 +2,19 @@
 
 import re
 from abc import ABC
-from collections.abc import Mapping, Set
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import fields, is_dataclass
 from enum import Enum, IntEnum
-from functools import lru_cache
+from functools import lru_cache, reduce
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
+from operator import add
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, TypeVar
 
-from retinue.model.errors import UsageError
+from retinue.model.errors import DefinitionError, UsageError
 from retinue.model.tagged import Tag, Tagged, label_of, tagged, untagged
 
 MAX_DEPTH = 32
+_T = TypeVar("_T")
 
 if TYPE_CHECKING:
     Value: TypeAlias = Any
@@ -198,3 +200,20 @@ def label(fact: str, key: Value = None) -> str:
 
 def call_label(name: str, args: tuple[Value, ...]) -> str:
     return f"{name}({', '.join(map(repr, args))})" if args else name
+
+
+def total(numbers: Iterable[float]) -> float:
+    """For whatever may be a float. `sum` rounds otherwise from Python 3.12 on, and lockstep peers would drift apart."""
+    return reduce(add, numbers, 0)
+
+
+def in_order(items: Iterable[_T]) -> Iterable[_T]:
+    """For a user's collection whose order only breaks ties. A set's own order differs from one process to the next."""
+    return sorted(items, key=str) if isinstance(items, set | frozenset) else items
+
+
+def in_given_order(items: Iterable[_T], role: str) -> tuple[_T, ...]:
+    """For one whose order is a part of its meaning."""
+    if isinstance(items, set | frozenset) and len(items) > 1:
+        raise DefinitionError(f"the order of {role} matters, and a set has none; use a list")
+    return tuple(items)

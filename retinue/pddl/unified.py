@@ -13,6 +13,7 @@ from unified_planning.environment import get_environment
 from unified_planning.model import Fluent, InstantaneousAction, MinimizeActionCosts, Problem
 
 from retinue import UsageError
+from retinue.model.values import total
 from retinue.planners import NoPlan, OutOfBudget, Plan, Result, Strips
 
 _LARGEST_SUM = 2**28
@@ -35,9 +36,9 @@ def solve(name: str, strips: Strips, seconds: float, budget: int) -> Result:
         result = engine.solve(_problem(strips, costs), timeout=seconds)
     if result.plan is not None:
         taken = [int(step.action.name[1:]) for step in result.plan.actions]
-        if sum(costs[at] for at in taken) > _LARGEST_SUM:
+        if total(costs[at] for at in taken) > _LARGEST_SUM:
             raise UsageError(f"the plan costs too much for {name} to count; make the dearest actions cheaper")
-        plan = Plan([strips.moves[at].step for at in taken], sum(strips.moves[at].cost for at in taken))
+        plan = Plan([strips.moves[at].step for at in taken], total(strips.moves[at].cost for at in taken))
         return plan if len(taken) <= budget else OutOfBudget(budget)  # each step took an expansion at least
     if result.status is Status.UNSOLVABLE_PROVEN:
         return NoPlan(f"{name} proved that there is no plan")

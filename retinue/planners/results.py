@@ -11,7 +11,7 @@ from retinue.model.conditions import Compare
 from retinue.model.pages import Pages
 from retinue.model.reads import Read
 from retinue.model.steps import Step
-from retinue.model.values import Value
+from retinue.model.values import Value, in_given_order
 
 LONGEST_UNPACKED = 1_000
 
@@ -43,7 +43,7 @@ class Plan(Struct, frozen=True, array_like=True, tag="plan"):
 
     def __post_init__(self) -> None:
         if type(self.steps) is not tuple:
-            force_setattr(self, "steps", tuple(self.steps))
+            force_setattr(self, "steps", in_given_order(self.steps, "a plan's steps"))
 
     if TYPE_CHECKING:  # so that `if not result` rules a plan out
 

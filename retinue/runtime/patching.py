@@ -16,7 +16,7 @@ from retinue.model.layout import FIRST_FIELD
 from retinue.model.npc_ids import NpcId
 from retinue.model.own_types import GONE, OwnTypes
 from retinue.model.packing import members_in, pack_changing, unpack
-from retinue.model.tables.table import Table, ThingId
+from retinue.model.tables.table import Table, ThingId, rank_of
 from retinue.model.values import Value
 from retinue.planners.results import LongPlan
 from retinue.runtime.intake import Intake
@@ -81,7 +81,7 @@ class Patcher:
             dropped, changed = _renewed_rows(table, rules, types, lost)
             self._warn(None, lost)
             for rows in filter(None, (dropped, changed)):  # apart, as one thing may take the number of another
-                self._scheduler.feed(Put(scope, name, tuple(rows.items()), False))
+                self._scheduler.feed(Put(scope, name, tuple((at, rows[at]) for at in sorted(rows, key=rank_of)), False))
 
     def _warn(self, npc: NpcId | None, lost: list[str]) -> None:
         for text in dict.fromkeys(lost):

@@ -11,7 +11,7 @@ from retinue.model.own_types import OwnTypes
 from retinue.model.rows import MissingThing, Rows, checked_id, checked_row
 from retinue.model.tables.table import MAX_ROWS, ThingId
 from retinue.model.things import Things
-from retinue.model.values import Value, label
+from retinue.model.values import Value, in_order, label
 from retinue.model.view import View
 from retinue.runtime.intake import Intake
 from retinue.runtime.patching import Patcher
@@ -72,7 +72,7 @@ class TableKeeper:
         if isinstance(replacing, str) or not isinstance(replacing, Iterable):
             raise UsageError(f"replacing= takes a list of ids, not {replacing!r:.80}")
         intake.check_open()
-        replaced = list(map(checked_id, replacing))
+        replaced = list(map(checked_id, in_order(replacing)))
         self.learn([declaration])
         if intake.busy:
             rows = {thing: fields and dict(fields) for thing, fields in rows.items()}

@@ -13,7 +13,7 @@ from retinue.state.entries import AnyEntry, Record
 from retinue.state.entries.modes import Arrived, Departed
 from retinue.state.entries.orders import Sent
 from retinue.state.entries.plans import Adopted, Discarded, Queried, Replaced, Verdict
-from retinue.state.entries.steps import Cancelled, Issued, Withdrawn, issuer_of
+from retinue.state.entries.steps import Cancelled, Issued, Withdrawn, awaits, issuer_of
 from retinue.state.inputs import (
     Defined,
     Forgotten,
@@ -132,6 +132,8 @@ class Crowd(Struct):
     """By traveller, latest last: the highest trip whose bytes are used up."""
     awaited: dict[str, str] = {}
     """The squads of the travellers that left last. What those squads share is kept for their return."""
+    held_cancels: list[Command] = []
+    """Of hooks' commands that were given in the same tick. The game gets the command now, and its cancel later."""
 
     @property
     def can_follow_up(self) -> bool:
@@ -273,10 +275,19 @@ class Crowd(Struct):
             if only is not None or self.only is not None:
                 self._give_turn(only)
             self.outbox, self.events_due, self.events_sent = [], self.events_sent, 0
+            if self.held_cancels:
+                self._release_cancels()
             if self.tables.layouts:
                 self.tables.begin_tick(tick, self.minds)
         elif self.tables.layouts:
             self.tables.lines_of(self.minds)  # a tick that is resumed half way needs them too
+
+    def _release_cancels(self) -> None:
+        """Most such commands are over at once, and need none."""
+        held, self.held_cancels = self.held_cancels, []
+        for cancel in held:
+            if (mind := self.minds.get(issuer_of(cancel.id))) is not None and awaits(mind, cancel.id):
+                (self.outbox if self.has_turn(mind.instance) else self.held_cancels).append(cancel)
 
     def _give_turn(self, only: tuple[int, ...] | None) -> None:
         """A mind catches up when its turn comes, so a turn costs the same however many others wait."""
@@ -316,7 +327,9 @@ class Crowd(Struct):
                 if self.tables.layouts or self.shared:
                     self._pin(mind, entry.mode, query)
         elif type(entry) is Cancelled:
-            self.outbox.append(Command(entry.command, mind.npc, entry.name, entry.args, cancel=True))
+            is_new = entry.command in mind.commands and mind.commands[entry.command].issued == self.tick
+            cancel = Command(entry.command, mind.npc, entry.name, entry.args, cancel=True)
+            (self.held_cancels if is_new else self.outbox).append(cancel)
         elif type(entry) is Withdrawn:
             outgoing.withdrawn.add(entry.command)
         elif type(entry) is Discarded:

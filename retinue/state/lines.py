@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from retinue.model.errors import UsageError
 from retinue.model.layout import Layout
-from retinue.model.tables.searches import filter_of, unclaimed
+from retinue.model.tables.searches import claimed_in_all, filter_of, unclaimed
 from retinue.model.tables.table import Row, Table, ThingId, rank_of
 from retinue.model.values import Value
 from retinue.state.mind import Mind, Offer, Want
@@ -82,7 +82,7 @@ class Line:
         fresh.serving = [
             (t, amount) for t, amount in fresh.serving if t in self._wants and minds[t[1]].waits[t[2]].served
         ]
-        promised = sum(amount for _, amount in fresh.serving)
+        promised = claimed_in_all([amount for _, amount in fresh.serving])
         gains: dict[Want, float] = {}
         if not self.would_want(thing, fresh.was, table, now):
             return

@@ -70,18 +70,36 @@ def test_an_event_before_a_suspension_is_heard_and_one_after_it_is_not():
 
 
 @pytest.mark.parametrize("turn_based", [False, True])
-@pytest.mark.parametrize("ending", ["event", "suspend"])
-def test_a_command_that_is_cancelled_in_its_own_tick_is_never_given(ending, turn_based, tmp_path):
+@pytest.mark.parametrize("is_instant", [False, True])
+def test_a_hooks_command_comes_a_tick_before_its_cancel(is_instant, turn_based, tmp_path):
     alert = Mode("alert", manual=True, on_enter=lambda ctx: Step("draw"), on=[On("all clear", "watch")])
-    guard = Machine(Mode("watch", do=[Action("stand")], on=[On("noise", "alert")]), alert)
+    guard = Machine(Mode("watch", on=[On("noise", "alert")]), alert)
     with opened(tmp_path / "ai.db", turn_based=turn_based) as ai:
         ada = ai.spawn("ada", guard)
-        ai.report(*ai.tick(), Outcome.SUCCEEDED)
         ada.send("noise")
-        ada.send("all clear") if ending == "event" else ada.suspend()
-        assert [str(command) for command in ai.tick()] == ["ada: stand"] * (ending == "event")
-        assert "Waiting for the game to close" not in ada.why()
+        ada.send("all clear")
+        [draw] = ai.tick()
+        assert str(draw) == "ada: draw"
+        if is_instant:
+            ai.report(draw, Outcome.SUCCEEDED)
+        save = ai.save()
+        assert [str(command) for command in ai.tick() + ai.tick()] == ["ada: cancel draw"] * (not is_instant)
+    with opened(save=save, turn_based=turn_based) as ai:
+        ai.spawn("ada", guard)
+        assert [str(command) for command in ai.tick() + ai.tick()] == ["ada: cancel draw"] * (not is_instant)
     assert replay(tmp_path / "ai.db", guard).difference is None
+
+
+def test_a_step_that_is_unwanted_before_the_game_has_had_it_is_never_given(tmp_path):
+    hurt = Fact("hurt", False, owned=True)
+    arms = Mode("arms", children=[Mode("guard", when=[hurt], do=[Action("block")]), Mode("swing", do=[Action("hit")])])
+    cry = On(DONE, do=lambda ctx: hurt.set(True))
+    fighter = Machine(Mode("body", parallel=True, children=[arms, Mode("nerves", do=lambda ctx: [], on=[cry])]))
+    with opened(tmp_path / "ai.db") as ai:
+        ai.spawn("ada", fighter)
+        assert [str(command) for command in ai.tick() + ai.tick()] == ["ada: block"]
+        assert "takes back hit (1.1.0) before the game has had it" in map(str, next(ai.decisions()).entries)
+    assert replay(tmp_path / "ai.db", fighter).difference is None
 
 
 @pytest.mark.parametrize("clock", [{"lockstep": True, "plan_delay": delay} for delay in range(4)] + [{}], ids=str)

@@ -1,8 +1,7 @@
 """A journal and a save of every released format must open, whole, in every later release.
 
-The files in formats/ are never made again. For a new format, add a pair:
-
-    python -m tests.journal.test_formats tests/journal/formats/N
+The release that wrote format 1 made these files, with `python -m tests.journal.test_formats FOLDER/1`. They are never
+made again.
 """
 
 import json

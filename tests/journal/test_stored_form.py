@@ -37,5 +37,5 @@ def stored_form():
 
 
 def test_tags_and_field_names_are_as_pinned():
-    """Only add to the file: a new line, or a field with a default at the end of one."""
+    """Any change but a new line, or a field with a default at the end of one, needs a step in the migration."""
     assert stored_form() == PINNED.read_text().splitlines()

@@ -96,7 +96,12 @@ def unclaimed(row: Row, field: str, layout: Layout, npc: int) -> float:
     others = [(claimed, amount) for holder, claimed, amount in row[CLAIMS] if holder != npc] if row[CLAIMS] else ()
     if not field:
         return 0 if others else math.inf
-    return max(row[layout.columns[field]] - sum(amount for claimed, amount in others if claimed in (field, "")), 0)
+    return max(row[layout.columns[field]] - claimed_in_all([amount for of, amount in others if of in (field, "")]), 0)
+
+
+def claimed_in_all(amounts: list[float]) -> float:
+    """Rounded once, so that 0.1, 0.2, 0.3 and 0.4 are the whole of 1 in any order, and on every Python."""
+    return sum(amounts) if float not in map(type, amounts) else math.fsum(amounts)
 
 
 def _column(table: str, field: str, layout: Layout) -> OfRow:

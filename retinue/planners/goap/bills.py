@@ -8,6 +8,7 @@ import math
 from contextlib import suppress
 from typing import NamedTuple
 
+from retinue.model.values import total
 from retinue.planners.goap.prices import Prices
 from retinue.planners.goap.recipes import Needs, Recipe, Recipes
 
@@ -52,7 +53,7 @@ class Bill:
         """If not, the lines are a beginning."""
         with suppress(_TooLongError):
             self.is_whole = all(self._meet(recipes.needs(atoms), {}, 1) for atoms in (*policy.first, goal))
-        self.cost = sum([line.recipe.cost * line.times for line in self.lines])
+        self.cost = total([line.recipe.cost * line.times for line in self.lines])
 
     def _meet(self, needs: Needs, adds: dict[int, float], times: int) -> bool:
         """What lasts comes first, and the dearest first, since its tools may serve for the rest."""

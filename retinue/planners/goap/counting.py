@@ -4,7 +4,7 @@ from typing import TypeAlias
 
 from retinue.model.conditions import Compare
 from retinue.model.effects import Effect
-from retinue.model.values import Value, ref_of
+from retinue.model.values import Value, ref_of, total
 from retinue.planners.goap.problem import Operator, Problem
 from retinue.planners.goap.relevance import Atom
 from retinue.planners.goap.states import State, StateFacts
@@ -46,7 +46,7 @@ class Successors:
     def _study(self, operator: Operator, values: tuple[Value, ...]) -> list[_Addition]:
         """Its additions, if they are all that it does to slots."""
         writes, atoms = operator.writes, operator.rechecks
-        copied = len(values) / 20 + sum([len(values[at]) / 2 for at, _ in writes if isinstance(values[at], dict)])
+        copied = len(values) / 20 + total([len(values[at]) / 2 for at, _ in writes if isinstance(values[at], dict)])
         is_plain = all(isinstance(atom.condition, Compare) and atom.condition.other is None for atom in atoms)
         if not is_plain or len(atoms) > 16 * len(writes) or not all(self._is_addition(*write) for write in writes):
             self.work[operator] = 2 + copied + 1.5 * len(writes) + len(atoms) * (1 if is_plain else 3)

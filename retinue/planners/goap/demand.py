@@ -8,7 +8,7 @@ from retinue.model.conditions import Compare
 from retinue.model.effects import Effect, operand_of
 from retinue.model.formulas import Formula, evaluate
 from retinue.model.tables.searches import WHOLE
-from retinue.model.values import Value
+from retinue.model.values import Value, total
 from retinue.planners.goap.heuristic import each_bit
 from retinue.planners.goap.problem import Operator, Problem, Source
 from retinue.planners.goap.states import State
@@ -97,14 +97,14 @@ class Demand:
                 taken -= effect.value * self.times[operator]
                 left.append(stock.level(operator.needs, value) + effect.value)
         at_the_end = max(min(left, default=-math.inf), stock.level(self._survey.problem.goal_bits, value))
-        self.enough[stock.slot] = total = max(stock.level(required, value), taken + at_the_end)
-        if (gap := total - value) <= _SLACK:
+        self.enough[stock.slot] = enough = max(stock.level(required, value), taken + at_the_end)
+        if (gap := enough - value) <= _SLACK:
             return None
         able = [operator for operator in givers if operator in live]
         if len(able) == 1 and (effect := stock.changes[able[0]]).has_fixed_operand:
             self.times[able[0]] = max(self.times.get(able[0], 0), _times(gap, effect.value))
             return None
-        supply = sum([self._most_added(operator, stock.changes[operator], gap) for operator in able])
+        supply = total([self._most_added(operator, stock.changes[operator], gap) for operator in able])
         lifted = [operator for operator in able or givers if (able or self._survey.first_empty(operator))]
         if supply >= gap - _SLACK or not lifted:
             return None
@@ -135,13 +135,13 @@ class Demand:
 
     def _sum(self, source: Source, field: str, wanted: float, portion: float = 0) -> float:
         """Of a field over the pool, or of the portions in it. It stops once it has what is wanted."""
-        pool, total = self._survey.pool(source), 0.0
+        pool = self._survey.pool(source)
         for limit in (4, _MOST_ADDED_UP):
             things = evaluate((*pool[:2], "all", *pool[3:7], limit, pool[8]), self._survey.facts.apart())
             amounts = [max(self.facts.read(pool[1], (thing, field)) or 0, 0) for thing in things]
-            total = sum([(amount + _SLACK) // portion for amount in amounts] if portion else amounts)
-            if total >= wanted or len(things) < limit:
-                return total
+            found = total([(amount + _SLACK) // portion for amount in amounts] if portion else amounts)
+            if found >= wanted or len(things) < limit:
+                return found
         return math.inf
 
     def _pool_shortage(self) -> Shortage | None:

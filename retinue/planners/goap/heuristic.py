@@ -12,7 +12,7 @@ from functools import reduce
 from operator import and_
 
 from retinue.model.conditions import Compare
-from retinue.model.values import Value
+from retinue.model.values import Value, total
 from retinue.planners.goap.arithmetic import Linear, linear
 from retinue.planners.goap.problem import Operator, Problem
 from retinue.planners.goap.relevance import Atom, stride
@@ -51,7 +51,9 @@ class _Counter:
 
     def further_uses(self, values: tuple[Value, ...]) -> float:
         """How many achievers it takes after the first."""
-        value = sum([(values[at] or 0) * weight for at, weight in self.weights]) if self.weights else values[self.slot]
+        value = (
+            total([(values[at] or 0) * weight for at, weight in self.weights]) if self.weights else values[self.slot]
+        )
         gap = self.target - (value or 0)
         rising = gap > 0 if self.op == "==" else self.op in (">", ">=")
         gap, stride = (gap, self.up) if rising else (-gap, self.down)

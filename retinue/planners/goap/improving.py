@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from heapq import heappop, heappush
 
+from retinue.model.values import total
 from retinue.planners.goap.bills import Bill, Policy
 from retinue.planners.goap.following import Follower, Workshop
 from retinue.planners.goap.heuristic import each_bit
@@ -13,7 +14,7 @@ _BILLS_FOLLOWED = 4
 
 
 def cost_of(hops: list[Hop]) -> float:
-    return sum([hop.cost for hop in hops])
+    return total([hop.cost for hop in hops])
 
 
 class Improver:

@@ -7,6 +7,7 @@ starts as its present keys, and grows with the effects of the steps found so far
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from operator import itemgetter
 from typing import Any, TypeAlias
 
@@ -164,7 +165,7 @@ class Join:
         self, rows: list[Row], names: tuple[str, ...], need: Condition, used: tuple[str, ...], verdicts: dict[Any, bool]
     ) -> list[Row]:
         of_row = _as_row([names.index(name) for name in used])
-        for values in set(map(of_row, rows)) - verdicts.keys():
+        for values in filterfalse(verdicts.__contains__, map(of_row, rows)):
             verdicts[values] = need.bind(dict(zip(used, values, strict=True))).holds(self._folder.facts)
         return [row for row in rows if verdicts[of_row(row)]]
 

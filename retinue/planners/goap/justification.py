@@ -11,6 +11,7 @@ from retinue.model.effects import predict
 from retinue.model.errors import UsageError
 from retinue.model.steps import Step
 from retinue.model.text import printable
+from retinue.model.values import total
 from retinue.model.view import View, view_of
 from retinue.planners.goap.omissions import Asked, Omission, omission_of
 from retinue.planners.goap.planner import Goap
@@ -47,7 +48,7 @@ class Justification(NamedTuple):
     @property
     def cost(self) -> float:
         """Of these steps together."""
-        return sum(step.cost for step in self.steps)
+        return total(step.cost for step in self.steps)
 
     def __str__(self) -> str:
         lines = list(self._step_lines()) or ["It needs no step."]

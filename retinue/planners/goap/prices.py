@@ -2,6 +2,7 @@
 
 from heapq import heapify, heappop, heappush
 
+from retinue.model.values import total
 from retinue.planners.goap.recipes import Recipe, Recipes
 
 DEAR = 1e9
@@ -64,7 +65,7 @@ class Prices:
         refills = [(good, value - self._amounts[good]) for good, value in recipe.assigns.items()]
         for good, amount in (*recipe.adds.items(), *refills):
             if amount > 0 and good not in self.each:
-                running = recipe.cost - sum([n * self.each.get(used, 0) for used, n in recipe.adds.items() if n < 0])
+                running = recipe.cost - total([n * self.each.get(used, 0) for used, n in recipe.adds.items() if n < 0])
                 self.each[good], self.outlay[good] = running / amount, max(cost - running, 0)
                 gains.append(~good)
         return gains

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 
 from retinue.model.conditions import Compare, Condition
 from retinue.model.effects import Effect
-from retinue.model.values import Ref, ref_of, split_ref
+from retinue.model.values import Ref, ref_of, split_ref, total
 from retinue.model.view import View
 from retinue.planners.goap.arithmetic import Linear, linear
 from retinue.planners.goap.heuristic import each_bit
@@ -71,7 +71,7 @@ class Recipes:
         return Needs(list(each_bit(atoms & self.flags)), levels)
 
     def amounts(self, facts: View) -> list[float]:
-        return [sum([_amount(facts.read(*split_ref(ref))) * weight for ref, weight in good]) for good in self._goods]
+        return [total([_amount(facts.read(*split_ref(ref))) * weight for ref, weight in good]) for good in self._goods]
 
     def _is_counted(self, form: Linear) -> bool:
         effects = [effect for ref in form.weights for _, effect in self._writes.get(ref, ())]

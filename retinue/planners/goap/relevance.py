@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from retinue.model.binding import has_param
 from retinue.model.conditions import Compare, Condition, compare
 from retinue.model.effects import ANYTHING, Effect, operand_of, outcomes_of
-from retinue.model.values import Ref, Value, ref_of, split_ref
+from retinue.model.values import Ref, Value, ref_of, split_ref, total
 from retinue.model.view import View
 from retinue.planners.goap.arithmetic import Linear, Route, least, linear
 from retinue.planners.goap.grounding import Ground, Grounder
@@ -204,7 +204,7 @@ class Relevance:
 def stride(ground: Ground, form: Linear) -> float:
     """What it adds to the sum."""
     weighed = [(form.weights.get(ref_of(effect.fact, effect.key)), effect) for effect in ground.rules.effects]
-    return sum([weight * effect.value for weight, effect in weighed if weight])
+    return total([weight * effect.value for weight, effect in weighed if weight])
 
 
 def _is_stride(effect: Effect, form: Linear) -> bool:

@@ -12,7 +12,7 @@ from retinue.model.formulas import evaluate, walk
 from retinue.model.operands import Operand
 from retinue.model.params import Param, table_of
 from retinue.model.reads import HAS, HOLDS, Read
-from retinue.model.values import Value
+from retinue.model.values import Value, total
 from retinue.model.view import View, view_of
 from retinue.planners.goap.beam import WIDTH
 from retinue.planners.goap.schemas import Args, Schema, Target
@@ -54,7 +54,7 @@ class Retargeting:
             considered = {target.at: considered[target.at] for target in schema.targets}
             trail.take(self._footings[schema.action.name], args, rules, considered)
             changed += [number] * (args != self._plan.steps[number].args)
-        cost = sum(trail.costs)
+        cost = total(trail.costs)
         if cost == math.inf or not self._query.reached(trail.facts) or self._may_be_beaten(changed, cost):
             return None
         reads = [read.renewed(self._now) for read in self._plan.reads or () if self._is_kept(read)]
@@ -144,7 +144,7 @@ class Retargeting:
     def _may_be_beaten(self, changed: list[int], cost: float) -> bool:
         """Whether the changed steps have become much dearer, and another action might do their work for less."""
         costs = self._trail.costs
-        now = sum([costs[number] for number in changed])
+        now = total([costs[number] for number in changed])
         if now <= _DEARER * (now - (cost - self._plan.cost)):
             return False
         return any(

@@ -13,7 +13,7 @@ from retinue.model.formulas import OPERATORS, Formula, evaluate, mapped, straigh
 from retinue.model.params import Param, membership, table_of
 from retinue.model.tables.searches import WHOLE, Need
 from retinue.model.terms import Term
-from retinue.model.values import Ref, Value
+from retinue.model.values import Ref, Value, total
 from retinue.model.view import View
 from retinue.planners.goap.arithmetic import Route, least, route_of
 from retinue.planners.goap.variables import USED, Tables, calls_code, is_lifted, refs_of_formula
@@ -107,7 +107,7 @@ class Schema:
         self.least: float = action.cost if isinstance(action.cost, int | float) else 0
         """The least that it can cost, beside its route."""
         if self.term:
-            self.least = max(sum(map(least, self.route.rest if self.route else [self.term])), 0)
+            self.least = max(total(map(least, self.route.rest if self.route else [self.term])), 0)
         self._cost = self.term and compiled(isolated(self.term), self.places)
 
     def bind(self, args: Args) -> dict[str, Value]:

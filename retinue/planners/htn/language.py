@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 from retinue.model.errors import DefinitionError, UsageError, suggest
 from retinue.model.steps import Step
+from retinue.model.values import in_given_order
 
 with contextlib.redirect_stdout(io.StringIO()):  # it greets on import
     import gtpyhop
@@ -85,4 +86,4 @@ def tuples(methods: Mapping[str, Iterable[Function]]) -> dict[str, tuple[Functio
     for name, functions in methods.items():
         if callable(functions):
             raise DefinitionError(f"the methods of {name!r} go in a list, even if there is only one")
-    return {name: tuple(functions) for name, functions in methods.items()}
+    return {name: in_given_order(functions, f"the methods of {name!r}") for name, functions in methods.items()}

@@ -13,6 +13,7 @@ from retinue.model.errors import DefinitionError
 from retinue.model.facts import Fact, declarations_of
 from retinue.model.reads import distinct, reads_by_value, reads_of
 from retinue.model.steps import Step
+from retinue.model.values import in_order
 from retinue.model.view import Facts, view_of
 from retinue.planners.htn.achieve import Achieve, no_operator
 from retinue.planners.htn.derivation import Replay
@@ -59,7 +60,7 @@ class Htn:
         achievers = [method for method in domain.all_methods() if isinstance(method, Achieve)]
         of_goap = action_table(action for method in achievers for action in method.planner.actions)
         operators: dict[str, Function] = dict.fromkeys(of_goap, no_operator) | domain.operators
-        table = action_table([*actions, *of_goap.values()])
+        table = action_table([*in_order(actions), *of_goap.values()])
         self.step_names = frozenset(operators)
         self.actions = tuple(table.values())
         self.cacheable = cacheable

@@ -4,6 +4,8 @@ import math
 from itertools import pairwise
 from typing import TypeAlias
 
+from retinue.model.values import total
+
 Point: TypeAlias = tuple[float, float]
 
 SIDE = 32
@@ -31,7 +33,7 @@ def route(start: Point, end: Point) -> list[Point]:
 def walking_distance(_: object, start: Point, end: Point) -> float:
     if start[0] // SIDE == end[0] // SIDE:
         return math.dist(start, end)
-    return sum(math.dist(a, b) for a, b in pairwise(route(start, end)))
+    return total(math.dist(a, b) for a, b in pairwise(route(start, end)))
 
 
 def along(way: list[Point], distance: float) -> Point:

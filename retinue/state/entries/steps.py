@@ -194,7 +194,7 @@ class Closed(Entry, frozen=True, tag="closed"):
 
 
 class Withdrawn(Closed, frozen=True, tag="withdrawn"):
-    """In place of the cancel of a command that has yet to be handed to the game, which then never sees it."""
+    """In place of the cancel of a step's command that has yet to be handed to the game, which then never sees it."""
 
     outward: ClassVar[bool] = True
 
