@@ -12,11 +12,13 @@ from retinue.machines.chart import Chart
 from retinue.machines.nodes import Node
 from retinue.model.commands import Outcome
 from retinue.model.errors import UsageError
+from retinue.model.expr import Search
 from retinue.model.params import table_of
 from retinue.model.reads import Read
+from retinue.model.refs import Field, thing_in_words
 from retinue.model.steps import Call
-from retinue.model.tables.searches import COUNT, IDS, Search, claimed_in_all, unclaimed
-from retinue.model.values import Value, label
+from retinue.model.tables.table_view import claimed_in_all, unclaimed
+from retinue.model.values import Value
 from retinue.state.crowd import Crowd
 from retinue.state.entries.modes import Arrived
 from retinue.state.entries.plans import Dropped
@@ -56,7 +58,7 @@ def drop_plans_for_what_is_gone(round: Round) -> None:
             is_open = active.run is not None and active.run.command in mind.commands
             first = active.index + (active.run is not None and not is_open)
             calls = [step.call for step in active.plan.steps[first : first + LOOKAHEAD]]
-            things = _found_among(round, calls, active.plan.reads or ())
+            things = _found_among(calls, active.plan.reads or ())
             # A later step's targets are checked when it starts.
             if lost := _first_missing(round, (_targets(nodes[path], *calls[0]) if is_open else []) + things):
                 cancel_step(round, active, at_once=True)
@@ -72,16 +74,18 @@ def _targets(node: Node, name: str, args: tuple[Value, ...]) -> list[tuple[str, 
     return [(table.name, arg) for param, arg in zip(params, args, strict=False) if (table := table_of(param))]
 
 
-def _found_among(round: Round, calls: list[Call], reads: Iterable[Read]) -> list[tuple[str, Value]]:
+def _found_among(calls: list[Call], reads: Iterable[Read]) -> list[tuple[str, Value]]:
     """The arguments that are things because a search, on which the plan rests, gave them."""
-    tables = {table.name for table in round.chart.tables}
-    searches = [read for read in reads if read.fact in tables and read.key and read.key[0] == IDS and read.version]
-    return [(read.fact, arg) for _, args in calls for arg in args for read in searches if arg in read.version]
+    searches = [read for read in reads if isinstance(read.question, Search) and not read.question.counts]
+    return [(read.fact, arg) for _, args in calls for arg in args for read in searches if arg in (read.version or ())]
 
 
 def _first_missing(round: Round, things: list[tuple[str, Value]]) -> str | None:
     facts = round.facts.apart()
-    return next((label(*thing) for thing in things if facts.read(thing[0], (thing[1], ".id")) is None), None)
+    return next(
+        (thing_in_words(*at) for at in things if at[0] in facts.untracked and facts.read(Field(*at, "id")) is None),
+        None,
+    )
 
 
 def arrive(round: Round) -> None:
@@ -100,9 +104,8 @@ def _is_worth_a_try(want: Want, mind: Mind, chart: Chart, shared: SharedFacts) -
     declaration = chart.facts.get(want.table)
     if declaration is None or declaration.table is None or want.scope not in (WORLD, squad_scope(mind.squad)):
         return True  # a patch or another squad has ended the wait, or the table is its own and not here yet
-    search = Search(COUNT, want.where, want.origin, want.radius, limit=1, need=want.need)
     try:
-        return bool(shared.view(mind, [declaration])[want.table].get(tuple(search)))
+        return bool(shared.view(mind, [declaration])[want.table].search(replace(want.search, limit=1)))
     except (UsageError, LookupError, TypeError, ValueError, ArithmeticError):  # a patch has changed the fields
         return True
 

@@ -3,14 +3,17 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from retinue.deciding.round import Round
 from retinue.machines.nodes import Node
-from retinue.model.claims import thing_claimed
+from retinue.model.expr import Search
 from retinue.model.reads import Read
-from retinue.model.tables.searches import Search, claimed_in_all, is_search, unclaimed
+from retinue.model.refs import Free, Key, Used, fact_of, keys_of, store, users_key, value_at
+from retinue.model.tables.table_view import claimed_in_all, unclaimed
 from retinue.model.values import Value
-from retinue.model.view import View, store
-from retinue.planners.results import Plan, claims_of
+from retinue.model.view import View
+from retinue.planners.results import Plan, claims_in_plan
 from retinue.state.entries.claims import Claimed, Queued, Released, Unleased
 from retinue.state.mind import EXECUTING, Holding, Lease, Place, Want
 from retinue.state.scopes import scope_of, scopes_in_reach
@@ -23,20 +26,14 @@ class Claims(NamedTuple):
 
 def claims_in(round: Round, node: Node, plan: Plan) -> tuple[Claims, Claims]:
     """Those that go with the plan, and those that last until the mode is left."""
-    actions = node.mode.actions
-    if node.only_claims_places:
-        return Claims(tuple(dict.fromkeys(_place(round, c.fact, c.key) for c in claims_of(plan, actions)))), Claims()
     places: tuple[dict[Place, None], ...] = {}, {}
     leases: tuple[list[Lease], ...] = [], []
-    for number, step in enumerate(plan.steps):
-        if step.name in actions and actions[step.name].claims:
-            rules = actions[step.name].rules(step.args)
-            for claim in rules.claims:
-                if (claimed := thing_claimed(claim)) is None or claimed[1] is None:
-                    places[claim in rules.lasting][_place(round, claim.fact, claim.key)] = None
-                else:
-                    scope = scope_of(round.chart.facts[claim.fact], round.mind)
-                    leases[claim in rules.lasting].append(Lease(scope, claim.fact, claimed[0], *claimed[1], number))
+    for claim in claims_in_plan(plan, node.mode.actions):
+        if isinstance(ref := claim.ref, Free):
+            scope = scope_of(round.chart.facts[ref.fact], round.mind)
+            leases[claim.lasting].append(Lease(scope, ref.fact, ref.thing, ref.field, claim.amount, claim.step))
+        else:
+            places[claim.lasting][_place(round, fact_of(ref), users_key(ref))] = None
     return Claims(tuple(places[False]), tuple(leases[False])), Claims(tuple(places[True]), tuple(leases[True]))
 
 
@@ -51,7 +48,7 @@ def take(round: Round, node: Node, tree: int, claims: tuple[Claims, Claims]) -> 
 
 
 def taken_among(round: Round, places: Iterable[Place]) -> tuple[Place, ...]:
-    return tuple(place for place in places if round.facts.read(place.fact, place.key))
+    return tuple(place for place in places if round.facts.read(Key(place.fact, place.key)))
 
 
 def refused_among(round: Round, node: Node, claims: tuple[Claims, Claims]) -> Claims | None:
@@ -84,8 +81,8 @@ def left_for(round: Round, node: Node) -> View:
     values = dict(round.facts.untracked)
     for lease in _beside(round, node):
         if lease.field and lease.table in values:
-            key = (lease.thing, f".used {lease.field}")
-            store(values, lease.table, key, values[lease.table].get(key) + lease.amount)
+            used = Used(lease.table, lease.thing, lease.field)
+            store(values, used, value_at(used, values) + lease.amount)
     return round.facts.over(values)
 
 
@@ -100,23 +97,19 @@ def wait_for(round: Round, path: str, places: Iterable[Place], wants: tuple[Want
 
 def want_in(round: Round, read: Read) -> Want | None:
     """What a planner was short of, if this is its search for things that are free."""
-    declaration = round.chart.facts.get(read.fact)
-    if declaration is None or declaration.table is None or read.key is None or not is_search(read.key):
+    if not isinstance(search := read.ref, Search) or search.need is None or search.fact not in round.chart.facts:
         return None
-    search = Search(*read.key)
     origin = None if search.radius is None else search.origin
-    return search.need and Want(
-        scope_of(declaration, round.mind), read.fact, search.where, origin, search.radius, search.need
-    )
+    counting = replace(search, counts=True, origin=origin, score=None, limit=None)
+    return Want(scope_of(round.chart.facts[search.fact], round.mind), counting)
 
 
 def blocking_places(round: Round, reads: Iterable[Read]) -> tuple[Place, ...]:
     """The taken places among what a failure depended on."""
     places = []
-    for read in reads:
-        if round.chart.facts[read.fact].places:
-            keys = sorted(round.facts.read(read.fact), key=repr) if read.key is None else [read.key]
-            places += [_place(round, read.fact, key) for key in keys]
+    for ref in (ref for read in reads for ref in read.refs if round.chart.facts[fact_of(ref)].places):
+        keys = keys_of(ref)[:1] or sorted(round.facts.read(fact_of(ref)), key=repr)
+        places += [_place(round, fact_of(ref), key) for key in keys]
     return taken_among(round, dict.fromkeys(places))
 
 

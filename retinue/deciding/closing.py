@@ -1,6 +1,7 @@
 """Waiting for the game to close the commands that are no longer wanted, but not for ever."""
 
 from retinue.deciding.round import Round
+from retinue.model.actions import open_rules
 from retinue.model.conditions import first_unmet
 from retinue.state.entries.steps import Abandoned
 from retinue.state.mind import OpenCommand
@@ -26,8 +27,8 @@ def end_overdue(round: Round) -> None:
 def _cannot_go_on(round: Round, given: OpenCommand) -> bool:
     """A step that is left to finish has no tree any more to watch its `during`."""
     try:
-        rules = round.chart.nodes[given.mode].mode.actions[given.name].rules(given.args)
-        return first_unmet(rules.during, round.facts) is not None
+        rules = open_rules(round.chart.nodes[given.mode].mode.actions[given.name], given.args)
+        return first_unmet(rules.during, round.facts, given.args) is not None
     except Exception:  # a patch has taken the action away, or a Check raises
         return True
 

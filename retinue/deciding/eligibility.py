@@ -8,7 +8,8 @@ from retinue.deciding.capacity import usage_of
 from retinue.deciding.failures import fail, is_paused, is_shut
 from retinue.deciding.round import Round
 from retinue.machines.nodes import Node
-from retinue.model.conditions import Condition, first_unmet
+from retinue.model.conditions import first_unmet
+from retinue.model.expr import Condition
 from retinue.model.reads import reads_by_value
 from retinue.model.view import View
 from retinue.state.entries.modes import Overruled
@@ -26,7 +27,7 @@ def choose(round: Round, siblings: list[Node], current: Node | None) -> Node | N
         siblings = _not_overruled(round, siblings, current)
     best, best_bid = None, 0.0
     for node in siblings:
-        if node.mode.score is None:
+        if not node.is_scored:
             if best is not None or is_eligible(round, node):
                 return best or node
         elif is_eligible(round, node) and (bid := bid_of(round, node)) > best_bid:
@@ -69,7 +70,7 @@ def is_eligible(round: Round, node: Node) -> bool:
         return False
     if node.path in mind.planless and mind.planless[node.path].query and node.path not in round.plannable:
         return False
-    if node.mode.score is not None and not bid_of(round, node) > 0:
+    if node.is_scored and not bid_of(round, node) > 0:
         return False
     return not node.children or has_eligible_child(round, node)
 
@@ -103,12 +104,13 @@ def has_room(round: Round, node: Node) -> bool:
 
 
 def score_of(round: Round, node: Node) -> float:
-    if node.mode.score is None:
+    if (scoring := node.mode.scoring) is None:
         return 0.0
     try:
-        return _number(node.mode.score(round.facts))
+        score = scoring.evaluate(round.facts)
+        return 0.0 if score is None and type(scoring) is not Call else _number(score)
     except Exception as error:
-        _contain(round, node, "its score", error, node.mode.score)
+        _contain(round, node, "its score", error, scoring.evaluate)
         return 0.0
 
 

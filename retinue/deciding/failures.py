@@ -11,10 +11,10 @@ from retinue.machines.nodes import Node
 from retinue.machines.transitions import GAVE_UP
 from retinue.model.actions import rules_of
 from retinue.model.commands import RAISED
-from retinue.model.paths import overlap
+from retinue.model.expr import Search
 from retinue.model.reads import Read, distinct, renew
+from retinue.model.refs import Ref, overlaps
 from retinue.model.steps import Step
-from retinue.model.values import Value
 from retinue.state.entries.modes import Faulted
 from retinue.state.entries.plans import Absorbed, Failed, Forgiven, Reopened
 from retinue.state.mind import EXECUTING, FailureBudget, Mind, Want
@@ -99,7 +99,7 @@ def _was_tried(round: Round, node: Node) -> bool:
     return run is not None and run.began < round.tick and not run.reason.startswith(RAISED)
 
 
-def _own_doing(round: Round, node: Node) -> tuple[tuple[str, Value], ...]:
+def _own_doing(round: Round, node: Node) -> tuple[Ref, ...]:
     """The facts among the effects of the open step and of the one just closed."""
     active = round.mind.active.get(node.path)
     if active is None or active.phase is not EXECUTING or active.plan is None:
@@ -107,9 +107,11 @@ def _own_doing(round: Round, node: Node) -> tuple[tuple[str, Value], ...]:
     return facts_changed_by(active.plan.steps[max(active.index - 1, 0) : active.index + (active.run is not None)], node)
 
 
-def facts_changed_by(steps: Iterable[Step], node: Node) -> tuple[tuple[str, Value], ...]:
-    return tuple((effect.fact, effect.key) for step in steps for effect in rules_of(step, node.mode.actions).effects)
+def facts_changed_by(steps: Iterable[Step], node: Node) -> tuple[Ref, ...]:
+    effects = [effect.given(step.args) for step in steps for effect in rules_of(step, node.mode.actions).effects]
+    return tuple([effect.target.reads()[0] for effect in effects])
 
 
-def is_among(read: Read, places: Iterable[tuple[str, Value]]) -> bool:
-    return any(fact == read.fact and overlap(key, read.key) for fact, key in places)
+def is_among(read: Read, written: Iterable[Ref]) -> bool:
+    """A search's answer has too many causes to be put down to one step."""
+    return any(overlaps(place, ref) for place in written for ref in read.refs if not isinstance(ref, Search))

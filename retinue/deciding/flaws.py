@@ -5,10 +5,9 @@ from retinue.deciding.round import Round
 from retinue.machines.nodes import Node
 from retinue.model.actions import Rules, rules_of
 from retinue.model.conditions import shortfall
-from retinue.model.effects import Effect
+from retinue.model.effects import Effect, resolved
 from retinue.model.steps import Step
-from retinue.model.values import ref_of
-from retinue.planners.rehearsal import Flaw, find_flaw
+from retinue.planners.simulation import Flaw, find_flaw
 from retinue.state.mind import ModeInstance
 from retinue.trees.outlook import LOOKAHEAD
 from retinue.trees.progress import StepRun
@@ -34,7 +33,7 @@ def flaw_ahead(round: Round, node: Node, active: ModeInstance) -> Flaw | None:
         mode.actions,
         getattr(mode.planner, "revise", None),
         first=index + 1,
-        after=rules.effects if active.run is None else _yet_to_come(round, rules, active.run),
+        pending=_yet_to_come(round, resolved(rules.effects, round.facts, step.args), active.run),
         predicts_all=predicts_all,
     )
 
@@ -42,27 +41,28 @@ def flaw_ahead(round: Round, node: Node, active: ModeInstance) -> Flaw | None:
 def _lost_target(round: Round, node: Node, active: ModeInstance, step: Step, rules: Rules) -> Flaw | None:
     """One that is gone or no longer matches, unless that is the step's own doing."""
     run = active.run
-    own = set() if run is None else {ref_of(effect.fact, effect.key) for effect in rules.effects}
+    own = set() if run is None else {effect.given(step.args).ref for effect in rules.effects}
     for at in rules.of_targets if run is None or run.outcome is None else ():
-        holds = (condition := rules.requires[at]).holds(probe := round.facts.apart())
+        holds = rules.requires[at].evaluate(probe := round.facts.apart(), step.args)
         # Or a walk to a thing within some radius would wake the NPC at every pace.
         round.facts.seen |= {ref: None for ref in probe.seen if ref not in own}
         if not holds and own.isdisjoint(probe.seen) and not (run and has_shown(round, node.path, step, run)):
+            condition = rules.requires[at].given(step.args)
             return Flaw(active.index, condition, f"{step} needs {shortfall(condition, round.facts)}")
     return None
 
 
-def _yet_to_come(round: Round, rules: Rules, run: StepRun) -> list[Effect]:
-    """The open step's effects, such that an increment which the game has made already does not count twice."""
-    before = {(proof.fact, proof.key): proof.value for proof in run.proofs if proof.op != "=="}
-    effects = []
-    for effect in rules.effects:
-        if effect.op == "=" or round.chart.facts[effect.fact].owned:
-            effects.append(effect)
-        elif (effect.fact, effect.key) in before:
-            effects.append(
-                Effect(effect.fact, effect.key, "=", before[effect.fact, effect.key] + effect.operand(round.facts))
-            )
-        elif effect.operand(round.facts) > 0:  # there is no telling, so the plan has the benefit of the doubt
-            effects.append(effect)
-    return effects
+def _yet_to_come(round: Round, changes: list[Effect], run: StepRun | None) -> list[Effect]:
+    """The present step's changes, such that an increment which the game has made already does not count twice."""
+    if run is None:
+        return changes
+    before = {proof.ref: proof.value for proof in run.proofs if proof.op != "=="}
+    left = []
+    for change in changes:
+        if change.op == "=" or round.chart.facts[change.fact].owned:
+            left.append(change)
+        elif change.ref in before:
+            left.append(Effect(change.ref, "=", before[change.ref] + change.value))
+        elif change.value > 0:  # there is no telling, so the plan has the benefit of the doubt
+            left.append(change)
+    return left

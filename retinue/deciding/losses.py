@@ -5,7 +5,7 @@ from retinue.deciding.plans import cancel_step
 from retinue.deciding.round import Round
 from retinue.machines.transitions import LOST
 from retinue.model.commands import Outcome
-from retinue.model.values import label
+from retinue.model.refs import thing_in_words
 from retinue.state.entries.claims import Unleased
 from retinue.state.entries.plans import Dropped
 from retinue.state.mind import EXECUTING, Gone, Holding, Lease, ModeInstance, Place
@@ -46,7 +46,7 @@ def _react(round: Round, holding: Holding, lease: Lease) -> None:
     )
     if is_needed:
         cancel_step(round, active)
-        round.emit(Dropped(holding.mode, f"{label(lease.table, lease.thing)} is gone"))
+        round.emit(Dropped(holding.mode, f"{thing_in_words(lease.table, lease.thing)} is gone"))
     if is_needed or active.instance == holding.lasts_for:
         round.announce(node, LOST, lease.thing)
 

@@ -56,7 +56,7 @@ def _returned_to(round: Round, siblings: list[Node]) -> Node | None:
     best = choose(round, [node for node in siblings if node.path not in bookmarks[marked.path]], None)
     if best is None or best is marked:
         return marked
-    is_outscored = best.mode.score and marked.mode.score and not is_ordered(round, best)
+    is_outscored = best.is_scored and marked.is_scored and not is_ordered(round, best)
     return (
         marked
         if is_outscored and score_of(round, best) <= score_of(round, marked) * (1 + marked.mode.commitment)
@@ -79,7 +79,7 @@ def active_among(round: Round, siblings: list[Node]) -> Node | None:
 
 
 def enter(round: Round, node: Node, reason: str, overruled: tuple[str, ...] = ()) -> None:
-    scores = _scores(round, node.siblings) if node.mode.score else None
+    scores = _scores(round, node.siblings) if node.is_scored else None
     bookmarks = round.mind.bookmarks
     spent = next((other.path for other in node.siblings if other.path in bookmarks), "") if bookmarks else ""
     round.emit(Entered(node.path, round.mind.modes_entered + 1, reason, overruled, scores, spent))
@@ -91,7 +91,7 @@ def enter(round: Round, node: Node, reason: str, overruled: tuple[str, ...] = ()
 
 
 def _scores(round: Round, siblings: list[Node]) -> dict[str, float] | None:
-    admitted = [node for node in siblings if node.mode.score and admits(round, node)]
+    admitted = [node for node in siblings if node.is_scored and admits(round, node)]
     return {node.path: score_of(round, node) for node in admitted} or None
 
 
@@ -134,7 +134,7 @@ def _discard_candidate(round: Round, path: str) -> None:
 def _why_chosen(round: Round, node: Node) -> str:
     if is_ordered(round, node):
         return "it is ordered to"
-    if node.mode.score is not None:
+    if node.is_scored:
         return f"its score of {score_of(round, node):.3g} is the best"
     return in_words(node.mode.when) or (
         "it comes first" if node is node.siblings[0] else "nothing before it is eligible"
@@ -149,8 +149,8 @@ def _why_left(round: Round, node: Node, successor: Node | None) -> str:
     if successor is not None and is_ordered(round, node):
         return f"{successor.path} outranks the order"
     if successor is not None and is_eligible(round, node):
-        by_score = node.mode.score is not None and successor.mode.score is not None
+        by_score = node.is_scored and successor.is_scored
         return f"{successor.path} {'outscores it' if by_score else 'has priority'}"
     if not all_hold(round, node, node.mode.when):
         return f"{in_words(node.mode.when)} no longer holds"
-    return "its score has fallen to 0" if node.mode.score and not node.children else "none of its children is eligible"
+    return "its score has fallen to 0" if node.is_scored and not node.children else "none of its children is eligible"

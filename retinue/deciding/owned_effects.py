@@ -8,7 +8,8 @@ that the effect check has refuted, or one try of a repeating action, counts only
 from retinue.deciding.round import Round
 from retinue.model.actions import rules_of
 from retinue.model.commands import Outcome
-from retinue.model.conditions import Compare, first_unmet
+from retinue.model.conditions import first_unmet
+from retinue.model.expr import Compare
 from retinue.model.steps import Step
 from retinue.state.entries.plans import Dropped
 from retinue.state.entries.steps import Settled, Shown
@@ -22,7 +23,7 @@ _MOST_ABANDONED = 16
 def effects_hold(round: Round, mode: str, step: Step, proofs: tuple[Compare, ...]) -> bool:
     try:
         verify = rules_of(step, round.chart.nodes[mode].mode.actions).verify
-        return bool(proofs) and first_unmet(proofs if verify is None else verify, round.facts) is None
+        return bool(proofs) and first_unmet(proofs if verify is None else verify, round.facts, step.args) is None
     except Exception:  # a patch has taken the mode or a fact away, or a Check raises, which the tree reports
         return False
 

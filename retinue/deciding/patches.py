@@ -7,9 +7,8 @@ from retinue.deciding.round import Round
 from retinue.machines.chart import Chart
 from retinue.machines.nodes import Node
 from retinue.model.actions import rules_of
-from retinue.model.conditions import Compare
-from retinue.model.effects import Effect
 from retinue.model.errors import RetinueError
+from retinue.model.refs import fact_of
 from retinue.model.steps import Step
 from retinue.model.values import Value
 from retinue.planners.results import Plan
@@ -47,10 +46,9 @@ def _what_is_gone(round: Round, node: Node | None, active: ModeInstance) -> str 
         return "the mode no longer does this kind of work"
     if (run := active.run) is not None:
         declared = round.chart.facts
-        terms: list[Compare | Effect] = [*run.proofs, *run.writes]
-        for term in terms:
-            if term.fact not in declared or (term.key is not None and not declared[term.fact].keyed):
-                return f"the fact {term.fact!r} is gone"
+        for ref in (*(proof.ref for proof in run.proofs), *(write.ref for write in run.writes)):
+            if (fact := fact_of(ref)) not in declared or (ref != fact and not declared[fact].keyed):
+                return f"the fact {fact!r} is gone"
     known = round.actor.environment.still_running
     for step in _steps_to_come(round, active):
         if (node, id(step)) not in known and not _still_runs(step, node, round.chart):

@@ -14,7 +14,10 @@ from retinue.machines.nodes import Node
 from retinue.machines.transitions import DONE
 from retinue.model.actions import rules_of
 from retinue.model.conditions import first_unmet, shortfall
-from retinue.model.reads import BY_VALUE, HAS, Read, distinct, reads_by_value, reads_of, renew
+from retinue.model.expr import Compare
+from retinue.model.operators import HAS
+from retinue.model.reads import Read, distinct, facts_among, reads_by_value, reads_of, renew
+from retinue.model.refs import Free, Key
 from retinue.model.view import View
 from retinue.planners.protocol import Query
 from retinue.planners.results import Broken, Candidate, LongPlan, Plan
@@ -164,7 +167,7 @@ def _take_refusal(round: Round, node: Node, active: ModeInstance, candidate: Can
 def _can_ask_outside(round: Round, node: Node, reads: Iterable[Read]) -> bool:
     """Not if its plan may depend on what an `on_enter` hook writes."""
     declared, has_hook = round.chart.facts, any(outer.mode.on_enter for outer in node.lineage)
-    return not (has_hook and any(declared[read.fact].owned for read in reads if read.fact in declared))
+    return not (has_hook and any(declared[fact].owned for fact in facts_among(reads) if fact in declared))
 
 
 def _retargeted(
@@ -205,10 +208,9 @@ def _wait_in_line(round: Round, node: Node, active: ModeInstance, plan: Plan, re
     if active.phase is EXECUTING:
         cancel_step(round, active)
         round.emit(Dropped(node.path, _taken_in_words(refused)))
-    reads = [Read(place.fact, place.key, "is", False, False) for place in refused.places]
-    for lease in refused.leases:
-        key = (lease.thing, f".unclaimed {lease.field}" if lease.field else ".free")
-        reads.append(Read(lease.table, key, BY_VALUE, None, None).renewed(round.facts))
+    refs = [Key(place.fact, place.key) for place in refused.places]
+    reads = reads_of([Compare(ref, "is", False) for ref in refs], round.facts, {})
+    reads += reads_by_value([Free(lease.table, lease.thing, lease.field) for lease in refused.leases], round.facts, {})
     round.emit(Blocked(node.path, (*causes_of(round, node, plan), *reads)))
 
 

@@ -19,13 +19,14 @@ from retinue.deciding.round import Round
 from retinue.deciding.steps import run_plan, tree_for
 from retinue.machines.nodes import Node
 from retinue.model.actions import rules_of
-from retinue.model.paths import covers, differences, keys_in
-from retinue.model.reads import BY_VALUE, HAS, Read, reads_of, renew
+from retinue.model.operators import HAS
+from retinue.model.reads import BY_VALUE, Read, facts_among, reads_of, renew
+from retinue.model.refs import Ref, covers, differences, keys_of
 from retinue.model.steps import Step
 from retinue.model.values import Value
 from retinue.model.view import View
-from retinue.planners.rehearsal import Flaw, cost_of
 from retinue.planners.results import Broken, Candidate, Plan
+from retinue.planners.simulation import Flaw, cost_of
 from retinue.state.entries.plans import Dropped, Reconsidered, Upheld
 from retinue.state.mind import EXECUTING, Doubt, ModeInstance, Question
 from retinue.trees.outlook import LOOKAHEAD
@@ -140,13 +141,13 @@ def _review(round: Round, node: Node, active: ModeInstance) -> None:
         ask(round, node, active, Question(Doubt.PREMISE if is_pressing else Doubt.COST, reason))
 
 
-def _is_own(read: Read, own: tuple[tuple[str, Value], ...], facts: View) -> bool:
+def _is_own(read: Read, own: tuple[Ref, ...], facts: View) -> bool:
     """A step that changes one key does not answer for the others."""
     was, now = read.version, read.version_in(facts)
     if not (isinstance(was, dict) and isinstance(now, dict)):
         return is_among(read, own)
-    written = [key for fact, key in own if fact == read.fact]
-    return all(any(covers(key, at) for key in written) for at in differences(was, now, keys_in(read.key)))
+    changed = differences(read.fact, keys_of(read.ref or ""), was, now)
+    return all(any(covers(written, ref) for written in own) for ref in changed)
 
 
 def _moved(round: Round, node: Node, active: ModeInstance) -> list[Read]:
@@ -190,7 +191,7 @@ def _gave_argument(node: Node, active: ModeInstance, read: Read) -> bool:
     if read.op == HAS:
         return read.operand in _arguments(_rest(active))
     is_literal = read.op == BY_VALUE and node.mode.cheaper_by is None and read.version in _arguments(_rest(active))
-    return is_literal or read.fact in node.argument_facts
+    return is_literal or not node.argument_facts.isdisjoint(facts_among([read]))
 
 
 def _rest(active: ModeInstance) -> Sequence[Step]:

@@ -34,8 +34,9 @@ from retinue.deciding.actor import Actor
 from retinue.deciding.capacity import UNLIMITED, Usage
 from retinue.deciding.waking import ROUTINE, Watch
 from retinue.machines.nodes import Node
+from retinue.model.actions import open_rules
 from retinue.model.commands import Event, Outcome
-from retinue.model.effects import Effect, predict
+from retinue.model.effects import Effect, after
 from retinue.model.errors import RetinueError, UsageError
 from retinue.model.npc_ids import stream_name
 from retinue.model.steps import Step
@@ -225,7 +226,7 @@ class Round(Watch):
         given = self.mind.commands.get(command)
         action = given and (node := self.chart.nodes.get(given.mode)) and node.mode.actions.get(given.name)
         if given and action and action.uninterruptible and (run := run_of(self.mind, command)) is not None:
-            return run.began + (action.rules(given.args).time_limit or 0)
+            return run.began + (open_rules(action, given.args).time_limit or 0)
         return 0
 
     def commands_in_the_way(self, node: Node) -> list[str]:
@@ -261,16 +262,14 @@ class Round(Watch):
         """In order, each seeing those before it; and all or none."""
         facts, entries = self.facts, []
         for effect in effects:
-            entries.append(self._written(effect, facts))
-            facts = predict([effect], facts)
+            declaration = self.chart.facts[effect.fact]
+            if not declaration.owned:
+                raise UsageError(f"the game senses {effect.fact!r}; to write it, declare it with owned=True")
+            if (change := effect.on(facts)) is not None:
+                entries.append(Wrote(change.ref, declaration.accept(change.result(facts), change.ref)))
+                facts = after([change], facts)
         for entry in entries:
             self.emit(entry)
-
-    def _written(self, effect: Effect, facts: View) -> Wrote:
-        declaration = self.chart.facts[effect.fact]
-        if not declaration.owned:
-            raise UsageError(f"the game senses {effect.fact!r}; to write it, declare it with owned=True")
-        return Wrote(effect.fact, effect.key, declaration.accept(effect.result(facts), effect.key))
 
     def announce(self, node: Node, event: str, data: Value = None) -> None:
         """Raise one of a mode's own events, if it or a mode around it listens."""

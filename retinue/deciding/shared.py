@@ -5,8 +5,7 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
 from retinue.deciding.queues import Queues
-from retinue.model.declarations import Declaration
-from retinue.model.layout import Layout
+from retinue.model.declarations import Declaration, Layout
 from retinue.model.tables.table import Table
 from retinue.model.tables.table_view import TableView
 from retinue.model.values import Value

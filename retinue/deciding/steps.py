@@ -7,10 +7,11 @@ from retinue.deciding.plans import cancel_step, causes_of, satisfy
 from retinue.deciding.round import Round
 from retinue.machines.nodes import Node
 from retinue.model.actions import rules_of
-from retinue.model.conditions import Condition, first_unmet, shortfall
+from retinue.model.conditions import first_unmet, shortfall
+from retinue.model.expr import Condition
 from retinue.model.reads import reads_of
+from retinue.model.refs import fact_of
 from retinue.model.steps import Step
-from retinue.model.values import split_ref
 from retinue.planners.results import Plan
 from retinue.state.entries.plans import Dropped
 from retinue.state.entries.steps import Finished, Repeated, Started
@@ -81,7 +82,7 @@ def _look_at_goal(round: Round, node: Node, active: ModeInstance, plan_has_ended
 def _was_outdone(round: Round, node: Node, plan: Plan, unmet: Condition) -> bool:
     """Whether the goal is about a shared counter that the plan did move. That others moved it too is no failure."""
     unmet.holds(probe := round.facts.apart())
-    counters = {name for name, _ in map(split_ref, probe.seen) if round.chart.facts[name].shared}
+    counters = {name for name in map(fact_of, probe.seen) if round.chart.facts[name].shared}
     effects = (effect for step in plan.steps for effect in rules_of(step, node.mode.actions).effects)
     return bool(counters) and any(e.op == "+=" and e.fact in counters and not e.expected for e in effects)
 

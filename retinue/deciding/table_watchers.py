@@ -8,18 +8,17 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import product
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
-from retinue.model.declarations import TableRules
-from retinue.model.formulas import walk
-from retinue.model.layout import SEEN_AT
-from retinue.model.tables.searches import IDS, Search, filter_of, is_search
+from retinue.model.declarations import SEEN_AT, TableRules
+from retinue.model.expr import Column, Const, Op, Search
+from retinue.model.refs import Field, Part, ThingPart
 from retinue.model.tables.table import Row, Table, ThingId
-from retinue.model.tables.table_view import TableView
+from retinue.model.tables.table_view import TableView, filter_of
 from retinue.model.values import Value
 
 WHOLE_ROW = ""
-"""In a key, in place of a field."""
+"""In a ref, in place of a field."""
 _UNANSWERABLE = object()
 
 _Slot: TypeAlias = tuple[Any, ...]
@@ -37,19 +36,19 @@ class TableWatchers:
     def __init__(self, table: Table, rules: TableRules) -> None:
         self.view = TableView(table, rules)
         """The table as the tick found it, seen by someone with no claims."""
-        self.watches: dict[Value, _Watch] = {}
-        self._keys: dict[_Slot, set[Value]] = {}
+        self.watches: dict[Part, _Watch] = {}
+        self._keys: dict[_Slot, set[Part]] = {}
         self._shapes: dict[tuple[tuple[int, ...], float | None], int] = {}
         """How many slots there are for each set of columns and size of cell."""
 
-    def add(self, key: Value, instance: int, now: int) -> None:
+    def add(self, key: Part, instance: int, now: int) -> None:
         self.view.now = now
         if (watch := self.watches.get(key)) is None:
             watch = self.watches[key] = _Watch(answer_of(self.view, key), [])
             self._file(key, watch)
         watch.watchers.add(instance)
 
-    def discard(self, key: Value, instance: int) -> None:
+    def discard(self, key: Part, instance: int) -> None:
         (watch := self.watches[key]).watchers.discard(instance)
         if not watch.watchers:
             self._unfile(key, self.watches.pop(key))
@@ -57,7 +56,7 @@ class TableWatchers:
     def moved_by(self, table: Table, olds: Mapping[ThingId, Row | None], now: int) -> Iterator[int]:
         """Move on to this version, and yield the instances whose reads now have other answers."""
         is_same_kind = table.layout == self.view.table.layout
-        self.view, touched = TableView(table, self.view.rules, now), set[Value]()
+        self.view, touched = TableView(table, self.view.rules, now), set[Part]()
         for thing, old in olds.items() if is_same_kind else ():
             touched.update(self._keys.get(("id", thing), ()))
             for row in filter(None, (old, table.get(thing))) if self._shapes else ():
@@ -71,23 +70,25 @@ class TableWatchers:
             if answer != watch.answer or _mentions_age(key):
                 watch.answer = answer
                 yield from watch.watchers
-            if is_search(key) and key[2] is not None:  # its reach may have changed
+            if isinstance(key, Search) and key.origin is not None:  # its reach may have changed
                 self._unfile(key, watch)
                 self._file(key, watch)
 
-    def _file(self, key: Value, watch: _Watch) -> None:
-        watch.slots = self._slots_for(Search(*key), watch.answer) if is_search(key) else [("id", key[0])]
+    def _file(self, key: Part, watch: _Watch) -> None:
+        watch.slots = (
+            self._slots_for(key, watch.answer) if isinstance(key, Search) else [("id", cast(ThingPart, key).thing)]
+        )
         for slot in watch.slots:
             self._keys.setdefault(slot, set()).add(key)
-            if is_search(key):
+            if isinstance(key, Search):
                 self._shapes[slot[0], slot[2]] = self._shapes.get((slot[0], slot[2]), 0) + 1
 
-    def _unfile(self, key: Value, watch: _Watch) -> None:
+    def _unfile(self, key: Part, watch: _Watch) -> None:
         for slot in watch.slots:
             self._keys[slot].remove(key)
             if not self._keys[slot]:
                 del self._keys[slot]
-            if is_search(key):
+            if isinstance(key, Search):
                 self._shapes[slot[0], slot[2]] -= 1
                 if not self._shapes[slot[0], slot[2]]:
                     del self._shapes[slot[0], slot[2]]
@@ -97,9 +98,9 @@ class TableWatchers:
             return [((), (), None)]
         layout = self.view.table.layout
         wanted, reach = filter_of(search.where, layout), math.inf if search.radius is None else search.radius
-        is_full = search.verb == IDS and len(answer) == search.limit
+        is_full = not search.counts and len(answer) == search.limit
         if search.origin is not None and is_full and search.score is None and not _mentions_age(search):
-            reach = math.dist(search.origin, self.view.get((answer[-1], f".{layout.position}")))
+            reach = math.dist(search.origin, self.view.field(Field(search.fact, answer[-1], layout.position or "")))
         if search.origin is None or not reach < 1e150:
             return [(wanted.columns, wanted.values, None)]
         reach = max(reach * 1.001, 1e-6)
@@ -108,21 +109,20 @@ class TableWatchers:
         return [(wanted.columns, wanted.values, size, *cell) for cell in cells]
 
 
-def _mentions_age(key: Value) -> bool:
+def _mentions_age(key: Part) -> bool:
     """Such an answer moves with time too, so the one on file is no guide."""
-    if not is_search(key):
-        return bool(key[1] == ".age")
-    return any(part[0] == "column" and part[2] == "age" for top in (*key[1], key[4]) if top for part in walk(top))
+    parts = key.columns if isinstance(key, Search) else [key]
+    return any(isinstance(part, Column | Field) and part.field == "age" for part in parts)
 
 
-def answer_of(view: TableView, key: Value) -> Value:
+def answer_of(view: TableView, key: Part) -> Value:
     try:
-        return view.table.get(key[0]) if key[1] == WHOLE_ROW else view.get(key)
+        return view.table.get(key.thing) if isinstance(key, Field) and key.field == WHOLE_ROW else key.found_in(view)
     except Exception:  # the NPC meets the same error when it reads this, and reports it
         return _UNANSWERABLE
 
 
-def next_change(view: TableView, key: Value, watched: Table | None) -> int | None:
+def next_change(view: TableView, key: Part, watched: Table | None) -> int | None:
     """When a read must be made again although the watchers of that version have seen no change."""
     if view.table is not watched and (view.table.size or watched):  # the round saw this tick's claims
         then = TableView(watched or Table(view.table.layout), view.rules, view.now)
@@ -131,16 +131,18 @@ def next_change(view: TableView, key: Value, watched: Table | None) -> int | Non
     return _next_change_of_age(view, key) if view.rules.layout.forget_after else None
 
 
-def _next_change_of_age(view: TableView, key: Value) -> int | None:
+def _next_change_of_age(view: TableView, key: Part) -> int | None:
     """The next tick at which the passing of time alone may change the answer."""
-    if not is_search(key):
-        return view.now + 1 if key[1] == ".age" and view.table.get(key[0]) else None
-    parts = [part for formula in (*key[1], key[4]) if formula for part in walk(formula)]
-    if not (uses := parts.count(age := ("column", view.rules.name, "age"))) or not view.table.size:
+    if not _mentions_age(key) or not view.table.size:
         return None
-    limits = [
-        part[2][1] for part in parts if part[0] in ("<", "<=", ">", ">=") and part[1] == age and part[2][0] == "const"
-    ]
+    if not isinstance(key, Search):
+        return view.now + 1 if answer_of(view, key) is not None else None
+    age, limits = Column(key.fact, "age"), []
+    for node in (node for test in key.where for node in test.walk()):
+        match node:
+            case Op("<" | "<=" | ">" | ">=", (left, Const(limit))) if left == age:
+                limits.append(limit)
+    uses = key.columns.count(age)
     if len(limits) < uses or not all(isinstance(limit, int | float) and abs(limit) < 2**60 for limit in limits):
         return view.now + 1
     ticks = (row[SEEN_AT] + int(limit) + past for _, row in view.table.items() for limit in limits for past in (0, 1))

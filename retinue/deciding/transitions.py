@@ -136,7 +136,7 @@ def go_to(round: Round, target: Node, reason: str) -> None:
         if node.path in round.mind.active and node is not target:
             continue
         current = active_among(round, node.siblings)
-        passed_over = _passed_over(round, node, current) if node.rank or node.mode.score else None
+        passed_over = _passed_over(round, node, current) if node.rank or node.is_scored else None
         if current is not None:
             leave(round, current.path, reason)
         enter(round, node, reason, eligible_among(round, passed_over) if passed_over else ())
@@ -161,4 +161,4 @@ def _passed_over(round: Round, node: Node, current: Node | None) -> list[Node]:
 
 
 def _both_scored(node: Node, other: Node) -> bool:
-    return node.mode.score is not None and other.mode.score is not None
+    return node.is_scored and other.is_scored

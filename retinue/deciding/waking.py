@@ -20,7 +20,8 @@ from msgspec import Struct
 
 from retinue.deciding.table_watchers import WHOLE_ROW, TableWatchers, answer_of, next_change
 from retinue.machines.chart import Chart
-from retinue.model.tables.searches import Search, is_search
+from retinue.model.expr import Search
+from retinue.model.refs import Field, Free, Part, fact_of
 from retinue.model.tables.table import Table
 from retinue.model.tables.table_view import TableView
 from retinue.model.values import Value
@@ -38,6 +39,7 @@ ROUTINE = frozenset(
     | {steps.Cancelled, steps.Spared, steps.Closed, steps.Withdrawn, steps.Unreported}
 )
 """These move no phase, and change nothing on which a part of the round that has already run could have relied."""
+_ONLY_NAMES = frozenset({str})
 
 
 class Selection(Struct, gc=False):
@@ -45,8 +47,8 @@ class Selection(Struct, gc=False):
 
     facts: dict[str, Value]
     until: int | None
-    rows: dict[tuple[str, Value], Value] | None = None
-    """What it read from tables, by their names and keys."""
+    rows: dict[Part, Value] | None = None
+    """What it read from tables."""
 
 
 @dataclass(eq=False, slots=True)
@@ -57,7 +59,7 @@ class Sleeper:
     chart: Chart
     watched: dict[Any, Any] = field(default_factory=dict)
     """The names of the facts that it relies on. Unlike a set, such a dict is nothing to the collector."""
-    watched_rows: frozenset[tuple[Address, Value]] = frozenset()
+    watched_rows: frozenset[tuple[Address, Part]] = frozenset()
     selection: Selection | None = None
     alarm: int | None = None
 
@@ -104,9 +106,9 @@ class Watch(Struct):
                 return True
         return selection.rows is not None and self._have_moved(selection.rows)
 
-    def _have_moved(self, rows: dict[tuple[str, Value], Value]) -> bool:
+    def _have_moved(self, rows: dict[Part, Value]) -> bool:
         tables = self.facts.untracked
-        return any(answer_of(tables[name], key) != answer for (name, key), answer in rows.items())
+        return any(answer_of(tables[ref.fact], ref) != answer for ref, answer in rows.items())
 
     def select(self, select_modes: Callable[[Any], None]) -> None:
         """Run the selection, and note what it rests on."""
@@ -115,12 +117,12 @@ class Watch(Struct):
         selection = self.actor.selection = Selection({}, None)
         select_modes(self)
         for ref in facts.seen:
-            name = ref if isinstance(ref, str) else ref[0]
+            name = ref if isinstance(ref, str) else ref.fact
             if type(value := facts.untracked[name]) is not TableView:
                 selection.facts[name], seen[name] = value, None
             elif not isinstance(ref, str):
                 selection.rows, seen[ref] = selection.rows or {}, None
-                selection.rows[ref] = answer_of(value, ref[1])
+                selection.rows[ref] = answer_of(value, ref)
         facts.seen, selection.until = seen, self.alarm
         if alarm is not None:
             self.wake_at(alarm)
@@ -202,8 +204,8 @@ class Waker:
             sleeper, watched = round.actor, round.facts.seen
             if round.chart.tables:
                 self._watch_rows(sleeper, self._rows_read(round))
-            if tuple in map(type, watched):
-                watched = {ref if isinstance(ref, str) else ref[0]: None for ref in watched}
+            if not _ONLY_NAMES.issuperset(map(type, watched)):
+                watched = dict.fromkeys(map(fact_of, watched))
             if (selection := sleeper.selection) is not None:
                 watched |= selection.facts  # type: ignore[arg-type]  # only the keys count
                 if selection.until is not None:
@@ -230,27 +232,26 @@ class Waker:
             else:
                 _strike_off(self._watchers, key, sleeper)
 
-    def _rows_read(self, round: Watch) -> frozenset[tuple[Address, Value]]:
+    def _rows_read(self, round: Watch) -> frozenset[tuple[Address, Part]]:
         """Watchers make each read as someone with no claims would, so the NPC watches the things that it holds too."""
-        selection, rows = round.actor.selection, set()
+        selection, rows = round.actor.selection, set[tuple[Address, Part]]()
         leases = [lease for holding in round.mind.holdings for lease in holding.leases]
         for ref in chain(round.facts.seen, (selection and selection.rows) or ()):
-            if isinstance(ref, str) or type(view := round.facts.untracked[ref[0]]) is not TableView:
+            if isinstance(ref, str) or type(view := round.facts.untracked[name := ref.fact]) is not TableView:
                 continue
-            name, key = ref
-            if key[1] == ".free" and any((own.table, own.thing, own.field) == (name, key[0], "") for own in leases):
+            if any(ref == Free(own.table, own.thing) for own in leases if not own.field):
                 continue  # only a drop can take it away, and that is news
-            rows.add((address := (scope_of(round.chart.facts[name], round.mind), name), key))
-            if Search(*key).need if is_search(key) else key[1] == ".free" or key[1].startswith(".unclaimed "):
+            rows.add((address := (scope_of(round.chart.facts[name], round.mind), name), ref))
+            if isinstance(ref, Free) or (isinstance(ref, Search) and ref.need):
                 held = {lease.thing for lease in leases if lease.table == name}
-                rows.update((address, (thing, WHOLE_ROW)) for thing in held)
+                rows.update((address, Field(name, thing, WHOLE_ROW)) for thing in held)
                 if held != set(view.held):  # its own claim could hide another change from the watchers
                     round.wake_at(round.tick + 1)
-            if (tick := next_change(view, key, self._tables.get(address))) is not None:
+            if (tick := next_change(view, ref, self._tables.get(address))) is not None:
                 round.wake_at(tick)
         return frozenset(rows)
 
-    def _watch_rows(self, sleeper: Sleeper, rows: frozenset[tuple[Address, Value]]) -> None:
+    def _watch_rows(self, sleeper: Sleeper, rows: frozenset[tuple[Address, Part]]) -> None:
         before, sleeper.watched_rows, instance = sleeper.watched_rows, rows, sleeper.mind.instance
         for address, key in rows - before:
             if address not in self._table_watchers:

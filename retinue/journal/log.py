@@ -7,11 +7,14 @@ from typing import Any, NamedTuple
 import msgspec
 
 from retinue.journal.reader import Reader
+from retinue.model.effects import Effect
 from retinue.model.npc_ids import NpcId
 from retinue.model.pages import Pages
+from retinue.model.reads import Read
 from retinue.model.tagged import untagged
 from retinue.state.crowd import Batch
 from retinue.state.entries.base import Entry
+from retinue.state.entries.modes import Wrote
 
 
 class Decision(NamedTuple):
@@ -35,7 +38,8 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Pages):
         return _plain(tuple(value))
     if isinstance(value, msgspec.Struct):
-        return {name: _plain(getattr(value, name)) for name in value.__struct_fields__}
+        names = (*value.__struct_fields__, *("fact", "key") * isinstance(value, Wrote | Effect | Read))
+        return {name: _plain(getattr(value, name)) for name in names}
     if isinstance(value, tuple | list):
         return [_plain(item) for item in value]
     if isinstance(value, dict):

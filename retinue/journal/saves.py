@@ -5,8 +5,8 @@ from typing import ClassVar, Self
 from msgspec import Struct
 
 from retinue.journal import codec, migrate
+from retinue.model.declarations import Layout
 from retinue.model.errors import JournalError
-from retinue.model.layout import Layout
 from retinue.model.values import Value
 from retinue.state.crowd import Crowd
 from retinue.state.mind import Mind

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from retinue.machines.modes import Mode
 from retinue.model.errors import DefinitionError
 from retinue.model.kinds import Kind, Kinds
-from retinue.model.operands import kind_of
+from retinue.model.view import kind_of
 
 
 def argument_kinds(modes: Iterable[Mode]) -> dict[str, Kinds]:

@@ -9,16 +9,14 @@ from retinue.machines.modes import Mode
 from retinue.machines.nodes import Edge, Node
 from retinue.machines.outline import outline_of
 from retinue.machines.transitions import CHOOSE
-from retinue.model.actions import Action
-from retinue.model.arguments import with_values
-from retinue.model.claims import thing_claimed
 from retinue.model.conditions import as_conditions, declared_in
 from retinue.model.declarations import Declaration, by_name, kinds_in
 from retinue.model.errors import DefinitionError, UsageError, suggest
-from retinue.model.facts import Fact, declarations_of
-from retinue.model.operands import Computed, declarations_in
+from retinue.model.facts import Fact, declarations_in, declarations_of
 from retinue.model.own_types import OwnTypes
 from retinue.model.packing import members_in, pack, tagged_in
+from retinue.model.steps import with_values
+from retinue.model.view import Operand
 from retinue.planners.htn.later import Later
 from retinue.planners.results import Plan, packed_if_long
 from retinue.planners.solver import Solver
@@ -28,7 +26,7 @@ MAX_NESTING = 32
 
 
 class Chart:
-    def __init__(self, modes: Iterable[Mode] = (), facts: Iterable[Fact | Computed] = ()) -> None:
+    def __init__(self, modes: Iterable[Mode] = (), facts: Iterable[Operand] = ()) -> None:
         self.nodes: dict[str, Node] = {}
         self.top = self._place(modes, None, 1)
         found = (declaration for node in self.nodes.values() for declaration in _declarations(node.mode))
@@ -42,7 +40,7 @@ class Chart:
         self.tables = tuple(declaration for declaration in self.shared if declaration.table)
         self.shared_facts = tuple(declaration for declaration in self.shared if not declaration.table)
         self.remembers = len(self.sensed) < len(self.personal)
-        self.scores_parents = any(node.mode.score and node.children for node in self.nodes.values())
+        self.scores_parents = any(node.is_scored and node.children for node in self.nodes.values())
         self.has_regions = any(node.mode.parallel for node in self.nodes.values())
         self.spares_steps = any(a.uninterruptible for node in self.nodes.values() for a in node.mode.actions.values())
         self.claims = any(node.claims for node in self.nodes.values())
@@ -95,7 +93,6 @@ class Chart:
             node.regions = [child.siblings for child in node.children[: None if mode.parallel else 1]]
             node.siblings, node.rank = ([node], 0) if parent and parent.mode.parallel else (placed, len(placed))
             node.claims = any(action.claims for action in mode.actions.values())
-            node.only_claims_places = all(map(_only_claims_places, mode.actions.values()))
             node.watchful = bool(mode.goal) or any(action.is_watched for action in mode.actions.values())
             placed.append(node)
         return placed
@@ -139,20 +136,15 @@ class Chart:
                         f"mode {node.path!r} can never be chosen: {always.path!r} comes first and is always "
                         "eligible. Put it earlier, lead to it with a transition, or make it manual=True"
                     )
-                if not (mode.when or mode.score or mode.manual or mode.children or (mode.works and not mode.safe)):
+                if not (mode.when or node.is_scored or mode.manual or mode.children or (mode.works and not mode.safe)):
                     always = always or node
-
-
-def _only_claims_places(action: Action) -> bool:
-    return not any(map(thing_claimed, action.claims)) and not (action.claims and action.rules(action.params).lasting)
 
 
 def _declarations(mode: Mode) -> Iterator[Declaration]:
     yield from declared_in([*mode.when, *mode.goal, *(c for transition in mode.on for c in transition.when)])
     planner_facts: Iterable[Fact] | Mapping[str, Declaration] = getattr(mode.planner, "facts", ())
     yield from declarations_of(planner_facts)
-    operands = [mode.scored_by, *(transition.ticks for transition in mode.on)]
-    yield from declarations_in(*operands)
+    yield from declarations_in(mode.score, *(transition.ticks for transition in mode.on))
     for action in mode.actions.values():
         yield from action.facts.values()
     for step in mode.steps:

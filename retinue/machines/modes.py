@@ -7,44 +7,50 @@ from typing import Any, Literal
 from retinue.machines.hooks import Hook, belongs_in_on_enter, check_hook
 from retinue.machines.transitions import Transition
 from retinue.model.actions import Action, action_behind, action_table, split_goal
-from retinue.model.arguments import operands_in
-from retinue.model.binding import has_param
 from retinue.model.commands import Event
-from retinue.model.conditions import ConditionLike, as_conditions
+from retinue.model.conditions import as_conditions
 from retinue.model.effects import Effect
 from retinue.model.errors import DefinitionError
+from retinue.model.expr import ConditionLike, Expr, expr_of, operands_in, quoted, refuse_columns
 from retinue.model.facts import Fact
-from retinue.model.formulas import loose_column, loose_columns, words
-from retinue.model.operands import quoted
 from retinue.model.steps import Step
-from retinue.model.terms import Term, operand_formula
+from retinue.model.terms import Term, may_be_number
 from retinue.model.values import freeze_name, in_given_order, in_order, plain_number
-from retinue.model.view import Facts
+from retinue.model.view import Facts, Operand
 from retinue.planners.protocol import Planner
 
 
 class Mode:
     """One state of a machine. Among siblings, the first that is eligible is active.
 
+    Choosing:
     when: it is eligible only while these hold.
-    children: nested modes. It is eligible only while one of them is.
+    score: a number, a fact, a term or a function of the facts. Of neighbours with scores, the best above 0 is chosen.
+    commitment: the share by which a rival must outscore it before it has finished.
+    manual: only a transition or an order enters it.
+    safe: the fallback. It has no conditions and no goal, and is never given up, so it is always eligible.
+    cuts_in: entering it cancels even an uninterruptible step.
+
+    Work:
     goal, tasks, planner: what to plan for, and who plans it. A goal of actions is a job: to get them done.
     do: steps to run with no planner, or a hook that returns them. A fact may be a step's argument.
     loop: start the job, tasks or steps again when they end.
     actions: Actions whose rules, such as a time limit, apply to a hook's or a planner's steps of the same names.
-    on: its transitions.
-    on_enter, on_exit: hooks that run when it is entered and left.
-    manual: only a transition or an order enters it.
-    score: a fact, a term or a function of the facts. Of neighbours with scores, the best above 0 is chosen.
-    commitment: the share by which a rival must outscore it before it has finished.
-    parallel: all its eligible children are active at once, each with its own plan.
-    urgent: its queries go ahead of others when the workers are busy.
-    safe: the fallback. It has no conditions and no goal, and is never given up, so it is always eligible.
     budget: expansions for each search, in place of the runtime's setting.
+    urgent: its queries go ahead of others when the workers are busy.
+
+    Replanning:
     reconsider: plan again when a fact that the running plan depends on changes.
     cheaper_by: also look for a better plan then, and take one that is cheaper by this share, such as 0.2.
-    cuts_in: entering it cancels even an uninterruptible step.
+
+    Children:
+    children: nested modes. It is eligible only while one of them is.
+    parallel: all its eligible children are active at once, each with its own plan.
     history: on being entered again, it returns to the child that it left ("shallow"), or all the way down ("deep").
+
+    Hooks:
+    on: its transitions.
+    on_enter, on_exit: hooks that run when it is entered and left.
     """
 
     def __init__(
@@ -65,7 +71,7 @@ class Mode:
         manual: bool = False,
         safe: bool = False,
         budget: int | None = None,
-        score: Fact[float | None] | Term | Callable[[Facts], float] | None = None,
+        score: float | Fact[float | None] | Term | Callable[[Facts], float] | None = None,
         commitment: float = 0.5,
         parallel: bool = False,
         urgent: bool = False,
@@ -79,12 +85,12 @@ class Mode:
         self.name = name = freeze_name(name)
         self.planner = planner
         self.loop, self.manual, self.safe, self.budget = loop, manual, safe, plain_number(budget)
-        self.scored_by = score if isinstance(score, Fact | Term) else None
-        self.score = (lambda facts: facts[score] or 0) if isinstance(score, Fact | Term) else score
+        self.score = score
         cheaper_by = plain_number(cheaper_by)
         self.commitment, self.parallel, self.urgent = commitment, parallel, urgent
         self.reconsider, self.cheaper_by, self.cuts_in, self.history = reconsider, cheaper_by, cuts_in, history
         try:
+            self.scoring = _scoring(score)
             self.when = as_conditions(when)
             self.goal, self.jobs = split_goal(goal)
             self.tasks = (*in_given_order(tasks, "tasks"), *self.jobs)
@@ -143,10 +149,10 @@ class Mode:
             raise DefinitionError("history= returns to one of its children, and it has none")
         if self.children and not self.reconsider:
             raise DefinitionError("reconsider=False is for a mode with a plan; put it on the children")
-        if not (self.score is None or callable(self.score)) or not 0 <= self.commitment < math.inf:
-            raise DefinitionError("score is a Fact or a function of the facts, and commitment a number, 0 or more")
+        if not 0 <= self.commitment < math.inf:
+            raise DefinitionError(f"commitment is a number, 0 or more, not {self.commitment!r}")
         if self.safe and (
-            self.score or self.when or self.planner is not None or self.goal or self.manual or self.children
+            self.score is not None or self.when or self.planner is not None or self.goal or self.manual or self.children
         ):
             raise DefinitionError("a safe mode is always eligible, so it has no when=, goal, planner or children")
 
@@ -162,13 +168,19 @@ class Mode:
         return f"Mode({self.name!r})"
 
 
-def _giving(steps: tuple[Step, ...], operands: Iterable[object]) -> Hook:
+def _scoring(score: object) -> Expr | None:
+    if score is None or callable(score):
+        return None if score is None else Call("score", score)
+    if not may_be_number(score):
+        raise DefinitionError(f"score is a number, a fact, a term or a function of the facts, not {score!r}")
+    return refuse_columns(expr_of(score))
+
+
+def _giving(steps: tuple[Step, ...], operands: Iterable[Operand]) -> Hook:
     """Steps with facts among their arguments follow those facts as a hook's steps do."""
-    for formula in map(operand_formula, operands):
-        if loose := loose_columns(formula):
-            raise loose_column(loose[0])
-        if has_param(formula):
-            raise DefinitionError(f"only a planner can fill in the Param in the argument {words(formula)}")
+    for operand in operands:
+        if refuse_columns(operand._expr).has_args:
+            raise DefinitionError(f"only a planner can fill in the Param in the argument {operand}")
     return lambda _: steps
 
 

@@ -32,8 +32,6 @@ class Node:
     rank: int = 0
     """Its place among them."""
     claims: bool = False
-    only_claims_places: bool = True
-    """Whether all its claims are on a `Resource`, and go with the plan."""
     watchful: bool = False
     """Whether anything but a receipt can end one of its steps: a goal, `during` or a time limit."""
     argument_facts: frozenset[str] = frozenset()
@@ -48,9 +46,11 @@ class Node:
     lineage: tuple["Node", ...] = field(init=False)
     """From the top-level mode down to this one."""
     urgent: bool = field(init=False)
+    is_scored: bool = field(init=False)
 
     def __post_init__(self) -> None:
         self.lineage = (*self.parent.lineage, self) if self.parent else (self,)
+        self.is_scored = self.mode.scoring is not None
         self.urgent = any(node.mode.urgent for node in self.lineage)
 
     def runs_beside(self, other: "Node") -> bool:

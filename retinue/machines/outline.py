@@ -5,16 +5,16 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from retinue.machines.nodes import Node
-from retinue.model.conditions import Condition, StoredCondition, in_words, is_storable
-from retinue.model.declarations import Declaration, KnownBy, TableRules
-from retinue.model.layout import Layout
+from retinue.model.conditions import in_words
+from retinue.model.declarations import Declaration, KnownBy, Layout, TableRules
+from retinue.model.expr import Condition, StoredExpr
 from retinue.model.values import Value, call_label
 from retinue.planners.results import LongPlan
 
 
 class ModeOutline(Struct, frozen=True, omit_defaults=True):
     path: str
-    when: tuple[StoredCondition, ...] = ()
+    when: tuple[StoredExpr, ...] = ()
     checks: tuple[str, ...] = ()
     """Those of its conditions that are code, in words."""
     work: str = ""
@@ -77,19 +77,18 @@ def _mode_outline(node: Node) -> ModeOutline:
     edges = [*(edge for edges in node.on_event.values() for edge in edges), *node.timed]
     return ModeOutline(
         node.path,
-        tuple(filter(_is_data, mode.when)),  # type: ignore[arg-type]
+        tuple(filter(_is_data, mode.when)),
         tuple(str(condition) for condition in mode.when if not _is_data(condition)),
         _work_in_words(node),
         bool(mode.manual),
-        mode.score is not None,
+        node.is_scored,
         bool(mode.parallel),
         tuple((edge.transition.trigger, edge.target.path if edge.target else None) for edge in edges),
     )
 
 
 def _is_data(condition: Condition) -> bool:
-    tables = (found.table for leaf in condition.leaves() for found in leaf.declarations())
-    return is_storable(condition) and not any(table and table.distance for table in tables)
+    return condition.is_data and not any(found.table and found.table.distance for found in condition.declarations())
 
 
 def _work_in_words(node: Node) -> str:

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 
 from retinue.machines.hooks import Hook, check_hook
-from retinue.model.conditions import ConditionLike, as_conditions, in_words
+from retinue.model.conditions import as_conditions, in_words
 from retinue.model.errors import DefinitionError
+from retinue.model.expr import ConditionLike
 from retinue.model.facts import Fact
 from retinue.model.values import freeze_name, plain_number
 

@@ -3,32 +3,31 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from typing import TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from retinue.model.arguments import frozen_around_operands, has_operands
-from retinue.model.binding import bound, params_in
-from retinue.model.claims import Claim, as_claim, condition_of, thing_claimed, using_up
-from retinue.model.conditions import Compare, Condition, ConditionLike, as_conditions, declared_in
+from retinue.model.claims import ActionClaim, Claim, Resource, StepClaim
+from retinue.model.conditions import as_conditions, declared_in
 from retinue.model.declarations import Declaration, by_name
-from retinue.model.effects import Effect, merged
+from retinue.model.effects import Effect
 from retinue.model.errors import DefinitionError
-from retinue.model.formulas import Formula, evaluate, loose_column, loose_columns
+from retinue.model.expr import Arg, Args, Condition, ConditionLike, Expr, Find, refuse_columns
+from retinue.model.facts import declarations_in
 from retinue.model.kinds import WithOwnTypes
-from retinue.model.operands import Operand, declarations_in
 from retinue.model.params import Param, membership, search_of, table_of
-from retinue.model.resources import Resource
-from retinue.model.steps import Step
-from retinue.model.tagged import Boxed
-from retinue.model.terms import Term, as_term
+from retinue.model.steps import Step, frozen_around_operands
+from retinue.model.terms import Arithmetic, Term, as_term
 from retinue.model.things import Fields
-from retinue.model.values import Keep, Value, freeze, freeze_name, in_given_order, in_order, label, plain_number
-from retinue.model.view import Facts, OfFacts, view_of
+from retinue.model.values import Value, freeze_name, in_given_order, in_order, plain_number
+from retinue.model.view import NO_FACTS, Declared, Facts, OfFacts, view_of
+
+_Expr = TypeVar("_Expr", bound=Expr)
 
 
 class Rules(Struct, frozen=True, gc=False):
-    """How one step runs, with every parameter bound."""
+    """How one step runs."""
 
     requires: tuple[Condition, ...] = ()
     effects: tuple[Effect, ...] = ()
@@ -36,8 +35,8 @@ class Rules(Struct, frozen=True, gc=False):
     verify: tuple[Condition, ...] | None = None
     repeat: bool = False
     time_limit: int | None = None
-    claims: tuple[Compare, ...] = ()
-    lasting: tuple[Compare, ...] = ()
+    claims: tuple[Condition, ...] = ()
+    lasting: tuple[Condition, ...] = ()
     """Those of the claims that are held until the mode is left."""
     of_targets: tuple[int, ...] = ()
     """The indexes of those of `requires` that are about its targets alone. They are watched while it runs."""
@@ -78,7 +77,7 @@ class Action:
         requires: Iterable[ConditionLike] = (),
         effects: Iterable[Effect] = (),
         expects: Iterable[Effect] = (),
-        cost: float | Term | Operand | OfFacts[float] = 1,
+        cost: float | Term | Declared | OfFacts[float] = 1,
         params: Iterable[Param] = (),
         during: Iterable[ConditionLike] = (),
         verify: Iterable[ConditionLike] | None = None,
@@ -90,42 +89,31 @@ class Action:
         if not isinstance(name, str) or not name:
             raise DefinitionError(f'an Action takes its name first, as in Action("reload"); got {name!r}')
         self.name = freeze_name(name)
-        self.cost = as_term(cost) if isinstance(cost, Operand | Param) else plain_number(cost)
+        self.cost = as_term(cost) if isinstance(cost, Arithmetic) else plain_number(cost)
         self.params = in_given_order(params, f"the params of {name!r}")
         self._kinds = tuple(getattr(param, "_kind", None) for param in self.params)
         if any(self._kinds) and callable(self.cost):
             self.cost = WithOwnTypes(self.cost, self._kinds)
-        time_limit = plain_number(time_limit)
         self.uninterruptible = uninterruptible
         try:
-            kept = as_conditions(during)
-            proof = None if verify is None else as_conditions(verify)
-            claimed = [as_claim(claim) for claim in (in_order(claims) if isinstance(claims, Iterable) else [claims])]
-            self.claims = tuple(map(condition_of, claimed))
-            targets = [
-                condition for param in self.params if isinstance(param, Param) for condition in membership(param)
-            ]
-            needs = (*targets, *as_conditions(requires))
-            watched = [at for at, need in enumerate(needs) if at < len(targets) or (targets and _is_of_things(need))]
-            needs += (*kept, *self.claims)
-            does = _as_effects(effects) + tuple(map(_only_expected, _as_effects(expects)))
-            does += tuple(effect for claim in claimed for effect in using_up(claim, does))
-            lasting = tuple(condition_of(claim) for claim in claimed if claim.lasting)
-            self._rules = Rules(needs, does, kept, proof, repeat, time_limit, self.claims, lasting, tuple(watched))
+            self._positions = _positions_of(self.params)
+            given = [as_claim(claim) for claim in (in_order(claims) if isinstance(claims, Iterable) else [claims])]
+            self._claims = tuple(ActionClaim(self._placed(c._what), c._amount, c.lasting, c.reusable) for c in given)
+            self.claims = tuple(claim.condition for claim in self._claims)
+            does = (*_as_effects(effects), *(effect.but(expected=True) for effect in _as_effects(expects)))
+            self._rules = self._rules_from(requires, does, during, verify, repeat, plain_number(time_limit))
+            self._cost = self._placed(refuse_columns(self.cost._expr)) if isinstance(self.cost, Term) else None
+            self._searches = {at: self._search_for(at) for at, param in enumerate(self.params) if table_of(param)}
             self._check()
-            self.has_targets = bool(targets)
-            self.is_checked_later = bool(kept or proof is not None or repeat or time_limit)
             self.facts = by_name(self._declarations())
-            self._rules = replace(self._rules, effects=merged(does))
-            self.writes = tuple(dict.fromkeys(effect.fact for effect in self._rules.effects))
         except DefinitionError as error:
             raise DefinitionError(f"action {name!r}: {error}") from None
+        self.has_targets = bool(self._searches)
+        self.writes = tuple(dict.fromkeys(effect.fact for effect in self._rules.effects))
 
     def __call__(self, *args: object) -> Step:
         """The step that does this action with these arguments. In `do=`, a fact, a term or a search may be one."""
-        return ActionStep(self.name, frozen_around_operands(args) if has_operands(args) else freeze(args, Keep.ALL)).of(
-            self
-        )
+        return ActionStep(self.name, frozen_around_operands(args)).of(self)
 
     @property
     def has_rules(self) -> bool:
@@ -144,19 +132,28 @@ class Action:
 
     def rules(self, args: tuple[Value, ...] = ()) -> Rules:
         """Its conditions and effects for these arguments."""
+        rules = self._rules if args is self.params else open_rules(self, args)
         if not self.params or args is self.params:
-            return self._rules
-        if len(args) != len(self.params):
-            raise DefinitionError(f"action {self.name!r} takes the arguments {self.params}, not {args}")
-        return self._bound(self._binding(args))
+            return rules
+
+        def given(conditions: Iterable[Condition]) -> tuple[Condition, ...]:
+            return tuple([condition.given(args) for condition in conditions])
+
+        return replace(
+            rules,
+            requires=given(rules.requires),
+            effects=tuple([effect.given(args) for effect in rules.effects]),
+            during=given(rules.during),
+            verify=rules.verify and given(rules.verify),
+            claims=given(rules.claims),
+            lasting=given(rules.lasting),
+        )
 
     def cost_in(self, facts: Facts, args: tuple[Value, ...] = ()) -> float:
         """What it costs on these facts, with these arguments."""
         cost: Value = self.cost
-        if isinstance(cost, Term):
-            if (
-                cost := evaluate(bound(cost._formula, self._binding(args)), view_of(facts))
-            ) is None or cost == math.inf:
+        if self._cost is not None:
+            if (cost := self._cost.evaluate(view_of(facts), args)) is None or cost == math.inf:
                 return math.inf  # there is no way to the target
         elif callable(cost):
             cost = cost(facts, *args)
@@ -168,56 +165,66 @@ class Action:
     def options(self, facts: Facts, limit: int | None = None) -> list[tuple[Value, ...]]:
         """The arguments that it could have on these facts: of each target the best `limit` that it could claim."""
         found: list[tuple[Value, ...]] = [()]
-        for param in self.params:
-            found = [(*args, option) for args in found for option in self._options_of(param, args, facts, limit)]
+        for at, param in enumerate(self.params):
+            if at in self._searches:
+                search = target_search(self, at, limit)
+                found = [(*args, thing) for args in found for thing in search.evaluate(view_of(facts), args)]
+            else:
+                found = [(*args, option) for args in found for option in param.options(facts)]
         return found
 
-    def _options_of(self, param: Param, args: tuple[Value, ...], facts: Facts, limit: int | None) -> tuple[Value, ...]:
-        if table_of(param) is None:
-            return param.options(facts)
-        return tuple(evaluate(target_search(self, param, args, limit), view_of(facts)))
+    def _placed(self, expr: _Expr) -> _Expr:
+        """With its parameters at their positions."""
 
-    def _binding(self, args: tuple[Value, ...]) -> dict[str, Value]:
-        """Facts hold a record as a plain tuple."""
-        return {p.name: freeze(arg) if type(arg) is Boxed else arg for p, arg in zip(self.params, args, strict=True)}
+        def place(node: Expr) -> Expr:
+            if type(node) is Arg and node.name not in self._positions:
+                raise DefinitionError(f"it uses the parameter {node.name!r}; list it in params=[...]")
+            return Arg(node.name, self._positions[node.name]) if type(node) is Arg else node
 
-    def _bound(self, binding: Mapping[str, Value]) -> Rules:
-        rules = self._rules
-        return replace(
-            rules,
-            requires=tuple([condition.bind(binding) for condition in rules.requires]),
-            effects=merged([effect.bind(binding) for effect in rules.effects]),
-            during=tuple([condition.bind(binding) for condition in rules.during]),
-            claims=tuple([claim.bind(binding) for claim in rules.claims]),
-            lasting=rules.lasting and tuple([claim.bind(binding) for claim in rules.lasting]),
-            verify=rules.verify and tuple([condition.bind(binding) for condition in rules.verify]),
+        return expr.rewritten(place) if expr.has_args else expr  # type: ignore[return-value]
+
+    def _rules_from(
+        self,
+        requires: Iterable[ConditionLike],
+        effects: tuple[Effect, ...],
+        during: Iterable[ConditionLike],
+        verify: Iterable[ConditionLike] | None,
+        repeat: bool,
+        time_limit: int | None,
+    ) -> Rules:
+        def placed(conditions: Iterable[ConditionLike]) -> tuple[Condition, ...]:
+            return tuple(map(self._placed, as_conditions(conditions)))
+
+        targets = placed([condition for param in self.params for condition in membership(param)])
+        needs, kept = (*targets, *placed(requires)), placed(during)
+        watched = [at for at, need in enumerate(needs) if at < len(targets) or (targets and _is_of_things(need))]
+        does = tuple([effect.rewritten(self._placed) for effect in effects])
+        does += tuple([effect for claim in self._claims for effect in claim.using_up(does)])
+        lasting = tuple(claim.condition for claim in self._claims if claim.lasting)
+        proof = None if verify is None else placed(verify)
+        return Rules(
+            needs + kept + self.claims, does, kept, proof, repeat, time_limit, self.claims, lasting, tuple(watched)
         )
 
+    def _search_for(self, at: int) -> Find:
+        search = self._placed(search_of(param := self.params[at]))
+        for other in search.walk():
+            if type(other) is Arg and self._positions[other.name] >= at:
+                raise DefinitionError(f"the target {param} depends on {other}, so list that before it in params=")
+        needs = [claim.need for claim in self._claims if claim.need and claim.what.key == Arg(param.name, at)]
+        return search.but(need=needs[-1]) if needs else search
+
     def _check(self) -> None:
-        if isinstance(self.cost, Term) and (loose := loose_columns(self.cost._formula)):
-            raise loose_column(loose[0])
-        if not callable(self.cost) and not isinstance(self.cost, Term):
-            self.cost_in(Facts({}))
+        if not callable(self.cost) and self._cost is None:
+            self.cost_in(NO_FACTS)
         limit = self._rules.time_limit
         if limit is not None and (type(limit) is not int or limit < 1):
             raise DefinitionError(f"time_limit is a number of ticks, 1 or more, not {limit!r}")
         if self.uninterruptible and limit is None:
             raise DefinitionError("an uninterruptible action needs a time_limit, or it could hold its NPC for ever")
-        named = {param.name: param for param in self.params if isinstance(param, Param)}
-        if len(named) != len(self.params):
-            raise DefinitionError("params= takes Param objects, each with a name of its own")
-        try:
-            self._bound(named)
-            bound(getattr(self.cost, "_formula", ()), named)
-        except KeyError as missing:
-            raise DefinitionError(f"it uses the parameter {missing}; list it in params=[...]") from None
-        for at, param in enumerate(self.params):
-            for other in params_in(search_of(param)) if table_of(param) else ():
-                if other.name not in list(named)[:at]:
-                    raise DefinitionError(f"the target {param} depends on {other}, so list that before it in params=")
-        written = Counter(label(effect.fact, effect.key) for effect in self._rules.effects if not effect.is_conditional)
-        if twice := next((name for name, count in written.items() if count > 1), None):
-            raise DefinitionError(f"it has two effects on {twice}; keep one")
+        written = Counter(effect.target for effect in self._rules.effects if not effect.is_conditional)
+        if twice := [target for target, count in written.items() if count > 1]:
+            raise DefinitionError(f"it has two effects on {twice[0]}; keep one")
 
     def _declarations(self) -> list[Declaration]:
         rules = self._rules
@@ -231,25 +238,42 @@ class Action:
         return f"Action({self.name!r})"
 
 
-def target_search(action: Action, param: Param, earlier: tuple[Value, ...], limit: int | None) -> Formula:
-    """The "find" formula for the things that a target could be, given the arguments before it."""
-    *search, own_limit, need = search_of(param)
-    for claim in action.claims:
-        if (claimed := thing_claimed(claim)) is not None and claimed[0] is param:
-            need = claimed[1]
-    formula = (*search, own_limit if limit is None else min(limit, own_limit or limit), need)
-    return bound(formula, {p.name: arg for p, arg in zip(action.params, earlier, strict=False)}) if earlier else formula
+def open_rules(action: Action, args: Args) -> Rules:
+    """With the parameters left open, to be evaluated on these arguments."""
+    if action.params and len(args) != len(action.params):
+        raise DefinitionError(f"action {action.name!r} takes the arguments {action.params}, not {args}")
+    return action._rules
+
+
+def target_search(action: Action, at: int, limit: int | None = None) -> Find:
+    """For the things that a target could be and that the action could claim. It takes the arguments before it."""
+    search = action._searches[at]
+    return search if limit is None else search.but(limit=min(limit, search.limit or limit))
+
+
+def claims_of(steps: Iterable[Step], actions: Mapping[str, Action]) -> list[StepClaim]:
+    return [
+        claim.of_step(step.args, number)
+        for number, step in enumerate(steps)
+        if step.name in actions
+        for claim in actions[step.name]._claims
+    ]
+
+
+def as_claim(what: Claim | Param | Fields | Resource | Condition) -> Claim:
+    return what if isinstance(what, Claim) else Claim(what)
+
+
+def _positions_of(params: tuple[Param, ...]) -> dict[str, int]:
+    positions = {param.name: at for at, param in enumerate(params) if isinstance(param, Param)}
+    if len(positions) != len(params):
+        raise DefinitionError("params= takes Param objects, each with a name of its own")
+    return positions
 
 
 def _is_of_things(condition: Condition) -> bool:
     declared = list(declared_in([condition]))
     return bool(declared) and all(declaration.table for declaration in declared)
-
-
-def _only_expected(effect: Effect) -> Effect:
-    expected = replace(effect, expected=True)
-    vars(expected).update(vars(effect))
-    return expected
 
 
 def _as_effects(effects: Iterable[Effect] | Effect) -> tuple[Effect, ...]:
@@ -283,12 +307,13 @@ def action_table(actions: Iterable[Action]) -> dict[str, Action]:
 
 
 def rules_of(step: Step, actions: Mapping[str, Action]) -> Rules:
-    """The rules of the action that the step names, together with the step's own."""
+    """The rules of the action that the step names, with the step's own. Evaluate them on the step's arguments."""
     requires: tuple[Condition, ...] = step.requires  # type: ignore[assignment]
-    action = actions.get(step.name)
-    if action is None:
+    if (action := actions.get(step.name)) is None:
         return Rules(requires, tuple(step.effects))
-    rules = action.rules(step.args)
+    rules = open_rules(action, step.args) if action.params else action._rules
     if not requires and not step.effects:
         return rules
-    return replace(rules, requires=rules.requires + requires, effects=(*rules.effects, *step.effects))
+    stated = [effect.given(step.args) for effect in rules.effects] if step.effects else ()
+    own = [effect for effect in step.effects if effect not in stated]  # what both state happens once
+    return replace(rules, requires=rules.requires + requires, effects=(*rules.effects, *own))

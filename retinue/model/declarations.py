@@ -1,4 +1,4 @@
-"""What is fixed about a fact: its default, its type and who writes it."""
+"""What is fixed about a fact or a table: its default, its type and who writes it."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping
@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Literal
 
+from msgspec import Struct
+
 from retinue.model.errors import DefinitionError, UnknownFact, UsageError, suggest
 from retinue.model.kinds import Entries, Kind, Misfit, classes_in, is_own_class
-from retinue.model.layout import Layout
-from retinue.model.paths import keys_in
+from retinue.model.refs import Field, Key, Ref, keys_of
 from retinue.model.tagged import Tagged, untagged
-from retinue.model.values import Keyed, Value, freeze, is_path, is_point
+from retinue.model.values import Keyed, Value, freeze, is_point
 
 Sharing = Literal["world", "squad"]
 KnownBy = Literal["world", "squad", "npc"]
@@ -27,6 +28,27 @@ _KINDS = {
 }
 
 
+CLAIMS, SEEN_AT, FIRST_FIELD = 0, 1, 2
+"""A row holds the claims on a thing, the tick at which it was last seen, and then its fields."""
+
+
+class Layout(Struct, frozen=True, array_like=True, dict=True, cache_hash=True):
+    """What is stored about a table beside its rows."""
+
+    fields: tuple[str, ...]
+    defaults: tuple[Value, ...]
+    position: str | None = None
+    forget_after: int | None = None
+
+    def __post_init__(self) -> None:
+        self.__dict__["columns"] = {field: at for at, field in enumerate(("seen_at", *self.fields), SEEN_AT)}
+
+    @property
+    def columns(self) -> dict[str, int]:
+        columns: dict[str, int] = self.__dict__["columns"]
+        return columns
+
+
 @dataclass(frozen=True, slots=True)
 class TableRules:
     """What `Things(...)` fixed about a table."""
@@ -35,7 +57,7 @@ class TableRules:
     layout: Layout
     fields: "tuple[Declaration, ...]" = ()
     distance: Callable[..., float | None] | None = None
-    shortcuts: bool = False
+    shortcuts: bool = True
     grain: float | None = None
     indexes: set[tuple[tuple[int, ...], bool]] = field(default_factory=set, compare=False, repr=False)
     """Those that the searches written so far will need, so that they can be built before a frame has to."""
@@ -45,14 +67,19 @@ class TableRules:
     """The least that `distance` can give for each unit of a straight line: a diagonal step may count as one."""
 
     kinds: Mapping[str, Kind] = field(init=False, compare=False, repr=False)
-    """Of the fields that hold the game's own types, by keys such as ".at"."""
+    """Of the fields that hold the game's own types, by name."""
 
     def __post_init__(self) -> None:
         named = zip(self.layout.fields, self.fields, strict=False)
-        object.__setattr__(self, "kinds", {f".{name}": found.kind for name, found in named if found.kind})
-        default = dict(zip(self.layout.fields, self.layout.defaults, strict=True)).get(self.layout.position or "")
+        object.__setattr__(self, "kinds", {name: found.kind for name, found in named if found.kind})
+        default = self.default_of(self.layout.position or "")
         object.__setattr__(self, "dimensions", dimensions := len(default) if isinstance(default, tuple) else 0)
-        object.__setattr__(self, "least_per_unit", 0 if self.shortcuts else 0.999_999 / math.sqrt(dimensions or 1))
+        object.__setattr__(
+            self, "least_per_unit", 0 if self.shortcuts and self.distance else 0.999_999 / math.sqrt(dimensions or 1)
+        )
+
+    def default_of(self, field: str) -> Value:
+        return dict(zip(self.layout.fields, self.layout.defaults, strict=True)).get(field)
 
     def accept(self, field: str, value: object) -> Value:
         """A field's value in its stored form, or a `UsageError` that says why it cannot be."""
@@ -103,22 +130,22 @@ class Declaration:
         """Whether it holds a dict."""
         return isinstance(self.default, dict)
 
-    def accept(self, value: object, key: Value = None) -> Value:
-        """`value` in its stored form, or a `UsageError` that says why this fact cannot hold it."""
+    def accept(self, value: object, ref: Ref = "") -> Value:
+        """`value` in its stored form, or a `UsageError` that says why this fact, or that part, cannot hold it."""
         if type(value) in self._free_types and (
             value.isascii() if type(value) is str else value is None or (isinstance(value, int) and abs(value) < 2**60)
         ):
             return value
-        if self.table is not None and key is not None:
-            field = key[1][1:]
-            return self.table.accept(field, value) if field in self.table.layout.fields else freeze(value)
+        if self.table is not None and not isinstance(ref, str):
+            is_own_field = type(ref) is Field and ref.field in self.table.layout.fields
+            return self.table.accept(ref.field, value) if is_own_field else freeze(value)  # type: ignore[attr-defined]
         try:
             frozen = freeze(value)
         except UsageError as error:
             raise UsageError(f"fact {self.name!r}: {error}") from None
-        if key is not None:
-            if len(keys_in(key)) == 1 and self.keyed:  # what lies deeper has no fixed type
-                self._check(frozen, self._entry_like(key))
+        if not isinstance(ref, str):
+            if type(ref) is Key and self.keyed:  # what lies deeper has no fixed type
+                self._check(frozen, self._entry_like(ref.key))
         elif type(frozen) in self._free_types:
             pass
         elif self.keyed:
@@ -130,23 +157,23 @@ class Declaration:
             self._check(frozen, self.default)
         if self.choices is not None and frozen in self.choices:
             return self.choices[self.choices.index(frozen)] if isinstance(self.choices[0], Tagged) else frozen
-        return frozen if self.kind is None else self._of_kind(value, frozen, key)
+        return frozen if self.kind is None else self._of_kind(value, frozen, ref)
 
-    def kind_at(self, key: Value) -> Kind | None:
-        """Of one entry or one field of a thing or, with a key of None, of the whole."""
+    def kind_at(self, ref: Ref) -> Kind | None:
+        """Of the whole, of one entry, or of one field of a thing."""
         if self.table is not None:
-            return self.table.kinds.get(key[1]) if type(key) is tuple and len(key) == 2 else None
+            return self.table.kinds.get(ref.field) if type(ref) is Field else None
         kind = self.kind
-        for _ in keys_in(key) if kind else ():
+        for _ in keys_of(ref) if kind else ():
             kind = kind.entry if isinstance(kind, Entries) else None
         return kind
 
-    def _of_kind(self, value: object, frozen: Value, key: Value) -> Value:
+    def _of_kind(self, value: object, frozen: Value, ref: Ref) -> Value:
         """With the tags of its members, if the game gave their plain values."""
         try:
-            if key is not None and isinstance(self.kind, Entries) and self.kind.key and not is_path(key):
-                self.kind.key.build(key)
-            if frozen is not None and (kind := self.kind_at(key)) is not None:
+            if type(ref) is Key and ref.key is not None and isinstance(self.kind, Entries) and self.kind.key:
+                self.kind.key.build(ref.key)
+            if frozen is not None and (kind := self.kind_at(ref)) is not None:
                 built = kind.build(frozen)
                 if is_own_class(type(value)) and not isinstance(value, type(built)):
                     raise Misfit(f"{value!r} is not a {type(built).__name__}")

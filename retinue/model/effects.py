@@ -1,182 +1,196 @@
 """Effects as data: what an action is predicted to do to a fact."""
 
-from collections.abc import Iterable
-from typing import Literal, TypeVar
+from collections.abc import Callable, Iterable, Mapping
+from typing import Literal, Self, TypeVar
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from retinue.model.binding import Binding, bound, has_param
-from retinue.model.conditions import ConditionLike, as_conditions, declared_in, formula_of, is_storable
+from retinue.model.conditions import as_conditions, declared_in
+from retinue.model.declarations import Declaration
 from retinue.model.errors import DefinitionError
-from retinue.model.formulas import Formula, evaluate, refs_in, words
-from retinue.model.operands import Declaring
-from retinue.model.values import Ref, Value, label, ref_of
-from retinue.model.view import Facts, View, store
+from retinue.model.expr import Args, ConditionLike, Const, Expr, Get, StoredExpr, StoredRef, joined
+from retinue.model.refs import Ref, fact_of, store, users_key
+from retinue.model.values import Value
+from retinue.model.view import Facts, View, view_of
 
 _Facts = TypeVar("_Facts", bound=Facts)
-ANYTHING = object()
 
 
-class Effect(Declaring, frozen=True):
+class Effect(Struct, frozen=True, dict=True, array_like=True, omit_defaults=True):
     """A change to a fact, made by `fact.set(...)` or `fact.add(...)`.
 
-    It assigns or adds a constant, the value of the fact that `other` names, or that of a formula. Where several of a
-    step's effects change one fact, additions add up and the last assignment wins. After `here.set(quarry.at)`, either
-    the old or the present position of the quarry passes the check of the effect.
+    Where several of a step's effects change one fact, additions add up and the last assignment wins. After
+    `here.set(quarry.at)`, either the old or the present position of the quarry passes the check of the effect.
     """
 
-    fact: str
-    key: Value
+    ref: StoredRef
     op: Literal["=", "+="]
-    value: Value
-    other: str | None = None
-    other_key: Value = None
-    formula: Value = None
+    value: Value = None
+    """What is assigned or added, unless there is a `formula` for that."""
     expected: bool = False
     """It only guides the search: it is neither checked nor written."""
+    formula: StoredExpr | None = None
+    key_from: StoredExpr | None = None
+    """What gives `ref` its key or its thing, if that has to be worked out."""
+    condition: StoredExpr | None = None
+
+    @classmethod
+    def of(
+        cls, target: Get, op: Literal["=", "+="], operand: Expr, expected: bool = False, condition: Expr | None = None
+    ) -> Self:
+        value, formula = (operand.value, None) if type(operand) is Const else (None, operand)
+        value = 0 if value is None and formula is None and op == "+=" else value
+        effect = cls(target.ref, op, value, expected, formula, target.key, condition)
+        effect.__dict__["written"] = target, operand  # they hold its declaration, and registered data that it names
+        return effect
 
     @property
-    def has_fixed_operand(self) -> bool:
-        """Whether it assigns or adds a constant."""
-        return self.other is None and self.formula is None
+    def fact(self) -> str:
+        """The name of the fact that it changes."""
+        return fact_of(self.ref)
+
+    @property
+    def key(self) -> Value:
+        """The key that it changes, or None for the whole fact."""
+        return users_key(self.ref)
+
+    @property
+    def target(self) -> Get:
+        target: Get = self.__dict__.get("written", (Get(self.ref, self.key_from),))[0]
+        return target
+
+    @property
+    def source(self) -> Expr:
+        """Of the value that is assigned or added."""
+        source: Expr = (
+            self.__dict__.get("written", (None, Const(self.value)))[1] if self.formula is None else self.formula
+        )
+        return source
+
+    @property
+    def other(self) -> str | None:
+        return fact_of(self.formula.ref) if type(self.formula) is Get else None
+
+    @property
+    def other_key(self) -> Value:
+        return users_key(self.formula.ref) if type(self.formula) is Get else None
+
+    @property
+    def inputs(self) -> list[Expr]:
+        """All that has to be worked out in order to apply it."""
+        return [part for part in (self.formula, self.key_from, self.condition) if part is not None]
 
     @property
     def reads(self) -> list[Ref]:
-        """The facts from which its operand comes."""
-        return (
-            refs_in(self.formula)
-            if self.formula
-            else []
-            if self.other is None
-            else [ref_of(self.other, self.other_key)]
-        )
+        return [ref for part in self.inputs for ref in part.reads()]
+
+    @property
+    def has_fixed_operand(self) -> bool:
+        """Whether it always assigns or adds one constant, in one place."""
+        return self.formula is None and self.key_from is None and self.condition is None
 
     @property
     def is_constant(self) -> bool:
         """Whether its result is the same whatever the facts."""
-        return self.op == "=" and self.other is None and self.formula is None
-
-    def when(self, *conditions: ConditionLike) -> "Effect":
-        """The same effect, but only if these hold when the step starts. They cannot include a `Check`."""
-        tests = as_conditions(conditions)
-        if not tests or not all(map(is_storable, tests)):
-            raise DefinitionError(f"`{self}`: when() takes one or more conditions, and no Check")
-        formula = ("if", ("and", *map(formula_of, tests)), operand_of(self), _no_change(self))
-        effect = Effect(self.fact, self.key, self.op, None, formula=formula, expected=self.expected)
-        vars(effect).update(vars(self), declarations_=(*self.declarations(), *declared_in(tests)))
-        return effect
+        return self.op == "=" and self.has_fixed_operand
 
     @property
     def is_conditional(self) -> bool:
         """Whether it came from `when`."""
-        return self.formula is not None and self.formula[0] == "if"
+        return self.condition is not None
 
-    def applies(self, facts: View) -> bool:
+    def when(self, *conditions: ConditionLike) -> "Effect":
+        """The same effect, but only if these hold when the step starts. They cannot include a `Check`."""
+        tests = as_conditions(conditions)
+        if not tests or not all(test.is_data for test in tests):
+            raise DefinitionError(f"`{self}`: when() takes one or more conditions, and no Check")
+        declared_in(tests)
+        return self.but(condition=joined(True, tests if self.condition is None else (self.condition, *tests)))
+
+    def but(self, **changes: object) -> "Effect":
+        changed = replace(self, **changes)
+        if changes.keys() <= {"expected", "condition"}:
+            changed.__dict__.update(self.__dict__)
+        return changed
+
+    def declarations(self) -> tuple[Declaration, ...]:
+        """The declarations of the facts that it was written with."""
+        return tuple([found for part in (self.target, *self.inputs) for found in part.declarations()])
+
+    def applies(self, facts: Facts) -> bool:
         """False if it is conditional, and does nothing on these facts."""
-        formula = self.formula
-        while formula is not None and formula[0] == "if":
-            formula = formula[2 if evaluate(formula[1], facts) else 3]
-        return not self.is_conditional or bool(formula != _no_change(self))
+        return self.on(view_of(facts)) is not None
 
-    def operand(self, facts: View) -> Value:
+    def operand(self, facts: Facts) -> Value:
         """The value that is assigned or added."""
-        if self.formula is not None:
-            value = evaluate(self.formula, facts)
-        elif self.other is None:
-            return self.value
-        else:
-            value = facts.read(self.other, self.other_key)
-        return 0 if value is None and self.op == "+=" else value
+        return (self.on(view_of(facts)) or self._unchanged(view_of(facts))).value
 
-    def result(self, facts: View) -> Value:
+    def result(self, facts: Facts) -> Value:
         """The value that the fact has afterwards."""
-        operand = self.operand(facts)
-        return operand if self.op == "=" else (facts.read(self.fact, self.key) or 0) + operand
+        effect = self.on(view := view_of(facts)) or self._unchanged(view)
+        return effect.value if effect.op == "=" else (view.read(effect.ref) or 0) + effect.value
 
-    def bind(self, binding: Binding) -> "Effect":
+    def _unchanged(self, facts: View) -> "Effect":
+        return Effect(self.ref, self.op, self.target.evaluate(facts) if self.op == "=" else 0)
+
+    def on(self, facts: View, args: Args = ()) -> "Effect | None":
+        """What it comes to on these facts: one with a fixed operand, or None if it does nothing."""
+        ref, value = self.ref, self.value
+        if self.condition is not None and not self.condition.evaluate(facts, args):
+            return None
+        if self.key_from is not None:
+            if (key := self.key_from.evaluate(facts, args)) is None:
+                return None
+            ref = ref.at(key)  # type: ignore[union-attr]
+        if self.formula is not None:
+            value = self.formula.evaluate(facts, args)
+        elif ref is self.ref and self.condition is None:
+            return self
+        return Effect(ref, self.op, 0 if value is None and self.op == "+=" else value, self.expected)
+
+    def rewritten(self, change: Callable[[Expr], Expr]) -> "Effect":
+        """With `change` applied to each of its `inputs`."""
+        if self.has_fixed_operand:
+            return self
+        target = self.target if self.key_from is None else self.target.with_parts((change(self.key_from),))
+        condition = None if self.condition is None else change(self.condition)
+        if type(condition) is Const and condition.value:
+            condition = None
+        assert isinstance(target, Get)
+        return Effect.of(target, self.op, change(self.source), self.expected, condition)
+
+    def given(self, args: Args) -> "Effect":
+        return self.rewritten(lambda part: part.given(args))
+
+    def bind(self, binding: Mapping[str, Value]) -> "Effect":
         """The same effect with each parameter replaced by its argument, given by name."""
-        key, value, other_key, formula = bound((self.key, self.value, self.other_key, self.formula), binding)
-        return Effect(self.fact, key, self.op, value, self.other, other_key, formula, self.expected)
+        return self.rewritten(lambda part: part.bind(binding))
 
     def __str__(self) -> str:
-        if self.is_conditional and self.formula[3] == _no_change(self):
-            return f"{label(self.fact, self.key)} {self.op} {words(self.formula[2])} when {words(self.formula[1])}"
-        operand = repr(self.value) if self.other is None else label(self.other, self.other_key)
-        return f"{label(self.fact, self.key)} {self.op} {words(self.formula) if self.formula else operand}"
+        condition = "" if self.condition is None else f" when {self.condition}"
+        return f"{self.target} {self.op} {self.source}{condition}"
 
 
-def merged(effects: Iterable[Effect]) -> tuple[Effect, ...]:
-    """Arguments can bring two effects onto one fact. Increments then add up; otherwise the later one wins."""
-    by_place: dict[tuple[str, Value], Effect] = {}
-    for effect in effects:
-        place = effect.fact, effect.key
-        if (earlier := by_place.get(place)) is not None:
-            declarations = {id(found): found for found in (*earlier.declarations(), *effect.declarations())}
-            effect = replace(_combined(earlier, effect))
-            vars(effect)["declarations_"] = tuple(declarations.values())
-        by_place[place] = effect
-    return tuple(by_place.values())
+def resolved(effects: Iterable[Effect], facts: View, args: Args = ()) -> list[Effect]:
+    """What they come to on these facts, with one for each place. Increments add up; otherwise the later one wins."""
+    by_ref: dict[Ref, Effect] = {}
+    for written in effects:
+        if (effect := written.on(facts, args)) is not None:
+            if effect.op == "+=" and (earlier := by_ref.get(effect.ref)) is not None and earlier.op == "+=":
+                effect = replace(effect, value=earlier.value + effect.value)
+            by_ref[effect.ref] = effect
+    return list(by_ref.values())
 
 
-def _combined(earlier: Effect, later: Effect) -> Effect:
-    if earlier.op == later.op == "+=":
-        if earlier.has_fixed_operand and later.has_fixed_operand and not has_param((earlier.value, later.value)):
-            return replace(later, value=earlier.value + later.value)
-        return with_operand(later, ("+", ("or 0", operand_of(earlier)), ("or 0", operand_of(later))))
-    if not later.is_conditional:
-        return later
-    formula = _instead_of_no_change(later.formula, later, _result_of(earlier))
-    return with_operand(replace(later, op="="), formula)
-
-
-def _instead_of_no_change(formula: Formula, effect: Effect, fallback: Formula) -> Formula:
-    """The effect's result, with `fallback` where it does not apply. Like branches join, so chains stay short."""
-    if formula[0] != "if":
-        return fallback if formula == _no_change(effect) else _result_of(with_operand(effect, formula))
-    test, then, otherwise = formula[1], *(_instead_of_no_change(part, effect, fallback) for part in formula[2:])
-    if otherwise[0] == "if" and otherwise[2] == then:
-        return ("if", ("or", test, *(otherwise[1][1:] if otherwise[1][0] == "or" else otherwise[1:2])), *otherwise[2:])
-    return ("if", test, then, otherwise)
-
-
-def _result_of(effect: Effect) -> Formula:
-    old = ("fact", effect.fact, effect.key)
-    return operand_of(effect) if effect.op == "=" else ("+", ("or 0", old), ("or 0", operand_of(effect)))
-
-
-def _no_change(effect: Effect) -> Formula:
-    return ("fact", effect.fact, effect.key) if effect.op == "=" else ("const", 0)
-
-
-def operand_of(effect: Effect) -> Formula:
-    return effect.formula or (("fact", effect.other, effect.other_key) if effect.other else ("const", effect.value))
-
-
-def with_operand(effect: Effect, formula: Formula) -> Effect:
-    if formula[0] == "const":
-        return Effect(effect.fact, effect.key, effect.op, formula[1], expected=effect.expected)
-    return Effect(effect.fact, effect.key, effect.op, None, formula=formula, expected=effect.expected)
-
-
-def changes_nothing(effect: Effect) -> bool:
-    return bool(operand_of(effect) == _no_change(effect))
+def after(changes: Iterable[Effect], facts: View) -> View:
+    """`changes` are resolved. The new view notes its reads in the same list."""
+    values = dict(facts.untracked)
+    for change in changes:
+        store(values, change.ref, change.value if change.op == "=" else (facts.read(change.ref) or 0) + change.value)
+    return facts.over(values, facts.seen)
 
 
 def predict(effects: Iterable[Effect], facts: _Facts) -> _Facts:
     """The facts after `effects`, which all read the facts as they were before."""
-    view: View = facts  # type: ignore[assignment]  # every Facts is a View
-    values = dict(view.untracked)
-    for effect in effects:
-        store(values, effect.fact, effect.key, effect.result(view))
-    return view.over(values, view.seen)  # type: ignore[return-value]
-
-
-def outcomes_of(effect: Effect) -> list[Value]:
-    """What an assignment can change its fact to: constants, and `ANYTHING` for what must be worked out."""
-    branches, outcomes = [operand_of(effect)], []
-    for branch in branches:
-        if branch[0] == "if":
-            branches += branch[2:]
-        elif branch != _no_change(effect):
-            outcomes.append(branch[1] if branch[0] == "const" else ANYTHING)
-    return outcomes
+    return after(resolved(effects, view_of(facts)), view_of(facts))  # type: ignore[return-value]

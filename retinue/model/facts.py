@@ -1,26 +1,39 @@
 """`Fact`: the handle from which users write conditions and effects."""
 
 from collections.abc import Iterable, Mapping, Set
-from copy import copy, deepcopy
+from copy import deepcopy
+from dataclasses import replace
 from enum import Enum
 from typing import Any, ClassVar, Generic, Literal, Never, Protocol, TypeAlias, TypedDict, TypeVar, Unpack, overload
 
-from retinue.model.binding import Placeholder, freeze_template, has_param
-from retinue.model.conditions import Compare, Condition, ConditionLike, as_condition, refuse_bool
 from retinue.model.declarations import Declaration, Sharing
 from retinue.model.effects import Effect
 from retinue.model.errors import DefinitionError, UsageError
-from retinue.model.formulas import loose_column, loose_columns
+from retinue.model.expr import (
+    Condition,
+    ConditionLike,
+    Const,
+    Expr,
+    Get,
+    as_condition,
+    compared,
+    expr_of,
+    negated,
+    part_at,
+    refuse_bool,
+    refuse_columns,
+)
 from retinue.model.kinds import kind_held, kind_like
-from retinue.model.operands import Computed, Held, Operand, declarations_in
-from retinue.model.terms import Arithmetic, Term, operand_formula, relation
-from retinue.model.values import Value, freeze, freeze_name, in_order, plain_number
+from retinue.model.refs import Field, Key, Part
+from retinue.model.terms import Arithmetic, Ordered, entry_of
+from retinue.model.values import freeze, freeze_name, in_order, plain_number
+from retinue.model.view import Declared, Held, Operand
 
 _T = TypeVar("_T")
 _Scalar = TypeVar("_Scalar", bool, int, float, str)
 _Own = TypeVar("_Own", bound="Enum | _Dataclass | _NamedTuple")
-_Like: TypeAlias = "_T | Fact[_T] | Placeholder | Term | Enum"
-_Number: TypeAlias = "float | Fact[float | None] | Placeholder | Term | Enum"
+_Like: TypeAlias = "_T | Fact[_T] | Ordered | Enum"
+_Number: TypeAlias = "float | Fact[float | None] | Ordered | Enum"
 _Items: TypeAlias = tuple[_T, ...] | list[_T] | Set[_T]
 """What is stored as a tuple."""
 
@@ -43,7 +56,7 @@ class _Options(TypedDict, Generic[_T], total=False):
     shared: Sharing | None
 
 
-class Fact(Operand[Held], Arithmetic):
+class Fact(Declared[Held], Arithmetic):
     """Something that an NPC knows. The default fixes its type; None allows any, and a dict makes it keyed.
 
     owned: it is the NPC's own memory, written by its steps and hooks. Otherwise the game observes it.
@@ -178,17 +191,24 @@ class Fact(Operand[Held], Arithmetic):
             self.declaration.accept(default)
         except UsageError as error:
             raise DefinitionError(f"the default of {name!r} is not valid: {error}") from None
+        self._declare(self.declaration)
+
+    def _declare(self, declaration: Declaration) -> None:
+        self.declaration, self._ref = declaration, self.name
+        self._expr = Get(self.name).declaring(declaration)
 
     def __getitem__(self: "Fact[Mapping[Any, _T]]", key: object) -> "Fact[_T]":
-        """One entry of a keyed fact. `key` may be a parameter."""
-        if not self.declaration.keyed or self.key is not None:
-            raise DefinitionError(f"{self} has no keys; a keyed fact has a dict as its default")
-        if key is None or isinstance(key, Operand | Computed):
-            hint = "" if key is None else ". Key it by a Param that lists the keys, and require that the two are equal"
-            raise DefinitionError(f"a key of {self} is a value or a Param, not {key!r}{hint}")
-        entry: Fact = copy(self)
-        entry.key = freeze_template(key)
-        return entry
+        """One entry of a keyed fact. `key` may be a parameter, a fact or a term.
+
+        An entry of a dict that is inside a fact or a field is a term, so it can be read and not set.
+        """
+        ref, table = self._expr.ref, self.declaration.table
+        if key is None:
+            raise DefinitionError(f"a key of {self} cannot be None")
+        if isinstance(ref, str) and self.declaration.keyed:
+            return part_of(self.declaration, Key(self.name, None), key)
+        default = table.default_of(ref.field) if table and isinstance(ref, Field) else None
+        return entry_of(self, key, "no dict" if isinstance(ref, str) else default)  # type: ignore[return-value]
 
     @overload
     def set(self: "Fact[float]", value: "_Like[float]") -> Effect: ...
@@ -207,30 +227,20 @@ class Fact(Operand[Held], Arithmetic):
         return self._effect("+=", amount)
 
     def _effect(self, op: Literal["=", "+="], value: object) -> Effect:
-        if isinstance(value, Computed):
-            if loose := loose_columns(formula := operand_formula(value)):
-                raise loose_column(loose[0])
-            return Effect(self.name, self.key, op, None, formula=formula).declaring(self, value)
-        return Effect(self.name, self.key, op, *self._operand(value, op == "=")).declaring(self, value)
+        refuse_columns(self._expr)
+        return Effect.of(self._expr, op, refuse_columns(self._checked(value, op == "=")))
 
     def _compare(self, op: str, value: object) -> Condition:
-        if isinstance(value, Computed):
-            return relation(op, self, value)
-        operand = self._operand(value, op in ("==", "!="))
-        return Compare(self.name, self.key, op, *operand).declaring(self, value)
+        return compared(op, self._expr, self._checked(value, op in ("==", "!=")))
 
-    def _operand(self, value: object, exact: bool) -> tuple[Value, str | None, Value]:
-        if isinstance(value, Operand):
-            return None, value.name, value.key
-        try:
-            constant = freeze_template(value)
-            if not has_param(constant) and (
-                exact or (self.declaration.choices is None and not self.declaration.kind_at(self.key))
-            ):
-                self.declaration.accept(value if exact else constant, self.key)
-        except UsageError as error:
-            raise DefinitionError(str(error)) from None
-        return constant, None, None
+    def _checked(self, value: object, is_exact: bool) -> Expr:
+        """`is_exact` if the fact must be able to hold it, and not only to be compared with it or grow by it."""
+        if type(expr := expr_of(value)) is Const and (is_exact or not (self.declaration.choices or self._kind)):
+            try:
+                self.declaration.accept(value if is_exact else expr.value, self._expr.ref)
+            except UsageError as error:
+                raise DefinitionError(str(error)) from None
+        return expr
 
     def __eq__(self, value: object) -> Condition:  # type: ignore[override]
         return self._compare("==", value)
@@ -267,7 +277,7 @@ class Fact(Operand[Held], Arithmetic):
         return self._compare(">=", value)
 
     def __invert__(self) -> Condition:
-        return Compare(self.name, self.key, "is", False).declaring(self)
+        return negated(self._expr)
 
     def __or__(self, other: ConditionLike) -> Condition:
         return as_condition(self) | other
@@ -286,12 +296,41 @@ class Fact(Operand[Held], Arithmetic):
     __hash__ = object.__hash__
 
 
-def declarations_of(facts: Iterable[Fact | Computed] | Mapping[str, Declaration]) -> list[Declaration]:
+def part_of(declaration: Declaration, part: Part, key: object) -> Fact:
+    """That part of the key, or of the thing, that `key` is or gives."""
+    fact: Fact = Fact.__new__(Fact)
+    fact._expr = expr = part_at(part, at := expr_of(key)).declaring(declaration)
+    fact.name, fact.declaration, fact._ref = declaration.name, declaration, expr.ref if expr.key is None else None
+    fact.key = at.value if type(at) is Const else key
+    return fact
+
+
+def declarations_of(facts: Iterable[Operand] | Mapping[str, Declaration]) -> list[Declaration]:
     """The declarations behind a user's list of facts."""
     if isinstance(facts, Mapping):
         return list(facts.values())
     listed = list(in_order(facts))
     for fact in listed:
-        if not isinstance(fact, Fact | Computed):
+        if not isinstance(fact, Operand):
             raise DefinitionError(f"facts= takes Fact and Things objects, not {fact!r}")
-    return list(declarations_in(*listed))
+    return declarations_in(*listed)
+
+
+def declarations_in(*things: object) -> list[Declaration]:
+    """Of those that are facts, terms or searches."""
+    return [found for thing in things if isinstance(thing, Operand) for found in thing._expr.declarations()]
+
+
+class Tunable(Fact[float]):
+    """A fact of the world for a cost, a threshold or a delay. `Runtime.share` changes it.
+
+    A running plan whose choice rested on it is then made again, even if it still works.
+    """
+
+    __slots__ = ()
+
+    def __init__(self, name: str, default: float) -> None:
+        if type(plain_number(default)) not in (int, float):
+            raise DefinitionError(f'a Tunable is a number, as in Tunable("sword_cost", 2); got {default!r}')
+        super().__init__(name, default, shared="world")
+        self._declare(replace(self.declaration, tunable=True))

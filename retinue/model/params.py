@@ -3,20 +3,17 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from retinue.model.binding import Placeholder
-from retinue.model.conditions import Compare, Condition, Relation
 from retinue.model.declarations import Declaration
 from retinue.model.errors import DefinitionError
-from retinue.model.formulas import Formula, about, evaluate
-from retinue.model.kinds import Entries, kind_held, shared_kind
-from retinue.model.operands import Operand, kind_of
+from retinue.model.expr import Arg, Condition, Find, truth_of
+from retinue.model.kinds import Entries, Kind, kind_held, shared_kind
 from retinue.model.terms import Ordered
-from retinue.model.things import Fields, Matches, field_fact
+from retinue.model.things import Fields, Matches
 from retinue.model.values import Static, Value, freeze
-from retinue.model.view import Facts, view_of
+from retinue.model.view import Declared, Facts, view_of
 
 
-class Param(Placeholder, Ordered):
+class Param(Ordered):
     """A parameter of an action. It ranges over a fixed list, a fact's current items or keys, or things.
 
     One that ranges over things is a *target*. Its argument is a thing's id, and `log.at` or `log["at"]` is a field.
@@ -28,41 +25,46 @@ class Param(Placeholder, Ordered):
         action that only a hook or an HTN gives needs no `among`.
     """
 
-    __slots__ = ("_statics", "among")
+    __slots__ = ("_expr", "_own_kind", "_statics", "among", "name")
     __iter__ = None
 
     def __init__(
         self,
         name: str,
-        among: Operand | Matches | Iterable[object] | None = None,
+        among: Declared | Matches | Iterable[object] | None = None,
         *,
         nearest: object = None,
         best: object = None,
         holds: object = None,
     ) -> None:
-        self.name, self._kind = name, kind_held(holds) if holds else None
+        self.name, self._expr, kind = name, Arg(name), kind_held(holds) if holds else None
         among = () if among is None and holds else among
         self._statics: list[Static] = []  # so that a machine holds the registered data that it names
-        self.among: Operand | Matches | tuple[Value, ...]
+        self.among: Declared | Matches | tuple[Value, ...]
         if isinstance(among, Matches) and (nearest is None or best is None):
             self.among = among._from(nearest) if nearest is not None else among if best is None else among._by(best)
         elif nearest is not None or best is not None:
             raise DefinitionError(f"Param({name!r}) takes nearest= or best=, not both, and only among things")
-        elif isinstance(among, Operand):
-            self.among, whole = among, kind_of(among)
-            self._kind = self._kind or (whole.key if isinstance(whole, Entries) else getattr(whole, "item", None))
+        elif isinstance(among, Declared):
+            self.among, whole = among, among._kind
+            kind = kind or (whole.key if isinstance(whole, Entries) else getattr(whole, "item", None))
         elif isinstance(among, Iterable) and not isinstance(among, str):
             listed = among if isinstance(among, set | frozenset) else list(among)
             self._statics, self.among = [item for item in listed if isinstance(item, Static)], freeze(listed)
-            self._kind = self._kind or shared_kind(listed)
+            kind = kind or shared_kind(listed)
         else:
             raise DefinitionError(f"Param({name!r}) ranges over a Fact, things or a list of values, not {among!r}")
+        self._own_kind = kind
+
+    @property
+    def _kind(self) -> Kind | None:
+        return self._own_kind
 
     def options(self, facts: Facts) -> tuple[Value, ...]:
         """The values that it ranges over, on these facts. Things come best first."""
         if isinstance(self.among, Matches):
-            return tuple(evaluate(self.among._formula, view_of(facts)))
-        if not isinstance(self.among, Operand):
+            return tuple(self.among._expr.evaluate(view_of(facts)))
+        if not isinstance(self.among, Declared):
             return self.among
         known = view_of(facts).plain(self.among)
         if known is not None and not isinstance(known, tuple | Mapping):
@@ -80,32 +82,25 @@ class Param(Placeholder, Ordered):
             raise AttributeError(f"a Param has no {field!r}, unless it ranges over things that have that field")
         return self[field]
 
+    def __repr__(self) -> str:
+        return str(self._expr)
+
 
 def table_of(param: Param) -> Declaration | None:
     """None unless it is a target."""
     return param.among._table if isinstance(param.among, Matches) else None
 
 
-def search_of(param: Param) -> Formula:
-    """The "find" formula of a target. It may hold the action's earlier parameters."""
+def search_of(param: Param) -> Find:
+    """Of a target. It may hold the action's earlier parameters."""
     assert isinstance(param.among, Matches)
-    return param.among._formula
+    return param.among._expr
 
 
 def membership(param: Param) -> list[Condition]:
     """What must hold of a target when its step starts: it is there, and it still matches."""
     if not isinstance(among := param.among, Matches):
         return []
-    filters = (among._without_radius() if among._radius and among._limit is None else among)._where
-    conditions = [field_fact(among._table, param, "id") != None]  # noqa: E711
-    conditions += [_as_condition(about(part, among._table.name, param)).declaring(among) for part in filters]
-    return conditions + [field_fact(among._table, param, "free") == True] * (among._need is not None)  # noqa: E712
-
-
-def _as_condition(formula: Formula) -> Condition:
-    """A plain comparison where that will do, as it is quicker to bind, read and store."""
-    if formula[0] == "fact":
-        return Compare(formula[1], formula[2], "is", True)
-    if formula[0] == "==" and formula[1][0] == "fact" and formula[2][0] == "const" and type(formula[2][1]) is str:
-        return Compare(formula[1][1], formula[1][2], "==", formula[2][1])
-    return Relation(formula)
+    search = (among._without_radius() if among._search.limit is None else among)._search
+    filters = [truth_of(test.about(search.table, param._expr)) for test in search.where]
+    return [param["id"] != None, *filters] + [param["free"] == True] * (search.need is not None)  # noqa: E711, E712

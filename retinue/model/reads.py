@@ -1,111 +1,169 @@
-"""Read sets: what a decision relied on, each fact with its semantic version.
+"""Reads: what a decision relied on, each kept as the question that was asked, with the answer that it got.
 
-A version is the fact's meaning to its reader: the truth of a comparison, or the value itself, rounded to the
-fact's grain. So hp going from 80 to 79 leaves the version of `hp < 30` where it was.
+A read stands while the answer is the same. So hp going from 80 to 79 means nothing to a read of `hp < 30`.
 """
 
 from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 
-from msgspec import Struct
-from msgspec.structs import replace
+from msgspec import Struct, StructMeta
 
-from retinue.model.conditions import Compare, Condition, Relation, compare, is_storable
 from retinue.model.declarations import Declaration
 from retinue.model.errors import UsageError
-from retinue.model.formulas import evaluate, refs_in, straight_line, words
-from retinue.model.values import Keyed, Ref, Value, freeze, label, split_ref
+from retinue.model.expr import Compare, Condition, Const, Expr, Get, Op, StoredExpr, StoredRef
+from retinue.model.operators import GRAIN, HAS, NEAR
+from retinue.model.packing import pack
+from retinue.model.refs import DictPart, Key, Part, Ref, fact_of, users_key
+from retinue.model.values import Value
 from retinue.model.view import View
 
-BY_VALUE, HOLDS, NEAR, HAS = "", "holds", "near", "has"
-"""Beside comparisons: the operand is a grain, a formula, a position with a tolerance, or an item of the fact."""
+BY_VALUE, HOLDS = "", "holds"
 
 
-class Read(Struct, frozen=True, array_like=True, gc=False):
-    """One fact, or one key of it, that a plan relied on.
+class _AlsoByItsParts(StructMeta):
+    def __call__(cls, *given: Any, **named: Any) -> Any:
+        """A user's planner writes `Read(fact, key, op, operand, version)`."""
+        return _from_parts(*given, **named) if len(given) + len(named) > 2 else _new(cls, *given, **named)
+
+
+class Read(Struct, metaclass=_AlsoByItsParts, frozen=True, array_like=True, gc=False):
+    """One fact, or one key of it, that a plan relied on: `Read(fact, key, op, operand, version)`.
 
     Its `version` is what it meant to the plan: the result of a comparison, or the value rounded down to its grain.
     """
 
-    fact: str
-    key: Value
-    op: str
-    """How it was read: by a comparison, by value (""), or as "holds", "near" or "has"."""
-    operand: Value
-    """What the fact was compared with, or its grain."""
+    question: StoredRef | StoredExpr
+    """A ref asks for its value, and a condition for its truth."""
     version: Value
+
+    if TYPE_CHECKING:
+
+        def __init__(self, *parts: Any, **named: Any) -> None: ...
+
+    @property
+    def ref(self) -> Ref | None:
+        """None if it is the truth of a condition on several."""
+        match self.question:
+            case Compare(ref) | Op(_, (Get(ref, None), *_)) if self.op != HOLDS:
+                return ref
+        return None if isinstance(self.question, Expr) else self.question
+
+    @property
+    def refs(self) -> list[Ref]:
+        return self.question.reads() if isinstance(self.question, Expr) else [self.question]
+
+    @property
+    def fact(self) -> str:
+        """The name of the fact."""
+        return fact_of(self.refs[0])
+
+    @property
+    def key(self) -> Value:
+        """None for the whole fact."""
+        return users_key(self.ref or "")
+
+    @property
+    def op(self) -> str:
+        """How it was read: by a comparison, by value (""), or as "holds", "near" or "has"."""
+        match self.question:
+            case Compare():
+                return self.question.op
+            case Op(name) if name in (GRAIN, HAS, NEAR):
+                return BY_VALUE if name == GRAIN else name
+        return HOLDS if isinstance(self.question, Expr) else BY_VALUE
+
+    @property
+    def operand(self) -> Value:
+        """What the fact was compared with, or its grain."""
+        match self.question:
+            case Compare(value=operand) | Op(_, (_, Const(operand))) if self.op != HOLDS:
+                return operand
+            case Op(_, (_, Const(position), Const(tolerance))) if self.op == NEAR:
+                return position, tolerance
+        return self.question if self.op == HOLDS else None
 
     def version_in(self, facts: View) -> Value:
         """The version that it has in these facts."""
+        question = self.question
         try:
-            if self.op == HOLDS:
-                return bool(evaluate(self.operand, facts))
-            value = facts.read(self.fact, self.key)
-            if self.op == BY_VALUE:
-                return value if self.operand is None else _coarse(value, self.operand)
-            if self.op == NEAR:
-                return straight_line(value, self.operand[0]) <= self.operand[1]
-            if self.op == HAS:
-                return self.operand in (value or ())
-            return compare(value, self.op, self.operand, self.key is not None)
-        except (TypeError, ArithmeticError, UsageError):  # an untyped fact has changed its kind, or a patch a table
+            if not isinstance(question, Expr):
+                return facts.read(question)
+            answer = question.evaluate(facts)
+        except (TypeError, AttributeError, ArithmeticError, UsageError):  # a fact, or a patched table, has a new kind
             return None
+        return answer if type(question) is Op and question.name == GRAIN else bool(answer)
 
     def moved(self, facts: View) -> bool:
         """Whether these facts mean something else to the reader."""
-        if self.key is None and self.operand is None and self.op == BY_VALUE and self.fact in facts.untracked:
-            facts.seen[self.fact] = None  # the commonest kind, in fewer calls
-            return bool(facts.untracked[self.fact] != self.version)
-        return not self.fits(facts) or self.version_in(facts) != self.version
+        version = self.version_in(facts)
+        return bool(version != self.version) or (version is None and not self.fits(facts))
 
     def fits(self, facts: View) -> bool:
-        """False when a patch has removed the fact, or its keys."""
-        return self.fact in facts.untracked and (self.key is None or hasattr(facts.untracked[self.fact], "get"))
+        """False when a patch has removed a fact, or its keys."""
+        values = facts.untracked
+        return all(
+            fact_of(ref) in values and (not isinstance(ref, DictPart) or isinstance(values[ref.fact], dict))
+            for ref in self.refs
+        )
 
     def renewed(self, facts: View) -> "Read":
         """The same read, at the version that it has in these facts."""
-        return replace(self, version=self.version_in(facts))
+        return read(self.question, self.version_in(facts))
 
     def __str__(self) -> str:
-        return f"whether {words(self.operand)}" if self.op == HOLDS else label(self.fact, self.key)
+        return f"whether {self.question}" if (ref := self.ref) is None else str(ref)
 
 
-def _coarse(value: Value, grain: float) -> Value:
-    if type(value) is tuple:
-        return tuple(_coarse(item, grain) for item in value)
-    if isinstance(value, dict):
-        return Keyed({key: _coarse(item, grain) for key, item in value.items()})
-    return value // grain if type(value) in (int, float) and abs(value) != float("inf") else value
+_new = StructMeta.__call__
+
+
+def read(question: Ref | Expr, version: Value) -> Read:
+    found: Read = _new(Read, question, version)
+    return found
+
+
+def _from_parts(fact: str, key: Value, op: str, operand: Value, version: Value) -> Read:
+    ref = fact if key is None else Key(fact, key)
+    if op == BY_VALUE:
+        return read(ref if operand is None else Op(GRAIN, (Get(ref), Const(operand))), version)
+    if op in (HAS, NEAR):
+        return read(Op(op, (Get(ref), *map(Const, operand if op == NEAR else [operand]))), version)
+    return read(operand if op == HOLDS else Compare(ref, op, operand), version)
+
+
+def read_of_option(options: Expr, option: Value) -> Read:
+    """That a fact's items or keys still have this one."""
+    return read(Op(HAS, (options, Const(option))), True)
+
+
+def read_of_nearness(position: Part, at: Value, tolerance: float) -> Read:
+    return read(Op(NEAR, (Get(position), Const(at), Const(tolerance))), True)
 
 
 def reads_by_value(refs: Iterable[Ref], facts: View, declared: Mapping[str, Declaration]) -> list[Read]:
     reads = []
-    for name, key in map(split_ref, list(refs)):
-        grain = declared[name].grain if name in declared else None
-        value = facts.read(name, key)
-        reads.append(Read(name, freeze(key), BY_VALUE, grain, value if grain is None else _coarse(value, grain)))
+    for ref in list(refs):
+        if (declaration := declared.get(fact_of(ref))) is None or declaration.grain is None:
+            reads.append(read(ref, facts.read(ref)))
+        else:
+            reads.append(read(rounded := Op(GRAIN, (Get(ref), Const(declaration.grain))), rounded.evaluate(facts)))
     return reads
 
 
 def reads_of(conditions: Iterable[Condition], facts: View, declared: Mapping[str, Declaration]) -> list[Read]:
-    """A comparison with a constant, or of arithmetic, is read by its truth; anything else by value."""
-    reads = []
-    opaque = facts.apart()
+    """Data is read by its truth. What a user's code reads is read by value."""
+    reads, opaque = [], facts.apart()
     for condition in conditions:
-        leaves = list(condition.leaves())
-        plain = [read for read in map(_by_truth, leaves) if read is not None]
-        if len(plain) == len(leaves):
-            reads += [read.renewed(facts) for read in plain]
+        if condition.is_data:
+            leaves = (leaf for leaf in condition.leaves() if type(leaf) is Compare or leaf.reads())
+            reads += [read(leaf, None).renewed(facts) for leaf in leaves]
         else:
-            condition.holds(opaque)
+            condition.evaluate(opaque)
     return reads + reads_by_value(opaque.seen, facts, declared)
 
 
-def _by_truth(leaf: Condition) -> Read | None:
-    if isinstance(leaf, Compare) and leaf.other is None:
-        return Read(leaf.fact, leaf.key, leaf.op, leaf.value, None)
-    if isinstance(leaf, Relation) and is_storable(leaf) and (refs := refs_in(leaf.formula)):
-        return Read(split_ref(refs[0])[0], None, HOLDS, leaf.formula, None)
-    return None
+def facts_among(reads: Iterable[Read]) -> list[str]:
+    return [fact_of(ref) for read in reads for ref in read.refs]
 
 
 def renew(reads: Iterable[Read], facts: View) -> tuple[Read, ...]:
@@ -114,4 +172,7 @@ def renew(reads: Iterable[Read], facts: View) -> tuple[Read, ...]:
 
 
 def distinct(reads: Iterable[Read]) -> tuple[Read, ...]:
-    return tuple({(read.fact, read.key, read.op, repr(read.operand)): read for read in reads}.values())
+    """By their stored form, in which 1 is not True."""
+    return tuple(
+        {read.question if type(read.question) is str else pack(read.question): read for read in reads}.values()
+    )

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from retinue.model.declarations import TableRules
+from retinue.model.declarations import FIRST_FIELD, SEEN_AT, TableRules
 from retinue.model.errors import UsageError
-from retinue.model.layout import FIRST_FIELD, SEEN_AT
-from retinue.model.tables.searches import COUNT, IDS, Search
+from retinue.model.expr import Search
+from retinue.model.refs import Field, Free, thing_in_words
 from retinue.model.tables.table import Row, Table, ThingId
 from retinue.model.tables.table_view import TableView
 from retinue.model.tagged import untagged
-from retinue.model.values import HasId, Value, freeze, label
+from retinue.model.values import HasId, Value, freeze
 from retinue.model.view import View
 
 
@@ -25,12 +25,14 @@ class Thing(HasId):
     def __getattr__(self, field: str) -> Any:
         if field.startswith("_"):
             raise AttributeError(field)
+        if field == "free":
+            return self._facts.read(Free(self._table, self.id))
         try:
-            value = self._facts.read(self._table, (self.id, key := f".{field}"))
+            value = self._facts.read(Field(self._table, self.id, field))
         except UsageError as error:
             raise _NoSuchField(str(error)) from None
         kinds = self._facts.rules_of(self._table).kinds
-        return kinds[key].revive(value) if key in kinds else value
+        return kinds[field].revive(value) if field in kinds else value
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Thing) and (other._table, other.id) == (self._table, self.id)
@@ -39,7 +41,7 @@ class Thing(HasId):
         return hash(self.id)
 
     def __repr__(self) -> str:
-        return label(self._table, self.id)
+        return thing_in_words(self._table, self.id)
 
 
 class Rows(Mapping[Any, Thing]):
@@ -52,15 +54,15 @@ class Rows(Mapping[Any, Thing]):
 
     def __getitem__(self, given: object) -> Thing:
         thing = freeze(given)
-        if self._facts.read(self._table, (thing, ".id")) is None:
-            raise MissingThing(f"there is no {label(self._table, thing)}")
+        if self._facts.read(Field(self._table, thing, "id")) is None:
+            raise MissingThing(f"there is no {thing_in_words(self._table, thing)}")
         return Thing(self._facts, self._table, thing)
 
     def __iter__(self) -> Iterator[ThingId]:
-        yield from self._facts.read(self._table, tuple(Search(IDS, ())))
+        yield from self._facts.read(Search(self._table))
 
     def __len__(self) -> int:
-        return int(self._facts.read(self._table, tuple(Search(COUNT, ()))))
+        return int(self._facts.read(Search(self._table, counts=True)))
 
     def __repr__(self) -> str:
         return repr(self._facts.untracked[self._table])
@@ -99,13 +101,13 @@ def checked_row(rules: TableRules, thing: ThingId, fields: Mapping[str, object],
     if layout.forget_after:
         row[SEEN_AT] = old[SEEN_AT] if old else now
     if not isinstance(fields, Mapping):
-        raise UsageError(f"{label(rules.name, thing)}: its fields are given as a dict, not as {fields!r:.80}")
+        raise UsageError(f"{thing_in_words(rules.name, thing)}: its fields are given as a dict, not as {fields!r:.80}")
     try:
         for field, value in fields.items():
             stored = rules.accept(field, value)
             row[layout.columns[field]] = stored
     except UsageError as error:
-        raise UsageError(f"{label(rules.name, thing)}: {error}") from None
+        raise UsageError(f"{thing_in_words(rules.name, thing)}: {error}") from None
     return tuple(row)
 
 

@@ -1,21 +1,23 @@
-"""`Step`: one element of a plan."""
+"""`Step`: one element of a plan, and the facts, terms and searches that may stand among its arguments."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from msgspec import Struct
-from msgspec.structs import force_setattr
+from msgspec.structs import force_setattr, replace
 
-from retinue.model.conditions import ConditionLike, StoredCondition, as_conditions
+from retinue.model.conditions import as_conditions
 from retinue.model.effects import Effect
 from retinue.model.errors import DefinitionError
-from retinue.model.values import Value, call_label, in_order
+from retinue.model.expr import ConditionLike, StoredExpr, has_operands
+from retinue.model.values import Keep, Value, call_label, freeze, in_order
+from retinue.model.view import Operand, View
 
 if TYPE_CHECKING:
     _Requires: TypeAlias = Sequence[ConditionLike]
     _Effects: TypeAlias = Sequence[Effect]
 else:  # what a journal reads back
-    _Requires, _Effects = tuple[StoredCondition, ...], tuple[Effect, ...]
+    _Requires, _Effects = tuple[StoredExpr, ...], tuple[Effect, ...]
 
 Call: TypeAlias = tuple[str, tuple[Value, ...]]
 """A step's name and arguments."""
@@ -49,3 +51,27 @@ class Step(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
 
     def __str__(self) -> str:
         return call_label(self.name, self.args)
+
+
+def frozen_around_operands(argument: Value) -> Value:
+    """Like `freeze`, but facts, terms and searches stay."""
+    if not has_operands(argument):
+        return freeze(argument, Keep.ALL)
+    return argument if isinstance(argument, Operand) else tuple(map(frozen_around_operands, argument))
+
+
+def with_values(output: Any, facts: View | None) -> Any:
+    """A hook's output, with values as its arguments if it is a step. With no facts, each operand is None."""
+    if not isinstance(output, Step) or not output.args or not has_operands(output.args):
+        return output
+    step = replace(output, args=_value_of(output.args, facts))
+    if hasattr(output, "__dict__"):  # it remembers its action
+        vars(step).update(vars(output))
+    return step
+
+
+def _value_of(argument: Value, facts: View | None) -> Value:
+    if not isinstance(argument, Operand):
+        return tuple([_value_of(item, facts) for item in argument]) if has_operands(argument) else argument
+    value = None if facts is None else argument._expr.evaluate(facts)
+    return freeze(kind.revive(value), Keep.ALL) if (kind := argument._kind) else value

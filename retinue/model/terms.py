@@ -1,62 +1,69 @@
 """`Term`: arithmetic on facts, fields and parameters, written as in Python and kept as data."""
 
+import operator
+from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
-from retinue.model.binding import Placeholder, freeze_template
-from retinue.model.conditions import Condition, ConditionLike, Relation, as_condition, refuse_bool
-from retinue.model.declarations import Declaration
+from retinue.model.declarations import TableRules
 from retinue.model.errors import DefinitionError, UsageError
-from retinue.model.formulas import Formula, evaluate, parts_of, words
-from retinue.model.kinds import Kind
-from retinue.model.operands import Computed, Operand, declarations_in
-from retinue.model.values import Value
+from retinue.model.expr import (
+    Condition,
+    ConditionLike,
+    Const,
+    Distance,
+    Expr,
+    Op,
+    as_condition,
+    compared,
+    expr_of,
+    negated,
+    refuse_bool,
+)
+from retinue.model.kinds import Entries, Kind
+from retinue.model.operators import ENTRY, IN, PRODUCT, SUM, UNBOUNDED, Interval, at_corners, define
+from retinue.model.view import Declared, Operand
 
 MAX_NESTING = 100
 
+_Method = Callable[["Arithmetic", object], "Term"]
 
-class Arithmetic:
-    """The operators that facts, parameters and terms share."""
+
+def _methods(name: str) -> tuple[_Method, _Method]:
+    """For an operator's left side, and for its right."""
+    return lambda self, other: calculation(name, self, other), lambda self, other: calculation(name, other, self)
+
+
+def _bounds_of_quotient(a: Interval, b: Interval) -> Interval:
+    return UNBOUNDED if b[0] <= 0 <= b[1] else at_corners(operator.truediv)(a, b)
+
+
+class Arithmetic(Operand):
+    """The operators that facts, parameters and terms share. A new one needs only its line here."""
 
     __slots__ = ()
     __array_ufunc__ = None  # so that a NumPy number on the left leaves the operator to this side
 
-    def __add__(self, other: object) -> "Term":
-        return _calculation("+", self, other)
-
-    def __radd__(self, other: object) -> "Term":
-        return _calculation("+", other, self)
-
-    def __sub__(self, other: object) -> "Term":
-        return _calculation("-", self, other)
-
-    def __rsub__(self, other: object) -> "Term":
-        return _calculation("-", other, self)
-
-    def __mul__(self, other: object) -> "Term":
-        return _calculation("*", self, other)
-
-    def __rmul__(self, other: object) -> "Term":
-        return _calculation("*", other, self)
-
-    def __truediv__(self, other: object) -> "Term":
-        return _calculation("/", self, other)
-
-    def __rtruediv__(self, other: object) -> "Term":
-        return _calculation("/", other, self)
+    __add__, __radd__ = _methods(define("+", operator.add, SUM, bounds=at_corners(operator.add)))
+    __sub__, __rsub__ = _methods(define("-", operator.sub, SUM, bounds=at_corners(operator.sub)))
+    __mul__, __rmul__ = _methods(define("*", operator.mul, PRODUCT, bounds=at_corners(operator.mul)))
+    __truediv__, __rtruediv__ = _methods(define("/", operator.truediv, PRODUCT, bounds=_bounds_of_quotient))
 
     def __neg__(self) -> "Term":
-        return _calculation("*", -1, self)
+        return calculation("*", -1, self)
 
     def __abs__(self) -> "Term":
-        return _calculation("abs", self)
+        return calculation(_ABS, self)
 
     def is_in(self, options: object) -> Condition:
         """The condition that its value is one of these, or one of a fact's items."""
-        formula = operand_formula(options)
-        if formula[0] == "const" and not isinstance(formula[1], tuple | dict | Placeholder):
+        if type(among := expr_of(options)) is Const and not isinstance(among.value, tuple | dict):
             raise DefinitionError(f"is_in takes a list of values, or a fact that holds one, not {options!r}")
-        return Relation(("in", operand_formula(self), formula)).declaring(self, options)
+        return Op(IN, (self._expr, among))
+
+
+_ABS = define("abs", abs, bounds=lambda a: (max(a[0], -a[1], 0), max(-a[0], a[1])))
+_MIN, _MAX = define("min", min, bounds=at_corners(min)), define("max", max, bounds=at_corners(max))
 
 
 class Ordered(Arithmetic):
@@ -65,53 +72,51 @@ class Ordered(Arithmetic):
     __slots__ = ()
 
     def __lt__(self, other: object) -> Condition:
-        return relation("<", self, other)
+        return _relation("<", self, other)
 
     def __le__(self, other: object) -> Condition:
-        return relation("<=", self, other)
+        return _relation("<=", self, other)
 
     def __gt__(self, other: object) -> Condition:
-        return relation(">", self, other)
+        return _relation(">", self, other)
 
     def __ge__(self, other: object) -> Condition:
-        return relation(">=", self, other)
+        return _relation(">=", self, other)
 
 
-class Term(Ordered, Computed):
+class Term(Ordered):
     """A value that is worked out from the facts, such as `distance(here, log.at) + 5`.
 
-    It can be compared, or be a cost, a score, a task's argument or an effect's operand. `facts[term]` gives its value.
+    It can be compared, or be a cost, a score, a key, a task's argument or an effect's operand. `facts[term]` gives its
+    value, and `term[key]` is an entry of the dict that it holds.
     """
 
-    __slots__ = ("_declarations", "_field", "_formula")
+    __slots__ = ("_expr", "_field", "_own_kind")
     __iter__ = None
 
-    def __init__(
-        self, formula: Formula, declarations: tuple[Declaration, ...], field: tuple[Any, str] | None = None
-    ) -> None:
-        if _depth(formula) > MAX_NESTING:
+    def __init__(self, expr: Expr, field: tuple[TableRules, str] | None = None, kind: Kind | None = None) -> None:
+        if _depth(expr) > MAX_NESTING:
             raise DefinitionError(f"arithmetic may be nested {MAX_NESTING} deep at most")
-        self._formula, self._declarations = formula, tuple({id(found): found for found in declarations}.values())
-        self._field = field
+        self._expr, self._field = expr, field
         """The table's rules and the field's name, if it is one."""
-
-    def _read(self, facts: Any) -> Value:
-        value = evaluate(self._formula, facts)
-        return kind.revive(value) if self._field and (kind := self._kind) else value
+        self._own_kind = field[0].kinds.get(field[1]) if field else kind
 
     @property
     def _kind(self) -> Kind | None:
-        return self._field[0].kinds.get(f".{self._field[1]}") if self._field else None
+        return self._own_kind
+
+    def __getitem__(self, key: object) -> Any:
+        default = self._field[0].default_of(self._field[1]) if self._field else None
+        return entry_of(self, key, default)
 
     def __eq__(self, other: object) -> Condition:  # type: ignore[override]
-        return relation("==", self, other)
+        return _relation("==", self, other)
 
     def __ne__(self, other: object) -> Condition:  # type: ignore[override]
-        return relation("!=", self, other)
+        return _relation("!=", self, other)
 
     def __invert__(self) -> Condition:
-        condition: Any = as_condition(self)
-        return Relation(("not", condition.formula)).declaring(self)
+        return negated(self._expr)
 
     def __or__(self, other: ConditionLike) -> Condition:
         return as_condition(self) | other
@@ -125,7 +130,7 @@ class Term(Ordered, Computed):
     __hash__ = object.__hash__
 
     def __repr__(self) -> str:
-        return words(self._formula)
+        return str(self._expr)
 
 
 def distance(a: object, b: object) -> Term:
@@ -133,77 +138,65 @@ def distance(a: object, b: object) -> Term:
 
     If one is a thing's position, and its table has its own `distance`, that is used instead.
     """
-    rules = [found.table for found in declarations_in(b, a) if found.table and found.table.distance]
-    formula = ("distance", rules[0].name if rules else None, operand_formula(a), operand_formula(b))
-    return Term(formula, declarations_in(a, b))
+    ends = expr_of(a), expr_of(b)
+    tables = (found.table for end in reversed(ends) for found in end.declarations())
+    return Term(Distance(ends, next((rules.name for rules in tables if rules and rules.distance), None)))
 
 
 def minimum(first: object, *others: object) -> Term:
     """The least of some numbers, facts or terms."""
-    return reduce(lambda a, b: _calculation("min", a, b), others, as_term(first))
+    return reduce(lambda a, b: calculation(_MIN, a, b), others, first if others else as_term(first))  # type: ignore[return-value]
 
 
 def maximum(first: object, *others: object) -> Term:
     """The greatest of some numbers, facts or terms."""
-    return reduce(lambda a, b: _calculation("max", a, b), others, as_term(first))
+    return reduce(lambda a, b: calculation(_MAX, a, b), others, first if others else as_term(first))  # type: ignore[return-value]
 
 
 def as_term(operand: object) -> Term:
-    return Term(_number_formula(operand), declarations_in(operand))
+    """As a number, so a missing key gives 0."""
+    expr = expr_of(operand)
+    return Term(Op("+", (expr, Const(0))) if expr.is_entry else expr)
 
 
-def relation(op: str, left: object, right: object) -> Condition:
-    formula = operand_formula(right)
-    if isinstance(left, Term) and left._field and formula[0] == "const" and not isinstance(right, Placeholder):
-        rules, field = left._field
-        try:
-            rules.accept(field, right)
-        except UsageError as error:
-            raise DefinitionError(str(error)) from None
-    sides = map(operand_formula if op in ("==", "!=") else _number_formula, (left, right))
-    if op not in ("==", "!=") and formula[0] == "const":
-        sides = map(operand_formula, (left, right))
-    return Relation((op, *sides)).declaring(left, right)
-
-
-def operand_formula(operand: object) -> Formula:
-    if isinstance(operand, Computed):
-        return operand._formula
-    if isinstance(operand, Operand):
-        return ("fact", operand.name, operand.key)
-    try:
-        return ("const", freeze_template(operand))
-    except UsageError as error:
-        raise DefinitionError(str(error)) from None
-
-
-def _number_formula(operand: object) -> Formula:
-    formula = operand_formula(operand)
-    if isinstance(operand, Operand) and operand.key is not None and operand.declaration.table is None:
-        return ("or 0", formula)  # an absent key of a stock
-    return formula
-
-
-def _calculation(op: str, *operands: object) -> Term:
+def calculation(name: str, *operands: object) -> Term:
     for operand in operands:
         if not may_be_number(operand):
             raise DefinitionError(f"arithmetic takes numbers, and {operand!r} is not one")
-    return Term((op, *map(_number_formula, operands)), declarations_in(*operands))
+    return Term(Op(name, tuple(map(expr_of, operands))))
+
+
+def entry_of(holder: Operand, key: object, default: object) -> Term:
+    """`default` is the holder's, or None if that says nothing of its type."""
+    if not isinstance(default, dict | None):
+        raise DefinitionError(f"{holder} has no keys; a keyed fact or field has a dict as its default")
+    kind = holder._kind
+    return Term(Op(ENTRY, (holder._expr, expr_of(key))), kind=kind.entry if isinstance(kind, Entries) else None)
 
 
 def may_be_number(operand: object) -> bool:
-    if isinstance(operand, Operand):
+    if isinstance(operand, Declared):
+        declaration = operand.declaration
         return (
             operand.key is not None
-            or operand.declaration.can_hold(0)
-            or operand.declaration.can_hold(False)
-            or bool(operand.declaration.choices)
+            or declaration.can_hold(0)
+            or declaration.can_hold(False)
+            or bool(declaration.choices)
         )
     if isinstance(operand, Term) and operand._field:
-        layout = operand._field[0].layout
-        return isinstance(layout.defaults[layout.fields.index(operand._field[1])], int | float | None)
-    return isinstance(operand, Term | Placeholder) or isinstance(operand_formula(operand)[1], int | float)
+        return isinstance(operand._field[0].default_of(operand._field[1]), int | float | None)
+    return isinstance(operand, Arithmetic) or isinstance(getattr(expr_of(operand), "value", None), int | float)
 
 
-def _depth(formula: Formula) -> int:
-    return 1 + max(map(_depth, parts_of(formula)), default=0)
+def _relation(op: str, left: Ordered, right: object) -> Condition:
+    other = expr_of(right)
+    if isinstance(left, Term) and left._field and type(other) is Const:
+        try:
+            left._field[0].accept(left._field[1], right)
+        except UsageError as error:
+            raise DefinitionError(str(error)) from None
+    return compared(op, left._expr, other)
+
+
+def _depth(expr: Expr) -> int:
+    return 1 + max(map(_depth, expr.parts), default=0)

@@ -1,69 +1,77 @@
 """`Things`: a table of the things in a game, and the searches that users write over it."""
 
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any, overload
 
-from retinue.model.binding import Placeholder
-from retinue.model.conditions import ConditionLike, as_conditions, formula_of, refuse_bool
-from retinue.model.declarations import Declaration, KnownBy, TableRules
+from retinue.model.conditions import as_conditions
+from retinue.model.declarations import Declaration, KnownBy, Layout, TableRules
 from retinue.model.errors import DefinitionError, UsageError, suggest
-from retinue.model.facts import Fact
-from retinue.model.formulas import Formula, evaluate, loose_column, loose_columns, mapped, words
+from retinue.model.expr import (
+    WHOLE,
+    Arg,
+    Call,
+    Column,
+    ConditionLike,
+    Const,
+    Distance,
+    Expr,
+    Find,
+    Get,
+    Junction,
+    Op,
+    expr_of,
+    has_operands,
+    part_at,
+    refuse_bool,
+)
+from retinue.model.facts import Fact, part_of
 from retinue.model.kinds import is_own_class
-from retinue.model.layout import Layout
-from retinue.model.operands import Computed, Operand, declarations_in
+from retinue.model.operators import NEGATION
+from retinue.model.refs import Field, Free, thing_in_words
 from retinue.model.rows import Rows, Thing, checked_id, table_view_of
-from retinue.model.tables.searches import WHOLE, Need, filter_of
-from retinue.model.terms import Term, may_be_number, operand_formula
-from retinue.model.values import Keyed, Value, freeze_name, is_point, label, plain_number
-from retinue.model.view import Facts, View
+from retinue.model.tables.table_view import indexed_columns
+from retinue.model.terms import Term, may_be_number
+from retinue.model.values import Keyed, Value, freeze_name, is_point, plain_number
+from retinue.model.view import Facts, Operand, View
 
 MAX_FIELDS = 256
 _RESERVED = ("id", "age", "seen_at", "free", "used", "unclaimed", "where")
 
 
-class Matches(Computed):
+class Matches(Operand):
     """Some of a table's things. `facts[matches]` gives them as a tuple. As a condition, it means that there are any."""
 
     __iter__ = None
 
-    def __init__(self, table: Declaration) -> None:
+    def __init__(self, table: Declaration, search: Find | None = None) -> None:
         assert table.table is not None
-        self._table, self._rules, self._declarations = table, table.table, (table,)
-        self._where: tuple[Formula, ...] = ()
-        self._origin: Formula = None
-        self._radius: Formula = None
-        self._score: Formula = None
-        self._limit: int | None = None
-        self._need: Need = None
+        self._table, self._rules = table, table.table
+        whole = Find(table.name, "all", position=self._rules.layout.position).declaring(table)
+        self._search = whole if search is None else search
 
     def where(self, *conditions: ConditionLike) -> "Matches":
         """Those of which all these hold, as in `items.where(items.kind == "log")`. A `Check` gets the id last."""
-        listed, this = as_conditions(conditions), ("column", self._rules.name, "id")
-        found = tuple(each for condition in listed for leaf in condition.leaves() for each in leaf.declarations())
-        formulas = (_calling_with(formula_of(condition), this) for condition in listed)
-        return self._with(found, _where=(*self._where, *formulas))
+        tests = (_calling_with(test, Column(self._rules.name, "id")) for test in as_conditions(conditions))
+        return self._but(where=(*self._search.where, *tests))
 
     def within(self, radius: object, *, of: object) -> "Matches":
         """Those no further than `radius` from a position, nearest first."""
         if radius is not None and not may_be_number(radius):
             raise DefinitionError(f"a radius is a number, not {radius!r}")
-        narrowed = self._from(of)
-        if narrowed._radius is not None:
-            narrowed = narrowed._without_radius()
-        return narrowed._with(declarations_in(radius), _radius=operand_formula(radius))
+        return self._from(of)._without_radius()._but(radius=expr_of(radius))
 
     def free(self) -> "Matches":
         """Those on which no other NPC has a claim."""
-        return self._with((), _need=WHOLE)
+        return self._but(need=WHOLE)
 
     def any(self) -> Term:
         """Whether there is one at least."""
-        return Term(self._find("any"), self._declarations)
+        return Term(self._find("any"))
 
     def count(self) -> Term:
         """How many there are."""
-        return Term(self._find("count"), self._declarations)
+        return Term(self._find("count"))
 
     @overload
     def nearest(self, to: object) -> "Pick": ...
@@ -81,57 +89,56 @@ class Matches(Computed):
         """As `nearest`, for the highest score: a term over the table's fields, or `score(facts, id)`."""
         return self._by(score)._limited(limit)
 
-    @property
-    def _formula(self) -> Formula:
+    @cached_property
+    def _expr(self) -> Find:
         return self._find("all")
 
-    def _find(self, verb: str) -> Formula:
-        is_spatial = self._origin is not None or (verb in ("any", "count") and self._rules.layout.position is not None)
-        if self._where or is_spatial:
-            self._rules.indexes.add((_indexed_columns(self._where, self._rules.layout), is_spatial))
-        parts = (self._where, self._origin, self._radius, self._score, self._limit, self._need)
-        return ("find", self._rules.name, verb, *parts)
+    def _find(self, verb: str) -> Find:
+        search = self._search
+        is_spatial = search.origin is not None or (verb in ("any", "count") and search.position is not None)
+        if search.where or is_spatial:
+            self._rules.indexes.add((indexed_columns(search.where, self._rules.layout), is_spatial))
+        return search.but(verb=verb)
 
-    def _read(self, facts: Any) -> Value:
-        return tuple([Thing(facts, self._rules.name, thing) for thing in evaluate(self._formula, facts)])
+    def _read(self, facts: View) -> Value:
+        return tuple([Thing(facts, self._rules.name, thing) for thing in self._expr.evaluate(facts)])
 
-    def _with(self, declarations: tuple[Declaration, ...], **changes: object) -> "Matches":
-        if self._limit is not None:
+    def _but(self, **changes: object) -> "Matches":
+        if self._search.limit is not None:
             raise DefinitionError(f"`{self}` has a limit already; put nearest() or best() last")
-        narrowed = Matches(self._table)
-        vars(narrowed).update({name: vars(self)[name] for name in vars(narrowed)}, **changes)
-        narrowed._declarations += declarations
-        return narrowed
+        return Matches(self._table, self._search.but(**changes))
 
     def _from(self, origin: object) -> "Matches":
-        rules, formula = self._rules, operand_formula(origin)
+        rules, start = self._rules, expr_of(origin)
         if rules.layout.position is None:
             raise DefinitionError(f"{rules.name} have no position; give them a field such as at=(0.0, 0.0)")
-        if formula[0] == "const" and not isinstance(origin, Placeholder) and not is_point(formula[1], rules.dimensions):
+        if type(start) is Const and not is_point(start.value, rules.dimensions):
             raise UsageError(f"a search of {rules.name} starts from {rules.dimensions} finite numbers, not {origin!r}")
-        moved = self._without_radius() if self._radius and formula != self._origin else self
-        return moved._with(declarations_in(origin), _origin=formula)
+        return (self if start == self._search.origin else self._without_radius())._but(origin=start)
 
     def _without_radius(self) -> "Matches":
-        """The same things, with the radius as a filter, so that the search can start from elsewhere."""
-        rules = self._rules
-        position = ("column", rules.name, rules.layout.position)
-        away = ("distance", rules.name if rules.distance else None, self._origin, position)
-        return self._with((), _where=(*self._where, ("<=", away, self._radius)), _radius=None)
+        """The same things, with any radius as a filter, so that the search can start from elsewhere."""
+        search, rules = self._search, self._rules
+        if search.radius is None or search.origin is None:
+            return self
+        away = Distance(
+            (search.origin, Column(rules.name, search.position or "")), rules.name if rules.distance else None
+        )
+        return self._but(where=(*search.where, Op("<=", (away, search.radius))), radius=None)
 
     def _by(self, score: object) -> "Matches":
         if callable(score):
-            return self._with((), _score=("call", "score", score, ("column", self._rules.name, "id")))
+            return self._but(score=Call("score", score, (), (Column(self._rules.name, "id"),)))
         if not may_be_number(score):
             raise DefinitionError(f"a score is a number, as in items.best(items.size), or a function, not {score!r}")
-        return self._with(declarations_in(score), _score=operand_formula(score))
+        return self._but(score=expr_of(score))
 
     def _limited(self, limit: int | None) -> "Pick | Matches":
         if limit is None:
-            return Pick(self._find("one"), self._declarations, self._table)
+            return Pick(self._find("one"), self._table)
         if type(limit := plain_number(limit)) is not int or limit < 1:
             raise DefinitionError(f"a limit is a whole number, 1 or more, not {limit!r}")
-        return self._with((), _limit=limit)
+        return self._but(limit=limit)
 
     def __invert__(self) -> Any:
         return ~self.any()
@@ -140,7 +147,7 @@ class Matches(Computed):
         refuse_bool(self)
 
     def __repr__(self) -> str:
-        return words(self._formula)
+        return str(self._search)
 
 
 class Pick(Term):
@@ -148,18 +155,22 @@ class Pick(Term):
 
     __slots__ = ("_table",)
 
-    def __init__(self, formula: Formula, declarations: tuple[Declaration, ...], table: Declaration) -> None:
-        super().__init__(formula, declarations)
+    def __init__(self, expr: Find | Get, table: Declaration) -> None:
+        super().__init__(expr)
         self._table = table
 
     def __getattr__(self, field: str) -> Term:
         if field.startswith("_"):
             raise AttributeError(field)
-        formula = ("field", self._table.name, self._formula, field)
-        return Term(formula, self._declarations, _field_of(self._table, field))
+        thing: Any = self._expr.key if isinstance(self._expr, Get) else self._expr
+        found = part_at(Field(self._table.name, None, field), thing).declaring(self._table)
+        return Term(found, _field_of(self._table, field))
 
-    def _read(self, facts: Any) -> Value:
-        thing = evaluate(self._formula, facts)
+    def __getitem__(self, field: object) -> Any:
+        return self.__getattr__(str(field))
+
+    def _read(self, facts: View) -> Value:
+        thing = self._expr.evaluate(facts)
         return None if thing is None else Thing(facts, self._table.name, thing)
 
 
@@ -175,7 +186,8 @@ class Things(Matches):
     forget_after: a thing is dropped so many ticks after it was last put. It then has an `age` and a `seen_at` tick.
     position: the field that says where a thing is, in 2D or 3D. By default it is `at`.
     distance: the game's own `distance(facts, a, b)` between positions, or None where there is no way.
-    shortcuts: set it if that distance can be less than the positions differ along one axis, as with portals.
+    shortcuts: False promises that this distance is never less than the positions differ along one axis, as it can be
+        with portals. A search then measures only the things that are near enough in a straight line.
     grain: a target may move this far without making a new plan stale.
 
     A field whose default is None may hold any type. A position must be finite. A field named like a method, such as
@@ -193,7 +205,7 @@ class Things(Matches):
         forget_after: int | None = None,
         position: str | None = None,
         distance: Callable[[Facts, Any, Any], float | None] | None = None,
-        shortcuts: bool = False,
+        shortcuts: bool = True,
         grain: float | None = None,
         **fields: object,
     ) -> None:
@@ -209,7 +221,7 @@ class Things(Matches):
             raise DefinitionError(f"things {name!r}: {mistake}")
         super().__init__(Declaration(name, Keyed(), shared=known_by, table=rules))
         for field in (*fields, "id", *(("age", "seen_at") if forget_after else ())):
-            setattr(self, field, Term(("column", name, field), (self._table,), _field_of(self._table, field)))
+            setattr(self, field, Term(Column(name, field).declaring(self._table), _field_of(self._table, field)))
 
     def __getattr__(self, field: str) -> Term:
         if field.startswith("_"):
@@ -219,18 +231,21 @@ class Things(Matches):
 
     def __getitem__(self, thing: object) -> Any:
         """The thing of that id. The id may be a fact's value, a term's or a parameter's."""
-        if isinstance(thing, Operand | Computed):
-            if loose := [column for column in loose_columns(operand_formula(thing)) if column[1] == self._rules.name]:
-                raise loose_column(loose[0])
-            formula = ("field", self._rules.name, operand_formula(thing), "id")
-            return Pick(formula, declarations_in(self, thing), self._table)
-        return Fields(self._table, thing if isinstance(thing, Placeholder) else checked_id(thing))
+        if not has_operands(thing):
+            return Fields(self._table, checked_id(thing))
+        key = expr_of(thing)
+        if all(type(node) in (Arg, Const, Op) for node in key.walk()):  # it is the same all through a step
+            return Fields(self._table, thing)
+        for column in key.columns:
+            if column.table == self._rules.name:
+                raise column.outside_a_search()
+        return Pick(Get(Field(self._rules.name, None, "id"), key).declaring(self._table), self._table)
 
     def rows(self, rows: Mapping[Any, Mapping[str, object]]) -> Rows:
         """A table with no runtime, for a planner's `solve`. It keeps its index from one call to the next."""
         return Rows(View({self._rules.name: table_view_of(self._rules, rows)}), self._rules.name)
 
-    def _read(self, facts: Any) -> Value:
+    def _read(self, facts: View) -> Value:
         return Rows(facts, self._rules.name)
 
     def __repr__(self) -> str:
@@ -246,22 +261,17 @@ class Fields:
     def __getattr__(self, field: str) -> Fact:
         if field.startswith("_"):
             raise AttributeError(field)
-        if field != "free":
-            _field_of(self._table, field)
-        return field_fact(self._table, self._thing, field)
+        if field == "free":
+            return part_of(self._table, Free(self._table.name, None), self._thing)
+        _field_of(self._table, field)
+        return part_of(self._table, Field(self._table.name, None, field), self._thing)
 
     def __repr__(self) -> str:
-        return label(self._table.name, self._thing)
+        return thing_in_words(self._table.name, self._thing)
 
 
 class _UnknownField(DefinitionError, AttributeError):
     pass
-
-
-def field_fact(table: Declaration, thing: Value, field: str) -> Fact:
-    fact: Fact = Fact.__new__(Fact)
-    fact.name, fact.key, fact.declaration = table.name, (thing, f".{field}"), table
-    return fact
 
 
 def _declared_field(name: str, default: object) -> Declaration:
@@ -280,22 +290,11 @@ def _field_of(table: Declaration, field: str) -> tuple[TableRules, str] | None:
     raise _UnknownField(f"{rules.name} have no field {field!r}. {hint}")
 
 
-def _indexed_columns(where: tuple[Formula, ...], layout: Layout) -> tuple[int, ...]:
-    """Whatever values the facts turn out to have."""
-    flags = [part for part in where if (part[1] if part[0] == "not" else part)[0] == "column"]
-    equalities = [part for part in where if part[0] == "==" and part[1][0] == "column" and not loose_columns(part[2])]
-    tests = (*flags, *(("==", part[1], ("const", None)) for part in equalities))
-    return (
-        filter_of(tests, layout).columns
-        if all(column[2] in layout.fields for part in tests for column in loose_columns(part))
-        else ()
-    )
-
-
-def _calling_with(formula: Formula, this: Formula) -> Formula:
-    if formula[0] == "call":
-        return (*formula, this)
-    return mapped(formula, lambda part: _calling_with(part, this)) if formula[0] in ("and", "or", "not") else formula
+def _calling_with(test: Expr, this: Column) -> Expr:
+    if isinstance(test, Call):
+        return test.with_parts((*test.parts, this))
+    is_compound = type(test) is Junction or (type(test) is Op and test.name == NEGATION)
+    return test.with_parts(tuple([_calling_with(part, this) for part in test.parts])) if is_compound else test
 
 
 def _mistake_in(rules: TableRules, known_by: object) -> str | None:
@@ -311,7 +310,7 @@ def _mistake_in(rules: TableRules, known_by: object) -> str | None:
     ):
         return f"forget_after is a number of ticks, 1 or more, not {layout.forget_after!r}"
     if layout.position is not None:
-        default = dict(zip(layout.fields, layout.defaults, strict=True)).get(layout.position)
+        default = rules.default_of(layout.position)
         if not (is_point(default, 2) or is_point(default, 3)):
             return f"the position {layout.position!r} must be a field whose default is two or three numbers"
     if rules.distance is not None and not (callable(rules.distance) and layout.position):

@@ -29,7 +29,7 @@ else:
 
 
 class Keyed(dict[Value, Value]):
-    """A dict that cannot change, so that NPCs, snapshots and records can share it."""
+    """A dict that cannot change, so that NPCs, snapshots and records can share it. A missing key reads as None."""
 
     __slots__ = ()
 
@@ -37,6 +37,9 @@ class Keyed(dict[Value, Value]):
         raise TypeError("a stored dict is read-only; build a new one, as in `old | {key: value}`")
 
     __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __missing__(self, key: Value) -> None:
+        return None
 
     def __hash__(self) -> int:  # type: ignore[override]
         return hash(frozenset(self.items()))
@@ -66,19 +69,6 @@ class HasId:
 
     __slots__ = ()
     id: Value
-
-
-Ref: TypeAlias = str | tuple[str, Value]
-"""Names a fact, or one key of a keyed fact."""
-PATH, PRESENCE, KEYS = _PATHS = "#path", "#has", "#keys"
-"""The key `(PATH, "me", "at")` is `["me"]["at"]`. `KEYS` gives the keys of the dict there.
-
-`PRESENCE` gives True if a dict is there, False if something else is, and None if nothing is.
-"""
-
-
-def is_path(key: Value) -> bool:
-    return type(key) is tuple and len(key) > 0 and key[0] in _PATHS
 
 
 class Keep(IntEnum):
@@ -172,30 +162,10 @@ def plain_number(value: Any) -> Any:
     return int(value) if isinstance(value, Integral) else float(value)
 
 
-def ref_of(fact: str, key: Value) -> Ref:
-    return fact if key is None else (fact, key)
-
-
-def split_ref(ref: Ref) -> tuple[str, Value]:
-    return (ref, None) if isinstance(ref, str) else ref
-
-
 def is_point(value: Value, dimensions: int) -> bool:
     if (type(value) is not tuple and type(value := untagged(value)) is not tuple) or len(value) != dimensions:
         return False
     return all(type(part) is not bool and isinstance(part, int | float) and abs(part) < 1e150 for part in value)
-
-
-def label(fact: str, key: Value = None) -> str:
-    if is_path(key):
-        outer = fact + "".join(f"[{part!r}]" for part in key[1 : -1 if key[0] == PRESENCE else None])
-        return outer if key[0] == PATH else f"tuple({outer})" if key[0] == KEYS else f"{key[-1]!r} in {outer}"
-    if type(key) is tuple and len(key) > 1:
-        if type(key[1]) is str and key[1].startswith("."):  # a field of a thing
-            return f"{fact}[{key[0]!r}]{key[1]}"
-        if key[0] in ("#ids", "#count"):  # a search of a table
-            return fact
-    return fact if key is None else f"{fact}[{key!r}]"
 
 
 def call_label(name: str, args: tuple[Value, ...]) -> str:

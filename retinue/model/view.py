@@ -3,17 +3,67 @@
 from abc import ABCMeta
 from collections.abc import Iterator, Mapping
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Protocol, overload
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar, overload
 
-from retinue.model.declarations import TableRules, unknown_fact
+from retinue.model.declarations import Declaration, TableRules, unknown_fact
 from retinue.model.errors import UsageError
-from retinue.model.kinds import Kind
-from retinue.model.operands import Computed, Held, Operand
-from retinue.model.paths import entry, with_path
-from retinue.model.values import STATIC_NAME, Keyed, Ref, Value, is_path
+from retinue.model.kinds import Kind, Parts
+from retinue.model.refs import Ref
+from retinue.model.values import STATIC_NAME, Value
+
+if TYPE_CHECKING:  # a bare `Fact` means `Fact[Any]`, which `typing` cannot say before Python 3.13
+    import typing_extensions
+
+    Held = typing_extensions.TypeVar("Held", covariant=True, default=Any)
+else:
+    Held = TypeVar("Held", covariant=True)
 
 _NO_STATICS: Mapping[str, Value] = MappingProxyType({})
 _NO_KINDS: Mapping[str, Kind] = MappingProxyType({})
+
+
+class Operand:
+    """What users write conditions with: a fact, a term, a search or a parameter. It stands for an expression."""
+
+    __slots__ = ()
+
+    _expr: Any
+
+    def _read(self, facts: "View") -> Value:
+        """What `facts[self]` gives."""
+        value = self._expr.evaluate(facts)
+        return value if (kind := self._kind) is None else kind.revive(value)
+
+    @property
+    def _kind(self) -> Kind | None:
+        """If its values are of the game's own type."""
+        return None
+
+
+class Declared(Operand, Generic[Held]):
+    """A declared fact, or one part of it."""
+
+    __slots__ = ("_expr", "_ref", "declaration", "key", "name")
+
+    declaration: Declaration
+    key: Value
+    name: str
+    _ref: Ref | None
+    """None if its key has to be worked out."""
+
+    @property
+    def _kind(self) -> Kind | None:
+        return self.declaration.kind_at(self._expr.ref)
+
+    def __repr__(self) -> str:
+        return str(self._expr)
+
+
+def kind_of(operand: object) -> Kind | None:
+    """The game's own type that an operand, or a tuple of those, gives."""
+    if type(operand) is tuple and any(parts := tuple(map(kind_of, operand))):
+        return Parts(parts)
+    return operand._kind if isinstance(operand, Operand) else None
 
 
 class _BuildsView(ABCMeta):
@@ -40,10 +90,10 @@ class Facts(Mapping[str, Value], metaclass=_BuildsView):
         def __init__(self, values: Mapping[str, Value]) -> None: ...
 
         @overload
-        def __getitem__(self, fact: Operand[Held]) -> Held: ...
+        def __getitem__(self, fact: Declared[Held]) -> Held: ...
         @overload
-        def __getitem__(self, fact: str | Computed) -> Value: ...
-        def __getitem__(self, fact: str | Operand | Computed) -> Value: ...
+        def __getitem__(self, fact: str | Operand) -> Value: ...
+        def __getitem__(self, fact: str | Operand) -> Value: ...
 
         def __iter__(self) -> Iterator[str]: ...
 
@@ -67,37 +117,40 @@ class View(Facts, metaclass=_BuildsItself):
         self.statics = statics
         self.seen = {} if seen is None else seen
 
-    def read(self, name: str, key: Value = None) -> Value:
-        """The stored value of a fact, or of one of its keys. An absent key reads as None."""
+    def read(self, ref: Ref) -> Value:
+        """In its stored form."""
+        name: Any = ref if type(ref) is str else ref.fact  # type: ignore[union-attr]
         try:
             value = self.untracked[name]
         except KeyError:
             raise unknown_fact(name, self.untracked) from None
-        if key is None:
-            self.seen[name] = None
-            return value
-        self.seen[name, key] = None
-        if hasattr(value, "get") and ((found := value.get(key)) is not None or not isinstance(value, dict)):
-            return found
-        return entry(value, key) if type(key) is tuple else None
+        self.seen[ref] = None
+        return value if name is ref else ref.found_in(value)  # type: ignore[union-attr]
 
-    def __getitem__(self, fact: str | Operand | Computed) -> Value:
-        if isinstance(fact, str):
-            value = self.read(fact)
+    def __getitem__(self, fact: str | Operand) -> Value:
+        if isinstance(fact, Declared):
+            value = fact._expr.evaluate(self) if fact._ref is None else self.read(fact._ref)
+            if (fact.declaration.kind or fact.declaration.table) and (kind := fact._kind):
+                return kind.revive(value)
+        elif isinstance(fact, str):
+            value = self.read(str(fact))
             if self.kinds and fact in self.kinds:
                 return self.kinds[fact].revive(value)
-        elif isinstance(fact, Computed):
-            return fact._read(self)
         else:
-            value, declared = self.read(fact.name, fact.key), fact.declaration
-            if (declared.kind or declared.table) and (kind := declared.kind_at(fact.key)):
-                return kind.revive(value)
+            return fact._read(self)
         return self.resolve(value) if type(value) is str else value
 
-    def plain(self, fact: Operand) -> Value:
+    def plain(self, fact: Declared) -> Value:
         """As `facts[fact]`, but not as the game's own type."""
-        value = self.read(fact.name, fact.key)
+        value = fact._expr.evaluate(self)
         return self.resolve(value) if type(value) is str else value
+
+    def table(self, name: str) -> Any:
+        """Its `TableView`. What is then read of it is noted, and not the whole."""
+        try:
+            return self.untracked[name]
+        except KeyError:
+            raise unknown_fact(name, self.untracked) from None
 
     def rules_of(self, table: str) -> TableRules:
         rules: TableRules = self.untracked[table].rules
@@ -129,6 +182,10 @@ class View(Facts, metaclass=_BuildsItself):
         return View(values, self.statics, seen, self.kinds)
 
 
+NO_FACTS = View(MappingProxyType({}))
+"""For an expression that has only arguments in it."""
+
+
 class OfFacts(Protocol[Held]):
     """A function of the facts, and then of a step's arguments if it has any."""
 
@@ -138,14 +195,3 @@ class OfFacts(Protocol[Held]):
 def view_of(facts: Facts) -> View:
     """The inner side of facts that came through a public signature."""
     return facts  # type: ignore[return-value]
-
-
-def store(values: dict[str, Value], name: str, key: Value, value: Value) -> None:
-    """Write one fact. A keyed fact's dict is replaced, never changed, so snapshots can share it."""
-    if key is None:
-        values[name] = value
-    elif type(key) is tuple and is_path(key):
-        values[name] = with_path(values[name], key, value)
-    else:
-        old = values[name]
-        values[name] = Keyed({**old, key: value}) if isinstance(old, Mapping) else old.with_entry(key, value)

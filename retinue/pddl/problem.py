@@ -6,7 +6,7 @@ import trio
 
 from retinue import Action, Fact, Machine, Mode, RetinueError
 from retinue.machines.machine import chart_of
-from retinue.model.conditions import Condition
+from retinue.model.expr import Condition
 from retinue.planners import Planner
 from retinue.planners.protocol import DEFAULT_BUDGET
 from retinue.planners.results import Broken, Result

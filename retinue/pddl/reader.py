@@ -3,8 +3,8 @@
 from os import PathLike
 
 from retinue import Action, DefinitionError, Param
-from retinue.model.effects import merged, operand_of
 from retinue.model.errors import suggest
+from retinue.model.expr import Const, Get
 from retinue.model.terms import Term
 from retinue.pddl.problem import Problem
 from retinue.pddl.syntax import Form, Node, form, mistake, read_definition, typed_list, unsupported, word
@@ -68,10 +68,8 @@ class _Metric:
         cost: Number = self.weights.get(_STEPS, 0)
         for effect, conditions in changes:
             if weight := self.weights.get(effect.fact):
-                amount = (
-                    effect.value if effect.has_fixed_operand else Term(operand_of(effect), effect.declarations()[1:])
-                )
-                if effect.op != "+=" or (effect.has_fixed_operand and amount < 0):
+                amount = effect.value if effect.formula is None else Term(effect.formula)
+                if effect.op != "+=" or (effect.formula is None and amount < 0):
                     raise unsupported(self.node, f"a metric on {effect.fact}, which an action sets or lowers,")
                 amount = only_if(conditions, amount if weight == 1 else amount * weight)
                 cost = amount if isinstance(cost, int) and not cost else cost + amount
@@ -118,19 +116,18 @@ class _Draft:
     def action(self, metric: _Metric) -> Action:
         cost, changes = metric.cost_of(self._changes), [c for c in self._changes if c.effect.fact not in metric.tallies]
         changes.sort(key=lambda change: change.effect.value is True)  # an add beats a delete of the same atom
-        try:  # an `Action` takes two effects on one fact for a slip, so they are merged first
-            effects = [effect.when(*conditions) if conditions else effect for effect, conditions in changes]
+        places: set[Get] = set()
+        effects = []
+        for effect, conditions in changes:
+            is_repeated = effect.target in places  # an `Action` takes that for a slip, unless it is conditional
+            places.add(effect.target)
+            effects.append(effect.when(*conditions or [Const(True)]) if conditions or is_repeated else effect)
+        try:
             return Action(
-                str(self.name),
-                params=self._params.values(),
-                requires=self._requires,
-                effects=merged(effects),
-                cost=cost,
+                str(self.name), params=self._params.values(), requires=self._requires, effects=effects, cost=cost
             )
         except DefinitionError as error:
             raise mistake(self.name, str(error)) from None
-        except RecursionError:
-            raise mistake(self.name, "it has too many conditional effects on one number") from None
 
 
 def _parameters(listed: Form, vocabulary: Vocabulary) -> dict[str, Param]:

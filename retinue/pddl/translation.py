@@ -7,10 +7,8 @@ from operator import eq, ge, gt, le, lt, ne
 from typing import Any, NamedTuple, TypeAlias
 
 from retinue import Effect, Fact, Param, Term
-from retinue.model.conditions import AllOf, AnyOf, Condition, Relation, as_condition, declared_in, formula_of
 from retinue.model.errors import suggest
-from retinue.model.operands import declarations_in
-from retinue.model.terms import operand_formula
+from retinue.model.expr import Condition, Const, If, as_condition, compared, expr_of, joined
 from retinue.pddl.syntax import Form, Node, Word, form, mistake, typed_list, unsupported, word
 from retinue.pddl.vocabulary import Vocabulary, as_call, key_of, number_in
 
@@ -22,7 +20,7 @@ Number: TypeAlias = float | Fact | Term
 _OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "=": "!="}
 _CHANGES = {"assign": "", "increase": "+", "decrease": "-", "scale-up": "*", "scale-down": "/"}
 _COMPARE = {"<": lt, "<=": le, ">": gt, ">=": ge, "=": eq, "!=": ne}
-_NEVER = Relation(("const", False))
+_NEVER = Const(False)
 _REFUSED = {"preference": "a preference", "probabilistic": "a probabilistic effect", "oneof": "`oneof`"}
 
 
@@ -126,7 +124,7 @@ class Translator:
         one, other = (self._term(side, scope) for side in formula[1:])
         if isinstance(one, str) and isinstance(other, str):
             return [] if (one == other) == holds else _one_of([])
-        return [Relation(("==" if holds else "!=", ("const", one), ("const", other)))]
+        return [compared("==" if holds else "!=", expr_of(one), expr_of(other))]
 
     def _is_object(self, node: Node) -> bool:
         return isinstance(node, Word) and number_in(node) is None and node not in self._vocabulary.functions
@@ -162,8 +160,7 @@ class Translator:
 def only_if(conditions: list[Condition], amount: Number) -> Number:
     if not conditions:
         return amount
-    formula = ("if", ("and", *map(formula_of, conditions)), operand_formula(amount), ("const", 0))
-    return Term(formula, (*declarations_in(amount), *declared_in(conditions)))
+    return Term(If((joined(True, conditions), expr_of(amount), Const(0))))
 
 
 def _joined(parts: list[list[Condition]], needs_all: bool) -> list[Condition]:
@@ -178,5 +175,4 @@ def _one_of(options: list[list[Condition]]) -> list[Condition]:
         return [_NEVER]
     if len(possible) == 1:
         return possible[0]
-    parts: Any = [option[0] if len(option) == 1 else AllOf(tuple(option)) for option in possible]  # type: ignore[arg-type]
-    return [AnyOf(tuple(parts))]
+    return [joined(False, [joined(True, option) for option in possible])]

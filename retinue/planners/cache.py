@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from weakref import WeakKeyDictionary, ref
 
 from retinue.model.packing import pack
-from retinue.model.paths import entry, key_for, keys_in
-from retinue.model.values import Ref, Value
+from retinue.model.refs import Part, Ref, keys_of, ref_at, value_at
+from retinue.model.values import Value
 from retinue.planners.results import LongPlan
 from retinue.planners.solver import Answer, Request, Solver
 
@@ -56,14 +56,12 @@ class PlanCache:
 def _fingerprint(shape: tuple[Ref, ...], request: Request) -> bytes:
     """Encoded, because Python's own equality would take 1, 1.0 and True for the same value."""
     facts = request.snapshot
-    values = [facts[at] if isinstance(at, str) else _found(facts[at[0]], at[1]) for at in shape]
+    values = [facts[at] if isinstance(at, str) else _found(facts, at) for at in shape]
     return pack((request.budget, request.avoid, values))
 
 
-def _found(value: Value, key: Value) -> tuple[Value, ...]:
+def _found(facts: Mapping[str, Value], part: Part) -> tuple[Value, ...]:
     """A key that holds None is not an absent one, nor is either a fact that holds no dict."""
-    if type(key) is not tuple and isinstance(value, dict):
-        return key in value, value.get(key)
-    keys = keys_in(key)
-    outer = entry(value, key_for(keys[:-1]))
-    return (keys and keys[-1] in outer, entry(value, key)) if isinstance(outer, dict) else (outer,)
+    keys = keys_of(part)
+    outer = facts[part.fact] if len(keys) < 2 else value_at(ref_at(part.fact, keys[:-1]), facts)
+    return (keys and keys[-1] in outer, part.found_in(facts[part.fact])) if isinstance(outer, dict) else (outer,)

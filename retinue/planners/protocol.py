@@ -4,10 +4,11 @@ from collections.abc import Awaitable, Iterable, Mapping
 from hashlib import blake2b
 from typing import Any, Protocol
 
-from retinue.model.conditions import Condition, first_unmet
+from retinue.model.conditions import first_unmet
 from retinue.model.declarations import Declaration
+from retinue.model.expr import Condition
 from retinue.model.steps import Call
-from retinue.model.view import Facts
+from retinue.model.view import Facts, view_of
 from retinue.planners.results import Progress, Result
 
 DEFAULT_BUDGET = 50_000
@@ -57,7 +58,7 @@ class Query:
 
     def reached(self, facts: Facts) -> bool:
         """Whether the goal holds on these facts."""
-        return first_unmet(self.goal, facts) is None
+        return first_unmet(self.goal, view_of(facts)) is None
 
 
 class Planner(Protocol):

@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from msgspec import Struct
-from msgspec.structs import asdict, force_setattr
+from msgspec.structs import asdict, force_setattr, replace
 
-from retinue.model.actions import Action, rules_of
-from retinue.model.conditions import Compare
+from retinue.model.actions import Action, claims_of
+from retinue.model.claims import StepClaim
 from retinue.model.pages import Pages
 from retinue.model.reads import Read
+from retinue.model.refs import Free
 from retinue.model.steps import Step
 from retinue.model.values import Value, in_given_order
 
@@ -58,22 +59,22 @@ class LongPlan(Plan, frozen=True, tag="long plan"):
     """The form in which a plan of many steps travels and is stored, so that adopting it costs a frame little."""
 
     steps: Pages  # type: ignore[assignment]
-    claims: tuple[Compare, ...] = ()
+    claims: tuple[StepClaim, ...] = ()
 
     def __post_init__(self) -> None:
         pass
 
 
-def claims_of(plan: Plan, actions: Mapping[str, Action]) -> tuple[Compare, ...]:
-    if isinstance(plan, LongPlan):
-        return plan.claims
-    return tuple(claim for step in plan.steps if step.name in actions for claim in rules_of(step, actions).claims)
+def claims_in_plan(plan: Plan, actions: Mapping[str, Action]) -> Sequence[StepClaim]:
+    return plan.claims if isinstance(plan, LongPlan) else claims_of(plan.steps, actions)
 
 
 def packed_if_long(plan: Plan, actions: Mapping[str, Action]) -> Plan:
     if len(plan.steps) <= LONGEST_UNPACKED:
         return plan
-    claims = tuple(dict.fromkeys(claims_of(plan, actions))) if any(action.claims for action in actions.values()) else ()
+    # Of a place, only the fact that it is claimed matters, and not by which steps.
+    each = (c if isinstance(c.ref, Free) else replace(c, step=0) for c in claims_of(plan.steps, actions))
+    claims = tuple(dict.fromkeys(each))
     fields: dict[str, Value] = asdict(plan) | {"steps": Pages.of(plan.steps), "claims": claims}
     return LongPlan(**fields)
 

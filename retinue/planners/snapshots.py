@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from retinue.model.declarations import Declaration, unknown_fact
-from retinue.model.operands import Operand
+from retinue.model.errors import UsageError
+from retinue.model.refs import store
 from retinue.model.rows import table_view_of
 from retinue.model.things import Things
 from retinue.model.values import Value
-from retinue.model.view import store
+from retinue.model.view import Declared
 
 
 def name_of(fact: object) -> Any:
@@ -18,13 +19,15 @@ def name_of(fact: object) -> Any:
 def assign(values: dict[str, Value], given: Mapping[Any, object], declared: Mapping[str, Declaration]) -> None:
     """Check `given`, which is keyed by names, facts or keys of facts, and write it into `values`."""
     for fact, value in given.items():
-        name, key = (fact.name, fact.key) if isinstance(fact, Operand) else (name_of(fact), None)
-        if name not in declared:
+        ref = fact._ref if isinstance(fact, Declared) else name_of(fact)
+        if (name := name_of(fact)) not in declared:
             raise unknown_fact(name, declared)
-        if (rules := declared[name].table) is not None and key is None:
+        if ref is None:
+            raise UsageError(f"the key of {fact} has to be worked out; give its value instead")
+        if (rules := declared[name].table) is not None and isinstance(ref, str):
             values[name] = table_view_of(rules, value)
         else:
-            store(values, name, key, declared[name].accept(value, key))
+            store(values, ref, declared[name].accept(value, ref))
 
 
 def snapshot_of(given: Mapping[Any, object], declared: Mapping[str, Declaration]) -> dict[str, Value]:

@@ -12,21 +12,18 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from retinue.model.actions import Action
-from retinue.model.conditions import Condition
 from retinue.model.declarations import Declaration, kinds_in
 from retinue.model.errors import DefinitionError, RetinueError, UsageError, suggest
-from retinue.model.formulas import evaluate
+from retinue.model.expr import Condition, Search
 from retinue.model.kinds import Kind
-from retinue.model.operands import Computed, Operand
-from retinue.model.reads import HAS, Read, distinct, reads_by_value, reads_of, renew
+from retinue.model.operators import HAS
+from retinue.model.reads import Read, distinct, reads_by_value, reads_of, renew
+from retinue.model.refs import Ref, fact_of
 from retinue.model.steps import Call, Step
-from retinue.model.tables.searches import is_search
-from retinue.model.terms import operand_formula
 from retinue.model.text import printable, traceback_of
-from retinue.model.values import Keep, Ref, Value, freeze, ref_of, split_ref
-from retinue.model.view import View, view_of
+from retinue.model.values import Keep, Value, freeze
+from retinue.model.view import Operand, View, view_of
 from retinue.planners.protocol import Planner, Query
-from retinue.planners.rehearsal import find_flaw
 from retinue.planners.results import (
     Broken,
     Candidate,
@@ -39,6 +36,7 @@ from retinue.planners.results import (
     packed_if_long,
 )
 from retinue.planners.settling import without_settled
+from retinue.planners.simulation import find_flaw
 from retinue.planners.validation import check_storable, storable_steps
 
 _SEARCHES_WATCHED = 16
@@ -170,7 +168,7 @@ class _Solving:
         for read in (*(result.reads or ()), *(getattr(result, "premises", None) or ())):
             if not isinstance(read, Read):
                 raise UsageError("reads and premises must be left as None, or hold Read objects")
-            check_storable(read.fact, read.key, read.op, read.operand, read.version)
+            check_storable(read.question, read.version)
         if isinstance(result, OutOfBudget):
             return replace(result, expansions=freeze(int(result.expansions)))
         if isinstance(result, NoPlan):
@@ -207,18 +205,20 @@ class _Solving:
         if isinstance(candidate, Plan):
             candidate = replace(candidate, premises=self._premises(candidate))
         used, declared = tuple(self._facts.seen), self._solver.declared
-        is_common = self._shareable and not any(declared[split_ref(ref)[0]].table for ref in used)
+        is_common = self._shareable and not any(declared[fact_of(ref)].table for ref in used)
         return Answer(candidate, used if is_common else None, self._seconds())
 
     def _premises(self, plan: Plan) -> tuple[Read, ...] | None:
         """None if the planner has not said which of its reads they are, so that any might be."""
         solver, reads = self._solver, plan.reads or ()
         if solver.seeks_cheaper:
-            return distinct([*reads, *self._bearing_on_other_plans({read.fact for read in reads})])
+            return distinct(
+                [*reads, *self._bearing_on_other_plans({fact_of(ref) for read in reads for ref in read.refs})]
+            )
         if plan.premises is None and not getattr(solver.planner, "states_its_grounds", False):
             return None
         arguments = self._arguments
-        if any(read.key is not None for read in arguments):
+        if any(isinstance(read.question, Search) for read in arguments):
             arguments = without_settled(arguments, plan.steps, solver.actions, self._facts)
         tuned = [ref for ref in self._facts.seen if type(ref) is str and solver.declared[ref].tunable]
         arguments = arguments + reads_by_value(tuned, self._facts, solver.declared)
@@ -226,9 +226,9 @@ class _Solving:
 
     def _bearing_on_other_plans(self, covered: set[str]) -> list[Read]:
         """What the search looked at beyond the plan's own reads: other facts, and the first things that it listed."""
-        declared, seen = self._solver.declared, list(map(split_ref, self._facts.seen))
-        facts = [ref_of(name, key) for name, key in seen if name not in covered and not declared[name].table]
-        searches = [(name, key) for name, key in seen if declared[name].table and key is not None and is_search(key)]
+        declared, seen = self._solver.declared, self._facts.seen
+        facts = [ref for ref in seen if fact_of(ref) not in covered and not declared[fact_of(ref)].table]
+        searches = [ref for ref in seen if isinstance(ref, Search)]
         return reads_by_value([*facts, *searches[:_SEARCHES_WATCHED]], self._facts, declared)
 
     def crashed(self, error: Exception) -> Answer:
@@ -251,6 +251,4 @@ def _as_rows(reasons: Any) -> Value:
 def _with_values(task: Any, facts: View) -> Any:
     if not isinstance(task, tuple):
         return task
-    return tuple(
-        evaluate(operand_formula(part), facts) if isinstance(part, Operand | Computed) else part for part in task
-    )
+    return tuple([part._expr.evaluate(facts) if isinstance(part, Operand) else part for part in task])

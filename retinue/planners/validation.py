@@ -1,18 +1,19 @@
 """Checks that steps from a planner or a hook can be stored and run."""
 
 from collections.abc import Container, Iterable, Mapping
-from enum import Enum
 
 from msgspec.structs import replace
 
 from retinue.model.actions import Action, action_behind
-from retinue.model.conditions import Compare, Condition, Relation, as_conditions
+from retinue.model.conditions import as_conditions
 from retinue.model.declarations import Declaration, unknown_fact
 from retinue.model.effects import Effect
 from retinue.model.errors import UsageError
-from retinue.model.formulas import Formula, is_data, refs_in
+from retinue.model.expr import Compare, Expr
+from retinue.model.packing import pack
+from retinue.model.refs import Key, Part, fact_of
 from retinue.model.steps import Step
-from retinue.model.values import Keep, Value, freeze, freeze_name, split_ref
+from retinue.model.values import Keep, Value, freeze, freeze_name
 
 MAX_STEPS = 100_000
 
@@ -40,8 +41,7 @@ def storable_step(step: object, declared: Mapping[str, Declaration]) -> Step:
     try:
         requires = as_conditions(step.requires)
         for condition in requires:
-            for leaf in condition.leaves():
-                _check_leaf(leaf, declared)
+            _check_expr(condition, declared)
         effects = tuple([storable_effect(effect, declared) for effect in step.effects])
         return Step(freeze_name(step.name), freeze(step.args, Keep.ALL), requires, effects)
     except UsageError as error:
@@ -51,42 +51,41 @@ def storable_step(step: object, declared: Mapping[str, Declaration]) -> Step:
 def storable_effect(effect: object, declared: Mapping[str, Declaration]) -> Effect:
     if not isinstance(effect, Effect) or effect.op not in ("=", "+="):
         raise UsageError(f"`{effect}` is not an effect; write fact.set(value) or fact.add(amount)")
-    if effect.formula is not None:
-        if not is_data(effect.formula):
-            raise UsageError(f"`{effect}` calls code, which a journal cannot hold; put it on an Action")
-        _check_formula(effect.formula, declared)
-    _check_operands(effect, declared)
-    if isinstance(effect.key, Enum):  # an HTN operator's own key
-        effect = replace(effect, key=freeze(effect.key))
-    if not effect.is_constant:
-        return effect
-    return replace(effect, value=declared[effect.fact].accept(effect.value, effect.key))
+    for part in effect.inputs:
+        _check_expr(part, declared)
+    if (declaration := declared.get(effect.fact)) is None:
+        raise unknown_fact(effect.fact, declared)
+    ref = effect.ref if isinstance(effect.ref, str) else _storable_part(effect.ref)
+    value = declaration.accept(effect.value, ref) if effect.is_constant else freeze(effect.value)
+    return effect if ref is effect.ref and value is effect.value else replace(effect, ref=ref, value=value)
 
 
-def check_storable(*fields: Value) -> None:
-    for field in fields:
-        if field is not None:
-            freeze(field, depth=1)
+def check_storable(question: object, *values: Value) -> None:
+    """A ref or an expression, and values that go with it."""
+    try:
+        if type(question) is not str and question is not None:
+            pack(question)
+    except (AttributeError, TypeError, OverflowError, UnicodeError):
+        raise UsageError(f"`{question}` holds something that is no plain data") from None
+    for value in values:
+        freeze(value, depth=1)
 
 
-def _check_leaf(leaf: Condition, declared: Mapping[str, Declaration]) -> None:
-    if isinstance(leaf, Compare):
-        _check_operands(leaf, declared)
-    elif isinstance(leaf, Relation) and is_data(leaf.formula):
-        _check_formula(leaf.formula, declared)
-    else:
-        raise UsageError(f"the Check {leaf} is code, which a journal cannot hold; put it on an Action")
+def _storable_part(part: Part) -> Part:
+    """An HTN operator's key is whatever it used, such as an enum member."""
+    if not isinstance(part, Key):
+        check_storable(part)
+        return part
+    return part if (key := freeze(part.key)) is part.key else part.at(key)
 
 
-def _check_operands(term: Compare | Effect, declared: Mapping[str, Declaration]) -> None:
-    check_storable(term.key, term.value, term.other_key)
-    if term.fact not in declared:
-        raise unknown_fact(term.fact, declared)
-    if term.other is not None and term.other not in declared:
-        raise unknown_fact(term.other, declared)
-
-
-def _check_formula(formula: Formula, declared: Mapping[str, Declaration]) -> None:
-    for name, _ in map(split_ref, refs_in(formula)):
+def _check_expr(expr: Expr, declared: Mapping[str, Declaration]) -> None:
+    if type(expr) is Compare:
+        check_storable(None if type(expr.ref) is str else expr.ref, expr.value)
+    elif not expr.is_data:
+        raise UsageError(f"`{expr}` calls code, which a journal cannot hold; put it on an Action")
+    elif expr.has_args:
+        raise UsageError(f"`{expr}` has a Param in it, so put it on an Action")
+    for name in map(fact_of, [expr.ref] if type(expr) is Compare else expr.reads()):
         if name not in declared:
             raise unknown_fact(name, declared)

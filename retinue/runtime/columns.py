@@ -2,16 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Set
-from itertools import compress, count, repeat
+from itertools import compress, count
 from operator import attrgetter, is_not, itemgetter, ne
 from typing import Any
 
 from retinue.model.errors import UsageError
 from retinue.model.kinds import Kind
 from retinue.model.npc_ids import NpcId, unknown_npc
-from retinue.model.operands import Operand
-from retinue.model.paths import entry
+from retinue.model.refs import Ref, fact_of, value_at
 from retinue.model.values import Value
+from retinue.model.view import Declared
 from retinue.planners.snapshots import name_of
 from retinue.runtime.intake import Intake
 from retinue.runtime.npc import Npc
@@ -22,15 +22,16 @@ _UNKNOWN = object()
 class _Column:
     """One fact of some NPCs. It is kept while the game names the same NPCs, and none comes or goes."""
 
-    def __init__(self, name: str, key: Value, ids: list[NpcId], npcs: list[Npc]) -> None:
-        self.name, self.key, self.ids, self.npcs = name, key, ids, npcs
+    def __init__(self, ref: Ref, ids: list[NpcId], npcs: list[Npc]) -> None:
+        name = fact_of(ref)
+        self.name, self._ref, self.ids, self.npcs = name, ref, ids, npcs
         self._facts = list(map(attrgetter("_mind.facts"), npcs))
         self._kind: Kind | None = None
         for npc in dict(zip(map(attrgetter("_chart"), npcs), npcs, strict=True)).values():
             if name not in npc._chart.sensed:
                 error = npc._not_sensed(name)
                 raise type(error)(f"{npc.id}: {error}")
-            self._kind = npc._chart.sensed[name].kind_at(key)
+            self._kind = npc._chart.sensed[name].kind_at(ref)
         self._stored = [_UNKNOWN] * len(ids)
         self._known: list[Any] = self._stored.copy()
         """What each NPC holds, as the game would write it. Reading that from so many minds takes longer."""
@@ -46,13 +47,12 @@ class _Column:
             return range(len(values))
 
     def read(self, at: int) -> None:
-        value = self._facts[at][self.name]
-        self._stored[at] = value = value if self.key is None else entry(value, self.key)
+        self._stored[at] = value = value_at(self._ref, self._facts[at])
         self._known[at] = self._kind.revive(value) if self._kind else value
 
     def _read_all(self) -> None:
         values: Iterable[Value] = map(itemgetter(self.name), self._facts)
-        stored = list(values if self.key is None else map(entry, values, repeat(self.key)))
+        stored = list(values if isinstance(self._ref, str) else map(self._ref.found_in, values))
         if self._kind is None:
             self._known = stored
         else:
@@ -64,7 +64,7 @@ class _Column:
 class Columns:
     def __init__(self, intake: Intake, npcs: Mapping[NpcId, Npc]) -> None:
         self._intake, self._npcs = intake, npcs
-        self._columns: dict[tuple[str, Value], _Column] = {}
+        self._columns: dict[Ref, _Column] = {}
         self._rearrangements = self._observations = -1
 
     def observe(self, fact: Any, ids: Iterable[NpcId], values: Iterable[object]) -> None:
@@ -72,9 +72,9 @@ class Columns:
         intake.check_open()
         if not isinstance(name := name_of(fact), str):
             raise UsageError(f"observe takes a fact first, as in ai.observe(hp, ids, values), not {fact!r:.80}")
-        key = fact.key if isinstance(fact, Operand) else None
-        column, listed = self._column(name, key, _as_list(ids, "ids")), _as_list(values, "values")
-        npcs, which = column.npcs, name if key is None else fact
+        ref = (fact._ref if isinstance(fact, Declared) else None) or name
+        column, listed = self._column(ref, _as_list(ids, "ids")), _as_list(values, "values")
+        npcs, which = column.npcs, name if getattr(fact, "key", None) is None else fact
         if len(listed) != len(npcs):
             raise UsageError(f"there are {len(npcs):,} ids, but {len(listed):,} values of {name!r}")
         if intake.busy:  # what counts as a change depends on the calls that are held already
@@ -93,15 +93,15 @@ class Columns:
             other.is_current &= other is column or other.name != name
         self._observations = intake.scheduler.observations
 
-    def _column(self, name: str, key: Value, ids: list[NpcId]) -> _Column:
+    def _column(self, ref: Ref, ids: list[NpcId]) -> _Column:
         if self._intake.busy or self._rearrangements != self._intake.scheduler.rearrangements:
             self._columns, self._rearrangements = {}, self._intake.scheduler.rearrangements
         if self._observations != self._intake.scheduler.observations:  # an NPC has been told something directly
             for outdated in self._columns.values():
                 outdated.is_current = False
-        column = self._columns.get((name, key))
+        column = self._columns.get(ref)
         if column is None or column.ids != ids:
-            column = self._columns[name, key] = _Column(name, key, ids.copy(), self._find(ids))
+            column = self._columns[ref] = _Column(ref, ids.copy(), self._find(ids))
         return column
 
     def _find(self, ids: list[NpcId]) -> list[Npc]:

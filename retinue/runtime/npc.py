@@ -15,14 +15,13 @@ from retinue.model.commands import Event
 from retinue.model.declarations import unknown_fact
 from retinue.model.errors import UsageError
 from retinue.model.npc_ids import NpcId
-from retinue.model.operands import Computed, Operand
 from retinue.model.rows import Rows, checked_id
 from retinue.model.steps import Step
 from retinue.model.tables.table_view import TableView
 from retinue.model.tagged import Tagged
 from retinue.model.things import Things
 from retinue.model.values import Static, Value
-from retinue.model.view import Facts, View
+from retinue.model.view import Declared, Facts, Operand, View
 from retinue.planners.results import Plan
 from retinue.planners.snapshots import assign, name_of
 from retinue.runtime.drafts import as_edits, differs, draft_of
@@ -53,8 +52,10 @@ class Services(NamedTuple):
 class _Known(View):
     __slots__ = ()
 
-    def __getitem__(self, fact: str | Operand | Computed) -> Value:
-        if isinstance(fact, Computed):  # a table's distance or a check needs the registered data, and not its name
+    def __getitem__(self, fact: str | Operand) -> Value:
+        if not isinstance(
+            fact, str | Declared
+        ):  # a table's distance or a check needs the registered data, and not its name
             plain = {name: str(value) if type(value) is Static else value for name, value in self.untracked.items()}
             return fact._read(self.over(plain))
         value = super().__getitem__(fact)

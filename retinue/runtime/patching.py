@@ -9,10 +9,9 @@ from operator import is_not
 from msgspec.structs import replace
 
 from retinue.machines.chart import Chart
-from retinue.model.declarations import Declaration, TableRules
+from retinue.model.declarations import FIRST_FIELD, Declaration, TableRules
 from retinue.model.errors import UsageError
 from retinue.model.kinds import Kind, shared_kind
-from retinue.model.layout import FIRST_FIELD
 from retinue.model.npc_ids import NpcId
 from retinue.model.own_types import GONE, OwnTypes
 from retinue.model.packing import members_in, pack_changing, unpack

@@ -92,8 +92,8 @@ class Reloader:
         )
         for node in filter(None, map(chart.nodes.get, mind.active)):
             for rival in node.siblings[: node.rank + 1]:
-                if first_unmet(rival.mode.when, facts) is None and rival.mode.score is not None:
-                    rival.mode.score(facts)
+                if first_unmet(rival.mode.when, facts) is None and rival.mode.scoring is not None:
+                    rival.mode.scoring.evaluate(facts)
             if node.solver and not node.solver.is_async and getattr(node.mode.planner, "cacheable", False):
                 answer = node.solver.answer(Request(dict(facts.untracked), SMALL_SEARCH), crowd.statics).candidate
                 if (

@@ -6,9 +6,9 @@ from typing import Any
 from retinue.machines.chart import Chart
 from retinue.model.declarations import Declaration
 from retinue.model.errors import UsageError, suggest
-from retinue.model.operands import Operand
 from retinue.model.own_types import OwnTypes
 from retinue.model.values import Value, freeze_name
+from retinue.model.view import Declared
 from retinue.planners.snapshots import assign
 from retinue.runtime.drafts import as_edits, differs, draft_of
 from retinue.runtime.intake import Intake
@@ -64,7 +64,7 @@ class Sharing:
         return {name: value for name, value in values.items() if name not in stored or differs(value, stored[name])}
 
     def _declaration(self, fact: Any, squad: str | None) -> Declaration:
-        declaration = fact.declaration if isinstance(fact, Operand) else self._declared.get(fact)
+        declaration = fact.declaration if isinstance(fact, Declared) else self._declared.get(fact)
         if declaration is None:
             raise UsageError(
                 f"no NPC has a shared fact {fact!r}. {suggest(fact, self._declared)} "

@@ -14,8 +14,8 @@ from retinue.journal import codec
 from retinue.journal.saves import Traveller
 from retinue.machines.chart import Chart
 from retinue.machines.machine import Machine, chart_of
+from retinue.model.declarations import Layout
 from retinue.model.errors import AlreadyLoaded, JournalError, UsageError
-from retinue.model.layout import Layout
 from retinue.model.npc_ids import NpcId
 from retinue.model.tables.table import Table
 from retinue.model.values import Value

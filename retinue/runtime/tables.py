@@ -4,14 +4,14 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 from retinue.deciding.shared import view_of_table
-from retinue.model.declarations import Declaration, TableRules
+from retinue.model.declarations import FIRST_FIELD, Declaration, TableRules
 from retinue.model.errors import UsageError
-from retinue.model.layout import FIRST_FIELD
 from retinue.model.own_types import OwnTypes
+from retinue.model.refs import thing_in_words
 from retinue.model.rows import MissingThing, Rows, checked_id, checked_row
 from retinue.model.tables.table import MAX_ROWS, ThingId
 from retinue.model.things import Things
-from retinue.model.values import Value, in_order, label
+from retinue.model.values import Value, in_order
 from retinue.model.view import View
 from retinue.runtime.intake import Intake
 from retinue.runtime.patching import Patcher
@@ -120,7 +120,7 @@ class TableKeeper:
             new = None if verb == "drop" else checked_row(rules, thing, fields, 0, (verb == "change" and old) or ())
             if old is None and verb != "put":
                 if is_strict and not (fades and verb == "drop"):  # a memory may have faded by itself
-                    raise MissingThing(f"there is no {label(rules.name, thing)} to {verb}")
+                    raise MissingThing(f"there is no {thing_in_words(rules.name, thing)} to {verb}")
             elif new is None or old is None or new[FIRST_FIELD:] != old[FIRST_FIELD:] or (fades and verb == "put"):
                 changes[thing] = new and new[FIRST_FIELD:]
         return changes

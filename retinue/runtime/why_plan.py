@@ -22,7 +22,7 @@ from retinue.planners.htn import Achieve, Htn
 from retinue.planners.htn.planner import setting_of
 from retinue.planners.htn.pursuits import pursuits_in
 from retinue.planners.protocol import Query
-from retinue.planners.rehearsal import find_flaw
+from retinue.planners.simulation import find_flaw
 from retinue.state.crowd import Batch, Crowd
 from retinue.state.entries import AnyEntry
 from retinue.state.entries.claims import Retargeted

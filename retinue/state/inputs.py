@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from retinue.machines.outline import Outline
 from retinue.model.commands import Event
-from retinue.model.layout import Layout
+from retinue.model.declarations import Layout
 from retinue.model.npc_ids import NpcId
 from retinue.model.packing import pack, unpack
 from retinue.model.steps import Step

@@ -13,10 +13,10 @@ from typing import TypeAlias
 from msgspec import Struct
 from msgspec.structs import replace
 
+from retinue.model.declarations import Layout
 from retinue.model.errors import UsageError
-from retinue.model.layout import Layout
-from retinue.model.tables.searches import claimed_in_all, filter_of, unclaimed
 from retinue.model.tables.table import Row, Table, ThingId, rank_of
+from retinue.model.tables.table_view import claimed_in_all, filter_of, unclaimed
 from retinue.model.values import Value
 from retinue.state.mind import Mind, Offer, Want
 
@@ -93,10 +93,10 @@ class Line:
                     gains[want] = _gain(want, thing, fresh.was, table, now)
             mind, want_met = minds[instance], next(filter(gains.get, self._wants[ticket]), None)
             if want_met is not None and not (mind.dormant or mind.waits[mode].served):
-                if promised and (promised == math.inf or promised + want_met.need[1] > gains[want_met]):
+                if promised and (promised == math.inf or promised + want_met.need.amount > gains[want_met]):
                     return
-                promised += want_met.need[1]
-                fresh.serving.append((ticket, want_met.need[1]))
+                promised += want_met.need.amount
+                fresh.serving.append((ticket, want_met.need.amount))
                 mind.waits[mode] = replace(mind.waits[mode], served=True)
                 mind.inbox.append(Offer(mode, want_met.table, thing))
                 yield instance
@@ -104,21 +104,25 @@ class Line:
 
 
 def _kind(want: Want) -> Want:
-    return want if want.radius is None else replace(want, origin=None, radius=None)
+    return want if want.search.radius is None else Want(want.scope, replace(want.search, origin=None, radius=None))
 
 
 def _gain(want: Want, thing: ThingId, old: Row | None, table: Table, now: int) -> float:
     """How much of the thing there is for this want, if that is enough and more than before; otherwise 0."""
     supply = _supply(want, thing, table.get(thing), table.layout, now)
-    return supply if supply >= want.need[1] and supply > _supply(want, thing, old, table.layout, now) else 0
+    return supply if supply >= want.need.amount and supply > _supply(want, thing, old, table.layout, now) else 0
 
 
 def _supply(want: Want, thing: ThingId, row: Row | None, layout: Layout, now: int) -> float:
+    search = want.search
     try:
-        if row is None or not filter_of(want.where, layout).passes(thing, row, now):
+        if row is None or not filter_of(search.where, layout).passes(thing, row, now):
             return 0
-        if want.radius is not None and math.dist(want.origin, row[layout.columns[layout.position or ""]]) > want.radius:
+        if (
+            search.radius is not None
+            and math.dist(search.origin, row[layout.columns[layout.position or ""]]) > search.radius
+        ):
             return 0
-        return unclaimed(row, want.need[0], layout, 0)
+        return unclaimed(row, want.need.field, layout, 0)
     except (UsageError, LookupError, TypeError, ValueError, ArithmeticError):  # such a want waits out its cooldown
         return 0

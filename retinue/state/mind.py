@@ -6,11 +6,12 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 from retinue.model.commands import Event, Outcome
-from retinue.model.formulas import matches_in_words
+from retinue.model.expr import WHOLE, Need, Search, StoredRef
 from retinue.model.npc_ids import NpcId
 from retinue.model.reads import Read
+from retinue.model.refs import thing_in_words
 from retinue.model.steps import Call, Step
-from retinue.model.values import Value, label
+from retinue.model.values import Value
 from retinue.planners.results import AnyPlan, Candidate, Progress
 from retinue.trees.progress import StepRun
 
@@ -145,7 +146,7 @@ class FailureBudget(Struct, array_like=True, gc=False):
     count: int
     reads: tuple[Read, ...]
     avoid: tuple[Call, ...]
-    own: tuple[tuple[str, Value], ...]
+    own: tuple[StoredRef, ...]
     """What the failed step was to change. Until `own_until`, a change there is the NPC's own doing."""
     own_until: int
     cooldown: int
@@ -190,7 +191,7 @@ class Lease(Struct, frozen=True, array_like=True, gc=False):
     step: int
 
     def __str__(self) -> str:
-        name = label(self.table, self.thing)
+        name = thing_in_words(self.table, self.thing)
         return f"{self.amount:g} of {name}.{self.field}" if self.field else name
 
 
@@ -210,18 +211,21 @@ class Holding(Struct, frozen=True, array_like=True, gc=False):
 
 
 class Want(Struct, frozen=True, array_like=True, gc=False):
-    """A kind of thing of which there were too few free for a plan. The fields are those of a `Search`."""
+    """A kind of thing of which there were too few free for a plan."""
 
     scope: str
-    table: str
-    where: Value
-    origin: Value
-    radius: float | None
-    need: tuple[str, float]
+    search: Search
+
+    @property
+    def table(self) -> str:
+        return self.search.fact
+
+    @property
+    def need(self) -> Need:
+        return self.search.need or WHOLE
 
     def __str__(self) -> str:
-        around = (("const", self.origin), ("const", self.radius)) if self.radius is not None else (None, None)
-        return matches_in_words(("find", self.table, "any", self.where, *around, None, None, None))
+        return self.search.matches_in_words()
 
 
 class Wait(Struct, frozen=True, array_like=True, gc=False):

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from retinue.model.layout import FIRST_FIELD, SEEN_AT, Layout
+from retinue.model.declarations import FIRST_FIELD, SEEN_AT, Layout
 from retinue.model.tables.table import Row
 from retinue.state.entries.steps import command_id, parse_command_id, run_of
 from retinue.state.mind import EXECUTING, WAITING, Gone, Mind, Receipt

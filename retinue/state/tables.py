@@ -6,8 +6,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 
 from msgspec import Struct
 
-from retinue.model.declarations import Declaration
-from retinue.model.layout import CLAIMS, FIRST_FIELD, SEEN_AT, Layout
+from retinue.model.declarations import CLAIMS, FIRST_FIELD, SEEN_AT, Declaration, Layout
 from retinue.model.packing import convert
 from retinue.model.tables.table import Row, Table, ThingId, rank_of
 from retinue.model.values import Value, is_point

@@ -8,7 +8,7 @@ import trio
 
 from retinue.machines.machine import Machine, chart_of
 from retinue.machines.modes import Mode
-from retinue.model.conditions import ConditionLike
+from retinue.model.expr import ConditionLike
 from retinue.model.facts import Fact
 from retinue.model.tables.table_view import TableView
 from retinue.model.things import Things

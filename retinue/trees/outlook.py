@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from msgspec import Struct
 
 from retinue.model.actions import Action, rules_of
-from retinue.model.conditions import Compare, Condition
 from retinue.model.effects import Effect
-from retinue.model.paths import overlap
-from retinue.model.reads import BY_VALUE, Read
+from retinue.model.expr import Compare, Condition
+from retinue.model.reads import Read
+from retinue.model.refs import Ref, overlaps
 from retinue.model.steps import Step
-from retinue.model.values import Ref, Value
+from retinue.model.values import Value
 from retinue.model.view import View
 from retinue.planners.results import Plan
 
@@ -29,7 +29,7 @@ class Outlook(Struct, frozen=True, gc=False):
         if not self.equal.items() <= facts.untracked.items():
             return False
         for other in self.others:
-            if not other.holds(facts) if isinstance(other, Compare) else other.moved(facts):
+            if not other.evaluate(facts) if isinstance(other, Compare) else other.moved(facts):
                 return False
         return True
 
@@ -42,8 +42,8 @@ def with_premises(outlook: Outlook | None, plan: Plan) -> Outlook | None:
         return outlook
     equal, others = outlook.equal.copy(), []
     for read in plan.premises:
-        if read.key is None and read.operand is None and read.op == BY_VALUE and read.fact not in equal:
-            equal[read.fact] = read.version
+        if type(read.question) is str and read.question not in equal:
+            equal[read.question] = read.version
         else:
             others.append(read)
     return Outlook(equal, (*outlook.others, *others))
@@ -72,18 +72,18 @@ def _regress(steps: Sequence[Step], goal: Sequence[Condition], actions: Mapping[
         if (step.name in actions and actions[step.name].has_targets) or not _add(needs, equal, others):
             return
         rules = rules_of(step, actions)
-        if (equal or others) and not _meet(rules.effects, equal, others):
+        if (equal or others) and not _meet([effect.given(step.args) for effect in rules.effects], equal, others):
             return
         yield Outlook(equal.copy(), tuple(others))
-        needs = rules.requires
+        needs = [need.given(step.args) for need in rules.requires] if step.args else rules.requires
 
 
 def _add(needs: Iterable[Condition], equal: dict[Ref, Value], others: list[Compare]) -> bool:
     """False unless each compares one fact with a constant."""
     for need in needs:
-        if type(need) is not Compare or need.other is not None:
+        if type(need) is not Compare:
             return False
-        is_plain = need.op == "==" and need.key is None and equal.setdefault(need.fact, need.value) == need.value
+        is_plain = need.op == "==" and type(need.ref) is str and equal.setdefault(need.ref, need.value) == need.value
         if not is_plain and need not in others:
             others.append(need)
     return True
@@ -92,12 +92,13 @@ def _add(needs: Iterable[Condition], equal: dict[Ref, Value], others: list[Compa
 def _meet(effects: Sequence[Effect], equal: dict[Ref, Value], others: list[Compare]) -> bool:
     """Strike off the needs that these effects settle. False if one changes a need without settling it."""
     for effect in reversed(effects):
+        written = effect.ref if effect.key_from is None else effect.fact
         if effect.fact in equal:
-            if effect.key is not None or not effect.is_constant:
+            if not effect.is_constant or written != effect.fact:
                 return False
-            del equal[effect.fact]
-        for need in [need for need in others if need.fact == effect.fact and overlap(effect.key, need.key)]:
-            if effect.key != need.key or not effect.is_constant:
+            del equal[written]
+        for need in [need for need in others if overlaps(written, need.ref)]:
+            if not effect.is_constant or written != need.ref:
                 return False
             others.remove(need)
     return True

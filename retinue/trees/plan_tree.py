@@ -19,21 +19,21 @@ from py_trees.composites import Sequence
 from retinue.machines.modes import Mode
 from retinue.model.actions import Rules, rules_of
 from retinue.model.commands import Outcome
-from retinue.model.conditions import Compare, Condition, first_unmet, shortfall
+from retinue.model.conditions import first_unmet, shortfall
 from retinue.model.declarations import Declaration
-from retinue.model.effects import Effect
+from retinue.model.effects import resolved
+from retinue.model.expr import Compare, Condition
 from retinue.model.pages import PAGE
 from retinue.model.steps import Step
-from retinue.model.values import ref_of
 from retinue.model.view import View
-from retinue.planners.rehearsal import rules_now
 from retinue.planners.results import LONGEST_UNPACKED, Plan
+from retinue.planners.simulation import Moment
 from retinue.trees.outlook import Outlook, outlooks_from, with_premises
 from retinue.trees.progress import Expected, Running, StepRun, TreeTick
 
 # Python 3.11 takes longer to look a member up than to call a function.
 INVALID, RUNNING, SUCCESS, FAILURE = Status.INVALID, Status.RUNNING, Status.SUCCESS, Status.FAILURE
-_SUCCEEDED, _NO_RULES = Outcome.SUCCEEDED, Rules()
+_SUCCEEDED = Outcome.SUCCEEDED
 _OUTLOOKS_AT_ONCE = 4
 
 
@@ -107,7 +107,7 @@ class StepLeaf(_Lean, Behaviour):  # type: ignore[override]
         if tick.finished or ((run := tick.run) is None and not tick.may_issue):
             return RUNNING
         if (rules := self._rules) is None:
-            rules = self._rules_now(tree, is_starting=run is None)
+            rules = self._rules = rules_of(self.step, tree.mode.actions)
         if run is None:
             return self._start(tree, tick, rules)
         if run.outcome is _SUCCEEDED:
@@ -116,16 +116,8 @@ class StepLeaf(_Lean, Behaviour):  # type: ignore[override]
             return self._watch(tick, rules, run)
         return self._fail(tick, f"was reported as {run.outcome.value}{f': {run.reason}' if run.reason else ''}")
 
-    def _rules_now(self, tree: "PlanTree", is_starting: bool) -> Rules:
-        """A plan with targets is one NPC's alone, and a crowd's bound rules would weigh on the collector if kept."""
-        action = tree.mode.actions.get(self.step.name)
-        if action is None or not action.has_targets or action.is_checked_later:
-            self._rules = rules_of(self.step, tree.mode.actions)
-            return self._rules
-        return rules_of(self.step, tree.mode.actions) if is_starting else _NO_RULES
-
     def _start(self, tree: "PlanTree", tick: TreeTick, rules: Rules) -> Status:
-        if rules.requires and first_unmet(rules.requires, tick.facts) is not None:
+        if rules.requires and first_unmet(rules.requires, tick.facts, self.step.args) is not None:
             rules, unmet = self._revised(tree, tick.facts)
             if unmet is not None:
                 return self._fail(tick, f"needs {shortfall(unmet, tick.facts)}")
@@ -136,31 +128,23 @@ class StepLeaf(_Lean, Behaviour):  # type: ignore[override]
 
     def _expect(self, rules: Rules, facts: View, declared: Mapping[str, Declaration]) -> Expected:
         """An assignment is proved by its value, and an increment by any movement in its direction."""
-        proofs, writes, is_constant = [], [], rules is self._rules
-        for effect in rules.effects:
-            # Others move a shared counter too, so there the receipt is the proof.
-            if effect.expected or (effect.op == "+=" and declared[effect.fact].shared):
-                continue
-            is_fixed = effect.other is None and effect.formula is None
-            if not is_fixed and not effect.applies(facts):
-                is_constant = False
-                continue
-            operand = effect.value if is_fixed else effect.operand(facts)
-            is_constant &= effect.op == "=" and is_fixed
-            if declared[effect.fact].owned:
-                writes.append(Effect(effect.fact, effect.key, effect.op, operand))
-            elif effect.op == "=":
-                proofs.append(Compare(effect.fact, effect.key, "==", operand))
-            elif operand:
-                before = facts.read(effect.fact, effect.key) or 0
-                proofs.append(Compare(effect.fact, effect.key, ">" if operand > 0 else "<", before))
+        # Others move a shared counter too, so there the receipt is the proof.
+        checked = [e for e in rules.effects if not (e.expected or (e.op == "+=" and declared[e.fact].shared))]
+        proofs, writes = [], []
+        for change in resolved(checked, facts, self.step.args):
+            if declared[change.fact].owned:
+                writes.append(change)
+            elif change.op == "=":
+                proofs.append(Compare(change.ref, "==", change.value))
+            elif change.value:
+                proofs.append(Compare(change.ref, ">" if change.value > 0 else "<", facts.read(change.ref) or 0))
         expected = tuple(proofs), tuple(writes)
-        if is_constant:
+        if rules is self._rules and all(effect.given(self.step.args).is_constant for effect in checked):
             self._expected = expected
         return expected
 
     def _watch(self, tick: TreeTick, rules: Rules, run: StepRun) -> Status:
-        if rules.during and (broken := first_unmet(rules.during, tick.facts)) is not None:
+        if rules.during and (broken := first_unmet(rules.during, tick.facts, self.step.args)) is not None:
             return self._fail(tick, f"runs only while {shortfall(broken, tick.facts)}")
         if rules.time_limit is not None:
             if tick.now >= run.began + rules.time_limit:
@@ -170,7 +154,7 @@ class StepLeaf(_Lean, Behaviour):  # type: ignore[override]
 
     def _reconcile(self, tree: "PlanTree", tick: TreeTick, rules: Rules, run: StepRun) -> Status:
         facts = tick.facts
-        missing = first_unmet(run.proofs if rules.verify is None else rules.verify, facts)
+        missing = first_unmet(run.proofs if rules.verify is None else rules.verify, facts, self.step.args)
         if missing is None or (rules.verify is None and self._has_kept_up(tree, run, facts)):
             tick.finished = True
             return SUCCESS
@@ -188,19 +172,18 @@ class StepLeaf(_Lean, Behaviour):  # type: ignore[override]
 
     def _has_kept_up(self, tree: "PlanTree", run: StepRun, facts: View) -> bool:
         """`here.set(quarry.at)` is also proved by where the quarry has got to."""
-        effects = rules_of(self.step, tree.mode.actions).effects
-        copies = {(e.fact, e.key): e for e in effects if e.op == "=" and not (e.has_fixed_operand or e.is_conditional)}
-        for proof in run.proofs:
-            copy = copies.get((proof.fact, proof.key))
-            follows = copy is not None and ref_of(proof.fact, proof.key) not in copy.reads
-            if not proof.holds(facts) and not (
-                copy and follows and facts.read(proof.fact, proof.key) == copy.operand(facts)
-            ):
-                return False
-        return True
+        effects = [effect.given(self.step.args) for effect in rules_of(self.step, tree.mode.actions).effects]
+        copies = [e for e in effects if e.op == "=" and not (e.is_constant or e.is_conditional or e.ref in e.reads)]
+        by_now = {change.ref: change.value for change in resolved(copies, facts)}
+        return all(
+            proof.evaluate(facts) or (proof.ref in by_now and facts.read(proof.ref) == by_now[proof.ref])
+            for proof in run.proofs
+        )
 
     def _revised(self, tree: "PlanTree", facts: View) -> tuple[Rules, Condition | None]:
-        return rules_now(self.step, facts, tree.mode.actions, getattr(tree.mode.planner, "revise", None))
+        moment = Moment(self.step, facts, tree.mode.actions, getattr(tree.mode.planner, "revise", None))
+        unmet = moment.unmet()
+        return moment.rules, unmet
 
     def _fail(self, tick: TreeTick, message: str) -> Status:
         self.feedback_message = tick.failure = message

@@ -5,8 +5,8 @@ from typing import Any, Protocol, TypeAlias
 from msgspec import Struct
 
 from retinue.model.commands import Outcome
-from retinue.model.conditions import Compare
 from retinue.model.effects import Effect
+from retinue.model.expr import Compare
 from retinue.model.view import View
 
 Expected: TypeAlias = tuple[tuple[Compare, ...], tuple[Effect, ...]]

@@ -13,7 +13,7 @@ from retinue.inspector.reading.roll import Roll
 from retinue.inspector.tracks import Track, between, extend, onward, value_in_words
 from retinue.model.npc_ids import NpcId
 from retinue.model.tables.table_view import TableView
-from retinue.model.values import Value, split_ref
+from retinue.model.values import Value
 from retinue.state.inputs import Opened
 from retinue.state.mind import Lease, Mind, Phase, Place
 from retinue.state.scopes import scope_for

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from retinue.inspector.names import owner_in_words, table_subject, thing_subject
 from retinue.inspector.tracks import Track, between, extend, onward, value_in_words
 from retinue.inspector.world.stints import Stint, Stints
+from retinue.model.declarations import SEEN_AT, Layout
 from retinue.model.errors import UsageError
-from retinue.model.layout import SEEN_AT, Layout
-from retinue.model.tables.searches import filter_of
 from retinue.model.tables.table import Row, Table, ThingId, rank_of
+from retinue.model.tables.table_view import filter_of
 from retinue.model.values import Value
 from retinue.state.crowd import Crowd
 from retinue.state.mind import Want

@@ -1,108 +1,116 @@
-"""Answering a "find" formula, which may hold facts and a user's code, by reading plain searches from a table.
-
-    ("find", table, verb, where, origin, radius, score, limit, need)
-
-The verb is "any", "count", "one" (an id, or None) or "all" (a tuple of ids).
-"""
+"""Answering a `Find`, which may hold facts and a user's code, by reading plain searches from a table."""
 
 import math
 from collections.abc import Iterator
-from functools import lru_cache
 from heapq import heappop, heappush
 from itertools import islice
 
+from msgspec.structs import replace
+
 from retinue.model.declarations import TableRules
 from retinue.model.errors import UsageError
-from retinue.model.formulas import Formula, about, evaluate, is_data, loose_columns, mapped, refs_in, walk
-from retinue.model.tables.searches import COUNT, IDS, Search
+from retinue.model.expr import Arg, Args, Const, Expr, Find, Get, Search
+from retinue.model.refs import Field
 from retinue.model.tables.table import ThingId, rank_of
 from retinue.model.values import Value, is_point
 from retinue.model.view import View
 
 
-def find(facts: View, formula: Formula, rules: TableRules) -> Value:
-    _, table, verb, where, origin, _, score, limit, _ = formula
-    limit = 1 if verb in ("any", "one") else limit
-    is_count = verb in ("any", "count")
-    if (search := plain_search(facts, formula, rules)) is None:
-        found: Value = 0 if is_count else ()
-    elif len(search.where) == len(where) and not (origin and rules.distance) and bool(score) == bool(search.score):
-        found = facts.read(table, (COUNT if is_count else IDS, *search[1:5], limit, search.need))
+def answer(facts: View, find: Find, args: Args, rules: TableRules) -> Value:
+    verb = find.verb
+    limit, counts = 1 if verb in ("any", "one") else find.limit, verb in ("any", "count")
+    if (search := plain_search(facts, find, args, rules, counts, limit)) is None:
+        found: Value = 0 if counts else ()
+    elif (
+        len(search.where) == len(find.where)
+        and (search.score is None) is (find.score is None)
+        and (search.origin is None or not rules.distance)
+    ):
+        found = facts.read(search)
     else:
-        found = tuple(islice(_with_code(facts, formula, search, rules, limit), limit))
-        found = len(found) if is_count else found
+        found = tuple(islice(_with_code(facts, find, args, search, rules), limit))
+        found = len(found) if counts else found
     return bool(found) if verb == "any" else (found[0] if found else None) if verb == "one" else found
 
 
-def plain_search(facts: View, formula: Formula, rules: TableRules) -> Search | None:
-    """As much of the formula as the table can answer alone, and so no fewer things. None if it starts from nowhere."""
-    _, table, _, where, origin, radius, score, _, need = formula
-    point, reach = origin and evaluate(origin, facts), radius and evaluate(radius, facts)
-    if (origin and point is None) or (radius and reach is None):
+def plain_search(
+    facts: View, find: Find, args: Args, rules: TableRules, counts: bool = False, limit: int | None = None
+) -> Search | None:
+    """As much of it as the table can answer alone, and so no fewer things. None if it starts from nowhere."""
+    point = None if find.origin is None else find.origin.evaluate(facts, args)
+    reach = None if find.radius is None else find.radius.evaluate(facts, args)
+    if (point is None and find.origin is not None) or (reach is None and find.radius is not None):
         return None
-    if origin and not is_point(point, rules.dimensions):
-        raise UsageError(f"a search of {table} starts from {rules.dimensions} finite numbers, not from {point!r}")
-    if radius and not isinstance(reach, int | float):
-        raise UsageError(f"the radius of a search of {table} is a number, not {reach!r}")
-    if radius and rules.distance:
+    if point is not None and not is_point(point, rules.dimensions):
+        raise UsageError(f"a search of {find.table} starts from {rules.dimensions} finite numbers, not from {point!r}")
+    if not isinstance(reach, int | float | None):
+        raise UsageError(f"the radius of a search of {find.table} is a number, not {reach!r}")
+    if reach is not None and rules.distance:
         reach = reach / rules.least_per_unit if rules.least_per_unit else None
-    plain = tuple([_folded(part, facts) for part in where if _is_plain(part)])
-    return Search(IDS, plain, point, reach, _folded(score, facts) if score and _is_plain(score) else None, None, need)
+    where = tuple([_folded(test, facts, args) for test in find.where if _is_plain(test)])
+    score = _folded(find.score, facts, args) if find.score is not None and _is_plain(find.score) else None
+    return Search(find.table, counts, where, point, reach, score, limit, find.need)
 
 
-@lru_cache(4096)
-def _is_plain(formula: Formula) -> bool:
+def _is_plain(expr: Expr) -> bool:
     """Whether a row alone settles it, once the facts in it are known."""
-    return not any(
-        loose_columns(part) and (part[0] in ("find", "field") or not is_data(part)) for part in walk(formula)
+    return _shape_of(expr)[0]
+
+
+def _shape_of(expr: Expr) -> tuple[bool, bool]:
+    """Whether it is plain, and whether it has anything but columns and constants. Each node is asked once."""
+    if (shape := expr.__dict__.get("shape")) is None:
+        needs_more = type(expr) in (Find, Get) or not expr.is_data
+        is_plain = not expr.columns or (not needs_more and all(map(_is_plain, expr.parts)))
+        is_leaf = not expr.parts and not expr.columns and type(expr) is not Const
+        varies = needs_more or is_leaf or any(_shape_of(part)[1] for part in expr.parts)
+        shape = expr.__dict__["shape"] = is_plain, varies
+    return shape
+
+
+def _folded(expr: Expr, facts: View, args: Args) -> Expr:
+    if not _shape_of(expr)[1]:
+        return expr
+    if not expr.columns:
+        return expr.as_constant(facts, args)
+    return expr.with_parts(tuple([_folded(part, facts, args) for part in expr.parts]))
+
+
+def _with_code(facts: View, find: Find, args: Args, search: Search, rules: TableRules) -> Iterator[ThingId]:
+    things = _in_batches(
+        facts, replace(search, counts=False, score=None, limit=search.limit if find.score is None else None)
     )
-
-
-@lru_cache(4096)
-def _shape(formula: Formula) -> tuple[bool, bool]:
-    """Whether it has columns, and whether it has anything else that varies."""
-    return bool(loose_columns(formula)), bool(refs_in(formula)) or not is_data(formula)
-
-
-def _folded(formula: Formula, facts: View) -> Formula:
-    has_columns, varies = _shape(formula)
-    if not varies:
-        return formula
-    return mapped(formula, lambda part: _folded(part, facts)) if has_columns else ("const", evaluate(formula, facts))
-
-
-def _with_code(
-    facts: View, formula: Formula, search: Search, rules: TableRules, limit: int | None
-) -> Iterator[ThingId]:
-    _, table, _, where, origin, radius, score, _, _ = formula
-    things = _in_batches(facts, table, search._replace(score=None), None if score else limit)
-    if origin and rules.distance:
-        things = _by_measure(facts, table, things, search.origin, evaluate(radius, facts) if radius else math.inf)
-    tests = [part for part in where if not _is_plain(part)]
-    if tests:
-        things = (thing for thing in things if all(evaluate(about(test, table, thing), facts) for test in tests))
-    if not score:
+    if search.origin is not None and rules.distance:
+        radius = math.inf if find.radius is None else find.radius.evaluate(facts, args)
+        things = _by_measure(facts, rules, things, search.origin, radius)
+    this = Arg("this", len(args))
+    if tests := [test.about(find.table, this) for test in find.where if not _is_plain(test)]:
+        things = (thing for thing in things if all(test.evaluate(facts, (*args, thing)) for test in tests))
+    if find.score is None:
         return things
-    scored = [(evaluate(about(score, table, thing), facts), thing) for thing in things]
+    score = find.score.about(find.table, this)
+    scored = [(score.evaluate(facts, (*args, thing)), thing) for thing in things]
     return (thing for _, _, thing in sorted((-s, rank_of(thing), thing) for s, thing in scored if s is not None))
 
 
-def _in_batches(facts: View, table: str, search: Search, wanted: int | None) -> Iterator[ThingId]:
+def _in_batches(facts: View, search: Search) -> Iterator[ThingId]:
     """So that what is read, and then watched, is little more than what was needed."""
-    given, limit = 0, None if wanted is None else 2 * wanted + 4
+    given, limit = 0, None if search.limit is None else 2 * search.limit + 4
     while True:
-        yield from (batch := facts.read(table, tuple(search._replace(limit=limit))))[given:]
+        yield from (batch := facts.read(replace(search, limit=limit)))[given:]
         if limit is None or len(batch) < limit:
             return
         given, limit = limit, limit * 4
 
 
-def _by_measure(facts: View, table: str, things: Iterator[ThingId], origin: Value, radius: float) -> Iterator[ThingId]:
+def _by_measure(
+    facts: View, rules: TableRules, things: Iterator[ThingId], origin: Value, radius: float
+) -> Iterator[ThingId]:
     """`things` come in a straight line's order, which bounds the game's own distance from below."""
-    view, measured = facts.untracked[table], list[tuple[float, Value, ThingId]]()
-    position, per_unit = f".{view.table.layout.position}", view.rules.least_per_unit
+    view, measured = facts.table(rules.name), list[tuple[float, Value, ThingId]]()
     for thing in things:
-        least = math.dist(origin, point := facts.read(table, (thing, position))) * per_unit
+        point = facts.read(Field(rules.name, thing, rules.layout.position or ""))
+        least = math.dist(origin, point) * rules.least_per_unit
         while measured and measured[0][0] < least:
             yield heappop(measured)[2]
         if least > radius:

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
 
-from retinue.model.layout import CLAIMS, Layout
+from retinue.model.declarations import CLAIMS, Layout
 from retinue.model.tables import kd_tree
 from retinue.model.values import Value
 

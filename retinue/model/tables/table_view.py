@@ -1,31 +1,26 @@
-"""A table as one NPC sees it. It stands among the facts, and is read by key like a keyed fact.
-
-A key is a `Search`, or `(id, ".field")`. Beside a thing's own fields there are ".id", ".age", ".seen_at", and:
-
-    ".free"                  whether nobody else has a claim on it
-    ".unclaimed FIELD"       how much of that field nobody else has claimed
-    ".used", ".used FIELD"   what the steps of a plan are predicted to have used up
-"""
+"""A table as one NPC sees it. It stands among the facts, and answers the refs to its things and its searches."""
 
 import math
 from collections.abc import Iterator
+from functools import lru_cache
 from heapq import merge
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
-from retinue.model.declarations import TableRules
-from retinue.model.errors import UsageError
-from retinue.model.formulas import Formula, straight_line
-from retinue.model.layout import CLAIMS, SEEN_AT
-from retinue.model.tables import kd_tree
-from retinue.model.tables.finding import find
-from retinue.model.tables.searches import COUNT, WHOLE, Filter, Need, column_of, compiled, filter_of, unclaimed
+from retinue.model.declarations import CLAIMS, SEEN_AT, Layout, TableRules
+from retinue.model.errors import UsageError, suggest
+from retinue.model.expr import WHOLE, Arg, Args, Column, Const, Expr, Find, Need, Op, Search
+from retinue.model.operators import straight_line
+from retinue.model.refs import Field, Free, ThingPart, Used
+from retinue.model.tables import finding, kd_tree
 from retinue.model.tables.table import Row, Table, ThingId, rank_of
 from retinue.model.values import Keyed, Value
-from retinue.model.view import View
+from retinue.model.view import NO_FACTS, View
 
-_NO_EDITS = Keyed()
+_NOTHING = Keyed()
 _ANSWERS_KEPT = 512
+_THING, _NOW = Arg("id", -2), Arg("now", -1)
+"""An expression about a row takes the row as its arguments, and then these two."""
 
 
 class Meter:
@@ -34,8 +29,23 @@ class Meter:
     rows = 0
 
 
+class Filter(NamedTuple):
+    """Equalities are looked up in an index, and only the other tests are run."""
+
+    columns: tuple[int, ...]
+    values: tuple[Value, ...]
+    tests: tuple[Expr, ...]
+    only: tuple[ThingId, ...] | None = None
+    """The things that can pass, where a test names one by its id."""
+
+    def passes(self, thing: ThingId, row: Row, now: int) -> bool:
+        return tuple(map(row.__getitem__, self.columns)) == self.values and all(
+            test.evaluate(NO_FACTS, (*row, thing, now)) for test in self.tests
+        )
+
+
 class TableView:
-    __slots__ = ("edits", "held", "meter", "now", "npc", "rules", "table")
+    __slots__ = ("held", "meter", "now", "npc", "predicted", "rules", "table")
 
     def __init__(
         self,
@@ -44,30 +54,50 @@ class TableView:
         now: int = 0,
         npc: int = 0,
         held: tuple[ThingId, ...] = (),
-        edits: Keyed = _NO_EDITS,
+        predicted: Keyed = _NOTHING,
         meter: Meter | None = None,
     ) -> None:
-        """`npc` is the viewer's instance, and `held` what it has claims on. `edits` are predicted values, by key."""
-        self.table, self.rules, self.now, self.npc, self.held, self.edits = table, rules, now, npc, held, edits
-        self.meter = meter
+        """`npc` is the viewer's instance, and `held` what it has claims on. `predicted` has values by their refs."""
+        self.table, self.rules, self.now, self.npc, self.held = table, rules, now, npc, held
+        self.predicted, self.meter = predicted, meter
 
-    def get(self, key: Value) -> Value:
-        if len(key) > 2:
-            return self._answer(key)
-        if self.edits and key in self.edits:
-            return self.edits[key]
-        thing, field = key
-        row, layout = self.table.get(thing), self.table.layout
-        if (at := layout.columns.get(field[1:])) is not None:
-            return row and row[at]
-        return self._derived(thing, row, *field[1:].partition(" ")[::2])
+    def field(self, ref: Field) -> Value:
+        if self.predicted and ref in self.predicted:
+            return self.predicted[ref]
+        if (at := self.table.layout.columns.get(ref.field)) is not None:
+            return (row := self.table.get(ref.thing)) and row[at]
+        if ref.field not in ("id", "age"):
+            _column_of(ref.fact, ref.field, self.table.layout)
+        row = self._row_left(ref.thing)
+        return row and (ref.thing if ref.field == "id" else self.now - row[SEEN_AT])
 
-    def with_entry(self, key: Value, value: Value) -> "TableView":
-        edits = Keyed({**self.edits, key: value})
-        return TableView(self.table, self.rules, self.now, self.npc, self.held, edits, self.meter)
+    def free(self, ref: Free) -> Value:
+        if (row := self._row_left(ref.thing)) is None:
+            return 0 if ref.field else False
+        return (
+            self._left(ref.thing, self._edited(ref.thing, row), ref.field)
+            if ref.field
+            else self._has_room(ref.thing, row, WHOLE)
+        )
 
-    def find(self, facts: View, formula: Formula) -> Value:
-        return find(facts, formula, self.rules)
+    def search(self, search: Search) -> Value:
+        if self.meter is not None:  # what it counts must not depend on what others have asked
+            return self._search(search)
+        is_common = not (self.predicted or self.table.layout.forget_after or (search.need and self.held))
+        answers = self.table.answers
+        if is_common and (answer := answers.get(search)) is not None:
+            return answer
+        answer = self._search(search)
+        if is_common and len(answers) < _ANSWERS_KEPT:
+            answers[search] = answer
+        return answer
+
+    def with_prediction(self, ref: ThingPart, value: Value) -> "TableView":
+        predicted = Keyed({**self.predicted, ref: value})
+        return TableView(self.table, self.rules, self.now, self.npc, self.held, predicted, self.meter)
+
+    def find(self, facts: View, find: Find, args: Args) -> Value:
+        return finding.answer(facts, find, args, self.rules)
 
     def measure(self, facts: View, a: Value, b: Value) -> float:
         """By the game's own distance, if the table has one."""
@@ -79,85 +109,62 @@ class TableView:
         if not away >= straight * rules.least_per_unit:
             raise UsageError(
                 f"the distance of {rules.name} gave {away!r} from {a} to {b}, less than they differ along one axis, "
-                "so a search would miss things. Give the table shortcuts=True"
+                "so a search would miss things. Leave shortcuts=False out"
             )
         return float(away)
 
-    def _derived(self, thing: ThingId, row: Row | None, what: str, field: str) -> Value:
-        if what == "used":
-            return 0
-        if row is not None and self.edits and self.edits.get((thing, ".used")):
-            row = None
-        if what == "free":
-            return row is not None and self._has_room(thing, row, WHOLE)
-        if what == "unclaimed":
-            return 0 if row is None else self._left(thing, self._edited(thing, row), field)
-        if what == "age":
-            return row and self.now - row[SEEN_AT]
-        if what != "id":
-            column_of(self.rules.name, what, self.table.layout)
-        return row and thing
+    def _row_left(self, thing: ThingId) -> Row | None:
+        """None if a step is predicted to have used it up."""
+        return None if self.predicted and self.predicted.get(Used(self.rules.name, thing)) else self.table.get(thing)
 
     def _left(self, thing: ThingId, row: Row, field: str) -> float:
         left = unclaimed(row, field, self.table.layout, self.npc)
-        return left - self.edits.get((thing, f".used {field}"), 0) if self.edits else left
+        return left - self.predicted.get(Used(self.rules.name, thing, field), 0) if self.predicted and field else left
 
-    def _has_room(self, thing: ThingId, row: Row, need: Need) -> bool:
-        return need is None or self._left(thing, row, need[0]) >= need[1]
+    def _has_room(self, thing: ThingId, row: Row, need: Need | None) -> bool:
+        return need is None or self._left(thing, row, need.field) >= need.amount
 
     def _edited(self, thing: ThingId, row: Row) -> Row:
         columns, values = self.table.layout.columns, list(row)
-        for (edited, field), value in self.edits.items():
-            if edited == thing and field[1:] in columns:
-                values[columns[field[1:]]] = value
+        for ref, value in self.predicted.items():
+            if type(ref) is Field and ref.thing == thing and ref.field in columns:
+                values[columns[ref.field]] = value
         return tuple(values)
 
-    def _answer(self, key: Value) -> Value:
-        if self.meter is not None:  # what it counts must not depend on what others have asked
-            return self._search(*key)
-        is_common = not (self.edits or self.table.layout.forget_after or (key[6] and self.held))
-        answers = self.table.answers
-        if is_common and (answer := answers.get(key)) is not None:
-            return answer
-        answer = self._search(*key)
-        if is_common and len(answers) < _ANSWERS_KEPT:
-            answers[key] = answer
-        return answer
-
-    def _search(
-        self, verb: str, where: Value, origin: Value, radius: Value, score: Formula, limit: int | None, need: Need
-    ) -> Value:
-        table, radius = self.table, math.inf if radius is None else radius
-        wanted, is_spatial = filter_of(where, table.layout), origin is not None
+    def _search(self, search: Search) -> Value:
+        table, origin, need = self.table, search.origin, search.need
+        wanted, radius = filter_of(search.where, table.layout), math.inf if search.radius is None else search.radius
         if wanted.only is not None:
-            return self._listed(self._matching(set(wanted.only), wanted, origin, radius, need), verb, score, limit)
+            return self._listed(self._matching(set(wanted.only), wanted, origin, radius, need), search)
         # Order means nothing to a count, so it shares the index that searches by distance keep up to date.
-        index = table.index(wanted.columns, is_spatial or (verb == COUNT and table.layout.position is not None))
+        index = table.index(wanted.columns, origin is not None or (search.counts and table.layout.position is not None))
         groups = [(False, *wanted.values)] + [(True, *wanted.values)] * (need != WHOLE)
         trees = [index[group] for group in groups if group in index]
-        apart = {thing for thing, _ in self.edits}.union(self.held if need == WHOLE else ())
+        apart = {ref.thing for ref in self.predicted}.union(self.held if need == WHOLE else ())
         needs_rows = bool(wanted.tests) or (need is not None and need != WHOLE)
-        if verb == COUNT and radius == math.inf and not (apart or needs_rows):
-            return min(sum(tree.size for tree in trees), math.inf if limit is None else limit)
-        streams = [kd_tree.nearest_first(t, origin, radius) if is_spatial else kd_tree.in_order(t) for t in trees]
+        if search.counts and radius == math.inf and not (apart or needs_rows):
+            return min(sum(tree.size for tree in trees), math.inf if search.limit is None else search.limit)
+        streams = [kd_tree.in_order(t) if origin is None else kd_tree.nearest_first(t, origin, radius) for t in trees]
         if apart or needs_rows:
             streams = [self._passing(stream, apart, wanted if needs_rows else None, need) for stream in streams]
         if apart and (others := sorted(self._matching(apart, wanted, origin, radius, need))):
             streams.append(iter(others))
-        return self._listed(streams[0] if len(streams) == 1 else merge(*streams), verb, score, limit)
+        return self._listed(streams[0] if len(streams) == 1 else merge(*streams), search)
 
-    def _listed(self, found: Iterator[Any], verb: str, score: Formula, limit: int | None) -> Value:
-        if score is not None and verb != COUNT:
-            found = iter(sorted(self._scored(found, score)))
-        things = tuple([thing for _, _, thing in islice(found, limit)])
+    def _listed(self, found: Iterator[Any], search: Search) -> Value:
+        if search.score is not None and not search.counts:
+            found = iter(sorted(self._scored(found, search.score)))
+        things = tuple([thing for _, _, thing in islice(found, search.limit)])
         if self.meter is not None:
             self.meter.rows += len(things)
-        return len(things) if verb == COUNT else things
+        return len(things) if search.counts else things
 
-    def _passing(self, found: Iterator[Any], apart: set[ThingId], wanted: Filter | None, need: Need) -> Iterator[Any]:
+    def _passing(
+        self, found: Iterator[Any], apart: set[ThingId], wanted: Filter | None, need: Need | None
+    ) -> Iterator[Any]:
         """The index has seen to the equalities."""
         meter, get, now, tests = self.meter or Meter(), self.table.get, self.now, wanted.tests if wanted else ()
-        column, least = (self.table.layout.columns[need[0]], need[1]) if need and need[0] else (None, 0)
+        column, least = (self.table.layout.columns[need.field], need.amount) if need and need.field else (None, 0)
         for entry in found:
             meter.rows += 1
             if (thing := entry[2]) in apart:
@@ -166,37 +173,106 @@ class TableView:
             if column is not None and (row[column] < least or (row[CLAIMS] and not self._has_room(thing, row, need))):
                 continue
             for test in tests:
-                if not test(thing, row, now):
+                if not test.evaluate(NO_FACTS, (*row, thing, now)):
                     break
             else:
                 yield entry
 
     def _matching(
-        self, things: set[ThingId], wanted: Filter, origin: Value, radius: float, need: Need
+        self, things: set[ThingId], wanted: Filter, origin: Value, radius: float, need: Need | None
     ) -> Iterator[Any]:
         """Those that the index has wrong for this viewer: what it holds itself, and what it has predicted."""
         layout = self.table.layout
         for thing in things:
-            if (stored := self.table.get(thing)) is not None and not self.edits.get((thing, ".used")):
+            if (stored := self._row_left(thing)) is not None:
                 row = self._edited(thing, stored)
                 away = 0.0 if origin is None else math.dist(origin, row[layout.columns[layout.position or ""]])
                 if away <= radius and wanted.passes(thing, row, self.now) and self._has_room(thing, row, need):
                     yield away, rank_of(thing), thing
 
-    def _scored(self, found: Iterator[Any], score: Formula) -> Iterator[Any]:
-        score_of = compiled(score, self.table.layout)
-        meter = self.meter or Meter()
+    def _scored(self, found: Iterator[Any], score: Expr) -> Iterator[Any]:
+        score, meter = _of_row(score, self.table.layout), self.meter or Meter()
+        edited = {ref.thing for ref in self.predicted}
         for _, rank, thing in found:
             meter.rows += 1
             row: Any = self.table.get(thing)
-            if (value := score_of(thing, self._edited(thing, row) if self.edits else row, self.now)) is not None:
+            row = self._edited(thing, row) if thing in edited else row
+            if (value := score.evaluate(NO_FACTS, (*row, thing, self.now))) is not None:
                 yield -value, rank, thing
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, TableView) and other.table is self.table and other.edits == self.edits
+        return isinstance(other, TableView) and other.table is self.table and other.predicted == self.predicted
 
     def __hash__(self) -> int:
-        return hash(self.edits)
+        return hash(self.predicted)
 
     def __repr__(self) -> str:
         return f"<{self.table.size:,} {self.rules.name}>"
+
+
+@lru_cache(4096)
+def filter_of(where: tuple[Expr, ...], layout: Layout) -> Filter:
+    equal: dict[int, Value] = {}
+    tests = []
+    for test in where:
+        column, value = _equality(test, layout)
+        if column is None or column in equal or type(value) is not Const or value.is_entry:
+            tests.append(_of_row(test, layout))
+        else:
+            equal[column] = value.value
+    only = next((named for named in map(_named, where) if named is not None), None)
+    return Filter(tuple(sorted(equal)), tuple(equal[column] for column in sorted(equal)), tuple(tests), only)
+
+
+def indexed_columns(where: tuple[Expr, ...], layout: Layout) -> tuple[int, ...]:
+    """Those of its filter, whatever values the facts turn out to have."""
+    found = (_equality(test, layout) for test in where)
+    return tuple(sorted({column for column, value in found if column is not None and not value.columns}))
+
+
+def unclaimed(row: Row, field: str, layout: Layout, npc: int) -> float:
+    """How much of a field is left for that NPC; or, with no field, whether the whole thing is: infinity or 0."""
+    others = [(claimed, amount) for holder, claimed, amount in row[CLAIMS] if holder != npc] if row[CLAIMS] else ()
+    if not field:
+        return 0 if others else math.inf
+    return max(row[layout.columns[field]] - claimed_in_all([amount for of, amount in others if of in (field, "")]), 0)
+
+
+def claimed_in_all(amounts: list[float]) -> float:
+    """Rounded once, so that 0.1, 0.2, 0.3 and 0.4 are the whole of 1 in any order, and on every Python."""
+    return sum(amounts) if float not in map(type, amounts) else math.fsum(amounts)
+
+
+def _equality(test: Expr, layout: Layout) -> tuple[int | None, Any]:
+    """The column that it compares with something, and that something. A flag is compared with True or False."""
+    match test:
+        case Op("==", (Column(_, field), value)) if field in layout.fields:
+            return layout.columns[field], value
+        case Column(_, field) | Op("not", (Column(_, field),)) if field in layout.fields:
+            if type(layout.defaults[layout.fields.index(field)]) is bool:
+                return layout.columns[field], Const(type(test) is Column)
+    return None, None
+
+
+def _named(test: Expr) -> tuple[ThingId, ...] | None:
+    match test:
+        case Op("==", (Column(_, "id"), Const(thing, False)) | (Const(thing, False), Column(_, "id"))):
+            return () if thing is None else (thing,) if type(thing) in (int, str) else None
+    return None
+
+
+def _of_row(expr: Expr, layout: Layout) -> Expr:
+    def by_position(node: Expr) -> Expr:
+        if type(node) is not Column:
+            return node
+        if node.field == "age":
+            return Op("-", (_NOW, Arg("seen_at", SEEN_AT)))
+        return _THING if node.field == "id" else Arg(node.field, _column_of(node.table, node.field, layout))
+
+    return expr.rewritten(by_position)
+
+
+def _column_of(table: str, field: str, layout: Layout) -> int:
+    if field not in layout.columns:
+        raise UsageError(f"{table} have no field {field!r}. {suggest(field, layout.fields)}")
+    return layout.columns[field]

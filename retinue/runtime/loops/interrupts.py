@@ -18,13 +18,12 @@ from trio.lowlevel import currently_ki_protected, disable_ki_protection
 
 from retinue.deciding.eligibility import score_of
 from retinue.machines.hooks import outputs_of
-from retinue.model.conditions import Check
 from retinue.planners.solver import Solver
 
 T = TypeVar("T")
 
 # Trio notes this by code object, so the deciding core need not know of trio.
-for calls_the_games_code in (outputs_of, score_of, Check.holds, Solver.answer):
+for calls_the_games_code in (outputs_of, score_of, Call.evaluate, Solver.answer):
     disable_ki_protection(calls_the_games_code)
 
 

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-from retinue.model.layout import Layout
+from retinue.model.declarations import Layout
 from retinue.model.tables.table import Table, ThingId
 from retinue.model.tables.table_view import TableView
 from retinue.model.values import Keyed

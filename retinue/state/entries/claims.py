@@ -5,7 +5,8 @@ from typing import ClassVar
 from msgspec.structs import replace
 
 from retinue.model.reads import Read
-from retinue.model.values import Value, label
+from retinue.model.refs import thing_in_words
+from retinue.model.values import Value
 from retinue.state.entries.base import Entry
 from retinue.state.mind import Holding, Lease, Mind, Place, Wait, Want
 
@@ -79,7 +80,7 @@ class Served(Entry, frozen=True, tag="served"):
         mind.failures.pop(self.mode, None)
 
     def __str__(self) -> str:
-        return f"is first in line for {label(self.table, self.thing)}, and tries {self.mode} again"
+        return f"is first in line for {thing_in_words(self.table, self.thing)}, and tries {self.mode} again"
 
 
 class Forfeited(Entry, frozen=True, tag="forfeited"):

@@ -3,8 +3,9 @@
 from typing import ClassVar
 
 from retinue.model.commands import Event
-from retinue.model.values import Value, call_label, label
-from retinue.model.view import store
+from retinue.model.expr import StoredRef
+from retinue.model.refs import fact_of, store, users_key
+from retinue.model.values import Value, call_label
 from retinue.state.entries.base import Entry
 from retinue.state.entries.steps import end_step
 from retinue.state.mind import PLANNING, Mind, ModeInstance, News, Receipt
@@ -110,15 +111,22 @@ class Deferred(Entry, frozen=True, tag="deferred"):
 
 
 class Wrote(Entry, frozen=True, tag="wrote"):
-    fact: str
-    key: Value
+    ref: StoredRef
     value: Value
 
+    @property
+    def fact(self) -> str:
+        return fact_of(self.ref)
+
+    @property
+    def key(self) -> Value:
+        return users_key(self.ref)
+
     def apply(self, mind: Mind, tick: int) -> None:
-        store(mind.facts, self.fact, self.key, self.value)
+        store(mind.facts, self.ref, self.value)
 
     def __str__(self) -> str:
-        return f"remembers {label(self.fact, self.key)} = {self.value!r}"
+        return f"remembers {self.ref} = {self.value!r}"
 
 
 class Asked(Entry, frozen=True, tag="asked"):

@@ -3,6 +3,7 @@
 from enum import Enum
 from typing import ClassVar
 
+from retinue.model.expr import StoredRef
 from retinue.model.reads import Read
 from retinue.model.steps import Call
 from retinue.model.values import Value
@@ -265,7 +266,7 @@ class Failed(Entry, frozen=True, tag="failed"):
     failures: int
     reads: tuple[Read, ...]
     avoid: tuple[Call, ...]
-    own: tuple[tuple[str, Value], ...]
+    own: tuple[StoredRef, ...]
     own_until: int
     cooldown: int
     shut_until: int | None

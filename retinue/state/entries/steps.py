@@ -3,8 +3,8 @@
 from typing import ClassVar
 
 from retinue.model.commands import Outcome
-from retinue.model.conditions import Compare
 from retinue.model.effects import Effect
+from retinue.model.expr import Compare
 from retinue.model.values import Value, call_label
 from retinue.state.entries.base import Entry
 from retinue.state.mind import InterruptedStep, Mind, ModeInstance, OpenCommand, Receipt
