@@ -57,7 +57,7 @@ class Villager(CellAgent):
 
 class Village(mesa.Model):
     def __init__(self, ai, size, seed):
-        super().__init__(seed=seed)
+        super().__init__(rng=seed)
         self.grid = OrthogonalMooreGrid((10, 10), random=self.random)
         Villager.create_agents(self, size, self.random.choices(self.grid.all_cells.cells, k=size))
         self.hunger, self.appetite, self.meals = self.rng.uniform(0, 50, size), self.rng.uniform(1, 2, size), 0

@@ -34,7 +34,7 @@ def sql(statement):
 
 
 def flip_a_fact(file):
-    file.write_bytes(file.read_bytes().replace(b"combat/engage", b"combat/enrage", 1))
+    file.write_bytes(file.read_bytes().replace(b"combat/engage", b"combat/enrage"))  # some may be in freed space
 
 
 SPOILERS = {
