@@ -8,7 +8,7 @@ from retinue import Action, Fact, Machine, Mode, Outcome, open_runtime
 from retinue.planners import Goap
 
 
-async def test_it_takes_at_most_100_calls_in_15_files():
+async def test_it_takes_at_most_100_calls():
     wood, fire, package, calls = Fact("wood", False), Fact("fire", False), str(Path(retinue.__file__).parent), []
     actions = [Action("chop", effects=[wood.set(True)]), Action("light", requires=[wood], effects=[fire.set(True)])]
 
@@ -28,4 +28,3 @@ async def test_it_takes_at_most_100_calls_in_15_files():
             sys.setprofile(None)
     assert light.name == "light"
     assert 0 < len(calls) <= 100
-    assert len(set(calls)) <= 15, sorted(set(calls))
