@@ -1,12 +1,12 @@
-"""A structlog event for each entry of each committed record."""
+"""A log event for each entry of each committed record, through structlog or the standard library."""
 
 import logging
-from collections.abc import Callable
-from functools import partial
+from logging import DEBUG, ERROR, INFO, WARNING
 from typing import Any
 
 import structlog
 
+from retinue.model.errors import DefinitionError
 from retinue.model.npc_ids import NpcId
 from retinue.model.text import printable, row_in_words
 from retinue.state.crowd import Batch
@@ -15,64 +15,92 @@ from retinue.state.entries.modes import Faulted, Outdated
 from retinue.state.entries.plans import Adopted
 from retinue.state.entries.steps import Abandoned, Unreported
 
-_TROUBLE = {Faulted: "error", Abandoned: "warning", Outdated: "warning", Unreported: "warning"}
+_METHODS = {DEBUG: "debug", INFO: "info", WARNING: "warning", ERROR: "error"}
+_TROUBLE = {Faulted: ERROR, Abandoned: WARNING, Outdated: WARNING, Unreported: WARNING}
 _MOST_NAMES = 1_000
-_RESERVED = frozenset({"self", "event", "message", "asctime", "traceback", *vars(logging.makeLogRecord({}))})
+_STANDARD = (logging.Logger, logging.LoggerAdapter)
+_RESERVED = frozenset(
+    {"self", "event", "method_name", "message", "asctime", "traceback", *vars(logging.makeLogRecord({}))}
+)
 """Names that structlog or the standard logger would refuse as fields."""
 
 
 class DecisionLogger:
-    """Uses the given logger, or structlog's configuration if the program has one.
+    """Uses the given logger, or structlog's configuration whenever the program has one.
 
     Otherwise events go to the standard logger "retinue", which shows only warnings and errors until it is set up.
     """
 
     def __init__(self, logger: Any) -> None:
-        self.is_verbose: Callable[[], bool] = lambda: True
-        """Whether every entry is wanted, and not only warnings and errors."""
-        if logger is None and structlog.is_configured():
-            logger = structlog.get_logger("retinue")
-        elif logger is None:
-            standard = logging.getLogger("retinue")
-            self.is_verbose = partial(standard.isEnabledFor, logging.INFO)
-            logger = structlog.stdlib.BoundLogger(standard, [_for_standard_logging], {})
-        self._logger = logger
+        if logger is logging:  # the module's functions stand for the root logger
+            logger = logging.getLogger()
+        if logger is not None and not all(callable(getattr(logger, name, None)) for name in _METHODS.values()):
+            raise DefinitionError(f"logger takes a structlog logger or a logging.Logger, not {logger!r}")
+        self._given = _structured(logger) if isinstance(logger, _STANDARD) else logger
+        self._configured = structlog.get_logger("retinue")
+        self._standard = _structured(logging.getLogger("retinue"))
         self._unreported: set[str] = set()
 
+    def is_verbose(self) -> bool:
+        """Whether ordinary entries are wanted, and not only warnings and errors."""
+        return _shows(self._logger(), INFO)
+
     def write(self, batch: Batch, troubled: bool) -> None:
-        everything = self.is_verbose()
+        logger = self._logger()
+        shown = {level: getattr(logger, name) for level, name in _METHODS.items() if _shows(logger, level)}
         for record in batch.records:
             for entry in record.entries:
-                level = self._trouble_level(entry) if troubled else None
-                if everything or level:
-                    fields = {name: getattr(entry, name, None) for name in ("mode", "query", "command")}
+                level = (troubled and self._trouble_level(entry)) or (INFO if entry.weight else DEBUG)
+                if level in shown:
+                    fields = {"npc": record.npc, "tick": batch.tick}
+                    fields |= {name: getattr(entry, name, None) for name in ("mode", "query", "command")}
                     if isinstance(entry, Faulted):
                         fields["traceback"] = entry.traceback
-                    level = level or ("info" if entry.weight else "debug")
-                    getattr(self._logger, level)(entry.kind, npc=record.npc, tick=batch.tick, text=str(entry), **fields)
-                    if isinstance(entry, Adopted):
-                        self._write_reasons(entry, {"npc": record.npc, "tick": batch.tick, **fields})
+                    shown[level](entry.kind, text=str(entry), **fields)
+                    if isinstance(entry, Adopted) and DEBUG in shown:
+                        _write_reasons(logger, entry, fields)
 
-    def _trouble_level(self, entry: AnyEntry) -> str | None:
+    def warn(
+        self, kind: str, npc: NpcId | None, tick: int, text: str, mode: str | None = None, query: int | None = None
+    ) -> None:
+        self._logger().warning(kind, npc=npc, tick=tick, text=text, mode=mode, query=query, command=None)
+
+    def error(self, npc: NpcId, tick: int, text: str, traceback: str, command: str | None) -> None:
+        fields = {"mode": None, "query": None, "command": command, "traceback": traceback}
+        self._logger().error("faulted", npc=npc, tick=tick, text=text, **fields)
+
+    def _logger(self) -> Any:
+        """Chosen each time, as a program may set its logging up, or change it, while the runtime is open."""
+        if (logger := self._given) is None:
+            return self._configured.bind() if structlog.is_configured() else self._standard
+        return logger.bind() if type(logger) is type(self._configured) else logger  # structlog's lazy proxy
+
+    def _trouble_level(self, entry: AnyEntry) -> int | None:
         if type(entry) is Unreported:  # one warning for each action is enough
             if entry.name in self._unreported or len(self._unreported) >= _MOST_NAMES:
                 return None
             self._unreported.add(entry.name)
         return _TROUBLE.get(type(entry))
 
-    def _write_reasons(self, entry: Adopted, fields: dict[str, Any]) -> None:
-        for row in entry.plan.reasons:
-            numbers = {str(name): value for name, value in row.items() if name not in _RESERVED}
-            self._logger.debug("reason", **numbers | fields | {"text": row_in_words(row)})
 
-    def warn(
-        self, kind: str, npc: NpcId | None, tick: int, text: str, mode: str | None = None, query: int | None = None
-    ) -> None:
-        self._logger.warning(kind, npc=npc, tick=tick, text=text, mode=mode, query=query, command=None)
+def _shows(logger: Any, level: int) -> bool:
+    """False if the logger would drop an event of that level, or the standard logger behind it would."""
+    wrapped = logger._logger if isinstance(logger, structlog.BoundLoggerBase) else None  # structlog documents it
+    if isinstance(wrapped, _STANDARD) and not wrapped.isEnabledFor(level):
+        return False
+    # It is looked for on the class, as some loggers take any name for a level.
+    filters = hasattr(type(logger), "is_enabled_for") and not isinstance(logger, structlog.stdlib.BoundLogger)
+    return not filters or bool(logger.is_enabled_for(level))
 
-    def error(self, npc: NpcId, tick: int, text: str, traceback: str, command: str | None) -> None:
-        fields = {"mode": None, "query": None, "command": command, "traceback": traceback}
-        self._logger.error("faulted", npc=npc, tick=tick, text=text, **fields)
+
+def _write_reasons(logger: Any, entry: Adopted, fields: dict[str, Any]) -> None:
+    for row in entry.plan.reasons:
+        numbers = {str(name): value for name, value in row.items() if name not in _RESERVED}
+        logger.debug("reason", **numbers | fields | {"text": row_in_words(row)})
+
+
+def _structured(standard: Any) -> structlog.stdlib.BoundLogger:
+    return structlog.stdlib.BoundLogger(standard, [_for_standard_logging], {})
 
 
 def _for_standard_logging(_logger: Any, _level: str, event: Any) -> Any:

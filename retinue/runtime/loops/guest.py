@@ -4,6 +4,7 @@ import asyncio
 import queue
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
+from contextvars import copy_context
 from typing import Any, Generic, TypeVar
 
 import trio
@@ -21,13 +22,13 @@ _GUEST: RunVar["Guest | None"] = RunVar("retinue guest", None)
 
 
 class GuestTask(Generic[T]):
-    """A trio task whose result the host waits for."""
+    """A trio task whose result the host waits for. It sees the context variables of its caller."""
 
     def __init__(self, function: Callable[[], Awaitable[T]]) -> None:
         self.result: Future[T] = Future()
         self.result.set_running_or_notify_cancel()
         self.scope = trio.CancelScope()
-        spawn_system_task(self._run, function)
+        spawn_system_task(self._run, function, context=copy_context())
 
     async def _run(self, function: Callable[[], Awaitable[T]]) -> None:
         try:

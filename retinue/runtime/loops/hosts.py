@@ -1,6 +1,7 @@
 """One trio task for each NPC. It hosts the state machine, and is parked until that has something to consider."""
 
 from collections.abc import Callable
+from contextvars import Context, copy_context
 
 import trio
 from trio.lowlevel import Abort, Task, current_task, enable_ki_protection, reschedule, wait_task_rescheduled
@@ -22,13 +23,15 @@ class Hosts:
         self._rounds: dict[Actor, Round] = {}
         """Those on which the work has yet to be done."""
         self._waiter: Task
+        self._context: Context
+        """The tick's. A task's own is that of the tick in which it was started."""
         self._error: BaseException | None = None
 
     async def run(self, work: Callable[[Round], None], rounds: list[Round]) -> None:
         """Have each NPC's task do the work on its round. Trio runs them in any order."""
         if not rounds:
             return
-        self._work, self._waiter = work, current_task()
+        self._work, self._waiter, self._context = work, current_task(), copy_context()
         self._rounds = {round.actor: round for round in rounds}
         for actor in self._rounds:
             if (task := self._tasks.get(actor)) is not None:
@@ -56,7 +59,7 @@ class Hosts:
         while (round := self._rounds.pop(actor, None)) is not None:
             try:
                 if self._error is None:
-                    self._work(round)
+                    self._context.copy().run(self._work, round)
             except BaseException as error:  # Ctrl-C, say: the tick raises it, not the nursery
                 self._error = error
             del round  # or it would live until the next
