@@ -5,7 +5,6 @@ import statistics
 import tempfile
 import time
 from functools import partial
-from multiprocessing.connection import Connection
 from pathlib import Path
 from unittest.mock import patch
 
@@ -17,7 +16,6 @@ from retinue.journal import codec
 from retinue.journal.reader import Reader
 from retinue.planners import Plan
 from retinue.runtime.workers.channel import Channel
-from retinue.runtime.workers.launchers import CAN_FORK
 from retinue.scenarios import play
 from retinue.scenarios.guard import Guard
 
@@ -25,7 +23,6 @@ GUARDS = 10
 PAST_A_CHECKPOINT = 499
 """The worst case: all these ticks must be applied again."""
 CHANGES = 200
-PIPE = Channel if CAN_FORK else Connection
 
 items, stock = Things("items", at=(0.0, 0.0)), Fact("stock", {})
 
@@ -39,8 +36,8 @@ class Looker:
 
 def cost_of_a_change(what, size):
     """For each change and the query after it: bytes in the journal, bytes to the worker, and ms until the command."""
-    sent, send, times = [], PIPE.send, []
-    counting = patch.object(PIPE, "send", lambda pipe, data: sent.append(len(pickle.dumps(data))) or send(pipe, data))
+    sent, send, times = [], Channel.send, []
+    counting = patch.object(Channel, "send", lambda end, data: sent.append(len(pickle.dumps(data))) or send(end, data))
     with tempfile.TemporaryDirectory() as folder, counting:
         with open_runtime(file := Path(folder, "game.db"), workers="process", worker_count=1, lockstep=True) as ai:
             ai.put_many(items, {n: {"at": (n % 300, n // 300)} for n in range(size if what == "row" else 1)})

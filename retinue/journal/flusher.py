@@ -27,6 +27,8 @@ class Flusher:
         for connection in (writing, self._connection):
             connection.execute("PRAGMA checkpoint_fullfsync = ON")  # on macOS, fsync stops at the drive's cache
         _flush(writing)  # so that the file alone is a journal, and no power cut can take the log away
+        self.at_work = threading.Lock()
+        """Held while the thread is inside SQLite."""
         self._flushing = False
         self._unflushed = 0
         self._wanted: SimpleQueue[bool] = SimpleQueue()
@@ -51,11 +53,15 @@ class Flusher:
         self._wanted.put(False)
         self._thread.join()
         del self._thread  # left to the collector, its weak callback could swallow a Ctrl-C
+        self.disconnect()
+
+    def disconnect(self) -> None:
         self._connection.close()
 
     def _serve(self) -> None:
         while self._wanted.get():
-            self._lengths.put(_flush(self._connection))
+            with self.at_work:
+                self._lengths.put(_flush(self._connection))
 
 
 def _flush(connection: sqlite3.Connection) -> int:

@@ -9,8 +9,9 @@ import os
 import struct
 import sys
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
+from retinue.forks import kept_from_children
 from retinue.journal.schema import explained, name_of
 from retinue.model.errors import JournalError
 
@@ -33,7 +34,11 @@ class Commit(NamedTuple):
 
 class Lock:
     def __init__(self, journal: Path) -> None:
-        with explained(journal):
+        self._files: list[BinaryIO] = []
+        """Those that hold locks, which a forked child would share."""
+        self.is_pinned = False
+        with explained(journal), contextlib.ExitStack() as exits:
+            exits.enter_context(kept_from_children(self._let_go))
             if journal.is_dir():
                 raise JournalError(f"{name_of(journal)} is a folder")
             if not journal.parent.is_dir():
@@ -44,6 +49,7 @@ class Lock:
                 pass
             self._file.seek(0)
             note = self._file.read()
+            self._exits = exits.pop_all()
         self.last_commit = Commit(*_NOTE.unpack(note)) if len(note) == _NOTE.size else None
         """As noted by a runtime that did not close. It is not flushed, so after a power cut it may be behind."""
 
@@ -57,10 +63,12 @@ class Lock:
     def pin_log(self, until: contextlib.ExitStack) -> None:
         """Double SQLite's shared locks with Linux's kind that only closing this very descriptor lets go."""
         if sys.platform == "linux":
-            for suffix, (start, length) in _SQLITE_IN_USE.items():
-                with contextlib.suppress(OSError):  # some file systems have no such locks
+            with contextlib.suppress(OSError):  # some file systems have no such locks
+                for suffix, (start, length) in _SQLITE_IN_USE.items():
                     file = until.enter_context(Path(f"{self._journal}{suffix}").open("rb"))  # noqa: SIM115
+                    self._files.append(file)
                     fcntl.fcntl(file, fcntl.F_OFD_SETLK, struct.pack("hhqqi4x", fcntl.F_RDLCK, 0, start, length, 0))
+                self.is_pinned = True
 
     def close(self) -> None:
         is_blank = not os.fstat(self._file.fileno()).st_size
@@ -69,11 +77,18 @@ class Lock:
         if is_blank:
             with contextlib.suppress(OSError):
                 self._path.unlink()
-        self._file.close()
+        with self._exits, contextlib.closing(self._file):
+            if sys.platform != "win32":  # closing is not enough while a program that is being started has a copy
+                fcntl.flock(self._file, fcntl.LOCK_UN)
+
+    def _let_go(self) -> None:
+        for file in self._files:
+            file.close()
 
     def _acquire(self, journal: Path) -> bool:
         """False if the last holder deleted the file between its opening and its locking."""
         self._file = file = open(self._path, "r+b", buffering=0, opener=_creating)  # noqa: SIM115
+        self._files.append(file)
         try:
             if sys.platform == "win32":
                 file.seek(_WINDOWS_LOCK_BYTE)

@@ -2,14 +2,17 @@
 
 import contextlib
 import sqlite3
+import threading
 import time
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from retinue.forks import kept_from_children
 from retinue.journal import codec, snapshots
 from retinue.journal.checkpoints import Checkpoint, Drafter
 from retinue.journal.files import find_loss, recover, salvage, set_aside
@@ -67,6 +70,8 @@ class Writer:
         self._exits = contextlib.ExitStack()
         self._lock = None if self.path is None else self._exits.enter_context(contextlib.closing(Lock(self.path)))
         self._around_commit: Callable[[int], AbstractContextManager[object]] = contextlib.nullcontext
+        self._committing = threading.RLock()
+        """A child that another thread forked in mid-commit could find SQLite's own locks held for ever."""
         self._drafter = Drafter(journal.checkpoint_ticks, journal.keep_bytes)
         self._checkpoint: Checkpoint | None = None
         """It is stored with the commit after its own, so that two frames share the cost."""
@@ -101,6 +106,7 @@ class Writer:
             target = ":memory:" if self.path is None else self.path.resolve()
             self._connection = connection = sqlite3.connect(target, isolation_level=None, check_same_thread=False)
             self._exits.callback(self._disconnect)
+            self._exits.enter_context(kept_from_children(self._let_go, self._committing))
             self._note(self.last if base is None else Commit(0, base.crowd.tick))
             connection.execute("PRAGMA journal_mode = WAL")
             connection.execute(f"PRAGMA synchronous = {'FULL' if journal.fsync else 'NORMAL'}")
@@ -116,6 +122,9 @@ class Writer:
                 flusher = self._exits.enter_context(contextlib.closing(Flusher(connection, target)))
                 self._around_commit = flusher.around_commit
                 self._lock.pin_log(self._exits)
+                if self._lock.is_pinned:
+                    close_copies = partial(self._close_copies, flusher, threading.get_ident())
+                    self._exits.enter_context(kept_from_children(close_copies, flusher.at_work))
 
     def reader(self) -> Reader:
         return Reader(self._connection, self.path)
@@ -124,7 +133,7 @@ class Writer:
         """`crowd` is as the batch left it, and `told` are the instances to which it gave news of its own."""
         serial, execute, blob = self.last.serial + 1, self._connection.execute, codec.encode(batch)
         written, drafter = self._written + len(blob), self._drafter
-        with self._around_commit(len(blob) + len(game_state or b"")):
+        with self._committing, self._around_commit(len(blob) + len(game_state or b"")):
             try:
                 with self._connection:
                     execute("BEGIN IMMEDIATE")
@@ -185,6 +194,18 @@ class Writer:
     def _store_checkpoint(self, checkpoint: Checkpoint) -> None:
         self._connection.execute("INSERT INTO checkpoints VALUES (?, ?, ?)", checkpoint)
         self._retention.note_checkpoint(checkpoint, self._written)
+
+    def _let_go(self) -> None:
+        self.closed = True
+
+    def _close_copies(self, flusher: Flusher, owner: int) -> None:
+        """In a forked child. Otherwise SQLite would think that it had the parent's locks, if it opened the same file.
+
+        The pins keep this from touching the log. After a fork by another thread, a read may be under way for ever.
+        """
+        if owner == threading.get_ident() and not self._connection.in_transaction:
+            flusher.disconnect()
+            self._connection.close()
 
     def _disconnect(self) -> None:
         # Back to a single file, which can be copied or read from a read-only folder. A reader that stays prevents that.

@@ -9,6 +9,7 @@ from retinue import Action, DefinitionError, Fact, UsageError
 from retinue.model.errors import suggest
 from retinue.planners import Goap, Plan, Planner, Query
 from retinue.planners.results import Result
+from retinue.runtime.workers.launchers import has_python
 
 ENTRY_POINTS = "retinue.planners"
 
@@ -24,6 +25,8 @@ class Engine:
     def __init__(self, name: str, actions: Iterable[Action], *, facts: Iterable[Fact] = (), seconds: float = 4) -> None:
         if name not in (installed := _unified().engine_names()):
             raise DefinitionError(f"unified-planning has no engine {name!r}. {suggest(name, installed)}")
+        if name.startswith("fast-downward") and not has_python():  # its wrapper runs `sys.executable`
+            raise DefinitionError(f"{name} needs a Python to start, and a packaged or embedded game has none; use Goap")
         self.name, self.seconds = name, seconds
         self._compiler = compiler = Goap(actions, facts=facts)
         self.actions, self.facts, self.step_names, self.check = (
@@ -65,6 +68,6 @@ def find_planner(name: str, actions: Iterable[Action], seconds: float = 4) -> Pl
             ) from error
         return planner
     if name not in (engines := _unified().engine_names()):
-        hint = " Fast Downward comes with: pip install up-fast-downward" if name.startswith("fast") else ""
+        hint = ' In Retinue\'s folder, run: pip install ".[fast-downward]"' if name.startswith("fast") else ""
         raise UsageError(f"there is no planner {name!r}. {suggest(name, [*registered.names, *engines])}{hint}")
     return Engine(name, actions, seconds=seconds)

@@ -26,6 +26,7 @@ class Intake:
         self.open_to: int | None = get_ident()
         """The one thread that may call, until it closes. The busiest calls learn both from one comparison."""
         self._opener = current_thread().name
+        self._is_inherited = False
         self.stopped: BaseException | None = None
         """What cut a tick short, and so left the minds ahead of the journal."""
         self.resumed: list[Actor] = list(scheduler.actors.values())
@@ -39,9 +40,19 @@ class Intake:
     def close(self) -> None:
         self.closed, self.open_to = True, None
 
+    def let_go(self) -> None:
+        """In a forked child, to which the runtime is as good as closed."""
+        self._is_inherited = True
+        self.close()
+
     def check_open(self) -> None:
         if self.open_to != get_ident():
             self.check_thread()
+            if self._is_inherited:
+                raise UsageError(
+                    "this process was forked from the one that opened the runtime, and cannot use it; open another "
+                    "here, from a save of the first if it should go on from there"
+                )
             raise UsageError("the runtime has closed; use it inside its `with` block, or before its close()")
 
     def check_thread(self) -> None:

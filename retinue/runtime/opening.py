@@ -1,11 +1,12 @@
 """`open_runtime`: putting the parts together, and taking them apart again."""
 
 import atexit
+import sys
 import threading
 from collections.abc import AsyncIterator
 from concurrent.futures import Executor
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -14,6 +15,7 @@ import trio
 from trio.lowlevel import enable_ki_protection
 
 from retinue.deciding.scheduler import Scheduler
+from retinue.forks import kept_from_children
 from retinue.journal.reader import Recovered
 from retinue.journal.saves import Save
 from retinue.journal.writer import Journal, Writer
@@ -22,19 +24,23 @@ from retinue.runtime.faults import Faults
 from retinue.runtime.intake import Intake
 from retinue.runtime.logs import DecisionLogger
 from retinue.runtime.loops.hosts import Hosts
-from retinue.runtime.loops.kinds import AsyncioLoop, PlainLoop, TrioLoop
+from retinue.runtime.loops.kinds import AsyncioLoop, PlainLoop, TrioLoop, end_child
 from retinue.runtime.performers import Performers
 from retinue.runtime.resuming import Resume, find_start
 from retinue.runtime.runtime import BaseRuntime, Runtime, SyncRuntime
 from retinue.runtime.ticker import Ticker
 from retinue.runtime.workers.dispatch import Dispatcher
-from retinue.runtime.workers.launchers import make_launcher
+from retinue.runtime.workers.launchers import Launcher, can_launch
 from retinue.runtime.workers.options import Planning, WorkerKind, clock_of
 from retinue.state.inputs import FORMAT, Opened
 from retinue.state.settings import Settings, for_turns
 
 R = TypeVar("R", bound=BaseRuntime)
 _MEMORY_TICKS = 1_000
+_NO_PYTHON = (
+    "planners run on threads, as this Python is embedded or packaged, and sys.executable ({!r}) cannot start a worker "
+    'process. Set it to a Python of the same version, or open the runtime with workers="thread"'
+)
 
 
 @dataclass
@@ -68,14 +74,17 @@ class open_runtime:
     async def __aenter__(self) -> Runtime:
         self._async: AbstractAsyncContextManager[Runtime]
         if trio.lowlevel.in_trio_task():
-            self._async = self._open(Runtime, TrioLoop())
+            self._loop = TrioLoop()
+            self._async = self._open(Runtime, self._loop)
         else:
-            loop = AsyncioLoop()
+            self._loop = loop = AsyncioLoop()
             self._async = loop.entered(self._open(Runtime, loop))
         return await self._async.__aenter__()
 
     @enable_ki_protection
     async def __aexit__(self, *error: Any) -> bool | None:
+        if self._loop.is_inherited:
+            end_child(error[1])
         return await self._async.__aexit__(*error)
 
     def open(self) -> SyncRuntime:
@@ -102,21 +111,19 @@ class open_runtime:
 
     @asynccontextmanager
     async def _open(self, kind: type[R], loop: TrioLoop) -> AsyncIterator[R]:
-        planning = Planning(
-            self.workers,
-            self.worker_count,
-            *clock_of(self.turn_based, self.lockstep, self.plan_delay),
-            self.plan_cache,
-            self.query_seconds,
-            self.tick_budget,
-        )
         if not isinstance(self.settings, Settings | None):
             raise DefinitionError(f"settings takes a Settings, as in Settings(max_trees=9), not {self.settings!r}")
-        logger = DecisionLogger(self.logger)
-        with closing(Writer(self._journal())) as writer, closing(make_launcher()) as launcher:
-            if self.workers == "process":
+        planning, logger = self._planning(), DecisionLogger(self.logger)
+        with (
+            kept_from_children(loop.let_go),
+            closing(Writer(self._journal())) as writer,
+            closing(Launcher()) as launcher,
+        ):
+            if planning.workers == "process":
                 launcher.warm_up()  # while the journal is read
             start, recovered = find_start(writer, self.save, self.game, self.seed, self.resume, logger)
+            if planning.workers != self.workers:
+                logger.warn("threads", None, start.crowd.tick, _NO_PYTHON.format(sys.executable))
             intake = self._intake(start, recovered)
             failure: BaseException | None = None
             try:
@@ -129,8 +136,9 @@ class open_runtime:
                     ticker.resume_from(start, recovered is not None)
                     atexit.register(at_exit := partial(_close_at_exit, ticker, threading.current_thread()))
                     try:
-                        await dispatcher.start()
-                        yield kind(ticker, loop, performers, faults, start.game_state)
+                        with kept_from_children(intake.let_go):
+                            await dispatcher.start()
+                            yield kind(ticker, loop, performers, faults, start.game_state)
                     except BaseException as error:  # raised below, so that the game's error is not wrapped in a group
                         failure = error
                     atexit.unregister(at_exit)
@@ -146,6 +154,11 @@ class open_runtime:
             _keep_for_reopening(ticker)
             if failure is not None:
                 raise failure
+
+    def _planning(self) -> Planning:
+        clock = clock_of(self.turn_based, self.lockstep, self.plan_delay)
+        asked = Planning(self.workers, self.worker_count, *clock, self.plan_cache, self.query_seconds, self.tick_budget)
+        return replace(asked, workers="thread") if self.workers == "process" and not can_launch() else asked
 
     def _intake(self, start: Save, recovered: Recovered | None) -> Intake:
         scheduler = Scheduler(start.crowd, self._ask_world)
@@ -170,6 +183,8 @@ class open_runtime:
 
 def _close_at_exit(ticker: Ticker, owner: threading.Thread) -> None:
     """The program is ending with the runtime open, and Python would wait for the workers for ever."""
+    if ticker.intake.closed:  # by an earlier exit handler, or by a fork
+        return
     ticker.dispatcher.close()
     if owner is threading.current_thread() or not owner.is_alive():  # a daemon thread may be in mid-commit
         with closing(ticker.writer):

@@ -119,6 +119,12 @@ PROGRAMS = {
 ai = open_runtime("a.db").__enter__()
 ai.spawn("ada", diner)
 """,
+    "opened, with exit handlers of the game's on either side": """
+import atexit
+atexit.register(lambda: (ai.save(), ai.close()))
+ai = open_runtime("a.db", lockstep=True).open()
+atexit.register(lambda: (ai.spawn("ada", diner), ai.tick(), ai.tick()))
+""",
     "on a daemon thread": """
 def play():
     with open_runtime("a.db") as ai:
@@ -197,7 +203,7 @@ def test_no_worker_and_no_program_of_a_planner_outlives_the_game(end, system):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with psutil.Popen([sys.executable, "-c", system + PROLOGUE + STUCK], **pipes) as game:
         assert game.stdout.readline() == "planning\n"
-        others = [child for child in game.children(recursive=True) if "resource_tracker" not in str(child.cmdline())]
+        others = game.children(recursive=True)
         assert len(others) >= 4
         game.kill() if end == "killed" else print(file=game.stdin, flush=True)
         deadline = time.monotonic() + 30
@@ -229,12 +235,10 @@ with open_runtime(lockstep=True) as ai:
 
 
 @on_each_system
-def test_a_worker_that_dies_while_importing_is_an_error_even_if_its_pipe_stays_open(system, tmp_path):
+def test_a_worker_that_dies_while_importing_is_an_error(system, tmp_path):
     (tmp_path / "msgspec.py").write_text("import os; os._exit(1)")
     program = f"""
-from multiprocessing.connection import Connection
 sys.path.insert(0, {str(tmp_path)!r})
-Connection.__exit__ = lambda end, *_: os.dup(end.fileno())  # as on Windows, the worker's end outlives it
 with open_runtime(worker_count=1):
     pass
 """

@@ -1,18 +1,21 @@
 """What a worker process imports, what it takes from the game, and what a planner may do in it."""
 
+import multiprocessing
 import os
 import socket
 import subprocess
 import sys
+import time
 
 import psutil
 import pytest
 
 import retinue
-from retinue import Machine, Mode, Step, open_runtime
+from retinue import DefinitionError, Machine, Mode, NpcError, Step, open_runtime
+from retinue.pddl import Engine
 from retinue.planners import Plan
 from retinue.runtime.workers import launchers
-from tests.kit import python
+from tests.kit import ROOT, python
 
 forked_only = pytest.mark.skipif(not launchers.CAN_FORK, reason="this system has no fork server")
 
@@ -109,3 +112,98 @@ def test_the_games_default_socket_timeout_does_not_reach_the_workers():
             assert answer_to(lambda: "x" * 1_000_000, ai) == "x" * 1_000_000
     finally:
         socket.setdefaulttimeout(None)
+
+
+FLAGGED_GAME = """
+import sys, warnings
+from retinue import Machine, Mode, Step, open_runtime
+from retinue.planners import Plan
+from retinue.runtime.workers import launchers
+
+class Asker:
+    def plan(self, query):
+        limits = sys.get_int_max_str_digits(), sys.getrecursionlimit()
+        return Plan([Step("answer", (repr((sys.flags, sys.warnoptions, sys._xoptions, limits)),))])
+
+launchers.CAN_FORK = sys.argv[1] == "True"
+sys.setrecursionlimit(4321)
+for workers in ("inline", "process"):
+    with open_runtime(workers=workers, worker_count=1, lockstep=True, plan_delay=0, strict=True) as ai:
+        ai.spawn("ada", Machine(Mode("ask", tasks=[("ask",)], planner=Asker())))
+        print(*ai.tick()[0].args)
+"""
+
+
+@pytest.mark.parametrize(
+    "flags", ["-B -OO -X utf8 -X int_max_str_digits=700 -X mine -W error::UserWarning", "-I -bb -X dev -W error"]
+)
+def test_a_worker_has_the_games_interpreter_flags(flags, can_fork):
+    done = python(*flags.split(), "-c", f"import sys; sys.path.insert(0, {str(ROOT)!r}){FLAGGED_GAME}", can_fork)
+    inline, in_a_worker = done.stdout.splitlines()
+    assert (in_a_worker, done.stderr) == (inline, "")
+
+
+def test_what_a_planner_prints_reaches_the_games_streams_before_its_plan(can_fork, capsys):
+    def chatter():
+        print(*range(50_000), sep="\n")
+        print("曹操", file=sys.stderr)
+        print("with no end of line", end="")
+
+    with one_worker() as ai:
+        answer_to(chatter, ai)
+        assert capsys.readouterr() == ("".join(f"{n}\n" for n in range(50_000)) + "with no end of line", "曹操\n")
+
+
+def test_a_planners_last_words_are_printed(can_fork, capsys):
+    with one_worker() as ai, pytest.raises(NpcError, match="its worker died"):
+        answer_to(lambda: print("about to crash", end=";") or os._exit(1), ai)
+    assert capsys.readouterr().out == "about to crash;" * 3
+
+
+def test_a_planner_that_never_stops_printing_holds_up_no_other(monkeypatch):
+    def babble():
+        while True:
+            print("la")
+
+    monkeypatch.setattr(sys, "stdout", None)
+    with open_runtime(worker_count=1, query_seconds=600) as ai:
+        ai.spawn("babbler", asking(babble)), ai.spawn("ada", asking(lambda: 42))
+        while not (commands := ai.tick()):
+            time.sleep(0.002)
+    assert commands[0].args == (42,)
+
+
+def test_workers_are_not_among_the_games_own_processes(can_fork):
+    with one_worker():
+        assert multiprocessing.active_children() == []
+
+
+def a_program(file, text):
+    file.write_text(f"#!/bin/sh\n{text}\n")
+    file.chmod(0o755)
+    return str(file)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="shell scripts stand in for programs")
+@pytest.mark.parametrize("host", ["no executable", "an empty one", "the game", "another Python", "another packager"])
+def test_with_no_python_to_start_it_plans_on_threads_and_says_so_once(host, tmp_path, monkeypatch, caplog):
+    game = a_program(tmp_path / "game", f"touch {tmp_path}/started")
+    another = a_program(tmp_path / "python3", "echo cpython-27")
+    executables = {"no executable": None, "an empty one": "", "the game": game, "another Python": another}
+    monkeypatch.setattr(psutil.Process, "exe", lambda _: game)
+    monkeypatch.setattr(sys, "executable", executables.get(host, sys.executable))
+    monkeypatch.setattr(sys, "frozen", host == "another packager", raising=False)
+    with one_worker() as ai:
+        assert {answer_to(lambda: os.getpid(), ai) for _ in range(3)} == {os.getpid()}
+    with one_worker(workers="thread"):
+        [warning] = caplog.messages
+    assert "planners run on threads" in warning
+    with pytest.raises(DefinitionError, match="needs a Python to start"):
+        Engine("fast-downward", [])
+    assert not (tmp_path / "started").exists()
+
+
+def test_an_engine_that_names_a_python_like_its_own_keeps_worker_processes(monkeypatch, caplog):
+    monkeypatch.setattr(psutil.Process, "exe", lambda _: "game")
+    with one_worker() as ai:
+        assert (answer_to(lambda: os.getpid(), ai) != os.getpid(), caplog.messages) == (True, [])

@@ -1,26 +1,169 @@
-"""The three kinds of game loop, and how calls cross between each and trio."""
+"""The three kinds of game loop, and how calls cross between each and trio.
+
+In a program that is not written in trio, trio runs as a guest, on that program's own thread.
+"""
 
 import asyncio
 import atexit
+import contextlib
+import os
+import queue
+import signal
+import sys
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import Future
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from contextvars import copy_context
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NoReturn, TypeVar
 
 import trio
-from trio.lowlevel import enable_ki_protection, in_trio_run, in_trio_task
+from trio.lowlevel import RunVar, enable_ki_protection, in_trio_run, in_trio_task, spawn_system_task, start_guest_run
 
+from retinue.forks import keep_for_ever
 from retinue.model.errors import UsageError
-from retinue.runtime.loops.guest import Guest, GuestTask
-from retinue.runtime.loops.interrupts import await_game, passing_on_interrupts
+from retinue.runtime.loops.interrupts import SignalGuard, await_game, passing_on_interrupts
 
 T = TypeVar("T")
+_SIGNAL_SECONDS = 0.05
+"""How often a wait looks for a signal that has been held back."""
+
+_GUEST: RunVar["Guest | None"] = RunVar("retinue guest", None)
+"""A thread can have one trio run, so the runtimes on a thread share it, and find it here."""
+
+
+class GuestTask(Generic[T]):
+    """A trio task whose result the host waits for. It sees the context variables of its caller."""
+
+    def __init__(self, function: Callable[[], Awaitable[T]]) -> None:
+        self.result: Future[T] = Future()
+        self.result.set_running_or_notify_cancel()
+        self.scope = trio.CancelScope()
+        spawn_system_task(self._run, function, context=copy_context())
+
+    async def _run(self, function: Callable[[], Awaitable[T]]) -> None:
+        try:
+            with self.scope:
+                self.result.set_result(await function())
+        except BaseException as error:
+            self.result.set_exception(error)
+        if not self.result.done():
+            self.result.set_exception(asyncio.CancelledError())
+
+
+class Guest:
+    """A trio run in guest mode. Its host is an asyncio loop or, with None, the calls to `wait`.
+
+    Whatever touches trio from the host's side does so inside `with guest.signals`.
+    """
+
+    def __init__(self, host: asyncio.AbstractEventLoop | None) -> None:
+        self.host = host
+        self.signals = SignalGuard(host)
+        self.ended: Future[None] = Future()
+        self.ended.set_running_or_notify_cancel()
+        self._users = 0
+        self._unused = trio.Event()
+        self._callbacks: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
+
+    @classmethod
+    def of_this_thread(cls, host: asyncio.AbstractEventLoop | None) -> "Guest":
+        guest = _GUEST.get() if in_trio_run() else cls(host)
+        if guest is None or guest.host is not host or in_trio_task():
+            raise UsageError(
+                "this thread already runs trio, or a runtime of the other kind: in async code write "
+                "`async with open_runtime(...)`, and do not mix it with plain `with` or open()"
+            )
+        return guest
+
+    def join(self) -> None:
+        self.signals.install()
+        if not in_trio_run():
+            start_guest_run(
+                self._unused.wait,
+                run_sync_soon_threadsafe=self._call_soon,
+                done_callback=self._end,
+                host_uses_signal_set_wakeup_fd=True,  # asyncio wakes itself for a signal, and so does `wait`
+            )
+            _GUEST.set(self)
+        self._users += 1
+
+    def leave(self) -> bool:
+        """True if this was the last user, who must then wait for `ended`."""
+        self._users -= 1
+        if not self._users:
+            self._unused.set()
+        return not self._users
+
+    def wait(self, future: Future[Any], on_interrupt: Callable[[], object]) -> None:
+        """Run trio until `future` is done. Even after Ctrl-C, it is done before this returns."""
+        interruption = None
+        while not future.done():
+            try:
+                callback = self._callbacks.get(timeout=_SIGNAL_SECONDS)
+            except queue.Empty:
+                pass
+            else:
+                callback()
+            try:
+                self.signals.deliver()
+            except BaseException as error:
+                interruption = error
+                on_interrupt()
+        if interruption is not None:
+            raise interruption
+
+    async def wait_async(self, future: Future[Any], on_interrupt: Callable[[], object]) -> None:
+        """Even if the asyncio task is cancelled, `future` is done before this returns."""
+        done = asyncio.Event()
+        with self.signals:
+            future.add_done_callback(lambda _: done.set())
+        interruption = None
+        while not done.is_set():
+            try:
+                await done.wait()
+            except (asyncio.CancelledError, KeyboardInterrupt) as error:
+                interruption = error
+                with self.signals:
+                    on_interrupt()
+        if interruption is not None:
+            raise interruption
+
+    def _call_soon(self, callback: Callable[[], object]) -> None:
+        if self.host is None:
+            self._callbacks.put(callback)
+        else:
+            self.host.call_soon_threadsafe(self._step, callback)
+
+    def _step(self, callback: Callable[[], object]) -> None:
+        with self.signals:
+            callback()
+
+    def _end(self, _: object) -> None:
+        self.signals.uninstall()
+        self.ended.set_result(None)
 
 
 class TrioLoop:
     nursery: trio.Nursery
+
+    def __init__(self) -> None:
+        self.is_inherited = False
+        """Set in a forked child, where this loop must never run again."""
+        self._thread = threading.get_ident()
+
+    def let_go(self) -> None:
+        """In a forked child, so that it has its signals back, and may start a trio run of its own."""
+        self.is_inherited = True
+        self._restore_signals()
+        if self._thread == threading.get_ident():  # the other threads are gone
+            _forget_trio_run()
+
+    def _restore_signals(self) -> None:
+        if getattr(signal.getsignal(signal.SIGINT), "__module__", "").startswith("trio."):
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+        signal.set_wakeup_fd(-1)
 
     def start(self, function: Callable[[], Awaitable[None]]) -> Callable[[], object]:
         """Start one of the game's coroutines, and return what cancels it."""
@@ -49,6 +192,42 @@ class TrioLoop:
         return await await_game(function, *args)
 
 
+def _forget_trio_run() -> None:
+    """Trio takes the parent's run for the child's, and has no public way to say otherwise.
+
+    Nor may the child end that run: both wait on the same sockets, so the parent would miss its wake-ups.
+    """
+    from trio._core._run_context import GLOBAL_RUN_CONTEXT
+
+    keep_for_ever(dict(vars(GLOBAL_RUN_CONTEXT)))
+    vars(GLOBAL_RUN_CONTEXT).clear()
+
+
+def end_child(error: BaseException | None) -> NoReturn:
+    """A forked child is leaving its parent's `async with`. Back in trio or asyncio, it would break the parent's loop.
+
+    So it ends here, as a child of `multiprocessing` does at the end of its function.
+    """
+    code = error.code if isinstance(error, SystemExit) else int(error is not None)
+    with contextlib.suppress(OSError, ValueError):
+        if error is None:
+            print("a forked child cannot go on in its parent's event loop, so it ends here", file=sys.stderr)
+        elif not isinstance(error, SystemExit):
+            sys.excepthook(type(error), error, error.__traceback__)
+        elif not isinstance(code, int | None):
+            print(code, file=sys.stderr)
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            stream.flush()
+    os._exit(code if isinstance(code, int) else int(code is not None))
+
+
+class _GuestLoop(TrioLoop):
+    _guest: Guest
+
+    def _restore_signals(self) -> None:
+        self._guest.signals.uninstall()
+
+
 class _HeldContext(Generic[T]):
     """Keeps a trio context manager entered, in a task of its own, for a host that cannot enter it."""
 
@@ -68,7 +247,7 @@ class _HeldContext(Generic[T]):
             self.entered.set_exception(result.exception())
 
 
-class PlainLoop(TrioLoop):
+class PlainLoop(_GuestLoop):
     """A synchronous loop. Trio, and the game's coroutines with it, runs only inside `run`."""
 
     def enter(self, manager: AbstractAsyncContextManager[T]) -> T:
@@ -87,7 +266,7 @@ class PlainLoop(TrioLoop):
             raise
 
     def exit(self) -> None:
-        if self._held is None:
+        if self._held is None or self.is_inherited:
             return
         if in_trio_task():
             raise UsageError("close() was called from inside a tick; set a flag there, and close once tick() returns")
@@ -127,7 +306,7 @@ def _run_in(guest: Guest, function: Callable[[], Awaitable[T]]) -> T:
     return task.result.result()
 
 
-class AsyncioLoop(TrioLoop):
+class AsyncioLoop(_GuestLoop):
     @asynccontextmanager
     async def entered(self, manager: AbstractAsyncContextManager[T]) -> AsyncIterator[T]:
         self._host = asyncio.get_running_loop()

@@ -1,7 +1,6 @@
 """How a runtime gets its plans. None of this changes what a lockstep game decides, except `plan_delay`."""
 
 import os
-import sys
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
@@ -40,8 +39,6 @@ class Planning:
             value = getattr(self, name)
             if (type(value) is not int or value < least) and (name, value) != ("worker_count", None):
                 raise DefinitionError(f"{name} is a whole number, {least} or more, not {value!r}")
-        if getattr(sys, "frozen", False) and any("multiprocessing" in argument for argument in sys.argv[1:]):
-            raise DefinitionError("a packaged game must begin by calling multiprocessing.freeze_support()")
         if not self.query_seconds > 0:
             raise DefinitionError(f"query_seconds must be above 0, not {self.query_seconds!r}")
         if self.tick_budget is not None and (self.lockstep or not self.tick_budget > 0):

@@ -5,8 +5,8 @@ imports nothing of Retinue, so that the process stays small.
 """
 
 import contextlib
-import signal
-from multiprocessing.connection import Connection
+import socket
+import sys
 
 import psutil
 
@@ -25,17 +25,16 @@ def kill_tree(process: psutil.Process) -> None:
         process.kill()
 
 
-def reap(pids: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+def reap(game: socket.socket) -> None:
+    """The game sends a line with the id of each worker."""
     workers: list[psutil.Process] = []
-    with contextlib.suppress(EOFError, OSError):
-        while True:
-            pid = pids.recv()
+    with game, game.makefile("rb") as pids, contextlib.suppress(OSError):
+        for pid in pids:
             with contextlib.suppress(psutil.Error):
-                workers = [worker for worker in workers if worker.is_running()] + [psutil.Process(pid)]
+                workers = [worker for worker in workers if worker.is_running()] + [psutil.Process(int(pid))]
     for worker in workers:
         kill_tree(worker)
 
 
 if __name__ == "__main__":
-    reap(globals()["pids"])
+    reap(socket.socket(fileno=int(sys.argv[2])))
