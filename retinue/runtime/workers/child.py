@@ -5,12 +5,9 @@ has, and takes no more of that batch than the search that it is in. The express 
 """
 
 import contextlib
-import multiprocessing
 import os
 import pickle
 import signal
-import sys
-import threading
 import time
 import traceback
 from collections.abc import Iterable, Iterator, Mapping
@@ -66,13 +63,6 @@ class _GivenUp(BaseException):
     pass
 
 
-def serve_spawned(connection: Connection, nudges: Connection, cache_size: int, is_express: bool) -> None:
-    multiprocessing.current_process().daemon = False  # so that a planner may start processes of its own
-    if sys.platform == "win32":  # where one process cannot signal another
-        threading.Thread(target=_relay, args=(nudges,), daemon=True).start()
-    serve(connection, cache_size, is_express)
-
-
 def serve(connection: Connection | Channel, cache_size: int, is_express: bool) -> None:
     if hasattr(os, "nice"):
         os.nice(1 if is_express else 10)  # the frame comes first when cores are few
@@ -85,13 +75,6 @@ def serve(connection: Connection | Channel, cache_size: int, is_express: bool) -
                 worker.replicas.pieces.append(message)
             else:
                 connection.send(worker.answer(worker.take_in(message)))
-
-
-def _relay(nudges: Connection) -> None:
-    with contextlib.suppress(EOFError, OSError):
-        while True:
-            nudges.recv_bytes()
-            signal.raise_signal(signal.SIGINT)
 
 
 class _Child:
