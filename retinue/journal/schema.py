@@ -1,6 +1,7 @@
 """The tables of a journal, and SQLite's errors in the user's terms."""
 
 import contextlib
+import os
 import shutil
 import sqlite3
 from collections.abc import Iterator
@@ -35,6 +36,7 @@ _CAUSES = {
     sqlite3.SQLITE_FULL: "cannot be written: the disk is full",
     sqlite3.SQLITE_READONLY: "cannot be written: it or its folder is read-only",
     sqlite3.SQLITE_BUSY: "is in use by another program",
+    sqlite3.SQLITE_TOOBIG: "cannot be written: the world or the minds are too large for SQLite",
     sqlite3.SQLITE_CONSTRAINT: "is being written by another runtime",
 }
 
@@ -52,20 +54,31 @@ def explained(path: Path | None) -> Iterator[None]:
 
 
 def explanation(path: Path | None, error: sqlite3.Error | OSError) -> JournalError:
+    """It names a cause only where the error gives one, or one can be seen."""
     if isinstance(error, OSError):
         cause = "it or its folder is read-only" if isinstance(error, PermissionError) else error.strerror
-        return JournalError(f"{name_of(path)} cannot be opened: {cause}")
+        return JournalError(f"{name_of(path)} cannot be used: {cause}")
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    return JournalError(f"{name_of(path)} {_CAUSES.get(code) or _diagnose(path, code)} ({error})")
+    cause = _CAUSES.get(code)
+    if path is not None and code in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR):
+        cause = _diagnose(path, is_opening=code == sqlite3.SQLITE_CANTOPEN)
+    return JournalError(f"{name_of(path)} {cause or 'cannot be used'} ({error})")
 
 
-def _diagnose(path: Path | None, code: int) -> str:
-    if path is None:
-        return "cannot be written"
+def _diagnose(path: Path, is_opening: bool) -> str | None:
+    """SQLite does not pass on the system's reason."""
     if not path.parent.is_dir():
         return "cannot be opened: its folder does not exist"
     if shutil.disk_usage(path.parent).free < 1 << 16:
         return _CAUSES[sqlite3.SQLITE_FULL]
-    if code == sqlite3.SQLITE_CANTOPEN:
+    if not is_opening:
+        return "cannot be read or written: the disk is full, over a quota or failing"
+    try:
+        os.close(os.open(os.devnull, os.O_RDONLY))
+    except OSError as error:  # too many files are open
+        return f"cannot be opened: {error.strerror}"
+    if path.exists() and not os.access(path, os.R_OK):
+        return "cannot be opened: this user may not read it"
+    if not all(os.access(place, os.W_OK) for place in (path.parent, path) if place.exists()):
         return "cannot be opened: it or its folder is read-only"
-    return "cannot be written: the disk is full, over a quota or failing"
+    return None

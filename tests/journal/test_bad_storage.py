@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from retinue import JournalError, read_log
+from retinue import JournalError, open_runtime, read_log
 from tests.in_process import retinue_in_process
 from tests.kit import ROOT, guard, playing, python, retinue
 
@@ -156,3 +156,24 @@ except JournalError as error:
         assert folder_of(copy) == folder_of(file)
     assert done.stdout.startswith("2\n"), done.stderr
     assert "read-only" in done.stdout
+
+
+def test_an_error_that_is_not_the_disks_is_not_blamed_on_it(tmp_path):
+    with open_runtime(tmp_path / "a.db", workers="inline") as ai:
+        ai._ticker.writer._connection.set_authorizer(lambda *_: sqlite3.SQLITE_DENY)
+        with pytest.raises(JournalError, match=r"a.db cannot be used \(not authorized\)"):
+            ai.tick()
+
+
+@posix_only
+async def test_running_out_of_files_is_named(file):
+    script = """
+import resource, sys
+from retinue import JournalError, read_log
+resource.setrlimit(resource.RLIMIT_NOFILE, (3, 3))
+try:
+    list(read_log(sys.argv[1]))
+except JournalError as error:
+    print(error)
+"""
+    assert "cannot be opened: Too many open files" in python("-c", script, file).stdout
