@@ -1,7 +1,10 @@
 import json
+import shutil
 
 import pytest
 
+from retinue import open_runtime, read_log
+from tests.in_process import retinue_in_process
 from tests.kit import retinue
 
 OWN_SCENARIO = """
@@ -80,3 +83,56 @@ def test_a_mistake_gets_one_line(arguments, says, folder):
     assert done.returncode != 0
     [line] = done.stderr.splitlines()
     assert says in line
+
+
+@pytest.fixture
+def saves(tmp_path, monkeypatch):
+    """A folder with a.db, and the bytes of things that must not be lost."""
+    monkeypatch.chdir(tmp_path)
+    retinue_in_process("run", "guard", "--ticks", 9, "--workers", "inline", "--journal", "a.db")
+    with open_runtime("other.db", workers="inline") as ai:
+        ai.tick()
+        save = ai.save()
+    journal = (tmp_path / "other.db").read_bytes()
+    return {"journal": journal, "save": save, "wrapped save": json.dumps({"ai": save.hex()}).encode()}
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+WRITERS = ["inspect a.db -o {}", "backup a.db {}", "run guard --workers inline --journal {} --salvage"]
+
+
+@pytest.mark.parametrize("kind", ["journal", "save", "wrapped save"])
+def test_no_command_overwrites_a_journal_or_a_save(kind, saves, tmp_path):
+    (tmp_path / "report.html").write_bytes(saves[kind])
+    (tmp_path / "link").symlink_to("report.html")
+    before = contents(tmp_path)
+    for command in ["inspect a.db", *(writer.format(name) for writer in WRITERS for name in ("report.html", "link"))]:
+        done = retinue_in_process(*command.split())
+        assert (done.returncode, len(done.stderr.splitlines()), contents(tmp_path)) == (2, 1, before), command
+
+
+@pytest.mark.parametrize("suffix", ["-wal", "-shm", "-journal", "-lock"])
+@pytest.mark.parametrize("kind", ["journal", "save"])
+def test_no_command_takes_a_journal_or_a_save_for_a_side_file(kind, suffix, saves, tmp_path):
+    (tmp_path / f"new{suffix}").write_bytes(saves[kind])
+    before = contents(tmp_path)
+    commands = [writer.format(f"a.db{suffix}") for writer in WRITERS] + [writer.format("new") for writer in WRITERS[1:]]
+    for command in commands:
+        done = retinue_in_process(*command.split())
+        assert (done.returncode, suffix in done.stderr, contents(tmp_path)) == (2, True, before), command
+    shutil.copy("a.db", "new")
+    for command in ("log new", "backup new copy", WRITERS[2].format("new")):
+        retinue_in_process(*command.split())
+        assert (tmp_path / f"new{suffix}").read_bytes() == saves[kind], command
+
+
+def test_a_page_replaces_a_page_and_a_backup_an_empty_file(saves, tmp_path):
+    (tmp_path / "b.db").touch()
+    (tmp_path / "b.db-copy").write_bytes(saves["journal"])
+    for command in ("inspect a.db", "inspect a.db", "backup a.db b.db"):
+        assert retinue_in_process(*command.split()).returncode == 0
+    assert list(read_log("b.db")) == list(read_log("a.db")) != []
+    assert (tmp_path / "b.db-copy").read_bytes() == saves["journal"]

@@ -15,10 +15,10 @@ import msgspec
 import typer
 
 from retinue import Phase, RetinueError, UsageError, back_up, read_log, replay
-from retinue.cli.npc_names import npc_named
 from retinue.inspector import draw_machine, draw_plan, why, why_plan, write_report
 from retinue.inspector.diagrams import Language
-from retinue.inspector.history import mind_at
+from retinue.inspector.history import has_npc, mind_at
+from retinue.inspector.names import INTEGER
 from retinue.model.errors import suggest
 from retinue.model.npc_ids import NpcId
 from retinue.model.text import printable
@@ -116,7 +116,9 @@ def replay_journal(
 
 @app.command()
 def backup(file: JournalFile, copy: Annotated[Path, typer.Argument(metavar="COPY")]) -> None:
-    """Copy a journal into one file, even while a game writes it."""
+    """Copy a journal into one new file, even while a game writes it."""
+    if os.path.isfile(copy) and os.path.getsize(copy):  # two names are easily swapped
+        raise UsageError(f"{copy} exists, and a backup overwrites nothing; give another name, or delete it first")
     back_up(file, copy)
     print(printable(f"wrote {copy}"))
 
@@ -225,6 +227,13 @@ def solve(
         print(json.dumps({"steps": steps, "cost": cost}))
     else:
         print(*(printable(f"({' '.join(step)})") for step in steps), f"; cost = {cost}", sep="\n")
+
+
+def npc_named(journal: Path, text: str) -> NpcId:
+    """Digits mean the integer if the journal has it, and else the string. In double quotes they mean the string."""
+    if INTEGER.fullmatch(text) and has_npc(journal, int(text)):
+        return int(text)
+    return text[1:-1] if text[:1] == text[-1:] == '"' and INTEGER.fullmatch(text[1:-1]) else text
 
 
 def main() -> None:

@@ -1,21 +1,21 @@
 """`retinue run`: a scenario, with those who narrate, pace and watch it."""
 
 import contextlib
+import os
 import sys
 from pathlib import Path
 from typing import Any
 
 import trio
 
-from retinue import Journal, Runtime
+from retinue import Journal, Runtime, UsageError
 from retinue.cli.loading import blaming, find_scenario
 from retinue.cli.narration import Narrator
-from retinue.cli.pacing import Metronome, open_window
 from retinue.cli.watching import Watcher
 from retinue.datafiles import Source
 from retinue.runtime.workers.options import WorkerKind
 from retinue.scenarios import Scenario, Summary, play
-from retinue.scenarios.playing import source_in
+from retinue.scenarios.playing import Onlooker, source_in
 
 
 def run_scenario(
@@ -59,3 +59,24 @@ def run_scenario(
 
         with blaming(scenario):
             return trio.run(played)
+
+
+class Metronome:
+    def __init__(self) -> None:
+        self._next_tick = -float("inf")
+
+    async def __call__(self, scenario: Scenario, ai: Runtime) -> bool:
+        self._next_tick = max(self._next_tick + 1 / scenario.ticks_per_second, trio.current_time())
+        await trio.sleep_until(self._next_tick)
+        return True
+
+
+def open_window(title: str, speed: int, opened: contextlib.ExitStack) -> Onlooker:
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    try:
+        from retinue.inspector.window import Window
+    except ModuleNotFoundError as error:
+        if error.name != "pygame":
+            raise
+        raise UsageError('--watch needs pygame-ce; in Retinue\'s folder, run: pip install ".[pygame]"') from None
+    return opened.enter_context(contextlib.closing(Window(title, speed)))

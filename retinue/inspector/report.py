@@ -2,9 +2,11 @@
 
 import gzip
 import math
+import os
 from base64 import b64encode
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from itertools import zip_longest
 from os import PathLike
 from pathlib import Path
@@ -22,6 +24,7 @@ from retinue.inspector.reading.playback import Playback
 from retinue.inspector.reading.roll import Roll
 from retinue.inspector.world.album import Album
 from retinue.inspector.world.survey import Survey
+from retinue.journal.lock import check_is_no_side_file
 from retinue.model.errors import UsageError, suggest
 from retinue.model.npc_ids import NpcId
 from retinue.runtime.replay import Machines, chart_for
@@ -37,6 +40,7 @@ MOST_FRAME_BYTES = 16_000_000
 """As stored in the journal. They take far less in the page."""
 _WORTH = ("thing", "table", "squad", "mode", "action")
 """The kinds of subject, in the order in which they get room."""
+_DOCTYPE = b"<!doctype html"
 _REMEDY = "Narrow the ticks with --from and --to, or use --serve."
 
 
@@ -51,18 +55,38 @@ def write_report(
 ) -> list[str]:
     """Write a page that works offline. Returns notes on what was left out, which the page has too.
 
+    page: a new file, or an HTML page to replace.
     npcs: these are shown in full, whatever else must go.
     machines: the game's, as for `replay`. With them, the page says what each step of a GOAP plan is for.
     """
-    if Path(page).exists() and Path(file).exists() and Path(page).samefile(file):
-        raise UsageError("the page would overwrite the journal; give -o another name")
+    with _explained(page):
+        _check_may_replace(Path(page), Path(file))
     report = _Report(Archive(file), start, end, machines)
     html = page_with(report.record(npcs))
-    try:
+    with _explained(page):
         Path(page).write_text(html, encoding="utf-8")
+    return report.notes
+
+
+@contextmanager
+def _explained(page: str | PathLike[str]) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise UsageError(f"{page} cannot be written: {error.strerror}") from None
-    return report.notes
+
+
+def _check_may_replace(page: Path, journal: Path) -> None:
+    """Only a page may be replaced. A game may wrap its saves in anything, so they cannot be told from other files."""
+    check_is_no_side_file(Path(os.path.realpath(page)))
+    if not page.is_file():
+        return
+    if journal.exists() and page.samefile(journal):
+        raise UsageError("the page would overwrite the journal; give -o another name")
+    with page.open("rb") as file:
+        beginning = file.read(len(_DOCTYPE)).lower()
+    if beginning not in (b"", _DOCTYPE):
+        raise UsageError(f"the page would overwrite {page}, which is not a page; give -o another name")
 
 
 class _Report:

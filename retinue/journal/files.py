@@ -6,14 +6,13 @@ import threading
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
+from uuid import uuid4
 
-from retinue.journal.lock import Commit, Lock
+from retinue.journal.lock import SIDE_FILES, Commit, Lock
 from retinue.journal.reader import Reader, Recovered
 from retinue.journal.schema import explained, name_of
 from retinue.journal.wal import Flaw, find_flaw
 from retinue.model.errors import JournalError
-
-_SIDE_FILES = ("-wal", "-shm", "-journal")
 
 
 class Loss(NamedTuple):
@@ -97,7 +96,7 @@ def set_aside(path: Path) -> None:
         path = path.resolve()
         names = (path.with_stem(f"{path.stem}.old-{number}") for number in itertools.count(1))
         aside = next(name for name in names if not name.exists())
-        for suffix in (*_SIDE_FILES, ""):  # the journal last, so that a second try finishes what a crash cut short
+        for suffix in (*SIDE_FILES, ""):  # the journal last, so that a second try finishes what a crash cut short
             with contextlib.suppress(FileNotFoundError):
                 Path(f"{path}{suffix}").replace(f"{aside}{suffix}")
 
@@ -115,7 +114,7 @@ def back_up(journal: str | PathLike[str], to: str | PathLike[str]) -> None:
                 raise JournalError(f"{name_of(source)} cannot be its own backup")
             Reader.check_is_ours(target)
         copy = _copy(reader, target)
-        for suffix in _SIDE_FILES:
+        for suffix in SIDE_FILES:
             Path(f"{target.resolve()}{suffix}").unlink(missing_ok=True)
         copy.replace(target.resolve())
         lock.note(None)
@@ -133,8 +132,7 @@ def _refuse_loss(path: Path) -> None:
 
 
 def _copy(reader: Reader, beside: Path) -> Path:
-    copy = Path(f"{beside.resolve()}-copy")
-    copy.unlink(missing_ok=True)
+    copy = Path(f"{beside.resolve()}-copy-{uuid4().hex[:8]}")  # a name that no file of the user's has
     try:
         reader.copy_to(copy)
     except BaseException:

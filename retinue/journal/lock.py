@@ -1,4 +1,4 @@
-"""The `-lock` file beside a journal. It keeps a second runtime out, and names the last commit.
+"""The files beside a journal, and among them the `-lock`. It keeps a second runtime out, and names the last commit.
 
 SQLite's locks will not do: POSIX drops them when the process closes any copy of the file, as a game does that backs up
 its own folder.
@@ -20,6 +20,9 @@ if sys.platform == "win32":
 else:
     import fcntl
 
+SIDE_FILES = ("-wal", "-shm", "-journal")
+"""SQLite's. It takes over, or deletes, whatever has such a name."""
+_DATABASE, _SAVE = b"SQLite format 3", b"Retinue "
 _NOTE = struct.Struct(">qq")
 _WINDOWS_LOCK_BYTE = 1 << 30
 """Past the end, as Windows would not let a locked byte be copied."""
@@ -45,11 +48,19 @@ class Lock:
                 raise JournalError(f"{name_of(journal)} cannot be opened: its folder does not exist")
             self._journal = journal.resolve()
             self._path = Path(f"{self._journal}-lock")
+            check_is_no_side_file(self._journal)
+            check_side_file(self._journal, "-lock")
             while not self._acquire(journal):
                 pass
             self._file.seek(0)
             note = self._file.read()
             self._exits = exits.pop_all()
+        try:
+            for suffix in SIDE_FILES:  # only now, as reading them would drop the locks of a runtime in this process
+                check_side_file(self._journal, suffix)
+        except BaseException:
+            self.close()
+            raise
         self.last_commit = Commit(*_NOTE.unpack(note)) if len(note) == _NOTE.size else None
         """As noted by a runtime that did not close. It is not flushed, so after a power cut it may be behind."""
 
@@ -109,3 +120,24 @@ class Lock:
 
 def _creating(path: str, flags: int) -> int:
     return os.open(path, flags | os.O_CREAT, 0o666)
+
+
+def check_side_file(journal: Path, suffix: str) -> None:
+    """Refuse a journal whose use would destroy another journal, or a save, that has the name of that side file."""
+    if _begins_with(side_file := Path(f"{journal}{suffix}"), _DATABASE, _SAVE):
+        raise JournalError(f"{name_of(journal)} needs the name {side_file.name} for itself; rename one of the two")
+
+
+def check_is_no_side_file(path: Path) -> None:
+    """Refuse to write under a name that a journal may need, even if nothing has it now."""
+    for suffix in (*SIDE_FILES, "-lock"):
+        if path.name.endswith(suffix) and _begins_with(owner := Path(str(path).removesuffix(suffix)), _DATABASE):
+            raise JournalError(f"the name {path.name} belongs to {name_of(owner)}; give another")
+
+
+def _begins_with(path: Path, *magic: bytes) -> bool:
+    with contextlib.suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(len(_DATABASE)).startswith(magic)
+    return False

@@ -112,7 +112,8 @@ def test_a_running_journal_is_backed_up_into_one_file(tmp_path):
         back_up(file, copy := backups / "ai.db")
         assert (list(backups.iterdir()), tick_of(copy)) == ([copy], 10)
         hammer(ai, 10)
-        assert retinue("backup", file, copy).returncode == 0
+        back_up(file, copy)
+        assert retinue("backup", file, backups / "second.db").returncode == 0
         for target, says in {file: "in use", diary: "not a Retinue journal"}.items():
             with pytest.raises(JournalError, match=says):
                 back_up(file, target)
