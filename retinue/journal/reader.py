@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 from retinue.deciding.round import IllegalPhaseChange, apply_batch
 from retinue.journal import codec
+from retinue.journal.lock import check_side_file
 from retinue.journal.schema import APPLICATION_ID, explained, name_of
 from retinue.journal.snapshots import Snapshot
 from retinue.journal.soundness import verify
@@ -196,5 +197,6 @@ class Reader:
 def _undo_interrupted_switch(path: Path) -> None:
     """A crash while switching to or from WAL mode leaves a rollback file, which only a writer can clear."""
     if Path(f"{path.resolve()}-journal").exists():
+        check_side_file(path.resolve(), "-journal")
         with contextlib.closing(sqlite3.connect(path.resolve())) as connection:
             connection.execute("PRAGMA application_id")
