@@ -7,7 +7,7 @@ from os import PathLike
 from typing import Any
 from uuid import uuid4
 
-from retinue.inspector.history import why_plan
+from retinue.inspector.history import has_npc, why_plan
 from retinue.inspector.names import npc_of
 from retinue.inspector.npc.changes import changes_after
 from retinue.inspector.npc.close_up import CloseUp, touched_by
@@ -18,6 +18,7 @@ from retinue.inspector.tracks import Track
 from retinue.inspector.world.album import Album
 from retinue.inspector.world.survey import Survey
 from retinue.model.errors import JournalError, UsageError
+from retinue.model.npc_ids import unknown_npc
 from retinue.runtime.replay import Machines
 
 _MOST_FOUND = 200
@@ -88,11 +89,14 @@ class Follower:
         return [shot.tick for shot in game.album.shots(game.extent, *game.within(start, end))]
 
     def frame(self, tick: int) -> dict[str, Any]:
-        game = self._known()
+        if tick > (game := self._known()).extent.last_tick:
+            raise UsageError(f"{self._archive.name} ends at tick {game.extent.last_tick}")
         return game.album.view(game.album.shots(game.extent, tick, tick))
 
     def changes(self, npc: str, after: int) -> dict[str, Any]:
         """`after` is the `serial` of the last answer, or 0."""
+        if npc not in (known := self._known().survey.timelines) and not has_npc(self._archive.path, npc_of(npc)):
+            raise unknown_npc(npc_of(npc), map(npc_of, known))
         changes, serial = changes_after(self._archive, npc_of(npc), max(after, self._known().extent.marks[0].serial))
         return {"changes": changes, "serial": serial}
 
