@@ -5,7 +5,7 @@ import contextlib
 import inspect
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import get_type_hints
+from typing import Annotated, Any, Literal, get_type_hints
 
 import msgspec
 import uvicorn
@@ -16,11 +16,15 @@ from starlette.routing import Route
 
 from retinue.inspector.following import Follower
 from retinue.inspector.page import page_with
+from retinue.inspector.world.stints import Role
 from retinue.model.errors import RetinueError, UsageError
 
 LOOPBACK = "127.0.0.1"
 _QUESTIONS = ("overview", "roster", "timelines", "search", "subject", "npc", "shots", "frame", "changes", "why_plan")
 """The methods of a `Follower` that the page may call."""
+_NUMBER = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
+"""Each is a tick, a place or a count, and the page can hold none that is larger."""
+_CHOICES = {"role": Literal["", Role]}
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "frame-ancestors 'none'",
@@ -74,13 +78,13 @@ async def _survey(follower: Follower, answered: asyncio.Event) -> None:
 
 def _answering(method: Callable[..., object], answered: asyncio.Event) -> Endpoint:
     """The query string gives the method's arguments."""
-    types = get_type_hints(method)
-    form = msgspec.defstruct("Question", [(name, types[name]) for name in inspect.signature(method).parameters])
+    types = {name: _NUMBER if kind is int else kind for name, kind in get_type_hints(method).items()} | _CHOICES
+    fields = [(name, types[name]) for name in inspect.signature(method).parameters]
+    form = msgspec.defstruct("Question", fields, forbid_unknown_fields=True)
 
     async def answer(request: Request) -> Response:
         try:
-            question = msgspec.convert(dict(request.query_params), form, strict=False)
-            body = msgspec.json.encode(method(*msgspec.structs.astuple(question)))
+            body = msgspec.json.encode(method(**_arguments(request, form)))
             return Response(body, media_type="application/json")
         except (msgspec.ValidationError, RetinueError) as error:
             return PlainTextResponse(str(error), 400)
@@ -88,6 +92,16 @@ def _answering(method: Callable[..., object], answered: asyncio.Event) -> Endpoi
             answered.set()
 
     return answer
+
+
+def _arguments(request: Request, form: type[msgspec.Struct]) -> dict[str, Any]:
+    given = request.query_params
+    arguments = msgspec.structs.asdict(msgspec.convert(dict(given), form, strict=False))
+    if repeated := [name for name in given if len(given.getlist(name)) > 1]:
+        raise UsageError(f"`{repeated[0]}` is given more than once")
+    if "end" in arguments and arguments["end"] < arguments["start"]:
+        raise UsageError("`end` is before `start`")
+    return arguments
 
 
 def _guarded(endpoint: Endpoint) -> Endpoint:

@@ -5,13 +5,14 @@ import socket
 import sqlite3
 from contextlib import closing
 from http.client import HTTPConnection
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 import psutil
 import pytest
 from selenium.webdriver.common.keys import Keys
 
 from retinue import Fact, Journal, Machine, Mode, UsageError, open_runtime
+from retinue.inspector import server
 from retinue.inspector.following import Follower
 from retinue.scenarios import Frame, play
 from retinue.scenarios.guard import Guard
@@ -135,6 +136,47 @@ def test_it_answers_only_its_own_page_and_only_reads(tmp_path):
         sockets = [found for child in psutil.Process().children() for found in child.net_connections()]
         assert {found.laddr.ip for found in sockets if found.laddr.port == port} == {"127.0.0.1"}
     assert (file.read_bytes(), [path.name for path in tmp_path.iterdir()]) == (before, ["a.db"])
+
+
+QUESTIONS = {
+    "overview": {},
+    "roster": {},
+    "timelines": {"start": 0, "count": 5},
+    "search": {"text": "a"},
+    "subject": {"subject": "mode:combat", "role": "in", "start": 1, "end": 9},
+    "npc": {"npc": "guard-1", "start": 1, "end": 9},
+    "shots": {"start": 1, "end": 9},
+    "frame": {"tick": 3},
+    "changes": {"npc": "guard-1", "after": 0},
+    "why_plan": {"npc": "guard-1", "tick": 3, "action": ""},
+}
+
+
+def spoilt(good):
+    """Queries with one mistake each, and what the answer must name."""
+    yield [*good.items(), ("colour", "red")], "colour"
+    for name, value in good.items():
+        yield {other: good[other] for other in good if other != name}, name
+        yield [*good.items(), (name, value)], name
+        if type(value) is int:
+            yield from ((good | {name: bad}, name) for bad in (-1, 2**63, -(2**64), "9" * 5000, 1.5, "", "many"))
+        if name in ("npc", "role", "action"):
+            yield from ((good | {name: bad}, bad) for bad in ("nobody", "-9999999999999999999"))
+    if "end" in good:
+        yield good | {"start": 9, "end": 8}, "before"
+    if "tick" in good:
+        yield good | {"tick": 21}, "ends at tick 20"
+
+
+async def test_every_bad_parameter_of_every_question_gets_a_400_and_its_cause(tmp_path):
+    assert set(QUESTIONS) == set(server._QUESTIONS)
+    await play(Guard, name="guard", ticks=20, workers="inline", journal=Journal(file := tmp_path / "a.db"))
+    with serving(file) as address:
+        for question, good in QUESTIONS.items():
+            assert ask(address, f"/{question}?{urlencode(good)}")[0] == 200
+            for query, cause in spoilt(good):
+                status, text = ask(address, f"/{question}?{urlencode(query)}")
+                assert (status, cause in text) == (400, True), (question, query, text)
 
 
 def test_a_follower_lets_the_game_close_its_journal_into_one_file_and_resume_it(tmp_path):
