@@ -125,6 +125,13 @@ atexit.register(lambda: (ai.save(), ai.close()))
 ai = open_runtime("a.db", lockstep=True).open()
 atexit.register(lambda: (ai.spawn("ada", diner), ai.tick(), ai.tick()))
 """,
+    "opened by a thread that has ended": """
+def play():
+    global ai
+    (ai := open_runtime("a.db").open()).spawn("ada", diner)
+(thread := threading.Thread(target=play)).start()
+thread.join()
+""",
     "on a daemon thread": """
 def play():
     with open_runtime("a.db") as ai:
@@ -166,7 +173,7 @@ except KeyboardInterrupt:
 
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_a_program_ends_and_loses_nothing(program, tmp_path):
-    done = python("-c", PROLOGUE + PROGRAMS[program], cwd=tmp_path)
+    done = python("-X", "dev", "-c", PROLOGUE + PROGRAMS[program], cwd=tmp_path)
     assert (done.returncode, done.stderr) == (0, "")
     with open_runtime(tmp_path / "a.db", resume=True, workers="inline") as ai:
         assert ai.dormant == ("ada",)

@@ -175,9 +175,8 @@ class Launcher:
                 else:
                     self._to_keeper.sendall(b"%d\n" % popen.pid)
             process = Process(Sockets(*ours), Setup(*inherited, cache_size, is_express), popen, self._printing)
-            # Not in `end`, as the thread that drives the worker may be reading from them then.
-            weakref.finalize(process, on_failure.pop_all().close).atexit = False
             self._processes.add(process)
+            on_failure.pop_all()
         return process
 
     def close(self) -> None:
@@ -201,8 +200,7 @@ class Launcher:
         if self._keeper is not None:
             self._to_keeper.close()
         for process in self._processes:
-            for end in process.ends:
-                end.close()
+            process.disconnect()
 
 
 class Process:
@@ -211,40 +209,47 @@ class Process:
     def __init__(
         self, ends: Sockets, setup: Setup, popen: "subprocess.Popen[bytes] | None", printing: threading.RLock
     ) -> None:
-        self.ends, self._setup, self._popen = ends, setup, popen
+        self._ends, self._setup, self._popen = ends, setup, popen
         self._channel = Channel(ends.channel)
         self._process: psutil.Process | None = None
         self._printing = printing
         self._streams = {ends.stdout: _Stream(ends.stdout, "stdout"), ends.stderr: _Stream(ends.stderr, "stderr")}
+        self._driving = threading.Lock()
+        """Held while the sockets are in use, so that they are not closed under the thread that drives it."""
 
     def await_ready(self) -> None:
-        self._process = psutil.Process(self._channel.recv())
+        with self._driving:
+            self._process = psutil.Process(self._channel.recv())
         self.send(self._setup)
         self.receive(None)
 
     def send(self, message: object) -> None:
-        self._channel.send(message)
+        with self._driving:
+            self._channel.send(message)
 
     def receive(self, seconds: float | None) -> Reply | Preparing | None:
         """None if nothing has come in that time. What the worker printed before a message is printed before it."""
+        with self._driving:
+            if self._ends.channel.fileno() < 0:
+                raise EOFError("the process ended")
+            return self._channel.recv() if self._await_message(seconds) else None
+
+    def _await_message(self, seconds: float | None) -> bool:
         deadline = time.monotonic() + (seconds or 0)
-        while ready := wait([self.ends.channel, *self._streams], seconds):
-            has_message = self.ends.channel in ready
+        while ready := wait([self._ends.channel, *self._streams], seconds):
+            has_message = self._ends.channel in ready
             for end, stream in self._streams.items():
                 if end in ready or (has_message and stream.unfinished_line):
                     with self._printing:
                         stream.pass_on(to_the_end=has_message)
-            if has_message:
-                message: Reply | Preparing = self._channel.recv()
-                return message
-            if seconds is not None and (seconds := deadline - time.monotonic()) <= 0:
-                break
-        return None
+            if has_message or (seconds is not None and (seconds := deadline - time.monotonic()) <= 0):
+                return has_message
+        return False
 
     def nudge(self) -> None:
         assert self._process is not None
         if sys.platform == "win32":
-            self.ends.nudges.sendall(b"!")
+            self._ends.nudges.sendall(b"!")
         else:
             with contextlib.suppress(psutil.NoSuchProcess):  # the next `receive` says so
                 self._process.send_signal(signal.SIGINT)
@@ -257,11 +262,16 @@ class Process:
             kill_tree(self._process)
             with contextlib.suppress(psutil.Error):
                 self._process.wait(_DYING_SECONDS)
-        with self._printing:  # so that no thread of ours is printing when the interpreter exits
+        with contextlib.suppress(OSError):
+            self._ends.channel.shutdown(socket.SHUT_RDWR)  # a fork that is still starting ends by itself on this
+        with self._driving, self._printing:  # so no thread of ours is printing when the interpreter exits
             for stream in self._streams.values():
                 stream.pass_on(to_the_end=True)
-        with contextlib.suppress(OSError):
-            self.ends.channel.shutdown(socket.SHUT_RDWR)  # a fork that is still starting ends by itself on this
+            self.disconnect()
+
+    def disconnect(self) -> None:
+        for end in self._ends:
+            end.close()
 
 
 class _Stream:
