@@ -1,4 +1,4 @@
-"""A PDDL domain drives an NPC, with Fast Downward as its planner. Needs the extra `pddl`, and up-fast-downward."""
+"""A PDDL domain drives an NPC, with Fast Downward as its planner. Needs the extra `fast-downward`."""
 
 from pathlib import Path
 

@@ -52,15 +52,12 @@ class Lock:
             check_side_file(self._journal, "-lock")
             while not self._acquire(journal):
                 pass
+            exits.callback(self._release)
+            for suffix in SIDE_FILES:  # only now, as reading them would drop the locks of a runtime in this process
+                check_side_file(self._journal, suffix)
             self._file.seek(0)
             note = self._file.read()
             self._exits = exits.pop_all()
-        try:
-            for suffix in SIDE_FILES:  # only now, as reading them would drop the locks of a runtime in this process
-                check_side_file(self._journal, suffix)
-        except BaseException:
-            self.close()
-            raise
         self.last_commit = Commit(*_NOTE.unpack(note)) if len(note) == _NOTE.size else None
         """As noted by a runtime that did not close. It is not flushed, so after a power cut it may be behind."""
 
@@ -82,13 +79,16 @@ class Lock:
                 self.is_pinned = True
 
     def close(self) -> None:
+        self._exits.close()
+
+    def _release(self) -> None:
         is_blank = not os.fstat(self._file.fileno()).st_size
         if sys.platform == "win32":  # an open file cannot be deleted there, so none can be deleted under its holder
             self._file.close()
         if is_blank:
             with contextlib.suppress(OSError):
                 self._path.unlink()
-        with self._exits, contextlib.closing(self._file):
+        with contextlib.closing(self._file):
             if sys.platform != "win32":  # closing is not enough while a program that is being started has a copy
                 fcntl.flock(self._file, fcntl.LOCK_UN)
 

@@ -71,7 +71,7 @@ class Writer:
         self._lock = None if self.path is None else self._exits.enter_context(contextlib.closing(Lock(self.path)))
         self._around_commit: Callable[[int], AbstractContextManager[object]] = contextlib.nullcontext
         self._committing = threading.RLock()
-        """A child that another thread forked in mid-commit could find SQLite's own locks held for ever."""
+        """A fork by another thread waits for it, or the child could find SQLite's own locks held for ever."""
         self._drafter = Drafter(journal.checkpoint_ticks, journal.keep_bytes)
         self._checkpoint: Checkpoint | None = None
         """It is stored with the commit after its own, so that two frames share the cost."""
