@@ -88,8 +88,10 @@ class Page:
 
     @property
     def facts(self):
-        script = "return [...document.querySelectorAll('#facts .value')].map(e => e.textContent)"
-        return dict(zip(self.texts("#facts th"), self.browser.execute_script(script), strict=True))
+        """In one look, since a page that follows a game may be drawn again between two."""
+        seen = "[...document.querySelectorAll(selector)].filter(e => e.checkVisibility())"
+        script = f"return [...arguments].map(selector => {seen}.map(e => e.textContent))"
+        return dict(zip(*self.browser.execute_script(script, "#facts th", "#facts .value"), strict=True))
 
 
 @contextmanager
