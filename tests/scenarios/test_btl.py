@@ -4,7 +4,7 @@ import pytest
 
 from retinue import DefinitionError, Journal, read_log
 from retinue.agents.btl import BtlPlanner, build_unit
-from retinue.agents.btl.planner import steps_of
+from retinue.agents.btl.brain import steps_of
 from retinue.datafiles import Source
 from retinue.planners import Plan
 from retinue.scenarios import play

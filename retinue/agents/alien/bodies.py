@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from retinue.agents.alien.formulas import Point, accelerate, distance, heading, squared_distance, stride
+from retinue.agents.alien.formulas import Point, Point3, accelerate, distance, heading, squared_distance, stride
 from retinue.agents.alien.rules import AlienKind
 from retinue.agents.alien.world import Airspace, World
 
@@ -46,6 +46,10 @@ class Body(Struct, array_like=True, gc=False):
             self.angle = heading(goal[0] - self.at[0], goal[1] - self.at[1])
 
 
+def centre_of(body: Body, kind: AlienKind) -> Point3:
+    return *body.at, body.altitude + kind.height // 2
+
+
 class Mover:
     """Moves bodies for one tick. Walls and living aliens block them."""
 
@@ -72,7 +76,7 @@ class Mover:
         """Move a flyer's centre towards a height, between the floor and the ceiling."""
         if (kind := self._kinds[body.kind]).flies:
             floor, ceiling = self._airspace.floor_and_ceiling(body.at)
-            climb = accelerate(body.climb, body.altitude + kind.height // 2, goal)
+            climb = accelerate(body.climb, centre_of(body, kind)[2], goal)
             unbounded = body.altitude + climb
             body.altitude = max(min(unbounded, ceiling - kind.height), floor)
             body.climb = climb if body.altitude == unbounded else 0

@@ -3,14 +3,15 @@
 from msgspec import Struct
 
 from retinue import Command, Machine, Outcome, Runtime, SyncRuntime, UsageError
-from retinue.agents.alien import attacks, brain
-from retinue.agents.alien.bodies import Body, Mover
-from retinue.agents.alien.formulas import Point, flank, in_front, squared_distance
-from retinue.agents.alien.rules import AlienKind, Rules
+from retinue.agents.alien import brain
+from retinue.agents.alien.bodies import Body, Mover, centre_of
+from retinue.agents.alien.formulas import Point, flank, hitscan_hits, in_front, lead, squared_distance, stride
+from retinue.agents.alien.rules import AlienKind, Bullet, Rules
 from retinue.agents.alien.world import Airspace, FlatAirspace, Player, World
 
 _LASTING = ("prowl", "charge", "approach", "aim", "face")
 _REMEMBERING = ("charge", "approach", "aim")
+_AIM_ABOVE_CENTRE = 20
 
 
 class PackState(Struct):
@@ -144,27 +145,41 @@ class Pack:
         return 0 if (self.state.tick - body.began) % period else 4 * speed
 
     def _act(self, command: Command, body: Body) -> str:
-        kind, world = self._kind(body), self.world
+        kind, player, attack = self._kind(body), self.world.player(), self.rules.attack
         bullet = self.rules.bullets.get(kind.bullet or "")
         match command.name:
             case "bite":
-                return "" if attacks.bite(world, body, self.rules.attack) else "missed"
+                reach = attack.melee_range
+                if not (body.has_closed_in if reach is None else squared_distance(body.at, player.at) < reach * reach):
+                    return "missed"
+                self.world.hurt_player(attack.melee_damage, body.at)
             case "hitscan":
-                return "" if bullet and attacks.hitscan(world, body, bullet, command.args[0]) else "missed"
+                if not (bullet and hitscan_hits(command.args[0], squared_distance(body.at, player.at))):
+                    return "missed"
+                self.world.hurt_player(bullet.damage, body.at)
             case "fire" if bullet:
-                attacks.fire(world, self._airspace, body, kind, bullet)
+                self._fire(body, kind, bullet, player)
             case "remember":
-                self._remember(command.npc, body, world.player())
+                self._remember(command.npc, body, player)
             case "die":
                 self._die(body, kind)
             case "vanish":
                 del self.state.bodies[command.npc]
         return ""
 
+    def _fire(self, body: Body, kind: AlienKind, bullet: Bullet, player: Player) -> None:
+        muzzle = body.at
+        if kind.muzzle_right:
+            x, z = stride(body.at, player.at, kind.muzzle_right)
+            muzzle = self._airspace.fly(body.at, (z, -x), kind.radius)  # a move, so that it cannot end inside a wall
+        aim = lead(body.at, player.at, player.velocity, bullet.speed)
+        height = centre_of(body, kind)[2] + kind.muzzle_up
+        self._airspace.launch(bullet, (*muzzle, height), (*aim, player.altitude + _AIM_ABOVE_CENTRE))
+
     def _die(self, body: Body, kind: AlienKind) -> None:
         body.alive = False
         if kind.fragments is not None:
-            self._airspace.scatter(self.rules.bullets[kind.fragments], (*body.at, body.altitude + kind.height // 2))
+            self._airspace.scatter(self.rules.bullets[kind.fragments], centre_of(body, kind))
         for child in kind.splits_into:
             self.add(child, body.at, body.angle)
 

@@ -1,6 +1,6 @@
 """The scores that nobody has recovered from the original game. These numbers are Retinue's own."""
 
-from retinue.agents.btl.situation import Situation
+from retinue.agents.btl.board import Situation
 from retinue.agents.btl.units import Unit
 
 

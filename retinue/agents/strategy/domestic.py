@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from retinue.agents.strategy.constants import Constants
-from retinue.agents.strategy.formulas import adjusted_priority, match_score, need_priority, task_value
 from retinue.agents.strategy.realm import STOCKS, City, Hero, Stance, Task
 
 
@@ -23,7 +22,7 @@ class Job(NamedTuple):
 def city_needs(city: City, constants: Constants) -> dict[str, int]:
     """The priority, up to 100, of each stock that is below its alert level."""
     levels = ((stock, getattr(city, stock), getattr(constants, f"alert_{stock}")) for stock in STOCKS)
-    return {stock: need_priority(value, alert) for stock, value, alert in levels if value < alert}
+    return {stock: min((alert - value) * 100 // alert, 100) for stock, value, alert in levels if value < alert}
 
 
 def task_priorities(
@@ -32,7 +31,7 @@ def task_priorities(
     """The domestic tasks that are worth doing. A need lifts even one whose base is 0."""
     needs = city_needs(city, constants)
     priorities = {
-        task: adjusted_priority(task.base(stance), needs.get(task.output, 0), constants)
+        task: task.base(stance) + constants.need_weight * needs.get(task.output, 0) // 100
         for task in tasks
         if task.output and task.gold <= purse and getattr(city, task.output) < getattr(constants, f"cap_{task.output}")
     }
@@ -53,7 +52,7 @@ def best_task(hero: Hero, priorities: Mapping[Task, int], constants: Constants) 
     """The task with the highest match plus weighted priority for this hero, whatever the other heroes do."""
 
     def rank(task: Task) -> tuple[float, str]:
-        return -task_value(match_score(hero, task, constants), priorities[task], constants), task.name
+        return -_task_value(match_score(hero, task, constants), priorities[task], constants), task.name
 
     return min(priorities, key=rank, default=None)
 
@@ -62,7 +61,7 @@ def match_heroes(heroes: Sequence[Hero], priorities: Mapping[Task, int], purse: 
     """The best pairings first. Each hero gets one job at most, and their costs together stay within the purse."""
     pairings = [(hero, task, match_score(hero, task, constants)) for hero in heroes for task in priorities]
     suited = {task for _, task, match in pairings if match >= constants.good_match}
-    pairings.sort(key=lambda pair: (-task_value(pair[2], priorities[pair[1]], constants), pair[0].name, pair[1].name))
+    pairings.sort(key=lambda pair: (-_task_value(pair[2], priorities[pair[1]], constants), pair[0].name, pair[1].name))
     jobs: dict[str, Job] = {}
     staff: Counter[Task] = Counter()
     for hero, task, match in pairings:
@@ -72,3 +71,12 @@ def match_heroes(heroes: Sequence[Hero], priorities: Mapping[Task, int], purse: 
             staff[task] += 1
             purse -= task.gold
     return list(jobs.values())
+
+
+def match_score(hero: Hero, task: Task, constants: Constants) -> float:
+    scores: list[int] = [getattr(hero, attribute) for attribute in task.attributes]
+    return sum(scores) / len(scores) if scores else constants.plain_match
+
+
+def _task_value(match: float, priority: int, constants: Constants) -> float:
+    return match + constants.priority_weight * priority / 100

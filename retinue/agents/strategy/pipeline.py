@@ -4,11 +4,22 @@ from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from retinue.agents.strategy.constants import Constants
-from retinue.agents.strategy.decider import Attack, attack_candidates, can_expand, choose_attacks, stances
-from retinue.agents.strategy.dispatcher import Move, dispatch_heroes
 from retinue.agents.strategy.domestic import Job, battle_priority, city_needs, match_heroes, task_priorities
+from retinue.agents.strategy.military import (
+    WAR_STOCKS,
+    Attack,
+    Move,
+    WarPlan,
+    attack_candidates,
+    can_expand,
+    choose_attacks,
+    clashes,
+    dispatch_heroes,
+    lacking_for,
+    plan_war,
+    stances,
+)
 from retinue.agents.strategy.realm import Context, Task
-from retinue.agents.strategy.war import WarPlan, lacking_for, plan_war
 
 _CANDIDATES_SHOWN = 8
 Reasons = list[dict[str, object]]
@@ -32,7 +43,7 @@ def plan_turn(
     wars_only: bool = False,
 ) -> TurnPlan:
     """Round data lives in this call alone, so it starts clear. `fought` lists the attacks already made this turn."""
-    totals = {stock: context.total(stock) for stock in ("gold", "food", "soldiers")}
+    totals = {stock: context.total(stock) for stock in WAR_STOCKS}
     reasons: Reasons = [
         {"stage": "context", "cities": len(context.own), **totals, "can_expand": can_expand(context, constants)}
     ]
@@ -67,7 +78,7 @@ def _attacks(
     candidates = [
         attack
         for attack in attack_candidates(context, constants)
-        if all(attack.source != source and attack.target != target for source, target in fought)
+        if not any(clashes(attack, source, target) for source, target in fought)
     ]
     chosen = choose_attacks(
         candidates, constants.max_attacks - len(fought), lambda attack: plan_war(context, attack, constants)
@@ -84,7 +95,7 @@ def _verdict(attack: Attack, chosen: list[Attack], context: Context, constants: 
     if lacks := lacking_for(context, attack, constants):
         return {"dropped": True, "lacks": lacks}
     for other in chosen:
-        if attack.source == other.source or attack.target == other.target:
+        if clashes(attack, other.source, other.target):
             return {"passed over": True, "lacks": f"a free city or target: {other.source} attacks {other.target}"}
     return {"passed over": True, "lacks": f"a place among the turn's {constants.max_attacks} attacks"}
 

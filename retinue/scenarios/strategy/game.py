@@ -6,7 +6,7 @@ import msgspec
 
 from retinue import Command, Machine, Outcome, Runtime, UsageError
 from retinue.agents.strategy import StrategyPlanner, WarPlan, board_facts, build_faction, realm_data
-from retinue.agents.strategy.planner import PHASES
+from retinue.agents.strategy.brain import PHASES
 from retinue.datafiles import Source
 from retinue.model.frames import Frame
 from retinue.scenarios.scenario import Ending, Scenario, Verdict

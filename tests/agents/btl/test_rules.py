@@ -17,7 +17,7 @@ from retinue.agents.btl import (
     start_turn,
     turn_facts,
 )
-from retinue.agents.btl.formulas import final_strategic_score, position_score
+from retinue.agents.btl.decision import final_strategic_score, position_score
 
 LEGEND = {
     ".": Terrain(1),

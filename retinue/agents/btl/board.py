@@ -1,15 +1,50 @@
-"""The map, and paths over it."""
+"""The board: its hexes and terrain, the paths over it, and what one unit can see and reach."""
 
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from heapq import heapify, heappop, heappush
 from typing import Any, NamedTuple
 
-from retinue.agents.btl.hexes import Grid
 from retinue.agents.btl.units import STAYS_ASHORE, STAYS_AT_SEA, Unit
 
+# North, then clockwise. This order, through paths and ties, is part of the behaviour.
+_STEPS = (
+    ((0, -1), (1, -1), (1, 0), (0, 1), (-1, 0), (-1, -1)),
+    ((0, -1), (1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0)),
+)
 _ROUTES_KEPT = 64
 Routes = dict[int, tuple[int, int]]
 """By tile: the cost of the best route from there, and the goal that it leads to."""
+
+
+class Grid:
+    """Flat-topped hexes, with odd columns half a row lower. A tile's id is y * width + x."""
+
+    def __init__(self, width: int, height: int) -> None:
+        self.width, self.height = width, height
+        self.neighbours = [
+            tuple((y + dy) * width + x + dx for dx, dy in _STEPS[x & 1] if 0 <= x + dx < width and 0 <= y + dy < height)
+            for y in range(height)
+            for x in range(width)
+        ]
+
+    def xy(self, tile: int) -> tuple[int, int]:
+        """A tile's column and row."""
+        return tile % self.width, tile // self.width
+
+    def distance(self, a: int, b: int) -> int:
+        """The steps between two tiles, whatever the terrain."""
+        (ay, ax), (by, bx) = divmod(a, self.width), divmod(b, self.width)
+        across, along = ax - bx, ay - (ax >> 1) - by + (bx >> 1)
+        return max(abs(across), abs(along), abs(across + along))
+
+    def within(self, tile: int, radius: int) -> Iterator[int]:
+        """The tiles at most `radius` steps away, with `tile` itself."""
+        y, x = divmod(tile, self.width)
+        for column in range(max(x - radius, 0), min(x + radius + 1, self.width)):
+            across, level = column - x, y - (x >> 1) + (column >> 1)
+            top, bottom = level + max(-radius, -across - radius), level + min(radius, radius - across)
+            yield from range(max(top, 0) * self.width + column, min(bottom + 1, self.height) * self.width, self.width)
 
 
 class Terrain(NamedTuple):
@@ -137,3 +172,41 @@ class Map:
                     if other not in routes:
                         heappush(frontier, (cost, goal, other))
         return routes
+
+
+class Situation:
+    """`others` are the units near enough to matter, and `cities` gives each city tile's alliance."""
+
+    def __init__(self, map: Map, unit: Unit, others: Iterable[Unit], cities: Mapping[int, int]) -> None:
+        self.map, self.unit, self.cities = map, unit, cities
+        self.others = sorted((other for other in others if other.name != unit.name), key=lambda other: other.tile)
+        self.hostiles = [other for other in self.others if other.alliance != unit.alliance]
+        self.distance = map.grid.distance
+
+    @cached_property
+    def landings(self) -> list[int]:
+        """The empty tiles that it can move to: cheapest first, then by id."""
+        occupied = {other.tile for other in self.others}
+        reach = self.map.reach(self.unit, {other.tile for other in self.hostiles})
+        return [tile for tile in reach[1:] if tile not in occupied]
+
+    @cached_property
+    def threats(self) -> list[Unit]:
+        """The hostile units that could strike it in their next turn, and whose behaviour lets them."""
+        return [other for other in self.hostiles if self._could_strike(other)]
+
+    def targets_from(self, tile: int) -> list[Unit]:
+        """The hostile units that would be in range from `tile`."""
+        return [other for other in self.hostiles if self.distance(tile, other.tile) <= self.unit.range]
+
+    def is_hostile_city(self, tile: int) -> bool:
+        """Whether the tile is a city of another alliance."""
+        return self.cities.get(tile, self.unit.alliance) != self.unit.alliance
+
+    def _could_strike(self, enemy: Unit) -> bool:
+        here = self.unit.tile
+        gap = self.distance(enemy.tile, here)
+        is_heedless = enemy.behaviour == 4 or (enemy.behaviour == 3 and gap > max(enemy.radius, enemy.range))
+        if is_heedless or gap > enemy.movement + enemy.range:
+            return False
+        return any(self.distance(tile, here) <= enemy.range for tile in self.map.reach(enemy, {here}))
