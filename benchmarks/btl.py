@@ -10,7 +10,7 @@ from measuring import Row
 
 from retinue.scenarios import play
 from retinue.scenarios.btl import Btl
-from retinue.scenarios.btl.generated import even_battle
+from retinue.scenarios.btl.battle_file import even_battle
 
 
 def turn_ms(units):

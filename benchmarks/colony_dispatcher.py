@@ -9,8 +9,7 @@ from collections import Counter, defaultdict, deque
 from retinue import Outcome
 from retinue.scenarios.colony import Colony
 from retinue.scenarios.colony.brain import REACH
-from retinue.scenarios.colony.land import walking_distance
-from retinue.scenarios.colony.world import WORK
+from retinue.scenarios.colony.world import WORK, walking_distance
 
 
 class Dispatcher:

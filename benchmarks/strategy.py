@@ -7,8 +7,7 @@ from measuring import Row, median_seconds
 from retinue import Facts
 from retinue.agents.strategy import StrategyPlanner, board_facts, realm_data
 from retinue.planners import Query
-from retinue.scenarios.strategy.campaign_file import load_campaign
-from retinue.scenarios.strategy.generated import even_campaign
+from retinue.scenarios.strategy.campaign_file import even_campaign, load_campaign
 
 
 def planning(cities):

@@ -1,7 +1,7 @@
 """`Scenario`: a game that `retinue run` can play, resume and replay."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Set
+from collections.abc import Callable, Iterable, Set
 from hashlib import blake2b
 from pathlib import Path
 from typing import ClassVar, Literal, NamedTuple, TypeAlias
@@ -14,6 +14,14 @@ from retinue.model.npc_ids import NpcId
 Ending: TypeAlias = tuple[str, Outcome, str]
 """A command's id, how it ended, and why."""
 Ended: TypeAlias = Literal["victory", "stalemate", "limit"]
+Chance: TypeAlias = Callable[..., float]
+"""`Scenario.chance`, perhaps with the first parts of the occasion given."""
+
+
+def ending_of(command: str, trouble: str | None = None, *, cancelled: bool = False) -> Ending:
+    """A command that was not cancelled has failed if there was any trouble."""
+    outcome = Outcome.CANCELLED if cancelled else Outcome.FAILED if trouble else Outcome.SUCCEEDED
+    return command, outcome, trouble or ""
 
 
 class Verdict(NamedTuple):

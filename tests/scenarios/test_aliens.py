@@ -11,10 +11,9 @@ from retinue.agents.alien.rules import read_rules
 from retinue.datafiles import Source
 from retinue.scenarios import play
 from retinue.scenarios.aliens import Aliens
-from retinue.scenarios.aliens.arena import Arena
+from retinue.scenarios.aliens.arena import Arena, ArenaState, Marine
 from retinue.scenarios.aliens.level import Level
 from retinue.scenarios.aliens.player import Intent, carry_out
-from retinue.scenarios.aliens.state import ArenaState, Marine
 from tests.in_process import retinue_in_process
 
 RELEASED = Path(__file__).with_name("released")

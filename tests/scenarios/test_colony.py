@@ -6,8 +6,7 @@ from retinue import Journal, replay
 from retinue.scenarios import play
 from retinue.scenarios.colony import Colony
 from retinue.scenarios.colony.brain import things
-from retinue.scenarios.colony.land import SIDE, route
-from retinue.scenarios.colony.world import JOBS
+from retinue.scenarios.colony.world import JOBS, SIDE, route
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -9,8 +9,7 @@ from retinue.agents.strategy import Job, Move, StrategyPlanner, TurnPlan, WarPla
 from retinue.datafiles import Source
 from retinue.scenarios import play
 from retinue.scenarios.strategy import Strategy
-from retinue.scenarios.strategy.campaign_file import load_campaign
-from retinue.scenarios.strategy.generated import even_campaign
+from retinue.scenarios.strategy.campaign_file import even_campaign, load_campaign
 
 FOUR_REALMS = Source.shipped("retinue.scenarios.strategy", "four_realms.toml").text
 

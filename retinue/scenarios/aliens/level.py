@@ -4,10 +4,10 @@ For aliens that fly, some doorways are floored with lava, which sight and shots 
 """
 
 import math
-from collections import deque
 from collections.abc import Container
 
 from retinue.agents.alien.formulas import Point
+from retinue.scenarios.maps import breadth_first, lay_out
 
 CELL = 256
 CEILING = 1000
@@ -30,7 +30,7 @@ class Level:
         self.points: list[Point] = []
         self.lava: set[int] = set()
         """Zones. The first column of rooms has none, so a walker can reach every room."""
-        corners = [(room % self.columns * _PITCH, room // self.columns * _PITCH) for room in range(self.rooms)]
+        corners = lay_out(self.rooms, _PITCH, _PITCH, self.columns)
         for x, z in corners:
             self._add_zone(x + 1, z + 1, ROOM, ROOM)
         for x, z in corners:
@@ -123,11 +123,8 @@ def _routes(searches: list[dict[int, tuple[int, int]]]) -> list[list[int | None]
 
 def _search(start: int, neighbours: list[list[int]]) -> dict[int, tuple[int, int]]:
     """For each zone: the first hop toward it, and how many there are."""
-    found, frontier = {start: (start, 0)}, deque([start])
-    while frontier:
-        first, hops = found[zone := frontier.popleft()]
-        for other in neighbours[zone]:
-            if other not in found:
-                found[other] = (first if hops else other, hops + 1)
-                frontier.append(other)
+    found = {start: (start, 0)}
+    for zone, previous in breadth_first(start, neighbours.__getitem__):
+        first, hops = found[previous]
+        found[zone] = (first if hops else zone, hops + 1)
     return found

@@ -4,17 +4,16 @@ from collections.abc import Iterator
 
 from retinue import Runtime
 from retinue.agents.alien.formulas import UNIT, Point, forward
-from retinue.model.frames import Box, Dot, Frame, Label, Line, Shape
-from retinue.scenarios.aliens.arena import PLAYER_RADIUS, Arena
+from retinue.scenarios import Box, Dot, Frame, Label, Line, Shape
+from retinue.scenarios.aliens.arena import PLAYER_RADIUS, Arena, Shot
 from retinue.scenarios.aliens.player import KEYS, TICKS_PER_SHOT
-from retinue.scenarios.aliens.shots import Shot
 
 _PLAYER = "#58b7f0"
 _KINDS_IN_LEGEND = 6
 """With more, each alien is labelled with its kind."""
 
 
-def picture(arena: Arena, ai: Runtime) -> Frame:
+def draw(arena: Arena, ai: Runtime) -> Frame:
     level, state, marine = arena.level, arena.state, arena.state.marine
     rooms: list[Shape] = [Box(0, 0, *level.size, "#4b505a")]
     rooms += [Box(*area, _floor_colour(arena, zone)) for zone, area in enumerate(level.areas)]

@@ -8,8 +8,40 @@ from msgspec import Struct, field
 from retinue.agents.btl import Unit, apply_event, start_turn
 from retinue.agents.btl.units import EVENT_FIELDS
 from retinue.scenarios.btl.battle_file import Setup
-from retinue.scenarios.btl.progress import Progress
 from retinue.scenarios.scenario import Ended
+
+IDLE_TURNS = 5
+"""So many turns with no progress make a stalemate. One does not, since a unit may hold by the luck of its draw."""
+
+
+class Progress(Struct):
+    """Tells a battle that is getting somewhere from one that stands still, or goes round in circles.
+
+    It holds what has happened since the last wound or change of orders. To do any of that over again is no progress.
+    """
+
+    last_turn: int = 0
+    """The last in which there was any."""
+    captures: list[tuple[int, str]] = []
+    """Each city that was taken, with the country that took it."""
+    trodden: dict[str, list[int]] = {}
+    """By unit: where it has ended its turns."""
+
+    def note_change(self, turn: int) -> None:
+        self.last_turn, self.captures, self.trodden = turn, [], {}
+
+    def note_capture(self, turn: int, city: int, country: str) -> None:
+        if (city, country) not in self.captures:
+            self.captures.append((city, country))
+            self.last_turn, self.trodden = turn, {}  # the way to the next city may lead back
+
+    def note_position(self, turn: int, unit: str, tile: int) -> None:
+        if tile not in (trodden := self.trodden.setdefault(unit, [])):
+            trodden.append(tile)
+            self.last_turn = turn
+
+    def has_stalled(self, turn: int) -> bool:
+        return turn - self.last_turn >= IDLE_TURNS
 
 
 class BattleState(Struct):

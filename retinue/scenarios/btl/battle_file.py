@@ -1,10 +1,13 @@
-"""A battle as a TOML file, and the checks on it."""
+"""A battle as a TOML file: reading and checking one, and writing an even one."""
 
+import math
 from dataclasses import dataclass
+from random import Random
 from typing import Annotated, NamedTuple
 
 from msgspec import Meta
 
+from retinue import UsageError
 from retinue.agents.btl import Map, Row, Terrain, Unit
 from retinue.agents.btl.units import BEHAVIOURS, EVENT_FIELDS, SCHEDULE_FIELDS, STAYS_ASHORE
 from retinue.datafiles import Colour, Count, Entry, NamedTable, Positive, Source, Table
@@ -12,6 +15,15 @@ from retinue.datafiles import Colour, Count, Entry, NamedTable, Positive, Source
 MAX_SIDE, MAX_UNITS = 512, 10_000
 Place = tuple[int, int]
 Reach = Annotated[int, Meta(ge=0, le=30)]
+_EVEN_TERRAIN = """
+terrain = [
+  { symbol = ".", cost = 1 },
+  { symbol = "f", cost = 2, cover = 25, colour = "#2f4d31" },
+  { symbol = "x", cost = 1, hazard = 20, colour = "#6b4038" },
+  { symbol = "^", cost = 0, colour = "#6d6d72" },
+  { symbol = "C", cost = 1, value = 6 },
+]
+"""
 
 
 class _Terrain(Table, frozen=True):
@@ -195,3 +207,44 @@ def _check_code(entry: Entry, field: str, kind: str, code: int) -> None:
     allowed = {"behaviour": BEHAVIOURS, "restriction": range(3)}.get(kind)
     if allowed is not None and code not in allowed:
         raise entry.mistake(field, f"a {kind} is 0 to {allowed[-1]}, not {code}")
+
+
+def even_battle(units: int, seed: int, size: tuple[int, int] | None = None) -> Source:
+    """An even battle of any size: the east is the west, turned half round."""
+    if not 2 <= units <= MAX_UNITS or units % 2:
+        raise UsageError(f"an even battle has an even number of units, from 2 to {MAX_UNITS:,}")
+    chance, height = Random(seed), 6 + math.isqrt(2 * units)
+    width, height = size or (2 * height, height)
+    half = [chance.choices(".fx^", (85, 10, 2, 3), k=width // 2) for _ in range(height)]
+    room = [(x, y) for x in range(width // 2 - 2) for y in range(height)]
+    places = chance.sample(room, units // 2)
+    cities = chance.sample(room, 2 + units // 40)
+    for x, y in places + cities:
+        half[y][x] = "."
+    x, y = cities[0]
+    half[y][x] = "C"
+    rows = ["".join(west + east[::-1]) for west, east in zip(half, reversed(half), strict=True)]
+    lines = [f"turns = {max(60, 3 * width)}", 'map = """', *rows, '"""', _EVEN_TERRAIN, _second_wave(width)]
+    for alliance, (name, colour) in enumerate({"West": "#4f9be8", "East": "#e8594f"}.items()):
+        held, posts = (
+            [[width - 1 - x, height - 1 - y] if alliance else [x, y] for x, y in own] for own in (cities, places)
+        )
+        lines += [
+            "[[country]]",
+            f'name = "{name}"',
+            f"alliance = {alliance}",
+            f'colour = "{colour}"',
+            f"cities = {held}",
+        ]
+        for number, at in enumerate(posts):
+            behaviour = (0, 1, 0, 2, 0, 3, 0, 4)[number % 8]
+            lines += ["[[unit]]", f'name = "{name} {number + 1}"', f'country = "{name}"', f"at = {at}"]
+            lines += [f"behaviour = {behaviour}", "radius = 4"]
+            lines += ['schedule = "second wave"'] if behaviour in (2, 3) else []
+    return Source("an even battle", "\n".join(lines))
+
+
+def _second_wave(width: int) -> str:
+    """The rearguard sets out when the armies have had time to meet, and later joins the attack."""
+    rows = f"{{ action = 0, turn = {width // 4}, value = 2 }}, {{ action = 0, turn = {width // 3}, value = 0 }}"
+    return f'schedule = [{{ name = "second wave", rows = [{rows}] }}]'

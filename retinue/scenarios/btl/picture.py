@@ -3,7 +3,7 @@
 import math
 
 from retinue.agents.btl import Grid
-from retinue.model.frames import Box, Dot, Frame, Label, Line, Polygon, Shape
+from retinue.scenarios import Box, Dot, Frame, Label, Line, Polygon, Shape
 from retinue.scenarios.btl.battle import Battle
 
 _ROW = math.sqrt(3)
@@ -24,7 +24,7 @@ def ground(battle: Battle) -> list[Shape]:
     return [hexagon(battle.setup.map.grid, tile, 0.96, colour) for tile, colour in enumerate(battle.setup.colours)]
 
 
-def picture(battle: Battle, backdrop: list[Shape]) -> Frame:
+def draw(battle: Battle, backdrop: list[Shape]) -> Frame:
     """A unit shows its behaviour, over a bar for its hit points."""
     setup, state, grid = battle.setup, battle.state, battle.setup.map.grid
     shapes: list[Shape] = []

@@ -4,7 +4,7 @@ from typing import Any
 
 from retinue import Action, Claim, Fact, Machine, Mode, Param, Things, distance
 from retinue.planners import Goap
-from retinue.scenarios.colony.land import walking_distance
+from retinue.scenarios.colony.world import walking_distance
 
 REACH = 40
 

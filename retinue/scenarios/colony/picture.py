@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from retinue import Runtime
-from retinue.model.frames import Box, Dot, Frame, Label, Line, Shape
-from retinue.scenarios.colony.land import SIDE, corners_of_districts
-from retinue.scenarios.colony.world import World
+from retinue.scenarios import Box, Dot, Frame, Label, Line, Shape
+from retinue.scenarios.colony.world import SIDE, World, corners_of_districts
+from retinue.scenarios.maps import extent
 
 _MODES = {
     "chop": "#8fd16a",
@@ -34,7 +34,7 @@ _THINGS = {
 _DOOR = 4
 
 
-def picture(world: World, backdrop: list[Shape], ai: Runtime) -> Frame:
+def draw(world: World, backdrop: list[Shape], ai: Runtime) -> Frame:
     shapes: list[Shape] = []
     for id, thing in world.things.items():
         (x, y), (colour, size) = thing.at, _THINGS[thing.kind]
@@ -46,8 +46,7 @@ def picture(world: World, backdrop: list[Shape], ai: Runtime) -> Frame:
         if colonist.task is not None:
             shapes.append(Line(position, colonist.task.way[-1], "#39423b"))
         shapes.append(Dot(*position, 0.55, _MODES.get(ai.npcs[name].mode or "idle", ""), name))
-    corners = corners_of_districts(len(world.colonists))
-    width, height = (max(corner[axis] for corner in corners) + SIDE for axis in (0, 1))
+    width, height = extent(corners_of_districts(len(world.colonists)), SIDE, SIDE)
     caption = (
         f"{len(world.colonists):,} colonists, {len(world.things):,} things, {sum(world.done.values()):,} jobs done"
     )

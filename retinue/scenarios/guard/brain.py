@@ -4,10 +4,7 @@ from typing import Any
 
 from retinue import Action, Fact, Machine, Mode
 from retinue.planners import Goap, Htn
-from retinue.scenarios.guard.level import POSTS
-
-MAGAZINE = 4
-FULL_POUCH = 3
+from retinue.scenarios.guard.world import FULL_POUCH, MAGAZINE, POSTS
 
 hp, ammo, magazines = Fact("hp", 100), Fact("ammo", MAGAZINE), Fact("magazines", FULL_POUCH)
 enemy_seen, enemy_down = Fact("enemy_seen", False), Fact("enemy_down", False)

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterable, Iterator
 
-from retinue.model.frames import Box, Dot, Frame, Label, Line, Shape
-from retinue.scenarios.guard.house import House
-from retinue.scenarios.guard.level import COVER, CRATE, DOOR, LANDMARKS, PLAN, POSTS, cells
+from retinue.scenarios import Box, Dot, Frame, Label, Line, Shape
+from retinue.scenarios.guard.world import COVER, CRATE, DOOR, LANDMARKS, PLAN, POSTS, House, cells
+from retinue.scenarios.maps import extent, lay_out
 
 _MOST_HOUSES = 64
 _WIDTH, _HEIGHT = len(PLAN[0]) + 1, len(PLAN) + 1
@@ -15,13 +15,13 @@ _LEGEND = {"guard": "#58b7f0", "intruder": "#f0574f", "door": "#c58a3d", "cover"
 class Painter:
     def __init__(self, houses: int) -> None:
         shown = min(houses, _MOST_HOUSES)
-        columns = math.ceil(math.sqrt(shown / 1.5))
-        self._size = (columns * _WIDTH, math.ceil(shown / columns) * _HEIGHT)
-        self._corners = [(at % columns * _WIDTH + 0.5, at // columns * _HEIGHT + 0.5) for at in range(shown)]
+        plots = lay_out(shown, _WIDTH, _HEIGHT, columns=math.ceil(math.sqrt(shown / 1.5)))
+        self._size = extent(plots, _WIDTH, _HEIGHT)
+        self._corners = [(left + 0.5, top + 0.5) for left, top in plots]
         self._caption = f"the first {shown} of {houses:,} houses" if shown < houses else ""
         self._backdrop = [shape for corner in self._corners for shape in _building(*corner)]
 
-    def picture(self, houses: Iterable[House]) -> Frame:
+    def draw(self, houses: Iterable[House]) -> Frame:
         shapes = [
             shape for corner, house in zip(self._corners, houses, strict=False) for shape in _people(house, *corner)
         ]

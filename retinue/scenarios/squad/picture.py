@@ -1,16 +1,23 @@
 """Drawing the buildings, side by side."""
 
-import math
 from collections.abc import Iterator
-from typing import TypeAlias
 
 from retinue import Runtime
 from retinue.scenarios import Box, Dot, Frame, Label, Line, Shape
-from retinue.scenarios.squad.building import CENTRES, DOORWAYS, FLOORS, HEIGHT, WIDTH
-from retinue.scenarios.squad.intruder import target_of
-from retinue.scenarios.squad.world import BLAST, HEALTH, INTRUDER_HEALTH, Body, Site
-
-Point: TypeAlias = tuple[float, float]
+from retinue.scenarios.maps import Point, extent, lay_out
+from retinue.scenarios.squad.fight import target_of
+from retinue.scenarios.squad.world import (
+    BLAST,
+    CENTRES,
+    DOORWAYS,
+    FLOORS,
+    HEALTH,
+    HEIGHT,
+    INTRUDER_HEALTH,
+    WIDTH,
+    Body,
+    Site,
+)
 
 _MODES = {"patrol": "#8fd16a", "search": "#f5e663", "cover": "#58b7f0", "flank": "#b992f2", "heal": "#f2f2f2"}
 _LEGEND = _MODES | {"flee": "#f0963c", "intruder": "#f0574f", "suppressing fire": "#3fb8a5"}
@@ -18,7 +25,7 @@ _FLOOR, _WALL, _CRATE, _BAR, _KIT = "#1f2328", "#565b66", "#8a6238", "#c23b34", 
 _FIRE = {"shoot": "#d9d2a8", "suppress": _LEGEND["suppressing fire"]}
 
 
-def picture(sites: list[Site], backdrop: list[Shape], ai: Runtime) -> Frame:
+def draw(sites: list[Site], backdrop: list[Shape], ai: Runtime) -> Frame:
     corners = _corners(len(sites))
     shapes = [
         shape
@@ -26,7 +33,7 @@ def picture(sites: list[Site], backdrop: list[Shape], ai: Runtime) -> Frame:
         for shape in (*_things(site, corner), *_people(site, corner, ai))
     ]
     soldiers, intruders = sum(len(s.soldiers) for s in sites), sum(s.intruder.health > 0 for s in sites)
-    width, height = max(x for x, _ in corners) + WIDTH, corners[-1][1] + HEIGHT
+    width, height = extent(corners, WIDTH, HEIGHT)
     return Frame(width, height, shapes, f"soldiers: {soldiers}    intruders: {intruders}", _LEGEND, backdrop=backdrop)
 
 
@@ -39,9 +46,8 @@ def floor_plans(count: int) -> Iterator[Shape]:
         yield from (Box(left + x, top + y, 1, 1, _FLOOR) for x, y in sorted(DOORWAYS))
 
 
-def _corners(count: int) -> list[Point]:
-    across = math.ceil(math.sqrt(count))
-    return [(number % across * (WIDTH + 1), number // across * (HEIGHT + 1)) for number in range(count)]
+def _corners(count: int) -> list[tuple[int, int]]:
+    return lay_out(count, WIDTH + 1, HEIGHT + 1)
 
 
 def _centre(corner: Point, tile: Point) -> Point:

@@ -1,10 +1,13 @@
-"""A campaign as a TOML file, and the checks on it."""
+"""A campaign as a TOML file: reading and checking one, and writing an even one."""
 
+import math
 from dataclasses import dataclass
+from random import Random
 from typing import Annotated
 
 from msgspec import Meta
 
+from retinue import UsageError
 from retinue.agents.strategy import City, Constants, Hero, Task
 from retinue.agents.strategy.realm import ATTRIBUTES, STOCKS
 from retinue.datafiles import Colour, Count, Entry, NamedTable, Names, Positive, Source, Table
@@ -12,6 +15,8 @@ from retinue.datafiles import Colour, Count, Entry, NamedTable, Names, Positive,
 MAX_CITIES, MAX_HEROES = 5000, 20_000
 Attribute = Annotated[int, Meta(ge=0, le=255)]
 Coordinate = Annotated[float, Meta(ge=-1e6, le=1e6)]
+_COLOURS = ("#4f9be8", "#e8594f", "#6fc46a", "#e8a33c", "#b992f2", "#6fd0c8")
+_TALENTS = ((85, 80, 50, 35, 45), (30, 40, 85, 85, 80), (85, 80, 50, 35, 45), (60, 75, 75, 70, 75))
 
 
 class _Faction(NamedTable, frozen=True):
@@ -108,3 +113,35 @@ def _task(entry: Entry, task: _Task) -> Task:
     usual_atk = 0 if output else 1  # a battle task forbids war only if the file says so
     atk = usual_atk if task.atk is None else task.atk
     return Task(task.name, output, attributes, task.gold, task.dev, atk, task.defend)
+
+
+def even_campaign(factions: int, seed: int, columns: int = 3) -> Source:
+    """An even start of any size: factions round a ring, each with the same cities and the same heroes.
+
+    The ring is two cities wide, and each faction holds `columns` pairs of them.
+    """
+    if not 2 <= factions <= 500:
+        raise UsageError("an even campaign has 2 to 500 factions")
+    chance, length = Random(seed), factions * columns
+    garrisons = [chance.randrange(500, 1500) for _ in range(2 * columns)]
+    talents = [[base + chance.randint(-12, 12) for base in _TALENTS[at % 4]] for at in range(6 * columns)]
+    lines = []
+    for faction in range(factions):
+        lines += ["[[faction]]", f'name = "realm {faction + 1}"', f'colour = "{_COLOURS[faction % len(_COLOURS)]}"']
+        for local in range(2 * columns):
+            column, lane = faction * columns + local // 2, "ab"[local % 2]
+            name, turn, reach = f"{column}{lane}", math.tau * column / length, length / 2 + 3 * (local % 2)
+            lines += [
+                "[[city]]",
+                f'name = "{name}"',
+                f"at = [{reach * math.cos(turn):.2f}, {reach * math.sin(turn):.2f}]",
+            ]
+            lines += [
+                f'owner = "realm {faction + 1}"',
+                f'roads = ["{(column + 1) % length}{lane}", "{column}{"ab"[lane == "a"]}"]',
+            ]
+            lines.append(f"soldiers = {garrisons[local]}")
+            for at in range(3 * local, 3 * local + 3):
+                lines += ["[[hero]]", f'name = "hero {faction + 1}.{at}"', f'city = "{name}"']
+                lines += [f"{attribute} = {value}" for attribute, value in zip(ATTRIBUTES, talents[at], strict=True)]
+    return Source("an even campaign", "\n".join(lines))

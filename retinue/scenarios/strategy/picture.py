@@ -3,13 +3,13 @@
 import math
 from collections import Counter
 
-from retinue.model.frames import Dot, Frame, Label, Line, Shape
+from retinue.scenarios import Dot, Frame, Label, Line, Shape
 from retinue.scenarios.strategy.campaign import Campaign
 
 _NEUTRAL = "#8b8f98"
 
 
-def picture(campaign: Campaign) -> Frame:
+def draw(campaign: Campaign) -> Frame:
     """A city's size shows its soldiers, and the number on it its heroes."""
     setup, state = campaign.setup, campaign.state
     xs, ys = zip(*setup.places.values(), strict=True)

@@ -4,16 +4,16 @@ import math
 from collections.abc import Iterator
 
 from retinue import Runtime
-from retinue.model.frames import Box, Dot, Frame, Label, Shape
+from retinue.scenarios import Box, Dot, Frame, Label, Shape
+from retinue.scenarios.maps import Point
 from retinue.scenarios.village.brain import BEDS_PER_WARD
-from retinue.scenarios.village.land import PLOT, SITES, WARD_SIZE, Land, Point
-from retinue.scenarios.village.people import Villager, World
+from retinue.scenarios.village.world import PLOT, SITES, Land, Villager, World
 
 _GROUND = {"cottage": "#4a4038", "hall": "#454a58", "field": "#57532c", "store": "#54422f", "woods": "#27432f"}
 _MODES = {"work": "#e9dfc4", "eat": "#f0963c", "drink": "#58b7f0", "sleep": "#b992f2", "shelter": "#f0574f"}
 
 
-def picture(world: World, land: Land, backdrop: list[Shape], ai: Runtime) -> Frame:
+def draw(world: World, land: Land, backdrop: list[Shape], ai: Runtime) -> Frame:
     x, y, width, _ = SITES["store"]
     shapes: list[Shape] = [
         Label(left + x + width / 2, top + y - 0.8, f"{store.bread} bread", 1.25, "#9aa08f")
@@ -47,7 +47,7 @@ def buildings(land: Land) -> Iterator[Shape]:
 def _position(villager: Villager, land: Land, tick: int) -> Point:
     task = villager.task
     if task is not None and task.name == "sleep":
-        return land.bed(villager.number // WARD_SIZE, int(task.args[0]))
+        return land.bed(villager.ward, int(task.args[0]))
     x, y = villager.position_at(tick)
     if task is not None and task.name == "drink":
         share = 2.3 / math.dist((x, y), land.well)
