@@ -15,7 +15,7 @@ from retinue import Mode, open_runtime
 from retinue.scenarios.colony import Colony
 from retinue.scenarios.colony.world import WORK
 from retinue.scenarios.squad import Squad
-from retinue.scenarios.squad.world import DOORS
+from retinue.scenarios.squad.building import DOORS
 
 OFF = "reconsidering off"
 

@@ -12,7 +12,7 @@ from retinue.datafiles import Source
 from retinue.scenarios import play
 from retinue.scenarios.aliens import Aliens
 from retinue.scenarios.aliens.arena import Arena, ArenaState, Marine
-from retinue.scenarios.aliens.level import Level
+from retinue.scenarios.aliens.level import CELL, Level
 from retinue.scenarios.aliens.player import Intent, carry_out
 from tests.in_process import retinue_in_process
 
@@ -23,6 +23,12 @@ RUN = ["run", "aliens", "--workers", "inline", "--json"]
 
 def arena_with(player_at, rules="port"):
     return Arena(Level(6), load_rules(rules), ArenaState(Marine(player_at, 200, 50), PackState()), print)
+
+
+def fits(level, at, margin):
+    """Whether a square about the point is clear of the walls."""
+    columns, rows = (range((middle - margin) // CELL, (middle + margin) // CELL + 1) for middle in at)
+    return all((column, row) in level.zone_of for column in columns for row in rows)
 
 
 def flight(arena):
@@ -71,7 +77,7 @@ def test_a_wall_stops_sight_shots_blasts_and_any_speed():
     at = (1000, 1000)
     for _ in range(2000):
         at = arena.slide(at, (chance.randint(-900, 900), chance.randint(-900, 900)), 40)
-        assert arena.level.fits(at, 40)
+        assert fits(arena.level, at, 40)
 
 
 def test_a_shot_passes_over_the_player_or_comes_down_on_it():
@@ -132,12 +138,12 @@ async def test_the_bot_fights_to_the_end_and_nothing_passes_through_a_wall(rules
         arena = game.arena
         movers = {name: (body.at, arena.rules.aliens[body.kind].radius) for name, body in arena.living().items()}
         for name, (at, radius) in (movers | {"player": (arena.state.marine.at, 40)}).items():
-            assert arena.level.fits(at, radius)
+            assert fits(arena.level, at, radius)
             assert arena.level.is_clear(last.get(name, at), at)
             last[name] = at
             if arena.point_at(at) in arena.level.lava:
                 over_lava.add(name.rpartition(" ")[0])
-        assert all(arena.level.fits(shot.at, 0) for shot in arena.state.shots)
+        assert all(fits(arena.level, shot.at, 0) for shot in arena.state.shots)
         story.extend(game.story)
         modes.update(mode.rpartition("/")[2] for npc in ai.npcs.values() for mode in npc.modes)
         landed.update(arena.state.landed)

@@ -5,8 +5,9 @@ import pytest
 from retinue import Journal, replay
 from retinue.scenarios import play
 from retinue.scenarios.squad import Squad
+from retinue.scenarios.squad.building import DOORS
 from retinue.scenarios.squad.fight import RIFLE
-from retinue.scenarios.squad.world import DOORS, MAGAZINE
+from retinue.scenarios.squad.world import MAGAZINE
 
 BEHAVIOURS = [
     "takes cover",

@@ -1,20 +1,10 @@
 """A faction's strategist for a turn-based game of cities and heroes. Every piece is a function that stands alone."""
 
+from retinue.agents.strategy.armies import Move, WarPlan, dispatch_heroes, plan_war, role_of
 from retinue.agents.strategy.brain import StrategyPlanner, board_facts, build_faction, realm_data
 from retinue.agents.strategy.constants import Constants
+from retinue.agents.strategy.decider import Attack, attack_candidates, can_expand, choose_attacks, stances
 from retinue.agents.strategy.domestic import Job, battle_priority, best_task, city_needs, match_heroes, task_priorities
-from retinue.agents.strategy.military import (
-    Attack,
-    Move,
-    WarPlan,
-    attack_candidates,
-    can_expand,
-    choose_attacks,
-    dispatch_heroes,
-    plan_war,
-    role_of,
-    stances,
-)
 from retinue.agents.strategy.pipeline import TurnPlan, plan_turn
 from retinue.agents.strategy.realm import City, Context, Hero, Task
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from retinue import Context as HookContext
 from retinue import Fact, Facts, Machine, Mode, Step
+from retinue.agents.strategy.armies import WarPlan
 from retinue.agents.strategy.constants import Constants
-from retinue.agents.strategy.military import WarPlan
 from retinue.agents.strategy.pipeline import TurnPlan, plan_turn
 from retinue.agents.strategy.realm import STOCKS, City, Context, Hero, Task
 from retinue.planners import Plan, Query

@@ -3,22 +3,18 @@
 from collections.abc import Container, Sequence
 from typing import NamedTuple
 
+from retinue.agents.strategy.armies import Move, WarPlan, dispatch_heroes, lacking_for, plan_war
 from retinue.agents.strategy.constants import Constants
-from retinue.agents.strategy.domestic import Job, battle_priority, city_needs, match_heroes, task_priorities
-from retinue.agents.strategy.military import (
+from retinue.agents.strategy.decider import (
     WAR_STOCKS,
     Attack,
-    Move,
-    WarPlan,
     attack_candidates,
     can_expand,
     choose_attacks,
     clashes,
-    dispatch_heroes,
-    lacking_for,
-    plan_war,
     stances,
 )
+from retinue.agents.strategy.domestic import Job, battle_priority, city_needs, match_heroes, task_priorities
 from retinue.agents.strategy.realm import Context, Task
 
 _CANDIDATES_SHOWN = 8

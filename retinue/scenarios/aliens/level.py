@@ -73,9 +73,6 @@ class Level:
                 return False
         return True
 
-    def fits(self, at: Point, margin: int) -> bool:
-        return _fits(at, margin, self.zone_of)
-
     def slide(self, at: Point, move: Point, margin: int) -> Point:
         return _slide(at, move, margin, self._ground)
 

@@ -21,7 +21,7 @@ _SIGHT = 1100
 _TOO_FAR, _TOO_NEAR = 600, 350
 _ARMS_LENGTH = 160
 _NOTICED = 6
-"""How many of the nearest aliens it chooses among."""
+"""How many of the nearest aliens the bot chooses among."""
 _TICKS_PER_SIDESTEP = 45
 _ON_TARGET = TURN // 64
 

@@ -1,18 +1,21 @@
 """A hex wargame. With `--npcs N` it is an even battle of N units, in place of the border war."""
 
+import math
 from collections.abc import Iterable
 from functools import cached_property
 
 import msgspec
 
 from retinue import Command, Machine, Runtime, UsageError
-from retinue.agents.btl import build_unit, turn_facts
+from retinue.agents.btl import Grid, build_unit, turn_facts
 from retinue.datafiles import Source
-from retinue.scenarios import Ending, Frame, Scenario, Shape, Verdict
+from retinue.scenarios import Box, Dot, Ending, Frame, Label, Line, Polygon, Scenario, Shape, Verdict
 from retinue.scenarios.btl.battle import Battle, BattleState
 from retinue.scenarios.btl.battle_file import even_battle, load_battle
-from retinue.scenarios.btl.picture import draw, ground
 from retinue.scenarios.scenario import ending_of
+
+_ROW = math.sqrt(3)
+_CORNERS = [(math.cos(corner * math.pi / 3), math.sin(corner * math.pi / 3)) for corner in range(6)]
 
 
 class Btl(Scenario):
@@ -29,9 +32,8 @@ class Btl(Scenario):
             source or (even_battle(npcs, seed) if npcs else Source.shipped(__package__, "border_war.toml"))
         )
         super().__init__(seed, len(setup.units))
-        self.battle = Battle(
-            setup, BattleState({unit.name: unit for unit in setup.units}, dict(setup.cities)), self.story.append
-        )
+        state = BattleState({unit.name: unit for unit in setup.units}, dict(setup.cities))
+        self.battle = Battle(setup, state, self.story.append)
         self._machine = build_unit()
         self._endings: list[Ending] = []
         self._last_shown: tuple[int, str] | None = None
@@ -94,13 +96,42 @@ class Btl(Scenario):
 
     @cached_property
     def _ground(self) -> list[Shape]:
-        return ground(self.battle)
+        setup = self.battle.setup
+        return [_hexagon(setup.map.grid, tile, 0.96, colour) for tile, colour in enumerate(setup.colours)]
 
     def frame(self, ai: Runtime) -> Frame:
-        return draw(self.battle, self._ground)
+        """A unit shows its behaviour, over a bar for its hit points."""
+        setup, state, acting = self.battle.setup, self.battle.state, self.battle.acting
+        grid = setup.map.grid
+        shapes: list[Shape] = []
+        for tile, owner in state.cities.items():
+            shapes += [_hexagon(grid, tile, 0.96, setup.countries[owner].colour), _hexagon(grid, tile, 0.78, "#d9d2bd")]
+        if state.last_shot is not None:
+            shapes.append(Line(_centre(grid, state.last_shot[0]), _centre(grid, state.last_shot[1]), "#f5e08a"))
+        for unit in state.units.values():
+            x, y = _centre(grid, unit.tile)
+            shapes += [
+                Dot(x, y, 0.64, "#ffffff" if unit is acting else "#15171a"),
+                Dot(x, y, 0.55, setup.countries[unit.country].colour, unit.name),
+                Label(x, y, str(unit.behaviour), 0.62, "#15171a"),
+                Box(x - 0.5, y + 0.62, unit.hp / unit.max_hp, 0.12, "#7fd06a"),
+            ]
+        caption = f"turn {state.turn}: {state.result or (acting.country if acting else '')}"
+        legend = {name: country.colour for name, country in list(setup.countries.items())[:6]}
+        return Frame(1.5 * grid.width + 1, _ROW * (grid.height + 0.7), shapes, caption, legend, backdrop=self._ground)
 
     def dump(self) -> bytes:
         return msgspec.msgpack.encode(self.battle.state)
 
     def load(self, world: bytes) -> None:
         self.battle = Battle(self.battle.setup, msgspec.msgpack.decode(world, type=BattleState), self.story.append)
+
+
+def _centre(grid: Grid, tile: int) -> tuple[float, float]:
+    x, y = grid.xy(tile)
+    return 1.25 + 1.5 * x, _ROW * (y + 0.6 + x % 2 / 2)
+
+
+def _hexagon(grid: Grid, tile: int, size: float, colour: str) -> Polygon:
+    x, y = _centre(grid, tile)
+    return Polygon(tuple((round(x + size * dx, 2), round(y + size * dy, 2)) for dx, dy in _CORNERS), colour)

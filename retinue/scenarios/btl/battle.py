@@ -89,12 +89,12 @@ class Battle:
                 state.progress.note_change(state.turn)
             if unit.behaviour != before.behaviour:
                 self._say(f"{unit.name} goes from behaviour {before.behaviour} to {unit.behaviour}")
-        for event in setup.events:
+        for country, event in setup.events:
             if event.turn == state.turn:
-                for unit in apply_event(state.units.values(), event.country, event.action, event.value):
+                for unit in apply_event(state.units.values(), country, event.action, event.value):
                     self._put(unit)
                 state.progress.note_change(state.turn)
-                self._say(f"all of {event.country} gets {EVENT_FIELDS[event.action]} {event.value}")
+                self._say(f"all of {country} gets {EVENT_FIELDS[event.action]} {event.value}")
         rank = {country: at for at, country in enumerate(setup.countries)}
         state.waiting = sorted(state.units, key=lambda name: rank[state.units[name].country])[::-1]
 
@@ -157,7 +157,7 @@ class Battle:
         if not state.progress.has_stalled(state.turn):
             return False
         countries = {unit.country for unit in state.units.values()}
-        waits = [event.turn - state.turn for event in setup.events if event.country in countries]
+        waits = [event.turn - state.turn for country, event in setup.events if country in countries]
         waits += [
             row.turn - unit.counter for unit in state.units.values() for row in setup.schedules.get(unit.name, ())
         ]

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from random import Random
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 from msgspec import Meta
 
@@ -82,13 +82,6 @@ class _File(Table, frozen=True):
     turns: Positive = 60
 
 
-class Event(NamedTuple):
-    turn: int
-    country: str
-    action: int
-    value: int | None
-
-
 @dataclass(frozen=True)
 class Setup:
     map: Map
@@ -99,7 +92,8 @@ class Setup:
     units: list[Unit]
     schedules: dict[str, list[Row]]
     """By unit."""
-    events: list[Event]
+    events: list[tuple[str, Row]]
+    """Each with the country whose units it changes."""
     turns: int
 
 
@@ -122,7 +116,7 @@ class _Loader:
         events = []
         for index, event in enumerate(file.event):
             country = (entry := source.entry("event", index)).pick("country", event.country, country_names)
-            events.append(Event(event.turn, country, event.action, self._value(entry, event, EVENT_FIELDS)))
+            events.append((country, self._row(entry, event, EVENT_FIELDS)))
         units: dict[int, Unit] = {}
         unit_schedules = {}
         _, listed_units = source.named("unit", file.unit)
@@ -164,10 +158,8 @@ class _Loader:
         return cities
 
     def _rows(self, entry: Entry, schedule: _Schedule) -> list[Row]:
-        return [
-            Row(row.action, row.turn, self._value(Entry(f"{entry.place}, row {number}"), row, SCHEDULE_FIELDS))
-            for number, row in enumerate(schedule.rows, 1)
-        ]
+        rows = enumerate(schedule.rows, 1)
+        return [self._row(Entry(f"{entry.place}, row {number}"), row, SCHEDULE_FIELDS) for number, row in rows]
 
     def _unit(self, entry: Entry, unit: _Unit, country: Country) -> Unit:
         for field in ("behaviour", "restriction"):
@@ -190,17 +182,17 @@ class _Loader:
             raise entry.mistake(field, f"nothing can stand on {list(place)}")
         return y * grid.width + x
 
-    def _value(self, entry: Entry, row: _Row, fields: dict[int, str]) -> int | None:
+    def _row(self, entry: Entry, row: _Row, fields: dict[int, str]) -> Row:
         if row.action not in fields:
             raise entry.mistake("action", f"it is one of {', '.join(map(str, fields))}, not {row.action}")
         if (field := fields[row.action]) == "target":
             if isinstance(row.value, int):
                 raise entry.mistake("value", "a target is a place, [x, y]; leave the value out to clear it")
-            return None if row.value is None else self._tile(entry, "value", row.value)
+            return Row(row.action, row.turn, None if row.value is None else self._tile(entry, "value", row.value))
         if not isinstance(row.value, int) or abs(row.value) > 1_000_000:
             raise entry.mistake("value", f"a {field} is a small whole number")
         _check_code(entry, "value", field, row.value)
-        return row.value
+        return Row(row.action, row.turn, row.value)
 
 
 def _check_code(entry: Entry, field: str, kind: str, code: int) -> None:

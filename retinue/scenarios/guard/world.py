@@ -1,6 +1,6 @@
 """The guardhouse: two rooms and a door, and what the guard's commands and the intruder do there."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import Literal, TypeAlias
@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 from retinue.scenarios.maps import breadth_first
-from retinue.scenarios.scenario import Chance
+from retinue.scenarios.scenario import Chance, Ending, ending_of
 
 Cell: TypeAlias = tuple[int, int]
 
@@ -17,7 +17,7 @@ MAGAZINE = 4
 FULL_POUCH = 3
 TICKS_PER_CELL = 2
 SUCCESS = ""
-
+"""What a command returns when nothing went wrong."""
 
 PLAN = (
     "###################",
@@ -123,6 +123,15 @@ class Scene:
     chance: Chance
     tell: Callable[[str], None]
 
+    def play(self) -> Iterator[Ending]:
+        if (task := self.house.task) is not None:
+            task.worked += 1
+            trouble = None if task.cancelled else getattr(self, task.name)(task)
+            if task.cancelled or trouble is not None:
+                self.house.task = None
+                yield ending_of(task.command, trouble, cancelled=task.cancelled)
+        _play_intruder(self)
+
     def walk(self, task: Task) -> str | None:
         return self._move(task, LANDMARKS[task.args[0]])
 
@@ -196,7 +205,7 @@ class Scene:
         return SUCCESS if cell == goal else None
 
 
-def play_intruder(scene: Scene) -> None:
+def _play_intruder(scene: Scene) -> None:
     """He follows a few reflexes, and plans nothing."""
     house, foe = scene.house, scene.house.intruder
     if foe is None:

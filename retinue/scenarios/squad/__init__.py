@@ -12,8 +12,9 @@ import msgspec
 from retinue import Command, Machine, Runtime, Things
 from retinue.scenarios import Ending, Frame, Scenario, Verdict
 from retinue.scenarios.squad import brain, fight
+from retinue.scenarios.squad.building import CENTRES, DOORS, ROOM_OF
 from retinue.scenarios.squad.picture import draw, floor_plans
-from retinue.scenarios.squad.world import CENTRES, DOORS, ROOM_OF, WOUNDED, Site, furnish
+from retinue.scenarios.squad.world import WOUNDED, Site, furnish
 
 NAMES = ("adler", "brandt", "cole", "diaz")
 

@@ -5,7 +5,8 @@ from typing import Any
 
 from retinue import DONE, Action, Claim, Fact, Machine, Mode, On, Param, Things, distance
 from retinue.planners import Achieve, Goap, Htn, Later
-from retinue.scenarios.squad.world import CENTRES, LULL, MAGAZINE
+from retinue.scenarios.squad.building import CENTRES
+from retinue.scenarios.squad.world import LULL, MAGAZINE
 
 doors = Things("doors", at=(0, 0), room="", to="", barred=False, known_by="squad")
 rooms = Things("rooms", at=(0, 0), cleared=False, known_by="squad")

@@ -6,15 +6,12 @@ from itertools import pairwise
 from typing import Any
 
 from retinue.scenarios.scenario import Chance, Ending, ending_of
+from retinue.scenarios.squad.building import CENTRES, DOORS, DOORWAYS, ROOM_OF, Tile, route
 from retinue.scenarios.squad.world import (
     BLAST,
-    CENTRES,
-    DOORS,
-    DOORWAYS,
     HEALTH,
     LULL,
     MAGAZINE,
-    ROOM_OF,
     TOO_CLOSE,
     WOUNDED,
     Grenade,
@@ -22,8 +19,6 @@ from retinue.scenarios.squad.world import (
     Site,
     Soldier,
     Task,
-    Tile,
-    route,
 )
 
 SOLDIER_TICKS_PER_TILE, SOLDIER_HIT, PIN_TICKS = 5, 8, 30

@@ -5,19 +5,9 @@ from collections.abc import Iterator
 from retinue import Runtime
 from retinue.scenarios import Box, Dot, Frame, Label, Line, Shape
 from retinue.scenarios.maps import Point, extent, lay_out
+from retinue.scenarios.squad.building import CENTRES, DOORWAYS, FLOORS, HEIGHT, WIDTH
 from retinue.scenarios.squad.fight import target_of
-from retinue.scenarios.squad.world import (
-    BLAST,
-    CENTRES,
-    DOORWAYS,
-    FLOORS,
-    HEALTH,
-    HEIGHT,
-    INTRUDER_HEALTH,
-    WIDTH,
-    Body,
-    Site,
-)
+from retinue.scenarios.squad.world import BLAST, HEALTH, INTRUDER_HEALTH, Body, Site
 
 _MODES = {"patrol": "#8fd16a", "search": "#f5e663", "cover": "#58b7f0", "flank": "#b992f2", "heal": "#f2f2f2"}
 _LEGEND = _MODES | {"flee": "#f0963c", "intruder": "#f0574f", "suppressing fire": "#3fb8a5"}

@@ -3,6 +3,8 @@
 With `--npcs N` it is an even start for N factions, in place of the four realms.
 """
 
+import math
+from collections import Counter
 from collections.abc import Iterable
 
 import msgspec
@@ -11,13 +13,13 @@ from retinue import Command, Machine, Runtime, UsageError
 from retinue.agents.strategy import StrategyPlanner, WarPlan, board_facts, build_faction, realm_data
 from retinue.agents.strategy.brain import PHASES
 from retinue.datafiles import Source
-from retinue.scenarios import Ending, Frame, Scenario, Verdict
+from retinue.scenarios import Dot, Ending, Frame, Label, Line, Scenario, Shape, Verdict
 from retinue.scenarios.scenario import ending_of
 from retinue.scenarios.strategy.campaign import Campaign, CampaignState
 from retinue.scenarios.strategy.campaign_file import even_campaign, load_campaign
-from retinue.scenarios.strategy.picture import draw
 
 _PHASE_OF = {"move_hero": "execution", "work": "execution", "march": "battle"}
+_NEUTRAL = "#8b8f98"
 
 
 class Strategy(Scenario):
@@ -97,7 +99,33 @@ class Strategy(Scenario):
         return Verdict(state.ended or "limit", state.winner if state.ended == "victory" else None)
 
     def frame(self, ai: Runtime) -> Frame:
-        return draw(self.campaign)
+        """A city's size shows its soldiers, and the number on it its heroes."""
+        setup, state = self.campaign.setup, self.campaign.state
+        xs, ys = zip(*setup.places.values(), strict=True)
+        left, top = min(xs), min(ys)
+        width, height = max(xs) - left, max(ys) - top
+        unit = max(width, height, 1) / math.sqrt(len(xs)) / 3.7
+        at = {name: (x - left + 1.5 * unit, y - top + unit) for name, (x, y) in setup.places.items()}
+        shapes: list[Shape] = [
+            Line(at[name], at[other], "#3c4048")
+            for name, city in state.cities.items()
+            for other in city.roads
+            if name < other
+        ]
+        for faction, wars in state.fought.items():
+            shapes += [Line(at[source], at[target], setup.colours[faction]) for source, target in wars]
+        heroes = Counter(hero.city for hero in state.heroes.values())
+        for name, city in state.cities.items():
+            (x, y), radius = at[name], unit * (0.24 + 0.25 * math.sqrt(min(city.soldiers / 3000, 1.5)))
+            shapes += [
+                Dot(x, y, radius, setup.colours.get(city.owner or "", _NEUTRAL), city.owner),
+                Label(x, y, str(heroes[name] or ""), 0.38 * unit, "#15171a"),
+                Label(x, y + radius + 0.26 * unit, f"{name}  {city.soldiers:,}", 0.36 * unit),
+            ]
+        holdings = self.campaign.holdings()
+        legend = {f"{faction} {count}": setup.colours[faction] for faction, count in holdings.most_common(6)}
+        caption = f"turn {state.turn}: {state.result or state.phase}"
+        return Frame(width + 3 * unit, height + 2.3 * unit, shapes, caption, legend)
 
     def dump(self) -> bytes:
         return msgspec.msgpack.encode(self.campaign.state)

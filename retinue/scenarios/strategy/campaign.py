@@ -6,8 +6,8 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from retinue.agents.strategy import City, Hero, WarPlan
+from retinue.agents.strategy.decider import rations
 from retinue.agents.strategy.domestic import match_score
-from retinue.agents.strategy.military import rations
 from retinue.scenarios.scenario import Ended
 from retinue.scenarios.strategy.campaign_file import Setup
 

@@ -127,20 +127,15 @@ def even_campaign(factions: int, seed: int, columns: int = 3) -> Source:
     talents = [[base + chance.randint(-12, 12) for base in _TALENTS[at % 4]] for at in range(6 * columns)]
     lines = []
     for faction in range(factions):
-        lines += ["[[faction]]", f'name = "realm {faction + 1}"', f'colour = "{_COLOURS[faction % len(_COLOURS)]}"']
+        realm = f"realm {faction + 1}"
+        lines += ["[[faction]]", f'name = "{realm}"', f'colour = "{_COLOURS[faction % len(_COLOURS)]}"']
         for local in range(2 * columns):
             column, lane = faction * columns + local // 2, "ab"[local % 2]
             name, turn, reach = f"{column}{lane}", math.tau * column / length, length / 2 + 3 * (local % 2)
-            lines += [
-                "[[city]]",
-                f'name = "{name}"',
-                f"at = [{reach * math.cos(turn):.2f}, {reach * math.sin(turn):.2f}]",
-            ]
-            lines += [
-                f'owner = "realm {faction + 1}"',
-                f'roads = ["{(column + 1) % length}{lane}", "{column}{"ab"[lane == "a"]}"]',
-            ]
-            lines.append(f"soldiers = {garrisons[local]}")
+            x, y = reach * math.cos(turn), reach * math.sin(turn)
+            ahead, across = f"{(column + 1) % length}{lane}", f"{column}{'ab'[lane == 'a']}"
+            lines += ["[[city]]", f'name = "{name}"', f"at = [{x:.2f}, {y:.2f}]", f'owner = "{realm}"']
+            lines += [f'roads = ["{ahead}", "{across}"]', f"soldiers = {garrisons[local]}"]
             for at in range(3 * local, 3 * local + 3):
                 lines += ["[[hero]]", f'name = "hero {faction + 1}.{at}"', f'city = "{name}"']
                 lines += [f"{attribute} = {value}" for attribute, value in zip(ATTRIBUTES, talents[at], strict=True)]

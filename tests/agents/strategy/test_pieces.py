@@ -22,7 +22,7 @@ from retinue.agents.strategy import (
     stances,
     task_priorities,
 )
-from retinue.agents.strategy.military import advantage, effective_soldiers
+from retinue.agents.strategy.decider import advantage, effective_soldiers
 
 K = Constants()
 FARM = Task("Farm", "food", ("politics", "strength"), 0, 11, 0, 0)

@@ -1,20 +1,18 @@
-"""A faction's military side: heroes go to the front, attacks are chosen, and armies are formed for them.
+"""Raising armies: heroes go from the rear to the front, and there they lead the soldiers of a war plan.
 
-A war plan is only a value, so one that is dropped has cost nothing.
+A plan is only a value, so one that is dropped has cost nothing.
 """
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 from typing import Literal, NamedTuple
 
 from retinue.agents.strategy.constants import Constants
+from retinue.agents.strategy.decider import Attack, effective_soldiers, has_odds, rations
 from retinue.agents.strategy.domestic import battle_priorities, best_task, task_priorities
-from retinue.agents.strategy.realm import City, Context, Hero, Stance, Task
-
-Route = Literal["target first", "own city first"]
-WAR_STOCKS = ("gold", "food", "soldiers")
+from retinue.agents.strategy.realm import City, Context, Hero, Task
 
 
 class Move(NamedTuple):
@@ -23,21 +21,6 @@ class Move(NamedTuple):
     hero: str
     source: str
     target: str
-
-
-class Attack(NamedTuple):
-    """A possible attack from one city on another, with the soldiers on each side."""
-
-    source: str
-    target: str
-    ours: int
-    theirs: int
-    advantage: float
-    route: Route
-
-    def odds(self, constants: Constants) -> int:
-        """Our soldiers as a percentage of theirs, at the least, for an attack by this route."""
-        return constants.target_first_odds if self.route == "target first" else constants.own_city_first_odds
 
 
 class WarPlan(NamedTuple):
@@ -64,27 +47,6 @@ def role_of(hero: Hero, constants: Constants) -> Literal["combat", "domestic", "
     if domestic >= constants.role_score and 100 * domestic > constants.role_margin * combat:
         return "domestic"
     return "balanced"
-
-
-def effective_soldiers(soldiers: int, heroes: int, constants: Constants) -> int:
-    return max(min(soldiers, (heroes - 1) * constants.soldiers_per_hero), 0)
-
-
-def heroes_to_lead(soldiers: int, constants: Constants) -> int:
-    """How many heroes a city needs for this many of its soldiers to be effective."""
-    return 1 + math.ceil(soldiers / constants.soldiers_per_hero)
-
-
-def advantage(ours: int, theirs: int) -> float:
-    return ours / max(1, theirs)
-
-
-def has_odds(ours: int, theirs: int, percent: int) -> bool:
-    return 100 * ours >= percent * theirs
-
-
-def rations(soldiers: int, constants: Constants) -> int:
-    return soldiers // constants.soldiers_per_food
 
 
 def dispatch_heroes(context: Context, constants: Constants) -> list[Move]:
@@ -119,11 +81,16 @@ def dispatch_heroes(context: Context, constants: Constants) -> list[Move]:
     return list(moves.values())
 
 
+def _heroes_to_lead(soldiers: int, constants: Constants) -> int:
+    """How many heroes a city needs for this many of its soldiers to be effective."""
+    return 1 + math.ceil(soldiers / constants.soldiers_per_hero)
+
+
 def _heroes_kept(context: Context, city: City, constants: Constants) -> int:
     """At the front, enough to lead a full garrison and to staff one task besides."""
     if not context.enemies_of(city):
         return constants.rear_heroes
-    leaders = max(heroes_to_lead(_full_garrison(city, constants), constants), constants.frontline_heroes)
+    leaders = max(_heroes_to_lead(_full_garrison(city, constants), constants), constants.frontline_heroes)
     return leaders + constants.heroes_per_task
 
 
@@ -132,79 +99,11 @@ def _heroes_to_attack(context: Context, city: City, constants: Constants) -> int
     weakest = min(enemy.soldiers for enemy in context.enemies_of(city))
     odds = max(constants.target_first_odds, constants.own_city_first_odds)
     army = min(math.ceil(weakest * odds / 100), _full_garrison(city, constants))
-    return heroes_to_lead(max(army, constants.least_army), constants)
+    return _heroes_to_lead(max(army, constants.least_army), constants)
 
 
 def _full_garrison(city: City, constants: Constants) -> int:
     return max(city.soldiers, constants.cap_soldiers)
-
-
-def can_expand(context: Context, constants: Constants) -> bool:
-    """Whether the faction has the gold, food and soldiers to attack at all."""
-    return all(context.total(stock) >= getattr(constants, f"expand_{stock}") for stock in WAR_STOCKS)
-
-
-def attack_candidates(context: Context, constants: Constants) -> list[Attack]:
-    """Those of both routes, by descending advantage."""
-    if not can_expand(context, constants):
-        return []
-    candidates = [*_target_first(context, constants), *_own_city_first(context, constants)]
-    return sorted(candidates, key=lambda attack: (-attack.advantage, attack.source, attack.target))
-
-
-def clashes(attack: Attack, source: str, target: str) -> bool:
-    """In one turn a city sends one army at most, and a faction attacks a city once."""
-    return attack.source == source or attack.target == target
-
-
-def choose_attacks(candidates: Iterable[Attack], most: int, viable: Callable[[Attack], object] = bool) -> list[Attack]:
-    """A candidate that clashes or is not viable takes no place from the next."""
-    chosen: list[Attack] = []
-    for attack in candidates:
-        if len(chosen) >= most:
-            break
-        if not any(clashes(attack, other.source, other.target) for other in chosen) and viable(attack):
-            chosen.append(attack)
-    return chosen
-
-
-def stances(context: Context, attacks: Iterable[Attack], constants: Constants) -> dict[str, Stance]:
-    """By city: "atk" where an attack starts, "def" if it is threatened and nobody attacks, or else "dev"."""
-    sources = {attack.source for attack in attacks}
-
-    def stance(city: City) -> Stance:
-        if sources:
-            return "atk" if city.name in sources else "dev"
-        is_threatened = any(enemy.soldiers >= constants.threat_soldiers for enemy in context.enemies_of(city))
-        return "def" if is_threatened else "dev"
-
-    return {city.name: stance(city) for city in context.own}
-
-
-def _target_first(context: Context, constants: Constants) -> Iterator[Attack]:
-    strongest: dict[str, City] = {}
-    for city in context.own:
-        for enemy in context.enemies_of(city):
-            if enemy.name not in strongest or city.soldiers > strongest[enemy.name].soldiers:
-                strongest[enemy.name] = city
-    for target, source in strongest.items():
-        attack = _attack(context, source, context.cities[target], "target first", constants)
-        if has_odds(attack.ours, attack.theirs, attack.odds(constants)):
-            yield attack
-
-
-def _own_city_first(context: Context, constants: Constants) -> Iterator[Attack]:
-    for city in context.own:
-        if enemies := context.enemies_of(city):
-            attack = _attack(context, city, min(enemies, key=lambda enemy: enemy.soldiers), "own city first", constants)
-            supplied = city.food >= rations(attack.ours, constants) and attack.ours >= constants.own_city_first_floor
-            if supplied and has_odds(attack.ours, attack.theirs, attack.odds(constants)):
-                yield attack
-
-
-def _attack(context: Context, source: City, target: City, route: Route, constants: Constants) -> Attack:
-    ours = effective_soldiers(source.soldiers, len(context.residents[source.name]), constants)
-    return Attack(source.name, target.name, ours, target.soldiers, advantage(ours, target.soldiers), route)
 
 
 def plan_war(context: Context, attack: Attack, constants: Constants, tasks: Sequence[Task] = ()) -> WarPlan | None:
@@ -221,11 +120,6 @@ def lacking_for(context: Context, attack: Attack, constants: Constants) -> str:
     return _lacking(_drafted(context, attack, constants, ()), context, attack, constants)
 
 
-def _drafted(context: Context, attack: Attack, constants: Constants, tasks: Sequence[Task]) -> WarPlan:
-    armies = _muster(context, context.cities[attack.source], attack, tasks, constants)
-    return WarPlan(attack.source, attack.target, armies, rations(sum(soldiers for _, soldiers in armies), constants))
-
-
 def _lacking(war: WarPlan, context: Context, attack: Attack, constants: Constants) -> str:
     soldiers, odds, food = war.soldiers, attack.odds(constants), context.cities[war.source].food
     if soldiers < constants.least_army:
@@ -235,10 +129,8 @@ def _lacking(war: WarPlan, context: Context, attack: Attack, constants: Constant
     return f"food: {soldiers} soldiers take {war.food}, and {war.source} has {food}" if war.food > food else ""
 
 
-def _muster(
-    context: Context, city: City, attack: Attack, tasks: Sequence[Task], constants: Constants
-) -> tuple[tuple[str, int], ...]:
-    each = constants.soldiers_per_hero
+def _drafted(context: Context, attack: Attack, constants: Constants, tasks: Sequence[Task]) -> WarPlan:
+    city, each = context.cities[attack.source], constants.soldiers_per_hero
     ranked = sorted(context.available(city), key=lambda hero: -hero.leadership)
     fighters = [hero for hero in ranked if role_of(hero, constants) == "combat"]
     leaders = fighters or ranked[: constants.stand_in_heroes]
@@ -250,7 +142,8 @@ def _muster(
         leaders += _readiest_first([hero for hero in ranked if hero not in called], context, city, tasks, constants)
     soldiers = min(soldiers, effective_soldiers(city.soldiers, len(context.residents[city.name]), constants))
     marching = sorted(leaders[: math.ceil(soldiers / each)], key=lambda hero: -hero.leadership)
-    return tuple((hero.name, min(soldiers - place * each, each)) for place, hero in enumerate(marching))
+    armies = tuple((hero.name, min(soldiers - place * each, each)) for place, hero in enumerate(marching))
+    return WarPlan(attack.source, attack.target, armies, rations(sum(count for _, count in armies), constants))
 
 
 def _readiest_first(
