@@ -1,10 +1,13 @@
-"""A battle as a TOML file, and the checks on it."""
+"""A battle as a TOML file: reading and checking one, and writing an even one."""
 
+import math
 from dataclasses import dataclass
-from typing import Annotated, NamedTuple
+from random import Random
+from typing import Annotated
 
 from msgspec import Meta
 
+from retinue import UsageError
 from retinue.agents.btl import Map, Row, Terrain, Unit
 from retinue.agents.btl.units import BEHAVIOURS, EVENT_FIELDS, SCHEDULE_FIELDS, STAYS_ASHORE
 from retinue.datafiles import Colour, Count, Entry, NamedTable, Positive, Source, Table
@@ -12,6 +15,15 @@ from retinue.datafiles import Colour, Count, Entry, NamedTable, Positive, Source
 MAX_SIDE, MAX_UNITS = 512, 10_000
 Place = tuple[int, int]
 Reach = Annotated[int, Meta(ge=0, le=30)]
+_EVEN_TERRAIN = """
+terrain = [
+  { symbol = ".", cost = 1 },
+  { symbol = "f", cost = 2, cover = 25, colour = "#2f4d31" },
+  { symbol = "x", cost = 1, hazard = 20, colour = "#6b4038" },
+  { symbol = "^", cost = 0, colour = "#6d6d72" },
+  { symbol = "C", cost = 1, value = 6 },
+]
+"""
 
 
 class _Terrain(Table, frozen=True):
@@ -70,13 +82,6 @@ class _File(Table, frozen=True):
     turns: Positive = 60
 
 
-class Event(NamedTuple):
-    turn: int
-    country: str
-    action: int
-    value: int | None
-
-
 @dataclass(frozen=True)
 class Setup:
     map: Map
@@ -87,7 +92,8 @@ class Setup:
     units: list[Unit]
     schedules: dict[str, list[Row]]
     """By unit."""
-    events: list[Event]
+    events: list[tuple[str, Row]]
+    """Each with the country whose units it changes."""
     turns: int
 
 
@@ -110,7 +116,7 @@ class _Loader:
         events = []
         for index, event in enumerate(file.event):
             country = (entry := source.entry("event", index)).pick("country", event.country, country_names)
-            events.append(Event(event.turn, country, event.action, self._value(entry, event, EVENT_FIELDS)))
+            events.append((country, self._row(entry, event, EVENT_FIELDS)))
         units: dict[int, Unit] = {}
         unit_schedules = {}
         _, listed_units = source.named("unit", file.unit)
@@ -152,10 +158,8 @@ class _Loader:
         return cities
 
     def _rows(self, entry: Entry, schedule: _Schedule) -> list[Row]:
-        return [
-            Row(row.action, row.turn, self._value(Entry(f"{entry.place}, row {number}"), row, SCHEDULE_FIELDS))
-            for number, row in enumerate(schedule.rows, 1)
-        ]
+        rows = enumerate(schedule.rows, 1)
+        return [self._row(Entry(f"{entry.place}, row {number}"), row, SCHEDULE_FIELDS) for number, row in rows]
 
     def _unit(self, entry: Entry, unit: _Unit, country: Country) -> Unit:
         for field in ("behaviour", "restriction"):
@@ -178,20 +182,61 @@ class _Loader:
             raise entry.mistake(field, f"nothing can stand on {list(place)}")
         return y * grid.width + x
 
-    def _value(self, entry: Entry, row: _Row, fields: dict[int, str]) -> int | None:
+    def _row(self, entry: Entry, row: _Row, fields: dict[int, str]) -> Row:
         if row.action not in fields:
             raise entry.mistake("action", f"it is one of {', '.join(map(str, fields))}, not {row.action}")
         if (field := fields[row.action]) == "target":
             if isinstance(row.value, int):
                 raise entry.mistake("value", "a target is a place, [x, y]; leave the value out to clear it")
-            return None if row.value is None else self._tile(entry, "value", row.value)
+            return Row(row.action, row.turn, None if row.value is None else self._tile(entry, "value", row.value))
         if not isinstance(row.value, int) or abs(row.value) > 1_000_000:
             raise entry.mistake("value", f"a {field} is a small whole number")
         _check_code(entry, "value", field, row.value)
-        return row.value
+        return Row(row.action, row.turn, row.value)
 
 
 def _check_code(entry: Entry, field: str, kind: str, code: int) -> None:
     allowed = {"behaviour": BEHAVIOURS, "restriction": range(3)}.get(kind)
     if allowed is not None and code not in allowed:
         raise entry.mistake(field, f"a {kind} is 0 to {allowed[-1]}, not {code}")
+
+
+def even_battle(units: int, seed: int, size: tuple[int, int] | None = None) -> Source:
+    """An even battle of any size: the east is the west, turned half round."""
+    if not 2 <= units <= MAX_UNITS or units % 2:
+        raise UsageError(f"an even battle has an even number of units, from 2 to {MAX_UNITS:,}")
+    chance, height = Random(seed), 6 + math.isqrt(2 * units)
+    width, height = size or (2 * height, height)
+    half = [chance.choices(".fx^", (85, 10, 2, 3), k=width // 2) for _ in range(height)]
+    room = [(x, y) for x in range(width // 2 - 2) for y in range(height)]
+    places = chance.sample(room, units // 2)
+    cities = chance.sample(room, 2 + units // 40)
+    for x, y in places + cities:
+        half[y][x] = "."
+    x, y = cities[0]
+    half[y][x] = "C"
+    rows = ["".join(west + east[::-1]) for west, east in zip(half, reversed(half), strict=True)]
+    lines = [f"turns = {max(60, 3 * width)}", 'map = """', *rows, '"""', _EVEN_TERRAIN, _second_wave(width)]
+    for alliance, (name, colour) in enumerate({"West": "#4f9be8", "East": "#e8594f"}.items()):
+        held, posts = (
+            [[width - 1 - x, height - 1 - y] if alliance else [x, y] for x, y in own] for own in (cities, places)
+        )
+        lines += [
+            "[[country]]",
+            f'name = "{name}"',
+            f"alliance = {alliance}",
+            f'colour = "{colour}"',
+            f"cities = {held}",
+        ]
+        for number, at in enumerate(posts):
+            behaviour = (0, 1, 0, 2, 0, 3, 0, 4)[number % 8]
+            lines += ["[[unit]]", f'name = "{name} {number + 1}"', f'country = "{name}"', f"at = {at}"]
+            lines += [f"behaviour = {behaviour}", "radius = 4"]
+            lines += ['schedule = "second wave"'] if behaviour in (2, 3) else []
+    return Source("an even battle", "\n".join(lines))
+
+
+def _second_wave(width: int) -> str:
+    """The rearguard sets out when the armies have had time to meet, and later joins the attack."""
+    rows = f"{{ action = 0, turn = {width // 4}, value = 2 }}, {{ action = 0, turn = {width // 3}, value = 0 }}"
+    return f'schedule = [{{ name = "second wave", rows = [{rows}] }}]'

@@ -1,15 +1,13 @@
 """One squad's building, and everyone and everything in it."""
 
 import math
-from collections.abc import Callable
 from itertools import product
-from typing import Any, TypeAlias
+from typing import Any
 
 from msgspec import Struct
 
+from retinue.scenarios.scenario import Chance
 from retinue.scenarios.squad.building import CENTRES, FLOORS, ROOM_OF, Tile, beside, doorways_between, is_behind
-
-Chance: TypeAlias = Callable[..., float]
 
 HEALTH, WOUNDED, MAGAZINE, INTRUDER_HEALTH = 100, 45, 8, 400
 SIGHT, TOO_CLOSE, BLAST = 14, 3, 2.5
