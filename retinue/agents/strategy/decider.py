@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from retinue.agents.strategy.constants import Constants
-from retinue.agents.strategy.formulas import advantage, effective_soldiers, has_odds, rations
 from retinue.agents.strategy.realm import City, Context, Stance
 
 Route = Literal["target first", "own city first"]
+WAR_STOCKS = ("gold", "food", "soldiers")
 
 
 class Attack(NamedTuple):
@@ -27,15 +27,21 @@ class Attack(NamedTuple):
 
 def can_expand(context: Context, constants: Constants) -> bool:
     """Whether the faction has the gold, food and soldiers to attack at all."""
-    return all(context.total(stock) >= getattr(constants, f"expand_{stock}") for stock in ("gold", "food", "soldiers"))
+    return all(context.total(stock) >= getattr(constants, f"expand_{stock}") for stock in WAR_STOCKS)
 
 
 def attack_candidates(context: Context, constants: Constants) -> list[Attack]:
     """Those of both routes, by descending advantage."""
     if not can_expand(context, constants):
         return []
-    candidates = [*_target_first(context, constants), *_own_city_first(context, constants)]
+    found = [*_target_first(context, constants), *_own_city_first(context, constants)]
+    candidates = [attack for attack in found if has_odds(attack.ours, attack.theirs, attack.odds(constants))]
     return sorted(candidates, key=lambda attack: (-attack.advantage, attack.source, attack.target))
+
+
+def clashes(attack: Attack, source: str, target: str) -> bool:
+    """In one turn a city sends one army at most, and a faction attacks a city once."""
+    return attack.source == source or attack.target == target
 
 
 def choose_attacks(candidates: Iterable[Attack], most: int, viable: Callable[[Attack], object] = bool) -> list[Attack]:
@@ -44,7 +50,7 @@ def choose_attacks(candidates: Iterable[Attack], most: int, viable: Callable[[At
     for attack in candidates:
         if len(chosen) >= most:
             break
-        if all(attack.source != other.source and attack.target != other.target for other in chosen) and viable(attack):
+        if not any(clashes(attack, other.source, other.target) for other in chosen) and viable(attack):
             chosen.append(attack)
     return chosen
 
@@ -56,11 +62,26 @@ def stances(context: Context, attacks: Iterable[Attack], constants: Constants) -
     def stance(city: City) -> Stance:
         if sources:
             return "atk" if city.name in sources else "dev"
-        return (
-            "def" if any(enemy.soldiers >= constants.threat_soldiers for enemy in context.enemies_of(city)) else "dev"
-        )
+        is_threatened = any(enemy.soldiers >= constants.threat_soldiers for enemy in context.enemies_of(city))
+        return "def" if is_threatened else "dev"
 
     return {city.name: stance(city) for city in context.own}
+
+
+def effective_soldiers(soldiers: int, heroes: int, constants: Constants) -> int:
+    return max(min(soldiers, (heroes - 1) * constants.soldiers_per_hero), 0)
+
+
+def advantage(ours: int, theirs: int) -> float:
+    return ours / max(1, theirs)
+
+
+def has_odds(ours: int, theirs: int, percent: int) -> bool:
+    return 100 * ours >= percent * theirs
+
+
+def rations(soldiers: int, constants: Constants) -> int:
+    return soldiers // constants.soldiers_per_food
 
 
 def _target_first(context: Context, constants: Constants) -> Iterator[Attack]:
@@ -70,17 +91,14 @@ def _target_first(context: Context, constants: Constants) -> Iterator[Attack]:
             if enemy.name not in strongest or city.soldiers > strongest[enemy.name].soldiers:
                 strongest[enemy.name] = city
     for target, source in strongest.items():
-        attack = _attack(context, source, context.cities[target], "target first", constants)
-        if has_odds(attack.ours, attack.theirs, attack.odds(constants)):
-            yield attack
+        yield _attack(context, source, context.cities[target], "target first", constants)
 
 
 def _own_city_first(context: Context, constants: Constants) -> Iterator[Attack]:
     for city in context.own:
         if enemies := context.enemies_of(city):
             attack = _attack(context, city, min(enemies, key=lambda enemy: enemy.soldiers), "own city first", constants)
-            supplied = city.food >= rations(attack.ours, constants) and attack.ours >= constants.own_city_first_floor
-            if supplied and has_odds(attack.ours, attack.theirs, attack.odds(constants)):
+            if city.food >= rations(attack.ours, constants) and attack.ours >= constants.own_city_first_floor:
                 yield attack
 
 
