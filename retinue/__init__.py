@@ -8,22 +8,19 @@ from retinue.machines.machine import Machine
 from retinue.machines.modes import Mode
 from retinue.machines.transitions import CHOOSE, DONE, GAVE_UP, LOST, After, Every, On, Transition, When
 from retinue.model.actions import Action, Rules
-from retinue.model.claims import Claim
+from retinue.model.claims import Claim, Resource
 from retinue.model.commands import Command, Event, Outcome
 from retinue.model.conditions import Check
-from retinue.model.expr import Condition
-from retinue.model.expr import ConditionLike
 from retinue.model.declarations import Declaration
 from retinue.model.effects import Effect, predict
 from retinue.model.errors import AlreadyLoaded, DefinitionError, JournalError, NpcError, RetinueError, UsageError
-from retinue.model.facts import Fact
+from retinue.model.expr import Condition, ConditionLike
+from retinue.model.facts import Fact, Tunable
 from retinue.model.params import Param
-from retinue.model.claims import Resource
 from retinue.model.rows import Rows, Thing
 from retinue.model.steps import Step
 from retinue.model.terms import Term, distance, maximum, minimum
 from retinue.model.things import Matches, Pick, Things
-from retinue.model.facts import Tunable
 from retinue.model.view import Facts
 from retinue.state.settings import Settings
 

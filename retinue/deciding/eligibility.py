@@ -9,7 +9,7 @@ from retinue.deciding.failures import fail, is_paused, is_shut
 from retinue.deciding.round import Round
 from retinue.machines.nodes import Node
 from retinue.model.conditions import first_unmet
-from retinue.model.expr import Condition
+from retinue.model.expr import Call, Condition
 from retinue.model.reads import reads_by_value
 from retinue.model.view import View
 from retinue.state.entries.modes import Overruled

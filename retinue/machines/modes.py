@@ -11,7 +11,7 @@ from retinue.model.commands import Event
 from retinue.model.conditions import as_conditions
 from retinue.model.effects import Effect
 from retinue.model.errors import DefinitionError
-from retinue.model.expr import ConditionLike, Expr, expr_of, operands_in, quoted, refuse_columns
+from retinue.model.expr import Call, ConditionLike, Expr, expr_of, operands_in, quoted, refuse_columns
 from retinue.model.facts import Fact
 from retinue.model.steps import Step
 from retinue.model.terms import Term, may_be_number

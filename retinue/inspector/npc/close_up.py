@@ -12,6 +12,7 @@ from retinue.inspector.reading.playback import Playback, Played
 from retinue.inspector.reading.roll import Roll
 from retinue.inspector.tracks import Track, between, extend, onward, value_in_words
 from retinue.model.npc_ids import NpcId
+from retinue.model.refs import fact_of
 from retinue.model.tables.table_view import TableView
 from retinue.model.values import Value
 from retinue.state.inputs import Opened
@@ -144,5 +145,5 @@ class CloseUp:
 
 def _tables_read(explainer: Explainer, shared: dict[str, Value], tick: int) -> list[object]:
     """The versions of the tables on which the last explanation rests. In a memory, things age with each tick."""
-    read = (shared.get(split_ref(ref)[0]) for ref in explainer.facts.seen)
+    read = (shared.get(fact_of(ref)) for ref in explainer.facts.seen)
     return [(view, view.table.layout.forget_after and tick) for view in read if type(view) is TableView]

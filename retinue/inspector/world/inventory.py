@@ -50,8 +50,8 @@ class Inventory:
         self._owners = {address: self._owners[address] for address in current}
 
     def kind_wanted(self, table: str, want: Want) -> str:
-        words = str(replace(want, radius=None))
-        self._wanted.setdefault(table, {})[words] = want.where
+        words = replace(want.search, radius=None).matches_in_words()
+        self._wanted.setdefault(table, {})[words] = want.search.where
         return words
 
     def describe(self, subject: str, start: int, end: int, margin: int) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from retinue.planners.goap.omissions import Asked, Omission, omission_of
 from retinue.planners.goap.planner import Goap
 from retinue.planners.goap.purposes import Purpose, number_in_words, purposes_of
 from retinue.planners.protocol import DEFAULT_BUDGET, Query
-from retinue.planners.simulation import cost_of, find_flaw
+from retinue.planners.rehearsal import cost_of, find_flaw
 from retinue.planners.results import NoPlan, OutOfBudget
 from retinue.planners.snapshots import snapshot_of
 

@@ -21,7 +21,7 @@ from retinue.model.view import view_of
 from retinue.planners.goap.planner import Goap
 from retinue.planners.goap.purposes import missed_without, number_in_words
 from retinue.planners.protocol import Query
-from retinue.planners.simulation import cost_of
+from retinue.planners.rehearsal import cost_of
 from retinue.planners.results import NoPlan, OutOfBudget, Plan, Result
 
 

@@ -16,7 +16,7 @@ from retinue.model.tables.table_view import TableView
 from retinue.model.values import Ref, Value, ref_of, split_ref
 from retinue.model.view import View, view_of
 from retinue.planners.protocol import Query
-from retinue.planners.simulation import cost_of, find_flaw
+from retinue.planners.rehearsal import cost_of, find_flaw
 
 _MOST_REPLAYED = 20_000
 """Steps, over all the plans that are played through with one step left out."""

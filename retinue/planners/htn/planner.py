@@ -30,7 +30,7 @@ from retinue.planners.htn.starts import start_from, variables_of
 from retinue.planners.htn.states import can_hold_state, class_of
 from retinue.planners.htn.thawing import Thawed, needs_thawing, shape_of, thaw
 from retinue.planners.protocol import DEFAULT_BUDGET, Query
-from retinue.planners.simulation import find_flaw
+from retinue.planners.rehearsal import find_flaw
 from retinue.planners.results import OutOfBudget, Plan, Result
 
 _IN_PLACE_BUDGET = 200

@@ -18,6 +18,7 @@ from trio.lowlevel import currently_ki_protected, disable_ki_protection
 
 from retinue.deciding.eligibility import score_of
 from retinue.machines.hooks import outputs_of
+from retinue.model.expr import Call
 from retinue.planners.solver import Solver
 
 T = TypeVar("T")
