@@ -15,6 +15,7 @@ from py_trees.composites import Sequence
 from up_fast_downward import FastDownwardOptimalPDDLPlanner, FastDownwardPDDLPlanner
 
 from retinue import Action, Machine, Mode, open_runtime
+from retinue.planners.htn.language import gtpyhop
 from tests.kit import ROOT
 
 

@@ -8,8 +8,9 @@ some kinds, so one function serves both old formats.
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
-from retinue.journal import codec
+from retinue.journal import codec, old_forms
 from retinue.model.packing import pack, unpack_plain
+from retinue.model.pages import Pages, inflated
 from retinue.state.crowd import Crowd
 
 Change: TypeAlias = Callable[[Any], Any]
@@ -80,32 +81,80 @@ def _reason(row: Any) -> Any:
     return row | {"lacks": _ATTACKS_LACKED[verdict or ""]} if is_bare else row
 
 
-_plan = _fields({4: _each(_reason)})
-_candidate = _by_tag({"plan": _plan, "long plan": _plan})
+def _decomposition(old: Any) -> Any:
+    return old
+
+
+def _pages(old: Any) -> Pages:
+    return Pages.of([old_forms.step(step) for page in old[1] for step in unpack_plain(inflated(page))])
+
+
+def _want(old: Any) -> Any:
+    scope, table, where, origin, radius, need = old
+    return scope, old_forms.ref(table, ("#count", where, origin, radius, None, None, need))
+
+
+_reads, _steps = _each(old_forms.fact_read), _each(old_forms.step)
+_conditions, _effects = _each(old_forms.condition), _each(old_forms.effect)
+_refs = _each(lambda old: old_forms.ref(*old))
+
+_IN_ANY_PLAN = {3: _reads, 4: _each(_reason), 5: _reads, 6: _decomposition}
+_candidate = _by_tag(
+    {
+        "plan": _fields({1: _steps, **_IN_ANY_PLAN}),
+        "long plan": _fields({1: _pages, **_IN_ANY_PLAN, 9: lambda claims: None}),
+        "no plan": _fields({7: _reads}),
+        "out of budget": _fields({2: _reads}),
+        "broken": _fields({3: _reads}),
+    }
+)
 _news = _by_tag({"candidate": _fields({4: _candidate})})
-_mode_instance = _fields({10: _plan, 20: _fields({0: _plan})})
-_mind = _fields({4: _each(_mode_instance), 7: _each(_news), 15: _fields({1: _plan}), 29: _each(_mode_instance)})
+_run = _fields({1: _conditions, 2: _effects})
+_mode_instance = _fields({10: _candidate, 17: _run, 18: _reads, 20: _fields({0: _candidate})})
+_mind = _fields(
+    {
+        4: _each(_mode_instance),
+        6: _each(_fields({2: _reads, 4: _refs})),
+        7: _each(_news),
+        15: _fields({1: _candidate}),
+        18: _each(_fields({2: _each(_want)})),
+        23: _steps,
+        26: _each(_fields({1: old_forms.step, 2: _run})),
+        29: _each(_mode_instance),
+    }
+)
+_outline = _fields({"modes": _each(_fields({"when": _conditions}))})
 
 _entry = _by_tag(
     {
-        "adopted": _fields({4: _plan}),
-        "replaced": _fields({4: _plan}),
-        "discarded": _fields({5: _plan}),
-        "waiting": _fields({5: _plan}),
+        "absorbed": _fields({2: _reads}),
+        "adopted": _fields({4: _candidate}),
+        "blocked": _fields({2: _reads}),
         "deferred": _fields({1: _each(_news)}),
+        "discarded": _fields({5: _candidate}),
+        "failed": _fields({4: _reads, 6: _refs}),
+        "queued": _fields({4: _each(_want)}),
+        "replaced": _fields({4: _candidate}),
+        "satisfied": _fields({2: _reads}),
+        "started": _fields({3: _conditions, 4: _effects}),
+        "upheld": _fields({3: _reads}),
+        "waiting": _fields({5: _candidate}),
+        "wrote": lambda old: (old[0], old_forms.dict_ref(*old[1:3]), old[3]),
     }
 )
 _input = _by_tag(
     {
-        "opened": lambda old: (*old[:2], *old[3:]),  # without its format
-        "told": _fields({2: _news}),
+        "defined": _fields({2: _outline}),
         "loaded": _fields({2: lambda packed: pack(_mind(unpack_plain(packed)))}),
+        "opened": lambda old: (*old[:2], *old[3:]),  # without its format
+        "parted": _fields({2: _steps}),
+        "told": _fields({2: _news}),
     }
 )
 
 inputs = _each(_input)
 batch = _fields({3: inputs, 4: _each(_fields({3: _each(_entry)}))})
-crowd = _fields({"minds": _each(_mind)})
+crowd = _fields({"minds": _each(_mind), "outlines": _each(_outline)})
 snapshot = _fields({0: crowd})
 save = _fields({"crowd": crowd})
 unloaded_npc = _fields({"mind": _mind})

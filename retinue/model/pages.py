@@ -49,5 +49,9 @@ class Pages(msgspec.Struct, frozen=True, array_like=True, dict=True):
         if number not in kept:
             if len(kept) == _PAGES_KEPT:
                 del kept[next(iter(kept))]
-            kept[number] = unpack(zlib.decompressobj().decompress(self.packed[number], _LARGEST_PAGE), tuple[Step, ...])
+            kept[number] = unpack(inflated(self.packed[number]), tuple[Step, ...])
         return kept[number]
+
+
+def inflated(page: bytes) -> bytes:
+    return zlib.decompressobj().decompress(page, _LARGEST_PAGE)

@@ -123,7 +123,11 @@ def read(question: Ref | Expr, version: Value) -> Read:
 
 
 def _from_parts(fact: str, key: Value, op: str, operand: Value, version: Value) -> Read:
-    ref = fact if key is None else Key(fact, key)
+    return read_of_ref(fact if key is None else Key(fact, key), op, operand, version)
+
+
+def read_of_ref(ref: Ref, op: str, operand: Value, version: Value) -> Read:
+    """`op` and `operand` are as a `Read` gives them."""
     if op == BY_VALUE:
         return read(ref if operand is None else Op(GRAIN, (Get(ref), Const(operand))), version)
     if op in (HAS, NEAR):

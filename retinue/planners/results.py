@@ -59,14 +59,16 @@ class LongPlan(Plan, frozen=True, tag="long plan"):
     """The form in which a plan of many steps travels and is stored, so that adopting it costs a frame little."""
 
     steps: Pages  # type: ignore[assignment]
-    claims: tuple[StepClaim, ...] = ()
+    claims: tuple[StepClaim, ...] | None = None
+    """Those of its steps, if they have been worked out."""
 
     def __post_init__(self) -> None:
         pass
 
 
 def claims_in_plan(plan: Plan, actions: Mapping[str, Action]) -> Sequence[StepClaim]:
-    return plan.claims if isinstance(plan, LongPlan) else claims_of(plan.steps, actions)
+    is_known = isinstance(plan, LongPlan) and plan.claims is not None
+    return plan.claims if is_known else claims_of(plan.steps, actions)  # type: ignore[attr-defined]
 
 
 def packed_if_long(plan: Plan, actions: Mapping[str, Action]) -> Plan:
