@@ -15,19 +15,18 @@ import time
 import traceback
 from collections.abc import Iterable, Iterator, Mapping
 from multiprocessing.connection import Connection
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import psutil
+from msgspec.structs import replace
 
 from retinue.model.values import Value
 from retinue.planners.cache import PlanCache
-from retinue.planners.results import Broken
+from retinue.planners.results import Broken, Plan
 from retinue.planners.solver import Answer, Request, Solver
-from retinue.runtime.workers import wire
 from retinue.runtime.workers.channel import Channel
-from retinue.runtime.workers.overhead import IndexingWatch
 from retinue.runtime.workers.reaper import kill_children
-from retinue.runtime.workers.replicas import Gap, Replicas
+from retinue.runtime.workers.replicas import Gap, IndexingWatch, Replicas
 
 if TYPE_CHECKING:  # a worker has no use for the minds, or for py_trees, which they import
     from retinue.state.tables import Address
@@ -36,6 +35,10 @@ SLICE_SECONDS = 0.02
 """A batch is cut short after this long, so that one slow query does not hold back the answers before it."""
 _NUDGES_TO_GIVE_UP = 3
 """Nudges are counted, and not seconds, since a quick search may also be kept waiting for a core."""
+_LONGEST_SHARED = 100
+
+Packed: TypeAlias = tuple[Answer, bytes | None]
+"""Different facts often lead to the same steps. So steps travel apart, and the game builds them only once."""
 
 
 class Delivery(NamedTuple):
@@ -55,7 +58,7 @@ class Preparing(NamedTuple):
 
 
 class Reply(NamedTuple):
-    answers: list[wire.Packed]
+    answers: list[Packed]
     searching: bool = False
     """Whether another reply to this delivery is to come."""
     gave_up: bool = False
@@ -150,8 +153,8 @@ class _Child:
             self._listening = False
             self._connection.send(Reply(self._take_answers(), searching=True))
 
-    def _take_answers(self) -> list[wire.Packed]:
-        packed = [wire.pack(answer) for answer in self._answers]
+    def _take_answers(self) -> list[Packed]:
+        packed = [_packed(answer) for answer in self._answers]
         self._answers.clear()
         return packed
 
@@ -184,6 +187,13 @@ class _ExpressChild(_Child):
             self._listening = False
             kill_children(psutil.Process())
             raise _GivenUp
+
+
+def _packed(answer: Answer) -> Packed:
+    plan = answer.candidate
+    if not isinstance(plan, Plan) or len(plan.steps) > _LONGEST_SHARED:
+        return answer, None
+    return replace(answer, candidate=replace(plan, steps=())), pickle.dumps(plan.steps)
 
 
 def answer_some(

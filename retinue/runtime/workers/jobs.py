@@ -1,6 +1,9 @@
-"""A committed query on its way to a planner and back."""
+"""A committed query on its way to a planner and back, and what it asks of the worker that takes it."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Protocol
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,6 +14,8 @@ from retinue.planners.solver import Answer, Request, Solver
 from retinue.state.mind import WAITING, Mind, OpenQuery
 
 MAX_ATTEMPTS = 3
+_LONGEST_OVERHEAD = 600
+"""In seconds. A worker that is at it for longer has hung."""
 
 
 class Job(Struct, eq=False):
@@ -47,3 +52,48 @@ class Job(Struct, eq=False):
 
 def given_up(cause: str) -> Answer:
     return Answer(Broken(f"the query was lost {MAX_ATTEMPTS} times: {cause}"))
+
+
+class Overhead:
+    """The time that a worker spends on loading planners and on large tables, which is no part of a query's own.
+
+    One thread writes it, and any may read.
+    """
+
+    def __init__(self) -> None:
+        self._spent: tuple[float, float | None] = (0, None)
+        """The seconds so far, and when the present spell began."""
+
+    @property
+    def seconds(self) -> float:
+        seconds, began = self._spent
+        return seconds if began is None else seconds + min(time.monotonic() - began, _LONGEST_OVERHEAD)
+
+    def begin(self) -> None:
+        self._spent = self.seconds, time.monotonic()
+
+    def end(self, allowance: float = 0) -> None:
+        self._spent = self.seconds + allowance, None
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        self.begin()
+        try:
+            yield
+        finally:
+            self.end()
+
+
+class Worker(Protocol):
+    """Each is driven by one thread of the pool, and may block it."""
+
+    batch_size: int
+    overhead: Overhead
+
+    def start(self) -> None: ...
+
+    def run(self, jobs: list[Job]) -> Iterator[tuple[list[Answer], bool]]:
+        """Answers for the first jobs, and whether it is still at work on the next. It raises if the worker is lost."""
+
+    def stop(self) -> None:
+        """Called from any thread."""

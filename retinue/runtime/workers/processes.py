@@ -1,22 +1,25 @@
 """Workers that are processes, seen from the game's side."""
 
+import pickle
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
 from weakref import ref
+
+from msgspec.structs import replace
 
 from retinue.model.values import Value
 from retinue.planners.solver import Answer
 from retinue.runtime.workers import child
 from retinue.runtime.workers.child import Delivery, Preparing, Reply
-from retinue.runtime.workers.jobs import Job
+from retinue.runtime.workers.jobs import Job, Overhead
 from retinue.runtime.workers.launchers import Launcher, Process
-from retinue.runtime.workers.overhead import Overhead
 from retinue.runtime.workers.parcels import MAX_SOLVERS, Parcel, Parcels
 from retinue.runtime.workers.shipping import Holdings, Shipper, cargo_in
-from retinue.runtime.workers.wire import Unpacker
 from retinue.state.crowd import Crowd
 
+_PLANS_KEPT = 256
 _NUDGE_SECONDS = 0.002
 _DEAF_SECONDS = 0.25
 """An express worker that heeds no nudge for this long is inside a C call, and is lost."""
@@ -32,7 +35,8 @@ class ProcessWorker:
         self.overhead = Overhead()
         self._sent_solvers: dict[int, ref[Parcel]] = {}
         self._sent_statics: set[str] = set()
-        self._unpacker = Unpacker()
+        self._load_steps = lru_cache(_PLANS_KEPT)(pickle.loads)
+        """NPCs that get the same steps share them, and with them one tree."""
         self._lock = threading.Lock()
         self._process: Process
         self._launched = self._stopped = False
@@ -87,7 +91,12 @@ class ProcessWorker:
 
     def _answers_in(self, reply: Reply | None) -> list[Answer]:
         assert reply is not None
-        return [self._unpacker.unpack(*packed) for packed in reply.answers]
+        return [self._unpacked(*packed) for packed in reply.answers]
+
+    def _unpacked(self, answer: Answer, steps: bytes | None) -> Answer:
+        if steps is None:
+            return answer
+        return replace(answer, candidate=replace(answer.candidate, steps=self._load_steps(steps)))
 
     def _nudge(self) -> None:
         with self._lock:

@@ -1,8 +1,10 @@
 """A worker's copies of large tables and keyed facts, and the messages that keep them in step with the game's."""
 
 import pickle
+import threading
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from retinue.model.layout import Layout
@@ -85,3 +87,17 @@ def _table_of(layout: Layout, rows: dict[ThingId, Any], before: Bulk | None) -> 
         return Table(layout, rows.items())
     dropped = {thing: None for thing, _ in before.items() if thing not in rows}
     return before.changed(dropped | {thing: row for thing, row in rows.items() if not is_same(row, before.get(thing))})
+
+
+class IndexingWatch(threading.local):
+    """Each thread does any long indexing of the watched tables inside its own `context()`."""
+
+    def __init__(self) -> None:
+        self.context: Callable[[], AbstractContextManager[None]] = nullcontext
+
+    def watch(self, tables: Iterable[Table]) -> None:
+        for table in tables:
+            table.history.around_indexing = self
+
+    def __call__(self) -> AbstractContextManager[None]:
+        return self.context()

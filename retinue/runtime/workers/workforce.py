@@ -1,20 +1,45 @@
 """The pool for each kind of `workers=`, with what it needs around it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor
 from functools import partial
 
-from retinue.runtime.workers.bases import Bases
+from retinue.model.tables.table_view import TableView
+from retinue.model.values import Value
+from retinue.planners.cache import PlanCache
+from retinue.planners.solver import Answer
 from retinue.runtime.workers.express import ExpressLane
-from retinue.runtime.workers.kinds import ThreadWorker, Worker
+from retinue.runtime.workers.jobs import Job, Overhead, Worker
 from retinue.runtime.workers.launchers import Launcher
 from retinue.runtime.workers.options import Planning
-from retinue.runtime.workers.overhead import IndexingWatch
 from retinue.runtime.workers.parcels import Parcels
 from retinue.runtime.workers.pool import START_SECONDS, Pool
 from retinue.runtime.workers.processes import ExpressWorker, ProcessWorker
-from retinue.runtime.workers.remote import ExecutorWorker
+from retinue.runtime.workers.remote import Bases, ExecutorWorker
+from retinue.runtime.workers.replicas import IndexingWatch
 from retinue.state.crowd import Crowd
+
+
+class ThreadWorker:
+    """A thread cannot be stopped: it ends when its search has spent its budget."""
+
+    batch_size = 1
+
+    def __init__(self, statics: Mapping[str, Value], cache_size: int, indexing: IndexingWatch) -> None:
+        self._statics, self._indexing = statics, indexing
+        self._cache = PlanCache(cache_size)
+        self.overhead = Overhead()
+
+    def start(self) -> None:
+        self._indexing.context = self.overhead.running
+
+    def run(self, jobs: list[Job]) -> Iterator[tuple[list[Answer], bool]]:
+        tables = [fact.table for job in jobs for fact in job.request.snapshot.values() if type(fact) is TableView]
+        self._indexing.watch(tables)
+        yield [self._cache.answer(job.solver, job.request, self._statics) for job in jobs], False
+
+    def stop(self) -> None:
+        pass
 
 
 class Workforce:
