@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Mapping
-from weakref import WeakKeyDictionary, ref
+from weakref import ref
 
 import msgspec
 
@@ -20,13 +20,16 @@ class PlanCache:
     def __init__(self, size: int) -> None:
         self._size = size
         self._answers: OrderedDict[tuple[ref[Solver], tuple[Ref, ...], bytes], Answer] = OrderedDict()
-        self._shapes: WeakKeyDictionary[Solver, list[tuple[Ref, ...]]] = WeakKeyDictionary()
-        """Solvers are held weakly, so that a planner goes with the last NPC that used it."""
+        self._shapes: dict[ref[Solver], list[tuple[Ref, ...]]] = {}
+        """Solvers are held weakly, so that a planner goes with the last NPC that used it.
+
+        Ctrl-C would be lost if it struck in the callback of a `WeakKeyDictionary`, which is Python's own code.
+        """
 
     def find(self, solver: Solver, request: Request) -> Answer | None:
         if request.progress is not None:  # such an answer is for one NPC alone
             return None
-        for shape in self._shapes.get(solver, ()):
+        for shape in self._shapes.get(ref(solver), ()):
             key = (ref(solver), shape, _fingerprint(shape, request))
             if (answer := self._answers.get(key)) is not None:
                 self._answers.move_to_end(key)
@@ -37,8 +40,8 @@ class PlanCache:
         shape, candidate = answer.used, answer.candidate
         if not self._size or shape is None or request.progress is not None or isinstance(candidate, LongPlan):
             return
-        others = [other for other in self._shapes.get(solver, ()) if other != shape]
-        self._shapes[solver] = [shape, *others[: _SHAPES_PER_SOLVER - 1]]
+        others = [other for other in self._shapes.get(ref(solver), ()) if other != shape]
+        self._shapes[ref(solver, self._shapes.pop)] = [shape, *others[: _SHAPES_PER_SOLVER - 1]]
         self._answers[ref(solver), shape, _fingerprint(shape, request)] = Answer(candidate, shape)
         if len(self._answers) > self._size:
             self._answers.popitem(last=False)

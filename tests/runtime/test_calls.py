@@ -17,7 +17,8 @@ class Locked:
         self.lock = threading.Lock()
 
     def plan(self, query):
-        return Plan([])
+        with self.lock:
+            return Plan([])
 
 
 async def test_mistakes_name_the_thing_and_the_fix_and_leave_the_runtime_usable():

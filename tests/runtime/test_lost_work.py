@@ -1,19 +1,14 @@
 """Workers that die or hang."""
 
 import os
-import sys
 import time
 
-import cloudpickle
 import pytest
 
 from retinue import Phase, Step
 from retinue.journal.reader import Reader
 from retinue.planners import Plan
 from tests.kit import enemy_down, entries, guard, playing, pursuing, until
-
-# Importing this module, and pytest with it, would count toward a new worker's time for its query.
-cloudpickle.register_pickle_by_value(sys.modules[__name__])
 
 
 class Unreliable:

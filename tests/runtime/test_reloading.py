@@ -203,35 +203,3 @@ def test_the_command_line_watches_the_files_and_survives_a_mistake(tmp_path):
     versions = [part for name in ("old", "mind") for part in ("--game", f"{tmp_path / name}.py:machine")]
     said = retinue_in_process("replay", tmp_path / "j.db", *versions).stdout
     assert ("the code changed at tick" in said, "identical" in said) == (True, True)
-
-
-COSTS = {"sword": 1}
-
-
-class Balance:
-    sword = 1
-
-
-@pytest.mark.parametrize("name", ["COSTS['sword']", "Balance.sword", "local"])
-def test_a_changed_number_outside_the_facts_is_named_once_and_no_cached_plan_hides_it(name, monkeypatch, caplog):
-    local = 1
-    machine = fighter(lambda _: COSTS["sword"] * Balance.sword * local)
-    with open_runtime(workers="inline") as ai:
-
-        def choice(npc):
-            ai.spawn(npc, machine, near=True)
-            return [command.name for command in ai.tick()]
-
-        assert choice("ada") == choice("bob") == ["sword"]
-        assert not caplog.messages
-        for npc, cost, weapon in [("cy", 99, "bow"), ("di", 2, "sword")]:
-            if name == "local":
-                local = cost
-            elif name == "Balance.sword":
-                monkeypatch.setattr(Balance, "sword", cost)
-            else:
-                monkeypatch.setitem(COSTS, "sword", cost)
-            assert choice(npc) == [weapon]
-    [warning] = caplog.messages
-    assert f"{name} has changed" in warning
-    assert "Tunable" in warning

@@ -12,8 +12,7 @@ import signal
 import sys
 import threading
 import time
-import traceback
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
@@ -22,9 +21,10 @@ from msgspec.structs import replace
 
 from retinue.model.values import Value
 from retinue.planners.cache import PlanCache
-from retinue.planners.results import Broken, Plan
-from retinue.planners.solver import Answer, Request, Solver
+from retinue.planners.results import Plan
+from retinue.planners.solver import Answer, Request
 from retinue.runtime.workers.channel import Channel
+from retinue.runtime.workers.copies import Key, Shelf
 from retinue.runtime.workers.reaper import kill_children
 from retinue.runtime.workers.replicas import Gap, IndexingWatch, Replicas
 
@@ -42,8 +42,8 @@ Packed: TypeAlias = tuple[Answer, bytes | None]
 
 
 class Delivery(NamedTuple):
-    solvers: dict[int, bytes]
-    dropped_solvers: list[int]
+    blobs: dict[Key, bytes]
+    dropped_blobs: list[Key]
     statics: dict[str, Value]
     dropped_statics: list[str]
     requests: list[tuple[int, Request]]
@@ -100,8 +100,7 @@ def _relay(nudges: Connection) -> None:
 class _Child:
     def __init__(self, connection: Connection | Channel, cache_size: int) -> None:
         self._connection = connection
-        self._blobs: dict[int, bytes] = {}
-        self._solvers: dict[int, Solver | Answer] = {}
+        self._shelf = Shelf()
         self._statics: dict[str, Value] = {}
         self._cache = PlanCache(cache_size)
         self._answers: list[Answer] = []
@@ -111,21 +110,18 @@ class _Child:
         self._indexing.context = self._preparing
 
     def take_in(self, delivery: Delivery) -> list[tuple[int, Request]]:
-        for key in delivery.dropped_solvers:
-            del self._blobs[key]
-            self._solvers.pop(key, None)
-        self._blobs |= delivery.solvers
+        self._shelf.update(delivery.blobs, delivery.dropped_blobs)
         for handle in delivery.dropped_statics:
             del self._statics[handle]
         self._statics |= delivery.statics
         for key, _ in delivery.requests:
-            if key not in self._solvers:
-                with self._preparing():  # it imports the game's modules
-                    self._solvers[key] = unpack(self._blobs[key])
+            if key not in self._shelf:
+                with self._preparing():
+                    self._shelf.build(key)
         for address in delivery.dropped_replicas:
             del self.replicas.latest[address]
         with self._preparing() if self.replicas.pieces else contextlib.nullcontext():
-            self._indexing.watch(self.replicas.fill(delivery.gaps, delivery.requests, self._solvers))
+            self._indexing.watch(self.replicas.fill(delivery.gaps, delivery.requests, self._shelf))
         return delivery.requests
 
     @contextlib.contextmanager
@@ -141,7 +137,7 @@ class _Child:
 
     def answer(self, requests: list[tuple[int, Request]]) -> Reply:
         self._listening = True
-        for answer in answer_some(requests, self._solvers, self._statics, self._cache):
+        for answer in answer_some(requests, self._shelf, self._statics, self._cache):
             self._answers.append(answer)
             if not self._listening:
                 break
@@ -164,7 +160,7 @@ class _ExpressChild(_Child):
 
     def answer(self, requests: list[tuple[int, Request]]) -> Reply:
         self._connection.send(Reply([], searching=True))
-        answers = answer_some(requests, self._solvers, self._statics, PlanCache(0))
+        answers = answer_some(requests, self._shelf, self._statics, PlanCache(0))
         for key, _ in requests:
             self._nudges, answer = 0, None
             with contextlib.suppress(_GivenUp):
@@ -172,7 +168,7 @@ class _ExpressChild(_Child):
                 answer = next(answers, None)
                 self._listening = False
             if self._nudges >= _NUDGES_TO_GIVE_UP:  # even if the planner caught that
-                del self._solvers[key]  # this copy of it was stopped in mid-step
+                self._shelf.spoil(key)
                 return Reply(self._take_answers(), gave_up=True)
             if answer is None:
                 break
@@ -198,21 +194,12 @@ def _packed(answer: Answer) -> Packed:
 
 def answer_some(
     requests: Iterable[tuple[Any, Request]],
-    solvers: Mapping[Any, Solver | Answer],
+    shelf: Shelf,
     statics: dict[str, Value],
     cache: PlanCache,
 ) -> Iterator[Answer]:
     stop = time.monotonic() + SLICE_SECONDS
     for key, request in requests:
-        solver = solvers[key]
-        yield solver if isinstance(solver, Answer) else cache.answer(solver, request, statics)
+        yield shelf.answer(key, request, statics, cache)
         if time.monotonic() > stop:
             break
-
-
-def unpack(blob: bytes) -> Solver | Answer:
-    try:
-        return pickle.loads(blob)  # type: ignore[no-any-return]
-    except Exception as error:
-        why = f"a worker process could not load the planner ({error!r}); make its module importable, or use threads"
-        return Answer(Broken(why, traceback.format_exc()))

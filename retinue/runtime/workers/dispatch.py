@@ -15,17 +15,19 @@ from retinue.deciding.actor import Actor
 from retinue.deciding.patches import carried_over
 from retinue.deciding.shared import view_of_table
 from retinue.machines.chart import Chart
-from retinue.model.npc_ids import NpcId, stream_name
+from retinue.model.npc_ids import stream_name
 from retinue.model.tables.table import Table
 from retinue.model.values import Value
 from retinue.planners.cache import PlanCache
+from retinue.planners.results import Broken
 from retinue.planners.solver import Answer, Request
 from retinue.runtime.counters import Counters
 from retinue.runtime.logs import DecisionLogger
 from retinue.runtime.loops.interrupts import passing_on_interrupts
+from retinue.runtime.workers.copies import Lacking
+from retinue.runtime.workers.editions import Editions
 from retinue.runtime.workers.jobs import MAX_ATTEMPTS, Job, given_up
 from retinue.runtime.workers.launchers import Launcher
-from retinue.runtime.workers.loose_numbers import LooseNumbers
 from retinue.runtime.workers.options import Planning
 from retinue.runtime.workers.streaks import Streaks
 from retinue.runtime.workers.workforce import Workforce
@@ -61,11 +63,10 @@ class Dispatcher:
         self._pool = self._workforce.pool
         self._timed_out: list[Job] = []
         self._awaiting = 0
-        self._code_since = -math.inf
-        self._loose_numbers, self._warned_of = LooseNumbers(), set[str]()
+        self._editions = Editions(options)
         self._streaks = Streaks(crowd, options, self._cache, logger)
         self.has_work = False
-        """False only while `collect` would find nothing."""
+        """False only while `collect` would have nothing to do."""
 
     async def start(self) -> None:
         if self.options.workers != "inline":
@@ -73,21 +74,22 @@ class Dispatcher:
 
     def close(self) -> None:
         self._workforce.close()
+        self._editions.forget()
         self._notify()
 
     def admit(self, chart: Chart) -> None:
         """Find out now, and not in some later tick, if a planner cannot reach its workers."""
         for node in chart.nodes.values():
             if node.solver is not None:
-                self._loose_numbers.watch(node.solver)
-                if self.options.workers not in ("inline", "thread") and not node.solver.is_async:
-                    self._workforce.parcels.pack(node.solver, node.path)
+                self._editions.admit(node.solver, node.path)
+        self._give_notices()
+        self.has_work |= self._editions.has_own_data
 
     def forget_code(self) -> None:
         """After a reload."""
         self._cache.clear()
         self._workforce.renew()
-        self._code_since = time.perf_counter()
+        self._editions.forget()
 
     def submit(self, actor: Actor, mode: str) -> None:
         """Dispatch the mode's query, if it is still open. It must have been committed."""
@@ -95,8 +97,7 @@ class Dispatcher:
         if active is None or active.query is None or active.phase is WAITING or node is None or node.solver is None:
             return
         query, solver, crowd, options = active.query, node.solver, self._crowd, self.options
-        if self._loose_numbers.has_found_any and (changed := self._loose_numbers.changed(solver, crowd.tick)):
-            self._distrust(changed, mind.npc, mode)
+        edition = self._editions.current(solver, mode, not crowd.delivered)
         snapshot = query.snapshot
         if actor.unchecked or actor.chart.shared:
             snapshot = _whole_snapshot(actor, query, *crowd.pinned.shared_with(mind.instance, mode, query))
@@ -113,14 +114,17 @@ class Dispatcher:
             Request(snapshot, budget, query.avoid, stream, progress),
             query.urgent or node.urgent,
             time.perf_counter(),
+            edition,
         )
         due = query.tick + options.plan_delay if options.lockstep else None
         if query.urgent and (answer := self._streaks.answer_in_place(job, active)) is not None:
             job.answer, due = answer, query.tick
         elif options.workers == "inline" and not solver.is_async:
-            job.answer = self._cache.answer(solver, job.request, crowd.statics)
+            job.answer = self._cache.answer(edition.solver, job.request, crowd.statics)
             due = query.tick if due is None else due
-        elif (answer := self._cache.find(solver, job.request)) is not None:
+            if job.answer.seconds:
+                self._editions.note_search(solver)
+        elif (answer := self._cache.find(edition.solver, job.request)) is not None:
             job.answer, due = answer, query.tick + 1 if due is None else due
         elif solver.is_async:
             self._awaiting += 1
@@ -134,16 +138,10 @@ class Dispatcher:
             self._scheduled.setdefault(due, []).append(job)
         self.has_work = True
 
-    def _distrust(self, numbers: list[str], npc: NpcId, mode: str) -> None:
-        self._cache.clear()
-        self._code_since = time.perf_counter()
-        if name := next((name for name in numbers if name not in self._warned_of), None):
-            text = (
-                f"{name} has changed, and a cost or a check of {mode} reads it. Running plans and worker processes "
-                "cannot see that; make it a Tunable, and set it with share()"
-            )
-            self._logger.warn("retuned", npc, self._crowd.tick, text, mode)
-            self._warned_of.update(numbers)
+    def _give_notices(self) -> None:
+        while self._editions.notices:
+            mode, text = self._editions.notices.popleft()
+            self._logger.warn("imported", None, self._crowd.tick, text, mode)
 
     def _tables_for(self, actor: Actor, mode: str, query: OpenQuery) -> dict[str, Value]:
         """In lockstep, as they were when the query was committed."""
@@ -163,6 +161,8 @@ class Dispatcher:
 
     def flush(self) -> None:
         """A tick's queries leave together, so that they can share a trip to a worker."""
+        self._editions.end_batch()
+        self._give_notices()
         if self._outgoing:
             self._pool.submit(self._outgoing)
             self._outgoing = []
@@ -179,7 +179,11 @@ class Dispatcher:
             news += [self._told(job, attempt, answer) for job, attempt, answer in self._drain() if not job.mind.gone]
         for due in ticks:
             del self._scheduled[due]
-        self.has_work = bool(self._scheduled or self._awaiting or self._timed_out) or not self._pool.is_idle()
+        self._give_notices()
+        for own in self._editions.own_data() if self._editions.has_own_data else ():
+            (own.accept_writes if second else own.begin_tick)()
+        is_waiting = self._scheduled or self._awaiting or self._timed_out
+        self.has_work = bool(is_waiting or self._editions.has_own_data) or not self._pool.is_idle()
         return news + [self._told(job, job.attempt, job.answer) for job in jobs if job.answer is not None]
 
     def _timeouts(self, tick: int) -> Iterator[TimedOut]:
@@ -211,11 +215,26 @@ class Dispatcher:
 
     def _drain(self) -> list[tuple[Job, int, Answer]]:
         finished = [self._pool.finished.popleft() for _ in range(len(self._pool.finished))]
-        for job, _, answer in finished:
+        answered = []
+        for job, attempt, answer in finished:
+            if isinstance(lacking := answer.candidate, Lacking):
+                if self._ask_again(job, lacking.names):
+                    continue
+                answer = Answer(Broken(lacking.why))
             job.answer = answer
-            if job.dispatched > self._code_since:
-                self._cache.keep(job.solver, job.request, answer)
-        return finished
+            self._cache.keep(job.edition.solver, job.request, answer)
+            answered.append((job, attempt, answer))
+        return answered
+
+    def _ask_again(self, job: Job, names: tuple[str, ...]) -> bool:
+        """With a copy of the planner that has these too. False if it had them already."""
+        if job.edition.parcel is None or job.edition.parcel.learned.issuperset(names):
+            return False
+        self._editions.learn(job.solver, names)
+        job.edition, job.answered = self._editions.current(job.solver, job.mode, False), False
+        self._outgoing.append(job)
+        self.flush()
+        return True
 
     @enable_ki_protection
     async def _await_planner(self, job: Job) -> None:

@@ -61,10 +61,10 @@ class ExpressLane:
 
     def _sample(self, jobs: list[Job]) -> bool:
         """False if the worker is lost."""
-        began, submitted = self._clock(), self._pool.submitted
-        until = began + _GROWTH * jobs[0].sampled
         for job in jobs:
             job.freshen()
+        began, submitted = self._clock(), self._pool.submitted
+        until = began + _GROWTH * jobs[0].sampled
         try:
             answers, gave_up = self._worker.sample(
                 jobs, lambda: self._clock() > until or self._pool.submitted != submitted

@@ -1,9 +1,9 @@
 """A committed query on its way to a planner and back, and what it asks of the worker that takes it."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Protocol
+from typing import Protocol, cast
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,6 +11,8 @@ from msgspec.structs import replace
 from retinue.model.values import Value
 from retinue.planners.results import Broken
 from retinue.planners.solver import Answer, Request, Solver
+from retinue.runtime.workers.editions import Edition
+from retinue.runtime.workers.parcels import Parcel
 from retinue.state.mind import WAITING, Mind, OpenQuery
 
 MAX_ATTEMPTS = 3
@@ -26,6 +28,7 @@ class Job(Struct, eq=False):
     request: Request
     urgent: bool
     dispatched: float
+    edition: Edition
     attempt: int = 1
     answer: Answer | None = None
     answered: bool = False
@@ -37,6 +40,9 @@ class Job(Struct, eq=False):
     it, and a worker's replicas only ever move forward."""
 
     def freshen(self) -> None:
+        """On a thread of the pool, just before a worker gets it."""
+        if (edition := self.edition).fetch is not None:
+            self.edition = Edition(edition.solver, edition.fetch())
         if self.latest_tables is not None:
             self.request = replace(self.request, snapshot=self.request.snapshot | self.latest_tables())
 
@@ -50,12 +56,17 @@ class Job(Struct, eq=False):
         return not self.answered and self.wanted
 
 
+def parcels_of(jobs: Iterable[Job]) -> list[Parcel]:
+    """For another process, where every job has one."""
+    return cast("list[Parcel]", [job.edition.parcel for job in jobs])
+
+
 def given_up(cause: str) -> Answer:
     return Answer(Broken(f"the query was lost {MAX_ATTEMPTS} times: {cause}"))
 
 
 class Overhead:
-    """The time that a worker spends on loading planners and on large tables, which is no part of a query's own.
+    """The time that a worker spends on copies of planners and on large tables, which is no part of a query's own.
 
     One thread writes it, and any may read.
     """

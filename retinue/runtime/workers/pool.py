@@ -191,8 +191,9 @@ class Pool:
         if not (jobs := self._take(lane)):
             return False
         attempts = [job.attempt for job in jobs]
-        for job in jobs:
-            job.freshen()
+        with lane.worker.overhead.running():
+            for job in jobs:
+                job.freshen()
         for answers, is_searching in lane.worker.run(jobs):
             with self._changed:
                 self.finish(jobs, attempts, answers)  # a thread that was given up on may still answer first

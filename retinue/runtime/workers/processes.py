@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
-from weakref import ref
 
 from msgspec.structs import replace
 
@@ -13,9 +12,9 @@ from retinue.model.values import Value
 from retinue.planners.solver import Answer
 from retinue.runtime.workers import child
 from retinue.runtime.workers.child import Delivery, Preparing, Reply
-from retinue.runtime.workers.jobs import Job, Overhead
+from retinue.runtime.workers.jobs import Job, Overhead, parcels_of
 from retinue.runtime.workers.launchers import Launcher, Process
-from retinue.runtime.workers.parcels import MAX_SOLVERS, Parcel, Parcels
+from retinue.runtime.workers.parcels import Manifest
 from retinue.runtime.workers.shipping import Holdings, Shipper, cargo_in
 from retinue.state.crowd import Crowd
 
@@ -29,11 +28,11 @@ class ProcessWorker:
     batch_size = 256
     _is_express = False
 
-    def __init__(self, launcher: Launcher, crowd: Crowd, cache_size: int, parcels: Parcels) -> None:
-        self._launcher, self._statics, self._cache_size, self._parcels = launcher, crowd.statics, cache_size, parcels
+    def __init__(self, launcher: Launcher, crowd: Crowd, cache_size: int) -> None:
+        self._launcher, self._statics, self._cache_size = launcher, crowd.statics, cache_size
         self._holdings = Holdings(crowd)
         self.overhead = Overhead()
-        self._sent_solvers: dict[int, ref[Parcel]] = {}
+        self._manifest = Manifest()
         self._sent_statics: set[str] = set()
         self._load_steps = lru_cache(_PLANS_KEPT)(pickle.loads)
         """NPCs that get the same steps share them, and with them one tree."""
@@ -64,21 +63,14 @@ class ProcessWorker:
             self._stopped = True
 
     def _send(self, jobs: list[Job]) -> None:
-        parcels, sent = [self._parcels.pack(job.solver, job.mode) for job in jobs], self._sent_solvers
-        dropped_solvers = []
-        if any(parcel.key not in sent for parcel in parcels):
-            dropped_solvers = [key for key, parcel in sent.items() if parcel() is None or len(sent) >= MAX_SOLVERS]
-        for key in dropped_solvers:
-            del sent[key]
-        solvers = {parcel.key: parcel.blob for parcel in parcels if parcel.key not in sent}
-        sent.update((parcel.key, ref(parcel)) for parcel in parcels)
+        blobs, dropped_blobs = self._manifest.update(parcels := parcels_of(jobs))
         statics: Mapping[str, Value] = self._statics.copy()  # the game's thread changes it
         had, self._sent_statics = self._sent_statics, set(statics)
         new_statics = {handle: data for handle, data in statics.items() if handle not in had}
         dropped_statics, gone = list(had - self._sent_statics), self._holdings.sweep()
-        packed, gaps = Shipper(self._holdings, self._send_piece).pack(jobs, cargo_in(jobs, parcels))
+        packed, gaps = Shipper(self._holdings, self._send_piece).pack(jobs, cargo_in(jobs))
         requests = [(parcel.key, request) for parcel, request in zip(parcels, packed, strict=True)]
-        self._process.send(Delivery(solvers, dropped_solvers, new_statics, dropped_statics, requests, gaps, gone))
+        self._process.send(Delivery(blobs, dropped_blobs, new_statics, dropped_statics, requests, gaps, gone))
 
     def _send_piece(self, piece: bytes) -> None:
         self.overhead.begin()  # the worker says when it has taken them all in

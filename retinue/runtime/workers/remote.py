@@ -9,7 +9,8 @@ import uuid
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Executor, Future
-from typing import NamedTuple
+from itertools import accumulate
+from typing import NamedTuple, TypeAlias
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -18,9 +19,10 @@ from retinue.model.tables.table import Table
 from retinue.model.values import Value
 from retinue.planners.cache import PlanCache
 from retinue.planners.solver import Answer, Request
-from retinue.runtime.workers.child import answer_some, unpack
-from retinue.runtime.workers.jobs import Job, Overhead
-from retinue.runtime.workers.parcels import MAX_SOLVERS, Parcels
+from retinue.runtime.workers.child import answer_some
+from retinue.runtime.workers.copies import Key, Shelf
+from retinue.runtime.workers.jobs import Job, Overhead, parcels_of
+from retinue.runtime.workers.parcels import MAX_SOLVERS
 from retinue.runtime.workers.replicas import MAX_REPLICAS, Bulk, Gap, Replicas, Update
 from retinue.runtime.workers.shipping import PIECE, Cargo, Holdings, Shipper, cargo_in, size_of
 from retinue.state.crowd import Crowd
@@ -29,11 +31,16 @@ from retinue.state.tables import Address
 _SPARE_STATICS = 4
 """Kept beside a task's own, for other runtimes that use the executor."""
 _SPARE_RUNTIMES = 2
+_SPARE_BYTES = 32_000_000
+"""Of planners and their data, beside a task's own."""
 _DROPS_TOLD = 32
 _SECONDS_A_ROW = 50e-6
 """A task cannot say that it is loading or indexing a table, so it is allowed this much for that."""
 _KEPT = threading.local()
 """On the executor's threads: what they were sent, by the hash of its content. A task has no other place to keep it."""
+
+_Lacking: TypeAlias = set[Address | Key]
+"""Bases, planners, their large data and static data."""
 
 
 class Base(NamedTuple):
@@ -110,17 +117,17 @@ class BasedReplicas(Replicas):
 class ExecutorWorker:
     batch_size = 256
 
-    def __init__(self, executor: Executor, bases: Bases, cache_size: int, parcels: Parcels) -> None:
-        self._executor, self._bases, self._cache_size, self._parcels = executor, bases, cache_size, parcels
-        self._future: Future[list[Answer] | set[Address]] | None = None
+    def __init__(self, executor: Executor, bases: Bases, cache_size: int) -> None:
+        self._executor, self._bases, self._cache_size = executor, bases, cache_size
+        self._future: Future[list[Answer] | _Lacking] | None = None
         self.overhead = Overhead()
 
     def start(self) -> None:
         pass
 
     def run(self, jobs: list[Job]) -> Iterator[tuple[list[Answer], bool]]:
-        parcels = [self._parcels.pack(job.solver, job.mode) for job in jobs]
-        cargoes, holdings, pieces = list(cargo_in(jobs, parcels)), Holdings(self._bases.crowd), list[bytes]()
+        parcels = parcels_of(jobs)
+        cargoes, holdings, pieces = list(cargo_in(jobs)), Holdings(self._bases.crowd), list[bytes]()
         bases, dropped = self._bases.under(cargoes)
         holdings.held = {address: base.cargo for address, base in bases.items()}
         with self.overhead.running():
@@ -128,14 +135,18 @@ class ExecutorWorker:
         self._bases.charge(gaps)
         requests = [(parcel.digest, request) for parcel, request in zip(parcels, packed, strict=True)]
         statics, numbers = dict(self._bases.crowd.statics), {address: base.number for address, base in bases.items()}
-        task = _Task(requests, list(statics), self._cache_size, self._bases.name, numbers, dropped, gaps, pieces)
+        blobs: dict[Key, bytes] = {parcel.digest: parcel.blob for parcel in parcels}
+        blobs |= {piece.key: piece.blob for parcel in parcels for piece in parcel.pieces}
+        task = _Task(
+            requests, list(blobs), list(statics), self._cache_size, self._bases.name, numbers, dropped, gaps, pieces
+        )
         rows = sum(base.cargo.value.size for base in bases.values() if isinstance(base.cargo.value, Table))
         self.overhead.end(allowance=rows * _SECONDS_A_ROW)
+        data = blobs | statics
         if isinstance(outcome := self._submit(task), set):
-            task = replace(task, data={parcel.digest: parcel.blob for parcel in parcels} | statics)
-            outcome = self._submit(self._with_bases(task, [bases[address] for address in outcome]))
+            outcome = self._submit(self._with(task, outcome, data, bases))
         if isinstance(outcome, set):  # it has reached a worker that lacks others
-            outcome = self._submit(self._with_bases(task, list(bases.values())))
+            outcome = self._submit(self._with(task, {*data, *bases}, data, bases))
         assert isinstance(outcome, list)
         yield outcome, False
 
@@ -144,14 +155,15 @@ class ExecutorWorker:
         if self._future is not None:
             self._future.cancel()
 
-    def _with_bases(self, task: "_Task", bases: list[Base]) -> "_Task":
+    def _with(self, task: "_Task", lacking: _Lacking, data: Mapping[Key, Value], bases: dict[Address, Base]) -> "_Task":
         pieces: list[bytes] = []
         with self.overhead.running():
             shipper = Shipper(Holdings(self._bases.crowd), pieces.append)
-            updates = [shipper.whole(base.cargo) for base in bases]
-        return replace(task, bases=updates, pieces=pieces + task.pieces)
+            updates = [shipper.whole(base.cargo) for address, base in bases.items() if address in lacking]
+        data = {name: content for name, content in data.items() if name in lacking}
+        return replace(task, data=data, bases=updates, pieces=pieces + task.pieces)
 
-    def _submit(self, task: "_Task") -> list[Answer] | set[Address]:
+    def _submit(self, task: "_Task") -> list[Answer] | _Lacking:
         self._future = future = self._executor.submit(task)
         return future.result()
 
@@ -160,6 +172,7 @@ class _Task(Struct, eq=False):
     """An object, so that an executor such as Dask's does not search the game's data for tasks of its own."""
 
     requests: list[tuple[str, Request]]
+    keys: list[Key]
     handles: list[str]
     cache_size: int
     runtime: str
@@ -167,28 +180,38 @@ class _Task(Struct, eq=False):
     dropped_bases: list[int]
     gaps: list[Gap]
     pieces: list[bytes]
-    data: Mapping[str, Value] = {}
+    data: Mapping[Key, Value] = {}
     bases: list[Update] = []
 
-    def __call__(self) -> list[Answer] | set[Address]:
-        """The answers or, if this worker lacks anything, the bases that are among it."""
+    def __call__(self) -> list[Answer] | _Lacking:
+        """The answers or, if this worker lacks anything, what that is."""
         kept = vars(_KEPT)
-        if len(kept) > MAX_SOLVERS:
-            kept.clear()
         spare = [name for name in kept if name.startswith("static:") and name not in self.handles]
         for name in spare[:-_SPARE_STATICS]:
             del kept[name]
-        for name, content in self.data.items():
-            if name not in kept:
-                kept[name] = content if name in self.handles else unpack(content)
-        replicas = self._replicas(kept.setdefault("replicas", {}))
-        names = (*self.handles, *(solver for solver, _ in self.requests))
-        if (lacking := replicas.lacks(self.base_numbers)) or not all(name in kept for name in names):
+        kept |= {handle: self.data[handle] for handle in self.handles if handle in self.data}
+        shelf, replicas = (
+            self._shelf(kept.setdefault("shelf", Shelf())),
+            self._replicas(kept.setdefault("replicas", {})),
+        )
+        absent = [name for name in (*self.keys, *self.handles) if name not in shelf.blobs and name not in kept]
+        if lacking := {*absent, *replicas.lacks(self.base_numbers)}:
             return lacking
+        for key, _ in self.requests:
+            shelf.build(key)
         replicas.rewind(self.base_numbers)
-        replicas.fill(self.gaps, self.requests, kept)
+        replicas.fill(self.gaps, self.requests, shelf)
         cache = kept.setdefault(f"cache of {self.cache_size}", PlanCache(self.cache_size))
-        return list(answer_some(self.requests, kept, {handle: kept[handle] for handle in self.handles}, cache))
+        return list(answer_some(self.requests, shelf, {handle: kept[handle] for handle in self.handles}, cache))
+
+    def _shelf(self, shelf: Shelf) -> Shelf:
+        """Nobody says when an edition is past. So those that have not been needed for longest make room."""
+        needed = {key: shelf.blobs.pop(key) for key in self.keys if key in shelf.blobs}
+        spare = list(reversed(shelf.blobs)) if self.data else []
+        sizes = enumerate(accumulate(len(shelf.blobs[key]) for key in spare))
+        dropped = [spare[at] for at, size in sizes if at >= MAX_SOLVERS or size > _SPARE_BYTES]
+        shelf.update({key: self.data[key] for key in self.keys if key in self.data} | needed, dropped)
+        return shelf
 
     def _replicas(self, by_runtime: dict[str, BasedReplicas]) -> BasedReplicas:
         replicas = by_runtime.pop(self.runtime, None) or BasedReplicas()

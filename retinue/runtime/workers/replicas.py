@@ -3,7 +3,7 @@
 import pickle
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
@@ -11,7 +11,8 @@ from retinue.model.layout import Layout
 from retinue.model.tables.table import Table, ThingId
 from retinue.model.tables.table_view import TableView
 from retinue.model.values import Keyed
-from retinue.planners.solver import Answer, Request, Solver
+from retinue.planners.solver import Request, Solver
+from retinue.runtime.workers.copies import Shelf
 from retinue.state.key_edits import KeyEdit, is_same
 
 if TYPE_CHECKING:  # a worker has no use for the minds, or for py_trees, which they import
@@ -51,15 +52,13 @@ class Replicas:
         self.latest: dict[Address, Bulk] = {}
         self.pieces: deque[bytes] = deque()
 
-    def fill(
-        self, gaps: Iterable[Gap], requests: Sequence[tuple[Any, Request]], solvers: Mapping[Any, Solver | Answer]
-    ) -> list[Table]:
+    def fill(self, gaps: Iterable[Gap], requests: Sequence[tuple[Any, Request]], shelf: Shelf) -> list[Table]:
         """For all the requests at once, as each update builds on the last. Returns the tables that they plan on."""
         tables = []
         for at, fact, content, viewer in gaps:
             key, request = requests[at]
             value = request.snapshot[fact] = self.take(content) if isinstance(content, Update) else content
-            if isinstance(value, Table) and isinstance(solver := solvers[key], Solver):
+            if isinstance(value, Table) and isinstance(solver := shelf[key], Solver):
                 rules = solver.declared[fact].table
                 assert rules is not None
                 assert viewer is not None

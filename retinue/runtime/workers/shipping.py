@@ -1,7 +1,6 @@
 """The game's side of replicas: working out what a worker lacks, and packing it without holding up the frame."""
 
 import pickle
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
@@ -11,16 +10,15 @@ from msgspec.structs import replace
 from retinue.model.tables.table import Table
 from retinue.model.tables.table_view import TableView
 from retinue.planners.solver import Request
-from retinue.runtime.workers.jobs import Job
-from retinue.runtime.workers.parcels import Parcel
+from retinue.runtime.workers.jobs import Job, parcels_of
 from retinue.runtime.workers.replicas import MAX_REPLICAS, Bulk, Gap, Update
+from retinue.runtime.workers.watching import GivingWay
 from retinue.state.crowd import Crowd
 from retinue.state.key_edits import LARGE, edit_between, is_large
 from retinue.state.scopes import WORLD, scope_of
 from retinue.state.tables import Address
 
 PIECE = 1000
-_TURN_SECONDS = 0.001
 
 
 class Cargo(NamedTuple):
@@ -42,8 +40,8 @@ def size_of(value: Bulk) -> int:
     return value.size if isinstance(value, Table) else len(value)
 
 
-def cargo_in(jobs: Sequence[Job], parcels: Sequence[Parcel]) -> Iterator[Cargo]:
-    for at, (job, parcel) in enumerate(zip(jobs, parcels, strict=True)):
+def cargo_in(jobs: Sequence[Job]) -> Iterator[Cargo]:
+    for at, (job, parcel) in enumerate(zip(jobs, parcels_of(jobs), strict=True)):
         for declaration in parcel.bulky:
             value = job.request.snapshot.get(declaration.name)
             view = value if isinstance(value, TableView) else None
@@ -86,7 +84,7 @@ class Shipper:
 
     def __init__(self, holdings: Holdings, send: Callable[[bytes], None]) -> None:
         self._holdings, self._send = holdings, send
-        self._turn_ends = time.perf_counter() + _TURN_SECONDS
+        self._give_way = GivingWay().spend
 
     def pack(self, jobs: Sequence[Job], cargoes: Iterable[Cargo]) -> tuple[list[Request], list[Gap]]:
         requests, gaps = [job.request for job in jobs], []
@@ -125,9 +123,3 @@ class Shipper:
             self._give_way()
             sent += 1
         return piece, sent
-
-    def _give_way(self) -> None:
-        """Or the game's thread would wait 5 ms for the GIL, each time that it had let go of it."""
-        if time.perf_counter() > self._turn_ends:
-            time.sleep(1e-5)
-            self._turn_ends = time.perf_counter() + _TURN_SECONDS

@@ -53,9 +53,9 @@ class Streaks:
     def _small_search(self, job: Job) -> Answer | None:
         seconds = self._seconds.get((job.mind.instance, job.mode), 0 if self._options.workers == "inline" else None)
         if job.solver.is_async or not (self._options.lockstep or (seconds is not None and seconds <= _QUICK_SECONDS)):
-            return None if self._options.lockstep else self._cache.find(job.solver, job.request)
+            return None if self._options.lockstep else self._cache.find(job.edition.solver, job.request)
         small = replace(job.request, budget=min(job.request.budget, SMALL_SEARCH))
-        return self._cache.answer(job.solver, small, self._crowd.statics)
+        return self._cache.answer(job.edition.solver, small, self._crowd.statics)
 
     def _warn(self, job: Job, active: ModeInstance) -> None:
         facts = View(job.request.snapshot, self._crowd.statics)
