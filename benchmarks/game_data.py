@@ -2,8 +2,10 @@
 
 import statistics
 import time
+from functools import partial
 
 import numpy as np
+import trio
 from measuring import Row, afresh
 
 from retinue import Action, Fact, Machine, Mode, Outcome, open_runtime
@@ -52,19 +54,20 @@ MAPS = {
 }
 
 
-def play(make, side, lockstep, edits):
+async def play(make, side, lockstep, edits, _):
     """One NPC asks without pause at 60 Hz. The ms of the median and of the latest frame, and until a plan comes."""
     cost, edit = make(side)
     planner = Goap([Action("work", effects=[done.set(True)], cost=cost)], facts=[ask])
     frames, waits, asked, end = [], [], None, None
-    with open_runtime(lockstep=lockstep) as ai:
+    async with open_runtime(lockstep=lockstep) as ai:
         machine = Machine(Mode("work", goal=[done], planner=planner))
         due = time.perf_counter()
         while end is None or due < end or len(waits) < 3:
             if asked is None:
-                edit(2 + len(waits)) if edits else None
+                if edits:
+                    edit(2 + len(waits))
                 npc, asked = ai.spawn(ai.now, machine, ask=ai.now), time.perf_counter()
-            for command in ai.tick():
+            for command in await ai.tick():
                 ai.report(command, Outcome.CANCELLED)
                 npc.remove()
                 waits += [time.perf_counter() - asked] if end else []  # the first has to send everything
@@ -73,20 +76,24 @@ def play(make, side, lockstep, edits):
             now = time.perf_counter()
             frames += [(now - due, asked is not None)] if waits else []
             due = max(due + FRAME_SECONDS, now)
-            time.sleep(due - now)
+            await trio.sleep(due - now)
     asking = statistics.median(late for late, is_asking in frames if is_asking)
     return asking * 1e3, max(frames)[0] * 1e3, statistics.median(waits) * 1e3
 
 
+def played(*case):
+    return afresh(partial(play, *case))[0]
+
+
 def measure():
     beside = "a cost that reads no data"
-    plain, (plain_tick, *_) = afresh(play, nothing, 0, False, False), afresh(play, nothing, 0, True, False)
+    plain, (plain_tick, *_) = played(nothing, 0, False, False), played(nothing, 0, True, False)
     for name, (make, side) in MAPS.items():
         for edits, when in ((False, "unchanged"), (True, "edited before each query")):
-            _, latest, wait = afresh(play, make, side, False, edits)
+            _, latest, wait = played(make, side, False, edits)
             yield Row(f"{name}, {when}: the latest frame", "ms", latest, plain[1], beside)
             yield Row(f"{name}, {when}: until the plan", "ms", wait, plain[2], beside)
-            tick, *_ = afresh(play, make, side, True, edits)
+            tick, *_ = played(make, side, True, edits)
             yield Row(f"{name}, {when}: a lockstep tick that asks", "ms", tick, plain_tick, beside)
 
 

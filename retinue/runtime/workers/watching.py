@@ -73,23 +73,46 @@ class GivingWay(Pace):
             self._turn_ends = time.perf_counter() + _TURN_SECONDS
 
 
-class PacedFile(io.BytesIO):
+class PacedFile:
     """A pickler writes every 64 KB, which is the only time at which it can be paused."""
 
     def __init__(self, pace: Pace) -> None:
         self._pace = pace
+        self._parts: list[bytes] = []
 
-    def write(self, data: Any, /) -> int:
+    def write(self, data: bytes | pickle.PickleBuffer) -> None:
         view = pickle.PickleBuffer(data).raw()
         for at in range(0, len(view), _CHUNK_OF_BYTES):
-            self._pace.spend(super().write(view[at : at + _CHUNK_OF_BYTES]))
-        return len(view)
+            self._pace.spend(len(part := view[at : at + _CHUNK_OF_BYTES]))
+            self._take(part)
+
+    def getvalue(self) -> bytes:
+        return b"".join(self._parts)
+
+    def _take(self, part: memoryview) -> None:
+        self._parts.append(bytes(part))
+
+
+class _Comparison(PacedFile):
+    """It keeps nothing, and raises at the first difference."""
+
+    def __init__(self, pace: Pace, expected: bytes) -> None:
+        super().__init__(pace)
+        self._expected, self._at = expected, 0
+
+    def _take(self, part: memoryview) -> None:
+        if not self._expected.startswith(part, self._at):
+            raise ValueError
+        self._at += len(part)
+
+
+_File: TypeAlias = PacedFile | io.BytesIO
 
 
 class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     """It also knows what else of the standard library is common in a game's classes."""
 
-    def __init__(self, file: io.BytesIO, packages: Packages) -> None:
+    def __init__(self, file: _File, packages: Packages) -> None:
         super().__init__(file)
         self._packages = packages
 
@@ -118,7 +141,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 
 class _Scanner(Pickler):
-    def __init__(self, file: io.BytesIO, packages: Packages, is_leaf: LeafTest) -> None:
+    def __init__(self, file: _File, packages: Packages, is_leaf: LeafTest) -> None:
         super().__init__(file, packages)
         self._is_leaf = is_leaf
         self.leaves: list[Any] = []
@@ -132,11 +155,15 @@ class _Scanner(Pickler):
         return copies.leaf, (len(self.leaves) - 1,)
 
 
-def scan(root: object, packages: Packages, is_leaf: LeafTest, pace: Pace) -> tuple[bytes, list[Any]]:
+def scan(
+    root: object, packages: Packages, is_leaf: LeafTest, pace: Pace, *, is_flat: bool = False
+) -> tuple[bytes, list[Any]]:
     """Its pickle, which has only numbers for the leaves, and those leaves."""
 
-    def attempt(file: io.BytesIO) -> tuple[bytes, list[Any]]:
-        (scanner := _Scanner(file, packages, is_leaf)).dump(root)
+    def attempt(file: _File) -> tuple[bytes, list[Any]]:
+        scanner = _Scanner(file, packages, is_leaf)
+        scanner.fast = is_flat  # to grow its table of a million tuples, it would hold the GIL for a tenth of a second
+        scanner.dump(root)
         return file.getvalue(), scanner.leaves
 
     for tried in range(_TRIES):
@@ -157,15 +184,15 @@ class Snapshot:
         """What is pickled. A large one lists some of its parts too, so that `tile is WALL` holds of the copies."""
         self.key = ""
         """Only a large one has a name."""
-        self._scan = partial(scan, packages=packages, is_leaf=is_leaf)
+        self._packages, self._is_leaf = packages, is_leaf
         self._looked, self._is_current = time.perf_counter(), True
         self._items: _Items | None = None
         try:
-            self.blob, self.leaves = self._scan(self.contents, pace=pace.afresh(_LARGE))
+            self.blob, self.leaves = scan(self.contents, packages, is_leaf, pace.afresh(_LARGE))
         except TooLarge:
             items = _Items([root], is_leaf, pace)  # first, so that no edit can fall between the two unseen
             self.contents, self.key, self._items = items.inner, uuid.uuid4().hex, items if items.are_plain else None
-            self.blob, self.leaves = self._scan(self.contents, pace=pace)
+            self.blob, self.leaves = scan(self.contents, packages, is_leaf, pace, is_flat=items.are_flat)
         else:
             pace.spend(len(self.blob))
 
@@ -184,11 +211,12 @@ class Snapshot:
         return self._is_current
 
     def _pickles_alike(self, pace: Pace) -> bool:
+        scanner = _Scanner(_Comparison(pace, self.blob), self._packages, self._is_leaf)
         try:
-            blob, leaves = self._scan(self.contents, pace=pace)
+            scanner.dump(self.contents)
         except Exception:
             return False
-        return blob == self.blob and all(map(is_, leaves, self.leaves))
+        return all(map(is_, scanner.leaves, self.leaves))
 
 
 class Snapshots:
@@ -238,6 +266,8 @@ class _Items:
         """The first of the containers and the libraries' objects."""
         self.are_plain = True
         """False if something among them could change unseen."""
+        self.are_flat = True
+        """Whether they are one container of atoms, or of tuples of those."""
         self.add(values, pace)
 
     @property
@@ -249,6 +279,7 @@ class _Items:
         while pending:
             for value in pending.pop():
                 pace.spend()
+                self.are_flat &= not self.inner and type(value) in CONTAINERS
                 if id(value) in seen or self._is_leaf(value):
                     continue
                 if len(self.inner) < _MOST_INNER:
