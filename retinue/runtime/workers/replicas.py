@@ -1,15 +1,18 @@
 """A worker's copies of large tables and keyed facts, and the messages that keep them in step with the game's."""
 
 import pickle
+import threading
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from retinue.model.layout import Layout
 from retinue.model.tables.table import Table, ThingId
 from retinue.model.tables.table_view import TableView
 from retinue.model.values import Keyed
-from retinue.planners.solver import Answer, Request, Solver
+from retinue.planners.solver import Request, Solver
+from retinue.runtime.workers.copies import Shelf
 from retinue.state.key_edits import KeyEdit, is_same
 
 if TYPE_CHECKING:  # a worker has no use for the minds, or for py_trees, which they import
@@ -49,15 +52,13 @@ class Replicas:
         self.latest: dict[Address, Bulk] = {}
         self.pieces: deque[bytes] = deque()
 
-    def fill(
-        self, gaps: Iterable[Gap], requests: Sequence[tuple[Any, Request]], solvers: Mapping[Any, Solver | Answer]
-    ) -> list[Table]:
+    def fill(self, gaps: Iterable[Gap], requests: Sequence[tuple[Any, Request]], shelf: Shelf) -> list[Table]:
         """For all the requests at once, as each update builds on the last. Returns the tables that they plan on."""
         tables = []
         for at, fact, content, viewer in gaps:
             key, request = requests[at]
             value = request.snapshot[fact] = self.take(content) if isinstance(content, Update) else content
-            if isinstance(value, Table) and isinstance(solver := solvers[key], Solver):
+            if isinstance(value, Table) and isinstance(solver := shelf[key], Solver):
                 rules = solver.declared[fact].table
                 assert rules is not None
                 assert viewer is not None
@@ -85,3 +86,17 @@ def _table_of(layout: Layout, rows: dict[ThingId, Any], before: Bulk | None) -> 
         return Table(layout, rows.items())
     dropped = {thing: None for thing, _ in before.items() if thing not in rows}
     return before.changed(dropped | {thing: row for thing, row in rows.items() if not is_same(row, before.get(thing))})
+
+
+class IndexingWatch(threading.local):
+    """Each thread does any long indexing of the watched tables inside its own `context()`."""
+
+    def __init__(self) -> None:
+        self.context: Callable[[], AbstractContextManager[None]] = nullcontext
+
+    def watch(self, tables: Iterable[Table]) -> None:
+        for table in tables:
+            table.history.around_indexing = self
+
+    def __call__(self) -> AbstractContextManager[None]:
+        return self.context()
