@@ -9,22 +9,21 @@ import os
 import pickle
 import signal
 import time
-import traceback
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from multiprocessing.connection import Connection
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import psutil
+from msgspec.structs import replace
 
 from retinue.model.values import Value
 from retinue.planners.cache import PlanCache
-from retinue.planners.results import Broken
-from retinue.planners.solver import Answer, Request, Solver
-from retinue.runtime.workers import wire
+from retinue.planners.results import Plan
+from retinue.planners.solver import Answer, Request
 from retinue.runtime.workers.channel import Channel
-from retinue.runtime.workers.overhead import IndexingWatch
+from retinue.runtime.workers.copies import Key, Shelf
 from retinue.runtime.workers.reaper import kill_children
-from retinue.runtime.workers.replicas import Gap, Replicas
+from retinue.runtime.workers.replicas import Gap, IndexingWatch, Replicas
 
 if TYPE_CHECKING:  # a worker has no use for the minds, or for py_trees, which they import
     from retinue.state.tables import Address
@@ -33,11 +32,15 @@ SLICE_SECONDS = 0.02
 """A batch is cut short after this long, so that one slow query does not hold back the answers before it."""
 _NUDGES_TO_GIVE_UP = 3
 """Nudges are counted, and not seconds, since a quick search may also be kept waiting for a core."""
+_LONGEST_SHARED = 100
+
+Packed: TypeAlias = tuple[Answer, bytes | None]
+"""Different facts often lead to the same steps. So steps travel apart, and the game builds them only once."""
 
 
 class Delivery(NamedTuple):
-    solvers: dict[int, bytes]
-    dropped_solvers: list[int]
+    blobs: dict[Key, bytes]
+    dropped_blobs: list[Key]
     statics: dict[str, Value]
     dropped_statics: list[str]
     requests: list[tuple[int, Request]]
@@ -52,7 +55,7 @@ class Preparing(NamedTuple):
 
 
 class Reply(NamedTuple):
-    answers: list[wire.Packed]
+    answers: list[Packed]
     searching: bool = False
     """Whether another reply to this delivery is to come."""
     gave_up: bool = False
@@ -80,8 +83,7 @@ def serve(connection: Connection | Channel, cache_size: int, is_express: bool) -
 class _Child:
     def __init__(self, connection: Connection | Channel, cache_size: int) -> None:
         self._connection = connection
-        self._blobs: dict[int, bytes] = {}
-        self._solvers: dict[int, Solver | Answer] = {}
+        self._shelf = Shelf()
         self._statics: dict[str, Value] = {}
         self._cache = PlanCache(cache_size)
         self._answers: list[Answer] = []
@@ -91,21 +93,18 @@ class _Child:
         self._indexing.context = self._preparing
 
     def take_in(self, delivery: Delivery) -> list[tuple[int, Request]]:
-        for key in delivery.dropped_solvers:
-            del self._blobs[key]
-            self._solvers.pop(key, None)
-        self._blobs |= delivery.solvers
+        self._shelf.update(delivery.blobs, delivery.dropped_blobs)
         for handle in delivery.dropped_statics:
             del self._statics[handle]
         self._statics |= delivery.statics
         for key, _ in delivery.requests:
-            if key not in self._solvers:
-                with self._preparing():  # it imports the game's modules
-                    self._solvers[key] = unpack(self._blobs[key])
+            if key not in self._shelf:
+                with self._preparing():
+                    self._shelf.build(key)
         for address in delivery.dropped_replicas:
             del self.replicas.latest[address]
         with self._preparing() if self.replicas.pieces else contextlib.nullcontext():
-            self._indexing.watch(self.replicas.fill(delivery.gaps, delivery.requests, self._solvers))
+            self._indexing.watch(self.replicas.fill(delivery.gaps, delivery.requests, self._shelf))
         return delivery.requests
 
     @contextlib.contextmanager
@@ -121,7 +120,7 @@ class _Child:
 
     def answer(self, requests: list[tuple[int, Request]]) -> Reply:
         self._listening = True
-        for answer in answer_some(requests, self._solvers, self._statics, self._cache):
+        for answer in answer_some(requests, self._shelf, self._statics, self._cache):
             self._answers.append(answer)
             if not self._listening:
                 break
@@ -133,8 +132,8 @@ class _Child:
             self._listening = False
             self._connection.send(Reply(self._take_answers(), searching=True))
 
-    def _take_answers(self) -> list[wire.Packed]:
-        packed = [wire.pack(answer) for answer in self._answers]
+    def _take_answers(self) -> list[Packed]:
+        packed = [_packed(answer) for answer in self._answers]
         self._answers.clear()
         return packed
 
@@ -144,7 +143,7 @@ class _ExpressChild(_Child):
 
     def answer(self, requests: list[tuple[int, Request]]) -> Reply:
         self._connection.send(Reply([], searching=True))
-        answers = answer_some(requests, self._solvers, self._statics, PlanCache(0))
+        answers = answer_some(requests, self._shelf, self._statics, PlanCache(0))
         for key, _ in requests:
             self._nudges, answer = 0, None
             with contextlib.suppress(_GivenUp):
@@ -152,7 +151,7 @@ class _ExpressChild(_Child):
                 answer = next(answers, None)
                 self._listening = False
             if self._nudges >= _NUDGES_TO_GIVE_UP:  # even if the planner caught that
-                del self._solvers[key]  # this copy of it was stopped in mid-step
+                self._shelf.spoil(key)
                 return Reply(self._take_answers(), gave_up=True)
             if answer is None:
                 break
@@ -169,23 +168,21 @@ class _ExpressChild(_Child):
             raise _GivenUp
 
 
+def _packed(answer: Answer) -> Packed:
+    plan = answer.candidate
+    if not isinstance(plan, Plan) or len(plan.steps) > _LONGEST_SHARED:
+        return answer, None
+    return replace(answer, candidate=replace(plan, steps=())), pickle.dumps(plan.steps)
+
+
 def answer_some(
     requests: Iterable[tuple[Any, Request]],
-    solvers: Mapping[Any, Solver | Answer],
+    shelf: Shelf,
     statics: dict[str, Value],
     cache: PlanCache,
 ) -> Iterator[Answer]:
     stop = time.monotonic() + SLICE_SECONDS
     for key, request in requests:
-        solver = solvers[key]
-        yield solver if isinstance(solver, Answer) else cache.answer(solver, request, statics)
+        yield shelf.answer(key, request, statics, cache)
         if time.monotonic() > stop:
             break
-
-
-def unpack(blob: bytes) -> Solver | Answer:
-    try:
-        return pickle.loads(blob)  # type: ignore[no-any-return]
-    except Exception as error:
-        why = f"a worker process could not load the planner ({error!r}); make its module importable, or use threads"
-        return Answer(Broken(why, traceback.format_exc()))

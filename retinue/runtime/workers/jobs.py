@@ -1,6 +1,9 @@
-"""A committed query on its way to a planner and back."""
+"""A committed query on its way to a planner and back, and what it asks of the worker that takes it."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Protocol, cast
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -8,9 +11,13 @@ from msgspec.structs import replace
 from retinue.model.values import Value
 from retinue.planners.results import Broken
 from retinue.planners.solver import Answer, Request, Solver
+from retinue.runtime.workers.editions import Edition
+from retinue.runtime.workers.parcels import Parcel
 from retinue.state.mind import WAITING, Mind, OpenQuery
 
 MAX_ATTEMPTS = 3
+_LONGEST_OVERHEAD = 600
+"""In seconds. A worker that is at it for longer has hung."""
 
 
 class Job(Struct, eq=False):
@@ -21,6 +28,7 @@ class Job(Struct, eq=False):
     request: Request
     urgent: bool
     dispatched: float
+    edition: Edition
     attempt: int = 1
     answer: Answer | None = None
     answered: bool = False
@@ -32,6 +40,9 @@ class Job(Struct, eq=False):
     it, and a worker's replicas only ever move forward."""
 
     def freshen(self) -> None:
+        """On a thread of the pool, just before a worker gets it."""
+        if (edition := self.edition).fetch is not None:
+            self.edition = Edition(edition.solver, edition.fetch())
         if self.latest_tables is not None:
             self.request = replace(self.request, snapshot=self.request.snapshot | self.latest_tables())
 
@@ -45,5 +56,55 @@ class Job(Struct, eq=False):
         return not self.answered and self.wanted
 
 
+def parcels_of(jobs: Iterable[Job]) -> list[Parcel]:
+    """For another process, where every job has one."""
+    return cast("list[Parcel]", [job.edition.parcel for job in jobs])
+
+
 def given_up(cause: str) -> Answer:
     return Answer(Broken(f"the query was lost {MAX_ATTEMPTS} times: {cause}"))
+
+
+class Overhead:
+    """The time that a worker spends on copies of planners and on large tables, which is no part of a query's own.
+
+    One thread writes it, and any may read.
+    """
+
+    def __init__(self) -> None:
+        self._spent: tuple[float, float | None] = (0, None)
+        """The seconds so far, and when the present spell began."""
+
+    @property
+    def seconds(self) -> float:
+        seconds, began = self._spent
+        return seconds if began is None else seconds + min(time.monotonic() - began, _LONGEST_OVERHEAD)
+
+    def begin(self) -> None:
+        self._spent = self.seconds, time.monotonic()
+
+    def end(self, allowance: float = 0) -> None:
+        self._spent = self.seconds + allowance, None
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        self.begin()
+        try:
+            yield
+        finally:
+            self.end()
+
+
+class Worker(Protocol):
+    """Each is driven by one thread of the pool, and may block it."""
+
+    batch_size: int
+    overhead: Overhead
+
+    def start(self) -> None: ...
+
+    def run(self, jobs: list[Job]) -> Iterator[tuple[list[Answer], bool]]:
+        """Answers for the first jobs, and whether it is still at work on the next. It raises if the worker is lost."""
+
+    def stop(self) -> None:
+        """Called from any thread."""

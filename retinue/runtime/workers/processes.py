@@ -1,22 +1,24 @@
 """Workers that are processes, seen from the game's side."""
 
+import pickle
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from weakref import ref
+from functools import lru_cache
+
+from msgspec.structs import replace
 
 from retinue.model.values import Value
 from retinue.planners.solver import Answer
 from retinue.runtime.workers import child
 from retinue.runtime.workers.child import Delivery, Preparing, Reply
-from retinue.runtime.workers.jobs import Job
+from retinue.runtime.workers.jobs import Job, Overhead, parcels_of
 from retinue.runtime.workers.launchers import Launcher, Process
-from retinue.runtime.workers.overhead import Overhead
-from retinue.runtime.workers.parcels import MAX_SOLVERS, Parcel, Parcels
+from retinue.runtime.workers.parcels import Manifest
 from retinue.runtime.workers.shipping import Holdings, Shipper, cargo_in
-from retinue.runtime.workers.wire import Unpacker
 from retinue.state.crowd import Crowd
 
+_PLANS_KEPT = 256
 _NUDGE_SECONDS = 0.002
 _DEAF_SECONDS = 0.25
 """An express worker that heeds no nudge for this long is inside a C call, and is lost."""
@@ -26,13 +28,14 @@ class ProcessWorker:
     batch_size = 256
     _is_express = False
 
-    def __init__(self, launcher: Launcher, crowd: Crowd, cache_size: int, parcels: Parcels) -> None:
-        self._launcher, self._statics, self._cache_size, self._parcels = launcher, crowd.statics, cache_size, parcels
+    def __init__(self, launcher: Launcher, crowd: Crowd, cache_size: int) -> None:
+        self._launcher, self._statics, self._cache_size = launcher, crowd.statics, cache_size
         self._holdings = Holdings(crowd)
         self.overhead = Overhead()
-        self._sent_solvers: dict[int, ref[Parcel]] = {}
+        self._manifest = Manifest()
         self._sent_statics: set[str] = set()
-        self._unpacker = Unpacker()
+        self._load_steps = lru_cache(_PLANS_KEPT)(pickle.loads)
+        """NPCs that get the same steps share them, and with them one tree."""
         self._lock = threading.Lock()
         self._process: Process
         self._launched = self._stopped = False
@@ -60,21 +63,14 @@ class ProcessWorker:
             self._stopped = True
 
     def _send(self, jobs: list[Job]) -> None:
-        parcels, sent = [self._parcels.pack(job.solver, job.mode) for job in jobs], self._sent_solvers
-        dropped_solvers = []
-        if any(parcel.key not in sent for parcel in parcels):
-            dropped_solvers = [key for key, parcel in sent.items() if parcel() is None or len(sent) >= MAX_SOLVERS]
-        for key in dropped_solvers:
-            del sent[key]
-        solvers = {parcel.key: parcel.blob for parcel in parcels if parcel.key not in sent}
-        sent.update((parcel.key, ref(parcel)) for parcel in parcels)
+        blobs, dropped_blobs = self._manifest.update(parcels := parcels_of(jobs))
         statics: Mapping[str, Value] = self._statics.copy()  # the game's thread changes it
         had, self._sent_statics = self._sent_statics, set(statics)
         new_statics = {handle: data for handle, data in statics.items() if handle not in had}
         dropped_statics, gone = list(had - self._sent_statics), self._holdings.sweep()
-        packed, gaps = Shipper(self._holdings, self._send_piece).pack(jobs, cargo_in(jobs, parcels))
+        packed, gaps = Shipper(self._holdings, self._send_piece).pack(jobs, cargo_in(jobs))
         requests = [(parcel.key, request) for parcel, request in zip(parcels, packed, strict=True)]
-        self._process.send(Delivery(solvers, dropped_solvers, new_statics, dropped_statics, requests, gaps, gone))
+        self._process.send(Delivery(blobs, dropped_blobs, new_statics, dropped_statics, requests, gaps, gone))
 
     def _send_piece(self, piece: bytes) -> None:
         self.overhead.begin()  # the worker says when it has taken them all in
@@ -87,7 +83,12 @@ class ProcessWorker:
 
     def _answers_in(self, reply: Reply | None) -> list[Answer]:
         assert reply is not None
-        return [self._unpacker.unpack(*packed) for packed in reply.answers]
+        return [self._unpacked(*packed) for packed in reply.answers]
+
+    def _unpacked(self, answer: Answer, steps: bytes | None) -> Answer:
+        if steps is None:
+            return answer
+        return replace(answer, candidate=replace(answer.candidate, steps=self._load_steps(steps)))
 
     def _nudge(self) -> None:
         with self._lock:
