@@ -1,5 +1,6 @@
 """A mind joined to its machine, and the environment that every round shares."""
 
+from retinue.state.reservations import Reservations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
@@ -10,7 +11,7 @@ from retinue.model.steps import Step
 from retinue.model.values import Value
 from retinue.state.mind import Mind
 from retinue.state.settings import Settings
-from retinue.state.tables import Tables
+from retinue.state.store import Store
 from retinue.trees.forest import Forest
 from retinue.trees.plan_tree import PlanTree
 
@@ -24,7 +25,8 @@ class Environment:
     seed: int
     statics: Mapping[str, Value]
     shared: SharedFacts
-    tables: Tables
+    store: Store
+    reservations: Reservations
     oracle: Oracle
     forest: Forest = field(default_factory=Forest)
     events_due: int = 0

@@ -1,6 +1,6 @@
 """A loaded NPC in its new runtime: what it can hold on to, and giving its open commands again."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -22,28 +22,26 @@ from retinue.model.values import Value
 from retinue.state.crowd import Crowd
 from retinue.state.entries.modes import Arrived
 from retinue.state.entries.plans import Dropped
-from retinue.state.mind import EXECUTING, READY, SATISFIED, Gone, Holding, Lease, Mind, Place, Receipt, Want
+from retinue.state.mind import EXECUTING, READY, SATISFIED, Gone, Holding, Mind, Receipt, Reservation
 from retinue.state.scopes import WORLD, npc_scope, scopes_in_reach, squad_scope
 from retinue.trees.outlook import LOOKAHEAD
 
 
 def settle_in(mind: Mind, chart: Chart, crowd: Crowd, shared: SharedFacts, free: Usage | None) -> None:
     """Before it is loaded: keep what is to be had here, and mark the plans that must go for want of the rest."""
-    lapsed, kept = list(mind.lapsed), []
+    lapsed, kept = list(mind.lapsed), list[Holding]()
     for held in mind.holdings:
-        places = tuple(place for place in held.places if _is_free(place, mind, shared))
-        leases = tuple(lease for lease in held.leases if _can_lease(lease, mind, crowd))
-        needs_more = any(not _is_used(lease, held, mind) for lease in held.leases if lease not in leases)
-        if places != held.places or needs_more:
+        needed = [claim for claim in held.claims if not _is_used(claim, held, mind)]
+        if _refused(needed, mind, crowd, [claim for other in kept for claim in other.claims if claim.field]):
             lapsed += _give_up(held, mind, crowd.tick)
-        elif places or leases:
-            kept.append(replace(held, leases=leases))
-    mind.holdings, needed = tuple(kept), usage_of(mind)
-    if free is not None and (needed.trees > max(free.trees, 0) or needed.commands > max(free.commands, 0)):
+        elif claims := [c for c in held.claims if c in needed or not (c.field or _refused([c], mind, crowd))]:
+            kept.append(replace(held, claims=tuple(claims)))
+    mind.holdings, usage = tuple(kept), usage_of(mind)
+    if free is not None and (usage.trees > max(free.trees, 0) or usage.commands > max(free.commands, 0)):
         lapsed += [path for path, active in mind.active.items() if active.phase is EXECUTING]
     mind.lapsed = tuple(dict.fromkeys(lapsed))
     for path, wait in list(mind.waits.items()):
-        if any(_is_worth_a_try(want, mind, chart, shared) for want in wait.wants):
+        if any(_is_worth_a_try(request, mind, chart, shared) for request in wait.requests):
             del mind.waits[path]
             mind.failures.pop(path, None)
         else:
@@ -99,50 +97,33 @@ def arrive(round: Round) -> None:
         round.wake_at(round.tick + 1)
 
 
-def _is_worth_a_try(want: Want, mind: Mind, chart: Chart, shared: SharedFacts) -> bool:
+def _is_worth_a_try(request: Reservation, mind: Mind, chart: Chart, shared: SharedFacts) -> bool:
     """A line offers only new things, so it would never hear of those that are here already."""
-    declaration = chart.facts.get(want.table)
-    if declaration is None or declaration.table is None or want.scope not in (WORLD, squad_scope(mind.squad)):
+    if not isinstance(search := request.ref, Search):
+        return False
+    declaration = chart.facts.get(search.fact)
+    if declaration is None or declaration.table is None or request.scope not in (WORLD, squad_scope(mind.squad)):
         return True  # a patch or another squad has ended the wait, or the table is its own and not here yet
     try:
-        return bool(shared.view(mind, [declaration])[want.table].search(replace(want.search, limit=1)))
+        return bool(shared.view(mind, [declaration])[search.fact].search(replace(search, limit=1)))
     except (UsageError, LookupError, TypeError, ValueError, ArithmeticError):  # a patch has changed the fields
         return True
 
 
-def _is_free(place: Place, mind: Mind, shared: SharedFacts) -> bool:
-    return place.scope in scopes_in_reach(mind) and shared.queues.has_room_for_newcomer(place)
+def _refused(claims: list[Reservation], mind: Mind, crowd: Crowd, beside: Sequence[Reservation] = ()) -> bool:
+    """It brings its own things along, and its first round will deal with those of which it has heard the loss."""
+    claims = [claim for claim in claims if claim.scope != npc_scope(mind) and Gone(*claim.spot) not in mind.inbox]
+    is_in_reach = {claim.scope for claim in claims} <= {*scopes_in_reach(mind)}
+    return not is_in_reach or bool(crowd.reservations.refused(replace(mind, holdings=()), claims, beside))
 
 
-def _can_lease(lease: Lease, mind: Mind, crowd: Crowd) -> bool:
-    if lease.scope == npc_scope(mind) or Gone(lease.scope, lease.table, lease.thing) in mind.inbox:
-        return True  # it brings the thing along, or its first round will deal with the loss
-    table = crowd.tables.current.get((lease.scope, lease.table))
-    if lease.scope not in scopes_in_reach(mind) or table is None or (row := table.get(lease.thing)) is None:
-        return False
-    if not lease.field:
-        return unclaimed(row, "", table.layout, mind.instance) > 0
-    wanted = claimed_in_all(
-        [
-            other.amount
-            for held in mind.holdings
-            for other in held.leases
-            if (other.table, other.thing, other.field) == (lease.table, lease.thing, lease.field)
-            and not _is_used(other, held, mind)
-        ]
-    )
-    if lease.field not in table.layout.fields:
-        return False
-    return unclaimed(row, lease.field, table.layout, mind.instance) >= wanted > 0
-
-
-def _is_used(lease: Lease, held: Holding, mind: Mind) -> bool:
+def _is_used(claim: Reservation, held: Holding, mind: Mind) -> bool:
     """Whether the step that claimed it is done, so that the plan can go on without it."""
     active = mind.active.get(held.mode)
-    if held.lasts_for or active is None or active.tree != held.tree:
+    if claim.capacity or held.lasts_for or active is None or active.tree != held.tree:
         return False
-    if lease.step != active.index or (run := active.run) is None:
-        return lease.step < active.index
+    if claim.step != active.index or (run := active.run) is None:
+        return claim.step < active.index
     reported = [news.outcome for news in mind.inbox if type(news) is Receipt and news.command == run.command]
     return Outcome.SUCCEEDED in (run.outcome, *reported)
 

@@ -3,9 +3,10 @@
 A safe mode has no gate. Where trying again at once would spin, or log an error in every tick, it pauses instead.
 """
 
+from retinue.state.reservations import Claims
 from collections.abc import Iterable
 
-from retinue.deciding.claims import blocking_places, wait_for
+from retinue.deciding.claims import blocking_places, wait_for_more
 from retinue.deciding.round import Round
 from retinue.machines.nodes import Node
 from retinue.machines.transitions import GAVE_UP
@@ -17,7 +18,7 @@ from retinue.model.refs import Ref, overlaps
 from retinue.model.steps import Step
 from retinue.state.entries.modes import Faulted
 from retinue.state.entries.plans import Absorbed, Failed, Forgiven, Reopened
-from retinue.state.mind import EXECUTING, FailureBudget, Mind, Want
+from retinue.state.mind import EXECUTING, FailureBudget, Mind
 
 
 def is_shut(mind: Mind, path: str) -> bool:
@@ -41,7 +42,7 @@ def fail(
     *,
     step: Step | None = None,
     shut: bool = False,
-    wants: tuple[Want, ...] = (),
+    searches: Claims = (),
     planless: bool = False,
 ) -> None:
     """Count one failure. `reads` is what it depended on; `shut` spends the whole failure budget at once."""
@@ -69,8 +70,8 @@ def fail(
     avoid = avoid[-settings.max_failures :]
     budget = (reason, failures, relevant, avoid, own, own_until, cooldown, shut_until)
     round.emit(Failed(node.path, *budget, planless, paused_until, raised))
-    if node.claims or wants or round.mind.waits:
-        wait_for(round, node.path, blocking_places(round, relevant), wants)
+    if node.claims or searches or round.mind.waits:
+        wait_for_more(round, node.path, blocking_places(round, relevant), 1, searches)
     if shut_until is not None and node.path in round.mind.active:
         round.announce(node, GAVE_UP)
 

@@ -8,7 +8,7 @@ from retinue.model.commands import Outcome
 from retinue.model.refs import thing_in_words
 from retinue.state.entries.claims import Unleased
 from retinue.state.entries.plans import Dropped
-from retinue.state.mind import EXECUTING, Gone, Holding, Lease, ModeInstance, Place
+from retinue.state.mind import EXECUTING, Gone, Holding, ModeInstance, Reservation
 from retinue.state.scopes import scopes_in_reach
 
 
@@ -17,11 +17,9 @@ def take_losses(round: Round) -> None:
     losses, round.gone = round.gone, ()
     for gone in losses:
         for holding in round.mind.holdings:
-            if leases := tuple(
-                [lease for lease in holding.leases if Gone(lease.scope, lease.table, lease.thing) == gone]
-            ):
-                round.emit(Unleased(holding.tree, leases, "it is gone"))
-                _react(round, holding, leases[-1])
+            if lost := tuple([claim for claim in holding.claims if Gone(*claim.spot) == gone]):
+                round.emit(Unleased(holding.tree, lost, "it is gone"))
+                _react(round, holding, lost[-1])
 
 
 def leave_old_squad(round: Round) -> None:
@@ -31,31 +29,30 @@ def leave_old_squad(round: Round) -> None:
     for holding in mind.holdings:
         active = mind.active.get(holding.mode)
         is_running = active is not None and active.phase is EXECUTING and active.tree == holding.tree
-        claims: tuple[Place | Lease, ...] = (*holding.places, *holding.leases)
-        if active is not None and is_running and any(claim.scope not in scopes for claim in claims):
+        if active is not None and is_running and any(claim.scope not in scopes for claim in holding.claims):
             cancel_step(round, active)
             round.emit(Dropped(holding.mode, "its claims are in the squad that it has left"))
 
 
-def _react(round: Round, holding: Holding, lease: Lease) -> None:
+def _react(round: Round, holding: Holding, claim: Reservation) -> None:
     active, node = round.mind.active.get(holding.mode), round.chart.nodes.get(holding.mode)
     if active is None or node is None:
         return
     is_needed = (
-        active.phase is EXECUTING and active.tree == holding.tree and not _is_past(round, holding, active, lease)
+        active.phase is EXECUTING and active.tree == holding.tree and not _is_past(round, holding, active, claim)
     )
     if is_needed:
         cancel_step(round, active)
-        round.emit(Dropped(holding.mode, f"{thing_in_words(lease.table, lease.thing)} is gone"))
+        round.emit(Dropped(holding.mode, f"{thing_in_words(claim.source, claim.thing)} is gone"))
     if is_needed or active.instance == holding.lasts_for:
-        round.announce(node, LOST, lease.thing)
+        round.announce(node, LOST, claim.thing)
 
 
-def _is_past(round: Round, holding: Holding, active: ModeInstance, lease: Lease) -> bool:
+def _is_past(round: Round, holding: Holding, active: ModeInstance, claim: Reservation) -> bool:
     """Whether the step that claimed it has had its effect."""
-    if lease.step != active.index or (run := active.run) is None:
-        return lease.step < active.index
+    if claim.step != active.index or (run := active.run) is None:
+        return claim.step < active.index
     assert active.plan is not None
     if run.outcome is Outcome.SUCCEEDED:
         return True
-    return has_shown(round, holding.mode, active.plan.steps[lease.step], run)
+    return has_shown(round, holding.mode, active.plan.steps[claim.step], run)

@@ -5,7 +5,9 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from retinue.deciding.capacity import UNLIMITED, usage_of
-from retinue.deciding.claims import Claims, claims_in, left_for, refused_among, see_grants, take, wait_for, want_in
+from retinue.deciding.claims import (PlanClaims, claims_in, has_turn, left_for, refused_among, searches_in, see_grants, take, wait_for_more, wait_for_steps)
+from retinue.state.reservations import Claims
+from retinue.state.mind import BLOCKED
 from retinue.deciding.failures import fail
 from retinue.deciding.resumption import resume_at
 from retinue.deciding.round import Round
@@ -25,10 +27,10 @@ from retinue.planners.validation import storable_steps
 from retinue.state.entries.claims import Blocked, Retargeted
 from retinue.state.entries.modes import Faulted
 from retinue.state.entries.plans import Adopted, Discarded, Dropped, Queried, Replaced, Satisfied, Verdict, Waiting
-from retinue.state.key_edits import is_large
+from retinue.state.deltas import is_bulky
 from retinue.state.mind import EXECUTING, PLANNING, READY, SATISFIED, WAITING, ModeInstance, Question
 
-NO_CLAIMS = Claims(), Claims()
+NO_CLAIMS = PlanClaims()
 
 
 def review_rest(round: Round, node: Node, active: ModeInstance) -> None:
@@ -37,6 +39,8 @@ def review_rest(round: Round, node: Node, active: ModeInstance) -> None:
         round.emit(Dropped(node.path, f"it wants {shortfall(unmet, round.facts)}"))
     elif active.reads and (moved := changes_in(round.facts, active.reads)):
         round.emit(Dropped(node.path, moved))
+    elif active.phase is BLOCKED and has_turn(round, node):
+        round.emit(Dropped(node.path, "its turn has come"))
 
 
 def seek_plan(round: Round, node: Node, active: ModeInstance) -> None:
@@ -80,7 +84,7 @@ def ask(round: Round, node: Node, active: ModeInstance, question: Question | Non
     snapshot = round.snapshot()
     left_out: tuple[str, ...] = ()
     if round.chart.keyed:
-        left_out = tuple([name for name in round.chart.keyed if is_large(snapshot[name])])
+        left_out = tuple([name for name in round.chart.keyed if is_bulky(snapshot[name])])
         snapshot |= dict.fromkeys(left_out)
     query, generation = round.mind.queries + 1, active.generation + 1
     round.emit(Queried(node.path, query, generation, snapshot, avoid, urgent, left_out, question))
@@ -115,10 +119,10 @@ def judge(round: Round, node: Node, active: ModeInstance, candidate: Candidate) 
 
 def usable_form(
     round: Round, node: Node, active: ModeInstance, candidate: Candidate
-) -> tuple[Plan, tuple[Claims, Claims]] | None:
+) -> tuple[Plan, PlanClaims] | None:
     """The plan that it could adopt, with its claims. If there is none, the candidate is discarded."""
     # A candidate is judged once, so what it read need not wake the NPC.
-    moved = changes_in(round.facts.apart(), candidate.reads or ())
+    moved = changes_in(left_for(round, node), candidate.reads or ())
     if not isinstance(candidate, Plan):
         _report_if_broken(round, node, candidate)
         if moved and active.stale < round.settings.stale_streak:
@@ -127,13 +131,13 @@ def usable_form(
             _take_refusal(round, node, active, candidate)
         return None
     claims = claims_in(round, node, candidate) if node.claims else NO_CLAIMS
-    refused = refused_among(round, node, claims) if node.claims else None
+    refused = refused_among(round, node, claims) if node.claims else ()
     if not (moved or refused):
         return candidate, claims
     if other := _retargeted(round, node, active, candidate):
         round.emit(Retargeted(node.path, _taken_in_words(refused) if refused else moved or ""))
     elif refused:
-        _wait_in_line(round, node, active, candidate, refused)
+        _wait_in_line(round, node, active, candidate, claims, refused)
     else:
         round.emit(Discarded(node.path, _query_id(active), Verdict.STALE, moved or "", candidate))
     return other
@@ -147,21 +151,14 @@ def _report_if_broken(round: Round, node: Node, candidate: Candidate) -> None:
 def _take_refusal(round: Round, node: Node, active: ModeInstance, candidate: Candidate) -> None:
     """With no plan for want of things, the mode waits in line, as asking again before its turn is no use."""
     reads = candidate.reads or ()
-    wants = tuple(dict.fromkeys(filter(None, (want_in(round, read) for read in reads))))
+    searches = searches_in(round, reads)
     # A fact that never stands still must not keep a hopeless goal from spending its failure budget.
-    steady = [read for read in reads if not want_in(round, read) and not read.moved(round.facts)]
+    steady = [read for read in reads if not searches_in(round, [read]) and not read.moved(round.facts)]
     verdict = Verdict.INVALID if isinstance(candidate, Broken) else Verdict.NO_PLAN
     round.emit(Discarded(node.path, _query_id(active), verdict, str(candidate)))
     cancel_step(round, active)
-    fail(
-        round,
-        node,
-        str(candidate),
-        steady,
-        shut=bool(wants),
-        wants=wants,
-        planless=_can_ask_outside(round, node, reads),
-    )
+    planless = _can_ask_outside(round, node, reads)
+    fail(round, node, str(candidate), steady, shut=bool(searches), searches=searches, planless=planless)
 
 
 def _can_ask_outside(round: Round, node: Node, reads: Iterable[Read]) -> bool:
@@ -172,13 +169,14 @@ def _can_ask_outside(round: Round, node: Node, reads: Iterable[Read]) -> bool:
 
 def _retargeted(
     round: Round, node: Node, active: ModeInstance, plan: Plan
-) -> tuple[Plan, tuple[Claims, Claims]] | None:
+) -> tuple[Plan, PlanClaims] | None:
     """The same plan with other targets, if losing some is its only trouble. This is what prevents a stampede."""
     mode, declared = node.mode, round.chart.facts
     retarget = getattr(mode.planner, "retarget", None)
     if retarget is None or isinstance(plan, LongPlan):
         return None
-    moved = (declared.get(read.fact) for read in plan.reads or () if read.moved(round.facts.apart()))
+    facts = left_for(round, node)
+    moved = (declared.get(read.fact) for read in plan.reads or () if read.moved(facts))
     if not all(found and (found.places or found.table) for found in moved):
         return None
     if node.claims:
@@ -198,27 +196,25 @@ def _retargeted(
     return None if refused_among(round, node, claims) else (other, claims)
 
 
-def _wait_in_line(round: Round, node: Node, active: ModeInstance, plan: Plan, refused: Claims) -> None:
+def _wait_in_line(round: Round, node: Node, active: ModeInstance, plan: Plan, claims: PlanClaims, refused: Claims) -> None:
     """A refused claim is stale input. With no planner to find another way, the mode waits for the place or thing."""
-    if refused.places:
-        wait_for(round, node.path, refused.places)
     if node.mode.planner is not None:
+        if places := tuple([claim for claim in refused if claim.capacity]):
+            wait_for_more(round, node.path, places, len(places))
         round.emit(Discarded(node.path, _query_id(active), Verdict.STALE, _taken_in_words(refused), plan))
         return
+    wait_for_steps(round, node.path, plan, claims, refused)
     if active.phase is EXECUTING:
         cancel_step(round, active)
         round.emit(Dropped(node.path, _taken_in_words(refused)))
-    refs = [Key(place.fact, place.key) for place in refused.places]
-    reads = reads_of([Compare(ref, "is", False) for ref in refs], round.facts, {})
-    reads += reads_by_value([Free(lease.table, lease.thing, lease.field) for lease in refused.leases], round.facts, {})
-    round.emit(Blocked(node.path, (*causes_of(round, node, plan), *reads)))
+    round.emit(Blocked(node.path, renew(causes_of(round, node, plan), round.facts)))
 
 
 def _taken_in_words(refused: Claims) -> str:
-    return f"{(refused.places or refused.leases)[0]} is taken"
+    return f"{refused[0]} is taken"
 
 
-def _adopt(round: Round, node: Node, active: ModeInstance, plan: Plan, claims: tuple[Claims, Claims]) -> None:
+def _adopt(round: Round, node: Node, active: ModeInstance, plan: Plan, claims: PlanClaims) -> None:
     is_waiting, query = active.phase is WAITING, _query_id(active)
     if active.phase is EXECUTING:
         _take_over(round, node, active, plan, claims)
@@ -237,7 +233,7 @@ def _adopt(round: Round, node: Node, active: ModeInstance, plan: Plan, claims: t
         round.wake_at(round.tick + 1)
 
 
-def _take_over(round: Round, node: Node, active: ModeInstance, plan: Plan, claims: tuple[Claims, Claims]) -> None:
+def _take_over(round: Round, node: Node, active: ModeInstance, plan: Plan, claims: PlanClaims) -> None:
     """The new plan has the old one's capacity, and its open command too if it begins with that."""
     old, index = active.plan, active.index
     assert old is not None

@@ -45,7 +45,7 @@ from retinue.model.values import Keyed, Value, freeze, freeze_name
 from retinue.model.view import View
 from retinue.planners.results import Candidate
 from retinue.state.crowd import Batch, Crowd
-from retinue.state.entries import AnyEntry
+from retinue.state.entries import AnyEntry, Record
 from retinue.state.entries.base import Entry
 from retinue.state.entries.claims import Blocked
 from retinue.state.entries.modes import Asked, Exited, Faulted, Wrote
@@ -64,7 +64,6 @@ from retinue.state.mind import (
     Mind,
     ModeInstance,
     Phase,
-    Place,
     Signal,
 )
 from retinue.state.settings import Settings
@@ -108,16 +107,19 @@ def apply_batch(crowd: Crowd, batch: Batch) -> None:
     for item in batch.inputs:
         crowd.take(item)
     crowd.begin(batch.tick, batch.second, batch.only)
-    for record in batch.records:
+    apply_records(crowd, batch.records)
+
+
+def apply_records(crowd: Crowd, records: list[Record]) -> None:
+    for record in records:
         mind = crowd.minds[record.instance]
         mind.round, mind.inbox = record.round, []
         for entry in record.entries:
             if entry.moves_phase:
                 move_phase(mind, entry)
-            entry.apply(mind, batch.tick)
-        if crowd.tables.layouts:
-            crowd.tables.follow(mind)
-    crowd.post(batch.records)
+            entry.apply(mind, crowd.tick)
+        crowd.reservations.follow(mind)
+    crowd.post(records)
 
 
 class Round(Watch):
@@ -134,12 +136,10 @@ class Round(Watch):
 
     These start as tuples, since each list that a round makes brings the next collection nearer.
     """
-    filled: Sequence[Place] = ()
-    """Places that it has found, on being refused one, to have been filled earlier in this tick."""
     is_closing: bool = False
     """Whether it may have to wait for the game to close a command."""
     sees_grants: bool = False
-    """Whether it sees tables with the claims of this tick's earlier rounds, as one that is taking claims must."""
+    """Whether it sees the claims of this tick's earlier rounds, as one that is taking claims must."""
     gone: tuple[Gone, ...] = ()
     plannable: tuple[str, ...] = ()
     """The modes, not active, for which `arrivals` hold a good plan."""
@@ -177,10 +177,8 @@ class Round(Watch):
 
     def refresh_facts(self) -> None:
         """Lay the shared facts, and the places that are taken for this NPC, beside its own."""
-        values = self.mind.facts | self.actor.environment.shared.view(self.mind, self.chart.shared, self.sees_grants)
-        for fact in dict.fromkeys(place.fact for place in self.filled):
-            values[fact] = Keyed(values[fact] | {place.key: True for place in self.filled if place.fact == fact})
-        self.facts.untracked = values
+        shared = self.actor.environment.shared.view(self.mind, self.chart.shared, self.sees_grants)
+        self.facts.untracked = self.mind.facts | shared
 
     def snapshot(self) -> dict[str, Value]:
         """What a query's record holds. The order of taken places must not depend on when they were taken."""

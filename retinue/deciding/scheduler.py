@@ -9,7 +9,7 @@ from retinue.deciding.actor import Actor, Environment, Oracle
 from retinue.deciding.capacity import UNLIMITED, Usage, limits_of, usage_of
 from retinue.deciding.play import MachineWork, play, run_in_place
 from retinue.deciding.round import begin_round
-from retinue.deciding.shared import SharedFacts
+from retinue.deciding.shared import Published, SharedFacts
 from retinue.deciding.waking import Waker
 from retinue.machines.chart import Chart
 from retinue.model.steps import Step
@@ -56,10 +56,9 @@ class Scheduler:
         """It grows when anything happens but news for an NPC: a spawn, a departure, a shared fact and so on."""
         self.observations = 0
         """It grows when an NPC's sensed facts change."""
-        self._environment = Environment(crowd.settings, crowd.seed, crowd.statics, self.shared, crowd.tables, oracle)
+        self._environment = Environment(crowd.settings, crowd.seed, crowd.statics, self.shared, crowd.store, crowd.reservations, oracle)
         self._waker = Waker(self.actors)
         self._records: list[Record] = []
-        self._claimants: list[Mind] = []
         self._postponed: dict[int, None] = {}
         """Those for whom the last tick had no time, in the order in which they are owed a round."""
         self._waves: list[list[int]] | None = None
@@ -142,12 +141,9 @@ class Scheduler:
                 self._postponed.pop(instance, None)
 
     def finish(self) -> tuple[Batch, Outgoing]:
-        # Claims are made known after all the rounds, so that one more NPC awake, as after a load, changes nothing.
-        for mind in sorted(self._claimants, key=_BY_INSTANCE):
-            self._publish_claims(mind)
         crowd, records = self.crowd, sorted(self._records, key=_BY_INSTANCE)
         batch = Batch(crowd.tick, crowd.second, crowd.position, self.inputs, records, self._waves, crowd.only)
-        self.inputs, self._records, self._claimants, self._waves = [], [], [], None
+        self.inputs, self._records, self._waves = [], [], None
         outgoing, self.shared.published = crowd.post(records), None
         self._waker.wake_all(outgoing.told)
         self._environment.still_running.clear()
@@ -172,11 +168,8 @@ class Scheduler:
         self.crowd.begin(tick, second, only)
         self._environment.events_due, self.awake = self.crowd.events_due, []
         postponed: dict[int, None] = {}
-        if (tables := self.crowd.tables).layouts:
-            self.shared.published = tables.current.copy()
-            if not second:
-                self._waker.note_tables(self.shared.published, tables.changed, tick)
-            self._waker.wake_all(tables.told)
+        if self._has_claims or self.crowd.store.layouts:
+            self._publish(tick, second)
         if second:
             answered = {item.instance for item in self.inputs if type(item) is Told and type(item.news) is Arrival}
             due = self._waker.take_early(answered if self.crowd.only is None else answered & {*self.crowd.only})
@@ -205,25 +198,25 @@ class Scheduler:
         self.awake += wave
         for start in range(0, len(wave), _ABREAST):
             rounds = list(map(begin_round, wave[start : start + _ABREAST], repeat(self.crowd.tick), repeat(room)))
-            if self._has_claims:
-                self._claimants += [r.mind for r in rounds if r.chart.claims or r.mind.holdings or r.mind.waits]
             yield from play(rounds)
             self._waker.put_to_sleep(rounds)
             played = [round for round in rounds if round.entries]
             self._records += [Record(r.mind.npc, r.mind.instance, r.number, tuple(r.entries)) for r in played]
-            for round in played if self._has_claims or self.crowd.tables.layouts else ():
-                if round.mind.holdings:
-                    self.shared.queues.grant(round.mind)
-                if self.crowd.tables.layouts:
-                    self.crowd.tables.follow(round.mind)
+            for round in played if self._has_claims or self.crowd.store.layouts else ():
+                self.crowd.reservations.follow(round.mind)
         if room is not UNLIMITED:
             self._free = room.plus(usage_of(wave[0].mind), -1)
 
-    def _publish_claims(self, mind: Mind) -> None:
-        for place, seen_by_all, concerned in self.shared.queues.update(mind):
-            self._waker.wake_all(concerned)
-            if seen_by_all:
-                self._waker.note_shared(place.scope, place.fact)
+    def _publish(self, tick: int, second: bool) -> None:
+        """Claims are made known between batches, so that one more NPC awake, as after a load, changes nothing."""
+        store, reservations = self.crowd.store, self.crowd.reservations
+        self.shared.published = Published(store.tables.copy(), reservations.taken.copy())
+        if not second:
+            self._waker.note_tables(self.shared.published.tables, store.changed, tick)
+        while reservations.changed:
+            self._waker.note_shared(*reservations.changed.pop())
+        self._waker.wake_all(reservations.concerned)
+        reservations.concerned.clear()
 
     def _leave_squad(self, mind: Mind) -> None:
         self.shared.leave(mind)
@@ -247,15 +240,11 @@ class Scheduler:
                     self.attach(item.instance, self._no_chart)
             case Joined():
                 self.shared.join(self.crowd.minds[item.instance])
-            case Lapsed() | Renumbered():
-                self._publish_claims(self.crowd.minds[item.instance])
             case Unloaded() if mind is not None:
-                self._publish_claims(mind)
                 self._leave_squad(mind)
                 self.actors.pop(item.instance, None)
             case Loaded():
                 self.shared.join(mind := self.crowd.minds[item.instance])
-                self._publish_claims(mind)
                 self._free = self._free and self._free.plus(usage_of(mind), -1)
             case Opened():
                 self._reopen()

@@ -1,32 +1,37 @@
-"""What NPCs have in common: shared facts, tables, claims and squads."""
+"""What NPCs have in common, as each of them sees it: shared facts, tables, taken places and squads."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
-from retinue.deciding.queues import Queues
+from retinue.machines.chart import Chart
 from retinue.model.declarations import Declaration, Layout
+from retinue.model.refs import Used
 from retinue.model.tables.table import Table
-from retinue.model.tables.table_view import TableView
-from retinue.model.values import Value
+from retinue.model.tables.table_view import TableView, claimed_in_all
+from retinue.model.values import Keyed, Value
 from retinue.state.crowd import Crowd
-from retinue.state.mind import Lease, Mind
+from retinue.state.mind import Holding, Mind, Reservation
 from retinue.state.scopes import scope_of, shared_value, squad_scope
-from retinue.state.tables import Address
+from retinue.state.store import Address
+
+
+class Published(NamedTuple):
+    """What a batch's rounds can change, as the batch found it."""
+
+    tables: Mapping[Address, Table]
+    taken: Mapping[Address, Keyed]
 
 
 class SharedFacts:
     def __init__(self, crowd: Crowd) -> None:
         self._crowd = crowd
-        self.published: Mapping[Address, Table] | None = None
-        """During a batch, the tables as it found them. Its rounds see alike, so one more awake changes nothing."""
-        self.queues = Queues()
-        self.members: Counter[str] = Counter()
+        self.published: Published | None = None
+        """Set during a batch. Its rounds see alike, so one more NPC awake changes nothing."""
+        self.members = Counter(squad_scope(mind.squad) for mind in crowd.minds.values() if mind.squad)
         """How many NPCs each squad has, by scope. The default squad is not counted."""
         self.emptied: set[str] = set()
-        for mind in crowd.minds.values():
-            self.queues.update(mind)
-            self.join(mind)
 
     def join(self, mind: Mind) -> None:
         if mind.squad:
@@ -41,26 +46,49 @@ class SharedFacts:
 
     def view(self, mind: Mind, declarations: Iterable[Declaration], latest: bool = True) -> dict[str, Value]:
         crowd, values = self._crowd, dict[str, Value]()
-        tables = crowd.tables.current if latest or self.published is None else self.published
-        leases = crowd.tables.leases.get(mind.instance, ())
+        store, reservations = crowd.store, crowd.reservations
+        tables, taken = (store.tables, reservations.taken) if latest or self.published is None else self.published
         for declaration in declarations:
-            scope, name = scope_of(declaration, mind), declaration.name
+            address = scope, name = scope_of(declaration, mind), declaration.name
             if declaration.table is not None:
-                values[name] = view_of_table(declaration, scope, tables, crowd.tick, mind.instance, leases)
+                own = reservations.named_by(mind.instance)
+                values[name] = view_of_table(declaration, tables.get(address), crowd.tick, mind.instance, own)
             elif declaration.places:
-                values[name] = self.queues.taken_for(mind, scope, name)
+                values[name] = reservations.taken_for(mind, address, taken)
             else:
-                values[name] = shared_value(declaration, crowd.shared.get(scope, {}))
+                values[name] = shared_value(declaration, store.facts.get(scope, {}))
         return values
 
 
 def view_of_table(
-    declaration: Declaration, scope: str, tables: Mapping[Address, Table], now: int, npc: int, leases: Iterable[Lease]
+    declaration: Declaration, table: Table | None, now: int, npc: int = 0, own: Sequence[Reservation] = ()
 ) -> TableView:
     rules, name = declaration.table, declaration.name
     assert rules is not None
-    held = tuple([lease.thing for lease in leases if lease.table == name and lease.scope == scope]) if leases else ()
-    return TableView(tables.get((scope, name)) or _empty(rules.layout), rules, now, npc, held)
+    held = tuple([claim.thing for claim in own if claim.ref.fact == name]) if own else ()
+    return TableView(table or _empty(rules.layout), rules, now, npc, held)
+
+
+def held_beside(holdings: Iterable[Holding], chart: Chart, path: str) -> list[Reservation]:
+    """The things that an NPC's other work is going to use. A mode that has ended only has amounts still to take."""
+    nodes = chart.nodes
+    return [
+        claim
+        for holding in holdings
+        if holding.mode != path
+        for claim in holding.claims
+        if claim.field or (not claim.capacity and holding.mode in nodes and nodes[holding.mode].runs_beside(nodes[path]))
+    ]
+
+
+def without(values: Mapping[str, Value], beside: Sequence[Reservation], uses_up: bool) -> dict[str, Value]:
+    """The tables among the values, with those claims counted as used. An NPC sees all its own as free."""
+    tables: dict[str, Value] = {}
+    for claim in beside:
+        if (name := claim.ref.fact) in values and (claim.field or uses_up or not claim.reusable):
+            used = claim.field == "" or claimed_in_all([other.amount for other in beside if other.ref == claim.ref])
+            tables[name] = tables.get(name, values[name]).with_prediction(Used(name, claim.thing, claim.field), used)
+    return tables
 
 
 @lru_cache(256)

@@ -63,7 +63,7 @@ class TableWatchers:
                 for columns, size in self._shapes:
                     slot: _Slot = (columns, tuple(map(row.__getitem__, columns)), size)
                     if size is not None:
-                        slot += tuple([part // size for part in row[table.layout.columns[table.layout.position or ""]]])
+                        slot += tuple([part // size for part in row[table.layout.position_column]])
                     touched.update(self._keys.get(slot, ()))
         for key in touched if is_same_kind else self.watches:
             watch, answer = self.watches[key], answer_of(self.view, key)

@@ -30,7 +30,7 @@ from retinue.state.entries import AnyEntry, claims, modes, orders, plans, steps
 from retinue.state.inputs import Input, Shared
 from retinue.state.mind import Mind, Signal
 from retinue.state.scopes import scope_of
-from retinue.state.tables import Address, Olds
+from retinue.state.store import Address, Olds
 
 ROUTINE = frozenset(
     {modes.Heard, modes.Fired, modes.Asked, modes.Overruled, modes.Faulted, orders.Sent, claims.Retargeted}
@@ -235,15 +235,16 @@ class Waker:
     def _rows_read(self, round: Watch) -> frozenset[tuple[Address, Part]]:
         """Watchers make each read as someone with no claims would, so the NPC watches the things that it holds too."""
         selection, rows = round.actor.selection, set[tuple[Address, Part]]()
-        leases = [lease for holding in round.mind.holdings for lease in holding.leases]
+        mind = round.mind
+        held_claims, requests = mind.claims(), [r for r in mind.requests() if r.thing is not None]
         for ref in chain(round.facts.seen, (selection and selection.rows) or ()):
             if isinstance(ref, str) or type(view := round.facts.untracked[name := ref.fact]) is not TableView:
                 continue
-            if any(ref == Free(own.table, own.thing) for own in leases if not own.field):
+            if any(ref == own.ref for own in held_claims if not own.field):
                 continue  # only a drop can take it away, and that is news
             rows.add((address := (scope_of(round.chart.facts[name], round.mind), name), ref))
             if isinstance(ref, Free) or (isinstance(ref, Search) and ref.need):
-                held = {lease.thing for lease in leases if lease.table == name}
+                held = {own.thing for own in (*held_claims, *requests) if own.ref.fact == name}
                 rows.update((address, Field(name, thing, WHOLE_ROW)) for thing in held)
                 if held != set(view.held):  # its own claim could hide another change from the watchers
                     round.wake_at(round.tick + 1)

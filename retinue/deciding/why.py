@@ -13,7 +13,7 @@ from retinue.model.view import View
 from retinue.planners.results import Plan
 from retinue.planners.task_tree import TaskTree
 from retinue.state.crowd import Crowd
-from retinue.state.mind import Mind, ModeInstance, Phase, Place
+from retinue.state.mind import Mind, ModeInstance, Phase, Reservation
 
 _STEPS_AHEAD = 4
 _PLACES_SHOWN = _TASKS_SHOWN = 6
@@ -25,7 +25,7 @@ class Explainer:
 
     def __init__(self, crowd: Crowd, shared: SharedFacts, mind: Mind) -> None:
         self._mind, self._outline = mind, crowd.outlines[mind.machine]
-        self._minds, self._shared = crowd.minds, shared
+        self._crowd, self._shared = crowd, shared
         self._declared = [fact.declaration() for fact in self._outline.shared]
         self._children = cache(self._outline.children_of)
         self._trees: dict[str, TaskTree] = {}
@@ -148,7 +148,7 @@ class Explainer:
             yield f"Waiting for {finishing}."
 
     def _held_for(self, path: str) -> str:
-        return ", ".join(name for holding in self._mind.holdings if holding.mode == path for name in holding.names)
+        return ", ".join(str(claim) for held in self._mind.holdings if held.mode == path for claim in held.claims)
 
     def _awaited(self, active: ModeInstance) -> str:
         if (run := active.run) is None:
@@ -167,15 +167,15 @@ class Explainer:
 
     def _queue(self, path: str) -> str:
         wait = self._mind.waits[path]
-        places = wait.places[:_PLACES_SHOWN]
-        awaited = ", ".join(map(str, (*places, *wait.wants[:_PLACES_SHOWN])))
-        return "; ".join([f"in line for {awaited} since tick {wait.since}", *self._rivals(places)])
+        requests = wait.requests[:_PLACES_SHOWN]
+        awaited = ", ".join(map(str, requests))
+        return "; ".join([f"in line for {awaited} since tick {wait.since}", *self._rivals(requests)])
 
-    def _rivals(self, places: tuple[Place, ...]) -> Iterator[str]:
-        for place in places:
-            in_front = self._shared.queues.in_front_at(place)
+    def _rivals(self, requests: tuple[Reservation, ...]) -> Iterator[str]:
+        for place in requests:
+            in_front = self._crowd.reservations.in_front_at(place.spot)
             for verb, instances in zip(("held by", "kept for"), in_front, strict=True):
-                if others := [self._minds[at] for at in instances[:_PLACES_SHOWN] if at != self._mind.instance]:
+                if others := [self._crowd.minds[at] for at in instances[:_PLACES_SHOWN] if at != self._mind.instance]:
                     names = (f"{other.npc}{' (dormant)' * other.dormant}" for other in others)
                     more = f" and {len(instances) - _PLACES_SHOWN} more" * (len(instances) > _PLACES_SHOWN)
                     yield f"{place} is {verb} {', '.join(names)}{more}"

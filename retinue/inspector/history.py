@@ -40,7 +40,7 @@ def why(file: str | PathLike[str], npc: NpcId, tick: int | None = None) -> str:
     playback = _played_to(file, npc, tick)
     if (mind := playback.mind_of(npc)) is None or mind.gone:
         return f"{printable(str(npc))}, at tick {playback.crowd.tick}\n{_absence(file, npc, playback)}"
-    return Explainer(playback.crowd, playback.shared(), mind).text(playback.crowd.tick)
+    return Explainer(playback.crowd, playback.shared, mind).text(playback.crowd.tick)
 
 
 def why_plan(

@@ -4,12 +4,13 @@ A name is always text, since a browser would round a large integer. A *subject* 
 "mode:combat/engage" or "thing:bed[2] of squad red".
 """
 
+from retinue.model.expr import Search
 import re
 from collections.abc import Mapping
 
 from retinue.model.npc_ids import NpcId
 from retinue.model.values import Value
-from retinue.state.mind import Lease, Mind, Place
+from retinue.state.mind import Mind, Reservation
 from retinue.state.scopes import WORLD, squad_scope
 
 INTEGER = re.compile("0|-?[1-9][0-9]{0,18}")
@@ -45,6 +46,8 @@ def thing_subject(table: str, thing: Value, owner: str) -> str:
     return f"thing:{table}[{thing!r}]{owner}"
 
 
-def claim_subject(claim: Place | Lease, minds: Mapping[int, Mind]) -> str:
+def claim_subject(claim: Reservation, minds: Mapping[int, Mind]) -> str:
     owner = owner_in_words(claim.scope, minds)
-    return f"thing:{claim}{owner}" if isinstance(claim, Place) else thing_subject(claim.table, claim.thing, owner)
+    if isinstance(claim.ref, Search):
+        return table_subject(claim.source, owner)
+    return f"thing:{claim}{owner}" if claim.capacity else thing_subject(claim.source, claim.thing, owner)

@@ -5,6 +5,8 @@ that is stored as a list is given here by the positions of its fields. Format 1 
 some kinds, so one function serves both old formats.
 """
 
+from retinue.model.refs import Free, Key
+from retinue.state.mind import Reservation
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
@@ -89,9 +91,30 @@ def _pages(old: Any) -> Pages:
     return Pages.of([old_forms.step(step) for page in old[1] for step in unpack_plain(inflated(page))])
 
 
-def _want(old: Any) -> Any:
-    scope, table, where, origin, radius, need = old
-    return scope, old_forms.ref(table, ("#count", where, origin, radius, None, None, need))
+def _places(old: Any) -> list[Reservation]:
+    return [Reservation(scope, Key(fact, key), capacity=places) for scope, fact, key, places in old]
+
+
+def _things(old: Any) -> list[Reservation]:
+    return [Reservation(scope, Free(table, thing, field), *rest) for scope, table, thing, field, *rest in old]
+
+
+def _searches(old: Any) -> list[Reservation]:
+    return [
+        Reservation(scope, old_forms.search(table, ("#count", where, origin, radius, None, None, need)), need[1])
+        for scope, table, where, origin, radius, need in old
+    ]
+
+
+def _joined(at: int, second: Change, *between: Any) -> Change:
+    """For a struct that had its places there, and another kind of claim next. `between` follows the one list."""
+    return lambda old: (*old[:at], _places(old[at]) + second([*old, ()][at + 1]), *between, *old[at + 2 :])
+
+
+def crowd(old: Any) -> Any:
+    """Open queries lose the versions on which they planned, and will be answered on the present ones."""
+    store = (old.get("shared", {}), *old.get("tables", ())[:4])
+    return _fields({"minds": _each(_mind), "outlines": _each(_outline)})(old) | {"store": store}
 
 
 _reads, _steps = _each(old_forms.fact_read), _each(old_forms.step)
@@ -110,14 +133,15 @@ _candidate = _by_tag(
 )
 _news = _by_tag({"candidate": _fields({4: _candidate})})
 _run = _fields({1: _conditions, 2: _effects})
-_mode_instance = _fields({10: _candidate, 17: _run, 18: _reads, 20: _fields({0: _candidate})})
+_mode_instance = _fields({9: lambda query: (*query[:5], *query[6:]), 10: _candidate, 17: _run, 18: _reads, 20: _fields({0: _candidate})})
 _mind = _fields(
     {
         4: _each(_mode_instance),
         6: _each(_fields({2: _reads, 4: _refs})),
         7: _each(_news),
         15: _fields({1: _candidate}),
-        18: _each(_fields({2: _each(_want)})),
+        17: _each(_joined(2, _things)),
+        18: _each(_joined(1, _searches, 0)),
         23: _steps,
         26: _each(_fields({1: old_forms.step, 2: _run})),
         29: _each(_mode_instance),
@@ -130,13 +154,15 @@ _entry = _by_tag(
         "absorbed": _fields({2: _reads}),
         "adopted": _fields({4: _candidate}),
         "blocked": _fields({2: _reads}),
+        "claimed": _joined(3, _things),
         "deferred": _fields({1: _each(_news)}),
         "discarded": _fields({5: _candidate}),
         "failed": _fields({4: _reads, 6: _refs}),
-        "queued": _fields({4: _each(_want)}),
+        "queued": _joined(3, _searches),
         "replaced": _fields({4: _candidate}),
         "satisfied": _fields({2: _reads}),
         "started": _fields({3: _conditions, 4: _effects}),
+        "unleased": _fields({2: _things}),
         "upheld": _fields({3: _reads}),
         "waiting": _fields({5: _candidate}),
         "wrote": lambda old: (old[0], old_forms.dict_ref(*old[1:3]), old[3]),
@@ -154,7 +180,6 @@ _input = _by_tag(
 
 inputs = _each(_input)
 batch = _fields({3: inputs, 4: _each(_fields({3: _each(_entry)}))})
-crowd = _fields({"minds": _each(_mind), "outlines": _each(_outline)})
 snapshot = _fields({0: crowd})
 save = _fields({"crowd": crowd})
 unloaded_npc = _fields({"mind": _mind})

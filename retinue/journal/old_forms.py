@@ -41,14 +41,19 @@ def dict_ref(fact: str, key: Any) -> Ref:
 
 def ref(fact: str, key: Any) -> Ref:
     match key:
-        case ("#ids" | "#count" as verb, where, origin, radius, score, limit, need):
-            tests = tuple(map(formula, where))
-            return Search(fact, verb == "#count", tests, origin, radius, _maybe(score), limit, need and Need(*need))
+        case ("#ids" | "#count", _, _, _, _, _, _):
+            return search(fact, key)
         case (thing, str(part)) if part.startswith("."):
             word, _, field = part[1:].partition(" ")
             kind = {"free": Free, "unclaimed": Free, "used": Used}.get(word)
             return Field(fact, thing, word) if kind is None else kind(fact, thing, field)
     return dict_ref(fact, key)
+
+
+def search(table: str, old: Any) -> Search:
+    verb, where, origin, radius, score, limit, need = old
+    tests = tuple(map(formula, where))
+    return Search(table, verb == "#count", tests, origin, radius, _maybe(score), limit, need and Need(*need))
 
 
 def formula(old: Any) -> Expr:

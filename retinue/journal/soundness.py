@@ -30,8 +30,8 @@ def verify(connection: sqlite3.Connection, name: str, is_blank: bool) -> None:
     for expected, (serial,) in enumerate(needed.fetchall(), checkpoint + 1):
         if serial != expected:
             raise JournalError(f"{name} is damaged: batch {expected} is missing")
-    is_large = _ask(connection, "PRAGMA page_count") * _ask(connection, "PRAGMA page_size") > WHOLLY_CHECKED_BYTES
-    for (body,) in connection.execute(_BODIES, {"since": checkpoint if is_large else 0}):
+    is_bulky = _ask(connection, "PRAGMA page_count") * _ask(connection, "PRAGMA page_size") > WHOLLY_CHECKED_BYTES
+    for (body,) in connection.execute(_BODIES, {"since": checkpoint if is_bulky else 0}):
         codec.unseal(body, name)
 
 

@@ -1,5 +1,6 @@
 """A machine as the core runs it: checked and linked once, and shared by every NPC that runs it."""
 
+from retinue.model.actions import uses_things_up
 from collections.abc import Iterable, Iterator, Mapping
 from hashlib import blake2b
 from itertools import chain
@@ -93,6 +94,7 @@ class Chart:
             node.regions = [child.siblings for child in node.children[: None if mode.parallel else 1]]
             node.siblings, node.rank = ([node], 0) if parent and parent.mode.parallel else (placed, len(placed))
             node.claims = any(action.claims for action in mode.actions.values())
+            node.uses_things_up = any(map(uses_things_up, mode.actions.values()))
             node.watchful = bool(mode.goal) or any(action.is_watched for action in mode.actions.values())
             placed.append(node)
         return placed

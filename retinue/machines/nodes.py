@@ -32,6 +32,7 @@ class Node:
     rank: int = 0
     """Its place among them."""
     claims: bool = False
+    uses_things_up: bool = False
     watchful: bool = False
     """Whether anything but a receipt can end one of its steps: a goal, `during` or a time limit."""
     argument_facts: frozenset[str] = frozenset()

@@ -317,3 +317,7 @@ def rules_of(step: Step, actions: Mapping[str, Action]) -> Rules:
     stated = [effect.given(step.args) for effect in rules.effects] if step.effects else ()
     own = [effect for effect in step.effects if effect not in stated]  # what both state happens once
     return replace(rules, requires=rules.requires + requires, effects=(*rules.effects, *own))
+
+
+def uses_things_up(action: Action) -> bool:
+    return any(claim.need and not claim.reusable for claim in action._claims)

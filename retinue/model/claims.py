@@ -25,7 +25,7 @@ from retinue.model.expr import (
 from retinue.model.facts import Fact, part_of
 from retinue.model.operators import NEGATION
 from retinue.model.params import Param, table_of
-from retinue.model.refs import Field, Free, Used
+from retinue.model.refs import Field, Free, Key, Used
 from retinue.model.terms import Arithmetic
 from retinue.model.things import Fields
 from retinue.model.values import Keep, Keyed, Value, freeze, plain_number
@@ -89,10 +89,11 @@ class Claim:
 class StepClaim(Struct, frozen=True, array_like=True, gc=False):
     """A claim of one step of a plan."""
 
-    ref: StoredRef
-    """A key of a resource's `taken`, or what is `Free` of a thing."""
+    ref: Key | Free
+    """A key of a resource's `taken`, or what is free of a thing."""
     amount: float
     lasting: bool
+    reusable: bool
     step: int
 
 
@@ -120,7 +121,7 @@ class ActionClaim(Struct, frozen=True):
         ref: Any = self.what.ref
         if self.what.key is not None:
             ref = ref.at(freeze(self.what.key.evaluate(NO_FACTS, args)))
-        return StepClaim(ref, self.amount, self.lasting, step)
+        return StepClaim(ref, self.amount, self.lasting, self.reusable, step)
 
     def using_up(self, effects: tuple[Effect, ...]) -> list[Effect]:
         """The prediction that keeps a plan from using a thing twice, unless an effect on the claimed field does."""

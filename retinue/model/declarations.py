@@ -48,6 +48,10 @@ class Layout(Struct, frozen=True, array_like=True, dict=True, cache_hash=True):
         columns: dict[str, int] = self.__dict__["columns"]
         return columns
 
+    @property
+    def position_column(self) -> int:
+        return self.columns[self.position or ""]
+
 
 @dataclass(frozen=True, slots=True)
 class TableRules:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from retinue.model.values import Keyed, Value
-from retinue.state.key_edits import KeyEdit, edit_between, is_large
+from retinue.state.deltas import Delta, delta_between, is_bulky
 
 
 class Draft:
@@ -31,13 +31,13 @@ def differs(new: Value, stored: Value) -> bool:
     return bool(new.keys if type(new) is Draft else new != stored)
 
 
-def as_edits(changes: dict[str, Value], stored: Mapping[str, Value]) -> tuple[dict[str, Value], tuple[KeyEdit, ...]]:
+def as_edits(changes: dict[str, Value], stored: Mapping[str, Value]) -> tuple[dict[str, Value], tuple[Delta, ...]]:
     """The changes that are best stored whole, and the others."""
     whole, edits = {}, []
     for name, new in changes.items():
         if type(new) is Draft:
-            edits.append(KeyEdit(name, tuple(new.keys.items())))
-        elif is_large(new) and is_large(stored.get(name)) and (edit := edit_between(name, stored[name], new)):
+            edits.append(Delta(name, tuple(new.keys.items())))
+        elif is_bulky(new) and is_bulky(stored.get(name)) and (edit := delta_between(name, stored[name], new)):
             edits.append(edit)
         else:
             whole[name] = new

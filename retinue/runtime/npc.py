@@ -33,7 +33,7 @@ from retinue.runtime.statics import Statics
 from retinue.runtime.tables import Fields, TableKeeper, one_row
 from retinue.runtime.why_plan import why_plans
 from retinue.state.inputs import Joined, Observed
-from retinue.state.key_edits import is_same
+from retinue.state.deltas import is_same
 from retinue.state.mind import Directive, Mind, ModeInstance, News, Phase, Signal
 
 
@@ -192,7 +192,7 @@ class Npc:
     @property
     def claims(self) -> tuple[str, ...]:
         """The places and things that it holds, such as `("bed['attic']",)`."""
-        return tuple(name for holding in self._mind.holdings for name in holding.names)
+        return tuple(map(str, self._mind.claims()))
 
     @property
     def modes(self) -> tuple[str, ...]:

@@ -22,7 +22,7 @@ from retinue.runtime.intake import Intake
 from retinue.runtime.logs import DecisionLogger
 from retinue.state.entries.steps import run_of
 from retinue.state.inputs import Put, Renumbered, Shared
-from retinue.state.key_edits import is_same
+from retinue.state.deltas import is_same
 from retinue.state.mind import Directive, Mind
 
 
@@ -56,14 +56,14 @@ class Patcher:
         self._scheduler.feed(Renumbered.of(renewed))
 
     def renew_shared(self, declaration: Declaration, types: OwnTypes) -> None:
-        for scope, facts in list(self._crowd.shared.items()):
+        for scope, facts in list(self._crowd.store.facts.items()):
             if declaration.name in facts and (declaration.has_members or members_in(facts[declaration.name])):
                 self.share_carried(scope, facts, [declaration], types)
 
     def share_carried(
         self, scope: str, stored: Mapping[str, Value], declarations: list[Declaration], types: OwnTypes
     ) -> None:
-        present, lost = self._crowd.shared.get(scope, {}), list[str]()
+        present, lost = self._crowd.store.facts.get(scope, {}), list[str]()
         values = {d.name: _carried(stored[d.name], d, d.default, types, lost) for d in declarations}
         self._warn(None, lost)
         if changes := {
@@ -73,7 +73,7 @@ class Patcher:
 
     def renew_rows(self, rules: TableRules, types: OwnTypes, only_in: str | None = None) -> None:
         """After the stored table has taken these rules' layout."""
-        for (scope, name), table in list(self._crowd.tables.current.items()):
+        for (scope, name), table in list(self._crowd.store.tables.items()):
             if name != rules.name or only_in not in (None, scope):
                 continue
             lost: list[str] = []

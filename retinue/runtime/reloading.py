@@ -82,7 +82,7 @@ class Reloader:
     def _try_out(self, chart: Chart, mind: Mind) -> None:
         """A misspelt name in a function shows only when that is called. These calls change nothing."""
         crowd = self._scheduler.crowd
-        if any(d.table and crowd.tables.layouts.get(d.name, d.table.layout) != d.table.layout for d in chart.tables):
+        if any(d.table and crowd.store.layouts.get(d.name, d.table.layout) != d.table.layout for d in chart.tables):
             return  # the rows do not have the new fields yet
         facts = View(
             self._facts_for(mind, chart, warns=False) | self._scheduler.shared.view(mind, chart.shared),

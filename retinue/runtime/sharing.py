@@ -54,10 +54,10 @@ class Sharing:
     def _feed(self, scope: str, changes: dict[str, Value]) -> None:
         crowd = self._intake.scheduler.crowd
         if changes or scope in crowd.deserted:  # the same facts, shared again, are wanted again
-            self._intake.feed(Shared(scope, *as_edits(changes, crowd.shared.get(scope, {}))))
+            self._intake.feed(Shared(scope, *as_edits(changes, crowd.store.facts.get(scope, {}))))
 
     def _changes(self, given: Mapping[Any, object], declared: dict[str, Declaration], scope: str) -> dict[str, Value]:
-        stored = self._intake.scheduler.crowd.shared.get(scope, {})
+        stored = self._intake.scheduler.crowd.store.facts.get(scope, {})
         values = {name: shared_value(declaration, stored) for name, declaration in declared.items()}
         values |= {name: draft_of(value) for name, value in values.items() if value is stored.get(name)}
         assign(values, given, declared)

@@ -64,7 +64,7 @@ class Statics:
         return tuple(sorted(unused))
 
     def _mentions(self, crowd: Crowd, kept: list[str]) -> Iterator[set[str]]:
-        for part in chain([crowd.shared, crowd.outbox, crowd.outlines], crowd.minds.values(), _stored_apart(crowd)):
+        for part in chain([crowd.outbox, crowd.outlines], crowd.minds.values(), [crowd.store]):
             yield _names_in(part)
         for name in kept:  # which grows meanwhile, as data may name other data
             yield self._names_inside(crowd, name)
@@ -73,11 +73,6 @@ class Statics:
         if name not in self._inner_names:
             self._inner_names[name] = _names_in(crowd.statics[name])
         return self._inner_names[name]
-
-
-def _stored_apart(crowd: Crowd) -> Iterator[object]:
-    yield crowd.tables.stored()
-    yield crowd.pinned.stored()
 
 
 def _names_in(stored: object) -> set[str]:

@@ -41,12 +41,12 @@ class Streaming:
         self._check_between_ticks("unloaded")
         crowd, intake, mind = self._crowd, self._intake, self._roster.mind_of(npc)
         tables = {
-            name: (table.layout, tuple(table.items())) for name, table in crowd.tables.of(npc_scope(mind)).items()
+            name: (table.layout, tuple(table.items())) for name, table in crowd.store.tables_of(npc_scope(mind)).items()
         }
         trip = self._next_trip(mind)
         leaving = replace(mind, trip=trip, seed=mind.seed_in(crowd.seed))
         missed = crowd.named_turns - mind.turns_seen
-        squad_facts = crowd.shared.get(squad_scope(mind.squad), {}) if mind.squad else {}
+        squad_facts = crowd.store.facts.get(squad_scope(mind.squad), {}) if mind.squad else {}
         named = self._ticker.statics.named_in((mind, tables, squad_facts))
         carried = {name: crowd.statics[name] for name in named} if with_registered else {}
         data = Traveller(crowd.game, crowd.tick, missed, leaving, tables, carried, tuple(named), squad_facts).to_bytes()
@@ -98,7 +98,7 @@ class Streaming:
     def _bring_squad_facts(self, traveller: Traveller, chart: Chart) -> None:
         """What is known here stands, and so does a default on which other members are acting."""
         scope, carried = squad_scope(traveller.mind.squad), traveller.squad_facts
-        unknown = carried.keys() - self._crowd.shared.get(scope, {}).keys()
+        unknown = carried.keys() - self._crowd.store.facts.get(scope, {}).keys()
         if scope not in self._intake.scheduler.shared.members:
             declared = [fact for fact in chart.shared_facts if fact.shared == "squad" and fact.name in unknown]
             self._patcher.share_carried(scope, carried, declared, chart.own_types)

@@ -49,12 +49,12 @@ class TableKeeper:
         for rules in (declaration.table for declaration in declarations if declaration.table):
             if rules.name not in self._declared:
                 self._declared[rules.name] = rules
-                if self._crowd.tables.layouts.get(rules.name) != rules.layout:
+                if self._crowd.store.layouts.get(rules.name) != rules.layout:
                     self._intake.feed(Tabled(rules.name, rules.layout))
                 self._intake.when_free(self._patcher.renew_rows, rules, types or OwnTypes())
             if self._index_counts.get(rules.name) != len(rules.indexes):  # a stored table, or a new machine's searches
                 self._index_counts[rules.name] = len(rules.indexes)
-                for scope in [scope for scope, name in self._crowd.tables.current if name == rules.name]:
+                for scope in [scope for scope, name in self._crowd.store.tables if name == rules.name]:
                     self._index(rules, scope)
 
     def write(
@@ -82,14 +82,14 @@ class TableKeeper:
     def rows(self, things: Things, owner: Owner) -> Rows:
         declaration, crowd = self._declaration(things, owner), self._crowd
         self.learn([declaration])
-        view = view_of_table(declaration, _scope(declaration, owner), crowd.tables.current, crowd.tick + 1, 0, ())
+        view = view_of_table(declaration, crowd.store.tables.get((_scope(declaration, owner), declaration.name)), crowd.tick + 1)
         return Rows(View({declaration.name: view}), declaration.name)
 
     def _feed(
         self, verb: str, declaration: Declaration, owner: Owner, rows: Any, replaced: list[ThingId], is_strict: bool
     ) -> None:
         scope, changes = _scope(declaration, owner), self._changes(verb, declaration, owner, rows, is_strict)
-        if replaced and (table := self._crowd.tables.current.get((scope, declaration.name))) is not None:
+        if replaced and (table := self._crowd.store.tables.get((scope, declaration.name))) is not None:
             kept = set(map(checked_id, rows))  # an id such as an enum member has another stored form
             changes |= {thing: None for thing in replaced if table.get(thing) and thing not in kept}
         if changes or scope in self._crowd.deserted:  # the same things, put again, are wanted again
@@ -99,7 +99,7 @@ class TableKeeper:
 
     def _index(self, rules: TableRules, scope: str) -> None:
         """The game expects loading a level to take a while, and not the tick after it."""
-        table = self._crowd.tables.current.get((scope, rules.name))
+        table = self._crowd.store.tables.get((scope, rules.name))
         if table is not None and table.size > _BULK and table.layout == rules.layout:
             for key in rules.indexes - table.history.last_built.keys():
                 table.index(*key)
@@ -108,7 +108,7 @@ class TableKeeper:
     def _changes(
         self, verb: str, declaration: Declaration, owner: Owner, rows: Mapping[Any, Fields], is_strict: bool
     ) -> dict[ThingId, Value]:
-        rules, table = declaration.table, self._crowd.tables.current.get((_scope(declaration, owner), declaration.name))
+        rules, table = declaration.table, self._crowd.store.tables.get((_scope(declaration, owner), declaration.name))
         assert rules is not None
         room = MAX_ROWS - (table.size if table else 0)
         if verb == "put" and len(rows) > room and sum(not (table and table.get(thing)) for thing in rows) > room:

@@ -24,7 +24,7 @@ from retinue.state.crowd import Batch, Crowd, Outgoing, QueryRef
 from retinue.state.entries.modes import Faulted
 from retinue.state.inputs import Defined, Input, Opened, Pictured, Spawned, Tabled, Told
 from retinue.state.mind import Arrival
-from retinue.state.tables import Tables
+from retinue.state.store import Store
 
 _LARGE_TABLE = 1000
 _MOST_COLLECTIONS = 500
@@ -80,8 +80,8 @@ class Ticker:
                 await self._commit(crowd.tick + 1, False, game_state, only)
             while self.dispatcher.has_work and crowd.can_follow_up and await self._commit(crowd.tick, True, None):
                 pass
-            if crowd.tables.changed:
-                _collect_young(crowd.tables)
+            if crowd.store.changed:
+                _collect_young(crowd.store)
         finally:
             self._ticking = False
         commands = crowd.outbox.copy()
@@ -242,9 +242,9 @@ def _check_bytes(game_state: object) -> None:
         raise UsageError(f"game_state is bytes, not a {type(game_state).__name__}; encode it first, as JSON say")
 
 
-def _collect_young(tables: Tables) -> None:
+def _collect_young(store: Store) -> None:
     """A table that changes frees as much as it allocates, so Python would put this off until it took a whole frame."""
-    changed = filter(None, map(tables.current.get, tables.changed))
+    changed = filter(None, map(store.tables.get, store.changed))
     # Now and then Python must start a collection itself, or it would never look at the older objects.
     if (
         gc.isenabled()

@@ -37,12 +37,12 @@ from retinue.state.inputs import (
     Told,
     Unloaded,
 )
-from retinue.state.key_edits import edited
+from retinue.state.deltas import edited
 from retinue.state.mind import Mind, OpenQuery, Signal, Trip
-from retinue.state.pinned_facts import PinnedFacts
+from retinue.state.reservations import Reservations
 from retinue.state.scopes import WORLD, npc_scope, scope_for, squad_scope
 from retinue.state.settings import Settings
-from retinue.state.tables import Tables
+from retinue.state.store import Store
 from retinue.state.turns import sit_out
 
 _MOST_WHILE_DORMANT = 1_000
@@ -91,7 +91,7 @@ class Outgoing(Struct):
     """Whether any entry is an error or a warning."""
 
 
-class Crowd(Struct):
+class Crowd(Struct, dict=True):
     seed: int
     game: str
     settings: Settings = Settings()
@@ -106,8 +106,7 @@ class Crowd(Struct):
     minds: dict[int, Mind] = {}
     instances: dict[NpcId, int] = {}
     """By id, for the NPCs that have not been removed."""
-    shared: dict[str, dict[str, Value]] = {}
-    """By scope. Each dict is replaced, never changed, so that open queries can keep it."""
+    store: Store = field(default_factory=Store)
     outlines: dict[str, Outline] = {}
     backdrop: bytes = b""
     statics: dict[str, Value] = {}
@@ -118,8 +117,6 @@ class Crowd(Struct):
     events_sent: int = 0
     events_due: int = 0
     """How many events NPCs have sent each other in this tick, and in the one before."""
-    tables: Tables = field(default_factory=Tables)
-    pinned: PinnedFacts = field(default_factory=PinnedFacts)
     turn_based: bool = False
     follow_ups: int = 0
     """How many batches this tick has had after its first."""
@@ -134,6 +131,12 @@ class Crowd(Struct):
     """The squads of the travellers that left last. What those squads share is kept for their return."""
     held_cancels: list[Command] = []
     """Of hooks' commands that were given in the same tick. The game gets the command now, and its cancel later."""
+
+    def __post_init__(self) -> None:
+        self.find_reservations()
+
+    def find_reservations(self) -> None:
+        self.reservations = Reservations(self.store, self.minds, self.tick)
 
     @property
     def can_follow_up(self) -> bool:
@@ -153,10 +156,11 @@ class Crowd(Struct):
                 facts = self.minds[item.instance].facts
                 facts.update(item.changes | edited(facts, item.edits) if item.edits else item.changes)
             case Put():
-                self.tables.put(item, self.tick + 1, self.minds)
+                dropped = self.store.put(item, self.tick + 1)
+                self.reservations.note_rows((item.scope, item.table), (thing for thing, _ in item.rows), dropped)
                 self.deserted.pop(item.scope, None)
             case Tabled():
-                self.tables.declare(item.table, item.layout)
+                self.store.declare(item.table, item.layout)
             case Spawned():
                 mind = self.minds.setdefault(item.instance, Mind(item.npc, item.instance, self.tick, {}))
                 mind.facts, mind.machine, mind.dormant = dict(item.facts), item.machine, False
@@ -165,10 +169,7 @@ class Crowd(Struct):
                 self.spawned = max(self.spawned, item.instance)
                 self.instances[item.npc] = item.instance
             case Shared():
-                facts = self.shared.get(item.scope, {})
-                facts = self.shared[item.scope] = facts | item.changes | edited(facts, item.edits)
-                for name in item.unset:
-                    facts.pop(name, None)
+                self.store.share(item)
                 self.deserted.pop(item.scope, None)
             case Joined():
                 self._desert(self.minds[item.instance])
@@ -186,14 +187,14 @@ class Crowd(Struct):
                 mind, renewed = self.minds[item.instance], unpack(item.packed, Mind)
                 for name in Mind.__struct_fields__:  # in place, as handles and actors hold the mind
                     setattr(mind, name, getattr(renewed, name))
-                self.tables.follow(mind)
+                self._follow(mind)
             case Parted():
                 mind = self.minds[item.instance]
                 mind.parting_steps, mind.parting_events = item.steps, item.events
             case Lapsed():
                 mind = self.minds[item.instance]
                 mind.holdings, mind.waits, mind.lapsed = (), {}, item.modes
-                self.tables.follow(mind)
+                self._follow(mind)
             case TimedOut():
                 if (query := self.minds[item.instance].open_query(item.mode, item.query)) is not None:
                     query.timed_out = item.seconds
@@ -216,9 +217,9 @@ class Crowd(Struct):
         mind.gone, mind.dormant = True, False
         del self.instances[mind.npc]
         self._desert(mind)
-        self.tables.follow(mind)
-        self.tables.forget(npc_scope(mind))
-        self.pinned.pins.pop(mind.instance, None)
+        self._follow(mind)
+        self.store.forget(npc_scope(mind))
+        self.store.pins.pop(mind.instance, None)
         if not self.delivered:  # the tick may be given again, and these commands have left with the NPC
             self.outbox = [command for command in self.outbox if issuer_of(command.id) != mind.instance]
         self._use_up(trip.traveller, trip.number - 1)
@@ -231,11 +232,10 @@ class Crowd(Struct):
         self.minds[mind.instance], self.instances[mind.npc] = mind, mind.instance
         self.spawned = max(self.spawned, mind.instance)
         for name, rows in tables.items():
-            self.tables.bring((npc_scope(mind), name), rows)
-        self.tables.follow(mind)
+            self.store.bring((npc_scope(mind), name), rows)
+        self._follow(mind)
         for mode, context in (mind.planless | mind.active).items():
             if context.query is not None:  # it is asked again, of this world
-                context.query.shared = ()
                 self._pin(mind, mode, context.query)
         assert mind.trip is not None
         self._use_up(mind.trip.traveller, mind.trip.number)
@@ -255,14 +255,13 @@ class Crowd(Struct):
         self.settings, self.turn_based = opened.settings, opened.turn_based
 
     def _desert(self, mind: Mind) -> None:
-        if mind.squad and ((scope := squad_scope(mind.squad)) in self.shared or self.tables.has_scope(scope)):
+        if mind.squad and self.store.has_scope(scope := squad_scope(mind.squad)):
             self.deserted[scope] = None
 
     def _forget(self, forgotten: Forgotten) -> None:
         for scope in forgotten.squads:
             del self.deserted[scope]
-            self.shared.pop(scope, None)
-            self.tables.forget(scope)
+            self.store.forget(scope)
         for handle in forgotten.statics:
             del self.statics[handle]
         for key in forgotten.outlines:
@@ -277,10 +276,8 @@ class Crowd(Struct):
             self.outbox, self.events_due, self.events_sent = [], self.events_sent, 0
             if self.held_cancels:
                 self._release_cancels()
-            if self.tables.layouts:
-                self.tables.begin_tick(tick, self.minds)
-        elif self.tables.layouts:
-            self.tables.lines_of(self.minds)  # a tick that is resumed half way needs them too
+            if self.store.layouts:
+                self.reservations.begin_tick(tick)
 
     def _release_cancels(self) -> None:
         """Most such commands are over at once, and need none."""
@@ -300,12 +297,13 @@ class Crowd(Struct):
         self.only = only
 
     def post(self, records: list[Record]) -> Outgoing:
-        """What records do beyond their own minds. `tables.follow` has seen each of those already."""
+        """What records do beyond their own minds. `reservations` has followed each of those already."""
         outgoing = Outgoing()
-        outgoing.changed, self.tables.told = self.tables.told, []
+        self.reservations.settle()
+        outgoing.changed, self.reservations.told = self.reservations.told, []
         self.position += len(records)
-        if self.pinned.pins:
-            self.pinned.follow([record.instance for record in records], self.minds)
+        if pins := self.store.pins:
+            self.store.drop_closed_pins([self.minds[record.instance] for record in records if record.instance in pins])
         for record in records:
             mind = self.minds[record.instance]  # a late answer may follow its departure
             for entry in record.entries:
@@ -324,8 +322,7 @@ class Crowd(Struct):
         if type(entry) is Queried:
             if (query := mind.open_query(entry.mode, entry.query)) is not None:
                 outgoing.queries.append(QueryRef(mind.instance, entry.mode))
-                if self.tables.layouts or self.shared:
-                    self._pin(mind, entry.mode, query)
+                self._pin(mind, entry.mode, query)
         elif type(entry) is Cancelled:
             is_new = entry.command in mind.commands and mind.commands[entry.command].issued == self.tick
             cancel = Command(entry.command, mind.npc, entry.name, entry.args, cancel=True)
@@ -343,18 +340,18 @@ class Crowd(Struct):
             self._give_carried(mind, entry)
         elif type(entry) is Departed:
             del self.minds[mind.instance]
-            self.tables.forget(npc_scope(mind))
+            self.store.forget(npc_scope(mind))
             outgoing.departed.append(mind.instance)
         else:  # the other outward entries are for the log
             outgoing.troubled = True
 
     def _pin(self, mind: Mind, mode: str, query: OpenQuery) -> None:
-        if self.tables.layouts:
-            tables = [shared for shared in self.outlines[mind.machine].shared if shared.layout]
-            self.tables.pin(mind, mode, query.id, [(scope_for(t.shared, mind), t.name) for t in tables])
-        if self.shared:
-            scopes = (self.shared.get(WORLD, {}), self.shared.get(squad_scope(mind.squad), {}))
-            self.pinned.pin(mind.instance, mode, query, scopes)
+        if shared := self.outlines[mind.machine].shared:
+            self.store.pin(mind, mode, query.id, shared)
+
+    def _follow(self, mind: Mind) -> None:
+        self.reservations.follow(mind)
+        self.reservations.settle()
 
     def _give_carried(self, mind: Mind, arrived: Arrived) -> None:
         """Ahead of the round's own commands, and with no cancel for one that the game never had."""

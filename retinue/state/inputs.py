@@ -11,7 +11,7 @@ from retinue.model.npc_ids import NpcId
 from retinue.model.packing import pack, unpack
 from retinue.model.steps import Step
 from retinue.model.values import Value
-from retinue.state.key_edits import KeyEdit
+from retinue.state.deltas import Delta
 from retinue.state.mind import Mind, News, Trip
 from retinue.state.settings import Settings
 
@@ -60,13 +60,13 @@ class Reloaded(_Input, frozen=True, tag="reloaded"):
 class Observed(_Input, frozen=True, tag="observed"):
     instance: int
     changes: dict[str, Value]
-    edits: tuple[KeyEdit, ...] = ()
+    edits: tuple[Delta, ...] = ()
 
 
 class Shared(_Input, frozen=True, tag="shared"):
     scope: str
     changes: dict[str, Value]
-    edits: tuple[KeyEdit, ...] = ()
+    edits: tuple[Delta, ...] = ()
     unset: tuple[str, ...] = ()
     """The facts that go back to their defaults."""
 

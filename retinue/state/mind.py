@@ -1,5 +1,6 @@
 """All that an NPC remembers. It is plain data, and only inputs and records change it."""
 
+from retinue.model.refs import Free, Key
 from enum import Enum
 from typing import Literal, TypeAlias
 
@@ -14,6 +15,12 @@ from retinue.model.steps import Call, Step
 from retinue.model.values import Value
 from retinue.planners.results import AnyPlan, Candidate, Progress
 from retinue.trees.progress import StepRun
+
+
+Spot: TypeAlias = tuple[str, str, Value]
+"""What NPCs compete for: a scope, a resource's fact or a table, and a key or an id."""
+Ticket: TypeAlias = tuple[int, int, str]
+"""A place in line: the tick at which a mode began to wait, its NPC's instance, and its path."""
 
 
 class Phase(Enum):
@@ -60,8 +67,6 @@ class OpenQuery(Struct, array_like=True, gc=False):
     avoid: tuple[Call, ...]
     urgent: bool
     """After a streak of stale candidates: answer it in place, and failing that, jump the queue."""
-    shared: tuple[dict[str, Value], ...] = ()
-    """The world's and the squad's facts at the time, but for those in `PinnedFacts`. Records leave them out."""
     timed_out: float = 0
     """The seconds after which a search for it was stopped, if one was."""
     question: Question | None = None
@@ -157,41 +162,45 @@ class FailureBudget(Struct, array_like=True, gc=False):
     """Whether that pause is for an error in the mode's own code."""
 
 
-class Place(Struct, frozen=True, array_like=True, gc=False):
-    """One key of a resource, in the world or in a squad."""
+class Reservation(Struct, frozen=True, array_like=True, gc=False):
+    """A claim that an NPC holds, or one for which it waits."""
 
     scope: str
-    fact: str
-    key: Value
-    places: int
-
-    # A patch may change the count of places. It is still the same bed.
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Place) and (self.scope, self.fact, self.key) == (other.scope, other.fact, other.key)
-
-    def __hash__(self) -> int:
-        return hash((self.scope, self.fact, self.key))
+    ref: Key | Free | Search
+    """A place of a resource, a thing or one of its fields, or any thing that a search finds."""
+    amount: float = 1
+    step: int = 0
+    """The step of the plan that claims it."""
+    reusable: bool = True
+    capacity: int = 0
+    """How many places there are under that key. A thing's row says how much there is of it."""
 
     @property
-    def resource(self) -> str:
-        return self.fact.removesuffix("_taken")
+    def spot(self) -> Spot:
+        ref = self.ref
+        return self.scope, ref.fact, ref.key if isinstance(ref, Key) else self.thing
+
+    @property
+    def thing(self) -> Value:
+        """None for a place or a search."""
+        return self.ref.thing if isinstance(self.ref, Free) else None
+
+    @property
+    def field(self) -> str:
+        """Empty, unless it is for so much of one field of a thing."""
+        ref = self.ref
+        return ref.field if isinstance(ref, Free) else ref.need.field if isinstance(ref, Search) and ref.need else ""
+
+    @property
+    def source(self) -> str:
+        """The name of the resource or the table."""
+        return self.ref.fact.removesuffix("_taken") if isinstance(self.ref, Key) else self.ref.fact
 
     def __str__(self) -> str:
-        return self.resource if self.key == self.resource else f"{self.resource}[{self.key!r}]"
-
-
-class Lease(Struct, frozen=True, array_like=True, gc=False):
-    """One step's claim on a thing: on so much of a field or, with no field, on all of it."""
-
-    scope: str
-    table: str
-    thing: Value
-    field: str
-    amount: float
-    step: int
-
-    def __str__(self) -> str:
-        name = thing_in_words(self.table, self.thing)
+        if isinstance(ref := self.ref, Search):
+            return ref.matches_in_words()
+        key = self.spot[2]
+        name = self.source if self.capacity and key == self.source else thing_in_words(self.source, key)
         return f"{self.amount:g} of {name}.{self.field}" if self.field else name
 
 
@@ -200,38 +209,16 @@ class Holding(Struct, frozen=True, array_like=True, gc=False):
 
     mode: str
     tree: int
-    places: tuple[Place, ...]
-    leases: tuple[Lease, ...] = ()
+    claims: tuple[Reservation, ...]
     lasts_for: int = 0
     """The mode instance for whose whole life they are held, or 0 if they go with the plan."""
-
-    @property
-    def names(self) -> list[str]:
-        return list(map(str, (*self.places, *self.leases)))
-
-
-class Want(Struct, frozen=True, array_like=True, gc=False):
-    """A kind of thing of which there were too few free for a plan."""
-
-    scope: str
-    search: Search
-
-    @property
-    def table(self) -> str:
-        return self.search.fact
-
-    @property
-    def need(self) -> Need:
-        return self.search.need or WHOLE
-
-    def __str__(self) -> str:
-        return self.search.matches_in_words()
 
 
 class Wait(Struct, frozen=True, array_like=True, gc=False):
     since: int
-    places: tuple[Place, ...]
-    wants: tuple[Want, ...] = ()
+    requests: tuple[Reservation, ...]
+    needs: int = 0
+    """How many of the places are kept for it at once. 0 is all of them."""
     served: bool = False
     """Whether a thing has been offered to the mode, which has yet to show if it can use it."""
 
@@ -355,6 +342,12 @@ class Mind(Struct, array_like=True, gc=False):
         """Its steps that are under way, and those that were interrupted."""
         under_way = [active.run for active in self.active.values() if active.run is not None]
         return under_way + [step.run for step in self.interrupted]
+
+    def claims(self) -> list[Reservation]:
+        return [claim for holding in self.holdings for claim in holding.claims]
+
+    def requests(self) -> list[Reservation]:
+        return [request for wait in self.waits.values() for request in wait.requests]
 
     def context_of(self, mode: str) -> ModeInstance | None:
         """Where the mode keeps its query."""

@@ -7,7 +7,7 @@ from retinue.model.tables.table import Row
 from retinue.state.entries.steps import command_id, parse_command_id, run_of
 from retinue.state.mind import EXECUTING, WAITING, Gone, Mind, Receipt
 from retinue.state.scopes import npc_scope
-from retinue.state.tables import migrated
+from retinue.state.store import migrated
 from retinue.state.turns import sit_out
 
 
@@ -44,7 +44,7 @@ def renumber(mind: Mind, instance: int) -> None:
         elif type(news) is Gone and news.scope == old:
             mind.inbox[at] = replace(news, scope=own)
     mind.holdings = tuple(
-        replace(held, leases=tuple(replace(lease, scope=own) if lease.scope == old else lease for lease in held.leases))
+        replace(held, claims=tuple(replace(claim, scope=own) if claim.scope == old else claim for claim in held.claims))
         for held in mind.holdings
     )
 

@@ -16,7 +16,7 @@ from retinue.model.refs import fact_of
 from retinue.model.tables.table_view import TableView
 from retinue.model.values import Value
 from retinue.state.inputs import Opened
-from retinue.state.mind import Lease, Mind, Phase, Place
+from retinue.state.mind import Mind, Phase
 from retinue.state.scopes import scope_for
 
 
@@ -79,7 +79,7 @@ class CloseUp:
 
     def _explainer_of(self, mind: Mind) -> Explainer:
         if self._explainer is None or self._explainer[0] is not mind or self._explainer[1] != mind.machine:
-            self._explainer = mind, mind.machine, Explainer(self._playback.crowd, self._playback.shared(), mind)
+            self._explainer = mind, mind.machine, Explainer(self._playback.crowd, self._playback.shared, mind)
         return self._explainer[2]
 
     def _taken_in_order(self, mind: Mind, shared: dict[str, Value]) -> dict[str, Value]:
@@ -125,14 +125,8 @@ class CloseUp:
         crowd = self._playback.crowd
         if mind.squad:
             yield "Squad", f"squad:{mind.squad}"
-        held: list[Place | Lease] = []
-        for holding in mind.holdings:
-            held += holding.places + holding.leases
-        yield from dict.fromkeys(("Holds", claim_subject(claim, crowd.minds)) for claim in held)
-        for wait in mind.waits.values():
-            yield from (("In line for", claim_subject(place, crowd.minds)) for place in wait.places)
-            tables = (table_subject(want.table, owner_in_words(want.scope, crowd.minds)) for want in wait.wants)
-            yield from (("In line for", table) for table in dict.fromkeys(tables))
+        yield from dict.fromkeys(("Holds", claim_subject(claim, crowd.minds)) for claim in mind.claims())
+        yield from dict.fromkeys(("In line for", claim_subject(request, crowd.minds)) for request in mind.requests())
         for fact in crowd.outlines[mind.machine].shared:
             if fact.layout is not None:
                 yield "Knows", table_subject(fact.name, owner_in_words(scope_for(fact.shared, mind), crowd.minds))

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Raw
 
-from retinue.deciding.round import apply_batch
+from retinue.deciding.round import apply_records
 from retinue.deciding.shared import SharedFacts
 from retinue.inspector.reading import skims
 from retinue.inspector.reading.archive import Archive
@@ -26,7 +26,6 @@ from retinue.state.mind import Holding, Mind, Wait
 from retinue.state.scopes import scopes_in_reach
 
 _PERSONAL = frozenset({skims.Observed, skims.Told})
-_CHANGES_SQUAD = frozenset({Spawned, Loaded, Joined})
 _ABOUT_CLAIMS = frozenset({Claimed, Released, Unleased, Queued})
 _PUBLIC = _ABOUT_CLAIMS | {Departed}
 """The entries that change what others can see of a mind that is in no line."""
@@ -53,23 +52,14 @@ class Playback:
         stored = archive.checkpoint(mark)
         minds = stored.pop("minds")
         self.crowd = crowd = archive.decode(msgspec.msgpack.encode(stored), Crowd)
-        self._shared = SharedFacts(crowd)  # while the crowd is empty, as `shared` fills its queues
-        self._scopes: set[str] | None = None
-        """Those whose queues are being followed."""
-        self._in_queues: set[int] = set()
         crowd.minds = {at: seen.mind() for at, seen in archive.decode(minds, dict[int, Bystander]).items()}
         self._whole = {instance for instance, mind in crowd.minds.items() if mind.npc in focus}
         if self._whole:
             split = archive.decode(minds, dict[int, Raw])
             crowd.minds |= {instance: archive.decode(split[instance], Mind) for instance in self._whole}
         self._latest = {crowd.minds[instance].npc: crowd.minds[instance] for instance in sorted(self._whole)}
-
-    def shared(self) -> SharedFacts:
-        """It is right for the NPCs in focus, and is kept so from now on. Other squads' queues are left out."""
-        if self._scopes is None:
-            self._scopes = set()
-            self._follow_queues([], widen=True)
-        return self._shared
+        crowd.find_reservations()
+        self.shared = SharedFacts(crowd)
 
     def mind_of(self, npc: NpcId) -> Mind | None:
         """The last mind that an NPC in focus has had. It is `gone` if it has left since."""
@@ -93,13 +83,11 @@ class Playback:
         records = zip(skimmed.records, split.records, strict=True)
         played.records.extend([self._archive.decode(raw, Record) for seen, raw in records if seen.instance in whole])
         in_focus = {record.instance: self.crowd.minds[record.instance] for record in played.records}.values()
-        batch = Batch(skimmed.tick, skimmed.second, skimmed.position, [], played.records, None, skimmed.only)
-        apply_batch(self.crowd, batch)
+        self.crowd.begin(skimmed.tick, skimmed.second, skimmed.only)
+        departures = self._follow_bystanders(skimmed.records, played)
+        apply_records(self.crowd, played.records + departures)
         played.claimants.extend(in_focus)
         played.departed.extend(mind for mind in in_focus if mind.gone)
-        self._follow_bystanders(skimmed.records, played)
-        has_moved = any(type(item) in _CHANGES_SQUAD for item in played.inputs)
-        self._follow_queues(played.claimants, widen=has_moved)
         return played
 
     def _take(self, item: Input, played: Played) -> None:
@@ -115,7 +103,8 @@ class Playback:
             self._whole.add(item.instance)
             self._latest[mind.npc] = mind
 
-    def _follow_bystanders(self, records: list[SkimmedRecord], played: Played) -> None:
+    def _follow_bystanders(self, records: list[SkimmedRecord], played: Played) -> list[Record]:
+        """Returns the departures."""
         crowd, minds, departures = self.crowd, self.crowd.minds, []
         for record in records:
             if record.instance in self._whole:
@@ -124,29 +113,11 @@ class Playback:
                 continue
             if _follow_claims(mind, record.entries, crowd.tick):
                 played.claimants.append(mind)
-                crowd.tables.follow(mind)
+                crowd.reservations.follow(mind)
             if Departed in map(type, record.entries):
                 departures.append(Record(record.npc, record.instance, record.round, (Departed(),)))
                 played.departed.append(mind)
-        crowd.post(departures)
-
-    def _follow_queues(self, claimants: list[Mind], widen: bool) -> None:
-        """`widen` looks whether those in focus have come to other squads."""
-        if self._scopes is None:
-            return
-        reached = {scope for mind in self._latest.values() for scope in scopes_in_reach(mind)} if widen else set()
-        if not reached <= self._scopes:
-            self._scopes |= reached
-            claimants = [*claimants, *(mind for mind in self.crowd.minds.values() if mind.holdings or mind.waits)]
-        for mind in claimants:
-            if mind.instance in self._in_queues or _has_place_in(mind, self._scopes):
-                self._shared.queues.update(mind)
-                (self._in_queues.add if mind.holdings or mind.waits else self._in_queues.discard)(mind.instance)
-
-
-def _has_place_in(mind: Mind, scopes: set[str]) -> bool:
-    claims: list[Holding | Wait] = [*mind.holdings, *mind.waits.values()]
-    return any(place.scope in scopes for claim in claims for place in claim.places)
+        return departures
 
 
 def _follow_claims(bystander: Mind, entries: tuple[Any, ...], tick: int) -> bool:
@@ -156,7 +127,7 @@ def _follow_claims(bystander: Mind, entries: tuple[Any, ...], tick: int) -> bool
         if (kind := type(entry)) in ANSWERS:
             has_changed |= bystander.waits.pop(entry.mode, None) is not None
         elif kind is Claimed:  # its own `apply` would look for the mode
-            bystander.holdings += (Holding(entry.mode, entry.tree, entry.places, entry.leases, entry.lasting),)
+            bystander.holdings += (Holding(entry.mode, entry.tree, entry.claims, entry.lasting),)
             has_changed = True
         elif kind in _ABOUT_CLAIMS:
             entry.apply(bystander, tick)

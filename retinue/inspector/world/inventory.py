@@ -1,5 +1,6 @@
 """Every thing's fields through time."""
 
+from retinue.model.expr import Search
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -14,8 +15,7 @@ from retinue.model.tables.table import Row, Table, ThingId, rank_of
 from retinue.model.tables.table_view import filter_of
 from retinue.model.values import Value
 from retinue.state.crowd import Crowd
-from retinue.state.mind import Want
-from retinue.state.tables import Address
+from retinue.state.store import Address
 
 
 class _Thing(NamedTuple):
@@ -37,21 +37,21 @@ class Inventory:
 
     def follow(self, crowd: Crowd, is_first: bool = False) -> None:
         """Tables are persistent values, so what has changed is the difference from those that it last saw."""
-        current, seen = crowd.tables.current, self._tables
+        current, seen = crowd.store.tables, self._tables
         if current == seen:
             return
         for address in [*current, *(seen.keys() - current.keys())]:
             if (old := seen.get(address)) is not (new := current.get(address)):
                 owner = self._owners.setdefault(address, owner_in_words(address[0], crowd.minds))
-                layout = crowd.tables.layouts[address[1]]
+                layout = crowd.store.layouts[address[1]]
                 for thing, row in sorted(_differences(old, new).items(), key=lambda item: rank_of(item[0])):
                     self._note(address[1], owner, thing, row and (layout, ((), *row[1:])), crowd.tick, is_first)
         self._tables = dict(current)
         self._owners = {address: self._owners[address] for address in current}
 
-    def kind_wanted(self, table: str, want: Want) -> str:
-        words = replace(want.search, radius=None).matches_in_words()
-        self._wanted.setdefault(table, {})[words] = want.search.where
+    def kind_wanted(self, table: str, search: Search) -> str:
+        words = replace(search, radius=None).matches_in_words()
+        self._wanted.setdefault(table, {})[words] = search.where
         return words
 
     def describe(self, subject: str, start: int, end: int, margin: int) -> dict[str, Any]:

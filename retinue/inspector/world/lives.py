@@ -1,5 +1,6 @@
 """Following one NPC through the survey: its modes, commands, squad and claims, as stints and findings."""
 
+from retinue.model.expr import Search
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from retinue.inspector.world.stints import Stint, Stints
 from retinue.state.entries.modes import Entered, Exited, Faulted
 from retinue.state.entries.plans import Verdict
 from retinue.state.entries.steps import Abandoned, Closed, Unreported, Withdrawn
-from retinue.state.mind import Lease, Mind, Phase, Place, Want
+from retinue.state.mind import Mind, Phase, Reservation
 
 _A_PLAN = "a plan"
 _TROUBLE = frozenset({Faulted, Abandoned, Unreported, skims.Failed, skims.Discarded})
@@ -29,7 +30,7 @@ class Books(NamedTuple):
 class _Claim(NamedTuple):
     """A place or a thing that an NPC holds, or with `since`, waits for."""
 
-    what: Place | Lease | Want
+    what: Reservation
     mode: str
     since: int | None = None
 
@@ -145,11 +146,11 @@ class Life:
 
     def _stint_for(self, claim: _Claim, minds: Mapping[int, Mind], tick: int | None) -> tuple[str, Stint]:
         what, mode, since = claim
-        if isinstance(what, Want):
-            table = table_subject(what.table, owner_in_words(what.scope, minds))
-            wanted = self._books.inventory.kind_wanted(table, what)
+        if isinstance(what.ref, Search):
+            table = table_subject(what.source, owner_in_words(what.scope, minds))
+            wanted = self._books.inventory.kind_wanted(table, what.ref)
             return table, Stint(self._who, "waits", since, None, f"{what}, for {mode}", wanted)
-        part = f"{what.amount:g} of its {what.field}, " if isinstance(what, Lease) and what.field else ""
+        part = f"{what.amount:g} of its {what.field}, " if what.field else ""
         stint = Stint(self._who, "holds", tick) if since is None else Stint(self._who, "waits", since)
         stint.note = f"{part}for {mode}"
         return claim_subject(what, minds), stint
@@ -161,7 +162,7 @@ class Life:
 
     def _queue(self, claim: _Claim, until: int) -> Delay:
         subject, stint = self._claims[claim]
-        what = claim.what.resource if isinstance(claim.what, Place) else stint.wanted
+        what = stint.wanted or claim.what.source
         return Delay(self.name, what, claim.since or 0, until, subject)
 
 
@@ -172,8 +173,6 @@ def _innermost(paths: tuple[str, ...]) -> tuple[str, ...]:
 
 def _claims_of(mind: Mind) -> Iterator[_Claim]:
     for holding in mind.holdings:
-        yield from (_Claim(place, holding.mode) for place in holding.places)
-        yield from (_Claim(lease, holding.mode) for lease in holding.leases)
+        yield from (_Claim(claim, holding.mode) for claim in holding.claims)
     for mode, wait in mind.waits.items():
-        yield from (_Claim(place, mode, wait.since) for place in wait.places)
-        yield from (_Claim(want, mode, wait.since) for want in wait.wants)
+        yield from (_Claim(request, mode, wait.since) for request in wait.requests)

@@ -88,11 +88,11 @@ class Table:
             self.history.log = (first + len(ids) - kept, ids[-kept:])
         return newer
 
-    def branched(self, rows: Mapping[ThingId, Row | None]) -> "Table":
-        """As `changed`, and this version can still be changed without losing its history."""
+    def branched(self) -> "Table":
+        """The same rows. That one can be changed, and this one still keeps its history."""
         twin = Table(self.layout)
         twin.shards, twin.size = self.shards, self.size
-        return twin.changed(rows)
+        return twin
 
     def changes_to(self, other: "Table") -> dict[ThingId, Row | None]:
         """What `changed` needs to make the other of this one."""
@@ -107,7 +107,7 @@ class Table:
         if (index := self._indexes.get(key := (columns, spatial))) is None:
             built = self.history.last_built.get(key)
             ids = built and self.history.between(built.version, self.version)
-            position = self.layout.columns[self.layout.position or ""] if spatial else None
+            position = self.layout.position_column if spatial else None
             if built is None or ids is None or len(ids) > self.size // 4 + 8:
                 with self._indexing(self.size):
                     index = self._new_index(columns, position)

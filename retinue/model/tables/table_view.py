@@ -186,7 +186,7 @@ class TableView:
         for thing in things:
             if (stored := self._row_left(thing)) is not None:
                 row = self._edited(thing, stored)
-                away = 0.0 if origin is None else math.dist(origin, row[layout.columns[layout.position or ""]])
+                away = 0.0 if origin is None else math.dist(origin, row[layout.position_column])
                 if away <= radius and wanted.passes(thing, row, self.now) and self._has_room(thing, row, need):
                     yield away, rank_of(thing), thing
 

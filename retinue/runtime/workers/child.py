@@ -26,7 +26,7 @@ from retinue.runtime.workers.reaper import kill_children
 from retinue.runtime.workers.replicas import Gap, IndexingWatch, Replicas
 
 if TYPE_CHECKING:  # a worker has no use for the minds, or for py_trees, which they import
-    from retinue.state.tables import Address
+    from retinue.state.store import Address
 
 SLICE_SECONDS = 0.02
 """A batch is cut short after this long, so that one slow query does not hold back the answers before it."""

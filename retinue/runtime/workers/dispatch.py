@@ -13,7 +13,7 @@ from trio.lowlevel import enable_ki_protection
 
 from retinue.deciding.actor import Actor
 from retinue.deciding.patches import carried_over
-from retinue.deciding.shared import view_of_table
+from retinue.deciding.shared import held_beside, view_of_table, without
 from retinue.machines.chart import Chart
 from retinue.model.npc_ids import stream_name
 from retinue.model.tables.table import Table
@@ -33,9 +33,9 @@ from retinue.runtime.workers.streaks import Streaks
 from retinue.runtime.workers.workforce import Workforce
 from retinue.state.crowd import Crowd
 from retinue.state.inputs import Input, TimedOut, Told
-from retinue.state.mind import WAITING, Arrival, Lease, OpenQuery
+from retinue.state.mind import WAITING, Arrival, Holding, OpenQuery
 from retinue.state.scopes import WORLD, scope_of, shared_value
-from retinue.state.tables import Address
+from retinue.state.store import Address
 
 _MOST_NAMED = 8
 
@@ -100,9 +100,7 @@ class Dispatcher:
         edition = self._editions.current(solver, mode, not crowd.delivered)
         snapshot = query.snapshot
         if actor.unchecked or actor.chart.shared:
-            snapshot = _whole_snapshot(actor, query, *crowd.pinned.shared_with(mind.instance, mode, query))
-        if actor.chart.tables:
-            snapshot |= self._tables_for(actor, mode, query)
+            snapshot = self._whole_snapshot(actor, mode, query)
         stream = f"{stream_name(mind.seed_in(crowd.seed), mind.npc, mind.born)}/query {query.id}"
         progress = active.progress if query.question or active.unfinished else None
         budget = node.mode.budget or crowd.settings.search_budget
@@ -131,7 +129,7 @@ class Dispatcher:
             self._nursery.start_soon(self._await_planner, job)
         else:
             if actor.chart.tables and not options.lockstep:
-                job.latest_tables = partial(self._latest_tables, actor)
+                job.latest_tables = partial(self._latest_tables, actor, mode)
                 snapshot |= dict.fromkeys(table.name for table in actor.chart.tables)  # or it would keep this version
             self._outgoing.append(job)
         if due is not None:
@@ -143,21 +141,25 @@ class Dispatcher:
             mode, text = self._editions.notices.popleft()
             self._logger.warn("imported", None, self._crowd.tick, text, mode)
 
-    def _tables_for(self, actor: Actor, mode: str, query: OpenQuery) -> dict[str, Value]:
-        """In lockstep, as they were when the query was committed."""
-        mind, tables = actor.mind, self._crowd.tables
-        if not self.options.lockstep:
-            tables.pins.pop(mind.instance, None)
-        if (pin := tables.pins.get(mind.instance, {}).get(mode)) is None:
-            return self._latest_tables(actor)
-        pinned = {name: table for (_, name), table in pin.tables.items()}  # it may have changed squad since
-        moved = {(scope_of(d, mind), d.name): pinned[d.name] for d in actor.chart.tables if d.name in pinned}
-        return _views(actor, moved, query.tick, pin.leases)
+    def _whole_snapshot(self, actor: Actor, mode: str, query: OpenQuery) -> dict[str, Value]:
+        """With what a record leaves out: shared facts and, in lockstep, tables, as they were when it was committed."""
+        snapshot, mind, chart, store = query.snapshot, actor.mind, actor.chart, self._crowd.store
+        if actor.unchecked:  # it may be from before a patch to the facts
+            defaults = {declaration.name: declaration.default for declaration in chart.shared}
+            snapshot = defaults | snapshot | carried_over(snapshot, mind.facts, chart)
+        pin = store.pins.get(mind.instance, {}).get(mode)
+        values = store.values_for(mind, chart.shared) if pin is None else pin.values
+        snapshot = snapshot | {d.name: shared_value(d, values) for d in chart.shared if not (d.places or d.table)}
+        if pin is not None and self.options.lockstep:
+            return snapshot | _table_views(actor, mode, values, query.tick, pin.holdings)
+        for table in chart.tables:  # or a pin would keep that version alive
+            values.pop(table.name, None)
+        return snapshot | self._latest_tables(actor, mode)
 
-    def _latest_tables(self, actor: Actor) -> dict[str, Value]:
+    def _latest_tables(self, actor: Actor, mode: str) -> dict[str, Value]:
         """Any thread may call it."""
-        tables = self._crowd.tables
-        return _views(actor, tables.current, self._crowd.tick, tables.leases.get(actor.mind.instance, ()))
+        tables = self._crowd.store.values_for(actor.mind, actor.chart.tables)
+        return _table_views(actor, mode, tables, self._crowd.tick, actor.mind.holdings)
 
     def flush(self) -> None:
         """A tick's queries leave together, so that they can share a trip to a worker."""
@@ -275,21 +277,11 @@ class Dispatcher:
         return replace(self.counters, queue_depth=len(self._pool))
 
 
-def _views(actor: Actor, tables: Mapping[Address, Table], now: int, leases: tuple[Lease, ...]) -> dict[str, Value]:
-    mind = actor.mind
-    return {d.name: view_of_table(d, scope_of(d, mind), tables, now, mind.instance, leases) for d in actor.chart.tables}
-
-
-def _whole_snapshot(
-    actor: Actor, query: OpenQuery, world: dict[str, Value], squad: dict[str, Value]
+def _table_views(
+    actor: Actor, mode: str, tables: Mapping[str, Any], now: int, holdings: tuple[Holding, ...]
 ) -> dict[str, Value]:
-    """With the shared facts, which a record leaves out."""
-    snapshot, chart = query.snapshot, actor.chart
-    if actor.unchecked:  # it may be from before a patch to the facts
-        defaults = {declaration.name: declaration.default for declaration in chart.shared}
-        snapshot = defaults | snapshot | carried_over(snapshot, actor.mind.facts, chart)
-    return snapshot | {
-        d.name: shared_value(d, world if d.shared == WORLD else squad)
-        for d in chart.shared
-        if not (d.places or d.table)
-    }
+    chart, own = actor.chart, [claim for holding in holdings for claim in holding.claims]
+    views = {d.name: view_of_table(d, tables.get(d.name), now, actor.mind.instance, own) for d in chart.tables}
+    if not own or mode not in chart.nodes:
+        return views
+    return views | without(views, held_beside(holdings, chart, mode), chart.nodes[mode].uses_things_up)

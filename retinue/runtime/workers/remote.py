@@ -26,7 +26,7 @@ from retinue.runtime.workers.parcels import MAX_SOLVERS
 from retinue.runtime.workers.replicas import MAX_REPLICAS, Bulk, Gap, Replicas, Update
 from retinue.runtime.workers.shipping import PIECE, Cargo, Holdings, Shipper, cargo_in, size_of
 from retinue.state.crowd import Crowd
-from retinue.state.tables import Address
+from retinue.state.store import Address
 
 _SPARE_STATICS = 4
 """Kept beside a task's own, for other runtimes that use the executor."""

@@ -1,5 +1,6 @@
 """A worker's copies of large tables and keyed facts, and the messages that keep them in step with the game's."""
 
+from msgspec.structs import replace
 import pickle
 import threading
 from collections import deque
@@ -13,28 +14,24 @@ from retinue.model.tables.table_view import TableView
 from retinue.model.values import Keyed
 from retinue.planners.solver import Request, Solver
 from retinue.runtime.workers.copies import Shelf
-from retinue.state.key_edits import KeyEdit, is_same
+from retinue.state.deltas import Bulk, Delta, is_same
 
 if TYPE_CHECKING:  # a worker has no use for the minds, or for py_trees, which they import
-    from retinue.state.tables import Address
+    from retinue.state.store import Address
 
-Bulk: TypeAlias = Table | Keyed
 MAX_REPLICAS = 1024
 """Beyond so many, a worker forgets those that it has not needed for longest."""
 
 
 class Update(NamedTuple):
-    """What a replica needs to become another version. With no pairs and no edit, it is that version already."""
+    """What a replica needs to become another version. With no delta, it is that version already."""
 
     address: "Address"
-    pairs: Sequence[tuple[Any, Any]] = ()
-    """Ids with their rows, or keys with their values."""
+    delta: Delta | None = None
     pieces: int = 0
-    """How many lists of further pairs were sent ahead of it."""
-    is_whole: bool = False
-    layout: Layout | None = None
-    """Of a table that is sent whole."""
-    edit: KeyEdit | None = None
+    """How many more lists of what the delta changes were sent ahead of it."""
+    empty: Bulk | None = None
+    """What the delta applies to, if the value is sent whole."""
 
 
 class Gap(NamedTuple):
@@ -42,9 +39,9 @@ class Gap(NamedTuple):
 
     request: int
     fact: str
-    content: Update | Table
-    viewer: tuple[int, int, tuple[ThingId, ...]] | None
-    """For a table: the tick, the NPC and what it holds."""
+    content: Update | Bulk
+    viewer: tuple[int, int, tuple[ThingId, ...], Keyed] | None
+    """For a table: the tick, the NPC, what it holds, and what its other regions will use."""
 
 
 class Replicas:
@@ -67,23 +64,18 @@ class Replicas:
         return tables
 
     def take(self, update: Update) -> Bulk:
-        pairs = {key: value for _ in range(update.pieces) for key, value in pickle.loads(self.pieces.popleft())}
-        pairs.update(update.pairs)
-        if update.is_whole:
-            before = self.latest.get(update.address)
-            value = Keyed(pairs) if update.layout is None else _table_of(update.layout, pairs, before)
-        elif isinstance(value := self.latest[update.address], Table):
-            value = value.changed(pairs) if pairs else value
-        elif update.edit is not None:
-            value = update.edit.applied_to(value)
-        self.latest[update.address] = value
-        return value
+        if (delta := update.delta) is not None:
+            ahead = [pair for _ in range(update.pieces) for pair in pickle.loads(self.pieces.popleft())]
+            delta, before = replace(delta, changed=(*ahead, *delta.changed)), self.latest.get(update.address)
+            if isinstance(before, Table) and isinstance(update.empty, Table) and before.layout == update.empty.layout:
+                self.latest[update.address] = _later_version(before, dict(delta.changed))
+            else:
+                self.latest[update.address] = delta.applied_to(before if update.empty is None else update.empty)
+        return self.latest[update.address]
 
 
-def _table_of(layout: Layout, rows: dict[ThingId, Any], before: Bulk | None) -> Table:
-    """A later version of the one before, if it can be, so that its indexes are kept."""
-    if not isinstance(before, Table) or before.layout != layout:
-        return Table(layout, rows.items())
+def _later_version(before: Table, rows: dict[ThingId, Any]) -> Table:
+    """So that its indexes are kept."""
     dropped = {thing: None for thing, _ in before.items() if thing not in rows}
     return before.changed(dropped | {thing: row for thing, row in rows.items() if not is_same(row, before.get(thing))})
 

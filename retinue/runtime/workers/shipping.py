@@ -1,5 +1,6 @@
 """The game's side of replicas: working out what a worker lacks, and packing it without holding up the frame."""
 
+from retinue.model.values import Keyed
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
@@ -11,12 +12,12 @@ from retinue.model.tables.table import Table
 from retinue.model.tables.table_view import TableView
 from retinue.planners.solver import Request
 from retinue.runtime.workers.jobs import Job, parcels_of
-from retinue.runtime.workers.replicas import MAX_REPLICAS, Bulk, Gap, Update
+from retinue.runtime.workers.replicas import MAX_REPLICAS, Gap, Update
 from retinue.runtime.workers.watching import GivingWay
 from retinue.state.crowd import Crowd
-from retinue.state.key_edits import LARGE, edit_between, is_large
+from retinue.state.deltas import Bulk, Delta, delta_between, is_bulky
 from retinue.state.scopes import WORLD, scope_of
-from retinue.state.tables import Address
+from retinue.state.store import Address
 
 PIECE = 1000
 
@@ -31,21 +32,13 @@ class Cargo(NamedTuple):
     """The NPC whose own it is, or 0."""
     view: TableView | None
 
-    @property
-    def is_replicated(self) -> bool:
-        return size_of(self.value) >= LARGE
-
-
-def size_of(value: Bulk) -> int:
-    return value.size if isinstance(value, Table) else len(value)
-
 
 def cargo_in(jobs: Sequence[Job]) -> Iterator[Cargo]:
     for at, (job, parcel) in enumerate(zip(jobs, parcels_of(jobs), strict=True)):
         for declaration in parcel.bulky:
             value = job.request.snapshot.get(declaration.name)
             view = value if isinstance(value, TableView) else None
-            if view is not None or is_large(value):
+            if view is not None or is_bulky(value):
                 is_default = value is declaration.default  # which all have in common
                 scope = WORLD if is_default else scope_of(declaration, job.mind)
                 owner = 0 if is_default or declaration.shared in (WORLD, "squad") else job.mind.instance
@@ -76,7 +69,7 @@ class Holdings:
         crowd, scope = self._crowd, cargo.address[0]
         if cargo.owner:
             return cargo.owner not in crowd.minds
-        return not (scope == WORLD or scope in crowd.shared or crowd.tables.has_scope(scope))
+        return not (scope == WORLD or crowd.store.has_scope(scope))
 
 
 class Shipper:
@@ -92,33 +85,31 @@ class Shipper:
             request, fact, view = requests[cargo.request], cargo.address[1], cargo.view
             snapshot = request.snapshot | {fact: None}
             requests[cargo.request] = replace(request, snapshot=snapshot)
-            content = view.table if view is not None and not cargo.is_replicated else self._update(cargo)
-            gaps.append(Gap(cargo.request, fact, content, (view.now, view.npc, view.held) if view else None))
+            content = self._update(cargo) if is_bulky(cargo.value) else cargo.value
+            gaps.append(Gap(cargo.request, fact, content, (view.now, view.npc, view.held, view.predicted) if view else None))
             self._give_way()
         return requests, gaps
 
     def whole(self, cargo: Cargo) -> Update:
-        layout = cargo.value.layout if isinstance(cargo.value, Table) else None
-        return Update(cargo.address, *self._in_pieces(cargo.value.items()), True, layout)
+        empty = Table(cargo.value.layout) if isinstance(cargo.value, Table) else Keyed()
+        changed, pieces = self._in_pieces(cargo.value.items())
+        return Update(cargo.address, Delta(cargo.address[1], changed), pieces, empty)
 
     def _update(self, cargo: Cargo) -> Update:
-        held, address, new = self._holdings.held.get(cargo.address), cargo.address, cargo.value
-        old = held and held.value
+        held, address = self._holdings.held.get(cargo.address), cargo.address
         self._holdings.note(cargo)
-        if old is new:
+        if held is not None and held.value is cargo.value:
             return Update(address)
-        if isinstance(old, Table) and isinstance(new, Table) and old.layout == new.layout:
-            return Update(address, *self._in_pieces(old.changes_to(new).items()))
-        if isinstance(old, dict) and isinstance(new, dict):
-            edit = edit_between(address[1], old, new, self._give_way)
-            if edit is not None and len(edit) <= PIECE:
-                return Update(address, edit=edit)
-        return self.whole(cargo)
+        delta = delta_between(address[1], held and held.value, cargo.value, self._give_way)
+        if delta is None or len(delta) - len(delta.changed) > PIECE:
+            return self.whole(cargo)
+        changed, pieces = self._in_pieces(delta.changed)
+        return Update(address, replace(delta, changed=changed), pieces)
 
-    def _in_pieces(self, pairs: Iterable[tuple[Any, Any]]) -> tuple[list[tuple[Any, Any]], int]:
+    def _in_pieces(self, pairs: Iterable[tuple[Any, Any]]) -> tuple[tuple[tuple[Any, Any], ...], int]:
         """The last few pairs, and how many pieces went before them."""
         rest, sent = iter(pairs), 0
-        while len(piece := list(islice(rest, PIECE))) == PIECE:
+        while len(piece := tuple(islice(rest, PIECE))) == PIECE:
             self._send(pickle.dumps(piece))
             self._give_way()
             sent += 1

@@ -8,23 +8,22 @@ from retinue.model.reads import Read
 from retinue.model.refs import thing_in_words
 from retinue.model.values import Value
 from retinue.state.entries.base import Entry
-from retinue.state.mind import Holding, Lease, Mind, Place, Wait, Want
+from retinue.state.mind import Holding, Mind, Reservation, Wait
 
 
 class Claimed(Entry, frozen=True, tag="claimed"):
     mode: str
     tree: int
-    places: tuple[Place, ...]
-    leases: tuple[Lease, ...] = ()
+    claims: tuple[Reservation, ...]
     lasting: bool = False
 
     def apply(self, mind: Mind, tick: int) -> None:
         lasts_for = mind.active[self.mode].instance if self.lasting else 0
-        mind.holdings += (Holding(self.mode, self.tree, self.places, self.leases, lasts_for),)
+        mind.holdings += (Holding(self.mode, self.tree, self.claims, lasts_for),)
 
     def __str__(self) -> str:
         until = f", until it leaves {self.mode}" if self.lasting else ""
-        return f"claims {', '.join(map(str, (*self.places, *self.leases)))}{until}"
+        return f"claims {', '.join(map(str, self.claims))}{until}"
 
 
 class Released(Entry, frozen=True, tag="released"):
@@ -43,19 +42,19 @@ class Unleased(Entry, frozen=True, tag="unleased"):
     """Some of a plan's claims on things end before the others."""
 
     tree: int
-    leases: tuple[Lease, ...]
+    claims: tuple[Reservation, ...]
     reason: str
 
     def apply(self, mind: Mind, tick: int) -> None:
         mind.holdings = tuple(
-            replace(holding, leases=tuple(lease for lease in holding.leases if lease not in self.leases))
+            replace(holding, claims=tuple(claim for claim in holding.claims if claim not in self.claims))
             if holding.tree == self.tree
             else holding
             for holding in mind.holdings
         )
 
     def __str__(self) -> str:
-        return f"no longer holds {', '.join(map(str, self.leases))}: {self.reason}"
+        return f"no longer holds {', '.join(map(str, self.claims))}: {self.reason}"
 
 
 class Retargeted(Entry, frozen=True, tag="retargeted"):
@@ -96,22 +95,22 @@ class Queued(Entry, frozen=True, tag="queued"):
 
     mode: str
     since: int
-    places: tuple[Place, ...]
-    wants: tuple[Want, ...] = ()
+    requests: tuple[Reservation, ...]
+    needs: int = 0
 
     def apply(self, mind: Mind, tick: int) -> None:
-        if self.places or self.wants:
-            mind.waits[self.mode] = Wait(self.since, self.places, self.wants)
+        if self.requests:
+            mind.waits[self.mode] = Wait(self.since, self.requests, self.needs)
         else:
             del mind.waits[self.mode]
 
     def __str__(self) -> str:
-        awaited = ", ".join(map(str, (*self.places, *self.wants)))
+        awaited = ", ".join(map(str, self.requests))
         return f"waits for {awaited}" if awaited else f"leaves the queues of {self.mode}"
 
 
 class Blocked(Entry, frozen=True, tag="blocked"):
-    """A mode with no planner cannot have its claims, and tries again when `reads` move."""
+    """A mode with no planner cannot have its claims, and tries again in its turn, or when `reads` move."""
 
     weight: ClassVar[int] = 6
     moves_phase: ClassVar[bool] = True

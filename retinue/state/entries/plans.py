@@ -68,7 +68,7 @@ class Queried(Entry, frozen=True, tag="queried"):
         snapshot = (
             self.snapshot | {name: mind.facts[name] for name in self.left_out} if self.left_out else self.snapshot
         )
-        active.query = OpenQuery(self.query, tick, snapshot, self.avoid, self.urgent, (), 0, self.question)
+        active.query = OpenQuery(self.query, tick, snapshot, self.avoid, self.urgent, 0, self.question)
         mind.queries = self.query
 
     def __str__(self) -> str:

@@ -1,5 +1,7 @@
-"""How one value of a keyed fact differs from another, so that a change costs its keys and not the whole dict."""
+"""How one version of a keyed fact or a table differs from another, so that a change costs only what it changes."""
 
+from retinue.model.tables.table import Table
+from typing import TypeAlias
 from collections.abc import Callable, Iterable, Mapping
 from itertools import islice
 from operator import is_
@@ -13,11 +15,13 @@ LARGE = 32
 """A dict or a table with fewer entries costs less to copy than to keep track of."""
 _RUN = 256
 
+Bulk: TypeAlias = Table | Keyed
 
-class KeyEdit(Struct, frozen=True, array_like=True, gc=False):
+
+class Delta(Struct, frozen=True, array_like=True, gc=False):
     fact: str
     changed: tuple[tuple[Value, Value], ...] = ()
-    """Keys with their values. One that is new goes last."""
+    """Keys with their values, of which a new one goes last. For a table: ids with their rows, or with None."""
     dropped: tuple[Value, ...] = ()
     inserted: tuple[tuple[int, Value, Value], ...] = ()
     """Keys that are new or have moved, each after its place in the result, in order."""
@@ -25,7 +29,9 @@ class KeyEdit(Struct, frozen=True, array_like=True, gc=False):
     def __len__(self) -> int:
         return len(self.changed) + len(self.dropped) + len(self.inserted)
 
-    def applied_to(self, old: Keyed) -> Keyed:
+    def applied_to(self, old: Value) -> Bulk:
+        if isinstance(old, Table):
+            return old.changed(dict(self.changed))
         new = Keyed(old)  # nobody else has it yet, so it is changed in place of a second copy
         for key in self.dropped:
             dict.__delitem__(new, key)
@@ -39,8 +45,8 @@ class KeyEdit(Struct, frozen=True, array_like=True, gc=False):
         return Keyed([*items, *kept])
 
 
-def is_large(value: Value) -> bool:
-    return type(value) is Keyed and len(value) >= LARGE
+def is_bulky(value: Value) -> bool:
+    return (len(value) if type(value) is Keyed else value.size if type(value) is Table else 0) >= LARGE
 
 
 def is_same(one: Value, other: Value) -> bool:
@@ -48,13 +54,21 @@ def is_same(one: Value, other: Value) -> bool:
     return one is other or pack(one) == pack(other)
 
 
-def edited(facts: Mapping[str, Value], edits: Iterable[KeyEdit]) -> dict[str, Value]:
+def edited(facts: Mapping[str, Value], edits: Iterable[Delta]) -> dict[str, Value]:
     """The new values of the facts that the edits name."""
     return {edit.fact: edit.applied_to(facts[edit.fact]) for edit in edits}
 
 
-def edit_between(fact: str, old: Keyed, new: Keyed, pause: Callable[[], None] = lambda: None) -> KeyEdit | None:
-    """It gives `new` exactly, in its order. None if over half would have to be said. `pause` is called as it goes."""
+def delta_between(fact: str, old: Value, new: Bulk, pause: Callable[[], None] = lambda: None) -> Delta | None:
+    """It gives `new` exactly. None if the whole would serve better. `pause` is called as it goes."""
+    if isinstance(new, Table):
+        is_same_kind = isinstance(old, Table) and old.layout == new.layout
+        return Delta(fact, tuple(old.changes_to(new).items())) if is_same_kind else None
+    return _between_dicts(fact, old, new, pause) if isinstance(old, dict) else None
+
+
+def _between_dicts(fact: str, old: dict[Value, Value], new: Keyed, pause: Callable[[], None]) -> Delta | None:
+    """It keeps the order of the keys too. None if over half would have to be said."""
     old_keys, old_values = list(old), list(old.values())
     pause()
     new_keys, new_values = list(new), list(new.values())
@@ -86,7 +100,7 @@ def edit_between(fact: str, old: Keyed, new: Keyed, pause: Callable[[], None] = 
             dropped[old_keys[was]] = None
             was += 1
     dropped |= dict.fromkeys(old_keys[was:])
-    edit = KeyEdit(fact, tuple(changed), tuple(dropped), tuple(inserted))
+    edit = Delta(fact, tuple(changed), tuple(dropped), tuple(inserted))
     return edit if len(edit) <= len(new) // 2 else None
 
 
