@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from retinue.model.actions import Action, split_goal
-from retinue.model.conditions import Condition, ConditionLike, declared_in, first_unmet
+from retinue.model.conditions import declared_in, first_unmet
 from retinue.model.declarations import Declaration
 from retinue.model.errors import DefinitionError
-from retinue.model.operands import Operand
+from retinue.model.expr import Condition, ConditionLike
+from retinue.model.expr import Search as TableSearch
 from retinue.model.reads import HOLDS, Read, reads_by_value
-from retinue.model.tables.searches import is_search
-from retinue.model.values import split_ref
-from retinue.model.view import View, store
+from retinue.model.refs import fact_of, store
+from retinue.model.view import Declared, View
 from retinue.planners.goap import Goap
 from retinue.planners.htn.recording_search import RecordingSearch
 from retinue.planners.htn.search import (
@@ -108,7 +108,7 @@ class Pursuit(Directive):
             arg in param.options(space.facts)
             for name, *args in actions
             for param, arg in zip(params.get(name, ()), args, strict=False)
-            if isinstance(param.among, Operand)
+            if isinstance(param.among, Declared)
         )
 
     def _plan(self, search: Search) -> Result:
@@ -147,21 +147,21 @@ def _facts_of(space: Workspace, declared: Mapping[str, Declaration]) -> View:
     """The state as a snapshot, made without counting as a read."""
     statics = space.tables.statics if space.tables else {}
     values = {name: stored(space.base[name]) for name in declared if name in space.base}
-    for (name, key), value in space.writes().items():
-        if name in values:
-            store(values, name, key, stored(value))
+    for ref, value in space.writes().items():
+        if fact_of(ref) in values:
+            store(values, ref, stored(value))
     return View(values | (space.tables or {}), statics, None, space.facts.kinds)
 
 
 def _count_as_read(space: Workspace, facts: View, reads: Iterable[Read] | None) -> None:
     tables: Mapping[str, Any] = space.tables or {}
-    for name, key in map(split_ref, list(facts.seen)):
-        if name not in tables:
-            space.facts.read(name, key)
+    for ref in list(facts.seen):
+        if fact_of(ref) not in tables:
+            space.facts.read(ref)
     if not space.tables:
         return
     for read in reads_by_value(facts.seen, facts, {}) if reads is None else reads:
-        if read.fact in tables and tables[read.fact].edits and read.key is not None and is_search(read.key):
-            space.tables.read(read.fact, read.key)
+        if isinstance(search := read.question, TableSearch) and tables[search.fact].predicted:
+            space.tables.read(search)
         elif read.fact in tables or read.op == HOLDS:
             space.tables.rely_on(read)

@@ -5,28 +5,27 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from retinue.model.own_types import OwnTypes
-from retinue.model.paths import overlap
-from retinue.model.values import Value, split_ref
+from retinue.model.refs import Ref, overlaps, value_at
+from retinue.model.values import Value
 from retinue.planners.htn.achieve import Achieve
 from retinue.planners.htn.decomposition import Node
-from retinue.planners.htn.history import History, Values, value_at, with_values_at
+from retinue.planners.htn.history import History, Values, with_values_at
 from retinue.planners.htn.language import Function
 from retinue.planners.htn.later import Later
 from retinue.planners.htn.recall import are_alike, described, finished_among, has_facts, items_of, with_spent_things
 from retinue.planners.htn.search import as_subtasks
-from retinue.planners.htn.slots import Place
 from retinue.planners.htn.workspace import Workspace
 
 
 class Confirmed(NamedTuple):
     subtasks: Sequence[Any]
-    lapsed: dict[Place, Value]
+    lapsed: dict[Ref, Value]
 
 
 class Subtasks(list[Any]):
     """What a method returned, with what it wrote to the state. The two belong together."""
 
-    writes: dict[Place, Any]
+    writes: dict[Ref, Any]
 
 
 def subtasks_from(method: Function, space: Workspace, args: Sequence[Any]) -> Subtasks | None:
@@ -72,19 +71,19 @@ class Confirmer:
 
         None if the change that stops it is to a fact from which a remaining argument came.
         """
-        values, lapsed, tried = self._history.as_chosen(node), {}, set[Place]()
+        values, lapsed, tried = self._history.as_chosen(node), {}, set[Ref]()
         space = self._open_on(values)
         if (subtasks := subtasks_from(method, space, args)) is None:
             return self._as_stored(node, method)
         if subtasks.writes:
             return self._as_stored(node, method) if node.is_begun else None
 
-        def rerun(place: Place, value: Value) -> Sequence[Any] | None:
+        def rerun(place: Ref, value: Value) -> Sequence[Any] | None:
             return subtasks_from(method, self._open_on(with_values_at(values, {place: value})), args)
 
         while place := next((at for at in _changes(space, values, present) if at not in tried), None):
             tried.add(place)
-            old, new = value_at(values, place), value_at(present, place)
+            old, new = value_at(place, values), value_at(place, present)
             changed = with_values_at(values, {place: new})
             if (others := subtasks_from(method, trial := self._open_on(changed), args)) is not None:
                 values, space, subtasks = changed, trial, others
@@ -109,9 +108,9 @@ class Confirmer:
         if space.tables and not space.tables.names_read().isdisjoint(read.fact for read in history.moved_things):
             return True
         return any(
-            name == moved and (overlap(moved_key, key) or overlap(key, moved_key))
-            for name, key in map(split_ref, space.refs_read(history.now))
-            for moved, moved_key in history.moved
+            overlaps(moved, ref) or overlaps(ref, moved)
+            for ref in space.refs_read(history.now)
+            for moved in history.moved
         )
 
 
@@ -142,8 +141,8 @@ def _stands_for(new: Any, old: Any) -> bool:
     return described(new) == described(old)
 
 
-def _changes(space: Workspace, values: Values, present: Values) -> Iterator[Place]:
-    return (at for at in map(split_ref, space.refs_read(values)) if value_at(values, at) != value_at(present, at))
+def _changes(space: Workspace, values: Values, present: Values) -> Iterator[Ref]:
+    return (at for at in space.refs_read(values) if value_at(at, values) != value_at(at, present))
 
 
 def _arguments_left(node: Node, subtasks: Sequence[Any]) -> list[Value]:

@@ -11,18 +11,20 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import astuple
 
+from retinue.model.refs import Key, Keys, Path, Presence, Ref
 from retinue.model.steps import Step
 from retinue.model.tagged import Tagged
 from retinue.model.values import Value
 from retinue.planners.htn.language import Multigoal
-from retinue.planners.htn.slots import Place
 from retinue.planners.htn.state_facts import stored
 from retinue.planners.htn.thawing import ListOrTuple
 from retinue.planners.results import Plan
 
 _MOST_PARTS = 32
 """Of one task's arguments. A long list that is handed down through many tasks is not stored with each."""
+_PARTS = {part.__struct_config__.tag: part for part in (Key, Path, Presence, Keys)}
 
 
 class Kind(IntEnum):
@@ -39,15 +41,15 @@ class Kind(IntEnum):
 class Notes:
     """What a task remembers of the world in which its method was chosen."""
 
-    undo: dict[Place, tuple[str, Value]] = field(default_factory=dict)
+    undo: dict[Ref, tuple[str, Value]] = field(default_factory=dict)
     """What to assign ("=") or add ("+=") to take back the plan's effects since the task began."""
-    lapsed: dict[Place, Value] = field(default_factory=dict)
+    lapsed: dict[Ref, Value] = field(default_factory=dict)
     """The old values of the facts that no longer let its method apply."""
     spent: tuple[Value, ...] = ()
     """The things among its subtasks' arguments that its steps have used up."""
     alias: tuple[Value, ...] | None = None
     """The task that its parent asked for, if a recursion between the two has been cut out."""
-    late: dict[Place, Value] = field(default_factory=dict)
+    late: dict[Ref, Value] = field(default_factory=dict)
     """Of the root: what methods wrote after the first step had begun, so that the second step carries it."""
 
     def __bool__(self) -> bool:
@@ -154,22 +156,22 @@ def task_row(
     return (depth, task, flags) if method is None else (depth, task, flags, method, rank)
 
 
-def pack(rows: list[Any], notes: dict[int, Notes], start: dict[Place, Value]) -> Value:
+def pack(rows: list[Any], notes: dict[int, Notes], start: dict[Ref, Value]) -> Value:
     """`notes` are by row, and the root's is -1. `start` has the first values that the plan's premises do not give."""
     text = msgspec.json.encode(rows).decode()
     kept = [(row, _flat(n.undo), _flat(n.lapsed), n.spent, n.alias, _flat(n.late)) for row, n in notes.items() if n]
     return (text, _flat(start), *kept) if kept or start else text
 
 
-def unpack(plan: Plan) -> tuple[Node, dict[Place, Value]] | None:
+def unpack(plan: Plan) -> tuple[Node, dict[Ref, Value]] | None:
     """The root, whose children are the mode's tasks, and `start`. None if it is another planner's."""
     packed = plan.decomposition
     try:
         text, start, *kept = (packed, ()) if isinstance(packed, str) else packed
         nodes = _nodes(msgspec.json.decode(text), tuple(plan.steps))
         for row, undo, lapsed, spent, alias, late in kept:
-            nodes[row + 1].notes = Notes(_by_place(undo), _by_place(lapsed), spent, alias, _by_place(late))
-        return nodes[0], _by_place(start)
+            nodes[row + 1].notes = Notes(_by_ref(undo), _by_ref(lapsed), spent, alias, _by_ref(late))
+        return nodes[0], _by_ref(start)
     except (msgspec.DecodeError, ValueError, TypeError, LookupError):
         return None
 
@@ -197,9 +199,12 @@ def _nodes(rows: list[Any], steps: Sequence[Step]) -> list[Node]:
     return nodes
 
 
-def _flat(values: dict[Place, Value]) -> tuple[Value, ...]:
-    return tuple([part for place, value in values.items() for part in (*place, value)])
+def _flat(values: dict[Ref, Value]) -> tuple[Value, ...]:
+    """A whole fact goes by its name, and a part by its tag and its fields."""
+    named = ((r if isinstance(r, str) else (r.__struct_config__.tag, *astuple(r)), v) for r, v in values.items())
+    return tuple([part for pair in named for part in pair])
 
 
-def _by_place(flat: Sequence[Value]) -> dict[Place, Value]:
-    return {(flat[at], flat[at + 1]): flat[at + 2] for at in range(0, len(flat), 3)}
+def _by_ref(flat: Sequence[Value]) -> dict[Ref, Value]:
+    refs = (ref if isinstance(ref, str) else _PARTS[ref[0]](*ref[1:]) for ref in flat[::2])
+    return dict(zip(refs, flat[1::2], strict=True))

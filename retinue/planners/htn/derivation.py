@@ -4,16 +4,16 @@ import math
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from retinue.model.conditions import Compare
 from retinue.model.effects import Effect
-from retinue.model.paths import covers, entry, with_path
+from retinue.model.expr import Compare
+from retinue.model.refs import Key, Path, Presence, Ref, covers, fact_of, keys_of, value_at
 from retinue.model.steps import Step
-from retinue.model.values import PATH, PRESENCE, Value, is_path
+from retinue.model.values import Value
 from retinue.planners.htn.language import Function
 from retinue.planners.htn.operators import Ruled, Run
-from retinue.planners.htn.predicted_tables import PredictedTables, with_ids
+from retinue.planners.htn.predicted_tables import PredictedTables
 from retinue.planners.htn.search import Event
-from retinue.planners.htn.slots import Place, place_of, places_read
+from retinue.planners.htn.slots import ref_of, refs_of
 from retinue.planners.htn.state_facts import stored
 from retinue.planners.htn.states import plain_state
 from retinue.planners.htn.tables import ABSENT, ATOMIC, DICTS, EVERY_KEY, Slot, clone, is_immutable
@@ -30,9 +30,9 @@ def state_after(events: Iterable[Event], start: Workspace) -> Workspace:
     return replay.workspace(tables)
 
 
-def written_by_methods(step: Step) -> dict[Place, Value]:
+def written_by_methods(step: Step) -> dict[Ref, Value]:
     """A step holds that as its only effects that are merely expected."""
-    return {(effect.fact, effect.key): effect.value for effect in step.effects if effect.expected}
+    return {effect.ref: effect.value for effect in step.effects if effect.expected}
 
 
 class Replay:
@@ -51,15 +51,15 @@ class Replay:
         args, requires = tuple(task[1:]), self._requires(run.reads)
         effects = self._prepare(run, requires) if run.prepared else []
         changes, ruled = self._changes(run.writes), run.ruled
-        for (fact, key), new in changes.items():
-            if ruled and _is_within((fact, key), ruled):
+        for ref, new in changes.items():
+            if ruled and _is_within(ref, ruled):
                 continue
             if type(new) in _NUMBERS:
-                old = _needed(requires, fact, key)
-                if type(old) in _NUMBERS and self._shifts(operator, args, run, (fact, key), old, new):
-                    effects.append(Effect(fact, key, "+=", new - old))
+                old = _needed(requires, ref)
+                if type(old) in _NUMBERS and self._shifts(operator, args, run, ref, old, new):
+                    effects.append(Effect(ref, "+=", new - old))
                     continue
-            effects.append(Effect(fact, key, "=", new if type(new) in ATOMIC else stored(new)))
+            effects.append(Effect(ref, "=", new if type(new) in ATOMIC else stored(new)))
         self._update(changes)
         requires += run.answers
         return Step(task[0], args, tuple(requires), tuple(effects))
@@ -68,17 +68,17 @@ class Replay:
         """The effects that stand for what methods wrote before the run. Those places leave `requires`."""
         if not (set_up := self._changes(run.prepared or {})):
             return []
-        requires[:] = [need for need in requires if not _is_within((need.fact, need.key), set_up)]
+        requires[:] = [need for need in requires if not _is_within(need.ref, set_up)]
         self._update(set_up)
         overwritten = [*self._changes(run.writes), *run.ruled]
-        kept = [place for place in set_up if place[0] in self._owned and not _is_within(place, overwritten)]
-        effects = [Effect(*place, "=", stored(new), expected=True) for place, new in set_up.items()]
-        return effects + [Effect(*place, "=", stored(set_up[place])) for place in kept]
+        kept = [place for place in set_up if fact_of(place) in self._owned and not _is_within(place, overwritten)]
+        effects = [Effect(place, "=", stored(new), expected=True) for place, new in set_up.items()]
+        return effects + [Effect(place, "=", stored(set_up[place])) for place in kept]
 
     def skip(self, run: Run) -> None:
         """Go past a run with no step made of it."""
         for written in (run.prepared or {}, run.writes):
-            self._update({place_of(slot): value for slot, value in written.items()})
+            self._update({ref_of(slot): value for slot, value in written.items()})
 
     def workspace(self, tables: PredictedTables | None) -> Workspace:
         """One on the variables as they are now. Later runs leave it as it is."""
@@ -99,55 +99,57 @@ class Replay:
             if name in handles or (key is not None and type(value) not in ATOMIC):
                 break
             if type(value) in ATOMIC:
-                requires.append(Compare(name, key, "==", value))
+                requires.append(Compare(name if key is None else Key(name, key), "==", value))
             elif name is EVERY_KEY or not (value is ABSENT or type(value) in DICTS):
                 break
         else:
             return requires
-        places = [place for place in with_ids(places_read(reads, values)) if place[0] not in handles]
-        return [_still_is(fact, key, stored(entry(values[fact], key))) for fact, key in places]
+        refs = [ref for ref in refs_of(reads, values) if fact_of(ref) not in handles]
+        return [_still_is(ref, stored(value_at(ref, values))) for ref in refs]
 
-    def _changes(self, written: dict[Slot, Any]) -> dict[Place, Any]:
+    def _changes(self, written: dict[Slot, Any]) -> dict[Ref, Any]:
         """A list that was only read is among what is written, as it could have changed unseen."""
         changes = {}
         for slot, new in written.items():
-            name, key = slot
-            place = (
-                (key, None) if name is None else slot if type(name) is type(key) is str else with_ids(place_of(slot))
-            )
-            if type(new) in ATOMIC or is_immutable(new) or differs(entry(self.values.get(place[0]), place[1]), new):
-                changes[place] = new
+            ref = ref_of(slot)
+            if (
+                type(new) in ATOMIC
+                or is_immutable(new)
+                or fact_of(ref) not in self.values
+                or differs(value_at(ref, self.values), new)
+            ):
+                changes[ref] = new
         return changes
 
-    def _update(self, changes: dict[Place, Any]) -> None:
+    def _update(self, changes: dict[Ref, Any]) -> None:
         values, copies = self.values, self._copies
-        for (fact, key), value in changes.items():
-            if key is None:
-                values[fact] = value
-                copies.pop(fact, None)
+        for ref, value in changes.items():
+            if isinstance(ref, str):
+                values[ref] = value
+                copies.pop(ref, None)
                 continue
-            if fact not in copies:
+            if (fact := ref.fact) not in copies:
                 values[fact] = copies[fact] = dict(values.get(fact) or ())
-            if type(key) is tuple and is_path(key):
-                copies[fact][key[1]] = with_path(copies[fact].get(key[1]), (PATH, *key[2:]), value, dict)
-            else:
-                copies[fact][key] = value
+            first, *inner = keys_of(ref)
+            copies[fact][first] = (
+                Path(fact, tuple(inner)).written_in(copies[fact].get(first), value, dict) if inner else value
+            )
 
-    def _shifts(self, operator: Function, args: Any, run: Run, place: Place, old: Any, new: float) -> bool:
+    def _shifts(self, operator: Function, args: Any, run: Run, ref: Ref, old: Any, new: float) -> bool:
         """Tell `cash -= fare` from `cash = 0`: start from a neighbouring value, and see whether the result follows."""
         if new == old or old + (new - old) != new:
             return False
-        operator, (fact, key) = operator.operator if type(operator) is Ruled else operator, place
+        operator = operator.operator if type(operator) is Ruled else operator
         for nudge in (1, -1):
             known = self._known_to(run)
-            _put(known, fact, key, old + nudge)
+            _put(known, ref, old + nudge)
             if self._is_asked:
                 state = Workspace(known, run.tables_before and run.tables_before.apart(), self._state_class).state
             else:
                 state = plain_state(self._state_class, known)
             try:
                 if result := operator(state, *args):
-                    return math.isclose(entry(getattr(result, fact), key), new + nudge, rel_tol=1e-12)
+                    return math.isclose(value_at(ref, vars(result)), new + nudge, rel_tol=1e-12)
             except Exception:  # the domain never promised to cope with this value
                 continue
         return False
@@ -156,36 +158,33 @@ class Replay:
         """Only what it read, since a plan must not depend on facts outside its read set."""
         values = self.values
         known: dict[Any, Any] = {name: {} for name, value in values.items() if type(value) in DICTS}
-        for fact, key in places_read(run.reads, values):
-            whole = values[fact]
-            if fact in self._handles:
-                known[fact] = whole
-            elif key is None or is_path(key):
-                _put(known, fact, key, clone(entry(whole, key)))
-            elif key in whole:
-                known[fact][key] = clone(whole[key])
+        for ref in refs_of(run.reads, values):
+            if (fact := fact_of(ref)) in self._handles:
+                known[fact] = values[fact]
+            elif type(ref) is not Key or ref.key in values[fact]:
+                _put(known, ref, clone(value_at(ref, values)))
         return known
 
 
-def _needed(requires: list[Compare], fact: str, key: Value) -> Value:
+def _needed(requires: list[Compare], ref: Ref) -> Value:
     for need in requires:
-        if need.fact == fact and need.key == key:
+        if need.ref == ref:
             return need.value
     return None
 
 
-def _still_is(fact: str, key: Value, value: Value) -> Compare:
-    return Compare(fact, key, "is" if value is True and is_path(key) and key[0] == PRESENCE else "==", value)
+def _still_is(ref: Ref, value: Value) -> Compare:
+    return Compare(ref, "is" if value is True and type(ref) is Presence else "==", value)
 
 
-def _put(values: dict[str, Any], fact: str, key: Any, value: Any) -> None:
-    if key is None:
-        values[fact] = value
-    elif not is_path(key):
-        values[fact][key] = value
+def _put(values: dict[str, Any], ref: Ref, value: Any) -> None:
+    if isinstance(ref, str):
+        values[ref] = value
+    elif isinstance(ref, Path):
+        values[ref.fact] = ref.written_in(values[ref.fact], value, dict)
     else:
-        values[fact] = with_path(values[fact], key, value, dict)
+        values[ref.fact][keys_of(ref)[0]] = value
 
 
-def _is_within(place: Place, written: Iterable[Place]) -> bool:
-    return any(fact == place[0] and covers(key, place[1]) for fact, key in written)
+def _is_within(ref: Ref, written: Iterable[Ref]) -> bool:
+    return any(covers(outer, ref) for outer in written)

@@ -6,14 +6,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from retinue.model.paths import entry, keys_in, with_path
-from retinue.model.tables.searches import is_search
-from retinue.model.values import PATH, call_label, is_path, label
+from retinue.model.refs import Key, Keys, Path, Presence, ThingPart, fact_of, keys_of, value_at
+from retinue.model.values import call_label
 from retinue.planners.htn.derivation import state_after
 from retinue.planners.htn.language import Domain, Multigoal, name_of
 from retinue.planners.htn.later import Later
 from retinue.planners.htn.scarcity import scarcity
 from retinue.planners.htn.search import DeadEnd, events_of, unmet_part
+from retinue.planners.htn.slots import refs_of
 from retinue.planners.htn.state_facts import stored
 from retinue.planners.htn.tables import clone
 from retinue.planners.htn.workspace import Workspace
@@ -66,21 +66,21 @@ def _find(dead_end: DeadEnd, space: Workspace) -> Finding | None:
         is_goal = isinstance(dead_end.item, Multigoal) or (len(dead_end.item) == 3 and dead_end.item[0] in base)
         if not is_goal or (part := unmet_part(dead_end.item, space.state)) is None:
             return None
-        return label(part[0], part[1]), repr(part[2]), base[part[0]].get(part[1])
+        return str(Key(part[0], part[1])), repr(part[2]), base[part[0]].get(part[1])
     result = dead_end.function(space.state, *dead_end.args)
     if result is not None and result is not False:
         return None  # it would apply, but was to be avoided
     findings: list[Finding] = []
     watched = dict(base)
-    for fact, key in space.places_read():
-        value = entry(base[fact], key)
-        findings[:] = [(label(fact, key), "something else", value)]
-        if value is not None and (not is_path(key) or key[0] == PATH):
-            spy = _spy(label(fact, key), value, findings.append)
-            watched[fact] = with_path(watched[fact], (PATH, *keys_in(key)), spy, dict)
-    for fact, key in space.tables.asked if space.tables else ():
-        if space.tables and not is_search(key):
-            findings[:] = [(label(fact, key), "something else", space.tables[fact].get(key))]
+    for ref in refs_of(space.reads, base):
+        value, fact = value_at(ref, base), fact_of(ref)
+        findings[:] = [(str(ref), "something else", value)]
+        if value is not None and not isinstance(ref, Presence | Keys):
+            spy = _spy(str(ref), value, findings.append)
+            watched[fact] = Path(fact, keys_of(ref)).written_in(watched[fact], spy, dict)
+    for ref in space.tables.asked if space.tables else ():
+        if isinstance(ref, ThingPart):
+            findings[:] = [(str(ref), "something else", value_at(ref, space.tables))]
     with contextlib.suppress(Exception):  # a spy is not the real thing, and the last read is a fair guess
         dead_end.function(space.beside(watched).state, *dead_end.args)
     return findings[-1] if findings else None

@@ -5,22 +5,18 @@ The plan's premises give the facts as they were when it was made, and its steps'
 
 import contextlib
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 from retinue.model.actions import Action, rules_of
-from retinue.model.conditions import Compare
 from retinue.model.declarations import Declaration
 from retinue.model.effects import Effect
-from retinue.model.formulas import refs_in
-from retinue.model.paths import entry, exact_key, with_path
-from retinue.model.reads import BY_VALUE, HOLDS, Read
-from retinue.model.tables.searches import is_search
+from retinue.model.expr import Compare, Expr, Search
+from retinue.model.reads import Read
+from retinue.model.refs import DictPart, Field, Path, Presence, Ref, ThingPart, Used, fact_of, keys_of, store, value_at
 from retinue.model.tables.table_view import TableView
-from retinue.model.values import Keyed, Value, is_path, split_ref
+from retinue.model.values import Keyed, Value
 from retinue.model.view import View
 from retinue.planners.htn.decomposition import Node
 from retinue.planners.htn.operators import Outcome
-from retinue.planners.htn.slots import Place
 from retinue.planners.results import Progress
 
 Values = dict[str, Value]
@@ -35,17 +31,15 @@ class History:
     moved: the premises that have changed from outside, each with the value that it would have had.
     """
 
-    def __init__(
-        self, progress: Progress, start: dict[Place, Value], facts: View, actions: Mapping[str, Action]
-    ) -> None:
+    def __init__(self, progress: Progress, start: dict[Ref, Value], facts: View, actions: Mapping[str, Action]) -> None:
         self.steps, self.done = tuple(progress.plan.steps), progress.done
         self.under_way = progress.under_way and self.done < len(self.steps)
         self._facts, self._actions = facts.apart(), actions
         premises = [read for read in progress.plan.premises or () if read.fits(self._facts)]
         known = {
-            (read.fact, read.key): read.version
+            read.question: read.version
             for read in premises
-            if read.op == BY_VALUE and read.operand is None and not self._is_table(read.fact)
+            if not isinstance(read.question, Expr) and not self._is_table(read.fact)
         }
         known |= {place: value for place, value in start.items() if self._has(place)}
         self.premises = known.keys()
@@ -53,18 +47,20 @@ class History:
         self.present = self.now = dict(facts.untracked)
         self.outcome: Outcome = {}
         """What the open step will leave."""
-        self.start: dict[Place, Value] = {}
+        self.start: dict[Ref, Value] = {}
         """Of what the open step adds to, the value before."""
-        self._unsettled: dict[Place, Value] = {}
+        self._unsettled: dict[Ref, Value] = {}
         if self.under_way:
             self._finish_open_step()
         begun = [effect for index in range(self.done + self.under_way) for effect in self._effects(index)]
-        own = [(e.fact, e.key) for e in begun if e.expected and not self._is_table(e.fact)]
+        own = [e.ref for e in begun if e.expected and not self._is_table(e.fact)]
         own += [*self._unsettled, *self.start]
-        expected = with_values_at(facts.untracked, {at: value_at(self.foreseen(self.done), at) for at in known})
-        self.expected = with_values_at(expected, {_exact(self.present, at): value_at(self.present, at) for at in own})
-        self.moved = {at: was for at in known if (was := value_at(self.expected, at)) != value_at(facts.untracked, at)}
-        self._altered = {(e.fact, e.key[0]) for e in begun if self._is_table(e.fact) and self._has_altered(e)}
+        expected = with_values_at(facts.untracked, {at: value_at(at, self.foreseen(self.done)) for at in known})
+        self.expected = with_values_at(expected, {_exact(self.present, at): value_at(at, self.present) for at in own})
+        self.moved = {at: was for at in known if (was := value_at(at, self.expected)) != value_at(at, facts.untracked)}
+        self._altered = {
+            (e.fact, e.ref.thing) for e in begun if isinstance(e.ref, ThingPart) and self._has_altered(e.ref)
+        }
         self.moved_things = [
             read
             for read in premises
@@ -81,7 +77,7 @@ class History:
 
     def bring_up_to_date(self, begun: list[Node]) -> None:
         """Add the steps taken under this plan to the notes of the tasks that are begun, outermost first."""
-        undo: dict[Place, tuple[str, Value]] = {}
+        undo: dict[Ref, tuple[str, Value]] = {}
         for at, value in self._unsettled.items():
             undo[at if value is not None else _exact(self.foreseen(self.done), at)] = ("=", value)
         index = self.done
@@ -101,7 +97,7 @@ class History:
         for place, (op, operand) in node.notes.undo.items():
             if op == "=":
                 changes[place] = operand
-            elif type(present := value_at(values, place) or 0) in _NUMBERS:
+            elif type(present := value_at(place, values) or 0) in _NUMBERS:
                 changes[place] = present + operand
         return with_values_at(values, changes)
 
@@ -116,13 +112,13 @@ class History:
         step, facts, before = self.steps[self.done], self._facts, self.foreseen(self.done)
         effects = self._effects(self.done)
         self.outcome = outcome_of(effects, facts)
-        needed = {(c.fact, c.key): c.value for c in step.requires if isinstance(c, Compare) and c.op == "=="}
+        needed = {c.ref: c.value for c in step.requires if isinstance(c, Compare) and c.op == "=="}
         for effect in effects:
-            if (place := (effect.fact, effect.key)) not in self.outcome or self._is_table(effect.fact):
+            if (place := effect.ref) not in self.outcome or self._is_table(effect.fact):
                 continue
-            is_known = place in self.premises or (effect.fact, None) in self.premises
-            present, after = value_at(self.now, place), self.outcome[place]
-            old = value_at(before, place) if is_known else needed.get(place, present)
+            is_known = place in self.premises or effect.fact in self.premises
+            present, after = value_at(place, self.now), self.outcome[place]
+            old = value_at(place, before) if is_known else needed.get(place, present)
             if effect.op == "=":
                 if old != after or not is_known:
                     self._unsettled[place] = old
@@ -132,35 +128,33 @@ class History:
                     self.outcome[place], self.start[place] = (old or 0) + amount, old
         self.now = with_values_at(self.now, self.start)
 
-    def _undoing(self, index: int) -> Iterable[tuple[Place, tuple[str, Value]]]:
+    def _undoing(self, index: int) -> Iterable[tuple[Ref, tuple[str, Value]]]:
         before, after = self.foreseen(index), self.foreseen(index + 1)
         for effect in self._effects(index):
             if not self._is_table(effect.fact):
-                old, new = (value_at(values, (effect.fact, effect.key)) for values in (before, after))
+                old, new = (value_at(effect.ref, values) for values in (before, after))
                 is_sum = effect.op == "+=" and type(old) in _NUMBERS and type(new) in _NUMBERS
-                yield _exact(before, (effect.fact, effect.key)), ("+=", old - new) if is_sum else ("=", old)
+                yield _exact(before, effect.ref), ("+=", old - new) if is_sum else ("=", old)
 
     def _effects(self, index: int) -> list[Effect]:
-        return [e for e in rules_of(self.steps[index], self._actions).effects if self._has((e.fact, e.key))]
+        step = self.steps[index]
+        return [e.given(step.args) for e in rules_of(step, self._actions).effects if self._has(e.ref)]
 
-    def _has(self, place: Place) -> bool:
+    def _has(self, place: Ref) -> bool:
         """False when a patch has removed the fact, or its keys."""
-        return Read(*place, BY_VALUE, None, None).fits(self._facts)
+        return Read(place, None).fits(self._facts)
 
     def _is_table(self, name: str) -> bool:
         return type(self._facts.untracked[name]) is TableView
 
-    def _has_altered(self, effect: Effect) -> bool:
-        is_claim = effect.key[1].startswith(".used")
-        return not is_claim or self._facts.read(effect.fact, (effect.key[0], ".id")) is None
+    def _has_altered(self, ref: ThingPart) -> bool:
+        return type(ref) is not Used or self._facts.read(Field(ref.fact, ref.thing, "id")) is None
 
     def _is_own_doing(self, read: Read) -> bool:
         """Whether it is about a thing that the plan's steps have changed or used up."""
         altered = {thing for table, thing in self._altered if table == read.fact}
-        if read.op == HOLDS:
-            return any(key and key[0] in altered for _, key in map(split_ref, refs_in(read.operand)))
-        if not is_search(read.key):
-            return read.key[0] in altered
+        if not isinstance(read.question, Search):
+            return any(isinstance(ref, ThingPart) and ref.thing in altered for ref in read.refs)
         old, new = read.version, read.version_in(self._facts)
         if type(old) is tuple and type(new) is tuple:
             return not altered.isdisjoint(set(old) ^ set(new))
@@ -173,33 +167,28 @@ def outcome_of(effects: Iterable[Effect], facts: View) -> Outcome:
     for effect in effects:
         with contextlib.suppress(TypeError, ArithmeticError):
             if (value := effect.result(facts)) is not None or effect.formula is None:
-                outcome[effect.fact, effect.key] = value
+                outcome[effect.ref] = value
     return outcome
 
 
-def value_at(values: Mapping[str, Value], place: Place) -> Value:
-    return entry(values[place[0]], place[1])
+def _exact(values: Mapping[str, Value], place: Ref) -> Ref:
+    """For a nested key that is absent, the ref that says so. Putting None back would not be the same."""
+    presence = Presence(fact_of(place), keys_of(place))
+    return presence if type(place) is Path and value_at(presence, values) is None else place
 
 
-def _exact(values: Mapping[str, Value], place: Place) -> Place:
-    return place[0], exact_key(values[place[0]], place[1])
-
-
-def with_values_at(values: Mapping[str, Value], changes: Mapping[Place, Value]) -> Values:
+def with_values_at(values: Mapping[str, Value], changes: Mapping[Ref, Value]) -> Values:
     """An outermost key that is to be None is left out, since that is how an absent one reads."""
     changed = dict(values)
-    for (name, key), value in changes.items():
-        old: Any = changed[name]
-        if key is None:
-            changed[name] = value
-        elif type(old) is TableView:
-            changed[name] = old.with_entry(key, value)
-        elif entry(old, key) == value:
+    for ref, value in changes.items():
+        if not isinstance(ref, DictPart):
+            store(changed, ref, value)
+        elif value_at(ref, changed) == value:
             continue
-        elif is_path(key):
-            changed[name] = with_path(old, key, value)
-        elif isinstance(old, dict):
-            changed[name] = Keyed({k: v for k, v in {**old, key: value}.items() if k != key or v is not None})
+        elif isinstance(ref, Path):
+            store(changed, ref, value)
+        elif isinstance(changed[ref.fact], dict):
+            store(changed, Presence(ref.fact, ref.keys) if value is None else ref, value)
     return changed
 
 
@@ -217,7 +206,7 @@ def with_declared_keys(
     return whole
 
 
-def _go_back(undo: dict[Place, tuple[str, Value]], further: Iterable[tuple[Place, tuple[str, Value]]]) -> None:
+def _go_back(undo: dict[Ref, tuple[str, Value]], further: Iterable[tuple[Ref, tuple[str, Value]]]) -> None:
     for place, (op, operand) in further:
         later_op, later = undo.pop(place, ("+=", 0))
         undo[place] = (later_op, later + operand) if op == "+=" and type(later) in _NUMBERS else (op, operand)

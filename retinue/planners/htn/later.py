@@ -4,11 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from retinue.model.errors import DefinitionError
-from retinue.model.formulas import evaluate
-from retinue.model.operands import Computed, Operand, kind_of
-from retinue.model.terms import operand_formula
 from retinue.model.values import call_label
-from retinue.model.view import View
+from retinue.model.view import Declared, Operand, View, kind_of
 from retinue.planners.htn.language import Multigoal
 from retinue.planners.htn.predicted_tables import with_ids
 from retinue.planners.htn.search import Ancestry, Branch, Directive, Search, Todo, Trace, steps_in
@@ -45,13 +42,13 @@ def with_values(task: Any, facts: View) -> Any:
     """With each fact, term, search and thing among its arguments replaced by its value."""
     if not isinstance(task, tuple):
         return with_ids(task)
-    return tuple([_value_of(part, facts) if isinstance(part, Operand | Computed) else with_ids(part) for part in task])
+    return tuple([_value_of(part, facts) if isinstance(part, Operand) else with_ids(part) for part in task])
 
 
-def _value_of(part: Operand | Computed, facts: View) -> Any:
-    value = evaluate(operand_formula(part), facts)
+def _value_of(part: Operand, facts: View) -> Any:
+    value = part._expr.evaluate(facts)
     if kind := kind_of(part):
         return kind.revive(value)
-    if isinstance(part, Operand) and not part.declaration.table:
-        return thaw_argument(value, part.key, part.declaration.written_as)
+    if isinstance(part, Declared) and not part.declaration.table:
+        return thaw_argument(value, part._expr.ref, part.declaration.written_as)
     return value

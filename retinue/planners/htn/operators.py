@@ -4,23 +4,22 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any, TypeAlias
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from retinue.model.actions import Action
-from retinue.model.conditions import Compare, Condition
-from retinue.model.effects import Effect
-from retinue.model.paths import keys_in
-from retinue.model.tables.searches import COUNT, IDS, is_search
+from retinue.model.effects import Effect, resolved
+from retinue.model.expr import Compare, Condition, Search
+from retinue.model.refs import Part, Ref, ThingPart, fact_of, keys_of, value_at
 from retinue.model.values import Value
 from retinue.planners.htn.language import Function
 from retinue.planners.htn.predicted_tables import PredictedTables
-from retinue.planners.htn.slots import Place
 from retinue.planners.htn.state_facts import stored
 from retinue.planners.htn.tables import Slot, clone
 from retinue.planners.htn.thawing import thaw_entry
 from retinue.planners.htn.workspace import Workspace, workspace_of
 
-Outcome: TypeAlias = dict[tuple[str, Value], Any]
-"""The new value of each `(fact, key)`."""
+Outcome: TypeAlias = dict[Ref, Any]
+"""The new value at each ref."""
 _MOST_THINGS = 16
 """A step's preconditions hold so many reads of tables, and a search's answer so many ids."""
 
@@ -46,14 +45,13 @@ class Ruled:
         rules = self.action.rules(stored(args))
         if not all(map(space.facts.meets, rules.requires)):
             return None
-        return {(effect.fact, effect.key): self._result(effect, space) for effect in rules.effects}
+        return {change.ref: self._result(change, space) for change in resolved(rules.effects, space.facts)}
 
-    def _result(self, effect: Effect, space: Workspace) -> Any:
-        fact, key = effect.fact, effect.key
-        if space.tables is not None and fact in space.tables and effect.op == "+=":
+    def _result(self, change: Effect, space: Workspace) -> Any:
+        if isinstance(change.ref, ThingPart) and change.op == "+=":
             # The old value matters only to whoever reads the new one, and that counts as a read of it.
-            return (space.tables[fact].get(key) or 0) + effect.operand(space.facts)
-        return thawed_at((fact, key), effect.result(space.facts), self._shapes)
+            return (value_at(change.ref, space.tables) or 0) + change.value
+        return thawed_at(change.ref, change.result(space.facts), self._shapes)
 
 
 class Run(Struct):
@@ -65,7 +63,7 @@ class Run(Struct):
     writes: dict[Slot, Any]
     answers: Iterable[Compare] = ()
     """What it was told of tables."""
-    ruled: Collection[Place] = ()
+    ruled: Collection[Ref] = ()
     """What its action writes. A step runs under those rules anyway, so it states only what the operator adds."""
     tables_before: PredictedTables | None = None
     tables_after: PredictedTables | None = None
@@ -99,7 +97,7 @@ def _perform_with_care(operator: Function, args: Any, space: Workspace, prepared
         tables.asked = {}
     mark = len(space.trail)
     is_applied = space.apply(operator, args)
-    answers = [_still_answers(tables, *asked) for asked in list(tables.asked)[:_MOST_THINGS]] if tables else []
+    answers = [_still_answers(tables, asked) for asked in list(tables.asked)[:_MOST_THINGS]] if tables else []
     if tables and asked_before:
         asked_before.update(tables.asked)
         tables.asked = asked_before
@@ -113,23 +111,23 @@ def _perform_with_care(operator: Function, args: Any, space: Workspace, prepared
     )
 
 
-def _still_answers(tables: PredictedTables, name: str, key: Any) -> Compare:
-    answer = tables[name].get(key)
-    if is_search(key) and key[0] == IDS and len(answer) > _MOST_THINGS:
-        return Compare(name, (COUNT, *key[1:]), "==", len(answer))
-    return Compare(name, key, "==", answer)
+def _still_answers(tables: PredictedTables, ref: Part) -> Compare:
+    answer = value_at(ref, tables)
+    if isinstance(ref, Search) and not ref.counts and len(answer) > _MOST_THINGS:
+        return Compare(replace(ref, counts=True), "==", len(answer))
+    return Compare(ref, "==", answer)
 
 
-def thawed_at(place: tuple[str, Value], value: Value, shapes: Mapping[str, Any]) -> Any:
-    return thaw_entry(value, place[1], shapes[place[0]]) if place[0] in shapes else value
+def thawed_at(ref: Ref, value: Value, shapes: Mapping[str, Any]) -> Any:
+    return thaw_entry(value, ref, shapes[fact]) if (fact := fact_of(ref)) in shapes else value
 
 
 def bring_about(outcome: Outcome, space: Workspace) -> None:
-    for (fact, key), value in outcome.items():
-        if space.tables is not None and fact in space.tables:
-            space.edit(fact, key, value)
+    for ref, value in outcome.items():
+        if isinstance(ref, ThingPart):
+            space.edit(ref, value)
         else:
-            table, (*outer, last) = space.variables, (fact, *keys_in(key))
+            table, (*outer, last) = space.variables, (fact_of(ref), *keys_of(ref))
             for part in outer:
                 table = table.setdefault(part, {})
             table[last] = clone(value)

@@ -7,11 +7,12 @@ from typing import Any, Self
 from msgspec import structs
 
 from retinue.model.actions import Action, action_table
-from retinue.model.conditions import Compare, Condition
 from retinue.model.declarations import by_name, kinds_in
 from retinue.model.errors import DefinitionError
+from retinue.model.expr import Compare, Condition
 from retinue.model.facts import Fact, declarations_of
 from retinue.model.reads import distinct, reads_by_value, reads_of
+from retinue.model.refs import Key, keys_of
 from retinue.model.steps import Step
 from retinue.model.values import in_order
 from retinue.model.view import Facts, view_of
@@ -30,8 +31,8 @@ from retinue.planners.htn.starts import start_from, variables_of
 from retinue.planners.htn.states import can_hold_state, class_of
 from retinue.planners.htn.thawing import Thawed, needs_thawing, shape_of, thaw
 from retinue.planners.protocol import DEFAULT_BUDGET, Query
-from retinue.planners.rehearsal import find_flaw
 from retinue.planners.results import OutOfBudget, Plan, Result
+from retinue.planners.simulation import find_flaw
 
 _IN_PLACE_BUDGET = 200
 """The expansions that `retarget` may make on the game's thread."""
@@ -172,11 +173,6 @@ def setting_of(planner: Htn) -> Setting:
 
 
 def _unigoal(condition: Condition) -> tuple[Any, ...]:
-    if (
-        not isinstance(condition, Compare)
-        or condition.key is None
-        or condition.op not in ("==", "is")
-        or condition.other
-    ):
+    if not (isinstance(condition, Compare) and isinstance(condition.ref, Key) and condition.op in ("==", "is")):
         raise DefinitionError(f"an Htn goal has the form fact[key] == value, not {condition}; give the mode tasks too")
-    return condition.fact, condition.key, condition.value
+    return condition.ref.fact, *keys_of(condition.ref), condition.value

@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from retinue.model.actions import Action
 from retinue.model.own_types import OwnTypes
 from retinue.model.reads import Read, distinct, reads_by_value
+from retinue.model.refs import Ref, fact_of
 from retinue.model.steps import Step
-from retinue.model.values import Ref, Value
+from retinue.model.values import Value
 from retinue.model.view import View, view_of
 from retinue.planners.htn.decomposition import unpack, walk
 from retinue.planners.htn.derivation import Replay
@@ -23,7 +24,6 @@ from retinue.planners.htn.recall import fits, mark_progress
 from retinue.planners.htn.recording import Record
 from retinue.planners.htn.recording_search import OpenStep, RecordingSearch
 from retinue.planners.htn.resuming import Resumption
-from retinue.planners.htn.slots import Place
 from retinue.planners.htn.starts import start_on
 from retinue.planners.htn.state_facts import stored
 from retinue.planners.htn.thawing import Thawed
@@ -85,7 +85,9 @@ class Planning:
             return None
         history.bring_up_to_date(begun)
         late = root.notes.late if history.done + history.under_way <= 1 else {}
-        late = {at: thawed_at(at, new, self._setting.shapes) for at, new in late.items() if at[0] in history.present}
+        late = {
+            at: thawed_at(at, new, self._setting.shapes) for at, new in late.items() if fact_of(at) in history.present
+        }
         root.notes.late = {}
         return Resumption(root, history, self._open_on, late)
 
@@ -127,9 +129,7 @@ class Planning:
             steps[0] = search.under_way.step
         reads = self._reads(refs_consulted, refs)
         premises = reads_by_value(refs, facts, self._query.declared)
-        start: dict[Place, Value] = {
-            (read.fact, read.key): facts.read(read.fact, read.key) for read in premises if read.operand is not None
-        }
+        start = {ref: facts.read(ref) for ref, read in zip(refs, premises, strict=True) if read.question is not ref}
         if tables:
             of_things = tables.reads_in(facts, [read for read in grounds if type(read) is int])
             of_things += [read for space in consulted + ahead if space.tables for read in space.tables.reads_in(facts)]

@@ -4,14 +4,17 @@ from collections.abc import Iterable, Mapping
 from operator import is_
 from typing import Any
 
-from retinue.model.conditions import Condition, formula_of, is_storable
+from msgspec.structs import replace
+
 from retinue.model.declarations import unknown_fact
-from retinue.model.formulas import loose_columns, refs_in
-from retinue.model.reads import BY_VALUE, NEAR, Read, reads_of
-from retinue.model.tables.searches import Search, is_search
+from retinue.model.expr import Column, Condition, Const, Expr, Op, Search
+from retinue.model.operators import IN
+from retinue.model.reads import Read, read_of_nearness, reads_of
+from retinue.model.reads import read as read_of
+from retinue.model.refs import Field, Free, Part, Ref, ThingPart, Used, fact_of
 from retinue.model.tables.table import ThingId, rank_of
 from retinue.model.tables.table_view import TableView
-from retinue.model.values import HasId, Ref, Value
+from retinue.model.values import HasId, Value
 from retinue.model.view import View
 from retinue.planners.htn.tables import ATOMIC, Table, clone
 
@@ -24,11 +27,11 @@ class PredictedTables(dict[str, TableView]):
     def __init__(self, views: Mapping[str, TableView], statics: Mapping[str, Value]) -> None:
         super().__init__(views)
         self.statics = statics
-        self.asked: dict[tuple[str, Value], None] = {}
+        self.asked: dict[Part, None] = {}
         self.log: dict[Any, None] = {}
         """The workspace's log. A read of a table stands there as its number."""
-        self._relied_on: list[tuple[str, Value] | Condition | Read] = []
-        self._numbers: dict[tuple[str, Value] | Read, int] = {}
+        self._relied_on: list[Part | Condition | Read] = []
+        self._numbers: dict[Part | Read, int] = {}
 
     def __missing__(self, name: str) -> TableView:
         raise unknown_fact(name, self)
@@ -40,27 +43,26 @@ class PredictedTables(dict[str, TableView]):
     def restore(self, name: str, old: TableView) -> None:
         self[name] = old
 
-    def read(self, name: str, key: Value) -> Value:
-        view = self[name]
-        self.asked[name, key] = None
-        for real in _keys_behind(Search(*key), view) if view.edits and is_search(key) else [key]:
-            self.rely_on((name, real))
-        return view.get(key)
+    def read(self, ref: Part) -> Value:
+        view = self[ref.fact]
+        self.asked[ref] = None
+        for real in _refs_behind(ref, view) if view.predicted and isinstance(ref, Search) else [ref]:
+            self.rely_on(real)
+        return ref.found_in(view)
 
-    def rely_on(self, read: tuple[str, Value] | Read) -> None:
+    def rely_on(self, read: Part | Read) -> None:
         """Note a key of a real table, or another planner's read of one."""
         if (number := self._numbers.setdefault(read, len(self._relied_on))) == len(self._relied_on):
             self._relied_on.append(read)
         self.log[number] = None
 
     def names_read(self) -> set[str]:
-        names = {name for name, _ in self.asked} | {read.fact for read in self._numbers if isinstance(read, Read)}
-        tests = (test for test in self._relied_on if isinstance(test, Condition))
-        return names | {ref[0] for test in tests for ref in refs_in(formula_of(test))}
+        names = {ref.fact for ref in self.asked} | {read.fact for read in self._numbers if isinstance(read, Read)}
+        return names | {fact_of(ref) for test in self._relied_on if isinstance(test, Expr) for ref in test.reads()}
 
     def test(self, condition: Condition) -> bool | None:
         """Whether it holds, if it is only about things that no step has touched. Then only its truth is relied on."""
-        if not is_storable(condition) or not all(map(self._is_untouched, refs_in(formula_of(condition)))):
+        if not condition.is_data or not all(map(self._is_untouched, condition.reads())):
             return None
         self.log[len(self._relied_on)] = None
         self._relied_on.append(condition)
@@ -70,16 +72,19 @@ class PredictedTables(dict[str, TableView]):
         """What was relied on, at its versions in the real facts."""
         relied_on = self._relied_on if numbers is None else [self._relied_on[number] for number in numbers]
         reads = [read.renewed(facts) for read in relied_on if isinstance(read, Read)]
-        for name, key in (read for read in relied_on if isinstance(read, tuple)):
-            rules, value = self[name].rules, facts.read(name, key)
-            if rules.grain is not None and key[1] == f".{rules.layout.position}" and value is not None:
-                reads.append(Read(name, key, NEAR, (value, rules.grain), True))
+        for ref in (read for read in relied_on if isinstance(read, Part)):
+            rules, value = self[ref.fact].rules, facts.read(ref)
+            is_position = type(ref) is Field and ref.field == rules.layout.position
+            if rules.grain is not None and is_position and value is not None:
+                reads.append(read_of_nearness(ref, value, rules.grain))
             else:
-                reads.append(Read(name, key, BY_VALUE, None, value))
-        return reads + reads_of([test for test in relied_on if isinstance(test, Condition)], facts, {})
+                reads.append(read_of(ref, value))
+        return reads + reads_of([test for test in relied_on if isinstance(test, Expr)], facts, {})
 
     def _is_untouched(self, ref: Ref) -> bool:
-        return not isinstance(ref, str) and ref[0] in self and ref[1][0] not in _touched(self[ref[0]])
+        """What a search looks at is of no thing in particular, so it may have been touched."""
+        is_one_thing = isinstance(ref, ThingPart) and ref.thing is not None and ref.fact in self
+        return is_one_thing and ref.thing not in _touched(self[ref.fact])  # type: ignore[union-attr]
 
 
 def with_ids(value: Any) -> Any:
@@ -93,22 +98,16 @@ def with_ids(value: Any) -> Any:
 
 
 def _touched(view: TableView) -> list[ThingId]:
-    return sorted({thing for thing, _ in view.edits}, key=rank_of)
+    return sorted({ref.thing for ref in view.predicted}, key=rank_of)
 
 
-def _keys_behind(search: Search, view: TableView) -> list[Value]:
+def _refs_behind(search: Search, view: TableView) -> list[Part]:
     """The same search among the things that no step has touched; and of the others, the fields that it looks at."""
-    touched = _touched(view)
-    untouched = ("not", ("in", ("column", view.rules.name, "id"), ("const", tuple(touched))))
-    fields = list(_fields_in(search, view))
-    left = [thing for thing in touched if not view.get((thing, ".used"))]
-    return [tuple(search._replace(where=(*search.where, untouched))), *((t, f".{f}") for t in left for f in fields)]
-
-
-def _fields_in(search: Search, view: TableView) -> Iterable[str]:
-    yield "id"
-    yield from (column[2] for part in (*search.where, search.score) if part for column in loose_columns(part))
-    if search.origin is not None:
-        yield str(view.rules.layout.position)
-    if search.need is not None:
-        yield f"unclaimed {search.need[0]}" if search.need[0] else "free"
+    table, touched = search.fact, _touched(view)
+    untouched = ~Op(IN, (Column(table, "id"), Const(tuple(touched))))
+    fields = ["id", *(column.field for column in search.columns)]
+    fields += [str(view.rules.layout.position)] * (search.origin is not None)
+    parts: list[Part] = [Field(table, None, field) for field in fields]
+    parts += [] if search.need is None else [Free(table, None, search.need.field)]
+    left = [thing for thing in touched if not Used(table, thing).found_in(view)]
+    return [replace(search, where=(*search.where, untouched)), *(part.at(thing) for thing in left for part in parts)]

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from retinue.model.paths import keys_in
-from retinue.model.values import Ref, Value, split_ref
+from retinue.model.refs import Ref, fact_of, keys_of
+from retinue.model.values import Value
 from retinue.planners.htn.derivation import Replay
 from retinue.planners.htn.language import Function
 from retinue.planners.htn.operators import Run
@@ -19,7 +19,7 @@ from retinue.planners.htn.search import (
     Todo,
     Trace,
 )
-from retinue.planners.htn.slots import place_of
+from retinue.planners.htn.slots import ref_of
 from retinue.planners.htn.tables import ABSENT, ATOMIC, EVERY_KEY, variable_in
 from retinue.planners.htn.workspace import Workspace
 
@@ -110,14 +110,15 @@ class Lookahead:
 
     def _is_news(self, run: Run) -> bool:
         """A method does as it did before, unless the step has written something that a method read."""
-        for fact, key in (*map(place_of, (*run.writes, *(run.prepared or ()))), *run.ruled):
-            if (watched := self._watched.get(fact)) and (key is None or () in watched or keys_in(key)[:1] in watched):
+        for ref in (*map(ref_of, (*run.writes, *(run.prepared or ()))), *run.ruled):
+            keys, watched = keys_of(ref)[:1], self._watched.get(fact_of(ref))
+            if watched and (not keys or () in watched or keys in watched):
                 return True
         return False
 
     def _watch(self, refs: Iterable[Ref]) -> None:
-        for fact, key in map(split_ref, refs):
-            self._watched.setdefault(fact, set()).add(keys_in(key)[:1])
+        for ref in refs:
+            self._watched.setdefault(fact_of(ref), set()).add(keys_of(ref)[:1])
 
     def _try(self, task: Event, space: Workspace) -> None:
         domain = self._search.domain

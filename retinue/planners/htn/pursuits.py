@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from retinue.model.actions import Action, rules_of
+from retinue.model.actions import Action
 from retinue.model.effects import predict
 from retinue.model.steps import Step
 from retinue.model.values import call_label
@@ -15,6 +15,7 @@ from retinue.planners.htn.planning import Setting
 from retinue.planners.htn.recall import fits, methods_named
 from retinue.planners.protocol import Query
 from retinue.planners.results import Plan
+from retinue.planners.simulation import simulate
 
 
 class Pursued(NamedTuple):
@@ -35,8 +36,8 @@ def pursuits_in(plan: Plan, first: int, query: Query, setting: Setting) -> Itera
         method = node.method and methods_named(node.task[0], setting.domain)[node.rank]
         if not isinstance(method, Achieve) or not (left := range(max(node.start, first), node.end)):
             continue
-        for step in steps[played : left.start]:
-            facts = predict(rules_of(step, setting.actions).effects, facts)
+        for moment in simulate(steps[played : left.start], facts, setting.actions):
+            facts = moment.take()
         played, asked = left.start, None
         prepared = predict([effect for effect in steps[played].effects if effect.expected], facts)  # by methods
         if (pursuit := _pursuit(method, node, prepared, setting)) is not None:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from retinue.model.refs import Ref
 from retinue.model.values import Value
 from retinue.planners.htn.decomposition import Kind, Notes, describe, pack, task_row
 from retinue.planners.htn.language import Multigoal, name_of
@@ -10,7 +11,6 @@ from retinue.planners.htn.recall import Done
 from retinue.planners.htn.recording_search import RecordingSearch
 from retinue.planners.htn.resuming import Recalled, Way
 from retinue.planners.htn.search import Event, Todo, depth_of, events_of
-from retinue.planners.htn.slots import Place
 
 _TASK = Kind.TASK.value  # an enum's members are slow to look up and to multiply
 
@@ -46,7 +46,7 @@ class Record:
             is_later = type(how) is Later
         self._defer(search.deferred)
 
-    def packed(self, root: Notes | None, start: dict[Place, Value]) -> Value:
+    def packed(self, root: Notes | None, start: dict[Ref, Value]) -> Value:
         return pack(self._rows, self._notes if root is None else {-1: root, **self._notes}, start)
 
     def _defer(self, todo: Todo) -> None:

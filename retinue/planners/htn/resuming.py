@@ -9,10 +9,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from retinue.model.refs import fact_of, value_at
 from retinue.planners.htn.achieve import Achieve, Pursuit, Reached
 from retinue.planners.htn.confirming import Confirmed, Confirmer, subtasks_from
 from retinue.planners.htn.decomposition import Kind, Node, Notes, describe
-from retinue.planners.htn.history import History, Values, value_at, with_values_at
+from retinue.planners.htn.history import History, Values, with_values_at
 from retinue.planners.htn.language import Function, name_of
 from retinue.planners.htn.later import Later, with_values
 from retinue.planners.htn.operators import Outcome, bring_about
@@ -129,8 +130,8 @@ class Resumption:
         if len(tasks) != len(root.children):
             return tasks
         before, now = history.at_start_of(root, history.now), history.expected
-        own = [(value_at(before, at), value_at(now, at)) for at in history.premises if at not in history.moved]
-        news = [value_at(history.now, at) for at in history.moved]
+        own = [(value_at(at, before), value_at(at, now)) for at in history.premises if at not in history.moved]
+        news = [value_at(at, history.now) for at in history.moved]
 
         def kept(old: Any, new: Any) -> Any:
             if (
@@ -293,7 +294,7 @@ class _Choice:
     def _predicted(self) -> Values:
         writes = {place: stored(value) for place, value in self._search.space.writes().items()}
         now = self._history.present
-        return with_values_at(now, {place: value for place, value in writes.items() if place[0] in now})
+        return with_values_at(now, {place: value for place, value in writes.items() if fact_of(place) in now})
 
 
 def _each_on(space: Workspace, ways: Iterator[Function]) -> Iterator[Function]:

@@ -2,10 +2,10 @@
 
 from msgspec.structs import replace
 
-from retinue.model.conditions import Compare
+from retinue.model.expr import Compare
+from retinue.model.refs import fact_of
 from retinue.model.steps import Step
 from retinue.model.tables.table_view import TableView
-from retinue.model.values import split_ref
 from retinue.model.view import View
 from retinue.planners.htn.derivation import Replay, written_by_methods
 from retinue.planners.htn.history import with_values_at
@@ -22,9 +22,9 @@ def revised(step: Step, facts: View, setting: Setting, is_pure: bool) -> Step | 
     if is_pure or fresh is None or fresh.effects == step.effects:
         return fresh
     read = {
-        (need.fact, need.key): need.value
+        need.ref: need.value
         for need in step.requires
-        if isinstance(need, Compare) and type(facts.untracked[need.fact]) is not TableView
+        if isinstance(need, Compare) and type(facts.untracked[fact_of(need.ref)]) is not TableView
     }
     now, then = facts.apart(), facts.over(with_values_at(facts.untracked, read))
     trials = [(now, fresh), (then, step)] if len(read) == len(step.requires) else [(now, fresh)]
@@ -43,7 +43,7 @@ def _run_again(step: Step, facts: View, setting: Setting) -> Step | None:
         space.log.clear()
     run = perform(operator, args := setting.own_types.revive(step.args), space, prepared)
     for ref in space.refs_read(facts.untracked):
-        facts.read(*split_ref(ref))
+        facts.read(ref)
     if space.tables:
         space.tables.reads_in(facts)  # so that they count as read
     return None if run is None else Replay(space, setting.owned).step((step.name, *args), operator, run)

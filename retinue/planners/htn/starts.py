@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from retinue.model.declarations import TableRules
-from retinue.model.operands import Operand
+from retinue.model.refs import store
 from retinue.model.rows import table_view_of
 from retinue.model.tables.table_view import TableView
 from retinue.model.things import Things
-from retinue.model.view import View, store
+from retinue.model.view import Declared, View
 from retinue.planners.htn.language import State
 from retinue.planners.htn.predicted_tables import PredictedTables
 from retinue.planners.htn.states import class_of
@@ -31,9 +31,9 @@ def start_from(
         return Workspace(defaults | given, None, kind, logged)
     base, views = dict(defaults), {name: table_view_of(rules, {}) for name, rules in tables.items()}
     for fact, value in given.items():
-        if isinstance(fact, Operand):
+        if isinstance(fact, Declared):
             base.setdefault(fact.name, fact.declaration.written_as)
-            store(views if fact.name in views else base, fact.name, fact.key, value)
+            store(views if fact.name in views else base, fact._expr.ref, value)
         elif rules := fact._rules if isinstance(fact, Things) else tables.get(fact):
             views[rules.name] = table_view_of(rules, value)
         else:

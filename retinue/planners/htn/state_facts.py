@@ -3,14 +3,12 @@
 from collections.abc import Iterator
 from typing import Any, Self
 
-from retinue.model.conditions import Condition
 from retinue.model.declarations import unknown_fact
 from retinue.model.errors import UsageError
-from retinue.model.formulas import Formula, walk
-from retinue.model.operands import Computed, Operand
-from retinue.model.paths import entry
+from retinue.model.expr import Condition, Expr, Find
+from retinue.model.refs import Ref, fact_of
 from retinue.model.values import Keyed, Value, freeze
-from retinue.model.view import View
+from retinue.model.view import Operand, View
 from retinue.planners.htn.predicted_tables import PredictedTables
 from retinue.planners.htn.tables import ATOMIC, Recorder, Table, variable_in
 
@@ -23,7 +21,7 @@ class StateFacts(View):
     def __init__(self, space: Recorder, variables: Table, tables: PredictedTables | None) -> None:
         self._space, self._variables, self._tables = space, variables, tables or PredictedTables({}, {})
         super().__init__(self._tables, self._tables.statics)
-        self.searches: dict[Formula, int] = {}
+        self.searches: dict[Find, int] = {}
         """Those that were asked, the latest last, each with the `reads_so_far` just after it."""
 
     @property
@@ -31,13 +29,12 @@ class StateFacts(View):
         return len(self._space.reads) + len(self._tables.asked)
 
     def ask(self, question: object) -> Any:
-        if not isinstance(question, Operand | Computed | Condition):
+        if not isinstance(question, Operand | Expr):
             raise UsageError(f"state[...] takes a search, a term, a Fact or a condition, not {question!r}")
-        if isinstance(question, Condition):
-            answer, formula = self.meets(question), getattr(question, "formula", None)
-        else:
-            answer, formula = self[question], getattr(question, "_formula", None)
-        if search := formula and next((part for part in walk(formula) if part[0] == "find"), None):
+        answer, expr = (
+            (self.meets(question), question) if isinstance(question, Expr) else (self[question], question._expr)
+        )
+        if (search := next((node for node in expr.walk() if type(node) is Find), None)) is not None:
             self.searches.pop(search, None)
             self.searches[search] = self.reads_so_far
         return answer
@@ -45,16 +42,16 @@ class StateFacts(View):
     def meets(self, condition: Condition) -> bool:
         return condition.holds(self) if (truth := self._tables.test(condition)) is None else truth
 
-    def read(self, name: str, key: Value = None) -> Value:
-        if name in self._tables:
-            if key is None:
+    def read(self, ref: Ref) -> Value:
+        if (name := fact_of(ref)) in self._tables:
+            if isinstance(ref, str):
                 raise UsageError(f"a table is asked for by its Things object, not by the name {name!r}")
-            return self._tables.read(name, key)
+            return self._tables.read(ref)
         if name not in self._variables:
             raise unknown_fact(name, self._space.base)
         value = self._variables[name]
-        if key is not None:
-            return stored(entry(value, key))
+        if not isinstance(ref, str):
+            return stored(ref.found_in(value))
         changed = (variable_in(table.name, at) for table, at, _ in self._space.trail if table is not self._tables)
         if isinstance(value, Table) and name not in changed:
             self._space.reads[name, None] = self._space.log[name, None] = None

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from retinue.model.declarations import Declaration
 from retinue.model.kinds import Entries, Items, Kind, kind_like
-from retinue.model.paths import keys_in
+from retinue.model.refs import Ref, keys_of
 from retinue.model.values import Keyed
 
 _SIMPLE = frozenset({type(None), bool, int, float, str})
@@ -97,16 +97,16 @@ def needs_thawing(declared: Declaration) -> bool:
     return not declared.table and not declared.places and any(type(part) not in fixed for part in entries)
 
 
-def thaw_entry(value: Any, key: Any, shape: Any) -> Any:
-    """The value at one key of a fact, or with a key of None the whole."""
-    for part in keys_in(key):
+def thaw_entry(value: Any, ref: Ref, shape: Any) -> Any:
+    """The value at a ref, where `shape` is that of its fact."""
+    for part in keys_of(ref):
         shape = shape.get(part, _shape_of_others(shape)) if isinstance(shape, dict) else None
     return thaw(value, shape)
 
 
-def thaw_argument(value: Any, key: Any, shape: Any) -> Any:
+def thaw_argument(value: Any, ref: Ref, shape: Any) -> Any:
     """A task's argument that came from a fact. It stays plain data, which a decomposition can hold."""
-    if type(value) is tuple and isinstance(thaw_entry((), key, shape), list):
+    if type(value) is tuple and isinstance(thaw_entry((), ref, shape), list):
         return thaw(value, None)
     return value
 

@@ -4,10 +4,11 @@ from collections import deque
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from retinue.model.values import HasId, Ref
+from retinue.model.refs import Ref, ThingPart
+from retinue.model.values import HasId
 from retinue.planners.htn.language import Function, State
-from retinue.planners.htn.predicted_tables import PredictedTables, with_ids
-from retinue.planners.htn.slots import Place, outermost, place_of, places_read
+from retinue.planners.htn.predicted_tables import PredictedTables
+from retinue.planners.htn.slots import outermost, ref_of, refs_of
 from retinue.planners.htn.state_facts import StateFacts
 from retinue.planners.htn.states import classes_for
 from retinue.planners.htn.tables import (
@@ -111,11 +112,11 @@ class Workspace:
         """A new one on those variables, with the tables as they are here."""
         return Workspace(base, self.tables and self.tables.apart(), self.state_class)
 
-    def edit(self, table: str, key: Any, value: Any) -> None:
+    def edit(self, ref: ThingPart, value: Any) -> None:
         """Predict a field of a thing."""
         assert self.tables is not None
-        self.trail.append((self.tables, table, view := self.tables[table]))
-        self.tables[table] = view.with_entry(key, value)
+        self.trail.append((self.tables, ref.fact, view := self.tables[ref.fact]))
+        self.tables[ref.fact] = ref.written_in(view, value)
 
     def apply(self, operator: Function, args: Any) -> bool:
         """Run an operator. If it declines, the caller undoes what it may have written."""
@@ -180,19 +181,16 @@ class Workspace:
         slots, self.new_dicts = self.new_dicts, []
         for table, key in slots:
             if type(value := _peek(table, key)) in DICTS or isinstance(value, Table):
-                if isinstance(value, Table) and place_of((value.name, None)) == place_of((table.name, key)):
+                if isinstance(value, Table) and ref_of((value.name, None)) == ref_of((table.name, key)):
                     continue
                 _poke(table, key, self.adopt(table, key, clone(value)))
-
-    def places_read(self) -> list[Place]:
-        return places_read(self.reads, self.base)
 
     def refs_read(self, stored: Mapping[str, Any], among: Iterable[Slot] | None = None) -> list[Ref]:
         """The facts of `stored` that were read."""
         return [
-            place if place[1] is not None and place[0] not in self.handles else place[0]
-            for place in places_read(self.reads if among is None else among, self.base)
-            if place[0] in stored
+            fact if fact in self.handles else ref
+            for ref in refs_of(self.reads if among is None else among, self.base)
+            if (fact := ref if isinstance(ref, str) else ref.fact) in stored
         ]
 
     def written(self, mark: int, with_mutables: bool = False) -> dict[Slot, Any]:
@@ -228,7 +226,7 @@ class Workspace:
             found = _peek(found, part) if isinstance(found, Table) else None
         return found if isinstance(found, Table) else None
 
-    def writes(self, mark: int = 0) -> dict[Place, Any]:
+    def writes(self, mark: int = 0) -> dict[Ref, Any]:
         """The new value of each place that has been written since the trail had that length."""
         if len(self.trail) <= mark:
             return {}
@@ -237,7 +235,7 @@ class Workspace:
             if table is not self.tables and key is not ABSENT:
                 before[table.name, key] = table._base.get(key) if old is UNREAD else old
         return {
-            with_ids(place_of(slot)): new
+            ref_of(slot): new
             for slot, new in self.written(mark).items()
             if is_immutable(new) or slot not in before or differs(_unread_copy(before[slot]), new)
         }
