@@ -113,5 +113,6 @@ def _step_failed(round: Round, node: Node, active: ModeInstance, tick: TreeTick)
     if tick.blameless:
         round.emit(Dropped(node.path, reason))
         return
-    needs = reads_of(rules_of(step, node.mode.actions).requires, round.facts, round.chart.facts)
+    requires = [need.given(step.args) for need in rules_of(step, node.mode.actions).requires]
+    needs = reads_of(requires, round.facts, round.chart.facts)
     fail(round, node, reason, causes_of(round, node, active.plan) + needs, step=step if active.run else None)
