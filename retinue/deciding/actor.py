@@ -1,6 +1,5 @@
 """A mind joined to its machine, and the environment that every round shares."""
 
-from retinue.state.reservations import Reservations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
@@ -10,6 +9,7 @@ from retinue.machines.nodes import Node
 from retinue.model.steps import Step
 from retinue.model.values import Value
 from retinue.state.mind import Mind
+from retinue.state.reservations import Reservations
 from retinue.state.settings import Settings
 from retinue.state.store import Store
 from retinue.trees.forest import Forest

@@ -17,7 +17,6 @@ from retinue.model.params import table_of
 from retinue.model.reads import Read
 from retinue.model.refs import Field, thing_in_words
 from retinue.model.steps import Call
-from retinue.model.tables.table_view import claimed_in_all, unclaimed
 from retinue.model.values import Value
 from retinue.state.crowd import Crowd
 from retinue.state.entries.modes import Arrived

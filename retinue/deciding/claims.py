@@ -77,7 +77,7 @@ def left_for(round: Round, node: Node) -> View:
     """The facts, without the things that the NPC's other regions are going to use. Its reads wake nobody."""
     values = round.facts.untracked
     if round.mind.holdings and (beside := _beside(round, node)):
-        values = values | without(values, beside, node.uses_things_up)
+        values = without(values, beside, node.uses_things_up)
     return round.facts.over(values)
 
 

@@ -3,7 +3,6 @@
 A safe mode has no gate. Where trying again at once would spin, or log an error in every tick, it pauses instead.
 """
 
-from retinue.state.reservations import Claims
 from collections.abc import Iterable
 
 from retinue.deciding.claims import blocking_places, wait_for_more
@@ -19,6 +18,7 @@ from retinue.model.steps import Step
 from retinue.state.entries.modes import Faulted
 from retinue.state.entries.plans import Absorbed, Failed, Forgiven, Reopened
 from retinue.state.mind import EXECUTING, FailureBudget, Mind
+from retinue.state.reservations import Claims
 
 
 def is_shut(mind: Mind, path: str) -> bool:

@@ -5,9 +5,18 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from retinue.deciding.capacity import UNLIMITED, usage_of
-from retinue.deciding.claims import (PlanClaims, claims_in, has_turn, left_for, refused_among, searches_in, see_grants, take, wait_for_more, wait_for_steps)
-from retinue.state.reservations import Claims
-from retinue.state.mind import BLOCKED
+from retinue.deciding.claims import (
+    PlanClaims,
+    claims_in,
+    has_turn,
+    left_for,
+    refused_among,
+    searches_in,
+    see_grants,
+    take,
+    wait_for_more,
+    wait_for_steps,
+)
 from retinue.deciding.failures import fail
 from retinue.deciding.resumption import resume_at
 from retinue.deciding.round import Round
@@ -16,19 +25,18 @@ from retinue.machines.nodes import Node
 from retinue.machines.transitions import DONE
 from retinue.model.actions import rules_of
 from retinue.model.conditions import first_unmet, shortfall
-from retinue.model.expr import Compare
 from retinue.model.operators import HAS
 from retinue.model.reads import Read, distinct, facts_among, reads_by_value, reads_of, renew
-from retinue.model.refs import Free, Key
 from retinue.model.view import View
 from retinue.planners.protocol import Query
 from retinue.planners.results import Broken, Candidate, LongPlan, Plan
 from retinue.planners.validation import storable_steps
+from retinue.state.deltas import is_bulky
 from retinue.state.entries.claims import Blocked, Retargeted
 from retinue.state.entries.modes import Faulted
 from retinue.state.entries.plans import Adopted, Discarded, Dropped, Queried, Replaced, Satisfied, Verdict, Waiting
-from retinue.state.deltas import is_bulky
-from retinue.state.mind import EXECUTING, PLANNING, READY, SATISFIED, WAITING, ModeInstance, Question
+from retinue.state.mind import BLOCKED, EXECUTING, PLANNING, READY, SATISFIED, WAITING, ModeInstance, Question
+from retinue.state.reservations import Claims
 
 NO_CLAIMS = PlanClaims()
 
@@ -117,9 +125,7 @@ def judge(round: Round, node: Node, active: ModeInstance, candidate: Candidate) 
         satisfy(round, node, (plan.reads or ()) if node.mode.loop else None)
 
 
-def usable_form(
-    round: Round, node: Node, active: ModeInstance, candidate: Candidate
-) -> tuple[Plan, PlanClaims] | None:
+def usable_form(round: Round, node: Node, active: ModeInstance, candidate: Candidate) -> tuple[Plan, PlanClaims] | None:
     """The plan that it could adopt, with its claims. If there is none, the candidate is discarded."""
     # A candidate is judged once, so what it read need not wake the NPC.
     moved = changes_in(left_for(round, node), candidate.reads or ())
@@ -167,9 +173,7 @@ def _can_ask_outside(round: Round, node: Node, reads: Iterable[Read]) -> bool:
     return not (has_hook and any(declared[fact].owned for fact in facts_among(reads) if fact in declared))
 
 
-def _retargeted(
-    round: Round, node: Node, active: ModeInstance, plan: Plan
-) -> tuple[Plan, PlanClaims] | None:
+def _retargeted(round: Round, node: Node, active: ModeInstance, plan: Plan) -> tuple[Plan, PlanClaims] | None:
     """The same plan with other targets, if losing some is its only trouble. This is what prevents a stampede."""
     mode, declared = node.mode, round.chart.facts
     retarget = getattr(mode.planner, "retarget", None)
@@ -196,7 +200,9 @@ def _retargeted(
     return None if refused_among(round, node, claims) else (other, claims)
 
 
-def _wait_in_line(round: Round, node: Node, active: ModeInstance, plan: Plan, claims: PlanClaims, refused: Claims) -> None:
+def _wait_in_line(
+    round: Round, node: Node, active: ModeInstance, plan: Plan, claims: PlanClaims, refused: Claims
+) -> None:
     """A refused claim is stale input. With no planner to find another way, the mode waits for the place or thing."""
     if node.mode.planner is not None:
         if places := tuple([claim for claim in refused if claim.capacity]):
@@ -207,7 +213,7 @@ def _wait_in_line(round: Round, node: Node, active: ModeInstance, plan: Plan, cl
     if active.phase is EXECUTING:
         cancel_step(round, active)
         round.emit(Dropped(node.path, _taken_in_words(refused)))
-    round.emit(Blocked(node.path, renew(causes_of(round, node, plan), round.facts)))
+    round.emit(Blocked(node.path, tuple(causes_of(round, node, plan))))
 
 
 def _taken_in_words(refused: Claims) -> str:

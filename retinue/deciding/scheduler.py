@@ -21,14 +21,12 @@ from retinue.state.entries.steps import Issued
 from retinue.state.inputs import (
     Input,
     Joined,
-    Lapsed,
     Loaded,
     Observed,
     Opened,
     Parted,
     Put,
     Removed,
-    Renumbered,
     Told,
     Unloaded,
 )
@@ -56,7 +54,9 @@ class Scheduler:
         """It grows when anything happens but news for an NPC: a spawn, a departure, a shared fact and so on."""
         self.observations = 0
         """It grows when an NPC's sensed facts change."""
-        self._environment = Environment(crowd.settings, crowd.seed, crowd.statics, self.shared, crowd.store, crowd.reservations, oracle)
+        self._environment = Environment(
+            crowd.settings, crowd.seed, crowd.statics, self.shared, crowd.store, crowd.reservations, oracle
+        )
         self._waker = Waker(self.actors)
         self._records: list[Record] = []
         self._postponed: dict[int, None] = {}

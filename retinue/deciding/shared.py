@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from retinue.machines.chart import Chart
 from retinue.model.declarations import Declaration, Layout
-from retinue.model.refs import Used
+from retinue.model.refs import Used, store
 from retinue.model.tables.table import Table
 from retinue.model.tables.table_view import TableView, claimed_in_all
 from retinue.model.values import Keyed, Value
@@ -46,8 +46,8 @@ class SharedFacts:
 
     def view(self, mind: Mind, declarations: Iterable[Declaration], latest: bool = True) -> dict[str, Value]:
         crowd, values = self._crowd, dict[str, Value]()
-        store, reservations = crowd.store, crowd.reservations
-        tables, taken = (store.tables, reservations.taken) if latest or self.published is None else self.published
+        reservations = crowd.reservations
+        tables, taken = (crowd.store.tables, reservations.taken) if latest or self.published is None else self.published
         for declaration in declarations:
             address = scope, name = scope_of(declaration, mind), declaration.name
             if declaration.table is not None:
@@ -56,7 +56,7 @@ class SharedFacts:
             elif declaration.places:
                 values[name] = reservations.taken_for(mind, address, taken)
             else:
-                values[name] = shared_value(declaration, store.facts.get(scope, {}))
+                values[name] = shared_value(declaration, crowd.store.facts.get(scope, {}))
         return values
 
 
@@ -77,18 +77,19 @@ def held_beside(holdings: Iterable[Holding], chart: Chart, path: str) -> list[Re
         for holding in holdings
         if holding.mode != path
         for claim in holding.claims
-        if claim.field or (not claim.capacity and holding.mode in nodes and nodes[holding.mode].runs_beside(nodes[path]))
+        if claim.field
+        or (not claim.capacity and holding.mode in nodes and nodes[holding.mode].runs_beside(nodes[path]))
     ]
 
 
 def without(values: Mapping[str, Value], beside: Sequence[Reservation], uses_up: bool) -> dict[str, Value]:
-    """The tables among the values, with those claims counted as used. An NPC sees all its own as free."""
-    tables: dict[str, Value] = {}
+    """With those claims counted as used, since an NPC sees all its own as free."""
+    values = dict(values)
     for claim in beside:
         if (name := claim.ref.fact) in values and (claim.field or uses_up or not claim.reusable):
             used = claim.field == "" or claimed_in_all([other.amount for other in beside if other.ref == claim.ref])
-            tables[name] = tables.get(name, values[name]).with_prediction(Used(name, claim.thing, claim.field), used)
-    return tables
+            store(values, Used(name, claim.thing, claim.field), used)
+    return values
 
 
 @lru_cache(256)

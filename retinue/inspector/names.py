@@ -4,10 +4,10 @@ A name is always text, since a browser would round a large integer. A *subject* 
 "mode:combat/engage" or "thing:bed[2] of squad red".
 """
 
-from retinue.model.expr import Search
 import re
 from collections.abc import Mapping
 
+from retinue.model.expr import Search
 from retinue.model.npc_ids import NpcId
 from retinue.model.values import Value
 from retinue.state.mind import Mind, Reservation

@@ -5,15 +5,15 @@ that is stored as a list is given here by the positions of its fields. Format 1 
 some kinds, so one function serves both old formats.
 """
 
-from retinue.model.refs import Free, Key
-from retinue.state.mind import Reservation
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 from retinue.journal import codec, old_forms
 from retinue.model.packing import pack, unpack_plain
 from retinue.model.pages import Pages, inflated
+from retinue.model.refs import Free, Key
 from retinue.state.crowd import Crowd
+from retinue.state.mind import Reservation
 
 Change: TypeAlias = Callable[[Any], Any]
 """From the old form of something to its present form."""
@@ -114,7 +114,8 @@ def _joined(at: int, second: Change, *between: Any) -> Change:
 def crowd(old: Any) -> Any:
     """Open queries lose the versions on which they planned, and will be answered on the present ones."""
     store = (old.get("shared", {}), *old.get("tables", ())[:4])
-    return _fields({"minds": _each(_mind), "outlines": _each(_outline)})(old) | {"store": store}
+    rest = {name: old[name] for name in old if name not in ("shared", "tables", "pinned")}
+    return _fields({"minds": _each(_mind), "outlines": _each(_outline)})(rest) | {"store": store}
 
 
 _reads, _steps = _each(old_forms.fact_read), _each(old_forms.step)
@@ -133,7 +134,9 @@ _candidate = _by_tag(
 )
 _news = _by_tag({"candidate": _fields({4: _candidate})})
 _run = _fields({1: _conditions, 2: _effects})
-_mode_instance = _fields({9: lambda query: (*query[:5], *query[6:]), 10: _candidate, 17: _run, 18: _reads, 20: _fields({0: _candidate})})
+_mode_instance = _fields(
+    {9: lambda query: (*query[:5], *query[6:]), 10: _candidate, 17: _run, 18: _reads, 20: _fields({0: _candidate})}
+)
 _mind = _fields(
     {
         4: _each(_mode_instance),

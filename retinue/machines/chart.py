@@ -1,6 +1,5 @@
 """A machine as the core runs it: checked and linked once, and shared by every NPC that runs it."""
 
-from retinue.model.actions import uses_things_up
 from collections.abc import Iterable, Iterator, Mapping
 from hashlib import blake2b
 from itertools import chain
@@ -10,6 +9,7 @@ from retinue.machines.modes import Mode
 from retinue.machines.nodes import Edge, Node
 from retinue.machines.outline import outline_of
 from retinue.machines.transitions import CHOOSE
+from retinue.model.actions import uses_things_up
 from retinue.model.conditions import as_conditions, declared_in
 from retinue.model.declarations import Declaration, by_name, kinds_in
 from retinue.model.errors import DefinitionError, UsageError, suggest

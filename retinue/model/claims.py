@@ -17,7 +17,6 @@ from retinue.model.expr import (
     Get,
     Need,
     Op,
-    StoredRef,
     compared,
     negated,
     truth_of,

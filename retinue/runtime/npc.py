@@ -32,8 +32,8 @@ from retinue.runtime.sharing import checked_squad
 from retinue.runtime.statics import Statics
 from retinue.runtime.tables import Fields, TableKeeper, one_row
 from retinue.runtime.why_plan import why_plans
-from retinue.state.inputs import Joined, Observed
 from retinue.state.deltas import is_same
+from retinue.state.inputs import Joined, Observed
 from retinue.state.mind import Directive, Mind, ModeInstance, News, Phase, Signal
 
 

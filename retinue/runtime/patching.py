@@ -20,9 +20,9 @@ from retinue.model.values import Value
 from retinue.planners.results import LongPlan
 from retinue.runtime.intake import Intake
 from retinue.runtime.logs import DecisionLogger
+from retinue.state.deltas import is_same
 from retinue.state.entries.steps import run_of
 from retinue.state.inputs import Put, Renumbered, Shared
-from retinue.state.deltas import is_same
 from retinue.state.mind import Directive, Mind
 
 

@@ -82,7 +82,9 @@ class TableKeeper:
     def rows(self, things: Things, owner: Owner) -> Rows:
         declaration, crowd = self._declaration(things, owner), self._crowd
         self.learn([declaration])
-        view = view_of_table(declaration, crowd.store.tables.get((_scope(declaration, owner), declaration.name)), crowd.tick + 1)
+        view = view_of_table(
+            declaration, crowd.store.tables.get((_scope(declaration, owner), declaration.name)), crowd.tick + 1
+        )
         return Rows(View({declaration.name: view}), declaration.name)
 
     def _feed(

@@ -9,6 +9,7 @@ from retinue.model.commands import Command, Event
 from retinue.model.npc_ids import NpcId
 from retinue.model.packing import unpack
 from retinue.model.values import Value
+from retinue.state.deltas import edited
 from retinue.state.entries import AnyEntry, Record
 from retinue.state.entries.modes import Arrived, Departed
 from retinue.state.entries.orders import Sent
@@ -37,10 +38,9 @@ from retinue.state.inputs import (
     Told,
     Unloaded,
 )
-from retinue.state.deltas import edited
 from retinue.state.mind import Mind, OpenQuery, Signal, Trip
 from retinue.state.reservations import Reservations
-from retinue.state.scopes import WORLD, npc_scope, scope_for, squad_scope
+from retinue.state.scopes import npc_scope, squad_scope
 from retinue.state.settings import Settings
 from retinue.state.store import Store
 from retinue.state.turns import sit_out

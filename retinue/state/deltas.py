@@ -1,14 +1,14 @@
 """How one version of a keyed fact or a table differs from another, so that a change costs only what it changes."""
 
-from retinue.model.tables.table import Table
-from typing import TypeAlias
 from collections.abc import Callable, Iterable, Mapping
 from itertools import islice
 from operator import is_
+from typing import TypeAlias
 
 from msgspec import Struct
 
 from retinue.model.packing import pack
+from retinue.model.tables.table import Table
 from retinue.model.values import Keyed, Value
 
 LARGE = 32
@@ -45,8 +45,12 @@ class Delta(Struct, frozen=True, array_like=True, gc=False):
         return Keyed([*items, *kept])
 
 
+def size_of(value: Value) -> int:
+    return len(value) if type(value) is Keyed else value.size if type(value) is Table else 0
+
+
 def is_bulky(value: Value) -> bool:
-    return (len(value) if type(value) is Keyed else value.size if type(value) is Table else 0) >= LARGE
+    return size_of(value) >= LARGE
 
 
 def is_same(one: Value, other: Value) -> bool:

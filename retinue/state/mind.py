@@ -1,21 +1,19 @@
 """All that an NPC remembers. It is plain data, and only inputs and records change it."""
 
-from retinue.model.refs import Free, Key
 from enum import Enum
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
 from retinue.model.commands import Event, Outcome
-from retinue.model.expr import WHOLE, Need, Search, StoredRef
+from retinue.model.expr import Search, StoredRef
 from retinue.model.npc_ids import NpcId
 from retinue.model.reads import Read
-from retinue.model.refs import thing_in_words
+from retinue.model.refs import Free, Key, thing_in_words
 from retinue.model.steps import Call, Step
 from retinue.model.values import Value
 from retinue.planners.results import AnyPlan, Candidate, Progress
 from retinue.trees.progress import StepRun
-
 
 Spot: TypeAlias = tuple[str, str, Value]
 """What NPCs compete for: a scope, a resource's fact or a table, and a key or an id."""

@@ -2,10 +2,10 @@
 
 Waiters stand in order of when they began to wait, the same order in every line. Two rules make that fair:
 
-- Room is *kept* for those who wait for a named place or thing, as if they held it. So the longest waiter gets all that it
-  needs as soon as the holders finish: nobody is overtaken for ever, and there is no cycle to deadlock on.
-- A thing that appears, is freed or comes to match is *offered* down the line of those who wait for any such thing, to as
-  many at a time as it could serve. If they take something else, or still have no plan, it goes on to the next.
+- Room is *kept* for those who wait for a named place or thing, as if they held it. So the longest waiter gets all that
+  it needs as soon as the holders finish: nobody is overtaken for ever, and there is no cycle to deadlock on.
+- A thing that appears, is freed or comes to match is *offered* down the line of those who wait for any such thing, to
+  as many at a time as it could serve. If they take something else, or still have no plan, it goes on to the next.
 
 Planners see the result in a resource's `taken`, and in marks on the rows of a table.
 """
@@ -161,7 +161,8 @@ class Reservations:
         layout = self._store.layouts[spot[1]]
         return all(
             (not field or field in layout.fields)
-            and unclaimed(row, field, layout, instance) >= claimed_in_all([c.amount for c in claims if c.field == field])
+            and unclaimed(row, field, layout, instance)
+            >= claimed_in_all([c.amount for c in claims if c.field == field])
             for field in {claim.field for claim in claims}
         )
 

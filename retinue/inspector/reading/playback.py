@@ -17,13 +17,12 @@ from retinue.inspector.reading.archive import Archive
 from retinue.inspector.reading.skims import ANSWERS, Bystander, SkimmedBatch, SkimmedRecord, SplitBatch
 from retinue.journal.reader import Mark
 from retinue.model.npc_ids import NpcId
-from retinue.state.crowd import Batch, Crowd
+from retinue.state.crowd import Crowd
 from retinue.state.entries import Record
 from retinue.state.entries.claims import Claimed, Queued, Released, Unleased
 from retinue.state.entries.modes import Departed
-from retinue.state.inputs import Input, Joined, Lapsed, Loaded, Renumbered, Spawned, Unloaded
-from retinue.state.mind import Holding, Mind, Wait
-from retinue.state.scopes import scopes_in_reach
+from retinue.state.inputs import Input, Lapsed, Loaded, Renumbered, Spawned, Unloaded
+from retinue.state.mind import Holding, Mind
 
 _PERSONAL = frozenset({skims.Observed, skims.Told})
 _ABOUT_CLAIMS = frozenset({Claimed, Released, Unleased, Queued})

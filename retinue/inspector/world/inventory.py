@@ -1,6 +1,5 @@
 """Every thing's fields through time."""
 
-from retinue.model.expr import Search
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -11,6 +10,7 @@ from retinue.inspector.tracks import Track, between, extend, onward, value_in_wo
 from retinue.inspector.world.stints import Stint, Stints
 from retinue.model.declarations import SEEN_AT, Layout
 from retinue.model.errors import UsageError
+from retinue.model.expr import Search
 from retinue.model.tables.table import Row, Table, ThingId, rank_of
 from retinue.model.tables.table_view import filter_of
 from retinue.model.values import Value

@@ -1,6 +1,5 @@
 """Following one NPC through the survey: its modes, commands, squad and claims, as stints and findings."""
 
-from retinue.model.expr import Search
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -10,6 +9,7 @@ from retinue.inspector.reading import skims
 from retinue.inspector.world.findings import STUCK_TICKS, Delay, Findings
 from retinue.inspector.world.inventory import Inventory
 from retinue.inspector.world.stints import Stint, Stints
+from retinue.model.expr import Search
 from retinue.state.entries.modes import Entered, Exited, Faulted
 from retinue.state.entries.plans import Verdict
 from retinue.state.entries.steps import Abandoned, Closed, Unreported, Withdrawn

@@ -16,7 +16,6 @@ from retinue.deciding.patches import carried_over
 from retinue.deciding.shared import held_beside, view_of_table, without
 from retinue.machines.chart import Chart
 from retinue.model.npc_ids import stream_name
-from retinue.model.tables.table import Table
 from retinue.model.values import Value
 from retinue.planners.cache import PlanCache
 from retinue.planners.results import Broken
@@ -34,8 +33,7 @@ from retinue.runtime.workers.workforce import Workforce
 from retinue.state.crowd import Crowd
 from retinue.state.inputs import Input, TimedOut, Told
 from retinue.state.mind import WAITING, Arrival, Holding, OpenQuery
-from retinue.state.scopes import WORLD, scope_of, shared_value
-from retinue.state.store import Address
+from retinue.state.scopes import shared_value
 
 _MOST_NAMED = 8
 
@@ -284,4 +282,4 @@ def _table_views(
     views = {d.name: view_of_table(d, tables.get(d.name), now, actor.mind.instance, own) for d in chart.tables}
     if not own or mode not in chart.nodes:
         return views
-    return views | without(views, held_beside(holdings, chart, mode), chart.nodes[mode].uses_things_up)
+    return without(views, held_beside(holdings, chart, mode), chart.nodes[mode].uses_things_up)

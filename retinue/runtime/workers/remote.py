@@ -23,9 +23,10 @@ from retinue.runtime.workers.child import answer_some
 from retinue.runtime.workers.copies import Key, Shelf
 from retinue.runtime.workers.jobs import Job, Overhead, parcels_of
 from retinue.runtime.workers.parcels import MAX_SOLVERS
-from retinue.runtime.workers.replicas import MAX_REPLICAS, Bulk, Gap, Replicas, Update
-from retinue.runtime.workers.shipping import PIECE, Cargo, Holdings, Shipper, cargo_in, size_of
+from retinue.runtime.workers.replicas import MAX_REPLICAS, Gap, Replicas, Update
+from retinue.runtime.workers.shipping import PIECE, Cargo, Holdings, Shipper, cargo_in
 from retinue.state.crowd import Crowd
+from retinue.state.deltas import Bulk, is_bulky, size_of
 from retinue.state.store import Address
 
 _SPARE_STATICS = 4
@@ -68,7 +69,7 @@ class Bases:
                 del self._rows_sent[address]
             bases: dict[Address, Base] = {}
             for cargo in cargoes:
-                if cargo.is_replicated and (address := cargo.address) not in bases:
+                if is_bulky(cargo.value) and (address := cargo.address) not in bases:
                     # A new base is due when the differences have cost as much as it will.
                     if address not in self._bases or self._rows_sent[address] > size_of(cargo.value):
                         self._made += 1
@@ -81,7 +82,7 @@ class Bases:
         with self._lock:
             for gap in gaps:
                 if isinstance(update := gap.content, Update) and update.address in self._rows_sent:
-                    rows = len(update.pairs) + update.pieces * PIECE + len(update.edit or ())
+                    rows = len(update.delta or ()) + update.pieces * PIECE
                     self._rows_sent[update.address] += rows
 
 

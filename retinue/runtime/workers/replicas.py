@@ -1,14 +1,14 @@
 """A worker's copies of large tables and keyed facts, and the messages that keep them in step with the game's."""
 
-from msgspec.structs import replace
 import pickle
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from retinue.model.declarations import Layout
+from msgspec.structs import replace
+
 from retinue.model.tables.table import Table, ThingId
 from retinue.model.tables.table_view import TableView
 from retinue.model.values import Keyed

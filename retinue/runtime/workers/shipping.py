@@ -1,6 +1,5 @@
 """The game's side of replicas: working out what a worker lacks, and packing it without holding up the frame."""
 
-from retinue.model.values import Keyed
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
@@ -10,6 +9,7 @@ from msgspec.structs import replace
 
 from retinue.model.tables.table import Table
 from retinue.model.tables.table_view import TableView
+from retinue.model.values import Keyed
 from retinue.planners.solver import Request
 from retinue.runtime.workers.jobs import Job, parcels_of
 from retinue.runtime.workers.replicas import MAX_REPLICAS, Gap, Update
@@ -86,7 +86,9 @@ class Shipper:
             snapshot = request.snapshot | {fact: None}
             requests[cargo.request] = replace(request, snapshot=snapshot)
             content = self._update(cargo) if is_bulky(cargo.value) else cargo.value
-            gaps.append(Gap(cargo.request, fact, content, (view.now, view.npc, view.held, view.predicted) if view else None))
+            gaps.append(
+                Gap(cargo.request, fact, content, (view.now, view.npc, view.held, view.predicted) if view else None)
+            )
             self._give_way()
         return requests, gaps
 
