@@ -27,6 +27,7 @@ from retinue import (
     Things,
     When,
     distance,
+    maximum,
     open_runtime,
 )
 from retinue.planners import Goap, Htn, NoPlan, Plan
@@ -38,9 +39,12 @@ night, signal = Fact("night", False, shared="world"), Fact("signal", False, shar
 well, bed, which = Resource("well", 2), Resource("bed", shared="squad"), Param("which", [1, 2])
 stones = Things("stones", at=(0, 0), size=1, wet=False)
 ghosts = Things("ghosts", at=(0, 0), known_by="squad", forget_after=7)
+hunger, thirst, hour = Fact("hunger", 1.0), Fact("thirst", 2), Fact("hour", 0.0, shared="world")
 spot = Fact("spot", (0, 0))
 stone = Param("stone", among=stones.where(~stones.wet), nearest=spot)
-FACTS = [stones, ghosts, spot, *FLAGS, need, count_up, mood, night, signal, well.taken, bed.taken]
+FACTS = [stones, ghosts, spot, *FLAGS, need, count_up, mood, night, signal, well.taken, bed.taken, hunger, thirst, hour]
+DRIFTING = [hunger > 1.5, thirst <= 0, hunger * 2 < thirst, hour > 3, abs(hour - hunger) < 1, (hunger < 1) | well.free]
+SCORES = [hunger, thirst / 2, 3 - hunger, hour * 0.3 + need, maximum(hunger, thirst) - 1, 1.5]
 SEARCHES = [
     stones.where(stones.wet).any(),
     stones.free().within(2, of=spot).count() < 2,
@@ -91,7 +95,20 @@ class Author:
     def condition(self):
         flag = self.pick([*FLAGS, mood, night, signal])
         odd = Check("odd", lambda facts: facts[count_up] % 2)
-        return self.pick([flag, flag, ~flag, ~flag, need > 2, flag | (need < 2), odd, well.free, self.pick(SEARCHES)])
+        return self.pick(
+            [
+                flag,
+                flag,
+                ~flag,
+                ~flag,
+                need > 2,
+                flag | (need < 2),
+                odd,
+                well.free,
+                self.pick(SEARCHES),
+                *self.chance.sample(DRIFTING, 2),
+            ]
+        )
 
     def action(self, flag):
         rules = {"requires": [self.condition()], "during": [self.condition()], "time_limit": 4, "repeat": True}
@@ -148,7 +165,9 @@ class Author:
     def mode(self, depth):
         self.names.append(name := f"m{next(self.numbers)}")
         options = {"when": [self.condition()] * self.maybe(0.7), "manual": self.maybe(0.1)}
-        options["score"] = self.pick([None, None, None, need, lambda facts: 1 + facts[mood]])
+        options["score"] = self.pick(
+            [None, None, None, need, lambda facts: 1 + facts[mood], *self.chance.sample(SCORES, 2)]
+        )
         options |= {hook: self.hook() for hook in ("on_enter", "on_exit") if self.maybe(0.2)}
         options["cuts_in"] = self.maybe(0.15)
         if depth < 2 and self.maybe():
@@ -190,10 +209,19 @@ def journal_of(seed, ticks=60, reloading=False, journal=None, streaming=False):
                     end(ai, running.pop(command.id), chance)
                 for _ in range(chance.randrange(4)):
                     meddle(ai, names, chance)
+                drift(ai, chance)
                 if streaming:
                     come_and_go(ai, machine, away, running, chance)
             present, save = list(ai.npcs), ai.save()
     return story
+
+
+def drift(ai, chance):
+    ai.share(hour=ai.now % 40 / 8)
+    for name in sorted(ai.npcs):
+        npc = ai.npcs[name]
+        npc.observe(hunger=npc.facts[hunger] + (chance.uniform(-1, 1) if chance.random() < 0.05 else 0.02))
+        npc.observe(thirst=npc.facts[thirst] + chance.choice([0] * 12 + [-1, 1]))
 
 
 def come_and_go(ai, machine, away, running, chance):

@@ -3,16 +3,26 @@
 import contextlib
 from collections.abc import Callable, Iterable
 from functools import partial
+from typing import NamedTuple
 
 from retinue.deciding.capacity import usage_of
 from retinue.deciding.failures import fail, is_paused, is_shut
 from retinue.deciding.round import Round
 from retinue.machines.nodes import Node
 from retinue.model.conditions import first_unmet
-from retinue.model.expr import Call, Condition
+from retinue.model.expr import Call, Condition, Const, Expr, Op
 from retinue.model.reads import reads_by_value
 from retinue.model.view import View
 from retinue.state.entries.modes import Overruled
+
+
+class Bid(NamedTuple):
+    value: float
+    expr: Expr
+    """It gives the value for as long as the NPC can sleep."""
+
+
+_NO_BID = Bid(0.0, Const(0))
 
 
 def choose(round: Round, siblings: list[Node], current: Node | None) -> Node | None:
@@ -25,14 +35,25 @@ def choose(round: Round, siblings: list[Node], current: Node | None) -> Node | N
                 return node
     if current in siblings and current and round.mind.active[current.path].overruled and is_eligible(round, current):
         siblings = _not_overruled(round, siblings, current)
-    best, best_bid = None, 0.0
+    bids: list[tuple[Node, Bid]] = []
     for node in siblings:
         if not node.is_scored:
-            if best is not None or is_eligible(round, node):
-                return best or node
-        elif is_eligible(round, node) and (bid := bid_of(round, node)) > best_bid:
-            best, best_bid = node, bid
-    return best
+            if bids or is_eligible(round, node):
+                return _highest(round, bids) or node
+        elif (bid := _eligible_bid(round, node)) is not None:
+            bids.append((node, bid))
+    return _highest(round, bids)
+
+
+def _highest(round: Round, bids: list[tuple[Node, Bid]]) -> Node | None:
+    """The first of them, in a tie."""
+    if not bids:
+        return None
+    best = max(range(len(bids)), key=lambda at: bids[at][1].value)
+    for at, (_, rival) in enumerate(bids):
+        if at != best:
+            round.facts.guards[Op(">" if at < best else ">=", (bids[best][1].expr, rival.expr)), ()] = True
+    return bids[best][0]
 
 
 def _not_overruled(round: Round, siblings: list[Node], current: Node) -> list[Node]:
@@ -63,16 +84,22 @@ def _overrides_order(round: Round, node: Node) -> bool:
 
 
 def is_eligible(round: Round, node: Node) -> bool:
-    mind = round.mind
-    if (node.mode.manual and node.path not in mind.active and node.path not in mind.bookmarks) or not admits(
-        round, node
-    ):
-        return False
-    if node.path in mind.planless and mind.planless[node.path].query and node.path not in round.plannable:
-        return False
-    if node.is_scored and not bid_of(round, node) > 0:
-        return False
-    return not node.children or has_eligible_child(round, node)
+    return _eligible_bid(round, node) is not None
+
+
+def _eligible_bid(round: Round, node: Node) -> Bid | None:
+    """None unless it is eligible."""
+    mind, path, bid = round.mind, node.path, _NO_BID
+    if (node.mode.manual and path not in mind.active and path not in mind.bookmarks) or not admits(round, node):
+        return None
+    if path in mind.planless and mind.planless[path].query and path not in round.plannable:
+        return None
+    if node.is_scored:
+        bid = _bid_of(round, node)
+        round.facts.guards[Op(">", (bid.expr, _NO_BID.expr)), ()] = bid.value > 0
+        if not bid.value > 0:
+            return None
+    return bid if not node.children or has_eligible_child(round, node) else None
 
 
 def has_eligible_child(round: Round, node: Node) -> bool:
@@ -103,26 +130,30 @@ def has_room(round: Round, node: Node) -> bool:
     return True
 
 
-def score_of(round: Round, node: Node) -> float:
+def score_of(round: Round, node: Node, is_guarded: bool = False) -> float:
     if (scoring := node.mode.scoring) is None:
         return 0.0
     try:
-        score = scoring.evaluate(round.facts)
+        score = round.facts.unseen(scoring) if is_guarded else scoring.evaluate(round.facts)
         return 0.0 if score is None and type(scoring) is not Call else _number(score)
     except Exception as error:
         _contain(round, node, "its score", error, scoring.evaluate)
         return 0.0
 
 
-def bid_of(round: Round, node: Node) -> float:
+def _bid_of(round: Round, node: Node) -> Bid:
     """The score, raised by the commitment while the mode is active and has not finished its work.
 
-    An errand often lowers the need that began it, so until it is done it bids at least the score that it won with.
+    An errand often lowers the need that it began, so until it is done it bids at least the score that it won with.
     """
-    score, active = score_of(round, node), round.mind.active.get(node.path)
+    scoring, active = node.mode.scoring, round.mind.active.get(node.path)
+    assert scoring is not None
+    score = score_of(round, node, is_guarded := round.facts.can_guard(scoring))
+    expr = scoring if is_guarded else Const(score)
     if active is None or ((work := round.work_inside(node)) and all(work)):
-        return score
-    return max(score, active.score if work else 0) * (1 + node.mode.commitment)
+        return Bid(score, expr)
+    least, factor = active.score if work else 0, 1 + node.mode.commitment
+    return Bid(max(score, least) * factor, Op("*", (Op("max", (expr, Const(least))), Const(factor))))
 
 
 def all_hold(round: Round, node: Node, conditions: Iterable[Condition]) -> bool:

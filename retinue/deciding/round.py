@@ -32,6 +32,7 @@ from typing import Any
 
 from retinue.deciding.actor import Actor
 from retinue.deciding.capacity import UNLIMITED, Usage
+from retinue.deciding.guards import GuardedView
 from retinue.deciding.waking import ROUTINE, Watch
 from retinue.machines.nodes import Node
 from retinue.model.actions import open_rules
@@ -42,7 +43,6 @@ from retinue.model.npc_ids import stream_name
 from retinue.model.steps import Step
 from retinue.model.text import traceback_of
 from retinue.model.values import Keyed, Value, freeze, freeze_name
-from retinue.model.view import View
 from retinue.planners.results import Candidate
 from retinue.state.crowd import Batch, Crowd
 from retinue.state.entries import AnyEntry, Record
@@ -258,7 +258,8 @@ class Round(Watch):
 
     def write(self, effects: Iterable[Effect]) -> None:
         """In order, each seeing those before it; and all or none."""
-        facts, entries = self.facts, []
+        facts: View = self.facts
+        entries = []
         for effect in effects:
             declaration = self.chart.facts[effect.fact]
             if not declaration.owned:
@@ -316,7 +317,8 @@ class Round(Watch):
 
 def begin_round(actor: Actor, tick: int, room: Usage) -> Round:
     mind, chart, environment = actor.mind, actor.chart, actor.environment
-    facts = View(mind.facts, environment.statics, None, chart.kinds)
+    facts = GuardedView(mind.facts, environment.statics, None, chart.kinds)
+    facts.contested, facts.guards = chart.contested, {}
     round = Round(actor, mind, chart, tick, facts, [], None, False, environment.settings, mind.round + 1, room)
     if chart.shared:
         round.refresh_facts()

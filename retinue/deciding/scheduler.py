@@ -57,7 +57,7 @@ class Scheduler:
         self._environment = Environment(
             crowd.settings, crowd.seed, crowd.statics, self.shared, crowd.store, crowd.reservations, oracle
         )
-        self._waker = Waker(self.actors)
+        self._waker = Waker(self.actors, crowd.store)
         self._records: list[Record] = []
         self._postponed: dict[int, None] = {}
         """Those for whom the last tick had no time, in the order in which they are owed a round."""

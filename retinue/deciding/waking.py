@@ -4,6 +4,7 @@ It all follows from what a round reads and writes, so a new feature has no flag 
 
 - A fact that a round reads through `round.facts` wakes the NPC when it changes. So does a thing's field, or the answer
   to a search of a table.
+- A fact that it reads only through a condition or a score wakes the NPC when the outcome changes (`guards.py`).
 - A tick that it asks about, with `round.has_reached`, wakes the NPC when it comes.
 - An entry that it writes has the round consider everything again, unless its kind is listed here as routine.
 - Any other input wakes the NPC that it names.
@@ -11,13 +12,14 @@ It all follows from what a round reads and writes, so a new feature has no flag 
 Selecting modes is the costly part of a round. Its reads are noted apart, and it is skipped while they stand.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, Literal
 
 from msgspec import Struct
 
+from retinue.deciding.guards import GuardedView, Guards, Leeway, holds
 from retinue.deciding.table_watchers import WHOLE_ROW, TableWatchers, answer_of, next_change
 from retinue.machines.chart import Chart
 from retinue.model.expr import Search
@@ -25,12 +27,11 @@ from retinue.model.refs import Field, Free, Part, fact_of
 from retinue.model.tables.table import Table
 from retinue.model.tables.table_view import TableView
 from retinue.model.values import Value
-from retinue.model.view import View
 from retinue.state.entries import AnyEntry, claims, modes, orders, plans, steps
 from retinue.state.inputs import Input, Shared
 from retinue.state.mind import Mind, Signal
-from retinue.state.scopes import scope_of
-from retinue.state.store import Address, Olds
+from retinue.state.scopes import scope_of, shared_value
+from retinue.state.store import Address, Olds, Store
 
 ROUTINE = frozenset(
     {modes.Heard, modes.Fired, modes.Asked, modes.Overruled, modes.Faulted, orders.Sent, claims.Retargeted}
@@ -40,13 +41,16 @@ ROUTINE = frozenset(
 )
 """These move no phase, and change nothing on which a part of the round that has already run could have relied."""
 _ONLY_NAMES = frozenset({str})
+_BY_VALUE, _BY_LEEWAY = "value", "leeway"
 
 
 class Selection(Struct, gc=False):
     """The active modes stand as they are while these facts keep these values, and until this tick."""
 
     facts: dict[str, Value]
-    until: int | None
+    guards: Guards
+    """The waker drops the selection when one breaks."""
+    until: int | None = None
     rows: dict[Part, Value] | None = None
     """What it read from tables."""
 
@@ -59,6 +63,10 @@ class Sleeper:
     chart: Chart
     watched: dict[Any, Any] = field(default_factory=dict)
     """The names of the facts that it relies on. Unlike a set, such a dict is nothing to the collector."""
+    guards: Guards | None = None
+    leeway: Leeway | None = None
+    """It is made when first needed, since a busy NPC is woken before that."""
+    watched_shared: frozenset[tuple[Address, object]] = frozenset()
     watched_rows: frozenset[tuple[Address, Part]] = frozenset()
     selection: Selection | None = None
     alarm: int | None = None
@@ -71,7 +79,7 @@ class Watch(Struct):
     mind: Mind
     chart: Chart
     tick: int
-    facts: View
+    facts: GuardedView
     signals: list[Signal] = []
     """The events that it has yet to hear."""
     alarm: int | None = None
@@ -112,9 +120,9 @@ class Watch(Struct):
 
     def select(self, select_modes: Callable[[Any], None]) -> None:
         """Run the selection, and note what it rests on."""
-        facts, seen, alarm = self.facts, self.facts.seen, self.alarm
-        facts.seen, self.alarm = {}, None
-        selection = self.actor.selection = Selection({}, None)
+        facts, seen, guards, alarm = self.facts, self.facts.seen, self.facts.guards, self.alarm
+        selection = self.actor.selection = Selection({}, {})
+        facts.seen, facts.guards, self.alarm = {}, selection.guards, None
         select_modes(self)
         for ref in facts.seen:
             name = ref if isinstance(ref, str) else ref.fact
@@ -123,7 +131,7 @@ class Watch(Struct):
             elif not isinstance(ref, str):
                 selection.rows, seen[ref] = selection.rows or {}, None
                 selection.rows[ref] = answer_of(value, ref)
-        facts.seen, selection.until = seen, self.alarm
+        facts.seen, facts.guards, selection.until = seen, guards, self.alarm
         if alarm is not None:
             self.wake_at(alarm)
         if self.signals:
@@ -153,12 +161,12 @@ _HARMLESS_WHEN: dict[type, Callable[[Watch, Any], bool] | Literal[True]] = {
 class Waker:
     """Who is owed a round, across the crowd."""
 
-    def __init__(self, sleepers: Mapping[int, Sleeper]) -> None:
-        self._sleepers = sleepers
+    def __init__(self, sleepers: Mapping[int, Sleeper], store: Store) -> None:
+        self._sleepers, self._store = sleepers, store
         self._woken: set[int] = set()
         self._alarms: dict[int, set[int]] = {}
-        self._watchers: dict[tuple[str, str], set[int]] = {}
-        """Of shared facts, by scope and name."""
+        self._watchers: dict[Address, dict[Any, set[int]]] = {}
+        """Of shared facts, by how they watch: `_BY_VALUE`, `_BY_LEEWAY`, or by one guard on that fact alone."""
         self._table_watchers: dict[Address, TableWatchers] = {}
         self._tables: Mapping[Address, Table] = {}
         self._now = 0
@@ -168,15 +176,39 @@ class Waker:
         if type(item) is Shared:
             for fact in (*item.changes, *item.unset, *(edit.fact for edit in item.edits)):
                 self.note_shared(item.scope, fact)
-        elif instance := getattr(item, "instance", 0):
-            self.wake(instance)
+        elif (sleeper := self._sleepers.get(getattr(item, "instance", 0))) is not None:
+            self._unsettle(sleeper)
 
-    def note_observed(self, instance: int, facts: Iterable[str]) -> None:
-        if (sleeper := self._sleepers.get(instance)) is not None and not sleeper.watched.keys().isdisjoint(facts):
-            self.wake(instance)
+    def note_observed(self, instance: int, facts: Collection[str]) -> None:
+        if (sleeper := self._sleepers.get(instance)) is not None:
+            if not sleeper.watched.keys().isdisjoint(facts):
+                self.wake(instance)
+            if sleeper.guards and not self._leeway_of(sleeper).allows(facts, sleeper.mind.facts):
+                self._unsettle(sleeper)
 
     def note_shared(self, scope: str, fact: str) -> None:
-        self.wake_all(self._watchers.get((scope, fact), ()))
+        values = self._store.facts.get(scope, {})
+        for how, instances in self._watchers.get((scope, fact), {}).items():
+            if how is _BY_VALUE:
+                self.wake_all(instances)
+            elif how is _BY_LEEWAY or not holds([how], values):
+                for sleeper in map(self._sleepers.__getitem__, instances):
+                    if how is _BY_LEEWAY and sleeper.guards and fact in values:
+                        (leeway := self._leeway_of(sleeper)).shared[fact] = values[fact]
+                        if leeway.allows([fact], sleeper.mind.facts):
+                            continue
+                    self._unsettle(sleeper)
+
+    def _leeway_of(self, sleeper: Sleeper) -> Leeway:
+        if sleeper.leeway is None:
+            mind, facts = sleeper.mind, self._store.facts
+            shared = {d.name: shared_value(d, facts.get(scope_of(d, mind), {})) for d in sleeper.chart.shared_facts}
+            sleeper.leeway = Leeway(sleeper.guards or {}, shared)
+        return sleeper.leeway
+
+    def _unsettle(self, sleeper: Sleeper) -> None:
+        sleeper.selection = sleeper.guards = None
+        self.wake(sleeper.mind.instance)
 
     def note_tables(self, tables: Mapping[Address, Table], changed: Olds, tick: int) -> None:
         """At the start of a tick."""
@@ -201,16 +233,17 @@ class Waker:
 
     def put_to_sleep(self, rounds: Iterable[Watch]) -> None:
         for round in rounds:
-            sleeper, watched = round.actor, round.facts.seen
+            sleeper, watched, guards = round.actor, round.facts.seen, round.facts.guards
             if round.chart.tables:
                 self._watch_rows(sleeper, self._rows_read(round))
             if not _ONLY_NAMES.issuperset(map(type, watched)):
                 watched = dict.fromkeys(map(fact_of, watched))
             if (selection := sleeper.selection) is not None:
                 watched |= selection.facts  # type: ignore[arg-type]  # only the keys count
+                guards |= selection.guards
                 if selection.until is not None:
                     round.wake_at(selection.until)
-            sleeper.watched = watched
+            sleeper.watched, sleeper.guards, sleeper.leeway = watched, guards or None, None
             if round.alarm != sleeper.alarm:
                 self._set_alarm(sleeper, round.alarm)
             if round.chart.shared:
@@ -219,18 +252,28 @@ class Waker:
     def forget(self, instance: int) -> None:
         """Before it leaves the game or its squad."""
         if (sleeper := self._sleepers.get(instance)) is not None:
-            sleeper.watched = {}
+            sleeper.watched, sleeper.guards, sleeper.selection = {}, None, None
             self._watch_shared(sleeper)
             self._watch_rows(sleeper, frozenset())
             self._set_alarm(sleeper, None)
 
     def _watch_shared(self, sleeper: Sleeper) -> None:
+        now: set[tuple[Address, Any]] = set()
         for declaration in sleeper.chart.shared_facts:
-            key = (scope_of(declaration, sleeper.mind), declaration.name)
-            if declaration.name in sleeper.watched:
-                self._watchers.setdefault(key, set()).add(sleeper.mind.instance)
-            else:
-                _strike_off(self._watchers, key, sleeper)
+            address = scope_of(declaration, sleeper.mind), (name := declaration.name)
+            if name in sleeper.watched:
+                now.add((address, _BY_VALUE))
+            for guard in sleeper.guards.items() if sleeper.guards else ():
+                if name in (names := guard[0][0].names):
+                    now.add((address, guard if len(names) == 1 else _BY_LEEWAY))
+        if now != (before := sleeper.watched_shared):
+            sleeper.watched_shared = frozenset(now)
+            for address, how in now - before:
+                self._watchers.setdefault(address, {}).setdefault(how, set()).add(sleeper.mind.instance)
+            for address, how in before - now:
+                _strike_off(self._watchers[address], how, sleeper)
+                if not self._watchers[address]:
+                    del self._watchers[address]
 
     def _rows_read(self, round: Watch) -> frozenset[tuple[Address, Part]]:
         """Watchers make each read as someone with no claims would, so the NPC watches the things that it holds too."""

@@ -44,6 +44,9 @@ class Chart:
         self.scores_parents = any(node.is_scored and node.children for node in self.nodes.values())
         self.has_regions = any(node.mode.parallel for node in self.nodes.values())
         self.spares_steps = any(a.uninterruptible for node in self.nodes.values() for a in node.mode.actions.values())
+        self.contested = frozenset(
+            declaration.name for declaration in self.shared if declaration.table or declaration.places
+        )
         self.claims = any(node.claims for node in self.nodes.values())
         self.claims_directly = any(node.claims and node.mode.planner is None for node in self.nodes.values())
         for node in self.nodes.values():

@@ -82,7 +82,7 @@ def declared_in(conditions: Iterable[Expr]) -> list[Declaration]:
 def first_unmet(conditions: Iterable[Condition], facts: View, args: Args = ()) -> Condition | None:
     """It comes with the arguments put in."""
     for condition in conditions:
-        if not condition.evaluate(facts, args):
+        if not facts.answer(condition, args):
             return condition.given(args) if args else condition
     return None
 

@@ -48,6 +48,8 @@ class Expr(Struct, frozen=True, dict=True, cache_hash=True, array_like=True, omi
     """The expressions directly inside it."""
     is_entry: ClassVar[bool] = False
     """Whether it looks a key up in a dict, so that None from it means a missing key."""
+    tolerates_drift: ClassVar[bool] = True
+    """Whether its facts are likely to change while its value does not."""
 
     def evaluate(self, facts: View, args: Args = ()) -> Value:
         raise NotImplementedError
@@ -83,6 +85,11 @@ class Expr(Struct, frozen=True, dict=True, cache_hash=True, array_like=True, omi
     def reads(self) -> list[Ref]:
         """What it may read, unless it calls code. A key that has to be worked out stands for any."""
         return list(dict.fromkeys([ref for node in self.walk() for ref in node._own_reads()]))
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        """Of the facts that it may read."""
+        return frozenset(map(fact_of, self._own_reads())).union(*[part.names for part in self.parts])
 
     @cached_property
     def is_data(self) -> bool:
@@ -272,6 +279,10 @@ class Compare(Expr, frozen=True, tag="compare"):
         return bool(OPERATORS[self.op].function(actual, self.value))
 
     @property
+    def tolerates_drift(self) -> bool:  # type: ignore[override]
+        return type(self.value) in (int, float)
+
+    @property
     def wanted(self) -> str:
         """The right-hand side in words, such as "> 0" or "True"."""
         return repr(self.value) if self.op in ("is", "==") else f"{self.op} {self.value!r}"
@@ -371,6 +382,11 @@ class Op(Expr, frozen=True, tag="op"):
             if self.name == TUPLE
             else Op(self.name, parts)
         )
+
+    def _folded(self, facts: View, fixed: Container[str]) -> Expr:
+        is_unknown = any(type(part) is Const and part.value is None and not part.is_entry for part in self.parts)
+        rule = OPERATORS[self.name]
+        return Const(rule.on_none) if is_unknown and rule.on_none in (None, False) else super()._folded(facts, fixed)
 
     def leaves(self) -> Iterator[Expr]:
         return self.parts[0].leaves() if self.name == NEGATION else super().leaves()

@@ -88,7 +88,7 @@ class Read(Struct, metaclass=_AlsoByItsParts, frozen=True, array_like=True, gc=F
         try:
             if not isinstance(question, Expr):
                 return facts.read(question)
-            answer = question.evaluate(facts)
+            answer = facts.answer(question)
         except (TypeError, AttributeError, ArithmeticError, UsageError):  # a fact, or a patched table, has a new kind
             return None
         return answer if type(question) is Op and question.name == GRAIN else bool(answer)

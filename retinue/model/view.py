@@ -1,7 +1,7 @@
 """An NPC's facts as users read them, and the view behind that, which remembers what was read."""
 
 from abc import ABCMeta
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar, overload
 
@@ -126,6 +126,10 @@ class View(Facts, metaclass=_BuildsItself):
             raise unknown_fact(name, self.untracked) from None
         self.seen[ref] = None
         return value if name is ref else ref.found_in(value)  # type: ignore[union-attr]
+
+    def answer(self, expr: Any, args: Sequence[Value] = ()) -> Value:
+        """The value of an expression, where nothing else about its facts matters to the caller."""
+        return expr.evaluate(self, args)
 
     def __getitem__(self, fact: str | Operand) -> Value:
         if isinstance(fact, Declared):

@@ -29,7 +29,7 @@ class Outlook(Struct, frozen=True, gc=False):
         if not self.equal.items() <= facts.untracked.items():
             return False
         for other in self.others:
-            if not other.evaluate(facts) if isinstance(other, Compare) else other.moved(facts):
+            if not facts.answer(other) if isinstance(other, Compare) else other.moved(facts):
                 return False
         return True
 

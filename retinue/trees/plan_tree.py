@@ -176,7 +176,7 @@ class StepLeaf(_Lean, Behaviour):  # type: ignore[override]
         copies = [e for e in effects if e.op == "=" and not (e.is_constant or e.is_conditional or e.ref in e.reads)]
         by_now = {change.ref: change.value for change in resolved(copies, facts)}
         return all(
-            proof.evaluate(facts) or (proof.ref in by_now and facts.read(proof.ref) == by_now[proof.ref])
+            facts.answer(proof) or (proof.ref in by_now and facts.read(proof.ref) == by_now[proof.ref])
             for proof in run.proofs
         )
 
