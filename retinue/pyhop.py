@@ -17,9 +17,9 @@ from typing import Any, Literal
 
 from retinue.model.errors import DefinitionError
 from retinue.planners.htn import Htn
-from retinue.planners.htn.language import Classic, Domain, Function, name_of, tuples
-from retinue.planners.htn.search import Search, actions_of
-from retinue.planners.htn.starts import start_from
+from retinue.planners.htn.domain import Classic, Domain, Function, name_of, tuples
+from retinue.planners.htn.search import TaskSearch, actions_of
+from retinue.planners.htn.workspace import Workspace, taken_apart
 
 __all__ = [
     "Goal",
@@ -130,7 +130,8 @@ def _domain(pruning: Iterable[Function], ordering: Function | None) -> Domain:
 
 
 def _plan(state: Any, tasks: Iterable[Any], domain: Domain) -> list[Any] | Literal[False]:
-    search = Search(domain, start_from(state, {}, {}, State, False), (), sys.maxsize)
+    variables, kind = taken_apart(state, State)
+    search = TaskSearch(domain, Workspace(variables, None, kind), (), sys.maxsize)
     return actions_of(search.trace) if search.run(tuple(tasks)) else False
 
 

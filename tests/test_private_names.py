@@ -12,10 +12,10 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 from py_trees.behaviours import Running
 from py_trees.composites import Sequence
+from retinue.planners.htn.language import gtpyhop
 from up_fast_downward import FastDownwardOptimalPDDLPlanner, FastDownwardPDDLPlanner
 
 from retinue import Action, Machine, Mode, open_runtime
-from retinue.planners.htn.language import gtpyhop
 from tests.kit import ROOT
 
 
@@ -29,7 +29,7 @@ def test_no_later_minor_version_than_the_tested_one_is_allowed(name):
 
 
 def test_the_tables_of_a_gtpyhop_domain():
-    """planners/htn/language.py reads them."""
+    """planners/htn/domain.py reads them."""
 
     def act(state): ...
     def method(state): ...

@@ -18,7 +18,7 @@ from retinue.model.own_types import OwnTypes
 from retinue.model.packing import members_in, pack, tagged_in
 from retinue.model.steps import with_values
 from retinue.model.view import Operand
-from retinue.planners.htn.later import Later
+from retinue.planners.htn import Later
 from retinue.planners.results import Plan, packed_if_long
 from retinue.planners.solver import Solver
 from retinue.planners.validation import storable_steps

@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from retinue.model.values import Value, call_label
-from retinue.planners.htn.decomposition import Kind, rows_of
+from retinue.planners.htn.decomposition import NodeKind, unpack, walk
 from retinue.planners.results import Plan
 
 _LONGEST_LABEL = 80
@@ -33,24 +33,24 @@ def caption_of(task: PlannedTask) -> list[str]:
     return [call] if task.method in (None, "<lambda>") else [call, f"by {task.method}"]
 
 
-_KINDS: dict[Kind, Literal["task", "step", "done", "later"]] = {
-    Kind.TASK: "task",
-    Kind.STEP: "step",
-    Kind.DONE: "done",
-    Kind.DEFERRED: "later",
+_KINDS: dict[NodeKind, Literal["task", "step", "done", "later"]] = {
+    NodeKind.TASK: "task",
+    NodeKind.STEP: "step",
+    NodeKind.DONE: "done",
+    NodeKind.LATER: "later",
 }
 
 
 def tasks_of(plan: Plan) -> list[PlannedTask]:
     """The tasks and steps of a plan that an `Htn` made, each before its subtasks. Any other plan has none."""
-    if not plan.decomposition:
+    if not plan.decomposition or (tree := unpack(plan)) is None:
         return []
     try:
         tasks = [
-            PlannedTask(row.depth, str(row.task[0]), tuple(row.task[1:]), row.method, row.steps, _KINDS[row.kind])
-            for row in rows_of(plan)
+            PlannedTask(depth, str(n.task[0]), tuple(n.task[1:]), n.method, range(n.start, n.end), _KINDS[n.kind])
+            for depth, n in walk(tree[0])
         ]
-    except (TypeError, LookupError, AttributeError, RecursionError):  # another planner's data, which looked like ours
+    except (TypeError, LookupError):  # another planner's data, which looked like ours
         return []
     order = [task.steps for task in tasks if task.kind == "step"]
     return tasks if order == [range(at, at + 1) for at in range(len(plan.steps))] else []

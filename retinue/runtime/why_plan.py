@@ -19,8 +19,7 @@ from retinue.planners.goap import Goap
 from retinue.planners.goap.justification import justified
 from retinue.planners.goap.omissions import Asked
 from retinue.planners.htn import Achieve, Htn
-from retinue.planners.htn.planner import setting_of
-from retinue.planners.htn.pursuits import pursuits_in
+from retinue.planners.htn.planner import goap_parts
 from retinue.planners.protocol import Query
 from retinue.planners.simulation import find_flaw
 from retinue.state.crowd import Batch, Crowd
@@ -87,7 +86,7 @@ def why_steps(
     if isinstance(planner, Goap):
         yield from _of_steps(planner, query, steps[done:], asked, steps[:done], "this mode's planner")
         return
-    pursuits = list(pursuits_in(active.plan, done, query, setting_of(planner)))
+    pursuits = list(goap_parts(planner, active.plan, done, query))
     for task, indices, goap, its_query in pursuits:
         if its_query is None:
             yield f"GOAP planned the task {task}, but its goal cannot be worked out again."

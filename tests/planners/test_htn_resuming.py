@@ -8,8 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from retinue import Action, DefinitionError, Fact, Facts, Param, predict
-from retinue.planners import Achieve, Goap, Htn, Later, NoPlan, OutOfBudget, Progress, Query, Read
-from retinue.planners.htn.decomposition import Kind, rows_of
+from retinue.planners import Achieve, Goap, Htn, Later, NoPlan, OutOfBudget, Progress, Query, Read, tasks_of
 from tests.kit import calls
 
 
@@ -345,21 +344,21 @@ def test_arguments_that_are_no_plain_data_reach_their_methods_as_they_are():
     gtpyhop.declare_task_methods("use", use)
     npc = Walkthrough(Htn(domain, facts=[Fact("loc", {"x": 0, "y": 0}), Fact("word", "hi")]), ("top",)).do()
     assert npc.ask(word="ho") == "put(y, 2) a(ho)"
-    assert rows_of(npc.plan)[1].task == ("use", "<object>", 1, (1,), "<inf>", "<int>", "<tuple>")
+    assert tasks_of(npc.plan)[1].args == ("<object>", 1, (1,), "<inf>", "<int>", "<tuple>")
 
 
 def test_the_decomposition_reads_as_rows():
     npc = Walkthrough(workshop(), ("job",), Later(("make",))).do(2)
     npc.ask()
-    assert [(row.depth, row.task, row.kind, row.steps) for row in rows_of(npc.plan)] == [
-        (0, ("job",), Kind.TASK, range(3)),
-        (1, ("pay",), Kind.DONE, range(0)),
-        (1, ("walk", "bench"), Kind.DONE, range(0)),
-        (1, ("make",), Kind.TASK, range(2)),
-        (2, ("cut",), Kind.STEP, range(1)),
-        (2, ("nail",), Kind.STEP, range(1, 2)),
-        (1, ("d",), Kind.STEP, range(2, 3)),
-        (0, ("make",), Kind.DEFERRED, range(0)),
+    assert [(row.depth, (row.name, *row.args), row.kind, row.steps) for row in tasks_of(npc.plan)] == [
+        (0, ("job",), "task", range(3)),
+        (1, ("pay",), "done", range(0)),
+        (1, ("walk", "bench"), "done", range(0)),
+        (1, ("make",), "task", range(2)),
+        (2, ("cut",), "step", range(1)),
+        (2, ("nail",), "step", range(1, 2)),
+        (1, ("d",), "step", range(2, 3)),
+        (0, ("make",), "later", range(0)),
     ]
 
 

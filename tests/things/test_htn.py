@@ -119,7 +119,7 @@ async def test_an_effect_of_both_the_operator_and_its_action_counts_once(tmp_pat
         state.trips += 1
         state.held = state.items[log]
         state.here = state.held and state.items[log].at
-        return len(list(state.items)) > 1 and state
+        return len(state.items) > 1 and state
 
     action = Action("fetch", params=[log], claims=[log], effects=[trips.add(1)], expects=[here.set(log.at)])
     machine = working(gatherer(fetch, action=action, facts=[held]), ("gather", 2))

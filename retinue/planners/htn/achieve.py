@@ -8,23 +8,14 @@ from retinue.model.actions import Action, split_goal
 from retinue.model.conditions import declared_in, first_unmet
 from retinue.model.declarations import Declaration
 from retinue.model.errors import DefinitionError
-from retinue.model.expr import Condition, ConditionLike
-from retinue.model.expr import Search as TableSearch
+from retinue.model.expr import Condition, ConditionLike, Search
 from retinue.model.reads import HOLDS, Read, reads_by_value
 from retinue.model.refs import fact_of, store
 from retinue.model.view import Declared, View
 from retinue.planners.goap import Goap
-from retinue.planners.htn.recording_search import RecordingSearch
-from retinue.planners.htn.search import (
-    Ancestry,
-    Branch,
-    Directive,
-    Search,
-    Todo,
-    Trace,
-    stacked,
-)
-from retinue.planners.htn.state_facts import stored
+from retinue.planners.htn.decomposition import TaskNode
+from retinue.planners.htn.search import Ancestry, Branch, Pseudotask, RecordingSearch, TaskSearch, Todo, Trace, stacked
+from retinue.planners.htn.values import stored
 from retinue.planners.htn.workspace import Workspace
 from retinue.planners.protocol import Query
 from retinue.planners.results import NoPlan, OutOfBudget, Plan, Result
@@ -64,9 +55,9 @@ class Achieve:
     def __call__(self, state: Any, *args: Any) -> list[Any] | None:
         """As any method is called."""
         if not self.has_goal_function:
-            return [Pursuit(self, *self._goal)]
+            return [Subgoal(self, *self._goal)]
         goal = self._goal(state, *args)
-        return None if goal is None or goal is False else [Pursuit(self, *split_goal(goal))]
+        return None if goal is None or goal is False else [Subgoal(self, *split_goal(goal))]
 
 
 def no_operator(state: Any, *args: Any) -> Any:
@@ -75,14 +66,14 @@ def no_operator(state: Any, *args: Any) -> Any:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Pursuit(Directive):
+class Subgoal(Pseudotask):
     """It is replaced by the steps that GOAP finds."""
 
     method: Achieve
     goal: tuple[Condition, ...]
     jobs: tuple[Action, ...]
 
-    def follow(self, search: Search, ancestry: Ancestry, todo: Todo, trace: Any) -> Branch | None:
+    def follow(self, search: TaskSearch, ancestry: Ancestry, todo: Todo, trace: Any) -> Branch | None:
         space = search.space
         self.is_met(space)  # the choice of steps rests on the goal's facts
         if isinstance(search, RecordingSearch):
@@ -111,7 +102,16 @@ class Pursuit(Directive):
             if isinstance(param.among, Declared)
         )
 
-    def _plan(self, search: Search) -> Result:
+    def jobs_done(self, finished: Iterable[TaskNode]) -> tuple[list[TaskNode], tuple[Action, ...]]:
+        """Those of these steps that did its jobs, and the jobs that are left."""
+        done, jobs = [], list(self.jobs)
+        for node in finished:
+            if job := next((job for job in jobs if job.name == node.task[0]), None):
+                jobs.remove(job)
+                done.append(node)
+        return done, tuple(jobs)
+
+    def _plan(self, search: TaskSearch) -> Result:
         """A plan does not say what it cost to find. So GOAP gets a growing allowance, and is charged all of it."""
         space, allowance = search.space, _FIRST_ALLOWANCE
         declared = {found.name: found for found in declared_in(self.goal)} | self.method.facts
@@ -131,12 +131,12 @@ class Pursuit(Directive):
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Reached(Directive):
-    """Ends the steps that are kept from an earlier pursuit: they must still lead to its goal."""
+class Reached(Pseudotask):
+    """Ends the steps that are kept from an earlier subgoal: they must still lead to its goal."""
 
     goal: tuple[Condition, ...]
 
-    def follow(self, search: Search, ancestry: Ancestry, todo: Todo, trace: Trace) -> Branch | None:
+    def follow(self, search: TaskSearch, ancestry: Ancestry, todo: Todo, trace: Trace) -> Branch | None:
         if (unmet := first_unmet(self.goal, search.space.facts)) is None:
             return todo, trace
         search.fail(NoPlan(f"no way left to {unmet}"), None, (), ancestry, trace)
@@ -161,7 +161,7 @@ def _count_as_read(space: Workspace, facts: View, reads: Iterable[Read] | None) 
     if not space.tables:
         return
     for read in reads_by_value(facts.seen, facts, {}) if reads is None else reads:
-        if isinstance(search := read.question, TableSearch) and tables[search.fact].predicted:
+        if isinstance(search := read.question, Search) and tables[search.fact].predicted:
             space.tables.read(search)
         elif read.fact in tables or read.op == HOLDS:
             space.tables.rely_on(read)

@@ -1,14 +1,14 @@
 """The tree of tasks and methods behind a plan, and the form in which it is kept with the plan.
 
 That form is one JSON text, with a row for each node in preorder. A step's row is its depth alone, since the plan has
-the rest. Once a plan has been carried on from an earlier one, a tuple has the text and then what `Notes` hold.
+the rest. If there is more, a tuple has the text, the first values that the premises lack, and then the `Notes`.
 """
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 from msgspec.structs import astuple
@@ -17,23 +17,24 @@ from retinue.model.refs import Key, Keys, Path, Presence, Ref
 from retinue.model.steps import Step
 from retinue.model.tagged import Tagged
 from retinue.model.values import Value
-from retinue.planners.htn.language import Multigoal
-from retinue.planners.htn.state_facts import stored
-from retinue.planners.htn.thawing import ListOrTuple
+from retinue.planners.htn.domain import TASK_TYPES, Domain, Later, Multigoal, name_of, task_in
+from retinue.planners.htn.values import ListOrTuple, Writes, stored
 from retinue.planners.results import Plan
 
 _MOST_PARTS = 32
 """Of one task's arguments. A long list that is handed down through many tasks is not stored with each."""
+_ENDS_KEPT = 4
+"""Of a recursion that is under way, so many of the outermost and of the innermost tasks are always remembered."""
 _PARTS = {part.__struct_config__.tag: part for part in (Key, Path, Presence, Keys)}
 
 
-class Kind(IntEnum):
+class NodeKind(IntEnum):
     TASK = 0
     """With the method that was chosen, or none if it is a goal that held."""
     STEP = 1
     DONE = 2
     """It was finished under an earlier plan. Its own subtasks are forgotten."""
-    DEFERRED = 3
+    LATER = 3
     """A `Later`, or what comes after one."""
 
 
@@ -43,22 +44,24 @@ class Notes:
 
     undo: dict[Ref, tuple[str, Value]] = field(default_factory=dict)
     """What to assign ("=") or add ("+=") to take back the plan's effects since the task began."""
-    lapsed: dict[Ref, Value] = field(default_factory=dict)
+    lapsed: Writes = field(default_factory=dict)
     """The old values of the facts that no longer let its method apply."""
     spent: tuple[Value, ...] = ()
     """The things among its subtasks' arguments that its steps have used up."""
     alias: tuple[Value, ...] | None = None
     """The task that its parent asked for, if a recursion between the two has been cut out."""
-    late: dict[Ref, Value] = field(default_factory=dict)
+    late: Writes = field(default_factory=dict)
     """Of the root: what methods wrote after the first step had begun, so that the second step carries it."""
+    given: Writes | None = None
+    """What other methods had written since the last step, when its own was called. None until that is known."""
 
     def __bool__(self) -> bool:
-        return bool(self.undo or self.lapsed or self.spent or self.alias or self.late)
+        return bool(self.undo or self.lapsed or self.spent or self.alias or self.late or self.given)
 
 
 @dataclass(slots=True, eq=False)
-class Node:
-    kind: Kind
+class TaskNode:
+    kind: NodeKind
     task: tuple[Value, ...]
     is_exact: bool = True
     """False if `task` only describes some argument. The real one then has to come from the parent's method."""
@@ -68,34 +71,31 @@ class Node:
     start: int = 0
     end: int = 0
     """It has the plan's steps from `start` up to here."""
-    children: list["Node"] = field(default_factory=list)
+    children: list["TaskNode"] = field(default_factory=list)
     notes: Notes = field(default_factory=Notes)
     is_begun: bool = False
     is_finished: bool = False
     is_reached: bool = False
     """It is a `Later` whose time has come."""
 
+    @property
+    def finished(self) -> int:
+        """How many of its subtasks are."""
+        return next((at for at, child in enumerate(self.children) if not child.is_finished), len(self.children))
 
-class TaskRow(NamedTuple):
-    """One line of a plan's tree."""
+    @property
+    def asked_as(self) -> tuple[Value, ...]:
+        return self.notes.alias or self.task
 
-    depth: int
-    task: tuple[Value, ...]
-    """Its name and arguments. One that is large, or no plain data, stands as a description in angle brackets."""
-    method: str | None
-    steps: range
-    """The indices of its steps in the plan."""
-    kind: Kind
-
-
-def rows_of(plan: Plan) -> list[TaskRow]:
-    """The tasks and steps of a plan that an `Htn` made, each before its subtasks. Any other plan has none."""
-    tree = unpack(plan)
-    nodes = walk(tree[0]) if tree else ()
-    return [TaskRow(depth, node.task, node.method, range(node.start, node.end), node.kind) for depth, node in nodes]
+    def open_tasks(self) -> list["TaskNode"]:
+        """Itself, and the tasks below it that are begun and not finished, outermost first."""
+        tasks = [self]
+        for task in tasks:
+            tasks += [c for c in task.children if c.kind is NodeKind.TASK and c.is_begun and not c.is_finished][:1]
+        return tasks
 
 
-def walk(root: Node) -> Iterator[tuple[int, Node]]:
+def walk(root: TaskNode) -> Iterator[tuple[int, TaskNode]]:
     """The nodes below it in preorder, with their depths."""
     stack = [(0, child) for child in reversed(root.children)]
     while stack:
@@ -156,42 +156,43 @@ def task_row(
     return (depth, task, flags) if method is None else (depth, task, flags, method, rank)
 
 
-def pack(rows: list[Any], notes: dict[int, Notes], start: dict[Ref, Value]) -> Value:
-    """`notes` are by row, and the root's is -1. `start` has the first values that the plan's premises do not give."""
+def pack(rows: list[Any], notes: dict[int, Notes], start: Writes) -> Value:
+    """`notes` are by row, and the root's is -1."""
     text = msgspec.json.encode(rows).decode()
-    kept = [(row, _flat(n.undo), _flat(n.lapsed), n.spent, n.alias, _flat(n.late)) for row, n in notes.items() if n]
-    return (text, _flat(start), *kept) if kept or start else text
+    kept = [(row, n.spent, n.alias, *map(flat, (n.undo, n.lapsed, n.late, n.given))) for row, n in notes.items() if n]
+    return (text, flat(start), *kept) if kept or start else text
 
 
-def unpack(plan: Plan) -> tuple[Node, dict[Ref, Value]] | None:
+def unpack(plan: Plan) -> tuple[TaskNode, Writes] | None:
     """The root, whose children are the mode's tasks, and `start`. None if it is another planner's."""
     packed = plan.decomposition
     try:
         text, start, *kept = (packed, ()) if isinstance(packed, str) else packed
         nodes = _nodes(msgspec.json.decode(text), tuple(plan.steps))
-        for row, undo, lapsed, spent, alias, late in kept:
-            nodes[row + 1].notes = Notes(_by_ref(undo), _by_ref(lapsed), spent, alias, _by_ref(late))
+        for row, spent, alias, *flats in kept:
+            undo, lapsed, late, given = map(_by_ref, flats)
+            nodes[row + 1].notes = Notes(undo, lapsed, spent, alias, late, given)
         return nodes[0], _by_ref(start)
-    except (msgspec.DecodeError, ValueError, TypeError, LookupError):
+    except (msgspec.DecodeError, ValueError, TypeError, LookupError, AttributeError, RecursionError):
         return None
 
 
-def _nodes(rows: list[Any], steps: Sequence[Step]) -> list[Node]:
-    nodes = [Node(Kind.TASK, ())]
+def _nodes(rows: list[Any], steps: Sequence[Step]) -> list[TaskNode]:
+    nodes = [TaskNode(NodeKind.TASK, ())]
     path, count = nodes[:], 0
     for row in rows:
         if type(row) is int:
-            depth, node = row, Node(Kind.STEP, (steps[count].name, *steps[count].args))
+            depth, node = row, TaskNode(NodeKind.STEP, (steps[count].name, *steps[count].args))
         else:
             depth, task, flags, *method = row
-            node = Node(Kind(flags // 4), stored(task), not flags & 1, bool(flags & 2), *method)
+            node = TaskNode(NodeKind(flags // 4), stored(task), not flags & 1, bool(flags & 2), *method)
         for ended in path[depth + 1 :]:
             ended.end = count
         del path[depth + 1 :]
         path[depth].children.append(node)
         path.append(node)
         nodes.append(node)
-        node.start, count = count, count + (node.kind is Kind.STEP)
+        node.start, count = count, count + (node.kind is NodeKind.STEP)
     for ended in path:
         ended.end = count
     if count != len(steps):
@@ -199,12 +200,95 @@ def _nodes(rows: list[Any], steps: Sequence[Step]) -> list[Node]:
     return nodes
 
 
-def _flat(values: dict[Ref, Value]) -> tuple[Value, ...]:
+def flat(values: Writes | None) -> tuple[Value, ...]:
     """A whole fact goes by its name, and a part by its tag and its fields."""
-    named = ((r if isinstance(r, str) else (r.__struct_config__.tag, *astuple(r)), v) for r, v in values.items())
+    named = (
+        (r if isinstance(r, str) else (r.__struct_config__.tag, *astuple(r)), v) for r, v in (values or {}).items()
+    )
     return tuple([part for pair in named for part in pair])
 
 
-def _by_ref(flat: Sequence[Value]) -> dict[Ref, Value]:
-    refs = (ref if isinstance(ref, str) else _PARTS[ref[0]](*ref[1:]) for ref in flat[::2])
-    return dict(zip(refs, flat[1::2], strict=True))
+def _by_ref(pairs: Sequence[Value]) -> Writes:
+    refs = (ref if isinstance(ref, str) else _PARTS[ref[0]](*ref[1:]) for ref in pairs[::2])
+    return dict(zip(refs, pairs[1::2], strict=True))
+
+
+def fits(root: TaskNode, domain: Domain) -> bool:
+    """Whether the domain still has its methods and operators. Those that have changed places get their new ranks."""
+    for _, node in walk(root):
+        if node.kind is NodeKind.STEP and node.task[0] not in domain.operators:
+            return False
+        if node.method is not None:
+            names = list(map(name_of, domain.methods_named(node.task[0])))
+            if node.method not in names:
+                return False
+            if names[node.rank : node.rank + 1] != [node.method]:
+                node.rank = names.index(node.method)
+    return True
+
+
+def mark_progress(root: TaskNode, done: int, under_way: bool) -> None:
+    """So many steps are done, and the next may be under way."""
+    nodes = [root, *(node for _, node in walk(root))]
+    deferring: set[TaskNode] = set()
+    for node in reversed(nodes):
+        if node.kind is NodeKind.LATER or not deferring.isdisjoint(node.children):
+            deferring.add(node)
+        has_started = (
+            node.kind is NodeKind.DONE or bool(node.notes.undo) or any(child.is_begun for child in node.children)
+        )
+        node.is_begun = node.kind is not NodeKind.LATER and (has_started or node.start < done + under_way)
+        node.is_finished = node.is_begun and node.end <= done and node not in deferring
+    first_deferred = next((node for node in nodes if node.kind is NodeKind.LATER), None)
+    for node in nodes:
+        node.is_reached = (
+            node.is_later and node.start <= done and (node.kind is NodeKind.TASK or node is first_deferred)
+        )
+    _cut_out_recursion(root.open_tasks())
+
+
+def _cut_out_recursion(begun: list[TaskNode]) -> None:
+    """Those tasks go that only wait for a deeper one of their own kind, so that an endless one takes no room."""
+    deepest = {(node.task[:1], node.rank): node for node in begun}
+    for at in range(_ENDS_KEPT, len(begun) - _ENDS_KEPT):
+        parent, node, inner = begun[at - 1 : at + 2]
+        is_idle = inner is node.children[-1] and deepest[node.task[:1], node.rank] is not node
+        if is_idle and (inner.is_exact or inner.task == node.task):
+            parent.children[parent.children.index(node)], begun[at] = inner, parent
+            inner.notes.alias, inner.is_later, inner.is_reached = node.asked_as, node.is_later, node.is_later
+
+
+def described(item: Any) -> tuple[Value, ...]:
+    task = task_in(item)
+    return describe(task)[0] if isinstance(task, (*TASK_TYPES, Multigoal)) else ()
+
+
+def are_alike(one: Sequence[Any], other: Sequence[Any]) -> bool:
+    return list(map(described, one)) == list(map(described, other))
+
+
+def is_settled_later(item: Any) -> bool:
+    """Whether it is a `Later` with facts among its arguments, which get their values when it is reached."""
+    return isinstance(item, Later) and not describe(item.task)[1]
+
+
+def is_namesake(node: TaskNode, item: Any) -> bool:
+    return described(item)[:1] == node.asked_as[:1]
+
+
+def matches(node: TaskNode, item: Any) -> bool:
+    """Whether it is the task that the node stands for."""
+    if is_settled_later(item):
+        return is_namesake(node, item)
+    if node.kind is NodeKind.STEP:
+        return isinstance(task := task_in(item), TASK_TYPES) and stored(task) == node.task
+    return described(item) == node.asked_as
+
+
+def skippable(node: TaskNode, subtasks: Sequence[Any], is_same_method: bool) -> int:
+    """How many of these subtasks are done already."""
+    children, finished = node.children, node.finished
+    has_same_rest = len(subtasks) == len(children) and all(map(matches, children[finished:], subtasks[finished:]))
+    test = is_namesake if is_same_method and has_same_rest else matches
+    pairs = zip(children[:finished], subtasks, strict=False)
+    return next((at for at, pair in enumerate(pairs) if not test(*pair)), min(finished, len(subtasks)))

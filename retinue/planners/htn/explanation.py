@@ -1,117 +1,189 @@
-"""Saying why decomposition failed, by running the function that declined on values that note comparisons."""
+"""Saying why decomposition failed. A fact is blamed only if the function that declined does better without it."""
 
 import contextlib
-from collections.abc import Callable
-from typing import Any
+import operator
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from retinue.model.refs import Key, Keys, Path, Presence, ThingPart, fact_of, keys_of, value_at
-from retinue.model.values import call_label
-from retinue.planners.htn.derivation import state_after
-from retinue.planners.htn.language import Domain, Multigoal, name_of
-from retinue.planners.htn.later import Later
-from retinue.planners.htn.scarcity import scarcity
-from retinue.planners.htn.search import DeadEnd, events_of, unmet_part
-from retinue.planners.htn.slots import refs_of
-from retinue.planners.htn.state_facts import stored
-from retinue.planners.htn.tables import clone
-from retinue.planners.htn.workspace import Workspace
+from retinue.model.actions import target_search
+from retinue.model.conditions import first_unmet, shortfall
+from retinue.model.expr import Compare, Expr, Find
+from retinue.model.params import table_of
+from retinue.model.refs import Field, Key, Keys, Presence, Ref, ThingPart, value_at
+from retinue.model.view import View
+from retinue.planners.htn.domain import Function, Multigoal, name_of, task_label
+from retinue.planners.htn.operators import Derivation, OperatorWithAction, when_nudged
+from retinue.planners.htn.search import DeadEnd, RecordingSearch, expansions_of, unmet_part
+from retinue.planners.htn.values import NUMBERS, Writes, stored
+from retinue.planners.htn.workspace import Workspace, found_at
 from retinue.planners.results import NoPlan
 
 _LONGEST_CHAIN = 20
+_MOST_SUSPECTS, _MOST_SHOWN = 16, 4
+_MOST_TESTS = 100_000
+"""Of spies in one call. A loop that has been lied to may never end."""
 _SIGNS = {"__eq__": "==", "__ne__": "!=", "__lt__": "<", "__le__": "<=", "__gt__": ">", "__ge__": ">="}
 _OPPOSITE = {"==": "!=", "!=": "==", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
-
-Finding = tuple[str, str, Any]
-"""A fact, what was wanted of it, and what it was."""
+_ELSE = "something else"
 
 
-def explain(dead_end: DeadEnd, tasks: tuple[Any, ...], domain: Domain, start: Workspace) -> NoPlan:
-    """`start` is the state from which the search began. The search was a `RecordingSearch`."""
-    refusal = dead_end.item if isinstance(dead_end.item, NoPlan) else None  # that of a task's own planner
-    chain = [] if refusal is not None else [_name(dead_end.item)]
-    if dead_end.function is not None and name_of(dead_end.function) != chain[0].partition("(")[0]:
-        chain.append(name_of(dead_end.function))
-    ancestry = dead_end.ancestry
+class _Want(NamedTuple):
+    """What a function wanted of a fact, and did not get."""
+
+    ref: Ref
+    sign: str
+    operand: str
+
+
+def explain(search: RecordingSearch, tasks: tuple[Any, ...]) -> NoPlan:
+    """It uses nothing of the search's workspace but what that started from."""
+    item, function, _, ancestry, trace, given = search.dead_end
+    is_operator = function in search.domain.operators.values()
+    chain = [] if isinstance(item, NoPlan) else [task_label(item)]  # that of a task's own planner
+    chain += [] if function is None or is_operator else [name_of(function)]
     while ancestry is not None and len(chain) < _LONGEST_CHAIN:
         task, method, ancestry, _ = ancestry
-        chain[:0] = [_name(task), name_of(method)]
-    goal = ", ".join(map(_name, tasks))
+        chain[:0] = [task_label(task), name_of(method)]
+    goal = ", ".join(map(task_label, tasks))
     why = f"no plan for {goal}: {' > '.join(chain)}"
-    if refusal is not None:
-        return replace(refusal, why=f"{why} has {refusal}", goal=goal, chain=(*chain, *refusal.chain), reads=None)
-    hint = "; an operator that does must return the state" if dead_end.function in domain.operators.values() else ""
-    met, finding = state_after(events_of(dead_end.trace), start), None
-    with contextlib.suppress(Exception):  # it lacks what methods have written since the last step
-        if lack := scarcity(dead_end, met.beside(met.base)):
-            return NoPlan(f"{why} {lack}", goal, tuple(chain))
-        finding = _find(dead_end, met.beside(met.base))
-    if finding is None:
-        return NoPlan(f"{why} does not apply{hint}", goal, tuple(chain))
-    fact, wanted, actual = finding
-    need = wanted if wanted[0] in "<>!" else f"to be {wanted}"
-    return NoPlan(f"{why} needs {fact} {need}, but it is {actual!r}", goal, tuple(chain), fact, wanted, stored(actual))
+    if isinstance(item, NoPlan):
+        return replace(item, why=f"{why} has {item}", goal=goal, chain=(*chain, *item.chain), reads=None)
+    search.space.undo(0)
+    derivation, tables = Derivation(search.space), search.space.tables
+    for run in (expansion.run for expansion in expansions_of(trace) if expansion.run is not None):
+        derivation.update(run.prepared or {})
+        derivation.update(run.writes)
+        tables = run.tables_after
+    derivation.update(given or {})
+    met, cause = derivation.workspace(tables), None
+    with contextlib.suppress(Exception):  # a function that does not do the same twice
+        cause = _cause(search.dead_end, met)
+    if not isinstance(cause, _Want):
+        hint = "; an operator that does must return the state" * is_operator
+        return NoPlan(f"{why} {cause or f'does not apply{hint}'}", goal, tuple(chain))
+    actual = value_at(cause.ref, met.base | (met.tables or {}))
+    wanted = cause.operand if cause.sign == "==" else f"{cause.sign} {cause.operand}"
+    why += f" needs {cause.ref} {'to be ' * (cause.sign == '==')}{wanted}, but it is {actual!r}"
+    return NoPlan(why, goal, tuple(chain), str(cause.ref), wanted, stored(actual))
 
 
-def _name(item: Any) -> str:
-    if isinstance(item, Later):
-        item = item.task
-    return str(item.__name__) if isinstance(item, Multigoal) else call_label(str(item[0]), tuple(item[1:]))
+def _cause(dead_end: DeadEnd, met: Workspace) -> _Want | str | None:
+    """Text is the end of a sentence about the function that declined."""
+    item, function, args = dead_end[:3]
+    if function is None:
+        is_goal = isinstance(item, Multigoal) or (len(item) == 3 and item[0] in met.base)
+        part = unmet_part(item, met.state) if is_goal else None
+        return part and _Want(Key(part[0], part[1]), "==", repr(part[2]))
+    if type(function) is OperatorWithAction:
+        for at, (param, arg) in enumerate(zip(function.action.params, args, strict=False)):
+            if arg is None and table_of(param):
+                search = target_search(function.action, at).given(stored(args[:at]))
+                return f"was given None for a target, and finds {_found_by(search, met.facts)}"
+        if (unmet := first_unmet(function.action.rules(stored(args)).requires, met.facts)) is not None:
+            values = {name: stored(value) for name, value in met.base.items()} | (met.tables or {})
+            return f"needs {shortfall(unmet, met.facts.over(values))}"
+        function = function.operator
+    return _Inquiry(function, args, met).cause()
 
 
-def _find(dead_end: DeadEnd, space: Workspace) -> Finding | None:
-    base = space.base
-    if dead_end.function is None:
-        is_goal = isinstance(dead_end.item, Multigoal) or (len(dead_end.item) == 3 and dead_end.item[0] in base)
-        if not is_goal or (part := unmet_part(dead_end.item, space.state)) is None:
+def _found_by(search: Expr, facts: View) -> str:
+    assert isinstance(search, Find)
+    need = search.need
+    total, free = (search.but(verb="count", score=None, limit=None, need=n).evaluate(facts) for n in (None, need))
+    found = f"{total or 'no'} {search.matches_in_words()}"
+    found += " after the steps before it" * bool(facts.table(search.table).predicted)
+    if free == total or need is None:
+        return found
+    if need.field:
+        return f"{found}, {free or 'none'} with {need.amount} of {need.field} unclaimed"
+    return f"{found}, {total - free if free else 'all'} claimed"
+
+
+class _Inquiry:
+    """Calls a function that declined again and again, on the state that it met with one thing changed."""
+
+    def __init__(self, function: Function, args: Any, met: Workspace) -> None:
+        self._function, self._args, self._met = function, args, met
+        self._wants: list[_Want] = []
+        """For each test of a spy, the condition that would have gone the other way."""
+        self._granted: _Want | None = None
+
+    def cause(self) -> _Want | str | None:
+        applies, space = self._call({})
+        if applies:  # but it was to be avoided
             return None
-        return str(Key(part[0], part[1])), repr(part[2]), base[part[0]].get(part[1])
-    result = dead_end.function(space.state, *dead_end.args)
-    if result is not None and result is not False:
-        return None  # it would apply, but was to be avoided
-    findings: list[Finding] = []
-    watched = dict(base)
-    for ref in refs_of(space.reads, base):
-        value, fact = value_at(ref, base), fact_of(ref)
-        findings[:] = [(str(ref), "something else", value)]
-        if value is not None and not isinstance(ref, Presence | Keys):
-            spy = _spy(str(ref), value, findings.append)
-            watched[fact] = Path(fact, keys_of(ref)).written_in(watched[fact], spy, dict)
-    for ref in space.tables.asked if space.tables else ():
-        if isinstance(ref, ThingPart):
-            findings[:] = [(str(ref), "something else", value_at(ref, space.tables))]
-    with contextlib.suppress(Exception):  # a spy is not the real thing, and the last read is a fair guess
-        dead_end.function(space.beside(watched).state, *dead_end.args)
-    return findings[-1] if findings else None
+        if space.last_search and space.last_search[1] == space.read_count:  # it read nothing more after that
+            return f"finds {_found_by(space.last_search[0], space.facts)}"
+        found = {ref: v for ref, v in found_at(space.reads, space.base).items() if not isinstance(ref, Presence | Keys)}
+        found = dict(list(found.items())[-_MOST_SUSPECTS:])
+        if want := next(self._by_tests(found), None) or next(self._by_other_values(found), None):
+            return want
+        tested = {want.ref for want in self._tested}
+        for answer in space.tables.answers if space.tables else ():
+            if type(answer) is not Compare or answer.op != "==":
+                return f"does not apply while {answer}"
+            if isinstance(ref := answer.ref, ThingPart) and (
+                ref != Field(ref.fact, ref.thing, "id") or answer.value is None
+            ):
+                found[ref] = answer.value
+        if len(untested := [ref for ref in found if ref not in tested]) == 1:
+            return _Want(untested[0], "==", _ELSE)
+        shown = [f"{ref} is {value!r:.60}" for ref, value in found.items()][-_MOST_SHOWN:]
+        return f"does not apply while {' and '.join(shown)}" if shown else None
 
+    def _call(self, changes: Writes) -> tuple[bool, Workspace]:
+        space, result = self._met.beside(self._met.base, self._met.tables), None
+        space.bring_about(changes)
+        self._wants = []
+        with contextlib.suppress(Exception):  # the domain never promised to cope with these values
+            result = self._function(space.state, *self._args)
+        return result is not None and result is not False, space
 
-def _spy(fact: str, value: Any, note: Callable[[Finding], None]) -> Any:
-    """A stand-in for `value` that notes each test of it, as the condition that would have gone the other way."""
+    def _by_tests(self, found: Writes) -> Iterator[_Want]:
+        """Latest first, the tests that let it apply, or go on to others, when they come out the other way."""
+        spies = {
+            ref: self._spy(ref, value) for ref, value in found.items() if type(value) in (*NUMBERS, bool, str, tuple)
+        }
+        (is_fooled, before), wants = self._call(spies), self._wants
+        for self._granted in [] if is_fooled else list(dict.fromkeys(reversed(wants)))[:_MOST_SUSPECTS]:
+            applies, after = self._call(spies)
+            goes_on = after.read_count > before.read_count and after.reads.keys() >= before.reads.keys()
+            if applies or (goes_on and {*self._wants} >= {*wants}):
+                yield self._granted
+        self._granted = None
+        self._tested = wants
 
-    def comparison(method: str) -> Callable[[Any, Any], Any]:
-        def compare(_: Any, other: Any) -> Any:
-            other = getattr(other, "spied_value", other)
-            result = getattr(float(value) if type(other) is float and kind is int else value, method)(other)
-            result = method == "__ne__" if result is NotImplemented else result
-            sign = _OPPOSITE[_SIGNS[method]] if result else _SIGNS[method]
-            note((fact, repr(other) if sign == "==" else f"{sign} {other!r}", value))
-            return result
+    def _by_other_values(self, found: Writes) -> Iterator[_Want]:
+        """For what went into a sum, or was tested in a way that a spy cannot see."""
+        for ref, value in found.items():
+            if type(value) in NUMBERS:
+                for sign, way in ((">", 1), ("<", -1)):
+                    nudges = [way * 4**power for power in range(10)]
+                    if when_nudged(value, lambda other, ref=ref: self._call({ref: other})[0] or None, nudges):  # type: ignore[misc]
+                        yield _Want(ref, sign, repr(value))
+            elif self._call({ref: (other := not value if type(value) is bool or value is None else None)})[0]:
+                yield _Want(ref, "==", _ELSE if value is None else repr(other))
 
-        return compare
+    def _spy(self, ref: Ref, value: Any) -> Any:
+        """A stand-in for the value that notes each test of it."""
 
-    def truth(_: Any) -> bool:
-        note((fact, repr(not value), value))
-        return bool(value)
+        def noted(result: bool, sign: str, operand: Any) -> bool:
+            self._wants.append(want := _Want(ref, sign, repr(operand)))
+            if len(self._wants) > _MOST_TESTS:
+                raise OverflowError
+            return result != (want == self._granted)
 
-    kind = int if type(value) is bool else type(value)
-    if kind not in (int, float, str, tuple):
-        return clone(value)
-    members: dict[str, Any] = {method: comparison(method) for method in _SIGNS}
-    members |= {
-        "__bool__": truth,
-        "__hash__": kind.__hash__,
-        "__deepcopy__": lambda spy, _: spy,
-        "spied_value": value,
-    }
-    return type("Spy", (kind,), members)(value)
+        def comparison(method: str) -> Any:
+            def compare(_: Any, other: Any) -> bool:
+                other = getattr(other, "spied_value", other)
+                result = bool(getattr(operator, method)(value, other))
+                return noted(result, _OPPOSITE[_SIGNS[method]] if result else _SIGNS[method], other)
+
+            return compare
+
+        kind = int if type(value) is bool else type(value)
+        members = {method: comparison(method) for method in _SIGNS} | {"spied_value": value, "__hash__": kind.__hash__}
+        members |= {"__bool__": lambda _: noted(bool(value), "==", not value), "__deepcopy__": lambda spy, _: spy}
+        return type("Spy", (kind,), members)(value)

@@ -5,208 +5,195 @@ The plan's premises give the facts as they were when it was made, and its steps'
 
 import contextlib
 from collections.abc import Iterable, Mapping
+from typing import TypeAlias
 
-from retinue.model.actions import Action, rules_of
-from retinue.model.declarations import Declaration
-from retinue.model.effects import Effect
+from retinue.model.actions import Action, Rules, rules_of
+from retinue.model.effects import Effect, resolved
+from retinue.model.errors import UsageError
 from retinue.model.expr import Compare, Expr, Search
-from retinue.model.reads import Read
-from retinue.model.refs import DictPart, Field, Path, Presence, Ref, ThingPart, Used, fact_of, keys_of, store, value_at
-from retinue.model.tables.table_view import TableView
-from retinue.model.values import Keyed, Value
+from retinue.model.reads import Read, read
+from retinue.model.refs import DictPart, Field, Key, Path, Presence, Ref, ThingPart, Used, store, value_at
+from retinue.model.steps import Step
+from retinue.model.values import Value
 from retinue.model.view import View
-from retinue.planners.htn.decomposition import Node
-from retinue.planners.htn.operators import Outcome
+from retinue.planners.htn.decomposition import TaskNode
+from retinue.planners.htn.operators import written_after
+from retinue.planners.htn.values import NUMBERS, Writes
 from retinue.planners.results import Progress
+from retinue.planners.simulation import simulate
 
-Values = dict[str, Value]
-_NUMBERS = (int, float)
+Values: TypeAlias = Mapping[str, Value]
+_Undo: TypeAlias = dict[Ref, tuple[str, Value]]
 
 
 class History:
     """The facts in several versions.
 
-    now: the `present` facts, less what the open step has added so far.
+    now: the `present` facts, less what the open step has done so far.
     expected: the present facts as they would be if nothing had changed from outside.
-    moved: the premises that have changed from outside, each with the value that it would have had.
+    moved: the premises that have changed from outside.
     """
 
-    def __init__(self, progress: Progress, start: dict[Ref, Value], facts: View, actions: Mapping[str, Action]) -> None:
+    def __init__(self, progress: Progress, start: Writes, facts: View, actions: Mapping[str, Action]) -> None:
         self.steps, self.done = tuple(progress.plan.steps), progress.done
         self.under_way = progress.under_way and self.done < len(self.steps)
-        self._facts, self._actions = facts.apart(), actions
-        premises = [read for read in progress.plan.premises or () if read.fits(self._facts)]
+        self._facts, self._actions, self.present = facts.apart(), actions, facts.untracked
+        premises = [premise for premise in progress.plan.premises or () if premise.fits(self._facts)]
+        of_things = [premise for premise in premises if _is_of_things(premise.refs[0])]
         known = {
-            read.question: read.version
-            for read in premises
-            if not isinstance(read.question, Expr) and not self._is_table(read.fact)
+            p.question: p.version
+            for p in premises
+            if not isinstance(p.question, Expr) and not _is_of_things(p.question)
         }
-        known |= {place: value for place, value in start.items() if self._has(place)}
-        self.premises = known.keys()
-        self._foreseen = [with_values_at(facts.untracked, known)]
-        self.present = self.now = dict(facts.untracked)
-        self.outcome: Outcome = {}
+        self.premises = known | self.still_declared(start)
+        ending = [*self.steps, Step("")]  # so that there is a moment after the last
+        self._simulation = simulate(ending, facts.over(with_values_at(self.present, self.premises)), actions)
+        self._foreseen: list[tuple[Values, list[Effect]]] = []
+        self.open_writes: Writes = {}
         """What the open step will leave."""
-        self.start: dict[Ref, Value] = {}
-        """Of what the open step adds to, the value before."""
-        self._unsettled: dict[Ref, Value] = {}
+        self.start: Writes = {}
+        """And what was there before."""
         if self.under_way:
             self._finish_open_step()
-        begun = [effect for index in range(self.done + self.under_way) for effect in self._effects(index)]
-        own = [e.ref for e in begun if e.expected and not self._is_table(e.fact)]
-        own += [*self._unsettled, *self.start]
-        expected = with_values_at(facts.untracked, {at: value_at(at, self.foreseen(self.done)) for at in known})
-        self.expected = with_values_at(expected, {_exact(self.present, at): value_at(at, self.present) for at in own})
-        self.moved = {at: was for at in known if (was := value_at(at, self.expected)) != value_at(at, facts.untracked)}
+        self.now = with_values_at(self.present, self.start)
+        begun = [change for index in range(self.done + self.under_way) for change in self._foresee(index)[1]]
+        unchecked = [change.ref for change in begun if change.expected and not _is_of_things(change.ref)]
+        expected = with_values_at(self.present, exactly(self.premises, self._foresee(self.done)[0]))
+        self.expected = with_values_at(expected, exactly([*unchecked, *self.start], self.present))
+        self.moved = {ref for ref in self.premises if value_at(ref, self.expected) != value_at(ref, self.present)}
         self._altered = {
-            (e.fact, e.ref.thing) for e in begun if isinstance(e.ref, ThingPart) and self._has_altered(e.ref)
+            (ref.fact, ref.thing) for c in begun if isinstance(ref := c.ref, ThingPart) and self._alters(ref)
         }
-        self.moved_things = [
-            read
-            for read in premises
-            if self._is_table(read.fact) and read.moved(self._facts) and not self._is_own_doing(read)
-        ]
+        self.moved_things = [p for p in of_things if p.moved(self._facts) and not self._is_own_doing(p)]
 
-    def foreseen(self, index: int) -> Values:
-        """The facts on which that step was to start. The tables are the present ones."""
-        while len(self._foreseen) <= index:
-            before = self._foreseen[-1]
-            effects = (e for e in self._effects(len(self._foreseen) - 1) if not self._is_table(e.fact))
-            self._foreseen.append(with_values_at(before, outcome_of(effects, self._facts.over(before))))
-        return self._foreseen[index]
-
-    def bring_up_to_date(self, begun: list[Node]) -> None:
+    def bring_up_to_date(self, begun: list[TaskNode]) -> None:
         """Add the steps taken under this plan to the notes of the tasks that are begun, outermost first."""
-        undo: dict[Ref, tuple[str, Value]] = {}
-        for at, value in self._unsettled.items():
-            undo[at if value is not None else _exact(self.foreseen(self.done), at)] = ("=", value)
-        index = self.done
+        undo: _Undo = {}
+        index, altered = self.done, sorted((thing for _, thing in self._altered), key=repr)
         for node in reversed(begun):
             while index > node.start:
                 index -= 1
                 _go_back(undo, self._undoing(index))
             earlier, node.notes.undo = node.notes.undo, dict(undo)
-            _go_back(node.notes.undo, ((at, change) for at, change in earlier.items() if self._has(at)))
+            _go_back(node.notes.undo, self.still_declared(earlier).items())
             args = [arg for child in node.children for arg in child.task[1:]]
-            spent = (*node.notes.spent, *sorted((thing for _, thing in self._altered), key=repr))
-            node.notes.spent = tuple(dict.fromkeys(thing for thing in spent if thing in args))
+            node.notes.spent = tuple(dict.fromkeys(thing for thing in (*node.notes.spent, *altered) if thing in args))
 
-    def at_start_of(self, node: Node, values: Values) -> Values:
-        """Those facts, with what the plan has done since a task began taken back."""
-        changes = {}
-        for place, (op, operand) in node.notes.undo.items():
+    def at_start_of(self, node: TaskNode, values: Values | None = None) -> Values:
+        """The facts `now`, or those, with what the plan has done since a task's method was called taken back."""
+        values, changes = values or self.now, {}
+        for ref, (op, operand) in node.notes.undo.items():
             if op == "=":
-                changes[place] = operand
-            elif type(present := value_at(place, values) or 0) in _NUMBERS:
-                changes[place] = present + operand
-        return with_values_at(values, changes)
+                changes[ref] = operand
+            elif type(present := value_at(ref, values) or 0) in NUMBERS:
+                changes[ref] = present + operand
+        return with_values_at(with_values_at(values, changes), self.still_declared(node.notes.given or {}))
 
-    def as_chosen(self, node: Node) -> Values:
+    def as_chosen(self, node: TaskNode) -> Values:
         """The facts on which a task's method was chosen, or last confirmed."""
-        values = self.foreseen(node.start)
-        if node.is_begun:
-            values = self.at_start_of(node, with_values_at(self.expected, self.start))
-        return with_values_at(values, {at: value for at, value in node.notes.lapsed.items() if self._has(at)})
+        values = with_values_at(self.expected, self.start) if node.is_begun else self._foresee(node.start)[0]
+        return with_values_at(self.at_start_of(node, values), self.still_declared(node.notes.lapsed))
+
+    def _foresee(self, index: int) -> tuple[Values, list[Effect]]:
+        """The facts on which that step was to start, and its changes. The tables stay the present ones."""
+        while len(self._foreseen) <= index:
+            moment = next(self._simulation)
+            self._foreseen.append((moment.before.untracked, changes := self._changes(moment.step, moment.before)))
+            moment.rules = Rules(effects=tuple([change for change in changes if not _is_of_things(change.ref)]))
+        return self._foreseen[index]
+
+    def _changes(self, step: Step, facts: View) -> list[Effect]:
+        """Without those that can no longer be worked out, as their fact, or the thing that they go by, is gone."""
+        changes, afterwards = [], written_after(step)
+        for effect in rules_of(step, self._actions).effects:
+            with contextlib.suppress(TypeError, ArithmeticError, UsageError):
+                if effect not in afterwards and (change := effect.on(facts, step.args)) and _fits(change.ref, facts):
+                    changes += [change] if change.result(facts) is not None or not effect.reads else []
+        return resolved(changes, facts)
 
     def _finish_open_step(self) -> None:
-        step, facts, before = self.steps[self.done], self._facts, self.foreseen(self.done)
-        effects = self._effects(self.done)
-        self.outcome = outcome_of(effects, facts)
-        needed = {c.ref: c.value for c in step.requires if isinstance(c, Compare) and c.op == "=="}
-        for effect in effects:
-            if (place := effect.ref) not in self.outcome or self._is_table(effect.fact):
+        before, needed = self._foresee(self.done)[0], needed_by(self.steps[self.done])
+        for change in self._changes(self.steps[self.done], self._facts):
+            ref, after = change.ref, change.result(self._facts)
+            self.open_writes[ref] = after
+            if _is_of_things(ref):
                 continue
-            is_known = place in self.premises or effect.fact in self.premises
-            present, after = value_at(place, self.now), self.outcome[place]
-            old = value_at(place, before) if is_known else needed.get(place, present)
-            if effect.op == "=":
-                if old != after or not is_known:
-                    self._unsettled[place] = old
-            elif {type(old or 0), type(present or 0)} <= {*_NUMBERS}:
-                amount = after - (present or 0)
-                if min(0, amount) <= (present or 0) - (old or 0) <= max(0, amount):  # some of it may have shown
-                    self.outcome[place], self.start[place] = (old or 0) + amount, old
-        self.now = with_values_at(self.now, self.start)
+            present, is_known = value_at(ref, self.present), ref in self.premises or change.fact in self.premises
+            old = value_at(ref, before) if is_known else needed.get(ref, present)
+            if change.op == "=":
+                has_begun = old != after or not is_known
+            elif has_begun := type(old or 0) in NUMBERS and _is_between((present or 0) - (old or 0), change.value):
+                self.open_writes[ref] = (old or 0) + change.value  # some of it may have shown
+            if has_begun:
+                self.start |= {ref: old} if old is not None else exactly([ref], before)
 
     def _undoing(self, index: int) -> Iterable[tuple[Ref, tuple[str, Value]]]:
-        before, after = self.foreseen(index), self.foreseen(index + 1)
-        for effect in self._effects(index):
-            if not self._is_table(effect.fact):
-                old, new = (value_at(effect.ref, values) for values in (before, after))
-                is_sum = effect.op == "+=" and type(old) in _NUMBERS and type(new) in _NUMBERS
-                yield _exact(before, effect.ref), ("+=", old - new) if is_sum else ("=", old)
+        before, changes = self._foresee(index)
+        before = with_values_at(before, self.still_declared(needed_by(self.steps[index])))
+        for change in changes:
+            for ref, old in exactly([] if _is_of_things(change.ref) else [change.ref], before).items():
+                yield ref, ("+=", -change.value) if change.op == "+=" and type(old) in NUMBERS else ("=", old)
 
-    def _effects(self, index: int) -> list[Effect]:
-        step = self.steps[index]
-        return [e.given(step.args) for e in rules_of(step, self._actions).effects if self._has(e.ref)]
+    def still_declared(self, values: Writes) -> Writes:
+        return {ref: value for ref, value in values.items() if _fits(ref, self._facts)}
 
-    def _has(self, place: Ref) -> bool:
-        """False when a patch has removed the fact, or its keys."""
-        return Read(place, None).fits(self._facts)
-
-    def _is_table(self, name: str) -> bool:
-        return type(self._facts.untracked[name]) is TableView
-
-    def _has_altered(self, ref: ThingPart) -> bool:
+    def _alters(self, ref: ThingPart) -> bool:
         return type(ref) is not Used or self._facts.read(Field(ref.fact, ref.thing, "id")) is None
 
-    def _is_own_doing(self, read: Read) -> bool:
+    def _is_own_doing(self, premise: Read) -> bool:
         """Whether it is about a thing that the plan's steps have changed or used up."""
-        altered = {thing for table, thing in self._altered if table == read.fact}
-        if not isinstance(read.question, Search):
-            return any(isinstance(ref, ThingPart) and ref.thing in altered for ref in read.refs)
-        old, new = read.version, read.version_in(self._facts)
+        altered = {thing for table, thing in self._altered if table == premise.fact}
+        if not isinstance(premise.question, Search):
+            return any(isinstance(ref, ThingPart) and ref.thing in altered for ref in premise.refs)
+        old, new = premise.version, premise.version_in(self._facts)
         if type(old) is tuple and type(new) is tuple:
             return not altered.isdisjoint(set(old) ^ set(new))
         return type(old) is type(new) is int and abs(old - new) <= len(altered)
 
 
-def outcome_of(effects: Iterable[Effect], facts: View) -> Outcome:
-    """Without those that can no longer be worked out, as the thing that they go by is gone."""
-    outcome = {}
-    for effect in effects:
-        with contextlib.suppress(TypeError, ArithmeticError):
-            if (value := effect.result(facts)) is not None or effect.formula is None:
-                outcome[effect.ref] = value
-    return outcome
+def needed_by(step: Step) -> Writes:
+    """The values that its operator found in the variables."""
+    needs = (need for need in step.requires if isinstance(need, Compare) and need.op == "==")
+    return {need.ref: need.value for need in needs if not _is_of_things(need.ref)}
 
 
-def _exact(values: Mapping[str, Value], place: Ref) -> Ref:
-    """For a nested key that is absent, the ref that says so. Putting None back would not be the same."""
-    presence = Presence(fact_of(place), keys_of(place))
-    return presence if type(place) is Path and value_at(presence, values) is None else place
+def exactly(refs: Iterable[Ref], values: Values) -> Writes:
+    """What `with_values_at` needs to put them back. A key that holds None reads like an absent one, but is not."""
+    found = {}
+    for ref in refs:
+        value = value_at(ref, values)
+        if value is None and isinstance(ref, DictPart):
+            is_absent = value_at(Presence(ref.fact, ref.keys), values) is None
+            ref = Presence(ref.fact, ref.keys) if is_absent else Path(ref.fact, ref.keys) if type(ref) is Key else ref
+        found[ref] = value
+    return found
 
 
-def with_values_at(values: Mapping[str, Value], changes: Mapping[Ref, Value]) -> Values:
-    """An outermost key that is to be None is left out, since that is how an absent one reads."""
+def with_values_at(values: Values, changes: Writes) -> Values:
+    """None at a `Key` leaves the key out. At a `Path`, even one of a single key, it is a value like any other."""
     changed = dict(values)
     for ref, value in changes.items():
-        if not isinstance(ref, DictPart):
-            store(changed, ref, value)
-        elif value_at(ref, changed) == value:
-            continue
-        elif isinstance(ref, Path):
-            store(changed, ref, value)
-        elif isinstance(changed[ref.fact], dict):
-            store(changed, Presence(ref.fact, ref.keys) if value is None else ref, value)
+        if isinstance(ref, str) or value_at(ref, changed) != value or (value is None and type(ref) is Path):
+            store(
+                changed, (Presence if value is None else Path)(ref.fact, ref.keys) if type(ref) is Key else ref, value
+            )
     return changed
 
 
-def with_declared_keys(
-    values: Mapping[str, Value], present: Mapping[str, Value], declared: Mapping[str, Declaration]
-) -> Values:
-    """Put back, as None, the keys that were left out although both the present fact and its default have them."""
-    whole = dict(values)
-    for name, value in values.items():
-        if value is present[name] or name not in declared:
-            continue
-        now, default = present[name], declared[name].default
-        if isinstance(value, dict) and isinstance(now, dict) and isinstance(default, dict):
-            whole[name] = Keyed({key: None for key in now if key in value or key in default} | value)
-    return whole
+def _is_of_things(ref: Ref) -> bool:
+    return isinstance(ref, ThingPart | Search)
 
 
-def _go_back(undo: dict[Ref, tuple[str, Value]], further: Iterable[tuple[Ref, tuple[str, Value]]]) -> None:
-    for place, (op, operand) in further:
-        later_op, later = undo.pop(place, ("+=", 0))
-        undo[place] = (later_op, later + operand) if op == "+=" and type(later) in _NUMBERS else (op, operand)
+def _fits(ref: Ref, facts: View) -> bool:
+    """False when a patch has removed the fact, or its keys."""
+    return read(ref, None).fits(facts)
+
+
+def _is_between(part: float, whole: float) -> bool:
+    return min(0, whole) <= part <= max(0, whole)
+
+
+def _go_back(undo: _Undo, further: Iterable[tuple[Ref, tuple[str, Value]]]) -> None:
+    for ref, (op, operand) in further:
+        later_op, later = undo.pop(ref, ("+=", 0))
+        undo[ref] = (later_op, later + operand) if op == "+=" and type(later) in NUMBERS else (op, operand)

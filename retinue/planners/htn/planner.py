@@ -1,41 +1,46 @@
 """`Htn`: the planner that users hold."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any, Self
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 from msgspec import structs
 
 from retinue.model.actions import Action, action_table
 from retinue.model.declarations import by_name, kinds_in
+from retinue.model.effects import predict
 from retinue.model.errors import DefinitionError
 from retinue.model.expr import Compare, Condition
 from retinue.model.facts import Fact, declarations_of
+from retinue.model.own_types import OwnTypes
 from retinue.model.reads import distinct, reads_by_value, reads_of
-from retinue.model.refs import Key, keys_of
+from retinue.model.refs import Key, keys_of, store
+from retinue.model.rows import table_view_of
 from retinue.model.steps import Step
+from retinue.model.things import Things
 from retinue.model.values import in_order
-from retinue.model.view import Facts, view_of
+from retinue.model.view import Declared, Facts, View, view_of
+from retinue.planners.goap import Goap
 from retinue.planners.htn.achieve import Achieve, no_operator
-from retinue.planners.htn.derivation import Replay
+from retinue.planners.htn.decomposition import NodeKind, fits, unpack, walk
+from retinue.planners.htn.domain import Chance, Domain, Function, Multigoal, State, task_in, task_label, tuples
 from retinue.planners.htn.explanation import explain
-from retinue.planners.htn.language import Domain, Function, Multigoal, State, tuples
-from retinue.planners.htn.later import Later, with_values
-from retinue.planners.htn.operators import Ruled
-from retinue.planners.htn.planning import Planning, Setting
-from retinue.planners.htn.recording import Record
-from retinue.planners.htn.recording_search import RecordingSearch
-from retinue.planners.htn.revising import revised
-from retinue.planners.htn.search import Search, actions_of
-from retinue.planners.htn.starts import start_from, variables_of
-from retinue.planners.htn.states import can_hold_state, class_of
-from retinue.planners.htn.thawing import Thawed, needs_thawing, shape_of, thaw
+from retinue.planners.htn.history import needed_by, with_values_at
+from retinue.planners.htn.operators import Derivation, OperatorWithAction, perform, written_after, written_before
+from retinue.planners.htn.planning import Planning, PlanWriter, Setting
+from retinue.planners.htn.predictions import PredictedTables
+from retinue.planners.htn.search import RecordingSearch, TaskSearch, actions_of, expansions_of
+from retinue.planners.htn.values import Thawer
+from retinue.planners.htn.workspace import Workspace, can_hold_state, taken_apart, with_values
 from retinue.planners.protocol import DEFAULT_BUDGET, Query
 from retinue.planners.results import OutOfBudget, Plan, Result
-from retinue.planners.simulation import find_flaw
+from retinue.planners.simulation import find_flaw, simulate
 
 _IN_PLACE_BUDGET = 200
 """The expansions that `retarget` may make on the game's thread."""
+_TRIALS = 8
+"""An operator that picks at random looks pure through so many trials once in 4 ** 8 times at worst."""
 
 
 class Htn:
@@ -45,7 +50,7 @@ class Htn:
     actions: rules such as `during` and `time_limit` for the operators of the same names. The search keeps to their
         conditions and effects too.
     state_class: your subclass of State, if the domain uses its methods and `facts` is no instance of it.
-    cacheable: set False if the domain depends on more than the state and its arguments.
+    cacheable: set False if the domain depends on more than the state, its arguments and `random`.
     """
 
     def __init__(
@@ -64,60 +69,82 @@ class Htn:
         table = action_table([*in_order(actions), *of_goap.values()])
         self.step_names = frozenset(operators)
         self.actions = tuple(table.values())
-        self.cacheable = cacheable
+        self._may_cache = cacheable
         if state_class is not None and not can_hold_state(state_class):
             raise DefinitionError(f"state_class is a class such as a subclass of gtpyhop.State, not {state_class!r}")
         if isinstance(facts, State) or not isinstance(facts, Iterable):
-            state_class = state_class or class_of(facts, State)
-            facts = [Fact(name, value, typed=False) for name, value in variables_of(facts).items()]
+            variables, its_class = taken_apart(facts, State)
+            facts = [Fact(name, value, typed=False) for name, value in variables.items()]
+            state_class = state_class or its_class
         users: list[Action | Achieve] = [*self.actions, *achievers]
         self.facts = by_name([*declarations_of(facts), *(d for user in users for d in user.facts.values())])
         self._defaults = {name: d.written_as for name, d in self.facts.items() if not d.table}
         self._tables = {name: d.table for name, d in self.facts.items() if d.table}
         self._kinds = kinds_in(self.facts)
-        self._has_places = any(d.places for d in self.facts.values())
-        shapes = {name: shape_of(d) for name, d in self.facts.items() if needs_thawing(d)}
+        self._has_claims = any(d.places or d.table for d in self.facts.values())
+        self._own_types, thawer = OwnTypes(), Thawer(self.facts)
+        hooks = [*domain.classic.checks, domain.classic.ordering] if domain.classic else []
+        self._chance = Chance([*domain.operators.values(), *domain.all_methods(), *hooks, state_class])
         for action in self.actions:
             if action.name not in operators:
                 raise DefinitionError(str(domain.unknown((action.name,))))
             if action.name in of_goap and action.name in domain.task_methods:
                 raise DefinitionError(f"{action.name!r} is both a task and an action of its Goap; rename one")
             if action.name in of_goap or action.has_rules:
-                operators[action.name] = Ruled(action, operators[action.name], shapes)
+                operators[action.name] = OperatorWithAction(action, operators[action.name], thawer)
         self.domain = replace(domain, operators=operators)
-        stored = {name: self.facts[name].default for name in shapes}
-        defaults = {name: Thawed(shapes[name], value, thaw(value, shapes[name])) for name, value in stored.items()}
         owned = frozenset(name for name, d in self.facts.items() if d.owned)
-        self._setting = Setting(self.domain, table, shapes, defaults, owned, state_class or State)
+        self._setting = Setting(self.domain, table, thawer, owned, state_class or State)
+
+    @cached_property
+    def cacheable(self) -> bool:
+        """Whether NPCs may share its answers. They may not if the domain uses `random`."""
+        return self._may_cache and not self._chance.generators
 
     @classmethod
     def of(cls, operators: Iterable[Function], methods: Mapping[str, Iterable[Function]], **options: Any) -> Self:
         """A planner from bare functions, with no `gtpyhop.Domain` and none of its globals."""
-        return cls(Domain({operator.__name__: operator for operator in operators}, tuples(methods)), **options)
+        named = {operator.__name__: operator for operator in operators}
+        return cls(Domain(named, tuples(methods), undoes_methods=True), **options)
 
     def solve(self, state: Any, todo: Iterable[Any], *, budget: int = DEFAULT_BUDGET, derive: bool = False) -> Result:
         """Plan with no runtime, from a GTPyhop State or a dict of variables and tables. `state` is not changed.
 
         derive: give the steps their preconditions and effects, and the plan its decomposition, as for an NPC.
         """
-        todo, start = tuple(todo), (state, self._defaults, self._tables, self._setting.state_class)
-        space = start_from(*start, derive)
-        space.kinds = self._kinds
+        todo, space = tuple(todo), self._start_from(state, derive)
         tasks = tuple([with_values(task, space.facts) for task in todo]) if space.tables else todo
-        search = (RecordingSearch if derive else Search)(self.domain, space, (), budget)
-        if not search.run(tasks):
-            if search.budget_left < 0:
-                return OutOfBudget(budget)
-            if not derive:  # only a search that keeps its steps' effects knows the state at its dead end
-                return self.solve(state, todo, budget=budget, derive=True)
-            return explain(search.dead_end, tasks, self.domain, start_from(*start, False))
-        is_partial = search.deferred is not None
-        if not isinstance(search, RecordingSearch):
-            actions = actions_of(search.trace)
-            return Plan(tuple([Step(action[0], action[1:]) for action in actions]), len(actions), partial=is_partial)
-        record, replay = Record(search), Replay(space, self._setting.owned)
-        steps = [replay.step(event.item, event.how, event.run) for event in record.steps]
-        return Plan(steps, len(steps), decomposition=record.packed(None, {}), partial=is_partial)
+        search = (RecordingSearch if derive else TaskSearch)(self.domain, space, (), budget)
+        is_found = search.run(tasks)
+        if search.budget_left < 0:
+            return OutOfBudget(budget)
+        if isinstance(search, RecordingSearch):
+            if not is_found:
+                return explain(search, tasks)
+            written = PlanWriter(search, expansions_of(search.trace), self._setting.owned)
+            steps, decomposition = written.steps, written.packed({})
+        elif is_found:
+            steps, decomposition = [Step(action[0], action[1:]) for action in actions_of(search.trace)], None
+        else:  # only a search that keeps its steps' effects knows the state at its dead end
+            return self.solve(state, todo, budget=budget, derive=True)
+        return Plan(tuple(steps), len(steps), decomposition=decomposition, partial=search.deferred is not None)
+
+    def _start_from(self, state: Any, is_logged: bool) -> Workspace:
+        given, kind = taken_apart(state, self._setting.state_class)
+        base, views = dict(self._defaults), {name: table_view_of(rules, {}) for name, rules in self._tables.items()}
+        for fact, value in given.items():
+            if type(fact) is str and fact not in views:
+                base[fact] = value
+            elif isinstance(fact, Declared):
+                base.setdefault(fact.name, fact.declaration.written_as)
+                store(views if fact.name in views else base, fact._expr.ref, value)
+            elif rules := fact._rules if isinstance(fact, Things) else self._tables.get(fact):
+                views[rules.name] = table_view_of(rules, value)
+            else:
+                base[fact] = value
+        space = Workspace(base, PredictedTables(views, {}) if views else None, kind, is_logged)
+        space.kinds = self._kinds
+        return space
 
     def with_values(self, task: Any, facts: Facts) -> Any:
         """One of a mode's tasks with the values of the facts among its arguments. A list is still a list."""
@@ -126,8 +153,7 @@ class Htn:
     def check(self, goal: tuple[Condition, ...], tasks: tuple[Any, ...]) -> None:
         """Refuse a mode whose tasks, or goal, the domain does not know."""
         names = self.domain.names()
-        for listed in tasks or map(_unigoal, goal):
-            item = listed.task if isinstance(listed, Later) else listed
+        for item in map(task_in, tasks or map(_unigoal, goal)):
             if isinstance(item, Action):
                 raise DefinitionError(
                     f"an Htn takes tasks, not a goal of actions. Give the mode tasks=[...] whose methods lead to "
@@ -139,11 +165,14 @@ class Htn:
     def plan(self, query: Query) -> Result:
         """Answer an NPC's query. To plan with no runtime, call `solve`."""
         planning, tasks = Planning(self._setting, query), query.tasks or tuple(map(_unigoal, query.goal))
-        if not planning.search(tasks, query.budget):
-            return planning.refusal(tasks, query.budget)
-        plan = planning.plan()
-        is_too_large = planning.spent > _IN_PLACE_BUDGET and (self._tables or self._has_places)  # to retarget
-        return structs.replace(plan, reasons=({"expansions": planning.spent},)) if is_too_large else plan
+        if self._chance.generators:
+            with self._chance.seeded(query.seed):
+                return planning.run(tasks, query.budget)
+        result = planning.run(tasks, query.budget)
+        is_too_large = (
+            isinstance(result, Plan) and planning.spent > _IN_PLACE_BUDGET and self._has_claims
+        )  # to retarget
+        return structs.replace(result, reasons=({"expansions": planning.spent},)) if is_too_large else result
 
     def retarget(self, plan: Plan, query: Query) -> Plan | None:
         """Decompose again, on the game's thread, for a plan that has lost a thing or a place. Only if that is quick."""
@@ -153,7 +182,7 @@ class Htn:
         try:
             tasks = [with_values(task, facts) for task in query.tasks] or tuple(map(_unigoal, query.goal))
             planning = Planning(self._setting, query)
-            if not planning.search(tasks, _IN_PLACE_BUDGET) or not (other := planning.plan()).steps:
+            if not (other := planning.run(tasks, _IN_PLACE_BUDGET, explains=False)) or not other.steps:
                 return None
             goal = () if other.partial else query.goal
             if not planning.goes_on and find_flaw(other.steps, goal, facts.apart(), self._setting.actions):
@@ -165,11 +194,65 @@ class Htn:
 
     def revise(self, step: Step, facts: Facts) -> Step | None:
         """What an operator read may have changed harmlessly. The operator is the judge, so it runs again."""
-        return revised(step, view_of(facts), self._setting, self.cacheable)
+        now = view_of(facts)
+        if self.cacheable:
+            return self._run_again(step, now)
+        with self._chance.seeded(str(step)):
+            if (fresh := self._run_again(step, now)) is None or fresh.effects == step.effects:
+                return fresh
+            trials = [(now.apart(), fresh)]
+            if len(needed := needed_by(step)) == len(step.requires):
+                trials.append((now.over(with_values_at(now.untracked, needed)), step))
+            for values, expected in trials * _TRIALS:
+                if (again := self._run_again(step, values)) is None or again.effects != expected.effects:
+                    return structs.replace(fresh, effects=step.effects)  # it picks at random, and keeps its pick
+            return fresh
+
+    def _run_again(self, step: Step, facts: View) -> Step | None:
+        space, operator = self._setting.open_on(facts), self.domain.operators[step.name]
+        space.bring_about(self._setting.thawer.writes(written_before(step)))
+        prepared, args = space.writes(), self._own_types.revive(step.args)
+        space.log.clear()
+        run = perform(operator, args, space, prepared)
+        facts.seen.update(dict.fromkeys(space.refs_read()))
+        if space.tables:
+            space.tables.reads_in(facts)  # so that they count as read
+        if run is None:
+            return None
+        fresh = Derivation(space, self._setting.owned).step((step.name, *args), operator, run)
+        return structs.replace(fresh, effects=(*fresh.effects, *written_after(step)))
 
 
-def setting_of(planner: Htn) -> Setting:
-    return planner._setting
+class GoapPart(NamedTuple):
+    """The steps of an HTN plan that GOAP found for one task."""
+
+    task: str
+    steps: range
+    """Their indices in the plan."""
+    planner: Goap
+    query: Query | None
+    """On the facts from which the first of them starts. None if its goal cannot be worked out again."""
+
+
+def goap_parts(planner: Htn, plan: Plan, first: int, query: Query) -> Iterator[GoapPart]:
+    """From the step with the index `first` on, which starts from the query's facts."""
+    setting = planner._setting
+    if (tree := unpack(plan)) is None or not fits(tree[0], setting.domain):
+        return
+    moments = enumerate(simulate(tuple(plan.steps)[first:], view_of(query.facts), setting.actions), first)
+    for _, node in walk(tree[0]):
+        method = node.method and setting.domain.methods_named(node.task[0])[node.rank]
+        if not isinstance(method, Achieve) or not (left := range(max(node.start, first), node.end)):
+            continue
+        moment, asked = next(moment for at, moment in moments if at == left.start), None
+        facts = predict([effect for effect in moment.step.effects if effect.expected], moment.before)  # by methods
+        is_known = node.is_exact or not method.has_goal_function
+        if is_known and (subgoals := method(setting.open_on(facts, False).state, *node.task[1:])):
+            taken = [child for child in node.children if child.kind is NodeKind.DONE or child.end <= first]
+            asked = Query(
+                facts, subgoals[0].goal, subgoals[0].jobs_done(taken)[1], query.budget, query.avoid, query.declared
+            )
+        yield GoapPart(task_label(node.task), left, method.planner, asked)
 
 
 def _unigoal(condition: Condition) -> tuple[Any, ...]:

@@ -1,175 +1,312 @@
-"""One search for an NPC, and the plan that comes of it, with its decomposition and premises."""
+"""One search for an NPC, and the plan that comes of it: its steps, its decomposition and its premises."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+import contextlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from dataclasses import replace as but
 from typing import Any
 
 from msgspec.structs import replace
 
 from retinue.model.actions import Action
-from retinue.model.own_types import OwnTypes
 from retinue.model.reads import Read, distinct, reads_by_value
-from retinue.model.refs import Ref, fact_of
+from retinue.model.refs import Key, Path, Ref, fact_of, keys_of
 from retinue.model.steps import Step
+from retinue.model.tables.table_view import TableView
 from retinue.model.values import Value
 from retinue.model.view import View, view_of
-from retinue.planners.htn.decomposition import unpack, walk
-from retinue.planners.htn.derivation import Replay
+from retinue.planners.htn.decomposition import (
+    NodeKind,
+    Notes,
+    describe,
+    fits,
+    mark_progress,
+    pack,
+    task_row,
+    unpack,
+    walk,
+)
+from retinue.planners.htn.domain import Domain, Later, name_of, task_in
 from retinue.planners.htn.explanation import explain
-from retinue.planners.htn.history import History, with_declared_keys
-from retinue.planners.htn.language import Domain
-from retinue.planners.htn.operators import thawed_at
-from retinue.planners.htn.premises import Lookahead, grounds_of
-from retinue.planners.htn.recall import fits, mark_progress
-from retinue.planners.htn.recording import Record
-from retinue.planners.htn.recording_search import OpenStep, RecordingSearch
-from retinue.planners.htn.resuming import Resumption
-from retinue.planners.htn.starts import start_on
-from retinue.planners.htn.state_facts import stored
-from retinue.planners.htn.thawing import Thawed
-from retinue.planners.htn.workspace import Workspace
+from retinue.planners.htn.history import History, exactly
+from retinue.planners.htn.operators import Derivation, OperatorRun, written_before
+from retinue.planners.htn.predictions import PredictedTables
+from retinue.planners.htn.repair import Done, Refinement, Repair
+from retinue.planners.htn.search import (
+    Among,
+    Expansion,
+    OpenStep,
+    RecordingSearch,
+    TaskSearch,
+    expansions_of,
+    unstacked,
+)
+from retinue.planners.htn.values import Thawer, Writes, stored
+from retinue.planners.htn.workspace import EVERY_KEY, EVERYTHING, Workspace
 from retinue.planners.protocol import Query
 from retinue.planners.results import OutOfBudget, Plan, Progress, Result
 from retinue.planners.settling import without_settled
 
+_LOOKING_AHEAD, _MORE_EACH_STEP = 64, 8
+"""The expansions that a plan may spend on finding what could interrupt it later."""
+_TASK = NodeKind.TASK.value  # an enum's members are slow to look up and to multiply
+
 
 @dataclass(frozen=True)
 class Setting:
-    """What an `Htn` brings to each search. `shapes` are the defaults of the facts that need thawing."""
+    """What an `Htn` brings to each search."""
 
     domain: Domain
     actions: Mapping[str, Action]
-    shapes: Mapping[str, Any]
-    defaults: Mapping[str, Thawed]
+    thawer: Thawer
     owned: frozenset[str]
     state_class: type
-    own_types: OwnTypes = field(default_factory=OwnTypes)
-    """For the arguments of stored steps, when their operators are run again."""
 
-    def open_on(self, facts: View, logged: bool) -> Workspace:
-        return start_on(facts, self.defaults, self.state_class, logged)
+    def open_on(self, facts: View, is_logged: bool = True) -> Workspace:
+        """With the facts as the domain expects them."""
+        base, views, handles, shapes = dict(facts.untracked), {}, set(), self.thawer.shapes
+        for name, value in facts.untracked.items():
+            if type(value) is TableView:
+                views[name] = base.pop(name)
+            elif type(value) is str and (data := facts.resolve(value)) is not value:
+                base[name] = data
+                handles.add(name)
+            elif name in shapes:
+                base[name] = self.thawer.fact(name, value)
+        space = Workspace(base, PredictedTables(views, facts.statics) if views else None, self.state_class, is_logged)
+        space.handles, space.kinds = handles, facts.kinds
+        return space
 
 
 class Planning:
+    """After `run`, `spent` has the expansions that it took."""
+
     def __init__(self, setting: Setting, query: Query) -> None:
         self._setting, self._query, self._facts = setting, query, view_of(query.facts)
-        self._resumption = query.progress and self._resumption_of(query.progress)
-        self._searches: list[RecordingSearch] = []
-        self.spent = 0
+        self._repair = query.progress and self._repair_of(query.progress)
+        self._consulted = self._repair.consulted if self._repair else []
+        """The workspaces that were read before the latest search, or beside it."""
         self.goes_on = False
         """Whether the plan begins with the step that is under way."""
 
-    def search(self, tasks: Sequence[Any], budget: int) -> bool:
-        """Whether there is a `plan`. If not, there is a `refusal`."""
-        search, resumption = self._search(budget), self._resumption
-        is_found = resumption.run(search, tasks) if resumption else search.run(tasks)
+    def run(self, tasks: Sequence[Any], budget: int, explains: bool = True) -> Result:
+        search, is_found = self._search(tasks, budget)
         self.spent = budget - search.budget_left
-        if resumption and search.budget_left < 0:  # what is left of the old plan may well still work
-            resumption.seeks_better = False
-            is_found = resumption.run(self._search(3 * len([*walk(resumption.root)]) + 1), tasks)
-        return is_found
-
-    def refusal(self, tasks: Sequence[Any], budget: int) -> Result:
-        search, reads = self._searches[-1], self._reads(self._refs_read(self._consulted()), {})
-        if self.spent > budget:
+        if (repair := self._repair) and search.budget_left < 0:  # what is left of the old plan may well still work
+            repair.seeks_better = False
+            self._consulted.append(search.space)
+            search, is_found = self._search(tasks, 3 * len([*walk(repair.root)]) + 1)
+        if is_found:
+            return self._plan(search)
+        if repair and repair.errors and not self._query.avoid:
+            raise repair.errors[0]
+        reads = self._reads(search.space, {})
+        if self.spent > budget or not explains:
             return OutOfBudget(budget, reads)
-        refusal = explain(search.dead_end, tuple(tasks), search.domain, self._open_on(self._facts.untracked, False))
-        return replace(refusal, reads=reads)
+        return replace(explain(search, tuple(tasks)), reads=reads)
 
-    def _resumption_of(self, progress: Progress) -> Resumption | None:
-        if (tree := unpack(progress.plan)) is None or not fits(root := tree[0], self._setting.domain):
+    def _repair_of(self, progress: Progress) -> Repair | None:
+        setting, facts = self._setting, self._facts
+        if (tree := unpack(progress.plan)) is None or not fits(root := tree[0], setting.domain):
             return None
-        history = History(progress, tree[1], self._facts, self._setting.actions)
-        begun = mark_progress(root, history.done, history.under_way)
+        history = History(progress, tree[1], facts, setting.actions)
+        mark_progress(root, history.done, history.under_way)
         if root.is_finished:
             return None
-        history.bring_up_to_date(begun)
-        late = root.notes.late if history.done + history.under_way <= 1 else {}
-        late = {
-            at: thawed_at(at, new, self._setting.shapes) for at, new in late.items() if fact_of(at) in history.present
-        }
-        root.notes.late = {}
-        return Resumption(root, history, self._open_on, late)
+        history.bring_up_to_date(root.open_tasks())
+        return Repair(root, history, lambda values: setting.open_on(facts.over(values)), setting.thawer.writes)
 
-    def _open_on(self, values: Mapping[str, Value], logged: bool = True) -> Workspace:
-        values = with_declared_keys(values, self._facts.untracked, self._query.declared)
-        return self._setting.open_on(self._facts.over(values), logged)
+    def _search(self, tasks: Sequence[Any], budget: int) -> tuple[RecordingSearch, bool]:
+        setting, repair = self._setting, self._repair
+        search = RecordingSearch(setting.domain, setting.open_on(self._facts), self._query.avoid, budget)
+        if not repair:
+            return search, search.run(tasks)
+        history = repair.history
+        written = repair.root.notes.late if history.done + history.under_way <= 1 else {}
+        if history.under_way:  # it may have used up what it needed, so its operator is not asked again
+            search.under_way = OpenStep(step := history.steps[history.done], setting.thawer.writes(history.open_writes))
+            written = written_before(step) | written
+        return search, repair.run(search, tasks, history.still_declared(written))
 
-    def _search(self, budget: int) -> RecordingSearch:
-        space = self._setting.open_on(self._facts, True)
-        self._searches.append(
-            RecordingSearch(self._setting.domain, space, self._query.avoid, budget, self._open_step())
+    def _plan(self, search: RecordingSearch) -> Plan:
+        facts, space, repair, expansions = self._facts, search.space, self._repair, expansions_of(search.trace)
+        grounds = _grounds_of(search, expansions)
+        refs = dict.fromkeys(space.refs_read([g for g in grounds if type(g) is tuple] if space.tables else grounds))
+        for other in self._consulted:
+            refs |= dict.fromkeys(other.refs_read())
+        written = PlanWriter(search, expansions, self._setting.owned, ahead := _PassedOver(search, refs))
+        steps, reads, premises = (
+            written.steps,
+            self._reads(space, refs),
+            reads_by_value(refs, facts, self._query.declared),
         )
-        return self._searches[-1]
-
-    def _open_step(self) -> OpenStep | None:
-        """It may have used up what it needed, so its operator is not asked again."""
-        if not self._resumption or not (history := self._resumption.history).under_way:
-            return None
-        step, shapes = history.steps[history.done], self._setting.shapes
-        outcome = {at: thawed_at(at, value, shapes) for at, value in history.outcome.items()}
-        return OpenStep(step, outcome)
-
-    def _consulted(self) -> list[Workspace]:
-        """Those that were read before the latest search, or beside it."""
-        if not self._resumption:
-            return []
-        return self._resumption.consulted + [earlier.space for earlier in self._searches[:-1]]
-
-    def plan(self) -> Plan:
-        search = self._searches[-1]
-        facts, resumption, record = self._facts, self._resumption, Record(search)
-        consulted, grounds, tables = self._consulted(), grounds_of(search, record.events), search.space.tables
-        slots = [read for read in grounds if type(read) is not int] if tables else grounds
-        refs_consulted = self._refs_read(consulted)
-        refs = dict.fromkeys(search.space.refs_read(facts.untracked, slots) + refs_consulted)
-        steps, ahead = self._steps(record, refs)
-        self.goes_on = bool(steps) and search.goes_on_with(record.steps[0].item)
-        if self.goes_on and search.under_way:
-            steps[0] = search.under_way.step
-        reads = self._reads(refs_consulted, refs)
-        premises = reads_by_value(refs, facts, self._query.declared)
+        # A premise lacks the exact value of a fact that has a grain, and whether a key that reads as None is there.
         start = {ref: facts.read(ref) for ref, read in zip(refs, premises, strict=True) if read.question is not ref}
-        if tables:
-            of_things = tables.reads_in(facts, [read for read in grounds if type(read) is int])
-            of_things += [read for space in consulted + ahead if space.tables for read in space.tables.reads_in(facts)]
+        if nones := [
+            ref for ref, read in zip(refs, premises, strict=True) if read.version is None and type(ref) is Key
+        ]:
+            start = {ref: None for ref in exactly(nones, facts.untracked) if type(ref) is Path} | start
+        if space.tables:
+            of_things = space.tables.reads_in(facts, [g for g in grounds if type(g) is not tuple])
+            of_things += _reads_of_tables([*self._consulted, *ahead.spaces], facts)
             premises += without_settled(of_things, steps, self._setting.actions, facts)
-        if resumption and self.goes_on:
-            start |= resumption.history.start
-            resumption.root.notes.late = {place: stored(value) for place, value in search.late.items()}
-        decomposition = record.packed(resumption.root.notes if resumption else None, start)
-        return Plan(steps, len(steps), reads, (), distinct(premises), decomposition, search.deferred is not None)
+        if repair:
+            written.notes[-1] = but(repair.root.notes, late={})
+            self.goes_on = bool(steps) and search.goes_on_with((steps[0].name, *steps[0].args))
+        if repair and self.goes_on:
+            steps[0], start = repair.history.steps[repair.history.done], start | repair.history.start
+            written.notes[-1].late = {ref: stored(value) for ref, value in search.late.items()}
+        return Plan(
+            steps, len(steps), reads, (), distinct(premises), written.packed(start), search.deferred is not None
+        )
 
-    def _steps(self, record: Record, premises: dict[Ref, None]) -> tuple[list[Step], list[Workspace]]:
-        """The plan's steps, and the workspaces on which it has looked ahead between them, for more premises."""
-        search = self._searches[-1]
-        replay = Replay(search.space, self._setting.owned)
-        if not record.has_passed_over or len(record.steps) < 2:
-            return [replay.step(event.item, event.how, event.run) for event in record.steps], []
-        steps, lookahead = [], Lookahead(search, self._facts.untracked, premises)
-        for event in record.events:
-            lookahead.reach(event, replay)
-            if event.run is not None:
-                steps.append(replay.step(event.item, event.how, event.run))
-        return steps, lookahead.spaces
-
-    def _refs_read(self, spaces: list[Workspace]) -> list[Ref]:
-        refs = []
-        for space in spaces:
-            refs += space.refs_read(self._facts.untracked)
-        return refs
-
-    def _reads(self, consulted: list[Ref], premises: dict[Ref, None]) -> tuple[Read, ...] | None:
+    def _reads(self, space: Workspace, premises: Mapping[Ref, None]) -> tuple[Read, ...] | None:
         """The facts by value, as for any planner; the tables more narrowly. None if that is just what was seen.
 
         A premise that matters only to the plan's later states is no reason to call it stale.
         """
-        facts, space = self._facts, self._searches[-1].space
-        facts.seen.update(dict.fromkeys(space.refs_read(facts.untracked) + consulted))
+        facts, spaces = self._facts, [space, *self._consulted]
+        for each in spaces:
+            facts.seen.update(dict.fromkeys(each.refs_read()))
         if not space.tables and facts.seen.keys() >= premises.keys():
             return None
         reads = reads_by_value(facts.seen, facts, self._query.declared)
-        if not space.tables:
-            return tuple(reads)
-        spaces = [space, *self._consulted()]
-        return distinct(reads + [read for each in spaces if each.tables for read in each.tables.reads_in(facts)])
+        return distinct(reads + _reads_of_tables(spaces, facts)) if space.tables else tuple(reads)
+
+
+def _reads_of_tables(spaces: Iterable[Workspace], facts: View) -> list[Read]:
+    return [read for space in spaces if space.tables for read in space.tables.reads_in(facts)]
+
+
+def _grounds_of(search: RecordingSearch, expansions: list[Expansion]) -> dict[Any, int]:
+    """What methods read, what rejected branches read, and what went into a value that those read. As the log has it."""
+    search.file_reads(search.trace)
+    if search.room_in_log < 0:  # then a method may have read anything that was read or written
+        search.grounds = dict.fromkeys([*search.space.reads, *search.space.slots_written()], 0) | search.grounds
+        if not search.space.tables:
+            return search.grounds
+    final = set(map(id, expansions))
+    for expansion in search.readers:
+        if id(expansion) not in final:
+            search.rest_on(expansion.reads, expansion.steps)
+    for expansion in reversed(expansions) if search.grounds else ():
+        if expansion.reads and expansion.run and _is_read_later(expansion.run.writes, expansion.steps, search.grounds):
+            search.rest_on(expansion.reads, expansion.steps - 1)
+    return search.grounds
+
+
+def _is_read_later(writes: Writes, steps: int, grounds: dict[Any, int]) -> bool:
+    for ref, value in writes.items():
+        slot = fact_of(ref), *keys_of(ref)
+        reads = [slot, (*slot[:-1], EVERY_KEY), (slot[0], EVERYTHING)]
+        if isinstance(value, dict):
+            reads += [read for read in grounds if type(read) is tuple and read[0] == slot[0]]
+        for read in reads:
+            if grounds.get(read, -1) >= steps:
+                return True
+    return False
+
+
+class _PassedOver:
+    """Tries the methods that were passed over on the states that the steps lead to, for what they read there.
+
+    `armed and sees_enemy` does not get as far as the enemy until a step has armed the NPC.
+    What they read joins `premises`. `spaces` are those on which it has tried methods.
+    """
+
+    def __init__(self, search: TaskSearch, premises: dict[Ref, None]) -> None:
+        self._search, self._premises, self._budget = search, premises, _LOOKING_AHEAD
+        self._watched: dict[str, set[tuple[Value, ...]]] = {}
+        """Of each fact, the outermost keys among the premises. No key stands for the whole."""
+        self.spaces: list[Workspace] = []
+
+    def try_after(
+        self, run: OperatorRun, steps: int, tasks: list[tuple[Expansion, int]], derivation: Derivation
+    ) -> None:
+        """`tasks` are those around the next step that have another method than their first, with its rank."""
+        self._budget += _MORE_EACH_STEP
+        tried = []
+        for task, rank in reversed(tasks) if self._is_news(run) else ():
+            if self._budget <= 0:
+                break
+            if task.steps == steps or (described := describe(task.item)) in tried:  # it was on this very state
+                continue
+            tried += [described] * described[1]
+            domain, space = self._search.domain, derivation.workspace(run.tables_after)
+            trial = TaskSearch(domain, space, self._search.avoid, self._budget)
+            with contextlib.suppress(Exception):  # the domain never promised to cope with this state
+                trial.run([Among(task.item, domain.methods_of(task.item)[0][:rank])])
+            self._budget = trial.budget_left
+            self.spaces.append(space)
+            self._premises.update(refs := dict.fromkeys(space.refs_read()))
+            self._watch(refs)
+
+    def _is_news(self, run: OperatorRun) -> bool:
+        """A method does as it did before, unless the step has written something that a method read."""
+        if not self._watched:
+            self._watch([*self._premises, *(self._search.space.tables or ())])
+        for ref in (*run.writes, *(run.prepared or ()), *run.ruled):
+            if (watched := self._watched.get(fact_of(ref))) and (
+                type(ref) is str or () in watched or keys_of(ref)[:1] in watched
+            ):
+                return True
+        return False
+
+    def _watch(self, refs: Iterable[Ref]) -> None:
+        for ref in refs:
+            self._watched.setdefault(fact_of(ref), set()).add(keys_of(ref)[:1])
+
+
+class PlanWriter:
+    """Writes down the steps and the tree of tasks that a search has chosen."""
+
+    def __init__(
+        self,
+        search: RecordingSearch,
+        expansions: list[Expansion],
+        owned: frozenset[str],
+        ahead: _PassedOver | None = None,
+    ) -> None:
+        self.steps: list[Step] = []
+        self.notes: dict[int, Notes] = {}
+        self._rows: list[Any] = []
+        self._search, self._derivation = search, Derivation(search.space, owned)
+        steps, last, is_later, passed_over = self.steps, None, False, list[tuple[Expansion, int]]()
+        for expansion in expansions:
+            while passed_over and passed_over[-1][0].depth >= expansion.depth:
+                passed_over.pop()
+            if expansion.run is not None:
+                if ahead and last and passed_over:
+                    ahead.try_after(last, len(steps), passed_over, self._derivation)
+                steps.append(self._derivation.step(expansion.item, expansion.how, last := expansion.run))
+                self._rows.append(expansion.depth)
+            elif rank := self._add_task(expansion, is_later):
+                passed_over.append((expansion, rank))
+            is_later = type(expansion.how) is Later
+        for item, depth in unstacked(search.deferred):
+            self._rows.append(task_row(depth, NodeKind.LATER, describe(task_in(item)), isinstance(item, Later)))
+        if owned and steps and not search.deferred and (left := search.prepared(search.trace)):
+            steps[-1] = replace(steps[-1], effects=(*steps[-1].effects, *self._derivation.afterwards(left)))
+
+    def packed(self, start: Writes) -> Value:
+        return pack(self._rows, self.notes, start)
+
+    def _add_task(self, expansion: Expansion, is_later: bool) -> int:
+        """Returns how many methods come before its own."""
+        item, how, depth, rows = expansion.item, expansion.how, expansion.depth, self._rows
+        if callable(how):
+            notes = how.notes if type(how) is Refinement else None
+            rank: int = self._search.domain.methods_of(item)[0].index(how) if notes is None else how.rank
+            if expansion.given and (notes is None or notes.given is None):
+                given = {ref: stored(new) for ref, new in self._derivation.changes(expansion.given).items()}
+                notes = but(Notes() if notes is None else notes, given=given)
+            if notes:
+                self.notes[len(rows)] = notes
+            rows.append(task_row(depth, _TASK, describe(item), is_later, name_of(how), rank))
+            return rank
+        if how is None:
+            rows.append(task_row(depth, _TASK, describe(item), is_later))
+        elif type(how) is Done:
+            task, is_exact = describe(how.node.asked_as)
+            rows.append(task_row(depth, NodeKind.DONE, (task, is_exact and how.node.is_exact), how.node.is_later))
+        return 0

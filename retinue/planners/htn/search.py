@@ -7,56 +7,49 @@ import sys
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from operator import is_
+from typing import Any, NamedTuple, TypeAlias
 
 from msgspec import Struct
 
 from retinue.model.errors import UsageError
-from retinue.model.steps import Call
-from retinue.planners.htn.language import TASK_TYPES, Classic, Domain, Function, Multigoal, name_of
-from retinue.planners.htn.predicted_tables import with_ids
-from retinue.planners.htn.workspace import CONTAINERS, Workspace
+from retinue.model.steps import Call, Step
+from retinue.planners.htn.domain import TASK_TYPES, Classic, Domain, Function, Later, Multigoal, name_of
+from retinue.planners.htn.operators import OperatorRun, perform, written_before
+from retinue.planners.htn.values import ATOMIC, Writes, stored
+from retinue.planners.htn.workspace import CONTAINERS, Workspace, detached, with_values
 
 _DEEPEST_CLASSIC = 5_000
 """Pyhop has no budget. It stops at Python's recursion limit, and so does this if that is higher."""
+_MOST_LOGGED = 400
+"""After methods have made so many reads, telling them from the operators' costs more than the search itself."""
 
 Ancestry: TypeAlias = tuple[Any, Function, "Ancestry", int] | None
 """A task, the method that refined it, their own ancestry, and its length."""
-Trace: TypeAlias = "Event | None"
-"""The latest event on a branch. A bare `Search` keeps only the actions."""
+Trace: TypeAlias = "Expansion | None"
+"""The latest on a branch. A bare `TaskSearch` keeps only those of actions."""
 Todo: TypeAlias = tuple[Any, Ancestry, "Todo"] | None
 Branch: TypeAlias = tuple[Todo, Trace]
 
 
-class Event(Struct, eq=False):
+class Expansion(Struct, eq=False):
     """An action that was taken, or something that adds no step, such as a task's refinement."""
 
     item: Any
-    before: "Event | None"
+    before: "Expansion | None"
     steps: int
     depth: int = 0
     how: Any = None
-    """The operator or the method; None for a goal that held; or the directive."""
+    """The operator or the method; None for a goal that held; or the `Later` or the pseudotask."""
     reads: Iterable[Any] = ()
     """Those that the choice of the plan rests on only if this is backtracked over, or a method reads what it wrote."""
     run: Any = None
-    """Of an action, the `Run` of its operator."""
-    rank: int = 0
-    """Of a task in a plan, how many methods come before its own. `Record` fills it in."""
+    """Of an action, its `OperatorRun`."""
+    given: Writes | None = None
+    """Of a method, what others had written since the last step."""
 
 
-class Directive:
-    """An item of the to-do list that is no task of the domain's. It is no ABC, as `isinstance` is slow on those."""
-
-    __slots__ = ()
-
-    @abstractmethod
-    def follow(self, search: "Search", ancestry: Ancestry, todo: Todo, trace: Trace) -> Branch | None:
-        """Where the search goes on, or None for its latest choice."""
-
-
-@dataclass(slots=True)
-class DeadEnd:
+class DeadEnd(NamedTuple):
     """The furthest point at which a branch failed."""
 
     item: Any
@@ -65,17 +58,39 @@ class DeadEnd:
     args: Sequence[Any]
     ancestry: Ancestry
     trace: Trace
+    given: Writes | None
+
+
+class Pseudotask:
+    """An item of the to-do list that is no task of the domain's. It is no ABC, as `isinstance` is slow on those."""
+
+    __slots__ = ()
+
+    @abstractmethod
+    def follow(self, search: Any, ancestry: Ancestry, todo: Todo, trace: Trace) -> Branch | None:
+        """Where the search goes on, or None for its latest choice."""
 
 
 @dataclass(slots=True)
-class _Verify(Directive):
+class _Verify(Pseudotask):
     goal: Any
 
-    def follow(self, search: "Search", ancestry: Ancestry, todo: Todo, trace: Trace) -> Branch | None:
+    def follow(self, search: "TaskSearch", ancestry: Ancestry, todo: Todo, trace: Trace) -> Branch | None:
         if unmet_part(self.goal, search.space.state) is None:
             return todo, trace
         search.fail(self.goal, None, (), ancestry, trace)
         return None
+
+
+@dataclass(slots=True, eq=False)
+class Among(Pseudotask):
+    """A task with only these of its methods."""
+
+    item: Any
+    methods: Sequence[Function]
+
+    def follow(self, search: "TaskSearch", ancestry: Ancestry, todo: Todo, trace: Trace) -> None:
+        search.offer(self.methods, self.item, ancestry, todo, trace)
 
 
 def stacked(items: Sequence[Any], ancestry: Ancestry, todo: Todo) -> Todo:
@@ -84,26 +99,30 @@ def stacked(items: Sequence[Any], ancestry: Ancestry, todo: Todo) -> Todo:
     return todo
 
 
+def unstacked(todo: Todo) -> Iterable[tuple[Any, int]]:
+    """The tasks that are left, with their depths."""
+    while todo is not None:
+        item, ancestry, todo = todo
+        if not isinstance(item := getattr(item, "item", item), Pseudotask):
+            yield item, ancestry[3] if ancestry else 0
+
+
 def steps_in(trace: Trace) -> int:
     return trace.steps if trace else 0
 
 
-def depth_of(ancestry: Ancestry) -> int:
-    return ancestry[3] if ancestry else 0
-
-
-def events_of(trace: Trace) -> list[Event]:
-    events = []
+def expansions_of(trace: Trace) -> list[Expansion]:
+    expansions = []
     while trace is not None:
-        events.append(trace)
+        expansions.append(trace)
         trace = trace.before
-    return events[::-1]
+    return expansions[::-1]
 
 
 def actions_of(trace: Trace) -> list[Any]:
     actions = [None] * steps_in(trace)
     while trace is not None and trace.steps:
-        actions[trace.steps - 1] = trace.item  # of the events with one count of steps, the action is the earliest
+        actions[trace.steps - 1] = trace.item  # of those with one count of steps, the action is the earliest
         trace = trace.before
     return actions
 
@@ -116,32 +135,37 @@ def unmet_part(goal: Any, state: Any) -> tuple[str, Any, Any] | None:
     return next((part for part in parts if getattr(state, part[0]).get(part[1]) != part[2]), None)
 
 
-class Search:
+def subtasks_of(method: Function, state: Any, args: Sequence[Any]) -> Sequence[Any] | None:
+    """None if it declines."""
+    subtasks = method(state, *args)
+    if subtasks is None or subtasks is False:
+        return None
+    if not isinstance(subtasks, TASK_TYPES):
+        raise UsageError(f"the method {name_of(method)} returned {subtasks!r}, not a list of tasks")
+    for task in subtasks:
+        for part in task if type(task) is tuple else (task,):
+            if type(part) not in ATOMIC and not any(map(is_, args, [part] * len(args))):
+                return detached(list(subtasks))  # type: ignore[no-any-return]
+    return subtasks
+
+
+class TaskSearch:
     """After a `run` that found a plan, `trace` has it, and `deferred` the tasks that are left for later."""
 
-    __slots__ = (
-        "_choices",
-        "_failure",
-        "_furthest",
-        "_marks",
-        "avoid",
-        "budget_left",
-        "deferred",
-        "domain",
-        "is_found",
-        "space",
-        "trace",
-    )
+    trace: Trace = None
+    deferred: Todo = None
+    given: Writes | None = None
+    has_avoided = False
+    """Whether it has come to a step that was to be avoided."""
+    laters_to_pass = 0
+    """Until then, so many of them do not end the plan."""
 
     def __init__(self, domain: Domain, space: Workspace, avoid: tuple[Call, ...], budget: int) -> None:
         self.domain, self.space, self.avoid, self.budget_left = domain, space, avoid, budget
-        self.is_found = False
-        self.trace: Trace = None
-        self.deferred: Todo = None
         self._furthest = (-1, -1)
         self._choices: list[tuple[Any, ...]] = []
         self._marks: list[int] = []
-        """In a classic domain, the length of the trail before each step."""
+        """The length of the trail before each step."""
 
     @property
     def dead_end(self) -> DeadEnd:
@@ -149,11 +173,11 @@ class Search:
 
     def run(self, tasks: Sequence[Any], then: Todo = None) -> bool:
         """Whether it found a plan. If not, `budget_left` is below 0, or `dead_end` says why."""
-        avoid, apply, trail, choices = self.avoid, self.space.apply, self.space.trail, self._choices
-        operators, task_methods = self.domain.operators, self.domain.task_methods
-        classic = self.domain.classic
-        todo, is_bare = stacked(tasks, None, then), type(self) is Search
+        avoid, apply, trail, choices, marks = self.avoid, self.space.apply, self.space.trail, self._choices, self._marks
+        operators, task_methods, classic = self.domain.operators, self.domain.task_methods, self.domain.classic
+        todo, take = stacked(tasks, None, then), getattr(self, "take", None)
         trace: Trace = None
+        marks.clear()
         while todo is not None:
             self.budget_left -= 1
             if self.budget_left < 0:
@@ -163,13 +187,14 @@ class Search:
             branch = None
             if name in operators:
                 args = item[1:]
-                if classic:
-                    self._marks[steps_in(trace) :] = [len(trail)]
-                if is_bare and not avoid:  # the commonest case, in fewer calls
+                marks.append(len(trail))
+                if avoid and self._avoids(item, trace):
+                    self.has_avoided = True
+                elif take is None:  # the commonest case, in fewer calls
                     if apply(operators[name], args):
-                        trace = Event(item, trace, trace.steps + 1 if trace else 1)
+                        trace = Expansion(item, trace, trace.steps + 1 if trace else 1)
                         continue
-                elif (taken := self.take(item, ancestry, trace)) is not None:
+                elif (taken := take(item, ancestry, trace)) is not None:
                     trace = taken
                     continue
                 self.fail(item, operators[name], args, ancestry, trace)
@@ -177,28 +202,27 @@ class Search:
                 self.offer(self._classic_methods(classic, item, todo, trace), item, ancestry, todo, trace)
             elif task_methods.get(name):
                 choices.append((iter(task_methods[name]), item, item[1:], False, ancestry, todo, trace, len(trail)))
-            elif isinstance(item, Directive):
+            elif isinstance(item, Pseudotask):
                 branch = item.follow(self, ancestry, todo, trace)
+            elif isinstance(item, Later):
+                branch = self._reach(item, ancestry, todo, trace)
             elif self.holds(item):
                 branch = todo, self.note(item, None, ancestry, trace)
             else:
                 self.offer(self.domain.methods_of(item)[0], item, ancestry, todo, trace)
-            if branch is None and (branch := self._next_choice(is_bare)) is None:
+            if branch is None and (branch := self._next_choice(take is None)) is None:
                 return False
             todo, trace = branch
-        self.trace, self.is_found = trace, self.budget_left >= 0
-        return self.is_found
-
-    def take(self, item: Any, ancestry: Ancestry, trace: Trace) -> Trace:
-        """Apply an action. None if it declines, or is to be avoided."""
-        name, args = item[0], item[1:]
-        if (name, tuple(args)) in self.avoid or not self.space.apply(self.domain.operators[name], args):
-            return None
-        return Event(item, trace, steps_in(trace) + 1)
+        self.trace = trace
+        return self.budget_left >= 0
 
     def note(self, item: Any, how: Any, ancestry: Ancestry, trace: Trace) -> Trace:
         """Add something that is no action to the trace, if the search keeps such things."""
         return trace
+
+    def prepared(self, trace: Trace) -> Writes | None:
+        """What methods have written since the last step, if the search keeps such things."""
+        return None
 
     def holds(self, item: Any) -> bool:
         """Whether it is a unigoal that needs no method."""
@@ -206,7 +230,7 @@ class Search:
         return is_unigoal and unmet_part(item, self.space.state) is None
 
     def offer(self, methods: Iterable[Function], item: Any, ancestry: Ancestry, todo: Todo, trace: Trace) -> None:
-        """Make these the methods to try next."""
+        """Make these the methods to try next. Each is asked for once the search is back at the task's state."""
         if not methods:
             self.fail(item, None, (), ancestry, trace)
         _, args, is_goal = self.domain.methods_of(item)
@@ -216,7 +240,20 @@ class Search:
         progress = (trace.steps if trace else 0, ancestry[3] if ancestry else 0)
         if progress >= self._furthest:
             self._furthest = progress
-            self._failure = (item, function, args, ancestry, trace)
+            self._failure = (item, function, args, ancestry, trace, self.given)
+
+    def _avoids(self, action: Any, trace: Trace) -> bool:
+        return (action[0], tuple(action[1:])) in self.avoid
+
+    def _reach(self, later: Later, ancestry: Ancestry, todo: Todo, trace: Trace) -> Branch:
+        """The search ends here, unless no step comes before."""
+        if steps_in(trace):
+            if self.has_avoided or not self.laters_to_pass:
+                self.deferred = (later, ancestry, todo)
+                return None, trace
+            self.laters_to_pass -= 1
+        task = with_values(later.task, self.space.facts)
+        return (task, ancestry, todo), self.note(task, later, ancestry, trace)
 
     def _classic_methods(self, classic: Classic, item: Any, todo: Todo, trace: Trace) -> Sequence[Function]:
         """There are none if a check prunes the task. The calling stack has every task refined on this branch."""
@@ -225,11 +262,8 @@ class Search:
             raise RecursionError(f"{len(self._choices):,} tasks were refined on one branch; does {item!r} ever end?")
         if not (classic.checks or classic.ordering):
             return methods
-        tasks, plan, stack = [item], actions_of(trace), [choice[1] for choice in self._choices]
-        while todo is not None:
-            task, _, todo = todo
-            if isinstance(task := getattr(task, "item", task), TASK_TYPES):
-                tasks.append(task)
+        tasks = [item, *(task for task, _ in unstacked(todo) if isinstance(task, TASK_TYPES))]
+        plan, stack = actions_of(trace), [choice[1] for choice in self._choices]
         situation = self.space.state, item, tasks, plan, len(plan) + len(stack), stack
         if any(check(*situation) for check in classic.checks):
             return ()
@@ -237,36 +271,129 @@ class Search:
 
     def _next_choice(self, is_bare: bool) -> Branch | None:
         """Refine the latest task that still has an applicable method, on the state as it was then."""
-        space, choices, classic = self.space, self._choices, self.domain.classic
+        space, choices, marks, undoes_methods = self.space, self._choices, self._marks, self.domain.undoes_methods
         while choices:
             methods, item, args, is_goal, ancestry, todo, trace, mark = choices[-1]
-            for method in methods:
-                if classic:  # Pyhop copies the state for an operator alone, so what other functions wrote stays
-                    if len(self._marks) > (steps := steps_in(trace)):
-                        space.undo(self._marks[steps])
-                        del self._marks[steps:]
-                else:
-                    if len(space.trail) > mark:
-                        space.undo(mark)
-                    if space.mutables or space.new_dicts:
-                        space.protect_mutables(CONTAINERS)
-                subtasks = method(space.state, *args)
-                if subtasks is None or subtasks is False:
-                    self.fail(item, method, args, ancestry, trace)
-                    continue
-                if space.tables or space.has_nested or classic or not isinstance(subtasks, TASK_TYPES):
-                    subtasks = as_subtasks(subtasks, method)
-                lineage = (item, method, ancestry, ancestry[3] + 1 if ancestry else 1)
-                if is_goal:
-                    todo = (_Verify(item), lineage, todo)
-                for subtask in reversed(subtasks):
-                    todo = (subtask, lineage, todo)
-                return todo, trace if is_bare else self.note(item, method, ancestry, trace)
-            choices.pop()
+            if len(marks) > (steps := trace.steps if trace else 0):
+                space.undo(marks[steps])
+                del marks[steps:]
+            if undoes_methods and len(space.trail) > mark:
+                space.undo(mark)
+            if (method := next(methods, None)) is None:
+                choices.pop()
+                continue
+            if not is_bare:
+                self.given = self.prepared(trace)
+            if undoes_methods and (space.mutables or space.new_dicts):
+                space.protect_mutables(CONTAINERS)
+            if (subtasks := subtasks_of(method, space.state, args)) is None:
+                self.fail(item, method, args, ancestry, trace)
+                continue
+            lineage = (item, method, ancestry, ancestry[3] + 1 if ancestry else 1)
+            if is_goal:
+                todo = (_Verify(item), lineage, todo)
+            for subtask in reversed(subtasks):
+                todo = (subtask, lineage, todo)
+            return todo, trace if is_bare else self.note(item, method, ancestry, trace)
         return None
 
 
-def as_subtasks(returned: Any, method: Function) -> Any:
-    if not isinstance(returned, TASK_TYPES):
-        raise UsageError(f"the method {name_of(method)} returned {returned!r}, not a list of tasks")
-    return with_ids(returned)
+class OpenStep(NamedTuple):
+    """A step that is under way, with what it will leave. That stands in for its operator if a plan starts with it."""
+
+    step: Step
+    writes: Writes
+
+
+class RecordingSearch(TaskSearch):
+    """As an NPC needs it, on a logged workspace. It keeps the whole tree of tasks, and who read and wrote what."""
+
+    def __init__(
+        self, domain: Domain, space: Workspace, avoid: tuple[Call, ...], budget: int, under_way: OpenStep | None = None
+    ) -> None:
+        super().__init__(domain, space, avoid, budget)
+        self.under_way, self.room_in_log = under_way, _MOST_LOGGED
+        self._ends = [0]
+        """The length of the trail at the start, and after each step."""
+        self.late: Writes = {}
+        """What methods wrote before the step that is under way, and it does not carry."""
+        self.readers: list[Expansion] = []
+        """Those that have reads, on any branch."""
+        self.grounds: dict[Any, int] = {}
+        """What else was read, each with the most steps that had been taken by then."""
+
+    def goes_on_with(self, action: Any) -> bool:
+        return self.under_way is not None and (action[0], stored(action[1:])) == self.under_way.step.call
+
+    def _avoids(self, action: Any, trace: Trace) -> bool:
+        return super()._avoids(action, trace) and (steps_in(trace) > 0 or not self.goes_on_with(action))
+
+    def prepared(self, trace: Trace) -> Writes | None:
+        space, since = self.space, self._ends[trace.steps if trace else 0]
+        return space.writes(since, True) if len(space.trail) > since or space.mutables else None
+
+    def take(self, item: Any, ancestry: Ancestry, trace: Trace) -> Trace:
+        """Apply an action. None if it declines."""
+        space, steps, operator = self.space, trace.steps if trace else 0, self.domain.operators[item[0]]
+        self.given = self.prepared(trace)
+        if space.log:
+            self.file_reads(trace)
+        if self.under_way and not steps and self.goes_on_with(item):
+            return self.add(item, operator, ancestry, trace, self._finish(self.under_way))
+        if not space.logs_methods:
+            space.set_logging(True)
+        run = perform(operator, item[1:], space, self.given)
+        if not space.logs_methods:
+            space.set_logging(False)
+        if run is None:
+            return None
+        self._ends[steps + 1 :] = (len(space.trail),)
+        self.given = None
+        return self.add(item, operator, ancestry, trace, run)
+
+    def _finish(self, open_step: OpenStep) -> OperatorRun:
+        """What methods have written now, and had not when the step began, is left for the next step to carry."""
+        space, carried = self.space, written_before(open_step.step)
+        self.late = {at: new for at, new in space.writes().items() if at not in carried or carried[at] != stored(new)}
+        mark = len(space.trail)
+        space.protect_mutables()
+        space.bring_about(open_step.writes)
+        run = OperatorRun(
+            None, (), space.writes(mark), (), open_step.writes, None, space.tables and space.tables.apart()
+        )
+        self._ends[1:] = (len(space.trail),)
+        space.bring_about(self.late)
+        return run
+
+    def add(self, item: Any, how: Any, ancestry: Ancestry, trace: Trace, run: OperatorRun | None = None) -> Trace:
+        """One that has the reads in the log as its own."""
+        log, steps = self.space.log, (trace.steps if trace else 0) + (run is not None)
+        expansion = Expansion(item, trace, steps, ancestry[3] if ancestry else 0, how, tuple(log), run)
+        if log:
+            self.readers.append(expansion)
+            log.clear()
+        return expansion
+
+    def note(self, item: Any, how: Any, ancestry: Ancestry, trace: Trace) -> Trace:
+        if self.space.log:
+            self.file_reads(trace)
+        return Expansion(item, trace, steps_in(trace), ancestry[3] if ancestry else 0, how, (), None, self.given)
+
+    def fail(self, item: Any, function: Function | None, args: Any, ancestry: Ancestry, trace: Trace) -> None:
+        self.file_reads(trace)
+        super().fail(item, function, args, ancestry, trace)
+
+    def file_reads(self, trace: Trace) -> None:
+        if log := self.space.log:
+            self.rest_on(log, steps_in(trace))
+            if 0 <= self.room_in_log < len(log):  # from here on, only a method's first read of each key is noted
+                self.space.logs_methods = False
+                self.space.set_logging(False)
+            self.room_in_log -= len(log)
+            log.clear()
+
+    def rest_on(self, reads: Iterable[Any], steps: int) -> None:
+        grounds = self.grounds
+        for read in reads:
+            if grounds.get(read, -1) < steps:
+                grounds[read] = steps

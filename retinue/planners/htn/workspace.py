@@ -1,266 +1,551 @@
-"""The one mutable state on which a search runs. Backtracking undoes its trail, so no state is ever copied."""
+"""The one mutable state on which a search runs. It notes what is read of it, and can undo what is written.
 
+A domain's functions get an object of their author's class, whose `__dict__` is a `TrackedDict`, as is each dict inside
+that. A write goes on the trail, and backtracking undoes the trail, so no state is ever copied. A list, a set or an
+object can change unseen, so once it has been read, each operator gets a copy of it.
+"""
+
+import copy
 from collections import deque
-from collections.abc import Collection, Iterable, Mapping
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping, MappingView
+from functools import cached_property, lru_cache
+from operator import is_
+from typing import Any, TypeAlias
 
-from retinue.model.refs import Ref, ThingPart
-from retinue.model.values import HasId
-from retinue.planners.htn.language import Function, State
-from retinue.planners.htn.predicted_tables import PredictedTables
-from retinue.planners.htn.slots import outermost, ref_of, refs_of
-from retinue.planners.htn.state_facts import StateFacts
-from retinue.planners.htn.states import classes_for
-from retinue.planners.htn.tables import (
-    ABSENT,
+from retinue.model.declarations import unknown_fact
+from retinue.model.errors import UsageError
+from retinue.model.expr import Expr, Find
+from retinue.model.kinds import Kind
+from retinue.model.refs import Key, Keys, Presence, Ref, ThingPart, fact_of, keys_of, ref_at, value_at
+from retinue.model.rows import Rows
+from retinue.model.values import HasId, Keyed, Value
+from retinue.model.view import Declared, Operand, View
+from retinue.planners.htn.domain import Function, Multigoal, State
+from retinue.planners.htn.predictions import PredictedTables, StateFacts
+from retinue.planners.htn.values import (
     ATOMIC,
     DICTS,
-    UNREAD,
-    LoggedTable,
-    Name,
-    Slot,
-    Table,
-    clone,
+    ListOrTuple,
+    SortedSet,
+    Writes,
+    differs,
     is_immutable,
+    shape_at,
+    stored,
+    thaw,
+    with_methods,
 )
 
+Slot: TypeAlias = tuple[Any, ...]
+"""A variable, and the keys that lead into it."""
+EVERY_KEY: Any = object()
+"""As a slot's last key, it stands for going through a dict."""
+EVERYTHING: Any = object()
+"""And this for all that is in one, however deep."""
+CONTAINERS = (list, dict, set, deque, tuple)
+"""What a method's changes are undone in. Other objects are dear to copy."""
+_ABSENT: Any = object()
+_UNREAD: Any = object()
 _MOST_SWITCHED = 32
-"""With more tables than this, switching the log on for each operator costs more than leaving it on."""
-CONTAINERS = (list, dict, deque)
-"""What a method's changes are undone in. Other objects are dear to copy, and a copy of a set may change its order."""
-_peek, _poke, _set = dict.get, dict.__setitem__, object.__setattr__
+"""With more dicts than this, switching the log on for each operator costs more than leaving it on."""
+_peek, _poke, _look_up, _set = dict.get, dict.__setitem__, dict.__getitem__, object.__setattr__
+_new: Any = object.__new__
+
+
+def _once_filled(name: str) -> Any:
+    method = getattr(dict, name)
+    return lambda self: method(self.fill())
+
+
+def _on_a_copy(name: str) -> Any:
+    method = getattr(dict, name)
+    return lambda self, *others: method(dict(self.items()), *[dict(o) if isinstance(o, dict) else o for o in others])
+
+
+def _shrinking(name: str) -> Any:
+    def method(self: "TrackedDict", *args: Any) -> Any:
+        self.space.trail.append((self, _ABSENT, dict(self.items())))
+        return getattr(dict, name)(self, *args)
+
+    return method
+
+
+@with_methods(_once_filled, "keys values items __iter__ __reversed__ __len__")
+@with_methods(_on_a_copy, "copy __eq__ __ne__ __or__ __ror__ __repr__")
+@with_methods(_shrinking, "pop popitem clear __delitem__")
+class TrackedDict(dict[Any, Any]):
+    """It fills from `base` on a miss, so only a key's first read runs Python code.
+
+    Anything that needs every key fills it whole, in the base's order, and counts as a read of them all.
+    """
+
+    __slots__ = ("base", "is_whole", "path", "space")
+
+    def __init__(self, space: "Workspace", path: Slot, base: dict[Any, Any]) -> None:
+        self.space, self.path, self.base, self.is_whole = space, path, base, False
+        _poke(self, _UNREAD, None)  # C code, such as json's, asks for the items only if there seem to be some
+
+    def __missing__(self, key: Any) -> Any:
+        if not self.is_whole:
+            self.space.reads[(*self.path, key)] = None
+            if key in self.base:
+                value = self.base[key]
+                if type(value) not in ATOMIC:
+                    value = self._first_read(key, value)
+                _poke(self, key, value)
+                return value
+        raise KeyError(key)
+
+    def _first_read(self, key: Any, value: Any) -> Any:
+        own = self.space.adopt(self, key, value)
+        if own is not value and not isinstance(own, TrackedDict):
+            self.space.trail.append((self, key, _UNREAD))
+        return own
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self.space.trail.append((self, key, _peek(self, key, _ABSENT if self.is_whole else _UNREAD)))
+        _poke(self, key, value)
+        if type(value) not in ATOMIC:
+            self.space.assigned(self, key, value)
+
+    def __contains__(self, key: object) -> bool:
+        return dict.__contains__(self, key) or self.get(key, _ABSENT) is not _ABSENT
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        try:
+            return self[key]
+        except KeyError:
+            return default
+
+    def setdefault(self, key: Any, default: Any = None) -> Any:
+        if key not in self:
+            self[key] = default
+        return self[key]
+
+    def update(self, /, *sources: Any, **entries: Any) -> None:
+        for key, value in dict(*sources, **entries).items():
+            self[key] = value
+
+    def __ior__(self, other: Any) -> "TrackedDict":  # type: ignore[misc]
+        self.update(other)
+        return self
+
+    def fill(self) -> "TrackedDict":
+        if not self.is_whole:
+            present, entries = dict(dict.items(self)), self.unread()
+            self.space.reads[(*self.path, EVERY_KEY)], self.is_whole = None, True
+            for key, value in entries.items():
+                if type(value) not in ATOMIC and key not in present:
+                    entries[key] = self._first_read(key, value)
+            self.restore(_ABSENT, entries)
+        return self
+
+    def unread(self) -> dict[Any, Any]:
+        """Its entries, with no note of a read."""
+        entries = {**({} if self.is_whole else self.base), **dict(dict.items(self))}
+        entries.pop(_UNREAD, None)
+        return entries
+
+    def restore(self, key: Any, old: Any) -> None:
+        """Undo one entry of the trail."""
+        if key is _ABSENT:
+            dict.clear(self)
+            dict.update(self, old)
+        elif old is _UNREAD and self.is_whole and key in self.base:
+            _poke(self, key, self.space.adopt(self, key, self.base[key]))
+        elif old is _UNREAD or old is _ABSENT:
+            dict.pop(self, key, None)
+        else:
+            _poke(self, key, old)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return dict, (self.copy(),)
+
+
+class _LoggedDict(TrackedDict):
+    """Also logs the reads after the first, so that a search can tell which function read what."""
+
+    __slots__ = ()
+
+    def __getitem__(self, key: Any) -> Any:
+        self.space.log[(*self.path, key)] = None
+        return _look_up(self, key)
+
+    def __contains__(self, key: object) -> bool:
+        return self.get(key, _ABSENT) is not _ABSENT
+
+    def fill(self) -> TrackedDict:
+        self.space.log[(*self.path, EVERY_KEY)] = None
+        return super().fill()
+
+
+class _KeyedState(State):  # type: ignore[misc]
+    """All of its variables are dicts. `state[search]` asks anything of it."""
+
+    __dict__: Any
+    __iter__ = None  # __getitem__ alone would make it iterable
+    _setters: frozenset[str] = frozenset()
+
+    def __getitem__(self, question: object) -> Any:
+        return self.__dict__.space.ask(question)
+
+    @property
+    def __name__(self) -> str:
+        return "state"
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        space = self.__dict__.space
+        if name in self._setters:
+            _set(self, name, value)
+        elif name in (space.tables or ()):
+            raise UsageError(f"an operator cannot assign to the table {name}; give its Action effects on a target")
+        else:
+            space.variables[name] = value
+            if space.is_all_keyed and not isinstance(value, dict):
+                space.is_all_keyed = False
+                space.set_logging(type(space.variables) is _LoggedDict)
+
+    def __delattr__(self, name: str) -> None:
+        del self.__dict__[name]
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """A copy, or a pickle, is an ordinary instance."""
+        return _plain_state, (self.__dict__.space.state_class, self.__dict__.copy())
+
+    def __deepcopy__(self, memo: object) -> Any:
+        return _plain_state(self.__dict__.space.state_class, clone(self.__dict__))
+
+
+class _MixedState(_KeyedState):
+    """Also sees the first read of a variable that has no keys. A `__getattr__` slows every read, so it is apart.
+
+    Tables of things are no variables, so nothing that goes through the variables copies or reads a whole one.
+    """
+
+    def __getattr__(self, name: str) -> Any:
+        space = self.__dict__.space
+        if name in (space.tables or ()):
+            return Rows(space.facts, name)
+        try:
+            return self.__dict__[name]
+        except KeyError:
+            raise AttributeError(f"the state has no variable {name!r}; declare it as a Fact") from None
+
+
+class _LoggedState(_MixedState):
+    def __getattribute__(self, name: str) -> Any:
+        if name != "__dict__":
+            object.__getattribute__(self, "__dict__").space.log[name,] = None
+        return object.__getattribute__(self, name)
+
+
+@lru_cache(maxsize=64)
+def _classes_for(authors: type) -> tuple[type, ...]:
+    """The keyed, the mixed and the logged."""
+    ours = _KeyedState, _MixedState, _LoggedState
+    if authors is State:
+        return ours
+    own = {name: value for base in authors.__mro__[::-1] for name, value in vars(base).items() if name[:2] != "__"}
+    members: dict[str, Any] = {name: _or_default(name, v) for name, v in own.items() if not hasattr(v, "__get__")}
+    members["_setters"] = frozenset(name for name, value in own.items() if hasattr(value, "__set__"))
+    return tuple([type(authors)(authors.__name__, (authors, base), members) for base in ours])
+
+
+def _or_default(name: str, default: Any) -> property:
+    """A class's attribute would hide a variable of its name that has not been read yet."""
+    return property(lambda state: state.__dict__.get(name, default))
+
+
+def _plain_state(kind: type, variables: dict[str, Any]) -> Any:
+    state = _new(kind)
+    state.__dict__.update(variables, __name__="state")
+    return state
+
+
+def can_hold_state(kind: Any) -> bool:
+    return isinstance(kind, type) and kind.__new__ is _new and kind is not object and not issubclass(kind, Mapping)
+
+
+def taken_apart(state: Any, otherwise: type) -> tuple[dict[Any, Any], type]:
+    """The variables and the class of a user's state, which may be a dict."""
+    variables = dict(vars(state) if isinstance(state, State) or not isinstance(state, Mapping) else state)
+    variables.pop("__name__", None)
+    kind = type(state)
+    return variables, otherwise if kind is State or kind is dict or not can_hold_state(kind) else kind
 
 
 class Workspace:
-    """`reads` has the slots that were read of `base`. If it is `logged`, `log` has every read since it was emptied."""
+    """`reads` has the slots that were read of `base`. If it is logged, `log` has every read since it was emptied."""
 
-    __slots__ = (
-        "_dicts",
-        "_facts",
-        "_table_class",
-        "base",
-        "handles",
-        "has_nested",
-        "is_all_keyed",
-        "kinds",
-        "log",
-        "logs_methods",
-        "mutables",
-        "new_dicts",
-        "reads",
-        "state",
-        "state_class",
-        "tables",
-        "trail",
-        "variables",
-    )
+    handles: Collection[str] = ()
+    """The variables that hold static data. Among the facts, its name stands for it."""
+    kinds: Mapping[str, Kind] = Keyed()
+    last_search: tuple[Find, int] | None = None
+    """The latest that `state[...]` was asked, with the `read_count` just after it."""
 
     def __init__(
-        self, base: dict[str, Any], tables: PredictedTables | None, state_class: type, logged: bool = False
+        self, base: dict[str, Any], tables: PredictedTables | None, state_class: type, is_logged: bool = False
     ) -> None:
         self.base, self.tables, self.state_class, self.logs_methods = base, tables, state_class, True
-        self.log: dict[Any, None] = tables.log if tables and logged else {}
-        self._facts: StateFacts | None = None
-        self.reads: dict[Any, None] = {}
+        self.log: dict[Any, None] = tables.log if tables and is_logged else {}
+        self.reads: dict[Slot, None] = {}
         self.trail: list[tuple[Any, Any, Any]] = []
-        self.handles: Collection[str] = ()
-        self.kinds: Any = None
-        """The variables that hold static data. Among the facts, its name stands for it."""
         self.mutables: dict[Slot, None] = {}
-        """Where lists and the like are, which can change with no write that the trail would see."""
-        self.new_dicts: list[tuple[Table, Any]] = []
-        self._table_class = table = LoggedTable if logged else Table
-        keyed = {name: table(self, name, value) for name, value in base.items() if type(value) in DICTS}
-        self.variables = table(self, None, base)
+        """Where lists and the like are."""
+        self.new_dicts: list[tuple[TrackedDict, Any]] = []
+        kind = _LoggedDict if is_logged else TrackedDict
+        keyed = {name: kind(self, (name,), value) for name, value in base.items() if type(value) in DICTS}
+        self.variables = kind(self, (), base)
         dict.update(self.variables, keyed)
+        if issubclass(state_class, State):
+            _poke(self.variables, "__name__", "state")
         self._dicts = [self.variables, *keyed.values()]
-        self.has_nested, self.is_all_keyed = False, len(keyed) == len(base) and not tables
-        self.state: Any = object.__new__(classes_for(state_class)[0 if self.is_all_keyed else 1 + logged])
+        self.is_all_keyed = len(keyed) == len(base) and not tables
+        self.state: Any = _new(_classes_for(state_class)[0 if self.is_all_keyed else 1 + is_logged])
         _set(self.state, "__dict__", self.variables)
 
-    @property
-    def facts(self) -> StateFacts:
-        if self._facts is None:
-            self._facts = StateFacts(self, self.variables, self.tables)
-            self._facts.kinds = self.kinds or {}
-        return self._facts
-
-    @property
-    def is_asked(self) -> bool:
-        """Whether a function may need more of its state than the variables: `state[...]`, or a table."""
-        return self._facts is not None or self.tables is not None
-
-    def expect_any_variable(self) -> None:
-        self.is_all_keyed = False
-        self.set_logging(self._table_class is LoggedTable)
-
-    def log_operators_only(self) -> None:
-        """From here on, only a method's first read of each key runs Python code, as if it never was logged."""
-        self.logs_methods = False
-        self.set_logging(False)
+    def beside(self, base: dict[str, Any], tables: PredictedTables | None) -> "Workspace":
+        """Another of the same domain's, with nothing read yet."""
+        space = Workspace(base, tables and tables.apart(), self.state_class)
+        space.handles, space.kinds = self.handles, self.kinds
+        return space
 
     def set_logging(self, is_on: bool) -> None:
-        if not is_on and self._table_class is LoggedTable and len(self._dicts) > _MOST_SWITCHED:
+        """Classes are swapped, so that a read with the log off runs no Python code. FIGURE"""
+        if not is_on and len(self._dicts) > _MOST_SWITCHED and type(self.variables) is _LoggedDict:
             self.logs_methods = is_on = True
-        self._table_class = kind = LoggedTable if is_on else Table
-        for table in self._dicts:
-            table.__class__ = kind
+        for tracked in self._dicts:
+            tracked.__class__ = _LoggedDict if is_on else TrackedDict
         if not self.is_all_keyed:
-            _set(self.state, "__class__", classes_for(self.state_class)[1 + is_on])
+            _set(self.state, "__class__", _classes_for(self.state_class)[1 + is_on])
 
-    def beside(self, base: dict[str, Any]) -> "Workspace":
-        """A new one on those variables, with the tables as they are here."""
-        return Workspace(base, self.tables and self.tables.apart(), self.state_class)
+    @cached_property
+    def facts(self) -> StateFacts:
+        facts = StateFacts(self.variables, self._read_variable, self.tables)
+        facts.kinds = self.kinds
+        return facts
 
-    def edit(self, ref: ThingPart, value: Any) -> None:
-        """Predict a field of a thing."""
-        assert self.tables is not None
-        self.trail.append((self.tables, ref.fact, view := self.tables[ref.fact]))
-        self.tables[ref.fact] = ref.written_in(view, value)
+    @property
+    def read_count(self) -> int:
+        return len(self.reads) + len(self.tables.answers if self.tables else ())
+
+    def ask(self, question: object) -> Any:
+        if not isinstance(question, Operand | Expr):
+            raise UsageError(f"state[...] takes a search, a term, a Fact or a condition, not {question!r}")
+        answer = self.facts.meets(question) if isinstance(question, Expr) else self.facts[question]
+        for node in (question if isinstance(question, Expr) else question._expr).walk():
+            if type(node) is Find:
+                self.last_search = node, self.read_count
+                break
+        return answer
+
+    def _read_variable(self, ref: Ref) -> Value:
+        if (name := fact_of(ref)) not in self.variables:
+            raise unknown_fact(name, self.base)
+        value = value_at(ref, self.variables)
+        changed = ((*holder.path, key)[0] for holder, key, _ in self.trail if holder is not self.tables)
+        if ref is name and isinstance(value, TrackedDict) and name not in changed:
+            self.reads[name, EVERYTHING] = self.log[name, EVERYTHING] = None
+            value = self.base[name]
+        # A map that the game's own distance reads is too large to copy on each call.
+        return value if value is self.base.get(name) and type(value) in (Keyed, tuple) else stored(value)
 
     def apply(self, operator: Function, args: Any) -> bool:
         """Run an operator. If it declines, the caller undoes what it may have written."""
         if self.mutables or self.new_dicts:
             self.protect_mutables()
         result = operator(self.state, *args)
-        if result is not self.state and not self.take_over(result):
-            return False
+        if result is not self.state:
+            if not isinstance(result, State | self.state_class):
+                return False
+            self._become(vars(result))
         if self.new_dicts:
             self.take_in_new_dicts()
         return True
 
-    def take_over(self, result: Any) -> bool:
-        """Become the copy of the state that an operator has returned. False if that is no state."""
-        if not isinstance(result, State | self.state_class):
-            return False
-        for name, value in vars(result).items():
-            if name != "__name__" and differs(self.variables.get(name, ABSENT), value):
+    def _become(self, variables: dict[str, Any]) -> None:
+        """An operator has returned a copy of the state."""
+        for name in [name for name in self.variables if name not in variables and name != "__name__"]:
+            del self.variables[name]
+        for name, value in variables.items():
+            if name != "__name__" and differs(self.variables.get(name, _ABSENT), value):
                 setattr(self.state, name, value)
-        return True
+
+    def bring_about(self, writes: Writes) -> None:
+        for ref, value in writes.items():
+            if isinstance(ref, ThingPart) and self.tables:
+                self.trail.append((self.tables, ref.fact, view := self.tables[ref.fact]))
+                self.tables[ref.fact] = ref.written_in(view, value)
+            else:
+                holder, (*outer, last) = self.variables, (fact_of(ref), *keys_of(ref))
+                for key in outer:
+                    holder = holder.setdefault(key, {})
+                holder[last] = clone(value)
+        self.take_in_new_dicts()
 
     def protect_mutables(self, kinds: Any = object) -> None:
         """Give the next function copies of those of these kinds."""
         self.take_in_new_dicts()
-        for name, key in self.mutables:
-            table = self._table_named(name)
-            if table is not None and isinstance(value := _peek(table, key), kinds) and _is_mutable(value):
-                self.trail.append((table, key, value))
-                _poke(table, key, clone(value))
+        for holder, key, value in self._live_mutables():
+            if isinstance(value, kinds):
+                self.trail.append((holder, key, value))
+                _poke(holder, key, clone(value))
+
+    def _live_mutables(self) -> Iterable[tuple[TrackedDict, Any, Any]]:
+        """By their slots, as another dict may have taken the place of the one that held them."""
+        for slot in self.mutables:
+            value: Any = self.variables
+            for key in slot:
+                holder, value = value, _peek(value, key) if isinstance(value, TrackedDict) else None
+            if not isinstance(value, TrackedDict) and not is_immutable(value):
+                yield holder, key, value
 
     def undo(self, mark: int) -> None:
         trail = self.trail
         while len(trail) > mark:
-            table, key, old = trail.pop()
-            table.restore(key, old)
-            if type(old) is dict and key is not ABSENT:
-                self.new_dicts.append((table, key))
+            holder, key, old = trail.pop()
+            holder.restore(key, old)
+            if type(old) is dict and key is not _ABSENT:
+                self.new_dicts.append((holder, key))
 
-    def adopt(self, table: Table, key: Any, value: Any) -> Any:
+    def adopt(self, holder: TrackedDict, key: Any, value: Any) -> Any:
         """What a domain function gets on its first read of a container."""
-        if type(value) in DICTS and key is not None:
-            outer = table.name
-            name = key if outer is None else (outer, key) if type(outer) is str else (*outer, key)
-            self._dicts.append(inner := self._table_class(self, name, value))
-            self.has_nested |= outer is not None
+        if type(value) in DICTS:
+            self._dicts.append(inner := type(self.variables)(self, (*holder.path, key), value))
             return inner
         if is_immutable(value):
             return value
-        self.mutables[table.name, key] = None
+        self.mutables[(*holder.path, key)] = None
         return clone(value)
 
-    def assigned(self, table: Table, key: Any, value: Any) -> None:
+    def assigned(self, holder: TrackedDict, key: Any, value: Any) -> None:
         if isinstance(value, HasId):
-            _poke(table, key, value.id)
-        elif (type(value) in DICTS or isinstance(value, Table)) and key is not None:
-            self.new_dicts.append((table, key))
+            _poke(holder, key, value.id)
+        elif value is self.trail[-1][2] and isinstance(value, TrackedDict):  # `|=` assigns a dict to itself
+            self.trail.pop()
+        elif type(value) in DICTS or isinstance(value, TrackedDict):
+            self.new_dicts.append((holder, key))
         elif not is_immutable(value):
-            self.mutables[table.name, key] = None
+            self.mutables[(*holder.path, key)] = None
 
     def take_in_new_dicts(self) -> None:
-        """Make tables of the dicts that a function has assigned, now that it has done with them."""
+        """Track the dicts that a function has assigned, now that it has done with them."""
         slots, self.new_dicts = self.new_dicts, []
-        for table, key in slots:
-            if type(value := _peek(table, key)) in DICTS or isinstance(value, Table):
-                if isinstance(value, Table) and ref_of((value.name, None)) == ref_of((table.name, key)):
-                    continue
-                _poke(table, key, self.adopt(table, key, clone(value)))
+        for holder, key in slots:
+            value = _peek(holder, key)
+            if type(value) in DICTS or (isinstance(value, TrackedDict) and value.path != (*holder.path, key)):
+                _poke(holder, key, self.adopt(holder, key, clone(value)))
 
-    def refs_read(self, stored: Mapping[str, Any], among: Iterable[Slot] | None = None) -> list[Ref]:
-        """The facts of `stored` that were read."""
-        return [
-            fact if fact in self.handles else ref
-            for ref in refs_of(self.reads if among is None else among, self.base)
-            if (fact := ref if isinstance(ref, str) else ref.fact) in stored
-        ]
+    def refs_read(self, among: Iterable[Slot] | None = None) -> list[Ref]:
+        refs = found_at(self.reads if among is None else among, self.base)
+        return [fact_of(ref) if fact_of(ref) in self.handles else ref for ref in refs] if self.handles else list(refs)
 
-    def written(self, mark: int, with_mutables: bool = False) -> dict[Slot, Any]:
-        """A copy of what is now in the slots that the trail has from `mark` on."""
-        written: dict[Slot, Any] = {}
-        entries, has_keys, has_wholes = self.trail[mark:], False, self.has_nested
+    def slots_written(self) -> list[Slot]:
+        return [(*h.path, key) for h, key, _ in self.trail if h is not self.tables and key is not _ABSENT]
+
+    def writes(self, mark: int = 0, with_mutables: bool = False) -> Writes:
+        """Copies of the variables' parts that have been written since the trail had that length.
+
+        with_mutables: and of all lists and the like that have been read, since a method may have changed them unseen.
+        """
+        entries, seen, written = self.trail[mark:], set(), dict[Slot, Any]()
         if with_mutables:
-            slots = [(self._table_named(name), key) for name, key in self.mutables]
-            entries += [
-                (table, key, None) for table, key in slots if table is not None and _is_mutable(_peek(table, key))
-            ]
-        for table, key, _ in entries:
-            if table is self.tables:
+            entries[:0] = [(holder, key, _ABSENT) for holder, key, _ in self._live_mutables()]
+        for holder, key, old in entries:
+            if holder is self.tables or (slot := holder.path if key is _ABSENT else (*holder.path, key)) in seen:
                 continue
-            name = table.name
-            if key is ABSENT or key is None:
-                if name is not None:
-                    written[name, None], has_wholes = clone(table), True
-            elif type(value := _peek(table, key)) in ATOMIC:
-                written[name, key] = value
-            elif self._table_named(name) is table:
-                written[name, key] = _unread_copy(value)
-            if name is None:
-                has_wholes = True
-            else:
-                has_keys = True
-        return outermost(written) if has_keys and has_wholes and len(written) > 1 else written
-
-    def _table_named(self, name: Name) -> Table | None:
-        """The one that is there now, as another dict may have taken its place."""
-        found: Any = self.variables
-        for part in () if name is None else (name,) if type(name) is str else name:
-            found = _peek(found, part) if isinstance(found, Table) else None
-        return found if isinstance(found, Table) else None
-
-    def writes(self, mark: int = 0) -> dict[Ref, Any]:
-        """The new value of each place that has been written since the trail had that length."""
-        if len(self.trail) <= mark:
-            return {}
-        before = {}
-        for table, key, old in reversed(self.trail[mark:]):
-            if table is not self.tables and key is not ABSENT:
-                before[table.name, key] = table._base.get(key) if old is UNREAD else old
-        return {
-            ref_of(slot): new
-            for slot, new in self.written(mark).items()
-            if is_immutable(new) or slot not in before or differs(_unread_copy(before[slot]), new)
-        }
+            seen.add(slot)
+            if key is _ABSENT:  # a key was deleted, so the write rests on all that the dict held
+                written |= {slot: clone(holder)} if slot else {}
+            elif (
+                type(new := _peek(holder, key)) in ATOMIC
+                or is_immutable(new)
+                or differs(clone(holder.base.get(key) if old is _UNREAD else old, False), new := clone(new, False))
+            ):
+                written[slot] = new
+        if len(written) > 1 and len(set(map(len, written))) > 1:  # some may be inside others
+            written = {s: new for s, new in written.items() if not any(s[:n] in written for n in range(1, len(s)))}
+        return {_ref_of(slot): new for slot, new in written.items()}
 
 
-def _is_mutable(value: Any) -> bool:
-    return not isinstance(value, Table) and not is_immutable(value)
+def _ref_of(slot: Slot) -> Ref:
+    return Key(*slot) if len(slot) == 2 and type(slot[1]) is str else ref_at(slot[0], detached(slot[1:]))
 
 
-def _unread_copy(value: Any) -> Any:
-    """A copy that does not count as a read."""
-    if not isinstance(value, Table):
+def found_at(slots: Iterable[Slot], values: Mapping[str, Any]) -> dict[Ref, Any]:
+    """What reads of them found. Reaching a dict is no read of what is in it, nor is going through a dict of dicts."""
+    found: dict[Ref, Any] = {}
+    for slot in slots:
+        fact, key = slot[0], slot[-1]
+        if fact not in values:
+            found |= found_at([(name,) for name in values], values) if fact is EVERY_KEY else {}
+            continue
+        if len(slot) == 1:
+            if type(values[fact]) not in DICTS:
+                found[fact] = values[fact]
+            continue
+        holder = values[fact] if len(slot) == 2 else value_at(_ref_of(slot[:-1]), values)
+        if type(holder) not in DICTS or key is EVERYTHING:
+            ref = _ref_of(slot[:-1]) if type(values[fact]) in DICTS else fact
+        elif key is EVERY_KEY:
+            has_dicts_only = holder and DICTS.issuperset(map(type, holder.values()))
+            ref = Keys(fact, detached(slot[1:-1])) if has_dicts_only else _ref_of(slot[:-1])
+        elif type(value := holder.get(key)) in DICTS or (len(slot) > 2 and key not in holder):
+            ref = Presence(fact, detached(slot[1:]))
+        else:
+            found[_ref_of(slot)] = value
+            continue
+        found[ref] = value_at(ref, values)
+    return found
+
+
+def clone(value: Any, is_read: bool = True) -> Any:
+    """A deep copy, quick for plain containers. Unless it `is_read`, no note is made of the state's dicts in it."""
+    kind = type(value)
+    if kind in ATOMIC or value is _ABSENT:
+        return value
+    if kind is list or kind is tuple or kind is ListOrTuple:
+        if ATOMIC.issuperset(map(type, value)):
+            return kind(value)
+        return kind([clone(item, is_read) for item in value])
+    if kind is set or kind is SortedSet:  # item by item, so that it iterates as a deep copy would
+        return kind(set.__iter__(value))
+    if kind in DICTS or isinstance(value, TrackedDict):
+        entries = value if is_read or kind in DICTS else value.unread()
+        return {key: item if type(item) in ATOMIC else clone(item, is_read) for key, item in entries.items()}
+    return value.id if isinstance(value, HasId) else copy.deepcopy(value)
+
+
+def detached(value: Any) -> Any:
+    """A task, or a part of one, that later steps cannot change: things become ids, and the state's dicts copies."""
+    kind = type(value)
+    if kind is tuple or kind is list:
+        if ATOMIC.issuperset(map(type, value)):
+            return value
+        parts = [detached(part) for part in value]
+        return value if all(map(is_, parts, value)) else kind(parts)
+    if kind is dict or kind is Multigoal:
+        entries = value if kind is dict else vars(value)
+        if (parts := detached(held := list(entries.values()))) is not held:
+            entries.update(zip(list(entries), parts, strict=True))
+    elif isinstance(value, HasId | TrackedDict | _KeyedState):
         return clone(value)
-    entries = dict(dict.items(value)) if value._whole else {**value._base, **dict(dict.items(value))}
-    return {key: item if type(item) in ATOMIC else _unread_copy(item) for key, item in entries.items()}
+    return clone(list(value)) if kind not in ATOMIC and isinstance(value, MappingView) else value  # type: ignore[call-overload]
 
 
-def workspace_of(state: Any) -> Workspace:
-    space: Workspace = state.__dict__._space
-    return space
+def with_values(task: Any, facts: View) -> Any:
+    """With each fact, term, search and thing among its arguments replaced by its value."""
+    if not isinstance(task, tuple):
+        return detached(task)
+    return tuple([_value_of(part, facts) if isinstance(part, Operand) else detached(part) for part in task])
 
 
-def differs(old: Any, new: Any) -> bool:
-    """The order of a dict counts, since methods iterate over it."""
-    try:
-        return bool(old != new) or (isinstance(new, dict) and list(old) != list(new))
-    except ValueError:  # an array has no one answer
-        return True
+def _value_of(part: Operand, facts: View) -> Any:
+    """A list is still a list. Anything else stays plain data, which a decomposition can hold."""
+    value = part._expr.evaluate(facts)
+    if part._kind:
+        return part._kind.revive(value)
+    if type(value) is tuple and isinstance(part, Declared) and not part.declaration.table:
+        is_list = isinstance(thaw((), shape_at(part._expr.ref, part.declaration.written_as)), list)
+        return thaw(value, None) if is_list else value
+    return value

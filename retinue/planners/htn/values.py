@@ -1,19 +1,65 @@
-"""Giving a stored value back the Python types with which its fact's default was written."""
+"""Values as a domain's functions hold them. A stored one is thawed to the types of its fact's default."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from copy import copy
 from dataclasses import is_dataclass
 from enum import Enum
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 from retinue.model.declarations import Declaration
+from retinue.model.errors import UsageError
 from retinue.model.kinds import Entries, Items, Kind, kind_like
-from retinue.model.refs import Ref, keys_of
-from retinue.model.values import Keyed
+from retinue.model.refs import Ref, fact_of, keys_of
+from retinue.model.values import Keyed, Value, freeze
 
-_SIMPLE = frozenset({type(None), bool, int, float, str})
+Writes: TypeAlias = dict[Ref, Any]
+"""The new value at each ref."""
+ATOMIC = frozenset({type(None), bool, int, float, str, bytes})
+DICTS: frozenset[type] = frozenset({dict, Keyed})
+NUMBERS = frozenset({int, float})
 
 
+def is_immutable(value: object) -> bool:
+    return type(value) in ATOMIC or (type(value) is tuple and all(map(is_immutable, value)))
+
+
+def differs(old: Any, new: Any) -> bool:
+    """The order of a dict counts, since methods iterate over it."""
+    try:
+        return bool(old != new) or (isinstance(new, dict) and list(old) != list(new))
+    except ValueError:  # an array has no one answer
+        return True
+
+
+def stored(value: Any) -> Value:
+    if type(value) in ATOMIC:
+        return value
+    try:
+        return freeze(value)
+    except UsageError:  # fine for solve(); under a runtime, validation names the step
+        return value
+
+
+def with_methods(make: Callable[[str], Any], names: str) -> Callable[[type], Any]:
+    """A class decorator, for methods that differ only in their names."""
+
+    def decorate(cls: type) -> type:
+        for name in names.split():
+            setattr(cls, name, make(name))
+        return cls
+
+    return decorate
+
+
+def _with_tuples_too(name: str) -> Any:
+    return lambda self, other: getattr(list, name)(self, list(other) if isinstance(other, tuple) else other)
+
+
+def _keeping_order(name: str) -> Any:
+    return lambda self, *others: SortedSet(getattr(set, name)(self, *others))
+
+
+@with_methods(_with_tuples_too, "__eq__ __ne__ __lt__ __le__ __gt__ __ge__")
 class ListOrTuple(list[Any]):
     """A stored sequence that may have been either. It changes like a list, and compares and hashes like both."""
 
@@ -33,14 +79,7 @@ class ListOrTuple(list[Any]):
         return type(other)([*other, *self]) if type(other) in (list, tuple) else NotImplemented
 
 
-def _with_tuples_too(name: str) -> Any:
-    return lambda self, other: getattr(list, name)(self, list(other) if isinstance(other, tuple) else other)
-
-
-for _name in ("__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__"):
-    setattr(ListOrTuple, _name, _with_tuples_too(_name))
-
-
+@with_methods(_keeping_order, "__and__ __or__ __sub__ __xor__ copy difference intersection union")
 class SortedSet(set[Any]):
     """Iterates in one order in every process, whatever PYTHONHASHSEED is; so do the sets made from it."""
 
@@ -52,25 +91,25 @@ class SortedSet(set[Any]):
         return first
 
 
-def _keeping_order(name: str) -> Any:
-    return lambda self, *others: SortedSet(getattr(set, name)(self, *others))
+class Thawer:
+    """A fact's *shape* is its default as that was written, with kinds where it holds the game's own types."""
 
+    def __init__(self, declared: Mapping[str, Declaration]) -> None:
+        shapes = {name: _with_kind(d.written_as, d.kind) for name, d in declared.items() if not (d.table or d.places)}
+        self.shapes = {name: shape for name, shape in shapes.items() if _needs_thawing(shape, declared[name].typed)}
+        self._defaults = {name: declared[name].default for name in self.shapes}
+        self._thawed = {name: thaw(default, shapes[name]) for name, default in self._defaults.items()}
 
-for _name in ("__and__", "__or__", "__sub__", "__xor__", "copy", "difference", "intersection", "union"):
-    setattr(SortedSet, _name, _keeping_order(_name))
+    def fact(self, name: str, value: Value) -> Any:
+        """One of those that have shapes. A large map is seldom anything but its default."""
+        return self._thawed[name] if value is self._defaults[name] else thaw(value, self.shapes[name])
 
-
-class Thawed(NamedTuple):
-    """A fact's default as it was written, stored and thawed. A large map is seldom anything else."""
-
-    shape: Any
-    default: Any
-    thawed: Any
-
-
-def shape_of(declared: Declaration) -> Any:
-    """Its default as that was written, with kinds where it holds the game's own types. Keys stay plain."""
-    return _with_kind(declared.written_as, declared.kind)
+    def writes(self, values: Mapping[Ref, Value]) -> Writes:
+        shapes = self.shapes
+        return {
+            ref: thaw(value, shape_at(ref, shapes[fact])) if (fact := fact_of(ref)) in shapes else value
+            for ref, value in values.items()
+        }
 
 
 def _with_kind(shape: Any, kind: Kind | None) -> Any:
@@ -89,26 +128,18 @@ def _with_kind(shape: Any, kind: Kind | None) -> Any:
     return kind or shape
 
 
-def needs_thawing(declared: Declaration) -> bool:
+def _needs_thawing(shape: Any, is_typed: bool) -> bool:
     """False if whatever the fact can hold is stored as it was written."""
-    shape = shape_of(declared)
     entries = list(shape.values()) or [None] if type(shape) is dict else [shape]
-    fixed = (tuple, bool, int, float, str) if declared.typed else (tuple,)
-    return not declared.table and not declared.places and any(type(part) not in fixed for part in entries)
+    fixed = (tuple, bool, int, float, str) if is_typed else (tuple,)
+    return any(type(part) not in fixed for part in entries)
 
 
-def thaw_entry(value: Any, ref: Ref, shape: Any) -> Any:
-    """The value at a ref, where `shape` is that of its fact."""
-    for part in keys_of(ref):
-        shape = shape.get(part, _shape_of_others(shape)) if isinstance(shape, dict) else None
-    return thaw(value, shape)
-
-
-def thaw_argument(value: Any, ref: Ref, shape: Any) -> Any:
-    """A task's argument that came from a fact. It stays plain data, which a decomposition can hold."""
-    if type(value) is tuple and isinstance(thaw_entry((), ref, shape), list):
-        return thaw(value, None)
-    return value
+def shape_at(ref: Ref, shape: Any) -> Any:
+    """From that of its fact."""
+    for key in keys_of(ref):
+        shape = shape.get(key, _shape_of_others(shape)) if isinstance(shape, dict) else None
+    return shape
 
 
 def _shape_of_others(shape: dict[Any, Any]) -> Any:
@@ -120,7 +151,7 @@ def thaw(value: Any, shape: Any) -> Any:
     if (
         type(shape) is dict
         and type(value) is Keyed
-        and _SIMPLE.issuperset(map(type, [*value.values(), *shape.values()]))
+        and ATOMIC.issuperset(map(type, [*value.values(), *shape.values()]))
     ):
         return value
     if isinstance(shape, Kind):
