@@ -251,6 +251,11 @@ def target_search(action: Action, at: int, limit: int | None = None) -> Find:
     return search if limit is None else search.but(limit=min(limit, search.limit or limit))
 
 
+def cost_term(action: Action) -> Expr | None:
+    """None if its cost is a number or a function. It takes a step's arguments."""
+    return action._cost
+
+
 def claims_of(steps: Iterable[Step], actions: Mapping[str, Action]) -> list[StepClaim]:
     return [
         claim.of_step(step.args, number)

@@ -4,7 +4,7 @@ A whole fact goes by its name alone, as that is the commonest ref and the key of
 that knows how to read itself from its fact's value, and how to write itself there.
 """
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any, ClassVar, Self, TypeAlias
 
 from msgspec import Struct
@@ -198,6 +198,12 @@ def users_key(ref: Ref) -> Value:
     if isinstance(ref, ThingPart):
         return ref.thing, str(ref.at(None)).partition("[None]")[2]
     return ref.key if isinstance(ref, Key) else keys_of(ref) or None
+
+
+def mentions(ref: Ref, values: Container[Value]) -> bool:
+    """Whether its thing, a key that leads to it, or an item of such a key, is one of these."""
+    keys = (ref.thing,) if isinstance(ref, ThingPart) else keys_of(ref)
+    return any(key in values or (type(key) is tuple and any(item in values for item in key)) for key in keys)
 
 
 def value_at(ref: Ref, values: Any) -> Value:
