@@ -20,3 +20,7 @@ def row_in_words(row: Mapping[object, object]) -> str:
     """One row of a plan's reasons. A tag is for filtering logs, not for reading."""
     parts = (str(name) if value is True else f"{name} {value}" for name, value in row.items() if name != "tag")
     return ", ".join(parts)
+
+
+def number_in_words(value: float) -> str:
+    return f"{value:.4g}" if abs(value) < 1000 else f"{value:.0f}"

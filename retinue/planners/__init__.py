@@ -2,10 +2,8 @@
 
 from retinue.model.reads import Read
 from retinue.planners.goap import Goap
-from retinue.planners.goap.justification import Justification, JustifiedStep, why_plan
-from retinue.planners.goap.omissions import Omission
-from retinue.planners.goap.purposes import Purpose
-from retinue.planners.goap.strips import Move, Strips
+from retinue.planners.goap.justification import Justification, JustifiedStep, Omission, Purpose, why_plan
+from retinue.planners.goap.planner import Move, Strips
 from retinue.planners.htn import Achieve, Htn, Later
 from retinue.planners.protocol import Planner, Query
 from retinue.planners.results import NoPlan, OutOfBudget, Plan, Progress, Result

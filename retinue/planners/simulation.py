@@ -1,16 +1,20 @@
-"""Playing a plan through on predicted facts, with no search."""
+"""Playing a plan through on predicted facts, with no search, and gathering what it rests on."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
-from retinue.model.actions import Action, Rules, rules_of
+from retinue.model.actions import Action, Rules, cost_term, rules_of, target_search
 from retinue.model.conditions import first_unmet, shortfall
+from retinue.model.declarations import Declaration
 from retinue.model.effects import Effect, after, resolved
-from retinue.model.expr import Condition
-from retinue.model.refs import Ref
+from retinue.model.expr import Arg, Args, Condition, Distance, Get, Search, truth_of
+from retinue.model.operators import straight_line
+from retinue.model.params import table_of
+from retinue.model.reads import Read, read, read_of_nearness, read_of_option, reads_by_value, reads_of
+from retinue.model.refs import Field, Ref, fact_of
 from retinue.model.steps import Step
 from retinue.model.values import total
-from retinue.model.view import View
+from retinue.model.view import Declared, View
 
 Reviser: TypeAlias = Callable[[Step, View], Step | None]
 """A planner's `revise`: the step as it would be on other facts, or None if it cannot run on them."""
@@ -24,7 +28,12 @@ class Moment:
         self.rules: Rules = rules_of(step, actions)
         """Open, so they take `step.args`."""
         self._revise = revise
+        self._changes: list[Effect] | None = None
         self._after: View | None = None
+
+    @property
+    def action(self) -> Action | None:
+        return self._actions.get(self.step.name)
 
     def unmet(self) -> Condition | None:
         """The precondition that stops it. If its planner can revise the step, `rules` become those that apply now."""
@@ -36,13 +45,18 @@ class Moment:
 
     def cost(self) -> float:
         """A step that has no action costs 1."""
-        action = self._actions.get(self.step.name)
-        return 1 if action is None else action.cost_in(self.before, self.step.args)
+        return 1 if (action := self.action) is None else action.cost_in(self.before, self.step.args)
+
+    @property
+    def changes(self) -> list[Effect]:
+        """What its effects come to."""
+        if self._changes is None:
+            self._changes = resolved(self.rules.effects, self.before, self.step.args)
+        return self._changes
 
     def take(self) -> View:
-        """The facts after it. From then on, `changes` has what its effects came to."""
+        """The facts after it."""
         if self._after is None:
-            self.changes = resolved(self.rules.effects, self.before, self.step.args)
             self._after = after(self.changes, self.before)
         return self._after
 
@@ -103,3 +117,92 @@ def find_flaw(
 
 def cost_of(steps: Iterable[Step], facts: View, actions: Mapping[str, Action]) -> float:
     return total(moment.cost() for moment in simulate(steps, facts, actions))
+
+
+class ReadSet:
+    """What a plan rests on in the facts from which it starts.
+
+    A condition that is data is read by its truth, a target's position by its nearness, and all else by value. What an
+    earlier step has assigned is left out, and what it has only changed is read by value.
+    """
+
+    def __init__(self, snapshot: View, declared: Mapping[str, Declaration]) -> None:
+        self._snapshot, self._declared = snapshot, declared
+        self.facts = snapshot.apart()
+        """As the steps so far leave them."""
+        self._reads: list[Read] = []
+        self._by_value: dict[Ref, None] = {}
+        self._roughly: dict[Ref, None] = {}
+        """What only costs and effects read. Of a target's position, they need no more than a rough idea."""
+        self._near: dict[Ref, Read] = {}
+        self._assigned: set[Ref] = set()
+        self._written: set[str] = set()
+
+    def add(self, reads: Iterable[Read]) -> None:
+        self._reads += reads
+
+    def add_values(self, refs: Iterable[Ref]) -> None:
+        self._by_value |= dict.fromkeys(refs)
+
+    def add_truths(self, conditions: Sequence[Condition]) -> None:
+        """Whichever way they are at the start."""
+        self._reads += reads_of(conditions, self._snapshot, self._declared) if conditions else ()
+
+    def keep_only(self, is_wanted: Callable[[Ref], bool]) -> None:
+        self._reads = [read for read in self._reads if any(map(is_wanted, read.refs))]
+        self._by_value = dict.fromkeys(filter(is_wanted, self._by_value))
+
+    def add_conditions(self, conditions: Iterable[Condition], args: Args = ()) -> None:
+        """They hold after the steps so far."""
+        for condition in conditions:
+            condition.evaluate(probe := self.facts.apart(), args)
+            if not condition.is_data or (self._written and any(map(self._has_changed, probe.seen))):
+                self._by_value |= self._unassigned(probe.seen)
+            elif probe.seen:
+                self._reads.append(read(truth_of(condition.given(args)), True))
+
+    def add_step(self, moment: Moment) -> float:
+        """For the next step of a simulation that began on `facts`. It gives the step's cost."""
+        self.add_conditions(moment.rules.requires, args := moment.step.args)
+        moment.before.seen.clear()
+        for at, param in enumerate(action.params if (action := moment.action) else ()):
+            if isinstance(param.among, Declared):
+                self._reads.append(read_of_option(param.among._expr, args[at]))
+            elif action and table_of(param):
+                self._add_position(action, at, args)
+        cost, changes = moment.cost(), moment.changes
+        self._roughly |= self._unassigned(moment.before.seen)
+        self._assigned.update([change.ref for change in changes if change.op == "="])
+        self._written.update([change.fact for change in changes])
+        self.facts = moment.take()
+        return cost
+
+    def _add_position(self, action: Action, at: int, args: Args) -> None:
+        """A thing may move by half the way to it, or by its table's grain."""
+        find = target_search(action, at)
+        if find.position is None or (ref := Field(find.table, args[at], find.position)) in self._near:
+            return
+        if (start := find.origin) is not None:
+            self._roughly[ref] = None
+        elif (cost := cost_term(action)) is not None:
+            place = Get(ref.at(None), Arg(action.params[at].name, at))
+            ways = (node.parts for node in cost.walk() if type(node) is Distance and place in node.parts)
+            start = next((ends[ends[0] == place] for ends in ways), None)
+        position, grain = self._snapshot.read(ref), self._snapshot.rules_of(find.table).grain or 0
+        way = 0 if start is None else straight_line(start.evaluate(self.facts.apart(), args), position)
+        self._near[ref] = read_of_nearness(ref, position, max(grain, way / 2))
+
+    def _unassigned(self, refs: Iterable[Ref]) -> dict[Ref, None]:
+        return {ref: None for ref in refs if ref not in self._assigned and fact_of(ref) not in self._assigned}
+
+    def _has_changed(self, ref: Ref) -> bool:
+        if fact_of(ref) not in self._written:
+            return False
+        is_broad = isinstance(ref, str | Search)
+        return is_broad or not self._unassigned([ref]) or self.facts.apart().read(ref) != self._snapshot.read(ref)
+
+    def reads(self) -> tuple[Read, ...]:
+        near = [read for ref, read in self._near.items() if ref in self._roughly]
+        refs = self._by_value | {ref: None for ref in self._roughly if ref not in self._near}
+        reads = (*self._reads, *near, *reads_by_value(refs, self._snapshot, self._declared))
+        return tuple(dict.fromkeys(reads)) if self._written else reads

@@ -16,8 +16,7 @@ from retinue.model.steps import Call, Step
 from retinue.model.text import printable
 from retinue.model.view import View
 from retinue.planners.goap import Goap
-from retinue.planners.goap.justification import justified
-from retinue.planners.goap.omissions import Asked
+from retinue.planners.goap.justification import Suggestion, justified
 from retinue.planners.htn import Achieve, Htn
 from retinue.planners.htn.planner import setting_of
 from retinue.planners.htn.pursuits import pursuits_in
@@ -44,7 +43,7 @@ def why_plans(reader: Reader, crowd: Crowd, mind: Mind, chart: Chart, action: Ac
         if path not in chart.nodes:
             raise UsageError(f"{mind.npc} is in the mode {path!r}, which this machine does not have")
         known |= chart.nodes[path].mode.actions
-    asked = None if action is None else Asked.of(action, known)
+    asked = None if action is None else Suggestion.of(action, known)
     lines = [f"{mind.npc}, at tick {crowd.tick}"]
     if chart.outline != crowd.outlines.get(mind.machine):
         lines.append("This is not the machine that it had then, so the reasons may have been others.")
@@ -65,7 +64,7 @@ def uses_goap(planner: object) -> bool:
 
 
 def why_steps(
-    crowd: Crowd, mind: Mind, chart: Chart, path: str, situation: Situation | None, asked: Asked | None = None
+    crowd: Crowd, mind: Mind, chart: Chart, path: str, situation: Situation | None, asked: Suggestion | None = None
 ) -> Iterator[str]:
     """The first line says on which facts the plan is judged."""
     mode, active = chart.nodes[path].mode, mind.active[path]
@@ -100,7 +99,7 @@ def why_steps(
 
 
 def _of_steps(
-    planner: Goap, query: Query, steps: Sequence[Step], asked: Asked | None, done: Sequence[Step], whose: str
+    planner: Goap, query: Query, steps: Sequence[Step], asked: Suggestion | None, done: Sequence[Step], whose: str
 ) -> Iterator[str]:
     is_foreign = asked is not None and asked.name not in planner.step_names
     yield from str(justified(planner, query, steps, None if is_foreign else asked, done)).split("\n")

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from typing import Any
 
 from retinue.deciding.why import Explainer
-from retinue.planners.goap.purposes import number_in_words
+from retinue.model.text import number_in_words
 from retinue.planners.task_tree import caption_of
 from retinue.state.mind import ModeInstance, Phase
 

@@ -1,33 +1,52 @@
 """`Goap`: the planner that users hold."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
-
-from msgspec.structs import replace
+from typing import Any, NamedTuple
 
 from retinue.model.actions import Action, action_table, split_goal
-from retinue.model.conditions import Condition, ConditionLike, declared_in
+from retinue.model.conditions import declared_in, in_words
 from retinue.model.declarations import by_name, kinds_in
-from retinue.model.errors import DefinitionError
+from retinue.model.errors import DefinitionError, UsageError
+from retinue.model.expr import Condition, ConditionLike
 from retinue.model.facts import Fact, declarations_of
+from retinue.model.refs import Ref, Used
+from retinue.model.steps import Step
 from retinue.model.things import Things
-from retinue.model.values import Ref
 from retinue.model.view import View, view_of
-from retinue.planners.goap.anytime import anytime, satisficing
+from retinue.planners.goap.anytime import anytime, best_first, satisficing
 from retinue.planners.goap.compiling import Compiler
-from retinue.planners.goap.explanation import explain
-from retinue.planners.goap.map_reads import reads_of_map
+from retinue.planners.goap.explanation import Blockage, Explanation
+from retinue.planners.goap.lifted import LiftedSpace
 from retinue.planners.goap.read_sets import plan_of, reads_of_failure
 from retinue.planners.goap.retargeting import Retargeting
-from retinue.planners.goap.schemas import Schema
-from retinue.planners.goap.search import Ending, Search
-from retinue.planners.goap.strips import Strips, strips_of
-from retinue.planners.goap.trail import Footing
-from retinue.planners.goap.variables import Tables
-from retinue.planners.goap.widening import WideningSearch
+from retinue.planners.goap.search import Outcome, Status, unsolvable
+from retinue.planners.goap.states import StateSpace
+from retinue.planners.goap.task import Job, bit_numbers
 from retinue.planners.protocol import DEFAULT_BUDGET, Query
-from retinue.planners.results import LongPlan, OutOfBudget, Plan, Result
+from retinue.planners.results import LongPlan, NoPlan, OutOfBudget, Plan, Result
 from retinue.planners.snapshots import snapshot_of
+
+
+class Move(NamedTuple):
+    """A step, with the numbers of the atoms that it needs, makes true and makes false."""
+
+    step: Step
+    needs: frozenset[int]
+    adds: frozenset[int]
+    deletes: frozenset[int]
+    cost: float
+
+
+class Strips(NamedTuple):
+    """A problem of true-or-false atoms, numbered from 0, for an outside planner. `Goap.as_strips` makes one.
+
+    There are no moves if the goal is out of reach even with nothing undone.
+    """
+
+    atoms: int
+    start: frozenset[int]
+    goal: frozenset[int]
+    moves: list[Move]
 
 
 class Goap:
@@ -78,25 +97,13 @@ class Goap:
         self.step_names = frozenset(table)
         self.facts = by_name([*declarations_of(facts), *(d for a in self.actions for d in a.facts.values())])
         self.weight, self.optimal, self.satisficing = weight, optimal, satisficing
-        self._tables: Tables = {name: found.table for name, found in self.facts.items() if found.table}
-        self._compiler = Compiler(self.actions, self._tables)
-        self._footings: dict[str, Footing] = {}
+        self._compiler = Compiler(self.actions, self.facts, optimal)
 
     def solve(
         self, facts: Mapping[Any, object], goal: Iterable[ConditionLike | Action], *, budget: int = DEFAULT_BUDGET
     ) -> Result:
         """Plan with no runtime. Facts that are not given have their defaults."""
-        conditions, jobs = split_goal(goal)
-        declared = {found.name: found for found in declared_in(conditions)} | self.facts
-        return self.plan(
-            Query(
-                View(snapshot_of(facts, declared), kinds=kinds_in(declared)),
-                conditions,
-                jobs,
-                budget,
-                declared=declared,
-            )
-        )
+        return self.plan(query_for(self, facts, goal, budget))
 
     def check(self, goal: tuple[Condition, ...], tasks: tuple[Any, ...]) -> None:
         """Refuse a mode whose tasks are not among its own actions."""
@@ -110,31 +117,7 @@ class Goap:
 
     def plan(self, query: Query) -> Result:
         """Answer an NPC's query. To plan with no runtime, call `solve`."""
-        watched: frozenset[Ref] = frozenset()
-        budget, work = query.budget, 0.0
-        while True:
-            search = self._search(query, watched, budget)
-            search.work = min(work, search.most_work / 2)
-            ending = self._run(search)
-            _count_as_read(search, query)
-            if ending is not Ending.NARROW:
-                break
-            watched |= search.strays()
-            budget, work = budget - search.expansions, search.work
-        result = self._result(search, query, ending, query.budget - budget)
-        if (reach := search.problem.reach) is None:
-            return result
-        return replace(result, reads=(*(result.reads or ()), *reads_of_map(reach, result, self.actions, query)))
-
-    def _result(self, search: Search, query: Query, ending: Ending, spent_before: int) -> Result:
-        if ending is Ending.FOUND:
-            return plan_of(search, query, self._all_footings() if search.problem.lifted else {})
-        reads = reads_of_failure(search, query, is_proof=ending is not Ending.SPENT)
-        if ending is Ending.SPENT:
-            return OutOfBudget(min(spent_before + search.expansions, query.budget), reads)
-        result = replace(explain(search), reads=reads)
-        _count_as_read(search, query)
-        return result
+        return answer(self, query, self._jobs(query))[0]
 
     def retarget(self, plan: Plan, query: Query) -> Plan | None:
         """Mend a plan whose thing or place has been taken, with no search.
@@ -145,41 +128,88 @@ class Goap:
         """
         if isinstance(plan, LongPlan) or any(step.name not in self.step_names for step in plan.steps):
             return None
-        return Retargeting(self._all_footings(), self._compiler.tables_for(query), plan, query).mended()
+        return Retargeting(self._compiler.schemas, self._compiler.tables_for(query), plan, query).mended()
 
     def as_strips(self, query: Query) -> Strips:
         """The part of the actions that bears on this query, ground, for a propositional planner."""
-        search = self._search(query, frozenset())
-        for param in search.problem.params:
+        task = self._compiler.compile(query, self._jobs(query), frozenset())
+        if task.lifted:
+            raise UsageError(f"{task.lifted[0].step.name} has targets, which a propositional planner cannot pick")
+        if task.slots or task.goal_checks:
+            what, how = [*task.slots, *task.goal_checks][0], "counted, copied, set conditionally or checked by code"
+            raise UsageError(f"{what} is {how}, which a propositional planner cannot follow")
+        for param in task.params:
             param.options(query.facts)  # so that they count as read
-        strips = strips_of(search)
-        _count_as_read(search, query)
-        return strips
+        space, moves = StateSpace(task, view_of(query.facts), 0), []
+        for operator in () if space.is_hopeless else space.operators:
+            if (cost := space.price(operator, ())) is not None:
+                needs, adds, deletes = map(_numbers, (operator.needs, operator.sets, ~operator.keeps & ~operator.sets))
+                moves.append(Move(operator.step, needs, adds, deletes, cost))
+        if untracked := space.untracked_reads():
+            what = min(map(str, untracked))
+            raise UsageError(f"a check or a cost reads {what}, which actions change; a propositional planner cannot")
+        _settle_reads(space, query)
+        return Strips(len(task.atoms), _numbers(space.start[0]), _numbers(task.goal_bits), moves)
 
-    def _run(self, search: Search) -> Ending:
-        if self.optimal or self.weight > 1:
-            return search.run(self.weight)
-        return satisficing(search) if self.satisficing else anytime(search)
-
-    def _search(self, query: Query, watched: frozenset[Ref], budget: int = 0) -> Search:
+    def _jobs(self, query: Query) -> tuple[Job, ...]:
         self.check(query.goal, query.tasks)
-        problem, kept = self._compiler.compile(query, watched)
-        return (WideningSearch if problem.lifted else Search)(problem, kept, view_of(query.facts), budget)
+        return tuple([(job.name, None) for job in query.tasks])
 
-    def _all_footings(self) -> dict[str, Footing]:
-        if not self._footings:
-            tables = self._tables
-            self._footings = {a.name: Footing(Schema(a, a.params, tables), tables) for a in self.actions}
-        return self._footings
-
-    def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"_footings": {}}
+    def _search(self, space: StateSpace) -> Outcome:
+        if space.is_hopeless:
+            return unsolvable({space.start: (0, None, None)}, 0)
+        if self.optimal or self.weight > 1:
+            return best_first(space, self.weight, self.optimal).run()
+        return satisficing(space) if self.satisficing else anytime(space)
 
 
-def _count_as_read(search: Search, query: Query) -> None:
-    """Where the search had a snapshot of its own, tell the plan cache what it depended on."""
-    if search.snapshot is not query.facts:
-        problem, seen = search.problem, view_of(query.facts).seen
-        seen |= {ref: None for ref in search.snapshot.seen if ref not in problem.jobs.facts}
-        for operator in problem.lifted[:1]:
-            seen[operator.sources[0].target.table, (None, ".id")] = None
+def query_for(planner: Goap, facts: Mapping[Any, object], goal: Iterable[ConditionLike | Action], budget: int) -> Query:
+    conditions, jobs = split_goal(goal)
+    declared = {found.name: found for found in declared_in(conditions)} | planner.facts
+    snapshot = View(snapshot_of(facts, declared), kinds=kinds_in(declared))
+    return Query(snapshot, conditions, jobs, budget, declared=declared)
+
+
+def answer(planner: Goap, query: Query, jobs: tuple[Job, ...]) -> tuple[Result, Blockage | None]:
+    """With what is in the way, if there is no plan. It starts again whenever a callable makes an untracked read."""
+    watched, expansions, work = frozenset[Ref](), 0, 0.0
+    while True:
+        task, facts, left = (
+            planner._compiler.compile(query, jobs, watched),
+            view_of(query.facts),
+            query.budget - expansions,
+        )
+        things = LiftedSpace(task, facts, left) if task.lifted else None
+        space = things or StateSpace(task, facts, left)
+        space.budget.work = min(work, space.budget.most_work / 2)
+        outcome = planner._search(space)
+        expansions, work = expansions + space.budget.expansions, space.budget.work
+        if outcome.status is Status.OUT_OF_BUDGET or not (untracked := space.untracked_reads()):
+            break
+        watched |= untracked
+    result: Result
+    blockage = None
+    if outcome.status is Status.SOLVED:
+        result = plan_of(space, things, outcome, query)
+    elif outcome.status is Status.OUT_OF_BUDGET:
+        result = OutOfBudget(min(expansions, query.budget), reads_of_failure(space, things, query, is_proof=False))
+    else:
+        reads = reads_of_failure(space, things, query, is_proof=True)
+        reason, chain, ref, wanted, actual = blockage = Explanation(space, things, outcome).blockage()
+        goal = " and ".join(filter(None, [in_words(task.goal), *task.jobs.names]))
+        result = NoPlan(f"no plan for {goal}: {reason}", goal, chain, None if ref is None else str(ref), wanted, actual, reads)
+    _settle_reads(space, query)
+    return result, blockage
+
+
+def _settle_reads(space: StateSpace, query: Query) -> None:
+    """For the plan cache: a job's fact is the search's own, and an answer among things depends on their table."""
+    seen = view_of(query.facts).seen
+    for fact in space.task.jobs.by_fact:
+        seen.pop(fact, None)
+    for operator in space.task.lifted[:1]:
+        seen[Used(operator.schema.targets[0].table, None)] = None
+
+
+def _numbers(mask: int) -> frozenset[int]:
+    return frozenset(bit_numbers(mask))

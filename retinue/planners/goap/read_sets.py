@@ -1,176 +1,133 @@
 """What an answer rests on: all that could spoil a plan or undo a proof, and as little else as can be."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 from itertools import islice
 from operator import or_
 
-from retinue.model.binding import has_param
-from retinue.model.conditions import first_unmet
-from retinue.model.effects import predict
-from retinue.model.operands import Operand
-from retinue.model.reads import HAS, Read, reads_by_value, reads_of
+from msgspec.structs import replace
+
+from retinue.model.expr import Compare, Search
+from retinue.model.reads import Read, read
+from retinue.model.refs import Field, Free, Ref, fact_of, mentions
 from retinue.model.tables.finding import plain_search
-from retinue.model.tables.searches import COUNT, is_search
-from retinue.model.values import Ref, Value, ref_of, split_ref
-from retinue.model.view import View, view_of
-from retinue.planners.goap.problem import Operator, Source
-from retinue.planners.goap.search import Search
-from retinue.planners.goap.trail import Footing, Trail
-from retinue.planners.goap.widening import WideningSearch
+from retinue.model.values import Keyed, Value
+from retinue.model.view import Declared, View, view_of
+from retinue.planners.goap.lifted import LiftedSpace
+from retinue.planners.goap.schemas import Target, variable_written, variables_in
+from retinue.planners.goap.search import Outcome
+from retinue.planners.goap.states import StateSpace
+from retinue.planners.goap.task import Operator
 from retinue.planners.protocol import Query
 from retinue.planners.results import Plan
+from retinue.planners.simulation import ReadSet, simulate
 
 _NOISE = 1e-9
 _MOST_THINGS_READ = 256
 """Of the things that stood in a plan's way, those that were looked at first."""
 
 
-def plan_of(search: Search, query: Query, footings: Mapping[str, Footing]) -> Plan:
-    path, facts = search.path, view_of(query.facts)
-    steps, cost = tuple([operator.ground.step for operator in path]), search.cost
-    optimal = cost <= search.lower_bound + _NOISE
-    reads, refs = _of_atoms(search, query, path), _calculated_with(search, path)
-    seen = search.callable_view.seen | search.term_view.seen
-    if not isinstance(search, WideningSearch):
-        reads += reads_by_value(seen | refs, facts, query.declared)
-        return Plan(steps, cost, tuple(_without_unused_options(reads, search, path, query)), optimal=optimal)
-    trail = Trail(facts, query.declared, search.problem.tables)
-    for operator in path:
-        action, args = operator.ground.action, operator.ground.step.args
-        options = search.considered[operator.lifted] if operator.lifted else {}
-        places = [target.at for target in footings[action.name].schema.targets]
-        trail.take(
-            footings[action.name], args, action.rules(args), {at: len({o[at] for o in options}) for at in places}
-        )
-    trail.rest_on(search.problem.goal_checks)
-    trail.by_value |= refs | {ref: None for ref in search.callable_view.seen if type(ref) is str}
-    reads = _without_unused_options(reads, search, path, query) + trail.reads()
-    return Plan(steps, cost, tuple(dict.fromkeys(reads)), tuple(trail.reasons), optimal=optimal)
-
-
-def reads_of_failure(search: Search, query: Query, is_proof: bool) -> tuple[Read, ...]:
-    facts, problem = view_of(query.facts), search.problem
-    options = facts.apart()
-    for param in problem.params:
-        param.options(options)
-    reads, refs = _of_atoms(search, query, None), options.seen | search.callable_view.seen
-    if isinstance(search, WideningSearch):
-        reads += _of_things(search, refs, facts, is_proof)
-    else:
-        refs |= search.term_view.seen
-    return (*reads, *reads_by_value(refs | _calculated_with(search, problem.operators), facts, query.declared))
-
-
-def _of_atoms(search: Search, query: Query, path: list[Operator] | None) -> list[Read]:
-    """Each relevant comparison, by its truth."""
-    problem, bits = search.problem, search.start[0]
+def plan_of(space: StateSpace, things: LiftedSpace | None, outcome: Outcome, query: Query) -> Plan:
+    """`things` is the same space, if it has targets."""
+    task, path, facts = space.task, outcome.path, view_of(query.facts)
+    steps, reads = tuple([operator.step for operator in path]), ReadSet(facts, query.declared)
     # A true comparison that the plan does not need can only turn false, which takes away options not chosen.
-    matters = -1 if path is None else ~bits | reduce(or_, [operator.needs for operator in path], problem.goal_bits)
-    reads = [both[atom.bit & bits != 0] for atom, both in problem.plain_reads.items() if atom.bit & matters]
-    return reads + reads_of(problem.compound, view_of(query.facts), query.declared) if problem.compound else reads
+    _add_atoms(reads, space, ~space.start[0] | reduce(or_, [operator.needs for operator in path], task.goal_bits))
+    seen = (
+        [ref for ref in space.code_view.seen if type(ref) is str]
+        if things
+        else space.code_view.seen | space.cost_view.seen
+    )
+    reads.add_values([*seen, *_calculated_with(space, path)])
+    if from_facts := [param for param in task.params if isinstance(param.among, Declared)]:
+        unused = {option for param in from_facts for option in param.options(facts)}
+        unused.difference_update(*[step.args for step in steps])
+        reads.keep_only(lambda ref: not mentions(ref, unused))
+    if things or task.join or from_facts:  # the search has not looked at all that these steps rest on
+        for moment in simulate(steps, reads.facts, {op.step.name: op.schema.action for op in path}):
+            reads.add_step(moment)
+        reads.add_conditions(query.goal)
+    reasons = [
+        choice_of(target, op.step.args, len({args[target.at] for args in things.considered[op.lifted]}))
+        for op in path
+        if things and op.lifted
+        for target in op.schema.targets
+    ]
+    return Plan(
+        steps, outcome.cost, reads.reads(), tuple(reasons), optimal=outcome.cost <= outcome.lower_bound + _NOISE
+    )
 
 
-def _calculated_with(search: Search, operators: list[Operator]) -> dict[Ref, None]:
-    problem, refs = search.problem, dict[Ref, None]()
-    for operator in operators:
-        for _, effect in operator.writes:
-            if effect.op == "+=" and effect.fact not in problem.jobs.facts:
-                is_of_target = bool(operator.sources or operator.lifted) and effect.fact in problem.tables
-                if not is_of_target:
-                    refs[effect.fact if has_param(effect.key) else ref_of(effect.fact, effect.key)] = None
-            if effect.has_fixed_operand or operator.lifted:  # the trail reads for a step that has targets
-                continue
-            for fact, key in map(split_ref, effect.reads):
-                if fact not in problem.tables:
-                    refs[fact if has_param(key) else ref_of(fact, key)] = None
-    if not isinstance(search, WideningSearch) and problem.tables:
-        refs |= {ref: None for ref in search.view.seen if split_ref(ref)[0] in problem.tables}
-    return refs
+def choice_of(target: Target, args: Sequence[Value], considered: int) -> Keyed:
+    """A row of a plan's `reasons`."""
+    step, chosen = target.schema.action.name, args[target.at]
+    return Keyed({"step": step, "target": target.param.name, "chosen": chosen, "considered": considered})
 
 
-def _without_unused_options(reads: list[Read], search: Search, path: list[Operator], query: Query) -> list[Read]:
-    """Of a fact that a parameter ranges over, a plan needs only that its own options are still there."""
-    if not (params := [param for param in search.problem.params if isinstance(param.among, Operand)]):
-        return reads
-    facts = view_of(query.facts)
-    unused = {option for param in params for option in param.options(facts)}
-    predicted, kept = facts.apart(), []
-    for operator in path:
-        action, args = operator.ground.action, operator.ground.step.args
-        for param, arg in zip(action.params, args, strict=True):
-            if isinstance(param.among, Operand):
-                kept.append(Read(param.among.name, param.among.key, HAS, arg, True))
-                unused.discard(arg)
-        rules = action.rules(args)
-        first_unmet(rules.requires, predicted)
-        action.cost_in(predicted, args)
-        predicted = predict(rules.effects, predicted)
-    first_unmet(query.goal, predicted)
-
-    def is_needed(read: Read) -> bool:
-        parts = (read.key, *read.key) if type(read.key) is tuple else (read.key,)
-        return read.key is None or unused.isdisjoint(parts) or (read.fact, read.key) in predicted.seen
-
-    return [*filter(is_needed, reads), *dict.fromkeys(kept)]
+def reads_of_failure(space: StateSpace, things: LiftedSpace | None, query: Query, is_proof: bool) -> tuple[Read, ...]:
+    task, facts = space.task, view_of(query.facts)
+    reads, options = ReadSet(facts, query.declared), facts.apart()
+    for param in task.params:
+        param.options(options)
+    _add_atoms(reads, space, -1)
+    refs = options.seen | space.code_view.seen
+    if things:
+        reads.add(_counts_of_lacking(things, refs, facts, is_proof))
+        for ref in list(islice([ref for ref in refs if type(ref) in (Field, Free)], _MOST_THINGS_READ, None)):
+            del refs[ref]
+    reads.add_values([*refs, *(() if things else space.cost_view.seen), *_calculated_with(space, task.operators)])
+    reads.add_values(task.join.facts.untracked if task.join else ())  # any change to what was joined might help
+    return reads.reads()
 
 
-def _of_things(search: WideningSearch, refs: dict[Ref, None], facts: View, is_proof: bool) -> list[Read]:
-    """The counts of the targets of which more could help. What else stood in the way is added to `refs`."""
-    problem, survey, demand = search.problem, search.survey, search.demand
-    obstacles: dict[Ref, None] = {}
-    if demand is None:
-        sources = survey.lacking()
-    elif demand.shortage:
-        sources = [*demand.shortage.sources, *survey.empty]
-        obstacles |= demand.facts.seen if demand.shortage.unit else {}
+def _add_atoms(reads: ReadSet, space: StateSpace, wanted: int) -> None:
+    task, bits = space.task, space.start[0]
+    reads.add([both[atom.bit & bits != 0] for atom, both in task.plain_reads.items() if atom.bit & wanted])
+    reads.add_truths([atom.condition for atom in task.atoms.values() if type(atom.condition) is not Compare])
+
+
+def _calculated_with(space: StateSpace, operators: Iterable[Operator]) -> list[Ref]:
+    task, refs = space.task, list[Ref]()
+    for effect in {id(effect): effect for operator in operators for effect in operator.writes}.values():
+        refs += [variable_written(effect)] * (effect.op == "+=") + variables_in(*effect.inputs)
+    refs = [ref for ref in refs if fact_of(ref) not in task.tables and ref not in task.jobs.by_fact]
+    return refs + [ref for ref in space.view.seen if fact_of(ref) in task.tables and not task.lifted]
+
+
+def _counts_of_lacking(things: LiftedSpace, refs: dict[Ref, None], facts: View, is_proof: bool) -> list[Read]:
+    """Of the targets of which more could help. What else stood in the way is added to `refs`."""
+    task, bounds = things.task, things.bounds
+    if bounds is None:
+        targets = things.reach.lacking()
+    elif bounds.shortage:
+        targets = [*bounds.shortage.targets, *things.reach.empty]
+        refs |= bounds.facts.seen if bounds.shortage.unit else {}
     else:
-        sources = [source for operator in problem.lifted for source in operator.sources]
-        places = {(source.target.table, source.target.position) for source in sources}
-        obstacles |= search.check_view.seen
-        obstacles |= search.term_view.seen if search.refused else {}
-        obstacles |= {ref: None for ref in search.view.seen if _is_field(ref, search) and _field(ref) not in places}
-        for source in sources:
-            chosen_by = map(split_ref, source.target.chosen_by)
-            obstacles |= {ref_of(fact, key): None for fact, key in chosen_by if fact not in problem.tables}
-            if (need := source.target.need) and need[0]:  # a stack that grows serves more steps
-                things = [args[source.target.at] for args in search.considered_for(source)]
-                obstacles |= {(source.target.table, (thing, f".unclaimed {need[0]}")): None for thing in things}
-    reads: list[Read] = []
-    nearby = [] if is_proof else [source for source in search.roaming if not source.target.is_dependent]
-    for source in dict.fromkeys((nearby and search.out_of_reach()) or sources):
-        reads += _counts(search, source, facts, obstacles, source in nearby)
-    fields = dict.fromkeys(ref for ref in (*refs, *obstacles) if _is_field(ref, search))
-    refs |= obstacles
-    for ref in islice(fields, _MOST_THINGS_READ, None):
-        del refs[ref]
-    return list(dict.fromkeys(reads))
+        targets = [target for operator in task.lifted for target in operator.schema.targets]
+        places = {target.position for target in targets}
+        refs |= things.check_view.seen | (things.cost_view.seen if things.refused else {})
+        refs |= {ref: None for ref in things.view.seen if isinstance(ref, Field | Free) and ref.at(None) not in places}
+        for operator, options in things.considered.items():
+            for target in operator.schema.targets:
+                refs |= {ref: None for ref in target.chosen_by if fact_of(ref) not in task.tables}
+                if target.need and target.need.field:  # a stack that grows serves more steps
+                    refs |= {Free(target.table, args[target.at], target.need.field): None for args in options}
+    nearby = [] if is_proof else [target for target in things.roaming if not target.find.has_args]
+    stranded = [target for target in nearby if not things.things(target, (), things.start[1], 1)[0]]
+    return [read for target in stranded or targets for read in _counts(things, target, facts, refs, target in nearby)]
 
 
 def _counts(
-    search: WideningSearch, source: Source, facts: View, obstacles: dict[Ref, None], is_from_start: bool
-) -> Iterable[Read]:
+    things: LiftedSpace, target: Target, facts: View, refs: dict[Ref, None], from_start: bool
+) -> Iterator[Read]:
     """Of the things that match now, and of those that a plan might make match."""
-    survey, target = search.survey, source.target
-    pool, present = survey.pool(source), survey.pool(source, frozenset())
-    if target.calls_code:
-        rested_on = [*survey.reads.get(present, ()), *survey.reads.get(pool, ())]
-        obstacles |= {ref: None for ref in rested_on if type(ref) is str or _is_field(ref, search)}
-    origin, radius = (target.origin, target.radius) if is_from_start else pool[4:6] if pool[5] else (None, None)
-    for where in dict.fromkeys((present[3], pool[3])):
-        folded = facts.apart()
-        plain = plain_search(folded, (*pool[:3], where, origin, radius, None, None, target.need), target.rules)
-        obstacles |= folded.seen
-        if plain is not None:
-            key = plain._replace(verb=COUNT, origin=None if plain.radius is None else plain.origin)
-            count = facts.read(target.table, tuple(key))
-            yield Read(target.table, tuple(key._replace(limit=count + 1)), "<=", count, True)
-
-
-def _is_field(ref: Ref, search: Search) -> bool:
-    fact, key = split_ref(ref)
-    return fact in search.problem.tables and key is not None and not is_search(key) and not key[1].startswith(".used")
-
-
-def _field(ref: Value) -> Ref:
-    return ref[0], ref[1][1]
+    pool, present = things.reach.pool(target), things.reach.pool(target, frozenset())
+    around = target if from_start else pool
+    origin = None if around.radius is None else around.origin
+    for each in dict.fromkeys((present, pool)):
+        refs |= {ref: None for ref in things.reach.reads.get(each, ()) if type(ref) is not Search}
+        find, folded = each.but(origin=origin, radius=around.radius, need=target.need), facts.apart()
+        if (search := plain_search(folded, find, (), target.rules, counts=True)) is not None:
+            count = facts.read(search := search if search.radius is not None else replace(search, origin=None))
+            yield read(Compare(replace(search, limit=count + 1), "<=", count), True)
+        refs |= folded.seen

@@ -1,143 +1,69 @@
-"""An action whose targets are still open, taken apart once so that trying a thing costs little."""
+"""An action whose targets are still open, taken apart once so that trying a thing costs little.
 
-from collections.abc import Callable, Mapping
+A *variable* is a ref that holds whichever things a plan picks. It is a fact or a key; a field of any thing in a table;
+or `Used` of any thing, for which of them are left. A key that has to be worked out stands for its whole fact.
+"""
+
+from collections.abc import Iterable, Mapping
 from itertools import combinations
-from typing import Any, TypeAlias
+from typing import NamedTuple, TypeAlias
 
-from retinue.model.actions import Action, target_search
-from retinue.model.binding import Placeholder, bound, has_param, params_in
-from retinue.model.claims import thing_claimed
-from retinue.model.conditions import Compare, Condition, Relation, formula_of, is_storable
-from retinue.model.effects import Effect, operand_of
-from retinue.model.formulas import OPERATORS, Formula, evaluate, mapped, straight_line, walk
+from retinue.model.actions import Action, cost_term, open_rules, target_search
+from retinue.model.declarations import TableRules
+from retinue.model.effects import Effect
+from retinue.model.expr import WHOLE, Arg, Call, Column, Compare, Const, Distance, Expr, Find, Get, Op, truth_of
 from retinue.model.params import Param, membership, table_of
-from retinue.model.tables.searches import WHOLE, Need
-from retinue.model.terms import Term
-from retinue.model.values import Ref, Value, total
+from retinue.model.refs import Field, Free, Ref, ThingPart, Used, fact_of
+from retinue.model.values import Value, total
 from retinue.model.view import View
-from retinue.planners.goap.arithmetic import Route, least, route_of
-from retinue.planners.goap.variables import USED, Tables, calls_code, is_lifted, refs_of_formula
 
 Args: TypeAlias = tuple[Value, ...]
-OfArgs: TypeAlias = Callable[[View, Args], Any]
+Tables: TypeAlias = Mapping[str, TableRules]
 
 
-class Target:
-    """A parameter that ranges over things. Its search also filters by the preconditions on its own fields."""
-
-    def __init__(self, schema: "Schema", at: int, tables: Tables) -> None:
-        action = schema.action
-        self.at, self.param = at, action.params[at]
-        search = bound(target_search(action, self.param, (), None), schema.binding)
-        _, self.table, _, where, self.origin, self.radius, self.score, self.limit, need = search
-        self.need: Need = need
-        self.rules = tables[self.table]
-        self.position = f".{self.rules.layout.position}"
-        self.own = tuple([condition.bind(schema.binding) for condition in membership(self.param)])
-        """What must hold of it whatever the action does with it."""
-        claims = [
-            claim for claim in schema.rules.claims if (claimed := thing_claimed(claim)) and claimed[0] is self.param
-        ]
-        self.own += tuple(claims)
-        self.assured = [c for c in self.own if self._is_assured(c)]
-        """Those of which the search makes sure."""
-        others = [condition for condition in schema.rules.requires if condition not in self.own and not self.limit]
-        filters = [part for condition in others if (part := self._as_filter(condition, action.params[: at + 1]))]
-        self.where: tuple[Formula, ...] = tuple(map(isolated, (*where, *filters)))
-        self._search = ("find", self.table, "all", self.where, *[part and isolated(part) for part in search[4:7]])
-        self.is_dependent = has_param(self._search)
-        self.calls_code = calls_code(self.search(None), tables)
-        self.is_used_up = any(e.fact == self.table and e.key == (self.param, USED) for e in schema.rules.effects)
-        """Whether a step takes the whole of it."""
-        order = [ref for part in (self.origin, self.score) if part for ref in refs_of_formula(part, tables)]
-        order += [(self.table, self.position)] * bool(self.origin)
-        choice = [ref for part in (*self.where, self.radius) if part for ref in refs_of_formula(part, tables)]
-        choice += [(self.table, f".{need[0]}")] if need and need[0] else []
-        choice += order * bool(self.radius or self.limit) + [(self.table, USED)] * bool(self.limit)
-        self.chosen_by: list[Ref] = choice
-        """What decides which things it can be."""
-        self.ordered_by: list[Ref] = order
-
-    def search(self, limit: int | None) -> Formula:
-        return (*self._search, min(limit, self.limit) if limit and self.limit else limit or self.limit, self.need)
-
-    def _is_assured(self, condition: Condition) -> bool:
-        if not isinstance(condition, Compare) or not condition.key[1].startswith((".free", ".unclaimed ")):
-            return True
-        return condition.op != "==" and thing_claimed(condition) == (self.param, self.need)
-
-    def _as_filter(self, condition: Condition, known: tuple[Param, ...]) -> Formula:
-        formula = formula_of(condition)
-        params = list(params_in(formula))
-        if self.param not in params or not is_storable(condition) or any(param not in known for param in params):
-            return None
-        compared = [leaf for leaf in condition.leaves() if isinstance(leaf, Compare) and leaf.other is not None]
-        keyed = [f for c in compared for f, key in ((c.fact, c.key), (c.other, c.other_key)) if key is not None]
-        if any(fact != self.table for fact in keyed):
-            return None  # an absent key counts as 0 in a comparison, and not in a formula
-        if any(part[0] == "find" for part in walk(formula)):
-            return None
-        formula = self._with_columns(formula)
-        return None if self.param in params_in(formula) else formula
-
-    def _with_columns(self, formula: Formula) -> Formula:
-        if formula == ("const", self.param):
-            return ("column", self.table, "id")
-        if formula[:2] == ("fact", self.table) and formula[2][0] is self.param:
-            field = formula[2][1][1:]
-            return ("column", self.table, field) if field in (*self.rules.layout.fields, "id") else formula
-        return mapped(formula, self._with_columns)
+def variables_of(ref: Ref) -> list[Ref]:
+    if not isinstance(ref, ThingPart):
+        return [ref]
+    if type(ref) is Field and ref.field not in ("id", "age"):
+        return [ref.at(None)]
+    return [Field(ref.fact, None, ref.field), Used(ref.fact, None)]
 
 
-class Schema:
-    """`args` holds the `Param` itself for each argument that is open."""
-
-    def __init__(self, action: Action, args: Args, tables: Tables) -> None:
-        self.action, self.args, self.rules = action, args, action.rules(args)
-        self.binding = {param.name: arg for param, arg in zip(action.params, args, strict=True)}
-        self.places = {param.name: at for at, param in enumerate(action.params)}
-        self.targets = [Target(self, at, tables) for at, param in enumerate(action.params) if table_of(param)]
-        assured = [condition for target in self.targets for condition in target.assured]
-        self.distinctness = [part for a, b in combinations(self.targets, 2) if (part := _apart(a, b)) is not None]
-        lifted = [c for c in self.rules.requires if is_lifted(c) and c not in assured]
-        self.checks: list[Condition] = [*lifted, *self.distinctness]
-        """The conditions on its targets that their searches do not settle."""
-        self.term = bound(action.cost._formula, self.binding) if isinstance(action.cost, Term) else None
-        self.route = route_of(self.term) if self.term else None
-        self.least: float = action.cost if isinstance(action.cost, int | float) else 0
-        """The least that it can cost, beside its route."""
-        if self.term:
-            self.least = max(total(map(least, self.route.rest if self.route else [self.term])), 0)
-        self._cost = self.term and compiled(isolated(self.term), self.places)
-
-    def bind(self, args: Args) -> dict[str, Value]:
-        return dict(zip(self.places, args, strict=False))
-
-    def cost_in(self, facts: View, args: Args) -> float:
-        """As `Action.cost_in`, and quicker."""
-        if self._cost is None:
-            return self.action.cost_in(for_code(facts), args)
-        cost = self._cost(facts, args)
-        is_sound = (type(cost) is float or type(cost) is int) and cost >= 0
-        return cost if is_sound else self.action.cost_in(facts, args)
-
-    def walk(self, effect: Effect) -> Route | None:
-        """Its route, if the effect moves the NPC to a place on it, for which the cost has charged."""
-        route = self.route
-        if route is None or (effect.fact, effect.key, effect.op) != (route.start, None, "="):
-            return None
-        return route if operand_of(effect) in route.stops else None
+def variables_in(*exprs: Expr | None) -> list[Ref]:
+    found: list[Ref] = []
+    for node in (node for expr in exprs if expr is not None for node in expr.walk()):
+        match node:
+            case Column(table, field) | Get(ThingPart(table, _, field), Arg()):  # a target is never used up yet
+                found.append(Field(table, None, field))
+            case Get() | Compare() | Find():
+                found += [variable for ref in node.reads() for variable in variables_of(ref)]
+    return list(dict.fromkeys(found))
 
 
-def _apart(a: Target, b: Target) -> Condition | None:
-    """Two claims of one step cannot both have a thing, unless there is enough of it."""
-    if a.table != b.table or a.need is None or b.need is None:
-        return None
-    differ = ("!=", ("const", a.param), ("const", b.param))
-    if WHOLE in (a.need, b.need):
-        return Relation(differ) if a.is_used_up or b.is_used_up else None
-    left = ("fact", a.table, (a.param, f".unclaimed {a.need[0]}"))
-    return Relation(("or", differ, (">=", left, ("const", a.need[1] + b.need[1])))) if a.need[0] == b.need[0] else None
+def variable_written(effect: Effect) -> Ref:
+    if isinstance(ref := effect.ref, ThingPart):
+        return Used(ref.fact, None) if type(ref) is Used else ref.at(None)
+    return ref if effect.key_from is None else effect.fact
+
+
+def coarse(variables: Iterable[Ref]) -> frozenset[Ref]:
+    """Without the keys of ordinary facts, so that a plain intersection says whether a write can touch a read."""
+    return frozenset(ref if isinstance(ref, ThingPart) else fact_of(ref) for ref in variables)
+
+
+def args_in(expr: Expr) -> set[int]:
+    return {node.at for node in expr.walk() if type(node) is Arg and node.at is not None}
+
+
+def calls_code(expr: Expr, tables: Tables) -> bool:
+    """A search from a position runs its table's own distance."""
+    finds = (node for node in expr.walk() if type(node) is Find and node.origin is not None)
+    return not expr.is_data or (bool(tables) and any(tables[find.table].distance for find in finds))
+
+
+def measure_alike(one: str | None, other: str | None, tables: Tables) -> bool:
+    """Whether those tables have the same distance. None stands for a straight line."""
+    return (one and tables[one].distance) == (other and tables[other].distance)
 
 
 def for_code(facts: View) -> View:
@@ -145,36 +71,153 @@ def for_code(facts: View) -> View:
     return facts if type(facts) is View else facts.for_code()  # type: ignore[attr-defined]
 
 
-def isolated(formula: Formula) -> Formula:
+def isolated(expr: Expr) -> Expr:
     """With each call made on the view that is meant for code."""
-    formula = mapped(formula, isolated)
-    if formula[0] != "call":
-        return formula
-    return (*formula[:2], lambda facts, *args: formula[2](for_code(facts), *args), *formula[3:])
+
+    def isolate(node: Expr) -> Expr:
+        if not isinstance(node, Call):
+            return node
+        return Call(node.name, lambda facts, *args: node.test(for_code(facts), *args), node.args, node.parts)
+
+    return expr if expr.is_data else expr.rewritten(isolate)
 
 
-def compiled(formula: Formula, places: Mapping[str, int]) -> OfArgs:
-    """A function of the facts and a step's arguments, which saves binding the formula anew for each."""
-    match formula:
-        case ("const", Placeholder(name=name)):
-            at = places[name]
-            return lambda facts, args: args[at]
-        case ("const", value) if not has_param(value):
-            return lambda facts, args: value
-        case ("fact", fact, (Placeholder(name=name), str(field))):
-            at = places[name]
-            return lambda facts, args: facts.read(fact, (args[at], field))
-        case ("fact", fact, Placeholder(name=name)):
-            at = places[name]
-            return lambda facts, args: facts.read(fact, args[at])
-        case ("fact", fact, key) if not has_param(key):
-            return lambda facts, args: facts.read(fact, key)
-        case ("distance", table, one, other):
-            a, b = compiled(one, places), compiled(other, places)
-            if table is None:
-                return lambda facts, args: straight_line(a(facts, args), b(facts, args))
-            return lambda facts, args: facts.untracked[table].measure(facts, a(facts, args), b(facts, args))
-        case (op, one, other) if op in OPERATORS:
-            function, a, b = OPERATORS[op], compiled(one, places), compiled(other, places)
-            return lambda facts, args: function(a(facts, args), b(facts, args))
-    return lambda facts, args: evaluate(bound(formula, dict(zip(places, args, strict=False))), facts)
+class Route(NamedTuple):
+    """A cost's distances, where they lead from a fact through some stops. Each is charged `rate` or more a unit."""
+
+    start: str
+    stops: tuple[Expr, ...]
+    measured_by: str | None
+    rate: Expr
+    rest: tuple[Expr, ...]
+    """The other terms of the cost."""
+
+
+def _route_of(cost: Expr) -> Route | None:
+    terms = _terms(cost)
+    legs = [(*leg, term) for term in terms if (leg := _leg(term))]
+    starts = [end.ref for way, _, _ in legs for end in way.parts if type(end) is Get and isinstance(end.ref, str)]
+    stops: list[Expr] = [Get(start) for start in starts[:1]]
+    tariff = None
+    for way, rate, term in legs:
+        if stops and stops[-1] in way.parts and tariff in (None, (way.table, rate)):
+            tariff = way.table, rate
+            stops.append(way.parts[stops[-1] == way.parts[0]])
+            terms.remove(term)
+    return tariff and Route(starts[0], tuple(stops[1:]), *tariff, tuple(terms))
+
+
+def _terms(cost: Expr) -> list[Expr]:
+    return [term for part in cost.parts for term in _terms(part)] if type(cost) is Op and cost.name == "+" else [cost]
+
+
+def _leg(term: Expr) -> tuple[Distance, Expr] | None:
+    """The distance in it, and what that is multiplied by."""
+    if type(term) is Distance:
+        return term, Const(1)
+    if type(term) is Op and term.name in ("*", "/"):
+        for inner, factor in (term.parts, term.parts[::-1]) if term.name == "*" else (term.parts,):
+            if factor.bounds({})[1] > 0 and not factor.has_args and (leg := _leg(inner)):
+                return leg[0], Op(term.name, (leg[1], factor))
+    return None
+
+
+class Target:
+    """A parameter that ranges over things. Its search also filters by the preconditions on its own fields."""
+
+    def __init__(self, schema: "Schema", at: int, tables: Tables) -> None:
+        self.schema, self.at, self.param = schema, at, schema.action.params[at]
+        self.arg, find = Arg(self.param.name, at), target_search(schema.action, at).given(schema.args)
+        assert isinstance(find, Find)
+        self.table, self.rules, self.need = table, _, need = find.table, tables[find.table], find.need
+        self.origin, self.radius, self.score, self.limit = find.origin, find.radius, find.score, find.limit
+        self.position = Field(table, None, find.position or "")
+        self.place = Get(self.position, self.arg)
+        self.own = [truth_of(schema.with_args(condition)) for condition in membership(self.param)]
+        """What must hold of it whatever the action does with it."""
+        self.assured = [condition for condition in self.own if Free not in map(type, condition.reads())]
+        """Those of its conditions of which the search makes sure."""
+        if need is not None:
+            free = Get(Free(table, None, need.field), self.arg)
+            self.assured.append(Op(">=", (free, Const(need.amount))) if need.field else free)
+        others = [condition for condition in schema.requires if condition not in self.own and not find.limit]
+        filters = [test for test in map(self._as_filter, others) if test is not None]
+        self.find: Find = isolated(find.but(where=(*find.where, *filters)))  # type: ignore[assignment]
+        self.calls_code = calls_code(self.find, tables)
+        self.is_used_up = any(effect.target == Get(Used(table, None), self.arg) for effect in schema.effects)
+        """Whether a step takes the whole of it."""
+        self.ordered_by = variables_in(find.origin, find.score) + [self.position] * (find.origin is not None)
+        self.chosen_by = variables_in(*self.find.where, find.radius)
+        """What decides which things it can be."""
+        self.chosen_by += [Field(table, None, need.field)] if need and need.field else []
+        self.chosen_by += self.ordered_by if find.radius is not None or find.limit else []
+        self.chosen_by += [Used(table, None)] if find.limit else []
+
+    def search(self, limit: int) -> Find:
+        return self.find.but(limit=min(limit, self.limit or limit))
+
+    def _as_filter(self, condition: Expr) -> Expr | None:
+        """None unless a row alone settles it."""
+
+        def to_column(node: Expr) -> Expr:
+            match node:
+                case Get(Field(self.table, _, field), Column(self.table, "id")) if field != "age":
+                    return Column(self.table, field)
+            return Column(self.table, "id") if node == self.arg else node
+
+        if max(args_in(condition), default=None) != self.at or not condition.is_data:
+            return None
+        test = condition.rewritten(to_column)
+        return None if any(type(node) is Find or (type(node) is Get and node.columns) for node in test.walk()) else test
+
+
+class Schema:
+    def __init__(self, action: Action, args: Args, tables: Tables, also: Iterable[Expr] = ()) -> None:
+        """`args` has the `Param` itself for each that is left open. `also` are further preconditions."""
+        self.action, rules, term = action, open_rules(action, args), cost_term(action)
+        self.args = tuple([Arg(arg.name, at) if isinstance(arg, Param) else arg for at, arg in enumerate(args)])
+        self.requires = (*[truth_of(condition.given(self.args)) for condition in rules.requires], *also)
+        self.effects = tuple([effect.given(self.args).rewritten(isolated) for effect in rules.effects])
+        self.targets = [Target(self, at, tables) for at, param in enumerate(action.params) if table_of(param)]
+        assured = [condition for target in self.targets for condition in target.assured]
+        self.distinctness = [part for a, b in combinations(self.targets, 2) if (part := _apart(a, b)) is not None]
+        self.checks = [c for c in self.requires if c.has_args and c not in assured] + self.distinctness
+        """The conditions on its targets that their searches do not settle."""
+        self.term = None if term is None else isolated(term.given(self.args))
+        self.route = None if self.term is None else _route_of(self.term)
+        self.rest = self.route.rest if self.route else () if self.term is None else (self.term,)
+        """The terms of its cost, beside its route."""
+        self.least_rest = total([term.bounds({})[0] for term in self.rest])
+        self.least: float = action.cost if isinstance(action.cost, int | float) else max(0, self.least_rest)
+        """The least that it can cost, beside its route."""
+
+    def with_args(self, expr: Expr) -> Expr:
+        """For an expression whose parameters have no positions yet."""
+        places = {param.name: at for at, param in enumerate(self.action.params)}
+        return expr.rewritten(lambda n: Arg(n.name, places[n.name]) if type(n) is Arg else n).given(self.args)
+
+    def cost_in(self, facts: View, args: Args) -> float:
+        """As `Action.cost_in`, with the reads of a user's code kept apart."""
+        if self.term is None:
+            return self.action.cost_in(for_code(facts), args)
+        cost = self.term.evaluate(facts, args)
+        is_sound = (type(cost) is float or type(cost) is int) and cost >= 0
+        return cost if is_sound else self.action.cost_in(facts, args)
+
+    def walk(self, effect: Effect) -> Route | None:
+        """Its route, if the effect moves the NPC to a place on it, for which the cost has charged."""
+        route = self.route
+        return (
+            route if route and (effect.ref, effect.op) == (route.start, "=") and effect.source in route.stops else None
+        )
+
+
+def _apart(a: Target, b: Target) -> Expr | None:
+    """Two claims of one step cannot both have a thing, unless there is enough of it."""
+    if a.table != b.table or a.need is None or b.need is None:
+        return None
+    differ = Op("!=", (a.arg, b.arg))
+    if WHOLE in (a.need, b.need):
+        return differ if a.is_used_up or b.is_used_up else None
+    is_enough = Op(">=", (Get(Free(a.table, None, a.need.field), a.arg), Const(a.need.amount + b.need.amount)))
+    return differ | is_enough if a.need.field == b.need.field else None

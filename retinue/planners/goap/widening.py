@@ -1,173 +1,134 @@
-"""A* for problems with targets. It looks at little, and puts the rest off until that has failed.
+"""A* for wide choices: things for a target, or many like options. It tries the cheapest few, and widens when it must.
 
-At a width of n, it tries the best n things for a target. Of the states that differ only in where the plan has got to
-it expands n, and of those that differ only in which things were used, n / 4. It gathers no more than the plan can
-use. Nothing that is put off is dropped, so a search that runs out of states is still a proof.
+An *exact* search queues the rest behind the least that they can cost, so that they have their turn if they could win.
+A *narrow* one puts them off until all else has failed. At a width of n, it also expands only n of the states that
+differ in no more than where the plan has got to, and it gathers no more than the plan can use. Nothing that is put
+off is dropped, so a search that runs out of states is still a proof.
 """
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from heapq import heappop, heappush
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
-from retinue.model.conditions import Condition, first_unmet
-from retinue.model.effects import merged
-from retinue.model.steps import Step
-from retinue.model.view import View
-from retinue.planners.goap.beam import GROWTH, PATIENCE, WIDTH
-from retinue.planners.goap.candidates import Candidates
-from retinue.planners.goap.demand import Demand, Stock, stocks_of
-from retinue.planners.goap.grounding import Ground
-from retinue.planners.goap.heuristic import Landmarks
-from retinue.planners.goap.problem import Operator, Problem, Source
-from retinue.planners.goap.schemas import Args
-from retinue.planners.goap.search import COARSE, Ending, Hop, Search
-from retinue.planners.goap.states import State
-from retinue.planners.goap.survey import Survey
-from retinue.planners.goap.travel import Travel, TravelLandmarks
+from retinue.planners.goap.heuristics import Landmarks
+from retinue.planners.goap.search import COARSE, Outcome, Status, Tree, path_to, unsolvable
+from retinue.planners.goap.states import GROWTH, WIDTH, StateSpace
+from retinue.planners.goap.task import CompiledTask, Operator, State
 
-_ROWS_PER_EXPANSION = 16
-_WORK_PER_TRY = 15
-"""Of a state or a candidate, with its share of the search of a table."""
+_PATIENCE = 500
+"""For each unit of width, the expansions after which a search that has got no closer widens."""
+_MANY, _MANY_AT_A_FIXED_COST = 16, 200
+_EXACT_OPTIONS = 1000
+"""Until it has been offered so many like options, a search with no targets is exact."""
 _SHARE_FOR_ROAMING = 40
 """A radius that moves with the plan lets it hop from thing to thing across the map, so hopelessness cannot be proved.
-Such a search stops once it has got no closer for this share of its budget."""
+A narrow search stops once it has got no closer for this share of its budget."""
+
+
+class Alternatives:
+    """Operators in groups: the many options of one action that achieve the same atoms, and each of the others alone.
+
+    An option that achieves something of its own, such as being at one place, has no substitute among the cheapest.
+    One that changes only atoms is left alone too, so that STRIPS problems keep their cheapest plans.
+    """
+
+    def __init__(self, task: CompiledTask, operators: list[Operator]) -> None:
+        alike: dict[object, list[Operator]] = {}
+        for op in operators:
+            key = (op.step.name, op.may_set, op.cost is None) if op.writes and not op.schema.targets else op
+            alike.setdefault(key, []).append(op)
+        large = [ops for ops in alike.values() if len(ops) > (_MANY if ops[0].cost is None else _MANY_AT_A_FIXED_COST)]
+        grouped = {operator for group in large for operator in group}
+        self.groups = sorted([*large, *[[op] for op in operators if op not in grouped]], key=lambda ops: ops[0].order)
+        self.is_wide = bool(task.lifted or large)
+        self.has_computed_costs = any(group[0].cost is None for group in large)
+        counted = [
+            group
+            for group in self.groups * self.is_wide
+            if not task.lifted or any(effect.fact in task.tables for effect in group[0].effects)
+        ]
+        self.marks = {operator: 1 << 16 * number for number, group in enumerate(counted) for operator in group}
+        """Summed along a path, they tell how often each group was taken from, and not what was taken."""
+        places = {
+            slot
+            for slot, writes in task.writes.items()
+            for _, effect in writes
+            if any(part.has_args for part in (effect.target, *[effect.source] * (effect.op == "=")))
+        }
+        ordinary = [slot for holder, slot in task.slots.items() if holder not in task.tables]
+        self.place_slots = [slot for slot in ordinary if slot in places]
+        """Those that are assigned from a target, or have a key for each."""
+        self.progress_slots = [slot for slot in ordinary if slot not in places]
 
 
 @dataclass(slots=True)
 class _Node:
     state: State
     spent: float
-    edits: int
-    """A sum that tells how often each operator has changed a table, and not which things."""
-    progress: Args = ()
-    """What it has in common with the states that differ only in where the plan has got to."""
-    place: Args = ()
-    """And with those that differ only in which things were used."""
-    is_estimated: bool = False
+    marks: int
     work_to_come: float = 0
-    to_come: float = 0
-    """With the walking."""
+    to_come: float | None = None
+    """With the walking. It is estimated only when the node's turn comes."""
 
 
-_Entry: TypeAlias = tuple[float, float, int, _Node, Operator | None, Args | None, float]
-"""After its priority: a node to expand; or with an operator, to offer it; or with arguments and a cost, to take it."""
+_Entry: TypeAlias = tuple[float, float, int, _Node, Operator | None, Sequence[Operator], float]
+"""After its priority: a node to expand; or a step to take from it, at a cost; or a group to offer there, at a width."""
 
 
-class WideningSearch(Search):
-    def __init__(self, problem: Problem, kept: dict[object, Any], snapshot: View, budget: int = 0) -> None:
-        super().__init__(problem, kept, snapshot, budget)
-        self.check_view = self.view.apart()
-        self.candidates = Candidates(self.view.apart())
-        self.survey = Survey(problem, self.start[0], self.view.apart())
-        self.within_reach, self.operators = self.survey.within_reach, self.survey.live
-        self.demand: Demand | None = None
-        self.roaming = [
-            s for op in self.operators for s in op.sources if s.target.radius and not self.survey.pool(s)[5]
-        ]
-        """The targets whose radius moves with the plan."""
-        self.is_roaming = bool(self.roaming)
-        self.width = WIDTH
-        self.considered: dict[Operator, dict[Args, None]] = {operator: {} for operator in problem.lifted}
-        self.refused = False
-        """Whether a thing has failed a check, or had no way to it."""
-        self.closest, self._fewest_steps, self._last_progress = self.start, math.inf, 0
-        self._tried = self._pushed = self._last_closer = 0
-        self._weight = 1.0
-        self._frontier: list[_Entry] = []
+class WideningAStar:
+    def __init__(self, space: StateSpace, weight: float, is_exact: bool) -> None:
+        self._space, self._weight = space, weight
+        self._landmarks, self._alternatives = space.derived(Landmarks), space.derived(Alternatives)
+        is_exact |= not (space.task.lifted or self._alternatives.has_computed_costs)
+        self._exact_for = math.inf if is_exact else 0 if space.task.lifted else _EXACT_OPTIONS
+        self._width = WIDTH
+        self._tree: Tree = {space.start: (0, None, None)}
+        self._pushed, self._lower_bound = 0, 0.0
+        self._frontier = [self._entry(0, 0, _Node(space.start, 0, 0))]
         self._put_off: list[_Entry] = []
         self._expanded: Counter[object] = Counter()
-        self._bound: dict[tuple[Operator, Args], Operator] = {}
+        self._closest, self._fewest_steps = space.start, math.inf
+        self._last_closer = self._last_widened = 0
 
-    def run(self, weight: float = 1) -> Ending:
-        self._weight = weight
-        ending = self._search() if self._pushed or self._is_hopeful() else Ending.EXHAUSTED
-        return Ending.NARROW if ending is not Ending.SPENT and self.strays() else ending
-
-    def step(self, state: State, operator: Operator) -> Hop | None:
-        """One that has targets is given the cheapest of its best few things."""
-        lifted, values = operator.lifted or operator, state[1]
-        if not lifted.sources:
-            return super().step(state, operator)
-        priced = self._priced(lifted, values, WIDTH)[0]
-        if operator.lifted:
-            priced = [option for option in priced if option[0] == operator.ground.step.args]
-        if not priced:
-            return None
-        args, cost = min(priced, key=lambda option: option[1])
-        operator = self._bound.get((lifted, args)) or self._bind(lifted, args)
-        return Hop(operator, cost, self._after(state, operator))
-
-    def count_expansion(self) -> None:
-        self._tried += 1
-
-    def _landmarks(self) -> Landmarks:
-        return self._marks
-
-    def _is_hopeful(self) -> bool:
-        if self.problem.goal_bits & ~self.within_reach:
-            return False
-        self._stocks: list[Stock] = self.kept("stocks", lambda: stocks_of(self.problem))
-        self.demand = Demand(self.survey, self._stocks, self.start)
-        if self.demand.shortage:
-            return False
-        live = tuple(self.operators)
-        self._marks = marks = self.kept(live, lambda: Landmarks(self.problem, self.operators))
-        travel_marks = self.kept(marks, lambda: TravelLandmarks(self.problem, marks))
-        self._travel = Travel(travel_marks, self.candidates, self.view.apart(), WIDTH)
-        return True
-
-    def _search(self) -> Ending:
-        frontier, best, goal, reads_checked = self._frontier, self.best, self.problem.goal_bits, 0
-        if not self._pushed:
-            self._push(0, 0, self._node(self.start, 0, 0))
+    def run(self) -> Outcome:
+        space, budget, frontier = self._space, self._space.budget, self._frontier
         while frontier or self._widen():
-            priority, to_come, number, node, operator, args, cost = heappop(frontier)
-            if operator is not None and args is not None:
-                if (child := self._take(node, operator, args, cost)) is None:
+            priority, to_come, number, node, step, group, amount = heappop(frontier)
+            if self._weight == 1 and space.task.is_complete and not self._put_off:
+                self._lower_bound = priority
+            if step is not None:
+                if (child := self._take(node, step, amount)) is None:
                     continue
-                node, operator = child, None
-            elif node.spent > best[node.state][0]:
+                node = child
+            elif node.spent > self._tree[node.state][0]:
                 continue
-            if operator is None and node.state[0] & goal == goal and self._passes_goal_checks(node.state):
-                self.settle_for(self.path_to(node.state), node.spent)
-                return Ending.FOUND
-            if self.is_spent() or self._is_roaming_in_vain():
-                heappush(frontier, (priority, to_come, number, node, operator, None, 0))
-                return Ending.SPENT
-            if operator is not None:
-                self._offer(node, operator, self.width)
-            elif self._is_crowded(node):
-                self._put_off.append(self._entry(node.spent, to_come, node))
-            elif node.is_estimated or self._estimate(node):
-                entry = self._entry(node.spent, node.to_come, node)
-                if entry[0] > priority and frontier and entry > frontier[0]:
-                    heappush(frontier, entry)
-                else:
-                    self._expand(node)
-            if len(self.callable_view.seen) > reads_checked:
-                if self.strays(reads_checked):
-                    return Ending.NARROW
-                reads_checked = len(self.callable_view.seen)
-            if self.expansions - self._last_progress > PATIENCE * self.width:
-                self._widen()
-        return Ending.EXHAUSTED
-
-    def is_spent(self) -> bool:
-        expansions = self._tried + self.effort.distances + self.effort.rows // _ROWS_PER_EXPANSION
-        self.work += _WORK_PER_TRY * (expansions - self.expansions)
-        self.expansions = expansions
-        return super().is_spent()
+            if not group and space.is_goal(node.state):
+                return Outcome(Status.SOLVED, path_to(self._tree, node.state), node.spent, self._lower_bound)
+            if budget.is_spent() or (space.is_roaming and self._is_roaming_in_vain()):
+                heappush(frontier, (priority, to_come, number, node, None, group, amount))
+                return Outcome(Status.OUT_OF_BUDGET, lower_bound=self._lower_bound)
+            if group:
+                self._offer(node, group, int(amount))
+            else:
+                self._visit(node, priority, to_come)
+            if space.code_view.seen and space.untracked_reads():
+                return Outcome(Status.UNTRACKED_READ)
+            if budget.expansions - max(self._last_closer, self._last_widened) > _PATIENCE * self._width:
+                self._widen()  # a counter can keep the frontier from ever running out
+        return unsolvable(self._tree, space.task.goal_bits, self._closest)
 
     def _is_roaming_in_vain(self) -> bool:
-        patience = max(self.budget // _SHARE_FOR_ROAMING, PATIENCE)
-        return self.is_roaming and self.expansions - self._last_closer > patience
+        budget = self._space.budget
+        patience = max(budget.total // _SHARE_FOR_ROAMING, _PATIENCE)
+        return self._exact_for <= 0 and budget.expansions - self._last_closer > patience
 
     def _widen(self) -> bool:
-        self._last_progress = self.expansions
+        self._last_widened = self._space.budget.expansions
         if self._put_off:
-            self.width *= GROWTH
+            self._width *= GROWTH
         while self._put_off:
             heappush(self._frontier, self._put_off.pop())
         return bool(self._frontier)
@@ -177,166 +138,84 @@ class WideningSearch(Search):
         spent: float,
         to_come: float,
         node: _Node,
-        operator: Operator | None = None,
-        args: Args | None = None,
-        cost: float = 0,
+        step: Operator | None = None,
+        group: Sequence[Operator] = (),
+        amount: float = 0,
     ) -> _Entry:
         self._pushed += 1
-        return (spent + self._weight * to_come + COARSE) - COARSE, to_come, self._pushed, node, operator, args, cost
+        return (spent + self._weight * to_come + COARSE) - COARSE, to_come, self._pushed, node, step, group, amount
 
-    def _push(self, spent: float, to_come: float, node: _Node) -> None:
-        heappush(self._frontier, self._entry(spent, to_come, node))
+    def _visit(self, node: _Node, priority: float, to_come: float) -> None:
+        likenesses = self._likenesses(node)
+        if self._exact_for <= 0 and any(self._expanded.get(key, 0) >= most for key, most in likenesses):
+            self._put_off.append(self._entry(node.spent, to_come, node))
+        elif (to_come := self._estimate(node) if node.to_come is None else node.to_come) != math.inf:
+            entry = self._entry(node.spent, to_come, node)
+            if entry[0] > priority and self._frontier and entry > self._frontier[0]:
+                heappush(self._frontier, entry)
+                return
+            for key, _ in likenesses:
+                self._expanded[key] += 1
+            self._expand(node, to_come)
 
-    def _estimate(self, node: _Node) -> bool:
-        """False at a dead end."""
-        bits, values = node.state
-        work, open_landmarks = self._marks.estimate(bits)
-        self.work += open_landmarks.bit_count() / 4 + len(self._marks.counters)
+    def _likenesses(self, node: _Node) -> list[tuple[object, int]]:
+        """What it has in common with other states, and how many of those may be expanded."""
+        (bits, values), alternatives = node.state, self._alternatives
+        if not self._space.task.lifted:  # each option may have atoms of its own
+            return [(node.marks, self._width // 2)]
+        progress = (bits, node.marks, *[values[slot] for slot in alternatives.progress_slots])
+        place = (progress, *[values[slot] for slot in alternatives.place_slots])
+        return [(progress, self._width), (place, self._width // WIDTH)]
+
+    def _estimate(self, node: _Node) -> float:
+        (bits, values), counters = node.state, self._landmarks.counters
+        work, open_landmarks = self._landmarks.estimate(bits)
+        self._space.budget.work += open_landmarks.bit_count() / 4 + len(counters)
         uses = {}
-        for counter in self._marks.counters:
+        for counter in counters:
             if counter.bit & open_landmarks:
                 uses[counter.bit] = further = counter.further_uses(values)
                 work += further if further == math.inf else counter.share * further
         if (steps := open_landmarks.bit_count() + sum(uses.values())) < self._fewest_steps:
-            self.closest, self._fewest_steps, self._last_progress = node.state, steps, self.expansions
-            self._last_closer = self.expansions
-        node.is_estimated, node.work_to_come = True, work
-        node.to_come = work + self._travel.still_to_walk(open_landmarks, uses, values)
-        return node.to_come != math.inf
+            self._closest, self._fewest_steps, self._last_closer = node.state, steps, self._space.budget.expansions
+        node.work_to_come, node.to_come = work, work + self._space.still_to_walk(open_landmarks, uses, values)
+        return node.to_come
 
-    def _node(self, state: State, spent: float, edits: int) -> _Node:
-        (bits, values), problem = state, self.problem
-        progress = (bits, edits, *[values[slot] for slot in problem.progress_slots])
-        return _Node(state, spent, edits, progress, (progress, *[values[slot] for slot in problem.place_slots]))
-
-    def _is_crowded(self, node: _Node) -> bool:
-        expanded = self._expanded
-        return expanded.get(node.progress, 0) >= self.width or expanded.get(node.place, 0) >= self.width // WIDTH
-
-    def _expand(self, node: _Node) -> None:
-        self._tried += 1
-        self.work += len(self.operators) / 10
-        self._expanded[node.progress] += 1
-        self._expanded[node.place] += 1
-        bits, values = node.state
-        for operator in self.operators:
-            if operator.needs & ~bits:
+    def _expand(self, node: _Node, to_come: float) -> None:
+        space, bits = self._space, node.state[0]
+        space.budget.count()
+        space.budget.work += len(space.operators) / 10
+        for group in self._alternatives.groups:
+            ready = [op for op in group if not op.needs & ~bits and (op.writes or bits & op.keeps | op.sets != bits)]
+            if not ready:
                 continue
-            if not operator.sources:
-                self._offer_ground(node, operator)
-            elif self.width == WIDTH and self._is_surplus(operator, bits, values):
-                self._put_off.append(self._entry(node.spent, node.to_come, node, operator))
+            self._exact_for -= len(ready) if len(group) > 1 else 0
+            if self._exact_for <= 0 and self._width == WIDTH and space.is_surplus(ready[0], node.state):
+                self._put_off.append(self._entry(node.spent, to_come, node, None, ready, WIDTH * GROWTH))
             else:
-                self._offer(node, operator, self.width)
+                self._offer(node, ready, self._width)
 
-    def _is_surplus(self, operator: Operator, bits: int, values: Args) -> bool:
-        if operator.may_set & ~bits or operator.is_indirect:
-            return False
-        enough = self.demand.enough if self.demand else {}
-        return all((values[slot] or 0) >= enough[slot] for slot, _ in operator.writes if slot in enough)
-
-    def _offer_ground(self, node: _Node, operator: Operator) -> None:
-        bits = node.state[0]
-        if operator.writes or bits & operator.keeps | operator.sets != bits:
-            self._tried += 1
-            if (cost := operator.cost) is None or operator.checks:
-                cost = self._price(operator, node.state)
-            if cost is not None:
-                self._queue(node, operator, (), cost)
-
-    def _offer(self, node: _Node, operator: Operator, width: int) -> None:
-        priced, more = self._priced(operator, node.state[1], width)
-        for args, cost in priced:
-            self._queue(node, operator, args, cost)
-        if more:
-            self._put_off.append(self._entry(node.spent, node.to_come, node, operator))
-
-    def _priced(self, operator: Operator, values: Args, width: int) -> tuple[list[tuple[Args, float]], bool]:
-        """Those of its best arguments that will do, with their costs, and whether there may be more."""
-        schema, priced = operator.sources[0].schema, []
-        self.callable_view.slot_values = values
-        if operator.checks and first_unmet(operator.checks, self.callable_view) is not None:
-            return [], False
-        options, more = self.options(operator, values, width)
-        considered, avoid = self.considered[operator], self.problem.avoid
-        self.term_view.slot_values = values
-        for args in options:
-            self._tried += 1
-            if self._tried > self.budget:
-                more = True
-                break
-            if avoid and (schema.action.name, args) in avoid:
-                continue
-            considered[args] = None
-            cost = math.inf if operator.tests and self.unmet(operator, args, values) is not None else operator.cost
-            if cost is None:
-                cost = schema.cost_in(self.term_view, args)
-            if cost == math.inf:
-                self.refused = True
+    def _offer(self, node: _Node, group: Sequence[Operator], width: int) -> None:
+        priced, others_cost = self._space.choices(group, node.state[1], width)
+        for operator, cost in priced:
+            to_come = _left_after(node, cost, operator.least)
+            heappush(self._frontier, self._entry(node.spent + cost, to_come, node, operator, (), cost))
+        if others_cost != math.inf:
+            to_come = _left_after(node, others_cost, max([operator.least for operator in group]))
+            others = self._entry(node.spent + others_cost, to_come, node, None, group, width * GROWTH)
+            if self._exact_for > 0:
+                heappush(self._frontier, others)
             else:
-                priced.append((args, cost))
-        if more and not priced and width == WIDTH:  # before another, dearer, kind of plan is taken for the best
-            return self._priced(operator, values, width * GROWTH)
-        return priced, more
+                self._put_off.append(others)
 
-    def options(self, operator: Operator, values: Args, width: int) -> tuple[list[Args], bool]:
-        """Its best arguments in a state, and whether there may be more."""
-        options, any_more = [operator.ground.step.args], False
-        for source in operator.sources:
-            at, partial, options = source.target.at, options, []
-            for args in partial:
-                things, more = self.candidates.best(source, args[:at], values, width)
-                options += [(*args[:at], thing, *args[at + 1 :]) for thing in things]
-                any_more |= more
-                if len(options) > self.budget or (len(partial) > 1 and self.is_spent()):
-                    any_more = True
-                    break
-        return options, any_more
-
-    def out_of_reach(self) -> list[Source]:
-        """The roaming targets that have nothing in their radius at the start."""
-        independent = [source for source in self.roaming if not source.target.is_dependent]
-        return [source for source in independent if not self.candidates.best(source, (), self.start[1], 1)[0]]
-
-    def considered_for(self, source: Source) -> list[Args]:
-        return [args for operator, options in self.considered.items() if source in operator.sources for args in options]
-
-    def unmet(self, operator: Operator, args: Args, values: Args) -> Condition | None:
-        """The first condition on its targets that fails."""
-        binding = operator.sources[0].schema.bind(args)
-        for test, calls_code in operator.tests:
-            facts = self.callable_view if calls_code else self.check_view
-            facts.slot_values = values
-            if not (condition := test.bind(binding)).holds(facts):
-                return condition
-        return None
-
-    def _queue(self, node: _Node, operator: Operator, args: Args, cost: float) -> None:
-        """The step's outcome is worked out only if its turn comes, so until then it has its parent's estimate."""
-        to_come = max(node.to_come - cost, node.work_to_come - operator.least, 0)
-        heappush(self._frontier, self._entry(node.spent + cost, to_come, node, operator, args, cost))
-
-    def _take(self, node: _Node, operator: Operator, args: Args, cost: float) -> _Node | None:
-        edits = node.edits + operator.edit_mark
-        if operator.sources:
-            operator = self._bound.get((operator, args)) or self._bind(operator, args)
-        after = self._after(node.state, operator)
-        spent = node.spent + cost
-        if (known := self.best.get(after)) is not None and known[0] <= spent:
+    def _take(self, node: _Node, operator: Operator, cost: float) -> _Node | None:
+        after, spent = self._space.after(node.state, operator), node.spent + cost
+        if (known := self._tree.get(after)) is not None and known[0] <= spent:
             return None
-        self.best[after] = (spent, node.state, operator)
-        return self._node(after, spent, edits)
+        self._tree[after] = (spent, node.state, operator)
+        return _Node(after, spent, node.marks + self._alternatives.marks.get(operator.lifted or operator, 0))
 
-    def _bind(self, lifted: Operator, args: Args) -> Operator:
-        ground, binding = lifted.ground, lifted.sources[0].schema.bind(args)
-        writes = [(slot, effect.bind(binding) if is_open else effect) for slot, effect, is_open in lifted.open_writes]
-        if lifted.may_collide:
-            slots = {(effect.fact, effect.key): slot for slot, effect in writes}
-            writes = [(slots[effect.fact, effect.key], effect) for effect in merged(effect for _, effect in writes)]
-        ground = Ground(ground.action, Step(ground.step.name, args), ground.rules, ground.order, ground.schema)
-        operator = Operator(
-            ground, lifted.needs, (), None, lifted.sets, lifted.keeps, 0, tuple(writes), lifted.rechecks
-        )
-        operator.lifted = lifted
-        self._bound[lifted, args] = operator
-        return operator
+
+def _left_after(node: _Node, cost: float, least: float) -> float:
+    """A step's outcome is worked out only if its turn comes. Until then it has the rest of its parent's estimate."""
+    return max((node.to_come or 0) - cost, node.work_to_come - least, 0)
