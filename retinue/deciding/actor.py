@@ -31,6 +31,8 @@ class Environment:
     forest: Forest = field(default_factory=Forest)
     events_due: int = 0
     turn_based: bool = False
+    retargets_left: float = 0
+    """How many more plans this batch may give other targets."""
     still_running: dict[tuple[Node, int], Step] = field(default_factory=dict)
     """By id, the stored steps that this batch has found to fit their modes. A crowd shares most of its steps."""
 

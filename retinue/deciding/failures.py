@@ -10,7 +10,6 @@ from retinue.deciding.round import Round
 from retinue.machines.nodes import Node
 from retinue.machines.transitions import GAVE_UP
 from retinue.model.actions import rules_of
-from retinue.model.commands import RAISED
 from retinue.model.expr import Search
 from retinue.model.reads import Read, distinct, renew
 from retinue.model.refs import Ref, overlaps
@@ -97,7 +96,7 @@ def _doubled(cooldown: int, least: int, most: int) -> int:
 def _was_tried(round: Round, node: Node) -> bool:
     """Whether the game has had the step that failed, and no error was logged: then a retry costs one command a tick."""
     run = active.run if (active := round.mind.active.get(node.path)) else None
-    return run is not None and run.began < round.tick and not run.reason.startswith(RAISED)
+    return run is not None and run.began < round.tick and not run.raised
 
 
 def _own_doing(round: Round, node: Node) -> tuple[Ref, ...]:

@@ -176,8 +176,7 @@ def _can_ask_outside(round: Round, node: Node, reads: Iterable[Read]) -> bool:
 def _retargeted(round: Round, node: Node, active: ModeInstance, plan: Plan) -> tuple[Plan, PlanClaims] | None:
     """The same plan with other targets, if losing some is its only trouble. This is what prevents a stampede."""
     mode, declared = node.mode, round.chart.facts
-    retarget = getattr(mode.planner, "retarget", None)
-    if retarget is None or isinstance(plan, LongPlan):
+    if not node.retargets or isinstance(plan, LongPlan):
         return None
     facts = left_for(round, node)
     moved = (declared.get(read.fact) for read in plan.reads or () if read.moved(facts))
@@ -189,7 +188,8 @@ def _retargeted(round: Round, node: Node, active: ModeInstance, plan: Plan) -> t
     query = Query(
         left_for(round, node), mode.goal, mode.tasks, avoid=avoid, declared=declared, progress=active.progress
     )
-    if not (other := retarget(plan, query)):
+    round.actor.environment.retargets_left -= 1
+    if not (other := mode.planner.retarget(plan, query)):  # type: ignore[union-attr]
         return None
     other = replace(other, steps=storable_steps(other.steps, declared, mode.actions))
     if plan.premises is not None:

@@ -7,6 +7,8 @@ than one long path for each NPC.
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
+from msgspec.structs import replace
+
 from retinue.deciding.arriving import arrive, drop_plans_for_what_is_gone
 from retinue.deciding.claims import let_go
 from retinue.deciding.closing import await_closing, end_overdue
@@ -24,6 +26,7 @@ from retinue.deciding.round import Round
 from retinue.deciding.steps import run_plan
 from retinue.deciding.transitions import fire_on_events, fire_timers, offer_again
 from retinue.machines.nodes import Node
+from retinue.planners.results import Plan
 from retinue.state.entries.claims import Forfeited, Served
 from retinue.state.entries.modes import Deferred
 from retinue.state.entries.plans import Discarded, Verdict
@@ -108,7 +111,7 @@ def _take_news(round: Round) -> None:
             given = mind.commands.get(news.command) or next(
                 step.step for step in mind.interrupted if step.run.command == news.command
             )
-            round.emit(Closed(news.command, given.name, news.outcome, news.reason))
+            round.emit(Closed(news.command, given.name, news.outcome, news.reason, news.raised))
         elif type(news) is Arrival:
             round.arrivals += (news,)
         elif type(news) is Signal:
@@ -119,12 +122,29 @@ def _take_news(round: Round) -> None:
             round.emit(Served(news.mode, news.table, news.thing))
         elif not round.directions:
             round.directions = [news for news in inbox if isinstance(news, Directive | Signal)]
+    if round.arrivals and round.actor.environment.retargets_left <= 0:
+        _put_off_plans(round)
     if round.signals:
         round.from_outside = set(map(id, round.signals))
         if round.directions:
             round.signals = []
     if mind.commands:
         end_overdue(round)
+
+
+def _put_off_plans(round: Round) -> None:
+    """This tick has given all the other targets that a frame can afford, and these plans may need some too."""
+    later = [
+        arrival
+        for arrival in round.arrivals
+        if isinstance(arrival.candidate, Plan)
+        and round.mind.open_query(arrival.mode, arrival.query)
+        and getattr(round.chart.nodes.get(arrival.mode), "retargets", False)
+    ]
+    if later and round.mind.leaving is None:
+        round.emit(Deferred(tuple([replace(arrival, put_off=arrival.put_off or round.tick) for arrival in later])))
+        round.arrivals = tuple([arrival for arrival in round.arrivals if arrival not in later])
+        round.wake_at(round.tick + 1)
 
 
 def _follow_directions(round: Round) -> None:

@@ -43,6 +43,7 @@ from retinue.model.npc_ids import stream_name
 from retinue.model.steps import Step
 from retinue.model.text import traceback_of
 from retinue.model.values import Keyed, Value, freeze, freeze_name
+from retinue.model.view import View
 from retinue.planners.results import Candidate
 from retinue.state.crowd import Batch, Crowd
 from retinue.state.entries import AnyEntry, Record

@@ -1,5 +1,6 @@
 """Who decides in a tick, and in what order. The live runtime and a replay both go through here."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy
 from itertools import repeat
@@ -36,6 +37,8 @@ _CHUNK = 32
 """Under a time limit, how many rounds run between looks at the clock."""
 _ABREAST = 64
 """How many rounds are played side by side. More gain nothing, and hold enough objects to set off the collector."""
+_RETARGETS = 64
+"""How many plans a batch gives other targets. That is planning on the game's thread, so the rest wait a tick."""
 _BY_INSTANCE = attrgetter("instance")
 
 
@@ -80,7 +83,7 @@ class Scheduler:
             self._waker.forget(instance)
             actor.chart, actor.unchecked, actor.selection, actor.trees = chart, True, None, {}
         self._waker.wake(instance)
-        self._has_claims |= chart.claims or bool(actor.mind.holdings or actor.mind.waits)
+        self._has_claims |= chart.competes or bool(actor.mind.holdings or actor.mind.waits)
         return actor
 
     def feed(self, item: Input) -> None:
@@ -167,6 +170,7 @@ class Scheduler:
     def _begin(self, tick: int, second: bool, only: tuple[int, ...] | None = None) -> list[Actor]:
         self.crowd.begin(tick, second, only)
         self._environment.events_due, self.awake = self.crowd.events_due, []
+        self._environment.retargets_left = math.inf if self.crowd.turn_based else _RETARGETS
         postponed: dict[int, None] = {}
         if self._has_claims or self.crowd.store.layouts:
             self._publish(tick, second)
@@ -186,10 +190,11 @@ class Scheduler:
             return [actors]
         together, rivals = [], []
         for actor in actors:
-            if self._free is not None or (actor.chart.claims and _may_claim(actor)):
+            if self._free is not None or (actor.chart.competes and _may_claim(actor)):
                 rivals.append([actor])
             else:
                 together.append(actor)
+        rivals.sort(key=_put_off_since)
         return [together, *rivals] if together else rivals
 
     def _play(self, wave: list[Actor]) -> Iterator[MachineWork]:
@@ -275,3 +280,7 @@ def _may_claim(actor: Actor) -> bool:
         or any(type(news) is Arrival for news in mind.inbox)
         or any(active.phase is WAITING for active in mind.active.values())
     )
+
+
+def _put_off_since(wave: list[Actor]) -> float:
+    return min([news.put_off or math.inf for news in wave[0].mind.inbox if type(news) is Arrival], default=math.inf)

@@ -47,7 +47,10 @@ class Chart:
         self.contested = frozenset(
             declaration.name for declaration in self.shared if declaration.table or declaration.places
         )
-        self.claims = any(node.claims for node in self.nodes.values())
+        for node in self.nodes.values():
+            node.retargets = bool(self.contested) and hasattr(node.mode.planner, "retarget")
+        self.competes = any(node.claims or node.retargets for node in self.nodes.values())
+        """Whether what its rounds decide can depend on the earlier rounds of a tick."""
         self.claims_directly = any(node.claims and node.mode.planner is None for node in self.nodes.values())
         for node in self.nodes.values():
             try:

@@ -33,6 +33,8 @@ class Node:
     """Its place among them."""
     claims: bool = False
     uses_things_up: bool = False
+    retargets: bool = False
+    """Whether its planner may have to give a plan other targets within a tick."""
     watchful: bool = False
     """Whether anything but a receipt can end one of its steps: a goal, `during` or a time limit."""
     argument_facts: frozenset[str] = frozenset()

@@ -9,8 +9,9 @@ from retinue.model.errors import UsageError
 from retinue.model.npc_ids import NpcId, checked_npc_id
 from retinue.model.values import Keep, Value, call_label, freeze, freeze_name
 
-RAISED = "it raised "
-"""How the reason begins when an action fails by an exception in its performer."""
+
+class Raised(str):
+    """The reason for a command's failure, if its performer raised an error, which has been logged."""
 
 
 class Outcome(Enum):

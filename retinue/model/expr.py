@@ -287,6 +287,10 @@ class Compare(Expr, frozen=True, tag="compare"):
         """The right-hand side in words, such as "> 0" or "True"."""
         return repr(self.value) if self.op in ("is", "==") else f"{self.op} {self.value!r}"
 
+    def is_like(self, other: "Compare") -> bool:
+        """Whether what makes the one true could make the other true."""
+        return (self.ref, self.op) == (other.ref, other.op) and (self.op != "==" or self.value == other.value)
+
     def spelt_out(self) -> Expr:
         """As a general expression, for what is seldom asked."""
         if self.op == "is":

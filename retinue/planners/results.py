@@ -119,6 +119,8 @@ class Broken(Struct, frozen=True, array_like=True, tag="broken"):
     why: str
     traceback: str = ""
     reads: tuple[Read, ...] | None = ()
+    raised: bool = False
+    """Whether it raised an error that is not one of Retinue's own."""
 
     def __str__(self) -> str:
         return self.why

@@ -232,10 +232,9 @@ class _Solving:
         return reads_by_value([*facts, *searches[:_SEARCHES_WATCHED]], self._facts, declared)
 
     def crashed(self, error: Exception) -> Answer:
-        why = f"{type(self._solver.planner).__name__} raised {error!r}"
-        if isinstance(error, RetinueError):
-            why = printable(str(error))
-        return Answer(Broken(why, traceback_of(error)), None, self._seconds())
+        raised = not isinstance(error, RetinueError)
+        why = f"{type(self._solver.planner).__name__} raised {error!r}" if raised else printable(str(error))
+        return Answer(Broken(why, traceback_of(error), raised=raised), None, self._seconds())
 
     def _seconds(self) -> float:
         return max(time.perf_counter() - self._began, 1e-9)

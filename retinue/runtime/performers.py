@@ -13,7 +13,7 @@ import trio
 from py_trees.behaviour import Behaviour
 from py_trees.common import Status
 
-from retinue.model.commands import RAISED, Command, Outcome
+from retinue.model.commands import Command, Outcome, Raised
 from retinue.model.errors import UsageError
 from retinue.model.values import plain_number
 from retinue.runtime.faults import Faults
@@ -189,7 +189,7 @@ class Performers:
 
     def _crashed(self, command: Command, error: Exception) -> None:
         self._faults.note(command.npc, self._crowd.tick, f"the action {command.name}", error, command.id)
-        self._report(command, Outcome.FAILED, RAISED + type(error).__name__)
+        self._report(command, Outcome.FAILED, Raised(f"it raised {type(error).__name__}"))
 
     def _report(self, command: Command, outcome: Outcome, reason: str = "") -> None:
         if not self._intake.closed:  # an action cut off by shutdown stays open, and starts again on resuming

@@ -96,11 +96,7 @@ class Reloader:
                     rival.mode.scoring.evaluate(facts)
             if node.solver and not node.solver.is_async and getattr(node.mode.planner, "cacheable", False):
                 answer = node.solver.answer(Request(dict(facts.untracked), SMALL_SEARCH), crowd.statics).candidate
-                if (
-                    isinstance(answer, Broken)
-                    and answer.traceback
-                    and answer.why.startswith(f"{type(node.mode.planner).__name__} raised")
-                ):
+                if isinstance(answer, Broken) and answer.raised:
                     raise UsageError(f"in {node.path}, {answer.why}\n{answer.traceback}".rstrip())
 
     def _introduce(self, old: Chart, new: Chart) -> None:

@@ -12,7 +12,7 @@ from trio.lowlevel import enable_ki_protection
 from retinue.journal.log import Decision, decisions_in
 from retinue.journal.pictures import pack
 from retinue.machines.machine import Machine, chart_of
-from retinue.model.commands import Command, Outcome
+from retinue.model.commands import Command, Outcome, Raised
 from retinue.model.errors import UsageError
 from retinue.model.facts import Fact
 from retinue.model.frames import Frame, Shape
@@ -165,12 +165,13 @@ class BaseRuntime:
         if type(outcome) is not Outcome:
             raise UsageError(f"an outcome is Outcome.SUCCEEDED, Outcome.FAILED or Outcome.CANCELLED, not {outcome!r}")
         command_id, npc = (command.id, command.npc) if isinstance(command, Command) else (command, None)
-        receipt, intake = Receipt(command_id, outcome, freeze(str(reason)) if reason else ""), self._intake
+        text, intake = freeze(str(reason)) if reason else "", self._intake
+        receipt = Receipt(command_id, outcome, text, type(reason) is Raised)
         mind = self._crowd.minds.get(issuer_of(command_id))
         if not (is_open := mind is not None and command_id in mind.commands and (npc is None or npc == mind.npc)):
             intake.check_given(command_id, npc, outcome)
         if intake.busy or intake.open_to != get_ident():
-            intake.when_free(self.report, command, outcome, receipt.reason)
+            intake.when_free(self.report, command, outcome, reason if receipt.raised else text)
         # A late or repeated receipt finds its command settled, and changes nothing.
         elif mind is not None and ((is_open and not mind.inbox) or awaits(mind, command_id)):
             intake.scheduler.tell(mind, receipt)

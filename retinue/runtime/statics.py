@@ -76,4 +76,5 @@ class Statics:
 
 
 def _names_in(stored: object) -> set[str]:
+    """The encoder and a pattern run in C. A walk through the values takes over ten times as long."""
     return set(STATIC_NAME.findall(pack(stored).decode("latin-1")))

@@ -225,6 +225,7 @@ class Receipt(Struct, frozen=True, array_like=True, gc=False, tag="receipt"):
     command: str
     outcome: Outcome
     reason: str = ""
+    raised: bool = False
 
 
 class Arrival(Struct, frozen=True, array_like=True, gc=False, tag="candidate"):
@@ -234,6 +235,8 @@ class Arrival(Struct, frozen=True, array_like=True, gc=False, tag="candidate"):
     candidate: Candidate
     seconds: float = 0
     """How long the planner took; 0 if it was not called."""
+    put_off: int = 0
+    """The first tick that had no time to judge it."""
 
 
 class Signal(Struct, frozen=True, array_like=True, gc=False, tag="event"):

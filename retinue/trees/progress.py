@@ -24,9 +24,11 @@ class StepRun(Struct, array_like=True, gc=False):
     reason: str = ""
     closed: int = 0
     foregone: bool = False
-    """Whether its sensed effects held before it began, so that they say nothing about it."""
+    """Whether its sensed effects held before it began, or a later step has them too, so they say nothing about it."""
     shown: bool = False
     """Whether they have come about while its command was open. Kept only for a step with owned effects."""
+    raised: bool = False
+    """Whether it failed by an error in its performer."""
 
     @property
     def came_to_nothing(self) -> bool:

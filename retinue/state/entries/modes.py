@@ -99,7 +99,7 @@ class Heard(Entry, frozen=True, tag="heard"):
 
 
 class Deferred(Entry, frozen=True, tag="deferred"):
-    """A round that keeps raising events leaves the rest for the next."""
+    """News that must wait, as a round keeps raising events or its tick has no more time for retargeting."""
 
     news: tuple[News, ...]
 

@@ -87,6 +87,9 @@ class Started(Entry, frozen=True, tag="started"):
         active.run = StepRun(tick, self.proofs, self.writes, self.command, None, "", 0, self.foregone)
         if active.stale:
             active.stale = 0
+        for earlier in mind.interrupted:  # an effect that both would have is put down to this step
+            if any(proof.is_like(own) for proof in earlier.run.proofs for own in self.proofs):
+                earlier.run.foregone = True
 
     def __str__(self) -> str:
         return f"expects {' and '.join(map(str, self.proofs)) or 'only a receipt'}"
@@ -181,11 +184,12 @@ class Closed(Entry, frozen=True, tag="closed"):
     name: str
     outcome: Outcome
     reason: str
+    raised: bool = False
 
     def apply(self, mind: Mind, tick: int) -> None:
         mind.commands.pop(self.command, None)
         if (run := run_of(mind, self.command)) is not None:
-            run.outcome, run.reason, run.closed = self.outcome, self.reason, tick
+            run.outcome, run.reason, run.closed, run.raised = self.outcome, self.reason, tick, self.raised
             if mind.interrupted:
                 mind.interrupted = tuple(step for step in mind.interrupted if not step.run.came_to_nothing)
 
