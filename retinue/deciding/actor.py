@@ -9,8 +9,9 @@ from retinue.machines.nodes import Node
 from retinue.model.steps import Step
 from retinue.model.values import Value
 from retinue.state.mind import Mind
+from retinue.state.reservations import Reservations
 from retinue.state.settings import Settings
-from retinue.state.tables import Tables
+from retinue.state.store import Store
 from retinue.trees.forest import Forest
 from retinue.trees.plan_tree import PlanTree
 
@@ -24,11 +25,14 @@ class Environment:
     seed: int
     statics: Mapping[str, Value]
     shared: SharedFacts
-    tables: Tables
+    store: Store
+    reservations: Reservations
     oracle: Oracle
     forest: Forest = field(default_factory=Forest)
     events_due: int = 0
     turn_based: bool = False
+    retargets_left: float = 0
+    """How many more plans this batch may give other targets."""
     still_running: dict[tuple[Node, int], Step] = field(default_factory=dict)
     """By id, the stored steps that this batch has found to fit their modes. A crowd shares most of its steps."""
 

@@ -5,19 +5,19 @@ A safe mode has no gate. Where trying again at once would spin, or log an error 
 
 from collections.abc import Iterable
 
-from retinue.deciding.claims import blocking_places, wait_for
+from retinue.deciding.claims import blocking_places, wait_for_more
 from retinue.deciding.round import Round
 from retinue.machines.nodes import Node
 from retinue.machines.transitions import GAVE_UP
 from retinue.model.actions import rules_of
-from retinue.model.commands import RAISED
 from retinue.model.expr import Search
 from retinue.model.reads import Read, distinct, renew
 from retinue.model.refs import Ref, overlaps
 from retinue.model.steps import Step
 from retinue.state.entries.modes import Faulted
 from retinue.state.entries.plans import Absorbed, Failed, Forgiven, Reopened
-from retinue.state.mind import EXECUTING, FailureBudget, Mind, Want
+from retinue.state.mind import EXECUTING, FailureBudget, Mind
+from retinue.state.reservations import Claims
 
 
 def is_shut(mind: Mind, path: str) -> bool:
@@ -41,7 +41,7 @@ def fail(
     *,
     step: Step | None = None,
     shut: bool = False,
-    wants: tuple[Want, ...] = (),
+    searches: Claims = (),
     planless: bool = False,
 ) -> None:
     """Count one failure. `reads` is what it depended on; `shut` spends the whole failure budget at once."""
@@ -69,8 +69,8 @@ def fail(
     avoid = avoid[-settings.max_failures :]
     budget = (reason, failures, relevant, avoid, own, own_until, cooldown, shut_until)
     round.emit(Failed(node.path, *budget, planless, paused_until, raised))
-    if node.claims or wants or round.mind.waits:
-        wait_for(round, node.path, blocking_places(round, relevant), wants)
+    if node.claims or searches or round.mind.waits:
+        wait_for_more(round, node.path, blocking_places(round, relevant), 1, searches)
     if shut_until is not None and node.path in round.mind.active:
         round.announce(node, GAVE_UP)
 
@@ -96,7 +96,7 @@ def _doubled(cooldown: int, least: int, most: int) -> int:
 def _was_tried(round: Round, node: Node) -> bool:
     """Whether the game has had the step that failed, and no error was logged: then a retry costs one command a tick."""
     run = active.run if (active := round.mind.active.get(node.path)) else None
-    return run is not None and run.began < round.tick and not run.reason.startswith(RAISED)
+    return run is not None and run.began < round.tick and not run.raised
 
 
 def _own_doing(round: Round, node: Node) -> tuple[Ref, ...]:

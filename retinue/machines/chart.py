@@ -9,6 +9,7 @@ from retinue.machines.modes import Mode
 from retinue.machines.nodes import Edge, Node
 from retinue.machines.outline import outline_of
 from retinue.machines.transitions import CHOOSE
+from retinue.model.actions import uses_things_up
 from retinue.model.conditions import as_conditions, declared_in
 from retinue.model.declarations import Declaration, by_name, kinds_in
 from retinue.model.errors import DefinitionError, UsageError, suggest
@@ -43,7 +44,13 @@ class Chart:
         self.scores_parents = any(node.is_scored and node.children for node in self.nodes.values())
         self.has_regions = any(node.mode.parallel for node in self.nodes.values())
         self.spares_steps = any(a.uninterruptible for node in self.nodes.values() for a in node.mode.actions.values())
-        self.claims = any(node.claims for node in self.nodes.values())
+        self.contested = frozenset(
+            declaration.name for declaration in self.shared if declaration.table or declaration.places
+        )
+        for node in self.nodes.values():
+            node.retargets = bool(self.contested) and hasattr(node.mode.planner, "retarget")
+        self.competes = any(node.claims or node.retargets for node in self.nodes.values())
+        """Whether what its rounds decide can depend on the earlier rounds of a tick."""
         self.claims_directly = any(node.claims and node.mode.planner is None for node in self.nodes.values())
         for node in self.nodes.values():
             try:
@@ -93,6 +100,7 @@ class Chart:
             node.regions = [child.siblings for child in node.children[: None if mode.parallel else 1]]
             node.siblings, node.rank = ([node], 0) if parent and parent.mode.parallel else (placed, len(placed))
             node.claims = any(action.claims for action in mode.actions.values())
+            node.uses_things_up = any(map(uses_things_up, mode.actions.values()))
             node.watchful = bool(mode.goal) or any(action.is_watched for action in mode.actions.values())
             placed.append(node)
         return placed

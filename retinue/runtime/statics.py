@@ -64,7 +64,7 @@ class Statics:
         return tuple(sorted(unused))
 
     def _mentions(self, crowd: Crowd, kept: list[str]) -> Iterator[set[str]]:
-        for part in chain([crowd.shared, crowd.outbox, crowd.outlines], crowd.minds.values(), _stored_apart(crowd)):
+        for part in chain([crowd.outbox, crowd.outlines], crowd.minds.values(), [crowd.store]):
             yield _names_in(part)
         for name in kept:  # which grows meanwhile, as data may name other data
             yield self._names_inside(crowd, name)
@@ -75,10 +75,6 @@ class Statics:
         return self._inner_names[name]
 
 
-def _stored_apart(crowd: Crowd) -> Iterator[object]:
-    yield crowd.tables.stored()
-    yield crowd.pinned.stored()
-
-
 def _names_in(stored: object) -> set[str]:
+    """The encoder and a pattern run in C. A walk through the values takes over ten times as long."""
     return set(STATIC_NAME.findall(pack(stored).decode("latin-1")))
