@@ -6,7 +6,7 @@ from typing import Literal, Self, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from retinue.model.conditions import as_conditions, declared_in
+from retinue.model.conditions import as_conditions, declared_in, in_words
 from retinue.model.declarations import Declaration
 from retinue.model.errors import DefinitionError
 from retinue.model.expr import Args, ConditionLike, Const, Expr, Get, StoredExpr, StoredRef, joined
@@ -155,8 +155,6 @@ class Effect(Struct, frozen=True, dict=True, array_like=True, omit_defaults=True
             return self
         target = self.target if self.key_from is None else self.target.with_parts((change(self.key_from),))
         condition = None if self.condition is None else change(self.condition)
-        if type(condition) is Const and condition.value:
-            condition = None
         assert isinstance(target, Get)
         return Effect.of(target, self.op, change(self.source), self.expected, condition)
 
@@ -168,7 +166,7 @@ class Effect(Struct, frozen=True, dict=True, array_like=True, omit_defaults=True
         return self.rewritten(lambda part: part.bind(binding))
 
     def __str__(self) -> str:
-        condition = "" if self.condition is None else f" when {self.condition}"
+        condition = "" if self.condition is None else f" when {in_words(as_conditions([self.condition]))}"
         return f"{self.target} {self.op} {self.source}{condition}"
 
 
