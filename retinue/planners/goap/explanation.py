@@ -81,7 +81,7 @@ class Explanation:
         task, bits, chain = self._task, state[0], list[str]()
         missing, visited = task.goal_bits & ~bits, 0
         if not missing:
-            return _Trace(chain, first_unmet(task.goal_checks, self._facts) or task.goal_checks[0])
+            return _Trace(chain, min(task.goal_checks, key=lambda check: check.holds(self._facts)))
         while missing:
             hardest = missing & ~self._space.within_reach or missing & ~self._outcome.ever_true or missing
             atom = task.atoms[next(each_bit(hardest & ~visited or hardest))]

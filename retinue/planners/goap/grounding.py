@@ -83,7 +83,9 @@ class Grounder:
 
     def _effects(self, effect: Effect, args: Args) -> tuple[Effect, ...]:
         left = effect.rewritten(lambda part: self.simplified(part.given(args)))
-        return () if type(left.condition) is Const else (left,)
+        if type(left.condition) is not Const:
+            return (left,)
+        return (left.but(condition=None),) if left.condition.value else ()
 
     def _operators(self, index: int, schema: Schema) -> Iterator[Operator]:
         action = schema.action
