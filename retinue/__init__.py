@@ -28,8 +28,8 @@ if TYPE_CHECKING:
     from retinue.journal.files import back_up
     from retinue.journal.log import Decision, Description, describe, read_log
     from retinue.journal.writer import Journal
-    from retinue.runtime.counters import Counters
     from retinue.runtime.ledger import Ledger
+    from retinue.runtime.logs import Counters
     from retinue.runtime.npc import Npc
     from retinue.runtime.opening import open_runtime
     from retinue.runtime.replay import Difference, Replayed, replay
@@ -106,7 +106,7 @@ __all__ = [
 ]
 
 _IMPORTED_ON_USE = {
-    "Counters": "retinue.runtime.counters",
+    "Counters": "retinue.runtime.logs",
     "Decision": "retinue.journal.log",
     "Description": "retinue.journal.log",
     "Difference": "retinue.runtime.replay",

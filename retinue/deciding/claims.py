@@ -1,22 +1,26 @@
-"""A round's side of claims: taking them with a plan, letting them go, and waiting in line."""
+"""A round's side of claims: taking them with a plan, letting them go, losing them, and waiting in line."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from retinue.deciding.interruptions import has_shown
 from retinue.deciding.round import Round
 from retinue.deciding.shared import held_beside, without
 from retinue.machines.nodes import Node
+from retinue.machines.transitions import LOST
+from retinue.model.commands import Outcome
 from retinue.model.expr import Search
 from retinue.model.reads import Read
-from retinue.model.refs import Key, fact_of, keys_of
+from retinue.model.refs import Key, fact_of, keys_of, thing_in_words
 from retinue.model.view import View
 from retinue.planners.results import Plan, claims_in_plan
 from retinue.state.entries.claims import Claimed, Queued, Released, Unleased
-from retinue.state.mind import EXECUTING, Holding, Reservation
+from retinue.state.entries.plans import Dropped
+from retinue.state.mind import EXECUTING, Gone, Holding, ModeInstance, Reservation
 from retinue.state.reservations import Claims
-from retinue.state.scopes import scope_of, scopes_in_reach
+from retinue.state.store import scope_of, scopes_in_reach
 
 
 class PlanClaims(NamedTuple):
@@ -174,3 +178,49 @@ def _taken_among(round: Round, places: Sequence[Reservation]) -> Claims:
 def _place(round: Round, ref: Key) -> Reservation:
     declaration = round.chart.facts[ref.fact]
     return Reservation(scope_of(declaration, round.mind), ref, capacity=declaration.places)
+
+
+def take_losses(round: Round) -> None:
+    """After the receipts, so that a thing which its own step has used up is no loss."""
+    losses, round.gone = round.gone, ()
+    for gone in losses:
+        for holding in round.mind.holdings:
+            if lost := tuple([claim for claim in holding.claims if Gone(*claim.spot) == gone]):
+                round.emit(Unleased(holding.tree, lost, "it is gone"))
+                _react(round, holding, lost[-1])
+
+
+def leave_old_squad(round: Round) -> None:
+    """The rest of such a plan would use the new squad's things and places, with no claim on them."""
+    mind = round.mind
+    scopes = scopes_in_reach(mind)
+    for holding in mind.holdings:
+        active = mind.active.get(holding.mode)
+        is_running = active is not None and active.phase is EXECUTING and active.tree == holding.tree
+        if active is not None and is_running and any(claim.scope not in scopes for claim in holding.claims):
+            round.cancel_step(active)
+            round.emit(Dropped(holding.mode, "its claims are in the squad that it has left"))
+
+
+def _react(round: Round, holding: Holding, claim: Reservation) -> None:
+    active, node = round.mind.active.get(holding.mode), round.chart.nodes.get(holding.mode)
+    if active is None or node is None:
+        return
+    is_needed = (
+        active.phase is EXECUTING and active.tree == holding.tree and not _is_past(round, holding, active, claim)
+    )
+    if is_needed:
+        round.cancel_step(active)
+        round.emit(Dropped(holding.mode, f"{thing_in_words(claim.source, claim.thing)} is gone"))
+    if is_needed or active.instance == holding.lasts_for:
+        round.announce(node, LOST, claim.thing)
+
+
+def _is_past(round: Round, holding: Holding, active: ModeInstance, claim: Reservation) -> bool:
+    """Whether the step that claimed it has had its effect."""
+    if claim.step != active.index or (run := active.run) is None:
+        return claim.step < active.index
+    assert active.plan is not None
+    if run.outcome is Outcome.SUCCEEDED:
+        return True
+    return has_shown(round, holding.mode, active.plan.steps[claim.step], run)

@@ -1,19 +1,27 @@
-"""Whether a mode may be active, and which of several siblings should be."""
+"""Whether a mode may be active, and which of several siblings should be.
+
+A mode that had no plan interrupts nothing until it has one. It asks from outside, and brings the answer in.
+"""
 
 import contextlib
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import NamedTuple
 
-from retinue.deciding.capacity import usage_of
+from msgspec.structs import replace
+
 from retinue.deciding.failures import fail, is_paused, is_shut
+from retinue.deciding.plans import ask, usable_form
 from retinue.deciding.round import Round
+from retinue.deciding.shared import usage_of
 from retinue.machines.nodes import Node
 from retinue.model.conditions import first_unmet
 from retinue.model.expr import Call, Condition, Const, Expr, Op
 from retinue.model.reads import reads_by_value
 from retinue.model.view import View
 from retinue.state.entries.modes import Overruled
+from retinue.state.entries.plans import Found
+from retinue.state.mind import Arrival, ModeInstance
 
 
 class Bid(NamedTuple):
@@ -178,3 +186,44 @@ def _contain(round: Round, node: Node, what: str, error: Exception, evaluate: Ca
     round.fault(node.path, what, error)
     reads = reads_by_value(probe.seen, round.facts, round.chart.facts)
     fail(round, node, f"{what} raised {type(error).__name__}", reads, shut=True)
+
+
+def ask_first(round: Round, chosen: Node, current: Node) -> bool:
+    """Whether a mode that choosing this one would enter has now asked for a plan, and so is not eligible for now."""
+    if is_ordered(round, chosen) or (node := _first_planless(round, chosen)) is None or not _is_busy(round, current):
+        return False
+    ask(round, node, round.mind.planless[node.path])
+    return True
+
+
+def review_planless(round: Round) -> None:
+    for path, context in list(round.mind.planless.items()):
+        if path not in round.plannable and (arrival := round.arrival_for(context)):
+            node = round.chart.nodes[path]
+            try:
+                _judge_outside(round, node, context, arrival)
+            except Exception as error:
+                round.fault(path, "its goal or steps", error)
+                fail(round, node, f"its goal or steps raised {type(error).__name__}", shut=True)
+
+
+def _judge_outside(round: Round, node: Node, context: ModeInstance, arrival: Arrival) -> None:
+    if not node.mode.goal or first_unmet(node.mode.goal, round.facts) is not None:
+        if (usable := usable_form(round, node, context, round.consume(arrival))) is None:
+            return
+        round.arrivals += (replace(arrival, candidate=usable[0]),)
+    round.plannable += (node.path,)
+    round.emit(Found(node.path))
+
+
+def _first_planless(round: Round, node: Node) -> Node | None:
+    if node.path in round.mind.planless:
+        return None if node.path in round.plannable or node.solver is None else node
+    children = filter(None, (choose(round, region, None) for region in node.regions))
+    return next(filter(None, (_first_planless(round, child) for child in children)), None)
+
+
+def _is_busy(round: Round, node: Node) -> bool:
+    """Whether leaving it would lose anything."""
+    work = round.work_inside(node)
+    return (not all(work) if work else not node.mode.safe) and (is_ordered(round, node) or is_eligible(round, node))

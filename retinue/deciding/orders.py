@@ -2,9 +2,8 @@
 
 from retinue.deciding.claims import let_go
 from retinue.deciding.failures import is_shut
+from retinue.deciding.interruptions import settle_interrupted
 from retinue.deciding.modes import leave
-from retinue.deciding.owned_effects import settle_interrupted
-from retinue.deciding.plans import cancel_step
 from retinue.deciding.round import Round
 from retinue.state.entries.modes import Departed, Heard, Outdated
 from retinue.state.entries.orders import Dismissed, Ordered, Paused, Recoded, Resumed, Sent, Suspended
@@ -73,7 +72,7 @@ def forfeit(round: Round, lapsed: tuple[str, ...]) -> None:
     """Plans must not go on without the claims with which they were adopted."""
     for path in lapsed:
         if (active := round.mind.active.get(path)) is not None and active.phase not in (READY, SATISFIED):
-            cancel_step(round, active, at_once=True)
+            round.cancel_step(active, at_once=True)
             round.emit(Dropped(path, "what it held has lapsed"))
 
 

@@ -1,10 +1,9 @@
 """Getting a mode a plan: asking for one, judging the candidate, and adopting it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from retinue.deciding.capacity import UNLIMITED, usage_of
 from retinue.deciding.claims import (
     PlanClaims,
     claims_in,
@@ -18,8 +17,8 @@ from retinue.deciding.claims import (
     wait_for_steps,
 )
 from retinue.deciding.failures import fail
-from retinue.deciding.resumption import resume_at
 from retinue.deciding.round import Round
+from retinue.deciding.shared import UNLIMITED, usage_of
 from retinue.machines.hooks import Context, steps_of
 from retinue.machines.nodes import Node
 from retinue.machines.transitions import DONE
@@ -27,9 +26,10 @@ from retinue.model.actions import rules_of
 from retinue.model.conditions import first_unmet, shortfall
 from retinue.model.operators import HAS
 from retinue.model.reads import Read, distinct, facts_among, reads_by_value, reads_of, renew
+from retinue.model.steps import Step
 from retinue.model.view import View
 from retinue.planners.protocol import Query
-from retinue.planners.results import Broken, Candidate, LongPlan, Plan
+from retinue.planners.results import LONGEST_UNPACKED, Broken, Candidate, LongPlan, Plan
 from retinue.planners.validation import storable_steps
 from retinue.state.deltas import is_bulky
 from retinue.state.entries.claims import Blocked, Retargeted
@@ -75,11 +75,6 @@ def satisfy(round: Round, node: Node, reads: tuple[Read, ...] | None = None) -> 
     round.announce(node, DONE)
 
 
-def cancel_step(round: Round, active: ModeInstance, at_once: bool = False) -> None:
-    if active.run is not None:
-        round.cancel(active.run.command, at_once)
-
-
 def causes_of(round: Round, node: Node, plan: Plan) -> list[Read]:
     """What a failure of this plan depended on."""
     return [*(plan.reads or ()), *reads_of(node.mode.goal, round.facts, round.chart.facts)]
@@ -121,7 +116,7 @@ def judge(round: Round, node: Node, active: ModeInstance, candidate: Candidate) 
         reason = "the plan is empty, but the goal does not hold"
         _refuse(round, node, active, Verdict.INVALID, reason, causes_of(round, node, plan))
     else:
-        cancel_step(round, active)
+        round.cancel_step(active)
         satisfy(round, node, (plan.reads or ()) if node.mode.loop else None)
 
 
@@ -162,7 +157,7 @@ def _take_refusal(round: Round, node: Node, active: ModeInstance, candidate: Can
     steady = [read for read in reads if not searches_in(round, [read]) and not read.moved(round.facts)]
     verdict = Verdict.INVALID if isinstance(candidate, Broken) else Verdict.NO_PLAN
     round.emit(Discarded(node.path, _query_id(active), verdict, str(candidate)))
-    cancel_step(round, active)
+    round.cancel_step(active)
     planless = _can_ask_outside(round, node, reads)
     fail(round, node, str(candidate), steady, shut=bool(searches), searches=searches, planless=planless)
 
@@ -211,7 +206,7 @@ def _wait_in_line(
         return
     wait_for_steps(round, node.path, plan, claims, refused)
     if active.phase is EXECUTING:
-        cancel_step(round, active)
+        round.cancel_step(active)
         round.emit(Dropped(node.path, _taken_in_words(refused)))
     round.emit(Blocked(node.path, tuple(causes_of(round, node, plan))))
 
@@ -246,7 +241,7 @@ def _take_over(round: Round, node: Node, active: ModeInstance, plan: Plan, claim
     start = 0 if node.mode.goal or plan.premises is not None else resume_at(old.steps, plan.steps, index)
     keeps = active.run is not None and plan.steps[start].call == old.steps[index].call
     if not keeps:
-        cancel_step(round, active)
+        round.cancel_step(active)
     round.emit(Replaced(node.path, _query_id(active), round.mind.trees + 1, plan, start, keeps))
     if node.claims:
         take(round, node, active.tree, claims)
@@ -265,7 +260,7 @@ def _refuse(
     round: Round, node: Node, active: ModeInstance, verdict: Verdict, reason: str, reads: Iterable[Read]
 ) -> None:
     round.emit(Discarded(node.path, _query_id(active), verdict, reason))
-    cancel_step(round, active)
+    round.cancel_step(active)
     fail(round, node, reason, reads)
 
 
@@ -278,3 +273,19 @@ def changes_in(facts: View, reads: Iterable[Read]) -> str | None:
 
 def _query_id(active: ModeInstance) -> int:
     return active.query.id if active.query else 0
+
+
+def resume_at(old: Sequence[Step], new: Sequence[Step], index: int) -> int:
+    """What is done stays done, unless it was for an old target."""
+    if not are_alike(old, new):
+        return index if len(old) == len(new) and old[:index] == new[:index] else 0
+    outdated = [
+        arg for was, now in zip(old[index:], new[index:], strict=True) for arg in was.args if arg not in now.args
+    ]
+    redone = (at for at in range(index) if any(arg in outdated and arg not in new[at].args for arg in old[at].args))
+    return next(redone, index)
+
+
+def are_alike(old: Sequence[Step], new: Sequence[Step]) -> bool:
+    """Whether only their arguments differ."""
+    return len(old) == len(new) <= LONGEST_UNPACKED and all(a.name == b.name for a, b in zip(old, new, strict=True))

@@ -9,19 +9,15 @@ from typing import TypeAlias
 
 from msgspec.structs import replace
 
-from retinue.deciding.arriving import arrive, drop_plans_for_what_is_gone
-from retinue.deciding.claims import let_go
-from retinue.deciding.closing import await_closing, end_overdue
-from retinue.deciding.eligibility import has_room
+from retinue.deciding.claims import leave_old_squad, let_go, take_losses
+from retinue.deciding.eligibility import has_room, review_planless
 from retinue.deciding.failures import fail, is_paused, is_shut, review_failures
-from retinue.deciding.losses import leave_old_squad, take_losses
+from retinue.deciding.interruptions import await_closing, end_overdue, settle_interrupted, watch_effects
 from retinue.deciding.modes import select
 from retinue.deciding.orders import forfeit, obey, review_order, stand_down, stand_still, withdraw
-from retinue.deciding.owned_effects import settle_interrupted, watch_effects
-from retinue.deciding.patches import leave_what_is_gone
-from retinue.deciding.planless import review_planless
-from retinue.deciding.plans import cancel_step, review_rest, seek_plan
+from retinue.deciding.plans import review_rest, seek_plan
 from retinue.deciding.reconsidering import begin_plan, reconsider
+from retinue.deciding.returning import arrive, drop_plans_for_what_is_gone, leave_what_is_gone
 from retinue.deciding.round import Round
 from retinue.deciding.steps import run_plan
 from retinue.deciding.transitions import fire_on_events, fire_timers, offer_again
@@ -265,6 +261,6 @@ def _must_wait(round: Round, node: Node, active: ModeInstance) -> bool:
 
 
 def _contain(round: Round, node: Node, active: ModeInstance, error: Exception) -> None:
-    cancel_step(round, active)
+    round.cancel_step(active)
     round.fault(node.path, "its goal or steps", error)
     fail(round, node, f"its goal or steps raised {type(error).__name__}", shut=True)

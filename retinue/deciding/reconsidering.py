@@ -11,14 +11,14 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from retinue.deciding.failures import facts_changed_by, fail, is_among
-from retinue.deciding.flaws import flaw_ahead
-from retinue.deciding.owned_effects import has_shown
-from retinue.deciding.plans import ask, cancel_step, changes_in, judge, scripted_plan
-from retinue.deciding.resumption import are_alike
+from retinue.deciding.interruptions import has_shown
+from retinue.deciding.plans import are_alike, ask, changes_in, judge, scripted_plan
 from retinue.deciding.round import Round
 from retinue.deciding.steps import run_plan, tree_for
 from retinue.machines.nodes import Node
-from retinue.model.actions import rules_of
+from retinue.model.actions import Rules, rules_of
+from retinue.model.conditions import shortfall
+from retinue.model.effects import Effect, resolved
 from retinue.model.operators import HAS
 from retinue.model.reads import BY_VALUE, Read, facts_among, reads_of, renew
 from retinue.model.refs import Ref, covers, differences, keys_of
@@ -26,10 +26,11 @@ from retinue.model.steps import Step
 from retinue.model.values import Value
 from retinue.model.view import View
 from retinue.planners.results import Broken, Candidate, Plan
-from retinue.planners.simulation import Flaw, cost_of
+from retinue.planners.simulation import Flaw, cost_of, find_flaw
 from retinue.state.entries.plans import Dropped, Reconsidered, Upheld
 from retinue.state.mind import EXECUTING, Doubt, ModeInstance, Question
 from retinue.trees.outlook import LOOKAHEAD
+from retinue.trees.progress import StepRun
 
 
 def reconsider(round: Round, node: Node, active: ModeInstance) -> bool:
@@ -96,7 +97,7 @@ def _mend(round: Round, node: Node, active: ModeInstance, flaw: Flaw) -> None:
     if node.solver is None and (node.mode.script is None or flaw.at > active.index):
         _mend_steps(round, node, active, flaw)
     elif node.solver is None or not can_run_on or active.stale > round.settings.stale_streak:
-        cancel_step(round, active)
+        round.cancel_step(active)
         round.emit(Dropped(node.path, reason))
     elif not _awaits_answer(active):
         ask(round, node, active, Question(Doubt.FLAW, reason))
@@ -109,7 +110,7 @@ def _mend_steps(round: Round, node: Node, active: ModeInstance, flaw: Flaw) -> N
     if new.steps != active.plan.steps:
         judge(round, node, active, new)
         return
-    cancel_step(round, active)
+    round.cancel_step(active)
     causes = [*reads_of([flaw.unmet], round.facts, round.chart.facts), *(new.reads or ())]
     fail(round, node, str(flaw), causes, shut=True)
 
@@ -261,3 +262,58 @@ def _uphold(round: Round, node: Node, active: ModeInstance, reason: str, answer:
     """On the answer's premises, as they were when it was worked out, so that a change since is not lost."""
     premises = renew(_premises(active.plan, active.reads), round.facts.apart()) if answer is None else _premises(answer)
     round.emit(Upheld(node.path, reason, premises, active.horizon))
+
+
+def flaw_ahead(round: Round, node: Node, active: ModeInstance) -> Flaw | None:
+    """Of the present step's preconditions only those on its targets count, as it may use the others up."""
+    plan, index, mode = active.plan, active.index, node.mode
+    assert plan is not None
+    horizon = len(plan.steps) + 1 if active.horizon is None else active.horizon
+    if index >= horizon:
+        return None
+    rules = rules_of(step := plan.steps[index], mode.actions)
+    if rules.of_targets and (flaw := _lost_target(round, node, active, step, rules)):
+        return flaw
+    predicts_all, end = plan.premises is not None, min(index + LOOKAHEAD, horizon)
+    if not (rules.effects or predicts_all):
+        return None
+    return find_flaw(
+        plan.steps[index + 1 : end],
+        mode.goal if horizon > len(plan.steps) <= end and not plan.partial else (),
+        round.facts,
+        mode.actions,
+        getattr(mode.planner, "revise", None),
+        first=index + 1,
+        pending=_yet_to_come(round, resolved(rules.effects, round.facts, step.args), active.run),
+        predicts_all=predicts_all,
+    )
+
+
+def _lost_target(round: Round, node: Node, active: ModeInstance, step: Step, rules: Rules) -> Flaw | None:
+    """One that is gone or no longer matches, unless that is the step's own doing."""
+    run = active.run
+    own = set() if run is None else {effect.given(step.args).ref for effect in rules.effects}
+    for at in rules.of_targets if run is None or run.outcome is None else ():
+        holds = rules.requires[at].evaluate(probe := round.facts.apart(), step.args)
+        # Or a walk to a thing within some radius would wake the NPC at every pace.
+        round.facts.seen |= {ref: None for ref in probe.seen if ref not in own}
+        if not holds and own.isdisjoint(probe.seen) and not (run and has_shown(round, node.path, step, run)):
+            condition = rules.requires[at].given(step.args)
+            return Flaw(active.index, condition, f"{step} needs {shortfall(condition, round.facts)}")
+    return None
+
+
+def _yet_to_come(round: Round, changes: list[Effect], run: StepRun | None) -> list[Effect]:
+    """The present step's changes, such that an increment which the game has made already does not count twice."""
+    if run is None:
+        return changes
+    before = {proof.ref: proof.value for proof in run.proofs if proof.op != "=="}
+    left = []
+    for change in changes:
+        if change.op == "=" or round.chart.facts[change.fact].owned:
+            left.append(change)
+        elif change.ref in before:
+            left.append(Effect(change.ref, "=", before[change.ref] + change.value))
+        elif change.value > 0:  # there is no telling, so the plan has the benefit of the doubt
+            left.append(change)
+    return left

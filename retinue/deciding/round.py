@@ -10,7 +10,7 @@ A round goes in this order, which `play.py` spells out:
 
 1. Receipts close their commands, and the game's directives are obeyed (`orders.py`).
 2. Failure budgets are reviewed against the facts (`failures.py`), and so are plans for modes that had none
-   (`planless.py`).
+   (`eligibility.py`).
 3. Running plans take in their effects, and goals are checked (`steps.py`). Nothing new starts yet.
 4. Events and timers fire transitions (`transitions.py`), then conditions and scores select the modes (`modes.py`).
    Claims that are no longer needed are let go (`claims.py`).
@@ -25,15 +25,15 @@ Each active mode with work to do is in one *phase*. It starts in READY, can exit
 the table below allows.
 """
 
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from random import Random
 from typing import Any
 
-from retinue.deciding.actor import Actor
-from retinue.deciding.capacity import UNLIMITED, Usage
 from retinue.deciding.guards import GuardedView
-from retinue.deciding.waking import ROUTINE, Watch
+from retinue.deciding.shared import UNLIMITED, SharedFacts, Usage
+from retinue.deciding.waking import ROUTINE, Sleeper, Watch
 from retinue.machines.nodes import Node
 from retinue.model.actions import open_rules
 from retinue.model.commands import Event, Outcome
@@ -67,7 +67,44 @@ from retinue.state.mind import (
     Phase,
     Signal,
 )
+from retinue.state.reservations import Reservations
 from retinue.state.settings import Settings
+from retinue.state.store import Store
+from retinue.trees.plan_tree import Forest, PlanTree
+
+Oracle = Callable[[Mind, str, tuple[Value, ...]], Value]
+"""Answers a hook's question to the world."""
+
+
+@dataclass(slots=True)
+class Environment:
+    settings: Settings
+    seed: int
+    statics: Mapping[str, Value]
+    shared: SharedFacts
+    store: Store
+    reservations: Reservations
+    oracle: Oracle
+    forest: Forest = field(default_factory=Forest)
+    events_due: int = 0
+    turn_based: bool = False
+    retargets_left: float = 0
+    """How many more plans this batch may give other targets."""
+    still_running: dict[tuple[Node, int], Step] = field(default_factory=dict)
+    """By id, the stored steps that this batch has found to fit their modes. A crowd shares most of its steps."""
+
+
+@dataclass(eq=False, slots=True)
+class Actor(Sleeper):
+    """Everything but `mind` can be worked out again from it, so nothing else is stored."""
+
+    environment: Environment = field(kw_only=True)
+    unchecked: bool = True
+    """Until its first round, the mind may be from before a patch to the machine."""
+    trees: dict[str, PlanTree] = field(default_factory=dict)
+    """By mode, for the plans that are running."""
+    error: Exception | None = None
+
 
 _JUDGED: dict[type[Entry], Phase] = {Adopted: EXECUTING, Waiting: WAITING, Satisfied: SATISFIED, Discarded: READY}
 """What can come of a candidate: it runs, it waits for capacity, the goal holds already, or it is stale."""
@@ -219,6 +256,10 @@ class Round(Watch):
             self.emit(Cancelled(command, given.name, given.args))
         elif given.spared_until is None:
             self.emit(Spared(command, given.name, until))
+
+    def cancel_step(self, active: ModeInstance, at_once: bool = False) -> None:
+        if active.run is not None:
+            self.cancel(active.run.command, at_once)
 
     def uninterruptible_until(self, command: str) -> int:
         """0 for any other command."""

@@ -6,13 +6,11 @@ from copy import deepcopy
 from itertools import repeat
 from operator import attrgetter
 
-from retinue.deciding.actor import Actor, Environment, Oracle
-from retinue.deciding.capacity import UNLIMITED, Usage, limits_of, usage_of
 from retinue.deciding.play import MachineWork, play, run_in_place
-from retinue.deciding.round import begin_round
-from retinue.deciding.shared import Published, SharedFacts
+from retinue.deciding.round import Actor, Environment, Oracle, begin_round
+from retinue.deciding.shared import UNLIMITED, Published, SharedFacts, Usage, limits_of, usage_of
 from retinue.deciding.waking import Waker
-from retinue.machines.chart import Chart
+from retinue.machines.machine import Chart
 from retinue.model.steps import Step
 from retinue.model.values import Value
 from retinue.state.crowd import Batch, Crowd, Outgoing

@@ -1,20 +1,21 @@
-"""What NPCs have in common, as each of them sees it: shared facts, tables, taken places and squads."""
+"""What NPCs have in common, as each of them sees it: shared facts, tables, places, squads and capacity."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from retinue.machines.chart import Chart
+from retinue.machines.machine import Chart
 from retinue.model.declarations import Declaration, Layout
 from retinue.model.refs import Used, store
 from retinue.model.tables.table import Table
 from retinue.model.tables.table_view import TableView, claimed_in_all
 from retinue.model.values import Keyed, Value
 from retinue.state.crowd import Crowd
-from retinue.state.mind import Holding, Mind, Reservation
-from retinue.state.scopes import scope_of, shared_value, squad_scope
-from retinue.state.store import Address
+from retinue.state.mind import EXECUTING, READY, Holding, Mind, Reservation
+from retinue.state.settings import Settings
+from retinue.state.store import Address, scope_of, shared_value, squad_scope
 
 
 class Published(NamedTuple):
@@ -95,3 +96,36 @@ def without(values: Mapping[str, Value], beside: Sequence[Reservation], uses_up:
 @lru_cache(256)
 def _empty(layout: Layout) -> Table:
     return Table(layout)
+
+
+class Usage(NamedTuple):
+    contexts: float = 0
+    trees: float = 0
+    commands: float = 0
+
+    def plus(self, other: "Usage", sign: int = 1) -> "Usage":
+        return Usage(*(mine + sign * theirs for mine, theirs in zip(self, other, strict=True)))
+
+
+UNLIMITED = Usage(math.inf, math.inf, math.inf)
+
+
+def limits_of(settings: Settings) -> Usage:
+    limits = (settings.max_contexts, settings.max_trees, settings.max_commands)
+    return Usage(*(math.inf if limit is None else limit for limit in limits))
+
+
+def usage_of(mind: Mind, new_trees: int = 0) -> Usage:
+    """A tree holds a command slot from start to end, so a plan never stalls between its steps.
+
+    It shares that slot with a cancelled command, as it waits for that one to close before it issues its own.
+    """
+    if mind.dormant and mind.lapsed:
+        return Usage()
+    running = [active for active in mind.active.values() if active.phase is EXECUTING]
+    of_steps = {active.run.command for active in running if active.run is not None}
+    cancelled = sum(command.is_unwanted for command in mind.commands.values())
+    of_hooks = len(mind.commands.keys() - of_steps) - cancelled
+    trees = len(running) + new_trees
+    has_context = any(active.phase is not READY for active in mind.active.values())
+    return Usage(has_context, trees, of_hooks + max(trees, cancelled))

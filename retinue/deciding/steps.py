@@ -1,10 +1,9 @@
 """Running an adopted plan's tree, and writing down what its leaves find."""
 
-from retinue.deciding.actor import Actor
 from retinue.deciding.failures import fail
-from retinue.deciding.owned_effects import effects_hold, supersede
-from retinue.deciding.plans import cancel_step, causes_of, satisfy
-from retinue.deciding.round import Round
+from retinue.deciding.interruptions import effects_hold, supersede
+from retinue.deciding.plans import causes_of, satisfy
+from retinue.deciding.round import Actor, Round
 from retinue.machines.nodes import Node
 from retinue.model.actions import rules_of
 from retinue.model.conditions import first_unmet, shortfall
@@ -67,7 +66,7 @@ def _look_at_goal(round: Round, node: Node, active: ModeInstance, plan_has_ended
     if plan_has_ended and plan.partial and (unmet is not None or not goal):
         round.emit(Dropped(node.path, "it has reached the part that was left for later"))
     elif unmet is None and (goal or plan_has_ended):
-        cancel_step(round, active)
+        round.cancel_step(active)
         satisfy(round, node)
     elif unmet is not None and plan_has_ended:
         reason = f"the plan ended short of the goal {shortfall(unmet, round.facts)}"
@@ -109,7 +108,7 @@ def _step_failed(round: Round, node: Node, active: ModeInstance, tick: TreeTick)
     assert active.plan is not None
     step = active.plan.steps[active.index]
     reason = f"{step} {tick.failure}"
-    cancel_step(round, active, at_once=True)
+    round.cancel_step(active, at_once=True)
     if tick.blameless:
         round.emit(Dropped(node.path, reason))
         return

@@ -12,8 +12,7 @@ from retinue.deciding.eligibility import (
     outranks_order,
 )
 from retinue.deciding.failures import fail, is_quarantined, is_shut
-from retinue.deciding.hooks import run_hook
-from retinue.deciding.modes import active_among, enter, leave, select, select_within
+from retinue.deciding.modes import active_among, enter, leave, run_hook, select, select_within
 from retinue.deciding.round import Round
 from retinue.machines.nodes import Edge, Node
 from retinue.machines.transitions import CHOOSE, GAVE_UP

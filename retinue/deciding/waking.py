@@ -21,7 +21,7 @@ from msgspec import Struct
 
 from retinue.deciding.guards import GuardedView, Guards, Leeway, holds
 from retinue.deciding.table_watchers import WHOLE_ROW, TableWatchers, answer_of, next_change
-from retinue.machines.chart import Chart
+from retinue.machines.machine import Chart
 from retinue.model.expr import Search
 from retinue.model.refs import Field, Free, Part, fact_of
 from retinue.model.tables.table import Table
@@ -30,8 +30,7 @@ from retinue.model.values import Value
 from retinue.state.entries import AnyEntry, claims, modes, orders, plans, steps
 from retinue.state.inputs import Input, Shared
 from retinue.state.mind import Mind, Signal
-from retinue.state.scopes import scope_of, shared_value
-from retinue.state.store import Address, Olds, Store
+from retinue.state.store import Address, Olds, Store, scope_of, shared_value
 
 ROUTINE = frozenset(
     {modes.Heard, modes.Fired, modes.Asked, modes.Overruled, modes.Faulted, orders.Sent, claims.Retargeted}

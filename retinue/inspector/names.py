@@ -11,7 +11,7 @@ from retinue.model.expr import Search
 from retinue.model.npc_ids import NpcId
 from retinue.model.values import Value
 from retinue.state.mind import Mind, Reservation
-from retinue.state.scopes import WORLD, squad_scope
+from retinue.state.store import WORLD, squad_scope
 
 INTEGER = re.compile("0|-?[1-9][0-9]{0,18}")
 

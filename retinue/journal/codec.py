@@ -1,4 +1,4 @@
-"""The stored form of batches and crowds: a checksum, the format's number, and MessagePack."""
+"""The stored form of batches, crowds and frames. A blob has a checksum, the format's number, and MessagePack."""
 
 import contextlib
 import zlib
@@ -7,7 +7,8 @@ from typing import TypeVar
 
 import msgspec
 
-from retinue.model.errors import JournalError
+from retinue.model.errors import JournalError, UsageError
+from retinue.model.frames import Frame, Shape
 from retinue.model.packing import pack, stored_form, unpack
 
 FORMAT = 3
@@ -15,6 +16,7 @@ _STAMP = bytes([FORMAT])
 _FIRST_CONTAINER = 0x80
 """Formats 1 and 2 had no stamp. Their blobs begin with a list or a dict, and so with this byte or a higher one."""
 
+MAX_FRAME_BYTES = 64_000_000
 T = TypeVar("T")
 
 
@@ -66,3 +68,28 @@ def reporting_damage(what: str) -> Iterator[None]:
 def check_format(found: int, what: str) -> None:
     if found > FORMAT:
         raise JournalError(f"{what} has format {found}, and this Retinue reads up to {FORMAT}; upgrade Retinue")
+
+
+def pack_frame(picture: Frame | list[Shape]) -> bytes:
+    try:
+        body = msgspec.msgpack.encode(picture, enc_hook=float)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise UsageError(f"a frame holds shapes of numbers and strings: {error}") from None
+    if len(body) > MAX_FRAME_BYTES:
+        raise UsageError(f"a frame may take {MAX_FRAME_BYTES:,} bytes at most")
+    return zlib.compress(body, 1)
+
+
+def unpack_frame(packed: bytes) -> Frame:
+    return _unpack(packed, Frame)
+
+
+def unpack_shapes(packed: bytes) -> list[Shape]:
+    return _unpack(packed, list[Shape]) if packed else []
+
+
+def _unpack(packed: bytes, kind: type[T]) -> T:
+    try:
+        return msgspec.msgpack.decode(zlib.decompressobj().decompress(packed, MAX_FRAME_BYTES), type=kind)
+    except (zlib.error, msgspec.DecodeError) as error:
+        raise JournalError(f"a recorded frame cannot be read: {error}") from None

@@ -11,10 +11,9 @@ from urllib.parse import quote
 
 from retinue.deciding.round import IllegalPhaseChange, apply_batch
 from retinue.journal import codec, migrate
+from retinue.journal.checkpoints import Snapshot
 from retinue.journal.lock import check_side_file
-from retinue.journal.schema import APPLICATION_ID, explained, name_of
-from retinue.journal.snapshots import Snapshot
-from retinue.journal.soundness import verify
+from retinue.journal.schema import APPLICATION_ID, explained, name_of, verify
 from retinue.model.errors import JournalError
 from retinue.state.crowd import Batch, Crowd
 from retinue.state.inputs import Input

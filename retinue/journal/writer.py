@@ -13,15 +13,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from retinue.forks import kept_from_children
-from retinue.journal import codec, snapshots
-from retinue.journal.checkpoints import Checkpoint, Drafter
+from retinue.journal import codec
+from retinue.journal.checkpoints import Checkpoint, Drafter, Retention, Snapshot, is_snapshot_worthwhile, store_snapshot
 from retinue.journal.files import find_loss, recover, salvage, set_aside
-from retinue.journal.flusher import Flusher
 from retinue.journal.lock import Commit, Lock
 from retinue.journal.reader import Reader, Recovered
-from retinue.journal.retention import Retention
 from retinue.journal.saves import Save
 from retinue.journal.schema import CREATE, explained, explanation, name_of
+from retinue.journal.wal import Flusher
 from retinue.model.errors import DefinitionError, JournalError
 from retinue.state.crowd import Batch, Crowd
 from retinue.state.inputs import Input
@@ -165,12 +164,12 @@ class Writer:
         if self.path is None or self._checkpoint is not None:
             return
         with contextlib.suppress(sqlite3.Error, JournalError):  # if this fails, nothing is lost
-            if not snapshots.is_worthwhile(self._connection):
+            if not is_snapshot_worthwhile(self._connection):
                 return
             kept = self.reader().unticked()[: len(inputs)]
             if codec.encode(kept) == codec.encode(inputs):  # or it knows what the next runtime must not
-                snapshot = snapshots.Snapshot(replace(crowd, delivered=False), len(inputs))
-                snapshots.store(self._connection, self.last.serial, snapshot)
+                snapshot = Snapshot(replace(crowd, delivered=False), len(inputs))
+                store_snapshot(self._connection, self.last.serial, snapshot)
 
     def close(self) -> None:
         self.closed = True

@@ -1,11 +1,28 @@
-"""`Machine`: a tree of modes, as the user holds it."""
+"""`Machine`: a tree of modes. Its `Chart` is checked and linked once, and shared by every NPC that runs it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from hashlib import blake2b
+from itertools import chain
 
-from retinue.machines.chart import Chart
 from retinue.machines.modes import Mode
-from retinue.model.facts import Fact
+from retinue.machines.nodes import Edge, Node
+from retinue.machines.outline import outline_of
+from retinue.machines.transitions import CHOOSE
+from retinue.model.actions import uses_things_up
+from retinue.model.conditions import as_conditions, declared_in
+from retinue.model.declarations import Declaration, by_name, kinds_in
+from retinue.model.errors import DefinitionError, UsageError, suggest
+from retinue.model.facts import Fact, declarations_in, declarations_of
+from retinue.model.kinds import Kind, Kinds
+from retinue.model.own_types import OwnTypes
+from retinue.model.packing import members_in, pack, tagged_in
+from retinue.model.steps import with_values
 from retinue.model.things import Things
+from retinue.model.view import Operand, kind_of
+from retinue.planners.htn.later import Later
+from retinue.planners.results import Plan, packed_if_long
+from retinue.planners.solver import Solver
+from retinue.planners.validation import storable_steps
 
 
 class Machine:
@@ -26,6 +43,173 @@ class Machine:
 
     def __repr__(self) -> str:
         return f"Machine({', '.join(map(repr, self.modes))})"
+
+
+MAX_NESTING = 32
+
+
+class Chart:
+    def __init__(self, modes: Iterable[Mode] = (), facts: Iterable[Operand] = ()) -> None:
+        self.nodes: dict[str, Node] = {}
+        self.top = self._place(modes, None, 1)
+        found = (declaration for node in self.nodes.values() for declaration in _declarations(node.mode))
+        self.facts = by_name([*declarations_of(facts), *found])
+        self.kinds = kinds_in(self.facts)
+        self.argument_kinds = argument_kinds(node.mode for node in self.nodes.values())
+        self.personal = {name: declaration for name, declaration in self.facts.items() if not declaration.shared}
+        self.sensed = {name: declaration for name, declaration in self.personal.items() if not declaration.owned}
+        self.keyed = tuple(name for name, declaration in self.personal.items() if declaration.keyed)
+        self.shared = tuple(declaration for declaration in self.facts.values() if declaration.shared)
+        self.tables = tuple(declaration for declaration in self.shared if declaration.table)
+        self.shared_facts = tuple(declaration for declaration in self.shared if not declaration.table)
+        self.remembers = len(self.sensed) < len(self.personal)
+        self.scores_parents = any(node.is_scored and node.children for node in self.nodes.values())
+        self.has_regions = any(node.mode.parallel for node in self.nodes.values())
+        self.spares_steps = any(a.uninterruptible for node in self.nodes.values() for a in node.mode.actions.values())
+        self.contested = frozenset(
+            declaration.name for declaration in self.shared if declaration.table or declaration.places
+        )
+        for node in self.nodes.values():
+            node.retargets = bool(self.contested) and hasattr(node.mode.planner, "retarget")
+        self.competes = any(node.claims or node.retargets for node in self.nodes.values())
+        """Whether what its rounds decide can depend on the earlier rounds of a tick."""
+        self.claims_directly = any(node.claims and node.mode.planner is None for node in self.nodes.values())
+        for node in self.nodes.values():
+            try:
+                self._link(node)
+            except (DefinitionError, UsageError) as error:
+                raise DefinitionError(f"mode {node.path!r}: {error}") from None
+        self.has_timers = any(node.timed for node in self.nodes.values())
+        self._check_reachable(self.top)
+        self.outline = outline_of(self.nodes.values(), self.shared)
+        self.key = blake2b(pack(self.outline), digest_size=6).hexdigest()
+        """The same for machines with the same outline."""
+        self.own_types = self._own_types()
+
+    def find(self, name: str) -> Node:
+        """A mode by its path, or by the end of its path if only one fits."""
+        if name in self.nodes:
+            return self.nodes[name]
+        matches = [node for path, node in self.nodes.items() if path.endswith(f"/{name}")]
+        if len(matches) > 1:
+            raise UsageError(f"{name!r} could mean {' or '.join(node.path for node in matches)}; give the path")
+        if not matches:
+            raise UsageError(f"there is no mode {name!r}. {suggest(name, {n.mode.name for n in self.nodes.values()})}")
+        return matches[0]
+
+    def _own_types(self) -> OwnTypes:
+        declared = [*self.facts.values(), *(field for d in self.tables if d.table for field in d.table.fields)]
+        kinds = [*(d.kind for d in declared), *chain.from_iterable(self.argument_kinds.values())]
+        values = (
+            self.outline,
+            [(d.default, d.choices) for d in declared],
+            [node.fixed_plan for node in self.nodes.values()],
+        )
+        return OwnTypes(kinds, [*tagged_in(values), *members_in(values)])
+
+    def _place(self, modes: Iterable[Mode], parent: Node | None, depth: int) -> list[Node]:
+        placed: list[Node] = []
+        for mode in modes:
+            if not isinstance(mode, Mode):
+                raise DefinitionError(f"a Machine takes modes as separate arguments, not {mode!r}")
+            if depth > MAX_NESTING:
+                raise DefinitionError(f"modes may be nested {MAX_NESTING} deep at most")
+            path = f"{parent.path}/{mode.name}" if parent else mode.name
+            if path in self.nodes:
+                raise DefinitionError(f"two sibling modes are named {path!r}")
+            node = self.nodes[path] = Node(mode, path, parent, position=len(self.nodes))
+            node.children = self._place(mode.children, node, depth + 1)
+            node.regions = [child.siblings for child in node.children[: None if mode.parallel else 1]]
+            node.siblings, node.rank = ([node], 0) if parent and parent.mode.parallel else (placed, len(placed))
+            node.claims = any(action.claims for action in mode.actions.values())
+            node.uses_things_up = any(map(uses_things_up, mode.actions.values()))
+            node.watchful = bool(mode.goal) or any(action.is_watched for action in mode.actions.values())
+            placed.append(node)
+        return placed
+
+    def _link(self, node: Node) -> None:
+        mode = node.mode
+        for transition in mode.on:
+            target = None if transition.to is None or transition.to == CHOOSE else self.find(transition.to)
+            edge = Edge(transition, str(transition), target)
+            if transition.event is not None:
+                node.on_event.setdefault(transition.event, []).append(edge)
+                continue
+            while any(other.key == edge.key for other in node.timed):
+                edge.key += "'"
+            node.timed.append(edge)
+        steps = storable_steps([with_values(step, None) for step in mode.steps], self.facts, mode.actions)
+        for step in steps:
+            if step.name in mode.actions:
+                mode.actions[step.name].rules(step.args)
+        node.fixed_plan = packed_if_long(Plan(() if mode.operands else steps, 0, ()), mode.actions)
+        if mode.planner is not None:
+            seeks_cheaper = mode.cheaper_by is not None
+            node.solver = Solver(mode.planner, mode.goal, mode.tasks, mode.actions, self.facts, seeks_cheaper)
+        node.argument_facts = frozenset(declaration.name for declaration in _among_arguments(mode))
+
+    def _check_reachable(self, siblings: list[Node]) -> None:
+        targets = {
+            ancestor
+            for node in self.nodes.values()
+            for edges in (node.timed, *node.on_event.values())
+            for edge in edges
+            if edge.target is not None
+            for ancestor in edge.target.lineage
+        }
+        for level in (siblings, *(region for node in self.nodes.values() for region in node.regions)):
+            always: Node | None = None
+            for node in level:
+                mode = node.mode
+                if always is not None and node not in targets and not mode.manual and not mode.safe:
+                    raise DefinitionError(
+                        f"mode {node.path!r} can never be chosen: {always.path!r} comes first and is always "
+                        "eligible. Put it earlier, lead to it with a transition, or make it manual=True"
+                    )
+                if not (mode.when or node.is_scored or mode.manual or mode.children or (mode.works and not mode.safe)):
+                    always = always or node
+
+
+def _declarations(mode: Mode) -> Iterator[Declaration]:
+    yield from declared_in([*mode.when, *mode.goal, *(c for transition in mode.on for c in transition.when)])
+    planner_facts: Iterable[Fact] | Mapping[str, Declaration] = getattr(mode.planner, "facts", ())
+    yield from declarations_of(planner_facts)
+    yield from declarations_in(mode.score, *(transition.ticks for transition in mode.on))
+    for action in mode.actions.values():
+        yield from action.facts.values()
+    for step in mode.steps:
+        yield from declared_in(as_conditions(step.requires))
+        yield from (found for effect in step.effects for found in effect.declarations())
+    yield from _among_arguments(mode)
+    for task in mode.tasks:
+        if isinstance(task, Later) and isinstance(task.task, tuple):
+            yield from declarations_in(*task.task)
+
+
+def _among_arguments(mode: Mode) -> Iterator[Declaration]:
+    yield from declarations_in(*mode.operands)
+    for task in mode.tasks:
+        if isinstance(task, tuple):
+            yield from declarations_in(*task)
+
+
+def argument_kinds(modes: Iterable[Mode]) -> dict[str, Kinds]:
+    """By the command's name, for those that have any."""
+    found: dict[str, dict[int, Kind]] = {}
+    for name, kinds in (signature for mode in modes for signature in _signatures(mode)):
+        for at, kind in enumerate(kinds):
+            if kind is not None and found.setdefault(name, {}).setdefault(at, kind) != kind:
+                raise DefinitionError(
+                    f"argument {at + 1} of {name!r} has two different types; give each of the two steps its own name"
+                )
+    return {name: tuple(map(kinds.get, range(max(kinds) + 1))) for name, kinds in found.items()}
+
+
+def _signatures(mode: Mode) -> Iterator[tuple[str, Kinds]]:
+    for action in mode.actions.values():
+        yield action.name, action._kinds
+    for step in mode.steps if mode.operands else ():
+        yield step.name, tuple(map(kind_of, step.args))
 
 
 def chart_of(machine: Machine) -> Chart:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from threading import current_thread, get_ident
 
-from retinue.deciding.actor import Actor
+from retinue.deciding.round import Actor
 from retinue.deciding.scheduler import Scheduler
 from retinue.model.commands import Outcome
 from retinue.model.errors import UsageError

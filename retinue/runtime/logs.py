@@ -1,14 +1,15 @@
-"""A log event for each entry of each committed record, through structlog or the standard library."""
+"""What a runtime reports: a log event for each committed entry, errors in the game's code, and counters."""
 
 import logging
+from dataclasses import dataclass
 from logging import DEBUG, ERROR, INFO, WARNING
 from typing import Any
 
 import structlog
 
-from retinue.model.errors import DefinitionError
+from retinue.model.errors import DefinitionError, NpcError
 from retinue.model.npc_ids import NpcId
-from retinue.model.text import printable, row_in_words
+from retinue.model.text import printable, row_in_words, traceback_of
 from retinue.state.crowd import Batch
 from retinue.state.entries import AnyEntry
 from retinue.state.entries.modes import Faulted, Outdated
@@ -110,3 +111,39 @@ def _for_standard_logging(_logger: Any, _level: str, event: Any) -> Any:
         *event.get("traceback", "").splitlines(),
     ]
     return ("\n".join(map(printable, lines)),), {"extra": event}
+
+
+class Faults:
+    def __init__(self, logger: DecisionLogger, strict: bool) -> None:
+        self._logger, self._strict = logger, strict
+        self.first: NpcError | None = None
+        """Under `strict`, the error for the tick to raise."""
+
+    def note(self, npc: NpcId, tick: int, where: str, error: Exception, command: str | None = None) -> None:
+        text = f"error in {where}: {error!r}"
+        self._logger.error(npc, tick, text, traceback_of(error), command)
+        if self._strict and self.first is None:
+            self.first = NpcError(f"{npc}: {text}")
+            self.first.__cause__ = error
+
+    def raise_first(self) -> None:
+        error, self.first = self.first, None
+        assert error is not None
+        raise error
+
+
+@dataclass(slots=True)
+class Counters:
+    """How the runtime is doing, from `ai.counters`. Totals run from when it was opened, and times are in seconds."""
+
+    awake: int = 0
+    """NPCs that were woken in the last tick."""
+    queue_depth: int = 0
+    """Queries that are waiting for a worker."""
+    plan_latency: float = 0
+    """From a query's dispatch until its answer was taken up: a moving average."""
+    queries: int = 0
+    cache_hits: int = 0
+    stale_candidates: int = 0
+    commit_time: float = 0
+    """Spent on storage in the last tick."""

@@ -24,13 +24,12 @@ from retinue.model.values import Static, Value
 from retinue.model.view import Declared, Facts, Operand, View
 from retinue.planners.results import Plan
 from retinue.planners.snapshots import assign, name_of
-from retinue.runtime.drafts import as_edits, differs, draft_of
 from retinue.runtime.intake import Intake
+from retinue.runtime.observing import Sensors
 from retinue.runtime.performers import Performers
-from retinue.runtime.sensors import Sensors
-from retinue.runtime.sharing import checked_squad
-from retinue.runtime.statics import Statics
+from retinue.runtime.sharing import as_edits, checked_squad, differs, draft_of
 from retinue.runtime.tables import Fields, TableKeeper, one_row
+from retinue.runtime.upkeep import Statics
 from retinue.runtime.why_plan import why_plans
 from retinue.state.deltas import is_same
 from retinue.state.inputs import Joined, Observed

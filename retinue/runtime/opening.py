@@ -20,9 +20,8 @@ from retinue.journal.reader import Recovered
 from retinue.journal.saves import Save
 from retinue.journal.writer import Journal, Writer
 from retinue.model.errors import DefinitionError, UsageError
-from retinue.runtime.faults import Faults
 from retinue.runtime.intake import Intake
-from retinue.runtime.logs import DecisionLogger
+from retinue.runtime.logs import DecisionLogger, Faults
 from retinue.runtime.loops.hosts import Hosts
 from retinue.runtime.loops.kinds import AsyncioLoop, PlainLoop, TrioLoop, end_child
 from retinue.runtime.performers import Performers

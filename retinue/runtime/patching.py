@@ -8,7 +8,7 @@ from operator import is_not
 
 from msgspec.structs import replace
 
-from retinue.machines.chart import Chart
+from retinue.machines.machine import Chart
 from retinue.model.declarations import FIRST_FIELD, Declaration, TableRules
 from retinue.model.errors import UsageError
 from retinue.model.kinds import Kind, shared_kind

@@ -4,24 +4,53 @@ import inspect
 import sys
 from collections import deque
 from collections.abc import Awaitable, Callable
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from contextvars import ContextVar
 from functools import partial
 from typing import TypeAlias
 
 import trio
 from py_trees.behaviour import Behaviour
+from py_trees.blackboard import Blackboard
 from py_trees.common import Status
 
 from retinue.model.commands import Command, Outcome, Raised
 from retinue.model.errors import UsageError
 from retinue.model.values import plain_number
-from retinue.runtime.faults import Faults
 from retinue.runtime.intake import Intake
+from retinue.runtime.logs import Faults
 from retinue.runtime.loops.interrupts import await_game, call_game
 from retinue.runtime.loops.kinds import TrioLoop
-from retinue.runtime.subtrees import Subtree
 from retinue.state.entries.steps import issuer_of
+
+
+class Subtree:
+    def __init__(self, command: Command, root: Behaviour) -> None:
+        self.command, self.root = command, root
+        self._endings = ExitStack()
+        """Each runs even if another raises."""
+
+    def set_up(self) -> None:
+        nodes = list(self.root.iterate())
+        self._endings.callback(_unregister_clients, nodes)
+        for node in nodes:
+            node.setup()
+            self._endings.callback(node.shutdown)
+
+    def shut_down(self, stopping: bool) -> None:
+        with self._endings:
+            if stopping:
+                self.root.stop(Status.INVALID)
+
+
+def _unregister_clients(nodes: list[Behaviour]) -> None:
+    """The blackboard's variables stay, for the next subtree to read."""
+    for client in (client for node in nodes for client in node.blackboards):
+        if client.id() in Blackboard.clients:
+            for key in client.read | client.write | client.exclusive:  # `unregister` fails on a key with two accesses
+                client.unregister_key(key, clear=False)
+            client.unregister(clear=False)
+
 
 Coroutine: TypeAlias = Callable[[Command], Awaitable[Outcome | tuple[Outcome, str] | bool | None]]
 TreeFactory: TypeAlias = Callable[[Command], Behaviour]

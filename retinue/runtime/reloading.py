@@ -3,8 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
-from retinue.machines.chart import Chart
-from retinue.machines.machine import Machine, chart_of
+from retinue.machines.machine import Chart, Machine, chart_of
 from retinue.model.conditions import first_unmet
 from retinue.model.errors import UsageError
 from retinue.model.npc_ids import unknown_npc
@@ -19,7 +18,7 @@ from retinue.runtime.ticker import Ticker
 from retinue.runtime.workers.streaks import SMALL_SEARCH
 from retinue.state.inputs import Defined, Reloaded, Shared, Spawned, Told
 from retinue.state.mind import Directive, Mind
-from retinue.state.scopes import WORLD
+from retinue.state.store import WORLD
 
 NewCode: TypeAlias = Machine | Mapping[Any, Machine] | Callable[[Any], Machine | None] | None
 

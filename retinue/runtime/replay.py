@@ -11,8 +11,7 @@ from retinue.deciding.play import run_in_place
 from retinue.deciding.scheduler import Scheduler
 from retinue.journal.codec import FORMAT
 from retinue.journal.reader import Reader
-from retinue.machines.chart import Chart
-from retinue.machines.machine import Machine, chart_of
+from retinue.machines.machine import Chart, Machine, chart_of
 from retinue.model.errors import UsageError
 from retinue.model.npc_ids import NpcId
 from retinue.model.values import Value

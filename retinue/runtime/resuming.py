@@ -5,15 +5,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal, TypeAlias
 
+from msgspec.structs import replace
+
 from retinue.journal.reader import Recovered
 from retinue.journal.saves import Save
 from retinue.journal.writer import Writer
+from retinue.model.commands import Command
 from retinue.model.errors import DefinitionError, JournalError
 from retinue.model.packing import pack
 from retinue.model.values import freeze_name, plain_number
 from retinue.planners.results import Plan
 from retinue.runtime.logs import DecisionLogger
 from retinue.state.crowd import Crowd
+from retinue.state.entries.steps import has_receipt, issuer_of, run_of
+from retinue.state.mind import Mind
 
 Resume: TypeAlias = bool | Literal["salvage"] | None
 
@@ -84,3 +89,23 @@ def _check_has_world(name: str, recovered: Recovered) -> None:
             f"{name} holds a game at tick {recovered.crowd.tick}, but not its world. If your game has restored that "
             "world, pass resume=True to go on. To start afresh, pass resume=False, which keeps the old file aside"
         )
+
+
+def deliveries(crowd: Crowd, resumed: list[Mind], repeated: bool) -> list[Command]:
+    """The open commands of `resumed` minds, then the tick's own. `repeated` says the tick was committed before."""
+    outbox = crowd.outbox
+    if repeated:
+        asleep = {mind.instance for mind in crowd.minds.values() if mind.dormant}
+        outbox = [replace(command, redelivered=True) for command in outbox if issuer_of(command.id) not in asleep]
+    fresh = {command.id for command in outbox} if resumed else ()
+    again = [
+        Command(command, mind.npc, given.name, given.args, given.cancelled is not None, True, given.resumed)
+        for mind in sorted(resumed, key=lambda mind: mind.instance)
+        if mind.carried is None  # or its first round will give them
+        for command, given in mind.commands.items()
+        if command not in fresh
+        and not has_receipt(mind, command)
+        # A command whose claim has lapsed is about to be cancelled.
+        and (given.mode not in mind.lapsed or given.cancelled is not None or run_of(mind, command) is None)
+    ]
+    return again + outbox

@@ -1,22 +1,22 @@
 """Which NPCs there are: spawning, waking the dormant, and removing."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias
 
 from msgspec.structs import replace
 
-from retinue.machines.chart import Chart
-from retinue.machines.machine import Machine, chart_of
+from retinue.machines.machine import Chart, Machine, chart_of
 from retinue.model.commands import Command
 from retinue.model.errors import UsageError
 from retinue.model.kinds import revived
 from retinue.model.npc_ids import NpcId, checked_npc_id, unknown_npc
 from retinue.planners.snapshots import name_of, snapshot_of
 from retinue.runtime.npc import Npc, Services
+from retinue.runtime.observing import Sensors
 from retinue.runtime.performers import Performers
-from retinue.runtime.sensors import Sensors
 from retinue.runtime.tables import TableKeeper
 from retinue.runtime.ticker import Ticker
+from retinue.state.crowd import Crowd
 from retinue.state.entries.steps import issuer_of
 from retinue.state.inputs import Defined, Joined, Removed, Spawned
 from retinue.state.mind import Mind
@@ -116,3 +116,32 @@ def initial_facts(chart: Chart, given: Mapping[Any, object]) -> dict[str, Any]:
             )
             raise UsageError(f"{name!r} is {how}")
     return snapshot_of(given, chart.personal)
+
+
+Movers: TypeAlias = Npc | NpcId | Iterable[Npc | NpcId] | None
+
+
+def instances_of(only: Movers, npcs: Mapping[Any, Npc], turn_based: bool) -> tuple[int, ...]:
+    if not turn_based:
+        raise UsageError("tick(only=...) is for turns; open the runtime with turn_based=True")
+    named = only if isinstance(only, Iterable) and not isinstance(only, str) else [only]
+    return tuple(sorted({_instance_of(npc, npcs) for npc in named}))
+
+
+def clocks_of(only: tuple[int, ...] | None, npcs: Mapping[Any, Npc], crowd: Crowd) -> dict[Npc, int]:
+    """The coming tick for each NPC that moves in it, less the turns that were others'."""
+    minds = [crowd.minds[instance] for instance in ([npc.instance for npc in npcs.values()] if only is None else only)]
+    return {npcs[m.npc]: crowd.tick + 1 - m.turns_sat_out - (crowd.named_turns - m.turns_seen) for m in minds}
+
+
+def _instance_of(npc: object, npcs: Mapping[Any, Npc]) -> int:
+    if isinstance(npc, Npc):
+        if npcs.get(npc.id) is not npc:
+            raise UsageError(f"{npc.id} has been removed" if npc.removed else f"{npc.id} is another runtime's NPC")
+        return npc.instance
+    try:
+        return npcs[npc].instance
+    except KeyError:
+        raise unknown_npc(npc, npcs) from None
+    except TypeError:
+        raise UsageError(f"only= takes an NPC, its id, or a list of them, not {npc!r:.80}") from None

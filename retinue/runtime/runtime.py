@@ -9,8 +9,8 @@ from typing import Any
 from msgspec.structs import replace
 from trio.lowlevel import enable_ki_protection
 
+from retinue.journal.codec import pack_frame
 from retinue.journal.log import Decision, decisions_in
-from retinue.journal.pictures import pack
 from retinue.machines.machine import Machine, chart_of
 from retinue.model.commands import Command, Outcome, Raised
 from retinue.model.errors import UsageError
@@ -20,20 +20,17 @@ from retinue.model.npc_ids import NpcId
 from retinue.model.rows import Rows, checked_id
 from retinue.model.things import Things
 from retinue.model.values import freeze
-from retinue.runtime.columns import Columns
-from retinue.runtime.counters import Counters
-from retinue.runtime.faults import Faults
+from retinue.runtime.logs import Counters, Faults
 from retinue.runtime.loops.kinds import PlainLoop, TrioLoop
 from retinue.runtime.npc import Npc
+from retinue.runtime.observing import Columns, Sensors
 from retinue.runtime.performers import Coroutine, Performers, TreeFactory
 from retinue.runtime.reloading import NewCode, Reloader
-from retinue.runtime.roster import Roster
-from retinue.runtime.sensors import Sensors
+from retinue.runtime.roster import Movers, Roster, clocks_of, instances_of
 from retinue.runtime.sharing import Sharing, checked_squad
 from retinue.runtime.streaming import Streaming
 from retinue.runtime.tables import Fields, TableKeeper, one_row
 from retinue.runtime.ticker import Ticker
-from retinue.runtime.turns import Movers, clocks_of, instances_of
 from retinue.state.entries.steps import awaits, issuer_of
 from retinue.state.inputs import Pictured
 from retinue.state.mind import Receipt
@@ -247,8 +244,8 @@ class BaseRuntime:
         """Store a picture of the world with the next tick, for the inspector's map."""
         if not isinstance(frame, Frame):
             raise UsageError(f"record_frame takes a Frame, not a {type(frame).__name__}")
-        backdrop = None if frame.backdrop == self._backdrop else pack(frame.backdrop)
-        self._intake.feed(Pictured(pack(replace(frame, backdrop=[])), backdrop))
+        backdrop = None if frame.backdrop == self._backdrop else pack_frame(frame.backdrop)
+        self._intake.feed(Pictured(pack_frame(replace(frame, backdrop=[])), backdrop))
         self._backdrop = frame.backdrop
 
     def save(self, game_state: bytes | None = None) -> bytes:

@@ -3,18 +3,18 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from retinue.machines.chart import Chart
+from retinue.machines.machine import Chart
 from retinue.model.declarations import Declaration
 from retinue.model.errors import UsageError, suggest
 from retinue.model.own_types import OwnTypes
-from retinue.model.values import Value, freeze_name
+from retinue.model.values import Keyed, Value, freeze_name
 from retinue.model.view import Declared
 from retinue.planners.snapshots import assign
-from retinue.runtime.drafts import as_edits, differs, draft_of
 from retinue.runtime.intake import Intake
 from retinue.runtime.patching import Patcher
+from retinue.state.deltas import Delta, delta_between, is_bulky
 from retinue.state.inputs import Shared
-from retinue.state.scopes import WORLD, shared_value, squad_scope
+from retinue.state.store import WORLD, shared_value, squad_scope
 
 
 def checked_squad(squad: object) -> str:
@@ -76,3 +76,41 @@ class Sharing:
             fix = "leave squad= out" if squad is not None else "say which with squad="
             raise UsageError(f"{declaration.name!r} is shared by a {declaration.shared}; {fix}")
         return declaration
+
+
+class Draft:
+    """Stands for a stored dict while keys are assigned to it, so that it is neither copied nor compared."""
+
+    __slots__ = ("keys", "old")
+
+    def __init__(self, old: Keyed) -> None:
+        self.old = old
+        self.keys: dict[Value, Value] = {}
+
+    def with_entry(self, key: Value, value: Value) -> "Draft":
+        if key in self.old and self.old[key] == value:
+            self.keys.pop(key, None)
+        else:
+            self.keys[key] = value
+        return self
+
+
+def draft_of(stored: Value) -> Value:
+    return Draft(stored) if type(stored) is Keyed else stored
+
+
+def differs(new: Value, stored: Value) -> bool:
+    return bool(new.keys if type(new) is Draft else new != stored)
+
+
+def as_edits(changes: dict[str, Value], stored: Mapping[str, Value]) -> tuple[dict[str, Value], tuple[Delta, ...]]:
+    """The changes that are best stored whole, and the others."""
+    whole, edits = {}, []
+    for name, new in changes.items():
+        if type(new) is Draft:
+            edits.append(Delta(name, tuple(new.keys.items())))
+        elif is_bulky(new) and is_bulky(stored.get(name)) and (edit := delta_between(name, stored[name], new)):
+            edits.append(edit)
+        else:
+            whole[name] = new
+    return whole, tuple(edits)

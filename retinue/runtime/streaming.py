@@ -9,11 +9,10 @@ from hashlib import sha256
 
 from msgspec.structs import replace
 
-from retinue.deciding.arriving import settle_in
+from retinue.deciding.returning import settle_in
 from retinue.journal import codec
 from retinue.journal.saves import Traveller
-from retinue.machines.chart import Chart
-from retinue.machines.machine import Machine, chart_of
+from retinue.machines.machine import Chart, Machine, chart_of
 from retinue.model.declarations import Layout
 from retinue.model.errors import AlreadyLoaded, JournalError, UsageError
 from retinue.model.npc_ids import NpcId
@@ -27,9 +26,8 @@ from retinue.runtime.ticker import Ticker
 from retinue.state.entries.steps import has_receipt
 from retinue.state.inputs import Defined, Loaded, Registered, Unloaded
 from retinue.state.mind import Mind, Trip
-from retinue.state.moving import is_coherent, moved_row, renumber, shift_clock
-from retinue.state.scopes import npc_scope, squad_scope
-from retinue.state.turns import sit_out
+from retinue.state.moving import is_coherent, moved_row, renumber, shift_clock, sit_out
+from retinue.state.store import npc_scope, squad_scope
 
 
 class Streaming:

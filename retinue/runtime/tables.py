@@ -18,7 +18,7 @@ from retinue.runtime.patching import Patcher
 from retinue.runtime.sharing import checked_squad
 from retinue.state.inputs import Put, Tabled
 from retinue.state.mind import Mind
-from retinue.state.scopes import WORLD, scope_of, squad_scope
+from retinue.state.store import WORLD, scope_of, squad_scope
 
 _BULK = 100
 

@@ -7,7 +7,7 @@ from collections import deque
 import trio
 from msgspec.structs import replace
 
-from retinue.deciding.actor import Actor
+from retinue.deciding.round import Actor
 from retinue.journal.saves import Save
 from retinue.journal.writer import Writer
 from retinue.model.commands import Command
@@ -16,9 +16,8 @@ from retinue.runtime.intake import Intake
 from retinue.runtime.logs import DecisionLogger
 from retinue.runtime.loops.hosts import Hosts
 from retinue.runtime.patching import Patcher
-from retinue.runtime.redelivery import deliveries
-from retinue.runtime.statics import Statics
-from retinue.runtime.upkeep import Upkeep
+from retinue.runtime.resuming import deliveries
+from retinue.runtime.upkeep import Statics, Upkeep
 from retinue.runtime.workers.dispatch import Dispatcher
 from retinue.state.crowd import Batch, Crowd, Outgoing, QueryRef
 from retinue.state.entries.modes import Faulted

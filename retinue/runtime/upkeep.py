@@ -1,11 +1,89 @@
-"""Letting go of what nothing alive uses. Each finding is fed in as an input, so recovery and replay only follow it."""
+"""Keeping registered data, squads and outlines for as long as anything alive uses them.
+
+Each finding is fed in as an input, so recovery and replay only follow it.
+"""
+
+from collections.abc import Iterator
+from hashlib import sha256
+from itertools import chain
+from weakref import WeakValueDictionary
 
 from retinue.deciding.scheduler import Scheduler
+from retinue.model.packing import pack
+from retinue.model.values import STATIC_NAME, Keep, Static, freeze
+from retinue.runtime.intake import Intake
 from retinue.runtime.logs import DecisionLogger
-from retinue.runtime.statics import LOOK_EVERY, Statics
 from retinue.state.crowd import Crowd
-from retinue.state.inputs import Forgotten, Lapsed
+from retinue.state.inputs import Forgotten, Lapsed, Registered
 from retinue.state.mind import READY, SATISFIED, Mind
+
+LOOK_EVERY = 500
+_MINDS_FOR_EACH = 500
+"""A look may read every mind, so a larger crowd lets more data be registered between two."""
+
+
+class Statics:
+    def __init__(self, intake: Intake) -> None:
+        self._intake, self._crowd = intake, intake.scheduler.crowd
+        self._held: WeakValueDictionary[str, Static] = WeakValueDictionary()
+        self._inherited = set(self._crowd.statics)
+        """What was loaded. The game may have stored the names, so these stay until it registers something new."""
+        self._look_at = 0
+        self._inner_names: dict[str, set[str]] = {}
+
+    def register(self, data: object) -> str:
+        self._intake.check_thread()
+        frozen = freeze(data, Keep.NONE)
+        name = f"static:{sha256(pack(frozen)).hexdigest()[:32]}"
+        handle = self.handle(name)
+        self._inherited.discard(name)
+        if name not in self._crowd.statics:
+            self._inherited.clear()
+            self._intake.feed(Registered(name, frozen))
+        return handle
+
+    def handle(self, name: str) -> Static:
+        return self._held.setdefault(name, Static(name))
+
+    def named_in(self, stored: object) -> list[str]:
+        """The data that it names, and that such data names in turn."""
+        statics = self._crowd.statics
+        names = sorted(_names_in(stored) & statics.keys()) if statics else []
+        for name in names:  # which grows meanwhile
+            names += sorted((self._names_inside(self._crowd, name) & statics.keys()).difference(names))
+        return names
+
+    def is_due(self, tick: int) -> bool:
+        return len(self._crowd.statics) > self._look_at or tick % LOOK_EVERY == 0
+
+    def unused(self, crowd: Crowd) -> tuple[str, ...]:
+        """What the game does not hold, and nothing that is stored names."""
+        unused = crowd.statics.keys() - self._held.keys() - self._inherited
+        kept = [name for name in crowd.statics if name not in unused]
+        for names in self._mentions(crowd, kept) if unused else ():
+            kept += unused & names
+            unused -= names
+            if not unused:
+                break
+        self._inner_names = {name: self._inner_names[name] for name in kept if name in self._inner_names}
+        self._look_at = len(kept) * 5 // 4 + 2 + len(crowd.minds) // _MINDS_FOR_EACH
+        return tuple(sorted(unused))
+
+    def _mentions(self, crowd: Crowd, kept: list[str]) -> Iterator[set[str]]:
+        for part in chain([crowd.outbox, crowd.outlines], crowd.minds.values(), [crowd.store]):
+            yield _names_in(part)
+        for name in kept:  # which grows meanwhile, as data may name other data
+            yield self._names_inside(crowd, name)
+
+    def _names_inside(self, crowd: Crowd, name: str) -> set[str]:
+        if name not in self._inner_names:
+            self._inner_names[name] = _names_in(crowd.statics[name])
+        return self._inner_names[name]
+
+
+def _names_in(stored: object) -> set[str]:
+    """The encoder and a pattern run in C. A walk through the values takes over ten times as long."""
+    return set(STATIC_NAME.findall(pack(stored).decode("latin-1")))
 
 
 class Upkeep:

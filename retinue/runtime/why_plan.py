@@ -8,7 +8,7 @@ from typing import NamedTuple
 from retinue.deciding.round import apply_batch
 from retinue.deciding.shared import SharedFacts
 from retinue.journal.reader import Reader
-from retinue.machines.chart import Chart
+from retinue.machines.machine import Chart
 from retinue.machines.modes import Mode
 from retinue.model.actions import Action
 from retinue.model.errors import UsageError

@@ -39,11 +39,10 @@ from retinue.state.inputs import (
     Unloaded,
 )
 from retinue.state.mind import Mind, OpenQuery, Signal, Trip
+from retinue.state.moving import sit_out
 from retinue.state.reservations import Reservations
-from retinue.state.scopes import npc_scope, squad_scope
 from retinue.state.settings import Settings
-from retinue.state.store import Store
-from retinue.state.turns import sit_out
+from retinue.state.store import Store, npc_scope, squad_scope
 
 _MOST_WHILE_DORMANT = 1_000
 """How many of the events that others send it are kept for an NPC that may never return."""

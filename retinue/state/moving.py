@@ -1,4 +1,4 @@
-"""Restating a mind for another runtime, where it has another instance number and the clock stands elsewhere."""
+"""Restating a mind for another clock: after turns that it sat out, or in another runtime and under another number."""
 
 from msgspec.structs import replace
 
@@ -6,9 +6,7 @@ from retinue.model.declarations import FIRST_FIELD, SEEN_AT, Layout
 from retinue.model.tables.table import Row
 from retinue.state.entries.steps import command_id, parse_command_id, run_of
 from retinue.state.mind import EXECUTING, WAITING, Gone, Mind, Receipt
-from retinue.state.scopes import npc_scope
-from retinue.state.store import migrated
-from retinue.state.turns import sit_out
+from retinue.state.store import migrated, npc_scope
 
 
 def is_coherent(mind: Mind) -> bool:
@@ -77,3 +75,26 @@ def moved_row(row: Row, old: Layout, new: Layout, ticks: int, now: int) -> Row:
 def _not_before_first(deadline: int | None) -> int | None:
     """One that has passed must not become 0, which reads as none."""
     return None if deadline is None else max(deadline, 1)
+
+
+def sit_out(mind: Mind, ticks: int) -> None:
+    """Move on every tick from which the mind counts. Its place in a line, and what it only shows, stay as they are."""
+
+    def later(tick: int | None) -> int | None:
+        return None if tick is None else tick + ticks
+
+    for active in mind.active.values():
+        active.since += ticks
+        active.deadline += ticks
+        active.last_try += ticks
+        active.fired = active.fired and {key: last + ticks for key, last in active.fired.items()}
+    for run in mind.runs():
+        run.began += ticks
+        run.closed += ticks
+    for given in mind.commands.values():
+        given.issued += ticks
+        given.cancelled, given.spared_until = later(given.cancelled), later(given.spared_until)
+    for budget in mind.failures.values():
+        budget.own_until += ticks
+        budget.shut_until, budget.paused_until = later(budget.shut_until), later(budget.paused_until)
+    mind.suspended = later(mind.suspended)

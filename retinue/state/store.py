@@ -17,7 +17,35 @@ from retinue.model.values import Value, is_point
 from retinue.state.deltas import Delta, delta_between, edited, is_bulky
 from retinue.state.inputs import Put, Shared
 from retinue.state.mind import Holding, Mind, Ticket
-from retinue.state.scopes import scope_for
+
+WORLD = "world"
+
+
+def squad_scope(squad: str) -> str:
+    return f"squad {squad}"
+
+
+def npc_scope(mind: Mind) -> str:
+    return f"npc {mind.instance}"
+
+
+def scope_of(declaration: Declaration, mind: Mind) -> str:
+    return scope_for(declaration.shared, mind)
+
+
+def scope_for(known_by: str | None, mind: Mind) -> str:
+    return WORLD if known_by == WORLD else squad_scope(mind.squad) if known_by == "squad" else npc_scope(mind)
+
+
+def shared_value(declaration: Declaration, values: Mapping[str, Value]) -> Value:
+    """The default stands in for a fact that was never shared, or that a patch has given another type."""
+    value = values.get(declaration.name, declaration.default)
+    return value if declaration.is_like_default(value) else declaration.default
+
+
+def scopes_in_reach(mind: Mind) -> tuple[str, ...]:
+    return WORLD, squad_scope(mind.squad), npc_scope(mind)
+
 
 Address: TypeAlias = tuple[str, str]
 """The scope and the name of a fact or a table."""

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from collections.abc import Sequence as Steps
 from functools import cached_property
 from typing import Any
+from weakref import WeakValueDictionary
 
 from py_trees.behaviour import Behaviour
 from py_trees.blackboard import Client
@@ -17,6 +18,7 @@ from py_trees.common import BlackBoxLevel, Status
 from py_trees.composites import Sequence
 
 from retinue.machines.modes import Mode
+from retinue.machines.nodes import Node
 from retinue.model.actions import Rules, rules_of
 from retinue.model.commands import Outcome
 from retinue.model.conditions import first_unmet, shortfall
@@ -283,3 +285,15 @@ class PlanTree(_Lean, Sequence):  # type: ignore[override]
                 if leaf.status is not INVALID:
                     leaf.stop(INVALID)
         super().stop(new_status)
+
+
+class Forest:
+    """A tree stands for as long as some NPC holds it. It holds its steps, so their id stays theirs."""
+
+    def __init__(self) -> None:
+        self._trees: WeakValueDictionary[tuple[Node, int, range], PlanTree] = WeakValueDictionary()
+
+    def tree_for(self, node: Node, declared: Mapping[str, Declaration], steps: Steps[Step], index: int) -> PlanTree:
+        if (tree := self._trees.get(key := (node, id(steps), span_at(steps, index)))) is None:
+            tree = self._trees[key] = PlanTree(node.path, node.mode, declared, steps, index)
+        return tree

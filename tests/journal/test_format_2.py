@@ -248,7 +248,7 @@ def play_until_stopped(ai):
 
 def make():
     FILES.mkdir()
-    always_with_a_snapshot = mock.patch("retinue.journal.snapshots.WORTHWHILE_BYTES", 0)
+    always_with_a_snapshot = mock.patch("retinue.journal.checkpoints.WORTHWHILE_BYTES", 0)
     with always_with_a_snapshot, opened(Journal(FILES / "closed.db", checkpoint_ticks=10), seed=5) as ai:
         play_until_stopped(ai)
         for suffix in ("", "-wal"):

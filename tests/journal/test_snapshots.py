@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from retinue import Action, Fact, Journal, JournalError, Machine, Mode, Outcome, Step, open_runtime, read_log, replay
-from retinue.journal import reader, snapshots, soundness
+from retinue.journal import checkpoints, reader, schema
 from tests.test_loading_changes_nothing import NPCS, machine, meddle
 
 note = Fact("note", "")
@@ -107,7 +107,7 @@ def test_a_random_game_goes_the_same_way_with_snapshots(seed, tmp_path, monkeypa
     without = play_in_sittings(seed, tmp_path / "a.db")
     assert recovered_ticks
     recovered_ticks.clear()
-    monkeypatch.setattr(snapshots, "WORTHWHILE_BYTES", 0)
+    monkeypatch.setattr(checkpoints, "WORTHWHILE_BYTES", 0)
     assert (play_in_sittings(seed, tmp_path / "b.db"), recovered_ticks) == (without, [])
 
 
@@ -122,7 +122,7 @@ def test_a_random_game_goes_the_same_way_with_snapshots(seed, tmp_path, monkeypa
     ],
 )
 def test_damage_to_what_any_recovery_may_need_is_found_in_a_large_journal(damage, file, monkeypatch):
-    monkeypatch.setattr(soundness, "WHOLLY_CHECKED_BYTES", 0)
+    monkeypatch.setattr(schema, "WHOLLY_CHECKED_BYTES", 0)
     sql(file, damage)
     with pytest.raises(JournalError, match="damaged"), opened(file):
         pass
@@ -133,7 +133,7 @@ def test_damage_to_old_history_is_found_on_opening_or_in_a_large_journal_on_read
     sql(file, "UPDATE batches SET body = zeroblob(99) WHERE serial = 40")
     with pytest.raises(JournalError, match="damaged"), opened(file):
         pass
-    monkeypatch.setattr(soundness, "WHOLLY_CHECKED_BYTES", 0)
+    monkeypatch.setattr(schema, "WHOLLY_CHECKED_BYTES", 0)
     with opened(file) as ai:
         assert ai.now == 60
     with pytest.raises(JournalError, match="damaged"):

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import msgspec
 
+from retinue.journal.checkpoints import Snapshot
 from retinue.journal.saves import Save, Traveller
-from retinue.journal.snapshots import Snapshot
 from retinue.model.frames import Frame
 from retinue.state.crowd import Batch
 

@@ -17,7 +17,7 @@ from retinue.model.tables.table_view import TableView
 from retinue.model.values import Value
 from retinue.state.inputs import Opened
 from retinue.state.mind import Mind, Phase
-from retinue.state.scopes import scope_for
+from retinue.state.store import scope_for
 
 
 def touched_by(played: Played, playback: Playback) -> Callable[[Mind], bool]:

@@ -2,7 +2,7 @@
 
 from retinue.inspector.reading.playback import Playback
 from retinue.inspector.tracks import Track, extend
-from retinue.machines.chart import Chart
+from retinue.machines.machine import Chart
 from retinue.model.errors import UsageError
 from retinue.model.npc_ids import NpcId
 from retinue.runtime.why_plan import Situation, uses_goap, when_asked, when_retargeted, why_steps

@@ -14,7 +14,7 @@ from msgspec.structs import asdict
 
 from retinue.inspector.names import npc_subject
 from retinue.inspector.reading.archive import Archive, Extent, tag_of
-from retinue.journal.pictures import unpack_frame, unpack_shapes
+from retinue.journal.codec import unpack_frame, unpack_shapes
 from retinue.journal.reader import Mark
 from retinue.model.frames import Shape
 from retinue.state.inputs import Pictured

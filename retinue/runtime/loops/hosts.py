@@ -6,8 +6,7 @@ from contextvars import Context, copy_context
 import trio
 from trio.lowlevel import Abort, Task, current_task, enable_ki_protection, reschedule, wait_task_rescheduled
 
-from retinue.deciding.actor import Actor
-from retinue.deciding.round import Round
+from retinue.deciding.round import Actor, Round
 
 
 def _stay_parked(_: object) -> Abort:

@@ -11,17 +11,16 @@ from typing import Any
 import trio
 from trio.lowlevel import enable_ki_protection
 
-from retinue.deciding.actor import Actor
-from retinue.deciding.patches import carried_over
+from retinue.deciding.returning import carried_over
+from retinue.deciding.round import Actor
 from retinue.deciding.shared import held_beside, view_of_table, without
-from retinue.machines.chart import Chart
+from retinue.machines.machine import Chart
 from retinue.model.npc_ids import stream_name
 from retinue.model.values import Value
 from retinue.planners.cache import PlanCache
 from retinue.planners.results import Broken
 from retinue.planners.solver import Answer, Request
-from retinue.runtime.counters import Counters
-from retinue.runtime.logs import DecisionLogger
+from retinue.runtime.logs import Counters, DecisionLogger
 from retinue.runtime.loops.interrupts import passing_on_interrupts
 from retinue.runtime.workers.copies import Lacking
 from retinue.runtime.workers.editions import Editions
@@ -33,7 +32,7 @@ from retinue.runtime.workers.workforce import Workforce
 from retinue.state.crowd import Crowd
 from retinue.state.inputs import Input, TimedOut, Told
 from retinue.state.mind import WAITING, Arrival, Holding, OpenQuery
-from retinue.state.scopes import shared_value
+from retinue.state.store import shared_value
 
 _MOST_NAMED = 8
 

@@ -16,8 +16,7 @@ from retinue.runtime.workers.replicas import MAX_REPLICAS, Gap, Update
 from retinue.runtime.workers.watching import GivingWay
 from retinue.state.crowd import Crowd
 from retinue.state.deltas import Bulk, Delta, delta_between, is_bulky
-from retinue.state.scopes import WORLD, scope_of
-from retinue.state.store import Address
+from retinue.state.store import WORLD, Address, scope_of
 
 PIECE = 1000
 
