@@ -25,8 +25,8 @@ from retinue.model.view import Declared, Facts, Operand, View
 from retinue.planners.results import Plan
 from retinue.planners.snapshots import assign, name_of
 from retinue.runtime.intake import Intake
-from retinue.runtime.observing import Sensors
 from retinue.runtime.performers import Performers
+from retinue.runtime.sensors import Sensors
 from retinue.runtime.sharing import as_edits, checked_squad, differs, draft_of
 from retinue.runtime.tables import Fields, TableKeeper, one_row
 from retinue.runtime.upkeep import Statics

@@ -12,8 +12,8 @@ from retinue.model.kinds import revived
 from retinue.model.npc_ids import NpcId, checked_npc_id, unknown_npc
 from retinue.planners.snapshots import name_of, snapshot_of
 from retinue.runtime.npc import Npc, Services
-from retinue.runtime.observing import Sensors
 from retinue.runtime.performers import Performers
+from retinue.runtime.sensors import Sensors
 from retinue.runtime.tables import TableKeeper
 from retinue.runtime.ticker import Ticker
 from retinue.state.crowd import Crowd

@@ -20,13 +20,14 @@ from retinue.model.npc_ids import NpcId
 from retinue.model.rows import Rows, checked_id
 from retinue.model.things import Things
 from retinue.model.values import freeze
+from retinue.runtime.columns import Columns
 from retinue.runtime.logs import Counters, Faults
 from retinue.runtime.loops.kinds import PlainLoop, TrioLoop
 from retinue.runtime.npc import Npc
-from retinue.runtime.observing import Columns, Sensors
 from retinue.runtime.performers import Coroutine, Performers, TreeFactory
 from retinue.runtime.reloading import NewCode, Reloader
 from retinue.runtime.roster import Movers, Roster, clocks_of, instances_of
+from retinue.runtime.sensors import Sensors
 from retinue.runtime.sharing import Sharing, checked_squad
 from retinue.runtime.streaming import Streaming
 from retinue.runtime.tables import Fields, TableKeeper, one_row

@@ -197,7 +197,9 @@ def answer(planner: Goap, query: Query, jobs: tuple[Job, ...]) -> tuple[Result, 
         reads = reads_of_failure(space, things, query, is_proof=True)
         reason, chain, ref, wanted, actual = blockage = Explanation(space, things, outcome).blockage()
         goal = " and ".join(filter(None, [in_words(task.goal), *task.jobs.names]))
-        result = NoPlan(f"no plan for {goal}: {reason}", goal, chain, None if ref is None else str(ref), wanted, actual, reads)
+        result = NoPlan(
+            f"no plan for {goal}: {reason}", goal, chain, None if ref is None else str(ref), wanted, actual, reads
+        )
     _settle_reads(space, query)
     return result, blockage
 

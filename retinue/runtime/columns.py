@@ -1,25 +1,19 @@
-"""Observing for a crowd: one fact of many NPCs at once, and sensors with periods of their own.
+"""Observing one fact of many NPCs. Finding the few values that have changed runs no Python code for the others."""
 
-Finding the few values in a column that have changed runs no Python code for the others.
-"""
-
-import inspect
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Set
 from itertools import compress, count
 from operator import attrgetter, is_not, itemgetter, ne
-from typing import Any, Protocol, TypeAlias
+from typing import Any
 
 from retinue.model.errors import UsageError
 from retinue.model.kinds import Kind
 from retinue.model.npc_ids import NpcId, unknown_npc
 from retinue.model.refs import Ref, fact_of, value_at
-from retinue.model.values import Value, plain_number
+from retinue.model.values import Value
 from retinue.model.view import Declared
 from retinue.planners.snapshots import name_of
 from retinue.runtime.intake import Intake
-from retinue.runtime.logs import Faults
-from retinue.runtime.loops.interrupts import call_game
 from retinue.runtime.npc import Npc
 
 _UNKNOWN = object()
@@ -132,79 +126,3 @@ def _as_list(items: Any, role: str) -> list[Any]:
     if not hasattr(items, "tolist"):
         return list(items)
     return list(map(tuple, items.tolist()) if getattr(items, "ndim", 1) == 2 else items.tolist())
-
-
-class Sensing(Protocol):
-    """An NPC's handle."""
-
-    id: NpcId
-    instance: int
-    removed: bool
-
-    def observe(self, facts: Mapping[Any, object], /) -> None: ...
-
-
-Sensor: TypeAlias = Callable[[Any], Mapping[Any, object] | None]
-
-
-class Sensors:
-    """A sensor's turn follows from its NPC's instance and the tick, so it is the same after a load."""
-
-    def __init__(self, faults: Faults) -> None:
-        self._faults = faults
-        self._turns: dict[tuple[int, int], dict[Sensing, list[Sensor]]] = {}
-        """By period and phase."""
-        self.periods: dict[int, None] = {}
-        self._turns_of: dict[Sensing, list[tuple[int, int]]] = {}
-        self._first_looks: list[tuple[Sensing, Sensor, tuple[int, int]]] = []
-
-    def add(self, npc: Sensing, sensor: Sensor, every: int, is_new: bool) -> None:
-        if (
-            not callable(sensor)
-            or inspect.iscoroutinefunction(sensor)
-            or type(every := plain_number(every)) is not int
-            or every < 1
-        ):
-            raise UsageError("a sensor is a plain function of the NPC, and every= is a number of ticks, 1 or more")
-        turns = self._turns_of.setdefault(npc, [])
-        turn = (every, (npc.instance + len(turns)) % every)
-        turns.append(turn)
-        self.periods[every] = None
-        self._turns.setdefault(turn, {}).setdefault(npc, []).append(sensor)
-        if is_new:  # or it would begin by deciding on its defaults
-            self._first_looks.append((npc, sensor, turn))
-
-    def forget(self, npc: Sensing) -> None:
-        for turn in self._turns_of.pop(npc, ()):
-            self._turns[turn].pop(npc, None)
-
-    def run(self, tick: int) -> None:
-        first_looks, self._first_looks = self._first_looks, []
-        due = [(npc, sensor) for npc, sensor, (period, phase) in first_looks if tick % period != phase]
-        for period in self.periods:
-            for npc, sensors in self._turns.get((period, tick % period), {}).items():
-                due += [(npc, sensor) for sensor in sensors]
-        self._look(due, tick)
-
-    def run_in_turn(self, clocks: Mapping[Any, int], tick: int) -> None:
-        """For these NPCs alone, each by the count of its own turns."""
-        waiting, self._first_looks = self._first_looks, []
-        due = []
-        for npc, sensor, (period, phase) in waiting:
-            if npc not in clocks:
-                self._first_looks += [] if npc.removed else [(npc, sensor, (period, phase))]
-            elif clocks[npc] % period != phase:
-                due.append((npc, sensor))
-        for npc, clock in clocks.items():
-            for period, phase in dict.fromkeys(self._turns_of.get(npc, ())):
-                if clock % period == phase:
-                    due += [(npc, sensor) for sensor in self._turns[period, phase][npc]]
-        self._look(due, tick)
-
-    def _look(self, due: list[tuple[Sensing, Sensor]], tick: int) -> None:
-        for npc, sensor in due:
-            try:
-                if not npc.removed and (seen := call_game(sensor, npc)):
-                    npc.observe(seen)
-            except Exception as error:
-                self._faults.note(npc.id, tick, f"the sensor {getattr(sensor, '__name__', sensor)}", error)
