@@ -19,7 +19,7 @@ from retinue.model.packing import members_in, pack, tagged_in
 from retinue.model.steps import with_values
 from retinue.model.things import Things
 from retinue.model.view import Operand, kind_of
-from retinue.planners.htn.later import Later
+from retinue.planners.htn import Later
 from retinue.planners.results import Plan, packed_if_long
 from retinue.planners.solver import Solver
 from retinue.planners.validation import storable_steps
