@@ -5,6 +5,7 @@ that is stored as a list is given here by the positions of its fields. Format 1 
 some kinds, so one function serves both old formats.
 """
 
+import contextlib
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
@@ -12,6 +13,7 @@ from retinue.journal import codec, old_forms
 from retinue.model.packing import pack, unpack_plain
 from retinue.model.pages import Pages, inflated
 from retinue.model.refs import Free, Key
+from retinue.planners.htn.decomposition import flat
 from retinue.state.crowd import Crowd
 from retinue.state.mind import Reservation
 
@@ -84,6 +86,20 @@ def _reason(row: Any) -> Any:
 
 
 def _decomposition(old: Any) -> Any:
+    """An `Htn`'s notes had a fact, a key and a value for each entry. Another planner's data stays as it is."""
+
+    def entries(triples: Any) -> Any:
+        refs = map(old_forms.dict_ref, triples[::3], triples[1::3])
+        return flat(dict(zip(refs, triples[2::3], strict=True)))
+
+    match old:
+        case (str(text), start, *notes) if text.startswith(("[0", "[[0,")):
+            with contextlib.suppress(TypeError, ValueError):
+                kept = [
+                    (row, spent, alias, *map(entries, (undo, lapsed, late, ())))
+                    for row, undo, lapsed, spent, alias, late in notes
+                ]
+                return text, entries(start), *kept
     return old
 
 
