@@ -54,7 +54,7 @@ def explain(search: RecordingSearch, tasks: tuple[Any, ...]) -> NoPlan:
     derivation, tables = Derivation(search.space), search.space.tables
     for run in (expansion.run for expansion in expansions_of(trace) if expansion.run is not None):
         derivation.update(run.prepared or {})
-        derivation.update(run.writes)
+        derivation.update(run.written)
         tables = run.tables_after
     derivation.update(given or {})
     met, cause = derivation.workspace(tables), None

@@ -7,6 +7,7 @@ neighbouring number, and its result either follows or does not.
 import contextlib
 import math
 from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 from msgspec import Struct
@@ -14,12 +15,12 @@ from msgspec import Struct
 from retinue.model.actions import Action
 from retinue.model.effects import Effect, resolved
 from retinue.model.expr import Compare, Condition, Const
-from retinue.model.refs import Path, Presence, Ref, ThingPart, covers, fact_of, keys_of, value_at
+from retinue.model.refs import Path, Presence, Ref, ThingPart, covers, fact_of, value_at
 from retinue.model.steps import Step
 from retinue.planners.htn.domain import Function
 from retinue.planners.htn.predictions import PredictedTables
 from retinue.planners.htn.values import ATOMIC, NUMBERS, Thawer, Writes, differs, is_immutable, stored
-from retinue.planners.htn.workspace import Slot, Workspace, found_at
+from retinue.planners.htn.workspace import Slot, Workspace, Written, found_at, ref_of
 
 _T = TypeVar("_T")
 
@@ -53,19 +54,22 @@ class OperatorWithAction:
 class OperatorRun(Struct):
     """What one call of an operator did."""
 
-    prepared: Writes | None
+    prepared: Written | None
     """What methods have written since the step before."""
+    mark: int
+    """The length of the trail before it."""
     reads: Collection[Slot]
-    writes: Writes
+    written: Written
     answers: Sequence[Condition] = ()
     """What it was told of tables."""
     ruled: Collection[Ref] = ()
     """What its action writes. A step runs under those rules anyway, so it states only what the operator adds."""
-    tables_before: PredictedTables | None = None
     tables_after: PredictedTables | None = None
+    increments: dict[Slot, float] | None = None
+    """What it added to numbers, once `probe` has found that out."""
 
 
-def perform(operator: Function, args: Any, space: Workspace, prepared: Writes | None) -> OperatorRun | None:
+def perform(operator: Function, args: Any, space: Workspace, prepared: Written | None) -> OperatorRun | None:
     """Apply an operator on a logged workspace whose log is empty. None if it declines."""
     log, tables, by_rules, ruled = space.log, space.tables, None, None
     if type(operator) is OperatorWithAction:
@@ -73,15 +77,15 @@ def perform(operator: Function, args: Any, space: Workspace, prepared: Writes | 
             return None
         operator, by_rules = operator.operator, dict(log)
         log.clear()
-    mark, run, before, asked = len(space.trail), None, tables and tables.apart(), len(tables.answers) if tables else 0
+    mark, run, asked = len(space.trail), None, len(tables.answers) if tables else 0
     if space.apply(operator, args):
         if ruled:
             space.bring_about(ruled)
-        writes = space.writes(mark)  # first, as it may add to the log
-        run = OperatorRun(prepared, tuple(log), writes, (), ruled or (), before, tables and tables.apart())
+        written = space.written(mark)  # first, as it may add to the log
+        run = OperatorRun(prepared, mark, tuple(log), written, (), ruled or ())
         if tables:
             run.reads = [slot for slot in log if type(slot) is tuple]
-            run.answers = list(dict.fromkeys(tables.answers[asked:]))
+            run.answers, run.tables_after = list(dict.fromkeys(tables.answers[asked:])), tables.apart()
     if by_rules:
         log.update(by_rules)
     return run
@@ -94,6 +98,26 @@ def when_nudged(number: float, attempt: Callable[[float], _T | None], by: Iterab
             if (result := attempt(number + nudge)) is not None:
                 return result
     return None
+
+
+def probe(operator: Function, args: Any, space: Workspace, run: OperatorRun) -> None:
+    """Tell `cash -= fare` from `cash = 0`. It takes the workspace back to before the run, so later runs come first."""
+    bare = operator.operator if type(operator) is OperatorWithAction else operator
+
+    def follows(ref: Ref, step: float, nudged: float) -> bool | None:
+        space.undo(run.mark)
+        space.bring_about({ref: nudged})
+        if not space.apply(bare, args):
+            return None
+        return math.isclose(value_at(ref, space.variables), nudged + step, rel_tol=1e-12)
+
+    for slot, new in run.written.items():
+        if type(new) in NUMBERS and slot in run.reads:
+            space.undo(run.mark)
+            old = value_at(ref := ref_of(slot), {slot[0]: space.variables.get(slot[0])})
+            is_exact = type(old) in NUMBERS and new != old and old + (new - old) == new
+            if is_exact and when_nudged(old, partial(follows, ref, new - old)):
+                run.increments = (run.increments or {}) | {slot: new - old}
 
 
 def written_before(step: Step) -> Writes:
@@ -114,85 +138,63 @@ class Derivation:
         self._copied: set[str] = set()
         """The keyed variables that are its own to change."""
 
-    def step(self, task: Any, operator: Function, run: OperatorRun) -> Step:
-        needed, handles = found_at(run.reads, self.values), self._space.handles
-        effects = []
-        if set_up := run.prepared and self.changes(run.prepared):
+    def step(self, task: Any, run: OperatorRun) -> Step:
+        needed, handles, set_up, effects = found_at(run.reads, self.values), self._space.handles, {}, []
+        if run.prepared and (set_up := self.changes(run.prepared)):
+            self.update(run.prepared)
             needed = {ref: value for ref, value in needed.items() if not _is_within(ref, set_up)}
-            self.update(set_up)
-        changes = self.changes(run.writes)
-        if set_up:
-            effects = [Effect(ref, "=", stored(new), expected=True) for ref, new in set_up.items()]
-            kept = [ref for ref in set_up if fact_of(ref) in self._owned and not _is_within(ref, changes)]
-            effects += [Effect(ref, "=", stored(set_up[ref])) for ref in kept]
-        for ref, new in changes.items():
-            if run.ruled and _is_within(ref, run.ruled) and not _is_within(ref, set_up or ()):
+            overwritten = list(map(ref_of, run.written))
+            kept = [ref for ref in set_up if fact_of(ref) in self._owned and not _is_within(ref, overwritten)]
+            effects += [Effect(ref, "=", new, expected=True) for ref, new in set_up.items()]
+            effects += [Effect(ref, "=", set_up[ref]) for ref in kept]
+        for slot, new in run.written.items():
+            ref = ref_of(slot)
+            if run.ruled and _is_within(ref, run.ruled) and not _is_within(ref, set_up):
                 continue
-            if type(new) in NUMBERS and self._is_shifted(task, operator, run, ref, old := needed.get(ref), new):
-                effects.append(Effect(ref, "+=", new - old))
+            if run.increments and slot in run.increments and not _is_within(ref, set_up):
+                effects.append(Effect(ref, "+=", run.increments[slot]))
             else:
                 effects.append(Effect(ref, "=", new if type(new) in ATOMIC else stored(new)))
-        requires = [
-            Compare(
-                ref,
-                "is" if old is True and type(ref) is Presence else "==",
-                old if type(old) in ATOMIC else stored(old),
-            )
-            for ref, old in needed.items()
-            if not handles or fact_of(ref) not in handles
-        ]
-        self.update(changes)
+        requires: list[Condition] = []
+        for ref, old in needed.items():
+            if not handles or fact_of(ref) not in handles:
+                test = "is" if old is True and type(ref) is Presence else "=="
+                requires.append(Compare(ref, test, old if type(old) in ATOMIC else stored(old)))
+        self.update(run.written)
         return Step(task[0], tuple(task[1:]), (*requires, *run.answers), tuple(effects))
 
-    def afterwards(self, writes: Writes) -> tuple[Effect, ...]:
+    def afterwards(self, written: Written) -> list[Effect]:
         """See `written_after`."""
-        owned = {ref: new for ref, new in self.changes(writes).items() if fact_of(ref) in self._owned}
-        return tuple([Effect(ref, "=", formula=Const(stored(new))) for ref, new in owned.items()])
+        changes = self.changes(written)
+        return [Effect(ref, "=", formula=Const(changes[ref])) for ref in changes if fact_of(ref) in self._owned]
 
-    def changes(self, writes: Writes) -> Writes:
-        """Without the lists and the like that are as they were."""
-        values = self.values
-        if ATOMIC.issuperset(map(type, writes.values())):
-            return writes
+    def changes(self, written: Written) -> Writes:
+        """In their stored form, and without the lists and the like that are as they were."""
+        values, writes = self.values, {ref_of(slot): new for slot, new in written.items()}
         return {
-            ref: new
+            ref: stored(new)
             for ref, new in writes.items()
             if is_immutable(new) or fact_of(ref) not in values or differs(value_at(ref, values), new)
         }
 
-    def update(self, writes: Writes) -> None:
+    def update(self, written: Written) -> None:
         values, copied = self.values, self._copied
-        for ref, value in writes.items():
-            if isinstance(ref, str):
-                values[ref] = value
-                copied.discard(ref)
+        for slot, value in written.items():
+            if len(slot) == 1:
+                values[slot[0]] = value
+                copied.discard(slot[0])
                 continue
-            if (fact := ref.fact) not in copied:
+            if (fact := slot[0]) not in copied:
                 values[fact] = dict(values.get(fact) or ())
                 copied.add(fact)
-            if type(ref) is Path:
-                value = ref.written_in(values[fact], value, dict)[ref.keys[0]]
-            values[fact][keys_of(ref)[0]] = value
+            if len(slot) > 2:
+                value = Path(fact, slot[2:]).written_in(values[fact].get(slot[1]), value, dict)
+            values[fact][slot[1]] = value
 
     def workspace(self, tables: PredictedTables | None) -> Workspace:
         """One on the variables as they are now. Later runs leave it as it is."""
         self._copied.clear()
         return self._space.beside(dict(self.values), tables)
-
-    def _is_shifted(self, task: Any, operator: Function, run: OperatorRun, ref: Ref, old: Any, new: float) -> bool:
-        """Tell `cash -= fare` from `cash = 0`."""
-        if type(old) not in NUMBERS or new == old or old + (new - old) != new:
-            return False
-        bare = operator.operator if type(operator) is OperatorWithAction else operator
-
-        def follows(nudged: float) -> bool | None:
-            space = self._space.beside(self.values, run.tables_before)
-            space.bring_about({ref: nudged})
-            if not space.apply(bare, task[1:]) or not space.reads.keys() <= {*run.reads}:
-                return None  # a plan must not depend on facts outside its read set
-            return math.isclose(value_at(ref, space.variables), new + (nudged - old), rel_tol=1e-12)
-
-        return bool(when_nudged(old, follows))
 
 
 def _is_within(ref: Ref, written: Iterable[Ref]) -> bool:

@@ -27,7 +27,7 @@ from retinue.planners.htn.decomposition import NodeKind, fits, unpack, walk
 from retinue.planners.htn.domain import Chance, Domain, Function, Multigoal, State, task_in, task_label, tuples
 from retinue.planners.htn.explanation import explain
 from retinue.planners.htn.history import needed_by, with_values_at
-from retinue.planners.htn.operators import Derivation, OperatorWithAction, perform, written_after, written_before
+from retinue.planners.htn.operators import Derivation, OperatorWithAction, perform, probe, written_after, written_before
 from retinue.planners.htn.planning import Planning, PlanWriter, Setting
 from retinue.planners.htn.predictions import PredictedTables
 from retinue.planners.htn.search import RecordingSearch, TaskSearch, actions_of, expansions_of
@@ -133,7 +133,7 @@ class Htn:
         given, kind = taken_apart(state, self._setting.state_class)
         base, views = dict(self._defaults), {name: table_view_of(rules, {}) for name, rules in self._tables.items()}
         for fact, value in given.items():
-            if type(fact) is str and fact not in views:
+            if type(fact) is str and not views:
                 base[fact] = value
             elif isinstance(fact, Declared):
                 base.setdefault(fact.name, fact.declaration.written_as)
@@ -211,15 +211,16 @@ class Htn:
     def _run_again(self, step: Step, facts: View) -> Step | None:
         space, operator = self._setting.open_on(facts), self.domain.operators[step.name]
         space.bring_about(self._setting.thawer.writes(written_before(step)))
-        prepared, args = space.writes(), self._own_types.revive(step.args)
+        prepared, args = space.written(0), self._own_types.revive(step.args)
         space.log.clear()
-        run = perform(operator, args, space, prepared)
+        if run := perform(operator, args, space, prepared):
+            probe(operator, args, space, run)
         facts.seen.update(dict.fromkeys(space.refs_read()))
         if space.tables:
             space.tables.reads_in(facts)  # so that they count as read
         if run is None:
             return None
-        fresh = Derivation(space, self._setting.owned).step((step.name, *args), operator, run)
+        fresh = Derivation(space, self._setting.owned).step((step.name, *args), run)
         return structs.replace(fresh, effects=(*fresh.effects, *written_after(step)))
 
 

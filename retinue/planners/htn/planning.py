@@ -29,7 +29,7 @@ from retinue.planners.htn.decomposition import (
 from retinue.planners.htn.domain import Domain, Later, name_of, task_in
 from retinue.planners.htn.explanation import explain
 from retinue.planners.htn.history import History, exactly
-from retinue.planners.htn.operators import Derivation, OperatorRun, written_before
+from retinue.planners.htn.operators import Derivation, OperatorRun, probe, written_before
 from retinue.planners.htn.predictions import PredictedTables
 from retinue.planners.htn.repair import Done, Refinement, Repair
 from retinue.planners.htn.search import (
@@ -41,8 +41,8 @@ from retinue.planners.htn.search import (
     expansions_of,
     unstacked,
 )
-from retinue.planners.htn.values import Thawer, Writes, stored
-from retinue.planners.htn.workspace import EVERY_KEY, EVERYTHING, Workspace
+from retinue.planners.htn.values import NUMBERS, Thawer, Writes, stored
+from retinue.planners.htn.workspace import EVERY_KEY, EVERYTHING, Workspace, Written
 from retinue.planners.protocol import Query
 from retinue.planners.results import OutOfBudget, Plan, Progress, Result
 from retinue.planners.settling import without_settled
@@ -135,30 +135,24 @@ class Planning:
         for other in self._consulted:
             refs |= dict.fromkeys(other.refs_read())
         written = PlanWriter(search, expansions, self._setting.owned, ahead := _PassedOver(search, refs))
-        steps, reads, premises = (
-            written.steps,
-            self._reads(space, refs),
-            reads_by_value(refs, facts, self._query.declared),
-        )
-        # A premise lacks the exact value of a fact that has a grain, and whether a key that reads as None is there.
-        start = {ref: facts.read(ref) for ref, read in zip(refs, premises, strict=True) if read.question is not ref}
-        if nones := [
-            ref for ref, read in zip(refs, premises, strict=True) if read.version is None and type(ref) is Key
-        ]:
-            start = {ref: None for ref in exactly(nones, facts.untracked) if type(ref) is Path} | start
+        steps, reads = written.steps, self._reads(space, refs)
+        premises, start = reads_by_value(refs, facts, self._query.declared), dict[Ref, Value]()
+        for ref, premise in zip(refs, premises, strict=True):
+            if premise.question is not ref:  # it has a grain
+                start |= exactly([ref], facts.untracked)
+            elif premise.version is None and type(ref) is Key:
+                start |= {there: None for there in exactly([ref], facts.untracked) if type(there) is Path}
         if space.tables:
             of_things = space.tables.reads_in(facts, [g for g in grounds if type(g) is not tuple])
             of_things += _reads_of_tables([*self._consulted, *ahead.spaces], facts)
-            premises += without_settled(of_things, steps, self._setting.actions, facts)
+            premises += without_settled(list(distinct(of_things)), steps, self._setting.actions, facts)
         if repair:
             written.notes[-1] = but(repair.root.notes, late={})
             self.goes_on = bool(steps) and search.goes_on_with((steps[0].name, *steps[0].args))
         if repair and self.goes_on:
             steps[0], start = repair.history.steps[repair.history.done], start | repair.history.start
             written.notes[-1].late = {ref: stored(value) for ref, value in search.late.items()}
-        return Plan(
-            steps, len(steps), reads, (), distinct(premises), written.packed(start), search.deferred is not None
-        )
+        return Plan(steps, len(steps), reads, (), tuple(premises), written.packed(start), search.deferred is not None)
 
     def _reads(self, space: Workspace, premises: Mapping[Ref, None]) -> tuple[Read, ...] | None:
         """The facts by value, as for any planner; the tables more narrowly. None if that is just what was seen.
@@ -190,16 +184,15 @@ def _grounds_of(search: RecordingSearch, expansions: list[Expansion]) -> dict[An
         if id(expansion) not in final:
             search.rest_on(expansion.reads, expansion.steps)
     for expansion in reversed(expansions) if search.grounds else ():
-        if expansion.reads and expansion.run and _is_read_later(expansion.run.writes, expansion.steps, search.grounds):
+        if expansion.reads and expansion.run and _is_read_later(expansion.run.written, expansion.steps, search.grounds):
             search.rest_on(expansion.reads, expansion.steps - 1)
     return search.grounds
 
 
-def _is_read_later(writes: Writes, steps: int, grounds: dict[Any, int]) -> bool:
-    for ref, value in writes.items():
-        slot = fact_of(ref), *keys_of(ref)
+def _is_read_later(written: Written, steps: int, grounds: dict[Any, int]) -> bool:
+    for slot, value in written.items():
         reads = [slot, (*slot[:-1], EVERY_KEY), (slot[0], EVERYTHING)]
-        if isinstance(value, dict):
+        if type(value) is dict:
             reads += [read for read in grounds if type(read) is tuple and read[0] == slot[0]]
         for read in reads:
             if grounds.get(read, -1) >= steps:
@@ -244,13 +237,11 @@ class _PassedOver:
     def _is_news(self, run: OperatorRun) -> bool:
         """A method does as it did before, unless the step has written something that a method read."""
         if not self._watched:
-            self._watch([*self._premises, *(self._search.space.tables or ())])
-        for ref in (*run.writes, *(run.prepared or ()), *run.ruled):
-            if (watched := self._watched.get(fact_of(ref))) and (
-                type(ref) is str or () in watched or keys_of(ref)[:1] in watched
-            ):
+            self._watch(self._premises)
+        for slot in (*run.written, *(run.prepared or ())):
+            if (watched := self._watched.get(slot[0])) and (len(slot) == 1 or () in watched or slot[1:2] in watched):
                 return True
-        return False
+        return bool(run.ruled and run.tables_after)
 
     def _watch(self, refs: Iterable[Ref]) -> None:
         for ref in refs:
@@ -272,20 +263,24 @@ class PlanWriter:
         self._rows: list[Any] = []
         self._search, self._derivation = search, Derivation(search.space, owned)
         steps, last, is_later, passed_over = self.steps, None, False, list[tuple[Expansion, int]]()
+        left = search.prepared(search.trace) if owned and not search.deferred else None
+        for expansion in reversed(expansions):
+            if expansion.run is not None and not NUMBERS.isdisjoint(map(type, expansion.run.written.values())):
+                probe(expansion.how, expansion.item[1:], search.space, expansion.run)
         for expansion in expansions:
             while passed_over and passed_over[-1][0].depth >= expansion.depth:
                 passed_over.pop()
             if expansion.run is not None:
                 if ahead and last and passed_over:
                     ahead.try_after(last, len(steps), passed_over, self._derivation)
-                steps.append(self._derivation.step(expansion.item, expansion.how, last := expansion.run))
+                steps.append(self._derivation.step(expansion.item, last := expansion.run))
                 self._rows.append(expansion.depth)
             elif rank := self._add_task(expansion, is_later):
                 passed_over.append((expansion, rank))
             is_later = type(expansion.how) is Later
         for item, depth in unstacked(search.deferred):
             self._rows.append(task_row(depth, NodeKind.LATER, describe(task_in(item)), isinstance(item, Later)))
-        if owned and steps and not search.deferred and (left := search.prepared(search.trace)):
+        if left and steps:
             steps[-1] = replace(steps[-1], effects=(*steps[-1].effects, *self._derivation.afterwards(left)))
 
     def packed(self, start: Writes) -> Value:
@@ -298,8 +293,7 @@ class PlanWriter:
             notes = how.notes if type(how) is Refinement else None
             rank: int = self._search.domain.methods_of(item)[0].index(how) if notes is None else how.rank
             if expansion.given and (notes is None or notes.given is None):
-                given = {ref: stored(new) for ref, new in self._derivation.changes(expansion.given).items()}
-                notes = but(Notes() if notes is None else notes, given=given)
+                notes = but(Notes() if notes is None else notes, given=self._derivation.changes(expansion.given))
             if notes:
                 self.notes[len(rows)] = notes
             rows.append(task_row(depth, _TASK, describe(item), is_later, name_of(how), rank))

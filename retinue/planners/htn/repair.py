@@ -42,8 +42,8 @@ from retinue.planners.htn.search import (
     Todo,
     Trace,
     actions_of,
+    as_subtasks,
     steps_in,
-    subtasks_of,
 )
 from retinue.planners.htn.values import NUMBERS, ListOrTuple, Writes, stored, thaw
 from retinue.planners.htn.workspace import Workspace, with_values
@@ -173,11 +173,9 @@ class Repair:
         mark = len(space.trail)
         space.protect_mutables()
         try:
-            return (
-                None
-                if (subtasks := subtasks_of(method, space.state, args)) is None
-                else Tried(subtasks, space.writes(mark))
-            )
+            if (returned := method(space.state, *args)) is None or returned is False:
+                return None
+            return Tried(as_subtasks(returned, method, args), space.writes(mark))
         except Exception as error:
             self.errors.append(error)
             return None

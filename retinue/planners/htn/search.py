@@ -7,7 +7,6 @@ import sys
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from operator import is_
 from typing import Any, NamedTuple, TypeAlias
 
 from msgspec import Struct
@@ -17,7 +16,7 @@ from retinue.model.steps import Call, Step
 from retinue.planners.htn.domain import TASK_TYPES, Classic, Domain, Function, Later, Multigoal, name_of
 from retinue.planners.htn.operators import OperatorRun, perform, written_before
 from retinue.planners.htn.values import ATOMIC, Writes, stored
-from retinue.planners.htn.workspace import CONTAINERS, Workspace, detached, with_values
+from retinue.planners.htn.workspace import CONTAINERS, Workspace, Written, detached, with_values
 
 _DEEPEST_CLASSIC = 5_000
 """Pyhop has no budget. It stops at Python's recursion limit, and so does this if that is higher."""
@@ -45,7 +44,7 @@ class Expansion(Struct, eq=False):
     """Those that the choice of the plan rests on only if this is backtracked over, or a method reads what it wrote."""
     run: Any = None
     """Of an action, its `OperatorRun`."""
-    given: Writes | None = None
+    given: Written | None = None
     """Of a method, what others had written since the last step."""
 
 
@@ -58,7 +57,7 @@ class DeadEnd(NamedTuple):
     args: Sequence[Any]
     ancestry: Ancestry
     trace: Trace
-    given: Writes | None
+    given: Written | None
 
 
 class Pseudotask:
@@ -135,18 +134,15 @@ def unmet_part(goal: Any, state: Any) -> tuple[str, Any, Any] | None:
     return next((part for part in parts if getattr(state, part[0]).get(part[1]) != part[2]), None)
 
 
-def subtasks_of(method: Function, state: Any, args: Sequence[Any]) -> Sequence[Any] | None:
-    """None if it declines."""
-    subtasks = method(state, *args)
-    if subtasks is None or subtasks is False:
-        return None
-    if not isinstance(subtasks, TASK_TYPES):
-        raise UsageError(f"the method {name_of(method)} returned {subtasks!r}, not a list of tasks")
-    for task in subtasks:
+def as_subtasks(returned: Any, method: Function, args: Sequence[Any]) -> Sequence[Any]:
+    """What the method was itself given has been detached from the state already."""
+    if not isinstance(returned, TASK_TYPES):
+        raise UsageError(f"the method {name_of(method)} returned {returned!r}, not a list of tasks")
+    for task in returned:
         for part in task if type(task) is tuple else (task,):
-            if type(part) not in ATOMIC and not any(map(is_, args, [part] * len(args))):
-                return detached(list(subtasks))  # type: ignore[no-any-return]
-    return subtasks
+            if type(part) is not str and type(part) not in ATOMIC and not (args and part is args[-1]):
+                return detached(list(returned), {*map(id, args)})  # type: ignore[no-any-return]
+    return returned
 
 
 class TaskSearch:
@@ -154,7 +150,6 @@ class TaskSearch:
 
     trace: Trace = None
     deferred: Todo = None
-    given: Writes | None = None
     has_avoided = False
     """Whether it has come to a step that was to be avoided."""
     laters_to_pass = 0
@@ -163,6 +158,7 @@ class TaskSearch:
     def __init__(self, domain: Domain, space: Workspace, avoid: tuple[Call, ...], budget: int) -> None:
         self.domain, self.space, self.avoid, self.budget_left = domain, space, avoid, budget
         self._furthest = (-1, -1)
+        self.given: Written | None = None
         self._choices: list[tuple[Any, ...]] = []
         self._marks: list[int] = []
         """The length of the trail before each step."""
@@ -175,7 +171,7 @@ class TaskSearch:
         """Whether it found a plan. If not, `budget_left` is below 0, or `dead_end` says why."""
         avoid, apply, trail, choices, marks = self.avoid, self.space.apply, self.space.trail, self._choices, self._marks
         operators, task_methods, classic = self.domain.operators, self.domain.task_methods, self.domain.classic
-        todo, take = stacked(tasks, None, then), getattr(self, "take", None)
+        todo, is_bare = stacked(tasks, None, then), type(self) is TaskSearch
         trace: Trace = None
         marks.clear()
         while todo is not None:
@@ -190,11 +186,11 @@ class TaskSearch:
                 marks.append(len(trail))
                 if avoid and self._avoids(item, trace):
                     self.has_avoided = True
-                elif take is None:  # the commonest case, in fewer calls
+                elif is_bare:  # the commonest case, in fewer calls
                     if apply(operators[name], args):
                         trace = Expansion(item, trace, trace.steps + 1 if trace else 1)
                         continue
-                elif (taken := take(item, ancestry, trace)) is not None:
+                elif (taken := self.take(item, ancestry, trace)) is not None:  # type: ignore[attr-defined]
                     trace = taken
                     continue
                 self.fail(item, operators[name], args, ancestry, trace)
@@ -210,7 +206,7 @@ class TaskSearch:
                 branch = todo, self.note(item, None, ancestry, trace)
             else:
                 self.offer(self.domain.methods_of(item)[0], item, ancestry, todo, trace)
-            if branch is None and (branch := self._next_choice(take is None)) is None:
+            if branch is None and (branch := self._next_choice(is_bare)) is None:
                 return False
             todo, trace = branch
         self.trace = trace
@@ -220,7 +216,7 @@ class TaskSearch:
         """Add something that is no action to the trace, if the search keeps such things."""
         return trace
 
-    def prepared(self, trace: Trace) -> Writes | None:
+    def prepared(self, trace: Trace) -> Written | None:
         """What methods have written since the last step, if the search keeps such things."""
         return None
 
@@ -286,13 +282,13 @@ class TaskSearch:
                 self.given = self.prepared(trace)
             if undoes_methods and (space.mutables or space.new_dicts):
                 space.protect_mutables(CONTAINERS)
-            if (subtasks := subtasks_of(method, space.state, args)) is None:
+            if (subtasks := method(space.state, *args)) is None or subtasks is False:
                 self.fail(item, method, args, ancestry, trace)
                 continue
             lineage = (item, method, ancestry, ancestry[3] + 1 if ancestry else 1)
             if is_goal:
                 todo = (_Verify(item), lineage, todo)
-            for subtask in reversed(subtasks):
+            for subtask in reversed(as_subtasks(subtasks, method, args)):
                 todo = (subtask, lineage, todo)
             return todo, trace if is_bare else self.note(item, method, ancestry, trace)
         return None
@@ -328,9 +324,9 @@ class RecordingSearch(TaskSearch):
     def _avoids(self, action: Any, trace: Trace) -> bool:
         return super()._avoids(action, trace) and (steps_in(trace) > 0 or not self.goes_on_with(action))
 
-    def prepared(self, trace: Trace) -> Writes | None:
+    def prepared(self, trace: Trace) -> Written | None:
         space, since = self.space, self._ends[trace.steps if trace else 0]
-        return space.writes(since, True) if len(space.trail) > since or space.mutables else None
+        return space.written(since, True) if len(space.trail) > since or space.mutables else None
 
     def take(self, item: Any, ancestry: Ancestry, trace: Trace) -> Trace:
         """Apply an action. None if it declines."""
@@ -359,7 +355,7 @@ class RecordingSearch(TaskSearch):
         space.protect_mutables()
         space.bring_about(open_step.writes)
         run = OperatorRun(
-            None, (), space.writes(mark), (), open_step.writes, None, space.tables and space.tables.apart()
+            None, mark, (), space.written(mark), (), open_step.writes, space.tables and space.tables.apart()
         )
         self._ends[1:] = (len(space.trail),)
         space.bring_about(self.late)
@@ -377,7 +373,9 @@ class RecordingSearch(TaskSearch):
     def note(self, item: Any, how: Any, ancestry: Ancestry, trace: Trace) -> Trace:
         if self.space.log:
             self.file_reads(trace)
-        return Expansion(item, trace, steps_in(trace), ancestry[3] if ancestry else 0, how, (), None, self.given)
+        return Expansion(
+            item, trace, trace.steps if trace else 0, ancestry[3] if ancestry else 0, how, (), None, self.given
+        )
 
     def fail(self, item: Any, function: Function | None, args: Any, ancestry: Ancestry, trace: Trace) -> None:
         self.file_reads(trace)

@@ -38,6 +38,7 @@ from retinue.planners.htn.values import (
 
 Slot: TypeAlias = tuple[Any, ...]
 """A variable, and the keys that lead into it."""
+Written: TypeAlias = dict[Slot, Any]
 EVERY_KEY: Any = object()
 """As a slot's last key, it stands for going through a dict."""
 EVERYTHING: Any = object()
@@ -87,7 +88,7 @@ class TrackedDict(dict[Any, Any]):
 
     def __missing__(self, key: Any) -> Any:
         if not self.is_whole:
-            self.space.reads[(*self.path, key)] = None
+            self.space.reads[self.path + (key,)] = None  # noqa: RUF005
             if key in self.base:
                 value = self.base[key]
                 if type(value) not in ATOMIC:
@@ -168,7 +169,7 @@ class _LoggedDict(TrackedDict):
     __slots__ = ()
 
     def __getitem__(self, key: Any) -> Any:
-        self.space.log[(*self.path, key)] = None
+        self.space.log[self.path + (key,)] = None  # noqa: RUF005
         return _look_up(self, key)
 
     def __contains__(self, key: object) -> bool:
@@ -441,35 +442,38 @@ class Workspace:
         return [fact_of(ref) if fact_of(ref) in self.handles else ref for ref in refs] if self.handles else list(refs)
 
     def slots_written(self) -> list[Slot]:
-        return [(*h.path, key) for h, key, _ in self.trail if h is not self.tables and key is not _ABSENT]
+        return [h.path + (key,) for h, key, _ in self.trail if h is not self.tables and key is not _ABSENT]  # noqa: RUF005
 
-    def writes(self, mark: int = 0, with_mutables: bool = False) -> Writes:
-        """Copies of the variables' parts that have been written since the trail had that length.
+    def written(self, mark: int, with_mutables: bool = False) -> Written:
+        """Copies of what has been written to the variables since the trail had that length.
 
         with_mutables: and of all lists and the like that have been read, since a method may have changed them unseen.
         """
-        entries, seen, written = self.trail[mark:], set(), dict[Slot, Any]()
+        entries, written, others, is_flat = self.trail[mark:], {}, set(), True
         if with_mutables:
             entries[:0] = [(holder, key, _ABSENT) for holder, key, _ in self._live_mutables()]
         for holder, key, old in entries:
-            if holder is self.tables or (slot := holder.path if key is _ABSENT else (*holder.path, key)) in seen:
+            if holder is self.tables:
                 continue
-            seen.add(slot)
-            if key is _ABSENT:  # a key was deleted, so the write rests on all that the dict held
-                written |= {slot: clone(holder)} if slot else {}
-            elif (
-                type(new := _peek(holder, key)) in ATOMIC
-                or is_immutable(new)
-                or differs(clone(holder.base.get(key) if old is _UNREAD else old, False), new := clone(new, False))
-            ):
-                written[slot] = new
-        if len(written) > 1 and len(set(map(len, written))) > 1:  # some may be inside others
-            written = {s: new for s, new in written.items() if not any(s[:n] in written for n in range(1, len(s)))}
-        return {_ref_of(slot): new for slot, new in written.items()}
+            if type(new := _peek(holder, key, holder)) in ATOMIC:
+                written[holder.path + (key,)] = new  # noqa: RUF005
+                is_flat = is_flat and len(holder.path) == 1
+            elif (slot := holder.path if key is _ABSENT else (*holder.path, key)) and slot not in others:
+                others.add(slot)
+                old = clone(holder.base.get(key) if old is _UNREAD else old, False)
+                # Where a key was deleted, the whole dict is written, and that rests on all that it held.
+                new = clone(holder) if key is _ABSENT else clone(_peek(holder, key), False)
+                written |= {slot: new} if is_immutable(new) or differs(old, new) else {}
+        if len(written) < 2 or (is_flat and not others):  # then none is inside another
+            return written
+        return {s: new for s, new in written.items() if not any(s[:n] in written for n in range(1, len(s)))}
+
+    def writes(self, mark: int = 0) -> Writes:
+        return {ref_of(slot): new for slot, new in self.written(mark).items()}
 
 
-def _ref_of(slot: Slot) -> Ref:
-    return Key(*slot) if len(slot) == 2 and type(slot[1]) is str else ref_at(slot[0], detached(slot[1:]))
+def ref_of(slot: Slot) -> Ref:
+    return Key(slot[0], slot[1]) if len(slot) == 2 and type(slot[1]) is str else ref_at(slot[0], detached(slot[1:]))
 
 
 def found_at(slots: Iterable[Slot], values: Mapping[str, Any]) -> dict[Ref, Any]:
@@ -477,24 +481,30 @@ def found_at(slots: Iterable[Slot], values: Mapping[str, Any]) -> dict[Ref, Any]
     found: dict[Ref, Any] = {}
     for slot in slots:
         fact, key = slot[0], slot[-1]
-        if fact not in values:
-            found |= found_at([(name,) for name in values], values) if fact is EVERY_KEY else {}
+        holder: Any = values.get(fact, _ABSENT)
+        if (
+            len(slot) == 2
+            and type(key) is str
+            and type(holder) in DICTS
+            and type(value := holder.get(key)) not in DICTS
+        ):
+            found[Key(fact, key)] = value  # the commonest case, in fewer calls
             continue
-        if len(slot) == 1:
-            if type(values[fact]) not in DICTS:
-                found[fact] = values[fact]
+        if holder is _ABSENT or len(slot) == 1:
+            if fact is EVERY_KEY:
+                found |= found_at([(name,) for name in values], values)
+            elif holder is not _ABSENT and type(holder) not in DICTS:
+                found[fact] = holder
             continue
-        holder = values[fact] if len(slot) == 2 else value_at(_ref_of(slot[:-1]), values)
+        holder = value_at(ref_of(slot[:-1]), values)
         if type(holder) not in DICTS or key is EVERYTHING:
-            ref = _ref_of(slot[:-1]) if type(values[fact]) in DICTS else fact
+            ref = ref_of(slot[:-1]) if type(values[fact]) in DICTS else fact
         elif key is EVERY_KEY:
             has_dicts_only = holder and DICTS.issuperset(map(type, holder.values()))
-            ref = Keys(fact, detached(slot[1:-1])) if has_dicts_only else _ref_of(slot[:-1])
-        elif type(value := holder.get(key)) in DICTS or (len(slot) > 2 and key not in holder):
-            ref = Presence(fact, detached(slot[1:]))
+            ref = Keys(fact, detached(slot[1:-1])) if has_dicts_only else ref_of(slot[:-1])
         else:
-            found[_ref_of(slot)] = value
-            continue
+            is_no_value = type(holder.get(key)) in DICTS or (len(slot) > 2 and key not in holder)
+            ref = Presence(fact, detached(slot[1:])) if is_no_value else ref_of(slot)
         found[ref] = value_at(ref, values)
     return found
 
@@ -516,21 +526,22 @@ def clone(value: Any, is_read: bool = True) -> Any:
     return value.id if isinstance(value, HasId) else copy.deepcopy(value)
 
 
-def detached(value: Any) -> Any:
+def detached(value: Any, spared: Collection[int] = ()) -> Any:
     """A task, or a part of one, that later steps cannot change: things become ids, and the state's dicts copies."""
-    kind = type(value)
+    if (kind := type(value)) in ATOMIC or id(value) in spared:
+        return value
     if kind is tuple or kind is list:
         if ATOMIC.issuperset(map(type, value)):
             return value
-        parts = [detached(part) for part in value]
+        parts = [detached(part, spared) for part in value]
         return value if all(map(is_, parts, value)) else kind(parts)
     if kind is dict or kind is Multigoal:
         entries = value if kind is dict else vars(value)
-        if (parts := detached(held := list(entries.values()))) is not held:
+        if (parts := detached(held := list(entries.values()), spared)) is not held:
             entries.update(zip(list(entries), parts, strict=True))
     elif isinstance(value, HasId | TrackedDict | _KeyedState):
         return clone(value)
-    return clone(list(value)) if kind not in ATOMIC and isinstance(value, MappingView) else value  # type: ignore[call-overload]
+    return clone(list(value)) if isinstance(value, MappingView) else value  # type: ignore[call-overload]
 
 
 def with_values(task: Any, facts: View) -> Any:
