@@ -11,7 +11,7 @@ from retinue.model.effects import Effect
 from retinue.model.errors import UsageError
 from retinue.model.expr import Compare, Expr
 from retinue.model.packing import pack
-from retinue.model.refs import Key, Part, fact_of
+from retinue.model.refs import Key, Ref, fact_of
 from retinue.model.steps import Step
 from retinue.model.values import Keep, Value, freeze, freeze_name
 
@@ -51,12 +51,12 @@ def storable_step(step: object, declared: Mapping[str, Declaration]) -> Step:
 def storable_effect(effect: object, declared: Mapping[str, Declaration]) -> Effect:
     if not isinstance(effect, Effect) or effect.op not in ("=", "+="):
         raise UsageError(f"`{effect}` is not an effect; write fact.set(value) or fact.add(amount)")
-    for part in effect.inputs:
+    for part in () if (is_fixed := effect.has_fixed_operand) else effect.inputs:
         _check_expr(part, declared)
-    if (declaration := declared.get(effect.fact)) is None:
+    if (declaration := declared.get(fact_of(effect.ref))) is None:
         raise unknown_fact(effect.fact, declared)
-    ref = effect.ref if isinstance(effect.ref, str) else _storable_part(effect.ref)
-    value = declaration.accept(effect.value, ref) if effect.is_constant else freeze(effect.value)
+    ref = _storable_ref(effect.ref)
+    value = declaration.accept(effect.value, ref) if is_fixed and effect.op == "=" else freeze(effect.value)
     return effect if ref is effect.ref and value is effect.value else replace(effect, ref=ref, value=value)
 
 
@@ -71,21 +71,23 @@ def check_storable(question: object, *values: Value) -> None:
         freeze(value, depth=1)
 
 
-def _storable_part(part: Part) -> Part:
+def _storable_ref(ref: Ref) -> Ref:
     """An HTN operator's key is whatever it used, such as an enum member."""
-    if not isinstance(part, Key):
-        check_storable(part)
-        return part
-    return part if (key := freeze(part.key)) is part.key else part.at(key)
+    if type(ref) is not Key:
+        check_storable(ref)
+        return ref
+    return ref if (key := freeze(ref.key)) is ref.key else ref.at(key)
 
 
 def _check_expr(expr: Expr, declared: Mapping[str, Declaration]) -> None:
     if type(expr) is Compare:
-        check_storable(None if type(expr.ref) is str else expr.ref, expr.value)
+        check_storable(expr.ref, expr.value)
+        if fact_of(expr.ref) in declared:
+            return
     elif not expr.is_data:
         raise UsageError(f"`{expr}` calls code, which a journal cannot hold; put it on an Action")
     elif expr.has_args:
         raise UsageError(f"`{expr}` has a Param in it, so put it on an Action")
-    for name in map(fact_of, [expr.ref] if type(expr) is Compare else expr.reads()):
+    for name in map(fact_of, expr.reads()):
         if name not in declared:
             raise unknown_fact(name, declared)
