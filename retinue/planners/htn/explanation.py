@@ -5,7 +5,7 @@ import operator
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from retinue.model.actions import target_search
 from retinue.model.conditions import first_unmet, shortfall
@@ -39,7 +39,7 @@ class _Want(NamedTuple):
 
 def explain(search: RecordingSearch, tasks: tuple[Any, ...]) -> NoPlan:
     """It uses nothing of the search's workspace but what that started from."""
-    item, function, _, ancestry, trace, given = search.dead_end
+    item, function, _, ancestry, trace, given = astuple(search.dead_end)
     is_operator = function in search.domain.operators.values()
     chain = [] if isinstance(item, NoPlan) else [task_label(item)]  # that of a task's own planner
     chain += [] if function is None or is_operator else [name_of(function)]
@@ -71,7 +71,7 @@ def explain(search: RecordingSearch, tasks: tuple[Any, ...]) -> NoPlan:
 
 def _cause(dead_end: DeadEnd, met: Workspace) -> _Want | str | None:
     """Text is the end of a sentence about the function that declined."""
-    item, function, args = dead_end[:3]
+    item, function, args = dead_end.item, dead_end.function, dead_end.args
     if function is None:
         is_goal = isinstance(item, Multigoal) or (len(item) == 3 and item[0] in met.base)
         part = unmet_part(item, met.state) if is_goal else None

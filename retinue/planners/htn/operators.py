@@ -4,10 +4,10 @@ An unmodified domain does not say whether `cash` was set to 12 or lost 8. So a f
 neighbouring number, and its result either follows or does not.
 """
 
-import contextlib
 import math
 from collections.abc import Callable, Collection, Iterable, Sequence
-from functools import partial
+from functools import partial, reduce
+from operator import getitem
 from typing import Any, TypeVar
 
 from msgspec import Struct
@@ -15,7 +15,7 @@ from msgspec import Struct
 from retinue.model.actions import Action
 from retinue.model.effects import Effect, resolved
 from retinue.model.expr import Compare, Condition, Const
-from retinue.model.refs import Path, Presence, Ref, ThingPart, covers, fact_of, value_at
+from retinue.model.refs import Key, Path, Presence, Ref, ThingPart, covers, fact_of, value_at
 from retinue.model.steps import Step
 from retinue.planners.htn.domain import Function
 from retinue.planners.htn.predictions import PredictedTables
@@ -94,9 +94,11 @@ def perform(operator: Function, args: Any, space: Workspace, prepared: Written |
 def when_nudged(number: float, attempt: Callable[[float], _T | None], by: Iterable[int] = (1, -1)) -> _T | None:
     """The first result that a function gives for a number near this one."""
     for nudge in by:
-        with contextlib.suppress(Exception):  # the domain never promised to cope with this value
+        try:
             if (result := attempt(number + nudge)) is not None:
                 return result
+        except Exception:  # the domain never promised to cope with this value
+            continue
     return None
 
 
@@ -104,29 +106,30 @@ def probe(operator: Function, args: Any, space: Workspace, run: OperatorRun) -> 
     """Tell `cash -= fare` from `cash = 0`. It takes the workspace back to before the run, so later runs come first."""
     bare = operator.operator if type(operator) is OperatorWithAction else operator
 
-    def follows(ref: Ref, step: float, nudged: float) -> bool | None:
+    def follows(slot: Slot, step: float, nudged: float) -> bool | None:
         space.undo(run.mark)
-        space.bring_about({ref: nudged})
+        reduce(getitem, slot[:-1], space.variables)[slot[-1]] = nudged
         if not space.apply(bare, args):
             return None
-        return math.isclose(value_at(ref, space.variables), nudged + step, rel_tol=1e-12)
+        return math.isclose(reduce(getitem, slot, space.variables), nudged + step, rel_tol=1e-12)  # type: ignore[arg-type]
 
-    for slot, new in run.written.items():
-        if type(new) in NUMBERS and slot in run.reads:
-            space.undo(run.mark)
-            old = value_at(ref := ref_of(slot), {slot[0]: space.variables.get(slot[0])})
-            is_exact = type(old) in NUMBERS and new != old and old + (new - old) == new
-            if is_exact and when_nudged(old, partial(follows, ref, new - old)):
-                run.increments = (run.increments or {}) | {slot: new - old}
+    if numbers := [slot for slot, new in run.written.items() if type(new) in NUMBERS and slot in run.reads]:
+        space.set_logging(False)
+        space.undo(run.mark)
+    for slot, old in [(slot, Path("", slot).found_in(space.variables)) for slot in numbers]:
+        new = run.written[slot]
+        is_exact = type(old) in NUMBERS and new != old and old + (new - old) == new
+        if is_exact and when_nudged(old, partial(follows, slot, new - old)):
+            run.increments = (run.increments or {}) | {slot: new - old}
 
 
 def written_before(step: Step) -> Writes:
-    """By the methods that led to it. A step holds that as its only effects that are merely expected."""
+    """By the methods that led to it. A step hnumbers that as its only effects that are merely expected."""
     return {effect.ref: effect.value for effect in step.effects if effect.expected}
 
 
 def written_after(step: Step) -> tuple[Effect, ...]:
-    """By the methods that follow a plan's last step. It holds that as its only effects that have formulas."""
+    """By the methods that follow a plan's last step. It hnumbers that as its only effects that have formulas."""
     return tuple([effect for effect in step.effects if effect.formula is not None])
 
 
@@ -148,18 +151,19 @@ class Derivation:
             effects += [Effect(ref, "=", new, expected=True) for ref, new in set_up.items()]
             effects += [Effect(ref, "=", set_up[ref]) for ref in kept]
         for slot, new in run.written.items():
-            ref = ref_of(slot)
+            ref = Key(slot[0], slot[1]) if len(slot) == 2 and type(slot[1]) is str else ref_of(slot)  # in fewer calls
             if run.ruled and _is_within(ref, run.ruled) and not _is_within(ref, set_up):
                 continue
             if run.increments and slot in run.increments and not _is_within(ref, set_up):
                 effects.append(Effect(ref, "+=", run.increments[slot]))
             else:
                 effects.append(Effect(ref, "=", new if type(new) in ATOMIC else stored(new)))
-        requires: list[Condition] = []
-        for ref, old in needed.items():
-            if not handles or fact_of(ref) not in handles:
-                test = "is" if old is True and type(ref) is Presence else "=="
-                requires.append(Compare(ref, test, old if type(old) in ATOMIC else stored(old)))
+        if handles:
+            needed = {ref: old for ref, old in needed.items() if fact_of(ref) not in handles}
+        requires = [
+            Compare(ref, "==", old) if type(ref) is Key and type(old) in ATOMIC else _still_is(ref, old)
+            for ref, old in needed.items()
+        ]
         self.update(run.written)
         return Step(task[0], tuple(task[1:]), (*requires, *run.answers), tuple(effects))
 
@@ -180,21 +184,25 @@ class Derivation:
     def update(self, written: Written) -> None:
         values, copied = self.values, self._copied
         for slot, value in written.items():
-            if len(slot) == 1:
+            if len(slot) == 2 and slot[0] in copied:
+                values[slot[0]][slot[1]] = value
+            elif len(slot) == 1:
                 values[slot[0]] = value
                 copied.discard(slot[0])
-                continue
-            if (fact := slot[0]) not in copied:
-                values[fact] = dict(values.get(fact) or ())
-                copied.add(fact)
-            if len(slot) > 2:
-                value = Path(fact, slot[2:]).written_in(values[fact].get(slot[1]), value, dict)
-            values[fact][slot[1]] = value
+            else:
+                own = values[slot[0]] if slot[0] in copied else dict(values.get(slot[0]) or ())
+                own[slot[1]] = Path("", slot[2:]).written_in(own.get(slot[1]), value, dict) if slot[2:] else value
+                values[slot[0]] = own
+                copied.add(slot[0])
 
     def workspace(self, tables: PredictedTables | None) -> Workspace:
         """One on the variables as they are now. Later runs leave it as it is."""
         self._copied.clear()
         return self._space.beside(dict(self.values), tables)
+
+
+def _still_is(ref: Ref, value: Any) -> Compare:
+    return Compare(ref, "is" if value is True and type(ref) is Presence else "==", stored(value))
 
 
 def _is_within(ref: Ref, written: Iterable[Ref]) -> bool:

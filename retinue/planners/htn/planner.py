@@ -131,20 +131,18 @@ class Htn:
 
     def _start_from(self, state: Any, is_logged: bool) -> Workspace:
         given, kind = taken_apart(state, self._setting.state_class)
+        if not self._tables and {str}.issuperset(map(type, given)):
+            return Workspace(self._defaults | given, None, kind, is_logged, self._kinds)
         base, views = dict(self._defaults), {name: table_view_of(rules, {}) for name, rules in self._tables.items()}
         for fact, value in given.items():
-            if type(fact) is str and not views:
-                base[fact] = value
-            elif isinstance(fact, Declared):
+            if isinstance(fact, Declared):
                 base.setdefault(fact.name, fact.declaration.written_as)
                 store(views if fact.name in views else base, fact._expr.ref, value)
             elif rules := fact._rules if isinstance(fact, Things) else self._tables.get(fact):
                 views[rules.name] = table_view_of(rules, value)
             else:
                 base[fact] = value
-        space = Workspace(base, PredictedTables(views, {}) if views else None, kind, is_logged)
-        space.kinds = self._kinds
-        return space
+        return Workspace(base, PredictedTables(views, {}) if views else None, kind, is_logged, self._kinds)
 
     def with_values(self, task: Any, facts: Facts) -> Any:
         """One of a mode's tasks with the values of the facts among its arguments. A list is still a list."""

@@ -4,6 +4,8 @@ import contextlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from dataclasses import replace as but
+from functools import reduce
+from operator import ior
 from typing import Any
 
 from msgspec.structs import replace
@@ -41,7 +43,7 @@ from retinue.planners.htn.search import (
     expansions_of,
     unstacked,
 )
-from retinue.planners.htn.values import NUMBERS, Thawer, Writes, stored
+from retinue.planners.htn.values import NUMBERS, Thawer, Writes, differs, stored
 from retinue.planners.htn.workspace import EVERY_KEY, EVERYTHING, Workspace, Written
 from retinue.planners.protocol import Query
 from retinue.planners.results import OutOfBudget, Plan, Progress, Result
@@ -73,9 +75,8 @@ class Setting:
                 handles.add(name)
             elif name in shapes:
                 base[name] = self.thawer.fact(name, value)
-        space = Workspace(base, PredictedTables(views, facts.statics) if views else None, self.state_class, is_logged)
-        space.handles, space.kinds = handles, facts.kinds
-        return space
+        tables = PredictedTables(views, facts.statics) if views else None
+        return Workspace(base, tables, self.state_class, is_logged, facts.kinds, handles)
 
 
 class Planning:
@@ -136,7 +137,8 @@ class Planning:
             refs |= dict.fromkeys(other.refs_read())
         written = PlanWriter(search, expansions, self._setting.owned, ahead := _PassedOver(search, refs))
         steps, reads = written.steps, self._reads(space, refs)
-        premises, start = reads_by_value(refs, facts, self._query.declared), dict[Ref, Value]()
+        premises = reads_by_value(refs, facts, self._query.declared)
+        start: Writes = {}
         for ref, premise in zip(refs, premises, strict=True):
             if premise.question is not ref:  # it has a grain
                 start |= exactly([ref], facts.untracked)
@@ -172,31 +174,31 @@ def _reads_of_tables(spaces: Iterable[Workspace], facts: View) -> list[Read]:
     return [read for space in spaces if space.tables for read in space.tables.reads_in(facts)]
 
 
-def _grounds_of(search: RecordingSearch, expansions: list[Expansion]) -> dict[Any, int]:
+def _grounds_of(search: RecordingSearch, expansions: list[Expansion]) -> dict[Any, None]:
     """What methods read, what rejected branches read, and what went into a value that those read. As the log has it."""
     search.file_reads(search.trace)
+    grounds, space, actions = search.grounds, search.space, [e for e in expansions if e.run]
     if search.room_in_log < 0:  # then a method may have read anything that was read or written
-        search.grounds = dict.fromkeys([*search.space.reads, *search.space.slots_written()], 0) | search.grounds
-        if not search.space.tables:
-            return search.grounds
-    final = set(map(id, expansions))
-    for expansion in search.readers:
-        if id(expansion) not in final:
-            search.rest_on(expansion.reads, expansion.steps)
-    for expansion in reversed(expansions) if search.grounds else ():
-        if expansion.reads and expansion.run and _is_read_later(expansion.run.written, expansion.steps, search.grounds):
-            search.rest_on(expansion.reads, expansion.steps - 1)
-    return search.grounds
+        grounds[0] = reduce(ior, [action.run.written for action in actions], grounds[0] | space.reads)
+    if search.room_in_log >= 0 or space.tables:
+        final = set(expansions)
+        for expansion in search.readers:
+            if expansion not in final:
+                grounds[expansion.steps] |= dict.fromkeys(expansion.reads)
+        later: dict[Any, None] = reduce(ior, [grounds[steps] for steps in grounds if steps > len(actions)], {})
+        for action in reversed(actions):
+            later |= grounds[action.steps]
+            if later and action.reads and _is_read(action.run.written, later):
+                grounds[action.steps - 1] |= dict.fromkeys(action.reads)
+    return reduce(ior, [grounds[steps] for steps in sorted(grounds)], {})
 
 
-def _is_read_later(written: Written, steps: int, grounds: dict[Any, int]) -> bool:
+def _is_read(written: Written, reads: dict[Any, None]) -> bool:
     for slot, value in written.items():
-        reads = [slot, (*slot[:-1], EVERY_KEY), (slot[0], EVERYTHING)]
-        if type(value) is dict:
-            reads += [read for read in grounds if type(read) is tuple and read[0] == slot[0]]
-        for read in reads:
-            if grounds.get(read, -1) >= steps:
-                return True
+        if slot in reads or (*slot[:-1], EVERY_KEY) in reads or (slot[0], EVERYTHING) in reads:
+            return True
+        if type(value) is dict and any(type(read) is tuple and read[0] == slot[0] for read in reads):
+            return True
     return False
 
 
@@ -218,13 +220,13 @@ class _PassedOver:
     ) -> None:
         """`tasks` are those around the next step that have another method than their first, with its rank."""
         self._budget += _MORE_EACH_STEP
-        tried = []
+        tried: list[Any] = []
         for task, rank in reversed(tasks) if self._is_news(run) else ():
             if self._budget <= 0:
                 break
-            if task.steps == steps or (described := describe(task.item)) in tried:  # it was on this very state
+            if task.steps == steps or any(not differs(task.item, other) for other in tried):  # it was on this state
                 continue
-            tried += [described] * described[1]
+            tried.append(task.item)
             domain, space = self._search.domain, derivation.workspace(run.tables_after)
             trial = TaskSearch(domain, space, self._search.avoid, self._budget)
             with contextlib.suppress(Exception):  # the domain never promised to cope with this state
@@ -262,10 +264,11 @@ class PlanWriter:
         self.notes: dict[int, Notes] = {}
         self._rows: list[Any] = []
         self._search, self._derivation = search, Derivation(search.space, owned)
-        steps, last, is_later, passed_over = self.steps, None, False, list[tuple[Expansion, int]]()
+        steps, last, is_later = self.steps, None, False
+        passed_over: list[tuple[Expansion, int]] = []
         left = search.prepared(search.trace) if owned and not search.deferred else None
         for expansion in reversed(expansions):
-            if expansion.run is not None and not NUMBERS.isdisjoint(map(type, expansion.run.written.values())):
+            if expansion.run and not NUMBERS.isdisjoint(map(type, expansion.run.written.values())):
                 probe(expansion.how, expansion.item[1:], search.space, expansion.run)
         for expansion in expansions:
             while passed_over and passed_over[-1][0].depth >= expansion.depth:

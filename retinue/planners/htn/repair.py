@@ -42,11 +42,10 @@ from retinue.planners.htn.search import (
     Todo,
     Trace,
     actions_of,
-    as_subtasks,
     steps_in,
 )
 from retinue.planners.htn.values import NUMBERS, ListOrTuple, Writes, stored, thaw
-from retinue.planners.htn.workspace import Workspace, with_values
+from retinue.planners.htn.workspace import Workspace, detached, with_values
 
 _LATERS_PASSED = 16
 """A task that is tried from its start has to get as far as the step that failed, but may never end."""
@@ -175,7 +174,7 @@ class Repair:
         try:
             if (returned := method(space.state, *args)) is None or returned is False:
                 return None
-            return Tried(as_subtasks(returned, method, args), space.writes(mark))
+            return Tried([*map(detached, returned)], space.writes(mark))
         except Exception as error:
             self.errors.append(error)
             return None

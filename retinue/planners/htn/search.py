@@ -5,6 +5,7 @@ The to-do list, the plan and the ancestry of a task are linked lists, so branche
 
 import sys
 from abc import abstractmethod
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
@@ -48,7 +49,7 @@ class Expansion(Struct, eq=False):
     """Of a method, what others had written since the last step."""
 
 
-class DeadEnd(NamedTuple):
+class DeadEnd(Struct):
     """The furthest point at which a branch failed."""
 
     item: Any
@@ -134,17 +135,6 @@ def unmet_part(goal: Any, state: Any) -> tuple[str, Any, Any] | None:
     return next((part for part in parts if getattr(state, part[0]).get(part[1]) != part[2]), None)
 
 
-def as_subtasks(returned: Any, method: Function, args: Sequence[Any]) -> Sequence[Any]:
-    """What the method was itself given has been detached from the state already."""
-    if not isinstance(returned, TASK_TYPES):
-        raise UsageError(f"the method {name_of(method)} returned {returned!r}, not a list of tasks")
-    for task in returned:
-        for part in task if type(task) is tuple else (task,):
-            if type(part) is not str and type(part) not in ATOMIC and not (args and part is args[-1]):
-                return detached(list(returned), {*map(id, args)})  # type: ignore[no-any-return]
-    return returned
-
-
 class TaskSearch:
     """After a `run` that found a plan, `trace` has it, and `deferred` the tasks that are left for later."""
 
@@ -157,43 +147,36 @@ class TaskSearch:
 
     def __init__(self, domain: Domain, space: Workspace, avoid: tuple[Call, ...], budget: int) -> None:
         self.domain, self.space, self.avoid, self.budget_left = domain, space, avoid, budget
-        self._furthest = (-1, -1)
-        self.given: Written | None = None
         self._choices: list[tuple[Any, ...]] = []
         self._marks: list[int] = []
         """The length of the trail before each step."""
 
-    @property
-    def dead_end(self) -> DeadEnd:
-        return DeadEnd(*self._failure)
-
     def run(self, tasks: Sequence[Any], then: Todo = None) -> bool:
-        """Whether it found a plan. If not, `budget_left` is below 0, or `dead_end` says why."""
+        """Whether it found a plan. If not, `budget_left` is below 0 or there is none."""
         avoid, apply, trail, choices, marks = self.avoid, self.space.apply, self.space.trail, self._choices, self._marks
         operators, task_methods, classic = self.domain.operators, self.domain.task_methods, self.domain.classic
         todo, is_bare = stacked(tasks, None, then), type(self) is TaskSearch
         trace: Trace = None
         marks.clear()
         while todo is not None:
-            self.budget_left -= 1
-            if self.budget_left < 0:
+            self.budget_left = left = self.budget_left - 1
+            if left < 0:
                 return False
             item, ancestry, todo = todo
             name: Any = item[0] if item and isinstance(item, TASK_TYPES) else None
             branch = None
             if name in operators:
-                args = item[1:]
                 marks.append(len(trail))
                 if avoid and self._avoids(item, trace):
                     self.has_avoided = True
                 elif is_bare:  # the commonest case, in fewer calls
-                    if apply(operators[name], args):
+                    if apply(operators[name], item[1:]):
                         trace = Expansion(item, trace, trace.steps + 1 if trace else 1)
                         continue
                 elif (taken := self.take(item, ancestry, trace)) is not None:  # type: ignore[attr-defined]
                     trace = taken
                     continue
-                self.fail(item, operators[name], args, ancestry, trace)
+                self.fail(item, operators[name], item[1:], ancestry, trace)
             elif classic and name is not None:
                 self.offer(self._classic_methods(classic, item, todo, trace), item, ancestry, todo, trace)
             elif task_methods.get(name):
@@ -216,9 +199,8 @@ class TaskSearch:
         """Add something that is no action to the trace, if the search keeps such things."""
         return trace
 
-    def prepared(self, trace: Trace) -> Written | None:
-        """What methods have written since the last step, if the search keeps such things."""
-        return None
+    def fail(self, item: Any, function: Function | None, args: Any, ancestry: Ancestry, trace: Trace) -> None:
+        """A branch has come to a dead end."""
 
     def holds(self, item: Any) -> bool:
         """Whether it is a unigoal that needs no method."""
@@ -231,12 +213,6 @@ class TaskSearch:
             self.fail(item, None, (), ancestry, trace)
         _, args, is_goal = self.domain.methods_of(item)
         self._choices.append((iter(methods), item, args, is_goal, ancestry, todo, trace, len(self.space.trail)))
-
-    def fail(self, item: Any, function: Function | None, args: Any, ancestry: Ancestry, trace: Trace) -> None:
-        progress = (trace.steps if trace else 0, ancestry[3] if ancestry else 0)
-        if progress >= self._furthest:
-            self._furthest = progress
-            self._failure = (item, function, args, ancestry, trace, self.given)
 
     def _avoids(self, action: Any, trace: Trace) -> bool:
         return (action[0], tuple(action[1:])) in self.avoid
@@ -273,24 +249,32 @@ class TaskSearch:
             if len(marks) > (steps := trace.steps if trace else 0):
                 space.undo(marks[steps])
                 del marks[steps:]
-            if undoes_methods and len(space.trail) > mark:
+            if undoes_methods:
                 space.undo(mark)
-            if (method := next(methods, None)) is None:
-                choices.pop()
-                continue
-            if not is_bare:
-                self.given = self.prepared(trace)
-            if undoes_methods and (space.mutables or space.new_dicts):
-                space.protect_mutables(CONTAINERS)
-            if (subtasks := method(space.state, *args)) is None or subtasks is False:
-                self.fail(item, method, args, ancestry, trace)
-                continue
-            lineage = (item, method, ancestry, ancestry[3] + 1 if ancestry else 1)
-            if is_goal:
-                todo = (_Verify(item), lineage, todo)
-            for subtask in reversed(as_subtasks(subtasks, method, args)):
-                todo = (subtask, lineage, todo)
-            return todo, trace if is_bare else self.note(item, method, ancestry, trace)
+            for method in methods:
+                if not is_bare:
+                    self.prepared(trace)  # type: ignore[attr-defined]
+                if undoes_methods and (space.mutables or space.new_dicts):
+                    space.protect_mutables(CONTAINERS)
+                if (subtasks := method(space.state, *args)) is None or subtasks is False:
+                    if not is_bare:
+                        self.fail(item, method, args, ancestry, trace)
+                    if undoes_methods:
+                        space.undo(mark)
+                    continue
+                if not isinstance(subtasks, TASK_TYPES):
+                    raise UsageError(f"the method {name_of(method)} returned {subtasks!r}, not a list of tasks")
+                lineage = (item, method, ancestry, ancestry[3] + 1 if ancestry else 1)
+                if is_goal:
+                    todo = (_Verify(item), lineage, todo)
+                for task in reversed(subtasks):
+                    for part in task if type(task) is tuple else (task,):
+                        if type(part) is not str and type(part) not in ATOMIC and not (args and part is args[-1]):
+                            task = detached(task, {*map(id, args)})  # its own arguments are, already
+                            break
+                    todo = (task, lineage, todo)
+                return todo, trace if is_bare else self.note(item, method, ancestry, trace)
+            choices.pop()
         return None
 
 
@@ -311,12 +295,14 @@ class RecordingSearch(TaskSearch):
         self.under_way, self.room_in_log = under_way, _MOST_LOGGED
         self._ends = [0]
         """The length of the trail at the start, and after each step."""
+        self.given: Written | None = None
+        self._furthest = (-1, -1)
         self.late: Writes = {}
         """What methods wrote before the step that is under way, and it does not carry."""
         self.readers: list[Expansion] = []
         """Those that have reads, on any branch."""
-        self.grounds: dict[Any, int] = {}
-        """What else was read, each with the most steps that had been taken by then."""
+        self.grounds: defaultdict[int, dict[Any, Any]] = defaultdict(dict)
+        """What else was read, by the number of steps that had been taken."""
 
     def goes_on_with(self, action: Any) -> bool:
         return self.under_way is not None and (action[0], stored(action[1:])) == self.under_way.step.call
@@ -325,13 +311,15 @@ class RecordingSearch(TaskSearch):
         return super()._avoids(action, trace) and (steps_in(trace) > 0 or not self.goes_on_with(action))
 
     def prepared(self, trace: Trace) -> Written | None:
+        """What methods have written since the last step. `given` keeps it for the function that is called next."""
         space, since = self.space, self._ends[trace.steps if trace else 0]
-        return space.written(since, True) if len(space.trail) > since or space.mutables else None
+        self.given = space.written(since, True) if len(space.trail) > since or space.mutables else None
+        return self.given
 
     def take(self, item: Any, ancestry: Ancestry, trace: Trace) -> Trace:
         """Apply an action. None if it declines."""
         space, steps, operator = self.space, trace.steps if trace else 0, self.domain.operators[item[0]]
-        self.given = self.prepared(trace)
+        self.given = self.prepared(trace) if len(space.trail) > self._ends[steps] or space.mutables else None
         if space.log:
             self.file_reads(trace)
         if self.under_way and not steps and self.goes_on_with(item):
@@ -344,7 +332,6 @@ class RecordingSearch(TaskSearch):
         if run is None:
             return None
         self._ends[steps + 1 :] = (len(space.trail),)
-        self.given = None
         return self.add(item, operator, ancestry, trace, run)
 
     def _finish(self, open_step: OpenStep) -> OperatorRun:
@@ -379,19 +366,14 @@ class RecordingSearch(TaskSearch):
 
     def fail(self, item: Any, function: Function | None, args: Any, ancestry: Ancestry, trace: Trace) -> None:
         self.file_reads(trace)
-        super().fail(item, function, args, ancestry, trace)
+        if (progress := (trace.steps if trace else 0, ancestry[3] if ancestry else 0)) >= self._furthest:
+            self._furthest, self.dead_end = progress, DeadEnd(item, function, args, ancestry, trace, self.given)
 
     def file_reads(self, trace: Trace) -> None:
         if log := self.space.log:
-            self.rest_on(log, steps_in(trace))
+            self.grounds[trace.steps if trace else 0] |= log
             if 0 <= self.room_in_log < len(log):  # from here on, only a method's first read of each key is noted
                 self.space.logs_methods = False
                 self.space.set_logging(False)
             self.room_in_log -= len(log)
             log.clear()
-
-    def rest_on(self, reads: Iterable[Any], steps: int) -> None:
-        grounds = self.grounds
-        for read in reads:
-            if grounds.get(read, -1) < steps:
-                grounds[read] = steps

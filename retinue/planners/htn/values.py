@@ -148,11 +148,8 @@ def _shape_of_others(shape: dict[Any, Any]) -> Any:
 
 
 def thaw(value: Any, shape: Any) -> Any:
-    if (
-        type(shape) is dict
-        and type(value) is Keyed
-        and ATOMIC.issuperset(map(type, [*value.values(), *shape.values()]))
-    ):
+    is_keyed = type(shape) is dict and type(value) is Keyed
+    if is_keyed and ATOMIC.issuperset(map(type, [*value.values(), *shape.values()])):
         return value
     if isinstance(shape, Kind):
         return shape.revive(value)

@@ -47,9 +47,13 @@ CONTAINERS = (list, dict, set, deque, tuple)
 """What a method's changes are undone in. Other objects are dear to copy."""
 _ABSENT: Any = object()
 _UNREAD: Any = object()
+_UNFILLED = "<not read yet>"
+"""A key of each dict until it is filled. C code, such as json's, asks for the items only if there seem to be some."""
+_NO_KINDS = Keyed()
 _MOST_SWITCHED = 32
 """With more dicts than this, switching the log on for each operator costs more than leaving it on."""
 _peek, _poke, _look_up, _set = dict.get, dict.__setitem__, dict.__getitem__, object.__setattr__
+_add: Any = dict.setdefault  # for a new key, as it is several times quicker to call than `_poke`
 _new: Any = object.__new__
 
 
@@ -65,7 +69,7 @@ def _on_a_copy(name: str) -> Any:
 
 def _shrinking(name: str) -> Any:
     def method(self: "TrackedDict", *args: Any) -> Any:
-        self.space.trail.append((self, _ABSENT, dict(self.items())))
+        self.trail.append((self, _ABSENT, dict(self.items())))
         return getattr(dict, name)(self, *args)
 
     return method
@@ -80,31 +84,32 @@ class TrackedDict(dict[Any, Any]):
     Anything that needs every key fills it whole, in the base's order, and counts as a read of them all.
     """
 
-    __slots__ = ("base", "is_whole", "path", "space")
+    __slots__ = ("base", "if_missing", "path", "space", "trail")
 
     def __init__(self, space: "Workspace", path: Slot, base: dict[Any, Any]) -> None:
-        self.space, self.path, self.base, self.is_whole = space, path, base, False
-        _poke(self, _UNREAD, None)  # C code, such as json's, asks for the items only if there seem to be some
+        self.space, self.trail, self.path = space, space.trail, path
+        self.base, self.if_missing = base, _UNREAD
+        """Once it is whole, a key that it lacks is absent."""
+        _add(self, _UNFILLED, None)
 
     def __missing__(self, key: Any) -> Any:
-        if not self.is_whole:
+        if self.if_missing is _UNREAD:
             self.space.reads[self.path + (key,)] = None  # noqa: RUF005
             if key in self.base:
                 value = self.base[key]
                 if type(value) not in ATOMIC:
                     value = self._first_read(key, value)
-                _poke(self, key, value)
-                return value
+                return _add(self, key, value)
         raise KeyError(key)
 
     def _first_read(self, key: Any, value: Any) -> Any:
         own = self.space.adopt(self, key, value)
         if own is not value and not isinstance(own, TrackedDict):
-            self.space.trail.append((self, key, _UNREAD))
+            self.trail.append((self, key, _UNREAD))
         return own
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        self.space.trail.append((self, key, _peek(self, key, _ABSENT if self.is_whole else _UNREAD)))
+        self.trail.append((self, key, _peek(self, key, self.if_missing)))
         _poke(self, key, value)
         if type(value) not in ATOMIC:
             self.space.assigned(self, key, value)
@@ -132,9 +137,9 @@ class TrackedDict(dict[Any, Any]):
         return self
 
     def fill(self) -> "TrackedDict":
-        if not self.is_whole:
+        if self.if_missing is _UNREAD:
             present, entries = dict(dict.items(self)), self.unread()
-            self.space.reads[(*self.path, EVERY_KEY)], self.is_whole = None, True
+            self.space.reads[(*self.path, EVERY_KEY)], self.if_missing = None, _ABSENT
             for key, value in entries.items():
                 if type(value) not in ATOMIC and key not in present:
                     entries[key] = self._first_read(key, value)
@@ -143,8 +148,8 @@ class TrackedDict(dict[Any, Any]):
 
     def unread(self) -> dict[Any, Any]:
         """Its entries, with no note of a read."""
-        entries = {**({} if self.is_whole else self.base), **dict(dict.items(self))}
-        entries.pop(_UNREAD, None)
+        entries = {**(self.base if self.if_missing is _UNREAD else {}), **dict(dict.items(self))}
+        entries.pop(_UNFILLED, None)
         return entries
 
     def restore(self, key: Any, old: Any) -> None:
@@ -152,7 +157,7 @@ class TrackedDict(dict[Any, Any]):
         if key is _ABSENT:
             dict.clear(self)
             dict.update(self, old)
-        elif old is _UNREAD and self.is_whole and key in self.base:
+        elif old is _UNREAD and self.if_missing is _ABSENT and key in self.base:
             _poke(self, key, self.space.adopt(self, key, self.base[key]))
         elif old is _UNREAD or old is _ABSENT:
             dict.pop(self, key, None)
@@ -276,17 +281,24 @@ def taken_apart(state: Any, otherwise: type) -> tuple[dict[Any, Any], type]:
 
 
 class Workspace:
-    """`reads` has the slots that were read of `base`. If it is logged, `log` has every read since it was emptied."""
+    """`reads` has the slots that were read of `base`. If it is logged, `log` has every read since it was emptied.
 
-    handles: Collection[str] = ()
-    """The variables that hold static data. Among the facts, its name stands for it."""
-    kinds: Mapping[str, Kind] = Keyed()
+    handles: the variables that hold static data. Among the facts, its name stands for it.
+    """
+
     last_search: tuple[Find, int] | None = None
     """The latest that `state[...]` was asked, with the `read_count` just after it."""
 
     def __init__(
-        self, base: dict[str, Any], tables: PredictedTables | None, state_class: type, is_logged: bool = False
+        self,
+        base: dict[str, Any],
+        tables: PredictedTables | None,
+        state_class: type,
+        is_logged: bool = False,
+        kinds: Mapping[str, Kind] = _NO_KINDS,
+        handles: Collection[str] = (),
     ) -> None:
+        self.kinds, self.handles = kinds, handles
         self.base, self.tables, self.state_class, self.logs_methods = base, tables, state_class, True
         self.log: dict[Any, None] = tables.log if tables and is_logged else {}
         self.reads: dict[Slot, None] = {}
@@ -299,7 +311,7 @@ class Workspace:
         self.variables = kind(self, (), base)
         dict.update(self.variables, keyed)
         if issubclass(state_class, State):
-            _poke(self.variables, "__name__", "state")
+            _add(self.variables, "__name__", "state")
         self._dicts = [self.variables, *keyed.values()]
         self.is_all_keyed = len(keyed) == len(base) and not tables
         self.state: Any = _new(_classes_for(state_class)[0 if self.is_all_keyed else 1 + is_logged])
@@ -307,9 +319,7 @@ class Workspace:
 
     def beside(self, base: dict[str, Any], tables: PredictedTables | None) -> "Workspace":
         """Another of the same domain's, with nothing read yet."""
-        space = Workspace(base, tables and tables.apart(), self.state_class)
-        space.handles, space.kinds = self.handles, self.kinds
-        return space
+        return Workspace(base, tables and tables.apart(), self.state_class, False, self.kinds, self.handles)
 
     def set_logging(self, is_on: bool) -> None:
         """Classes are swapped, so that a read with the log off runs no Python code. FIGURE"""
@@ -386,7 +396,8 @@ class Workspace:
 
     def protect_mutables(self, kinds: Any = object) -> None:
         """Give the next function copies of those of these kinds."""
-        self.take_in_new_dicts()
+        if self.new_dicts:
+            self.take_in_new_dicts()
         for holder, key, value in self._live_mutables():
             if isinstance(value, kinds):
                 self.trail.append((holder, key, value))
@@ -398,7 +409,7 @@ class Workspace:
             value: Any = self.variables
             for key in slot:
                 holder, value = value, _peek(value, key) if isinstance(value, TrackedDict) else None
-            if not isinstance(value, TrackedDict) and not is_immutable(value):
+            if type(value) is list or not (isinstance(value, TrackedDict) or is_immutable(value)):
                 yield holder, key, value
 
     def undo(self, mark: int) -> None:
@@ -441,30 +452,26 @@ class Workspace:
         refs = found_at(self.reads if among is None else among, self.base)
         return [fact_of(ref) if fact_of(ref) in self.handles else ref for ref in refs] if self.handles else list(refs)
 
-    def slots_written(self) -> list[Slot]:
-        return [h.path + (key,) for h, key, _ in self.trail if h is not self.tables and key is not _ABSENT]  # noqa: RUF005
-
     def written(self, mark: int, with_mutables: bool = False) -> Written:
         """Copies of what has been written to the variables since the trail had that length.
 
         with_mutables: and of all lists and the like that have been read, since a method may have changed them unseen.
         """
-        entries, written, others, is_flat = self.trail[mark:], {}, set(), True
+        entries, written, others, tables = self.trail[mark:], {}, set(), self.tables
         if with_mutables:
             entries[:0] = [(holder, key, _ABSENT) for holder, key, _ in self._live_mutables()]
         for holder, key, old in entries:
-            if holder is self.tables:
+            if holder is tables:
                 continue
             if type(new := _peek(holder, key, holder)) in ATOMIC:
                 written[holder.path + (key,)] = new  # noqa: RUF005
-                is_flat = is_flat and len(holder.path) == 1
             elif (slot := holder.path if key is _ABSENT else (*holder.path, key)) and slot not in others:
                 others.add(slot)
                 old = clone(holder.base.get(key) if old is _UNREAD else old, False)
                 # Where a key was deleted, the whole dict is written, and that rests on all that it held.
                 new = clone(holder) if key is _ABSENT else clone(_peek(holder, key), False)
                 written |= {slot: new} if is_immutable(new) or differs(old, new) else {}
-        if len(written) < 2 or (is_flat and not others):  # then none is inside another
+        if len(written) < 2 or len({*map(len, written)}) == 1:  # then none is inside another
             return written
         return {s: new for s, new in written.items() if not any(s[:n] in written for n in range(1, len(s)))}
 
@@ -479,17 +486,18 @@ def ref_of(slot: Slot) -> Ref:
 def found_at(slots: Iterable[Slot], values: Mapping[str, Any]) -> dict[Ref, Any]:
     """What reads of them found. Reaching a dict is no read of what is in it, nor is going through a dict of dicts."""
     found: dict[Ref, Any] = {}
+    holder: Any
     for slot in slots:
-        fact, key = slot[0], slot[-1]
-        holder: Any = values.get(fact, _ABSENT)
-        if (
-            len(slot) == 2
-            and type(key) is str
-            and type(holder) in DICTS
-            and type(value := holder.get(key)) not in DICTS
-        ):
-            found[Key(fact, key)] = value  # the commonest case, in fewer calls
-            continue
+        if len(slot) == 2:  # the commonest case, in fewer calls
+            fact, key = slot
+            if (
+                type(key) is str
+                and type(holder := values.get(fact)) in DICTS
+                and type(value := holder.get(key)) not in DICTS
+            ):
+                found[Key(fact, key)] = value
+                continue
+        fact, key, holder = slot[0], slot[-1], values.get(slot[0], _ABSENT)
         if holder is _ABSENT or len(slot) == 1:
             if fact is EVERY_KEY:
                 found |= found_at([(name,) for name in values], values)
