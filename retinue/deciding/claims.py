@@ -77,11 +77,13 @@ def see_grants(round: Round) -> None:
     round.refresh_facts()
 
 
-def left_for(round: Round, node: Node) -> View:
-    """The facts, without the things that the NPC's other regions are going to use. Its reads wake nobody."""
+def left_for(round: Round, node: Node, refused: Claims = ()) -> View:
+    """The facts, less what its other regions will use and the things that it was refused. Its reads wake nobody."""
     values = round.facts.untracked
     if round.mind.holdings and (beside := _beside(round, node)):
         values = without(values, beside, node.uses_things_up)
+    if things := [claim for claim in refused if not claim.capacity and round.facts.apart().read(claim.ref) is True]:
+        values = without(values, things, uses_up=True)
     return round.facts.over(values)
 
 
@@ -105,14 +107,16 @@ def wait_for_steps(round: Round, path: str, plan: Plan, claims: PlanClaims, refu
     """`do=` steps wait for what they name, and for any thing that their hook has looked for."""
     wait = round.mind.waits.get(path)
     spots = {request.spot for request in (*refused, *(wait.requests if wait else ()))}
-    named = [claim for claim in (*claims.passing, *claims.lasting) if claim.spot in spots and claim.spot[2] is not None]
-    wait_for(round, path, (*named, *searches_in(round, plan.reads or ())))
+    named = [claim for claim in (*claims.passing, *claims.lasting) if claim.spot in spots]
+    if searches := searches_in(round, plan.reads or ()):
+        named = [claim for claim in named if claim.spot[2] is not None]
+    wait_for(round, path, (*named, *searches))
 
 
 def has_turn(round: Round, node: Node) -> bool:
-    """Whether a mode that is blocked has been offered a thing, or can now have all that it waits for."""
+    """Whether a mode that is blocked has lost its place in line, been offered a thing, or can now have them all."""
     if (wait := round.mind.waits.get(node.path)) is None or wait.served:
-        return wait is not None
+        return True
     reservations, held = round.actor.environment.reservations, {claim.spot for claim in round.mind.claims()}
     named = tuple([request for request in wait.requests if not isinstance(request.ref, Search)])
     if not named or not all(r.spot in held or reservations.is_kept_for(round.mind.instance, r) for r in named):

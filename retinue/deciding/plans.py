@@ -135,7 +135,7 @@ def usable_form(round: Round, node: Node, active: ModeInstance, candidate: Candi
     refused = refused_among(round, node, claims) if node.claims else ()
     if not (moved or refused):
         return candidate, claims
-    if other := _retargeted(round, node, active, candidate):
+    if other := _retargeted(round, node, active, candidate, refused):
         round.emit(Retargeted(node.path, _taken_in_words(refused) if refused else moved or ""))
     elif refused:
         _wait_in_line(round, node, active, candidate, claims, refused)
@@ -168,7 +168,9 @@ def _can_ask_outside(round: Round, node: Node, reads: Iterable[Read]) -> bool:
     return not (has_hook and any(declared[fact].owned for fact in facts_among(reads) if fact in declared))
 
 
-def _retargeted(round: Round, node: Node, active: ModeInstance, plan: Plan) -> tuple[Plan, PlanClaims] | None:
+def _retargeted(
+    round: Round, node: Node, active: ModeInstance, plan: Plan, refused: Claims
+) -> tuple[Plan, PlanClaims] | None:
     """The same plan with other targets, if losing some is its only trouble. This is what prevents a stampede."""
     mode, declared = node.mode, round.chart.facts
     if not node.retargets or isinstance(plan, LongPlan):
@@ -181,7 +183,7 @@ def _retargeted(round: Round, node: Node, active: ModeInstance, plan: Plan) -> t
         see_grants(round)
     avoid = failures.avoid if (failures := round.mind.failures.get(node.path)) else ()
     query = Query(
-        left_for(round, node), mode.goal, mode.tasks, avoid=avoid, declared=declared, progress=active.progress
+        left_for(round, node, refused), mode.goal, mode.tasks, avoid=avoid, declared=declared, progress=active.progress
     )
     round.actor.environment.retargets_left -= 1
     if not (other := mode.planner.retarget(plan, query)):  # type: ignore[union-attr]

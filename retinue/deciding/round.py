@@ -149,6 +149,7 @@ def apply_batch(crowd: Crowd, batch: Batch) -> None:
 
 
 def apply_records(crowd: Crowd, records: list[Record]) -> None:
+    reservations = crowd.reservations
     for record in records:
         mind = crowd.minds[record.instance]
         mind.round, mind.inbox = record.round, []
@@ -156,7 +157,7 @@ def apply_records(crowd: Crowd, records: list[Record]) -> None:
             if entry.moves_phase:
                 move_phase(mind, entry)
             entry.apply(mind, crowd.tick)
-        crowd.reservations.follow(mind)
+        reservations.follow(mind)
     crowd.post(records)
 
 

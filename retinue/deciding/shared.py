@@ -27,7 +27,7 @@ class Published(NamedTuple):
 
 class SharedFacts:
     def __init__(self, crowd: Crowd) -> None:
-        self._crowd = crowd
+        self._crowd, self._reservations = crowd, crowd.reservations
         self.published: Published | None = None
         """Set during a batch. Its rounds see alike, so one more NPC awake changes nothing."""
         self.members = Counter(squad_scope(mind.squad) for mind in crowd.minds.values() if mind.squad)
@@ -46,8 +46,7 @@ class SharedFacts:
                 self.emptied.add(scope)
 
     def view(self, mind: Mind, declarations: Iterable[Declaration], latest: bool = True) -> dict[str, Value]:
-        crowd, values = self._crowd, dict[str, Value]()
-        reservations = crowd.reservations
+        crowd, reservations, values = self._crowd, self._reservations, dict[str, Value]()
         tables, taken = (crowd.store.tables, reservations.taken) if latest or self.published is None else self.published
         for declaration in declarations:
             address = scope, name = scope_of(declaration, mind), declaration.name

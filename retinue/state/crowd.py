@@ -1,6 +1,9 @@
 """The stored state of a whole runtime, and how a committed batch moves it on."""
 
 from bisect import bisect_left
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
 
 from msgspec import Struct, field
 
@@ -131,11 +134,10 @@ class Crowd(Struct, dict=True):
     held_cancels: list[Command] = []
     """Of hooks' commands that were given in the same tick. The game gets the command now, and its cancel later."""
 
-    def __post_init__(self) -> None:
-        self.find_reservations()
-
-    def find_reservations(self) -> None:
-        self.reservations = Reservations(self.store, self.minds, self.tick)
+    @cached_property
+    def reservations(self) -> Reservations:
+        """Ask for it before changing what a mind holds, so that it knows what to let go."""
+        return Reservations(self.store, self.minds, self.tick)
 
     @property
     def can_follow_up(self) -> bool:
@@ -179,21 +181,20 @@ class Crowd(Struct, dict=True):
                 del self.instances[mind.npc]
                 self._desert(mind)
             case Unloaded():
-                self._unload(self.minds.pop(item.instance), item.trip)
+                self._unload(self.minds[item.instance], item.trip)
             case Loaded():
                 self._load(item.mind(), item.tables)
             case Renumbered():
                 mind, renewed = self.minds[item.instance], unpack(item.packed, Mind)
-                for name in Mind.__struct_fields__:  # in place, as handles and actors hold the mind
-                    setattr(mind, name, getattr(renewed, name))
-                self._follow(mind)
+                with self._following(mind):
+                    for name in Mind.__struct_fields__:  # in place, as handles and actors hold the mind
+                        setattr(mind, name, getattr(renewed, name))
             case Parted():
                 mind = self.minds[item.instance]
                 mind.parting_steps, mind.parting_events = item.steps, item.events
             case Lapsed():
-                mind = self.minds[item.instance]
-                mind.holdings, mind.waits, mind.lapsed = (), {}, item.modes
-                self._follow(mind)
+                with self._following(mind := self.minds[item.instance]):
+                    mind.holdings, mind.waits, mind.lapsed = (), {}, item.modes
             case TimedOut():
                 if (query := self.minds[item.instance].open_query(item.mode, item.query)) is not None:
                     query.timed_out = item.seconds
@@ -212,11 +213,11 @@ class Crowd(Struct, dict=True):
 
     def _unload(self, mind: Mind, trip: Trip) -> None:
         """The mind is emptied, so that whatever follows it lets go of its claims, turns, capacity and queries."""
-        mind.active, mind.planless, mind.commands, mind.holdings, mind.waits = {}, {}, {}, (), {}
+        with self._following(mind):
+            mind.active, mind.planless, mind.commands, mind.holdings, mind.waits = {}, {}, {}, (), {}
         mind.gone, mind.dormant = True, False
-        del self.instances[mind.npc]
+        del self.minds[mind.instance], self.instances[mind.npc]
         self._desert(mind)
-        self._follow(mind)
         self.store.forget(npc_scope(mind))
         self.store.pins.pop(mind.instance, None)
         if not self.delivered:  # the tick may be given again, and these commands have left with the NPC
@@ -228,11 +229,11 @@ class Crowd(Struct, dict=True):
                 del self.awaited[next(iter(self.awaited))]
 
     def _load(self, mind: Mind, tables: dict[str, Value]) -> None:
-        self.minds[mind.instance], self.instances[mind.npc] = mind, mind.instance
+        with self._following(mind):
+            self.minds[mind.instance], self.instances[mind.npc] = mind, mind.instance
+            for name, rows in tables.items():
+                self.store.bring((npc_scope(mind), name), rows)
         self.spawned = max(self.spawned, mind.instance)
-        for name, rows in tables.items():
-            self.store.bring((npc_scope(mind), name), rows)
-        self._follow(mind)
         for mode, context in (mind.planless | mind.active).items():
             if context.query is not None:  # it is asked again, of this world
                 self._pin(mind, mode, context.query)
@@ -348,9 +349,12 @@ class Crowd(Struct, dict=True):
         if shared := self.outlines[mind.machine].shared:
             self.store.pin(mind, mode, query.id, shared)
 
-    def _follow(self, mind: Mind) -> None:
-        self.reservations.follow(mind)
-        self.reservations.settle()
+    @contextmanager
+    def _following(self, mind: Mind) -> Iterator[None]:
+        reservations = self.reservations
+        yield
+        reservations.follow(mind)
+        reservations.settle()
 
     def _give_carried(self, mind: Mind, arrived: Arrived) -> None:
         """Ahead of the round's own commands, and with no cancel for one that the game never had."""

@@ -167,14 +167,13 @@ class Reservations:
         )
 
     def _is_owed_to_others(self, instance: int, spot: Spot) -> bool:
-        """A job that loops must not take its thing back for ever, and one that is in line must wait for its offer."""
+        """What is on offer is for those whose turn it is. Nor may a job that loops take its thing back for ever."""
         address, thing = spot[:2], spot[2]
         if (line := self._lines.get(address)) is None:
             return False
-        if serving := [ticket[1] for ticket in self._serving(line, address, thing)]:
-            is_in_line = any(at == address for at, _ in self._standings.get(instance, _NO_STANDING).asked)
-            had_it = _is_marked(self._store.fresh[address][thing].was, instance)
-            return instance not in serving and (had_it or is_in_line)
+        if self._serving(line, address, thing):
+            asked = self._standings.get(instance, _NO_STANDING).asked
+            return not any(at == address and self._is_served(ticket) for at, ticket in asked)
         row: Any = self._row(spot)
         old = row if _is_marked(row, instance) else self._store.olds.get(address, {}).get(thing)
         freed = (tuple([mark for mark in row[CLAIMS] if mark[0] != instance]), *row[1:])

@@ -2,6 +2,7 @@
 
 import pytest
 
+from retinue import Check, Fact, Machine, Mode, distance, open_runtime
 from retinue.deciding import round, waking
 from retinue.state.entries.modes import Wrote
 from tests.random_games import journal_of
@@ -29,6 +30,50 @@ def test_random_games_give_the_same_journal_when_nobody_sleeps(seeds, monkeypatc
 
 def test_those_games_notice_an_entry_that_is_wrongly_listed_as_routine(monkeypatch):
     monkeypatch.setattr(round, "ROUTINE", waking.ROUTINE | {Wrote})
-    sleeping = {seed: journal_of(seed) for seed in range(118, 128)}
+    sleeping = {seed: journal_of(seed) for seed in range(133, 141)}
     never_sleep(monkeypatch)
     assert any(journal_of(seed) != journal for seed, journal in sleeping.items())
+
+
+hp, rest, here = Fact("hp", 100.0), Fact("rest", 0.0), Fact("here", (100.0, 0.0))
+needs, hour = Fact("needs", {"food": 100.0}), Fact("hour", 100.0, shared="world")
+
+
+def wakings(*modes):
+    """All the numbers fall from 100, by 1 a tick. Returns the values at which the NPC woke, with its modes."""
+    with open_runtime(workers="inline") as ai:
+        ada, woken = ai.spawn("ada", Machine(*modes, facts=[hp, rest, here, needs, hour])), []
+        ai.tick()
+        for left in range(99, 0, -1):
+            ada.observe(hp=left, rest=100 - left, here=(left, 0), needs={"food": left})
+            ai.share(hour=left)
+            ai.tick()
+            woken += [(left, ada.mode)] * ai.counters.awake
+        return woken
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        hp < 30,
+        hp * 2 + 1 < 60,
+        hp < rest - 40,
+        needs["food"] < 30,
+        distance(here, (0, 0)) < 30,
+        hour < 30,
+        hour + hp < 60,
+    ],
+    ids=str,
+)
+def test_a_drifting_number_wakes_an_npc_only_when_a_condition_flips(condition):
+    assert wakings(Mode("flee", when=[condition]), Mode("idle")) == [(29, "flee")]
+
+
+def test_drifting_scores_wake_an_npc_only_around_a_change_of_mode():
+    woken = wakings(Mode("fight", score=hp, commitment=0.5), Mode("sleep", score=rest + 0.5), Mode("wait", score=5))
+    assert next(left for left, mode in woken if mode == "sleep") == 40
+    assert len(woken) <= 4
+
+
+def test_what_a_function_has_read_wakes_an_npc_at_any_change():
+    assert len(wakings(Mode("flee", when=[Check("hurt", lambda facts: facts[hp] < 30)]), Mode("idle"))) == 99

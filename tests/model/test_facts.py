@@ -39,7 +39,7 @@ def test_effects_all_read_the_facts_as_they_were():
 def test_a_view_remembers_what_was_read():
     facts = Facts(FACTS)
     assert (facts["hp"], facts[stock["wood"]]) == (40, 3)
-    assert list(facts.seen) == ["hp", ("stock", "wood")]
+    assert list(map(str, facts.seen)) == ["hp", "stock['wood']"]
 
 
 def test_an_enum_is_stored_as_its_value():

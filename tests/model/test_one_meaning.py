@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from retinue import Action, Fact, Facts, Machine, Mode, Param, Things, maximum, minimum, open_runtime
-from retinue.planners import Goap
+from retinue import Action, Fact, Facts, Machine, Mode, Param, Step, Things, maximum, minimum, open_runtime
+from retinue.planners import Goap, Plan
 
 ORDERINGS = [operator.lt, operator.le, operator.gt, operator.ge]
 ARITHMETIC = {operator.add: operator.add, operator.sub: operator.sub, operator.mul: operator.mul}
@@ -89,6 +89,11 @@ def written(tree, operand):
     return ARITHMETIC.get(tree[0], tree[0])(*[written(side, operand) for side in tree[1:]])
 
 
+class Acts:
+    def plan(self, query):
+        return Plan([Step("act")])
+
+
 def meanings(tree, values, ai, name):
     condition, of_target = written(tree, OWN.get), written(tree, lambda field: getattr(chest, field))
     in_search = chests.where(written(tree, lambda field: getattr(chests, field)))
@@ -100,7 +105,7 @@ def meanings(tree, values, ai, name):
 
     def commands(mode):
         npc = ai.spawn(name, Machine(mode, Mode("idle", safe=True), facts=OWN.values()), **values)
-        given = [command.name for _ in range(3) for command in ai.tick() if command.npc == name]
+        given = [command.name for _ in range(3) for command in ai.tick() if not command.cancel]
         npc.remove()
         return "act" in given
 
@@ -114,7 +119,7 @@ def meanings(tree, values, ai, name):
     yield "when", commands(Mode("m", when=[condition], do=[Action("act")]))
     yield "where", commands(Mode("m", when=[in_search.any()], do=[Action("act")]))
     yield "requires, to a step", commands(Mode("m", do=[Action("act", requires=[condition])]))
-    yield "goal, to a mode", not commands(Mode("m", goal=[condition], do=[Action("act")]))
+    yield "goal, to a mode", not commands(Mode("m", goal=[condition], planner=Acts()))
 
 
 @pytest.mark.parametrize("first", range(0, 240, 60))

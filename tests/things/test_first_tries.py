@@ -52,7 +52,6 @@ def test_parameters_and_their_fields_can_be_compared(needs, args):
         (lambda: items.within("far", of=here), "a radius is a number"),
         (lambda: Claim(log.size, amount=n), "a fixed number above 0, not <n>"),
         (lambda: Action("swap", params=[item, log], requires=[item != log]), r"a\.id != b\.id"),
-        (lambda: Fact("stock", {})[item.kind], "a Param that lists the keys"),
         (lambda: item.kind == 3, "field 'items.kind' .* None as its default"),
         (lambda: Mode("get", when=[items[1]]), r"items\[1\] is not a condition"),
     ],

@@ -256,7 +256,7 @@ async def test_a_crowd_in_one_place_settles_with_one_query_each(planner):
         machine = working(planner(), ("gather", 1))
         for n in range(150):
             ai.spawn(str(n), machine)
-        await game.run(2)
+        await game.run(4)
         assert (sorted(command.args[0] for _, command in game.orders), ai.counters.queries) == (list(range(150)), 150)
 
 

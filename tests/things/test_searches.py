@@ -97,7 +97,9 @@ def around_the_wall(facts, a, b):
 
 async def test_a_games_own_distance_and_checks_decide_what_is_nearest():
     asked = []
-    apples = Things("apples", at=(0, 0), distance=lambda *args: asked.append(args) or around_the_wall(*args))
+    apples = Things(
+        "apples", at=(0, 0), shortcuts=False, distance=lambda *args: asked.append(args) or around_the_wall(*args)
+    )
     async with playing() as (ai, _):
         ai.put_many(apples, {"behind": {"at": (6, 0)}, "near": {"at": (0, 9)}, "cut off": {"at": (0, -51)}})
         ai.put_many(apples, {n: {"at": (-100 - n, 0)} for n in range(500)})
@@ -109,16 +111,14 @@ async def test_a_games_own_distance_and_checks_decide_what_is_nearest():
         assert facts[apples.best(lambda facts, id: facts[apples][id].at[1])].id == "near"
 
 
-@pytest.mark.parametrize("shortcuts", [False, True])
-async def test_a_distance_with_portals_must_say_so(shortcuts):
-    gems = Things(
-        "gems", at=(0, 0), shortcuts=shortcuts, distance=lambda _, a, b: 1 if b == (90, 0) else math.dist(a, b)
-    )
+@pytest.mark.parametrize("promise", [{}, {"shortcuts": False}])
+async def test_a_distance_may_have_portals_unless_it_promises_otherwise(promise):
+    gems = Things("gems", at=(0, 0), distance=lambda _, a, b: 1 if b == (90, 0) else math.dist(a, b), **promise)
     async with playing() as (ai, _):
         ai.put_many(gems, {1: {"at": (5, 0)}, 2: {"at": (90, 0)}})
         facts = ai.spawn("a", Machine(Mode("idle"), facts=[gems, here])).facts
-        if shortcuts:
+        if not promise:
             assert facts[gems.nearest(here)].id == 2
         else:
-            with pytest.raises(UsageError, match="shortcuts=True"):
+            with pytest.raises(UsageError, match="shortcuts=False"):
                 facts[gems.nearest(here, 2)]

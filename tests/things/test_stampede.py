@@ -29,9 +29,24 @@ async def test_as_many_lodgers_as_beds_settle_with_one_query_each(on, lockstep):
         machine = lodger(on)
         for n in range(150):
             ai.spawn(f"{n}", machine)
-        commands = [*await ai.tick(), *await ai.tick()]
+        commands = [command for _ in range(4) for command in await ai.tick()]
         assert sorted(command.args for command in commands) == [(n,) for n in range(150)]
         assert len(entries(ai, "queried")) == 150
+
+
+async def test_a_tick_gives_only_so_many_plans_other_targets_and_the_rest_go_first_in_the_next():
+    async with playing() as (ai, _):
+        ai.put_many(items, {n: {"at": (n, 0)} for n in range(300)})
+        machine = lodger("table")
+        early = [ai.spawn(f"early {n}", machine, rested=True) for n in range(100)]
+        for n in range(150):
+            ai.spawn(f"late {n}", machine)
+        await ai.tick()
+        for npc in early:
+            npc.observe(rested=False)
+        ticks = [[command.npc for command in await ai.tick()] for _ in range(4)]
+        assert (max(map(len, ticks)), sum(map(len, ticks))) == (65, 250)
+        assert {name.split()[0] for name in ticks[1]} == {"late"}
 
 
 async def test_beds_that_come_free_wake_only_as_many_as_they_can_take():

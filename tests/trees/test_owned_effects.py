@@ -4,7 +4,7 @@ from itertools import permutations
 
 import pytest
 
-from retinue import Action, Fact, Machine, Mode, Outcome, Step, open_runtime, replay
+from retinue import Action, Fact, Machine, Mode, Outcome, Param, Step, open_runtime, replay
 from retinue.planners import Goap, Htn
 from tests.kit import entries, playing
 
@@ -135,3 +135,21 @@ async def test_a_suspended_npc_pays_too():
         ai.report(command, Outcome.SUCCEEDED)
         await game.run()
         assert npc.facts["coins"] == 4
+
+
+@pytest.mark.parametrize("closed_after", [0, 2])
+def test_an_effect_that_two_steps_would_have_counts_for_the_later_one_alone(closed_after):
+    target, wood, felled = Fact("target", "oak"), Fact("wood", 0), Fact("felled", 0, owned=True)
+    chop = Action("chop", params=[Param("tree", among=["oak", "elm"])], effects=[wood.add(1), felled.add(1)])
+    with open_runtime(turn_based=True, workers="inline") as ai:
+        ada = ai.spawn("ada", Machine(Mode("work", do=[chop(target)])))
+        ai.tick()
+        ada.observe(target="elm")
+        cancel, second = ai.tick()
+        ada.observe(wood=1)
+        ai.report(second, Outcome.SUCCEEDED)
+        for _ in range(closed_after):
+            ai.tick()
+        ai.report(cancel, Outcome.CANCELLED)
+        ai.tick()
+        assert (second.args, ada.facts[felled]) == (("elm",), 1)

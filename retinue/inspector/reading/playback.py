@@ -57,7 +57,6 @@ class Playback:
             split = archive.decode(minds, dict[int, Raw])
             crowd.minds |= {instance: archive.decode(split[instance], Mind) for instance in self._whole}
         self._latest = {crowd.minds[instance].npc: crowd.minds[instance] for instance in sorted(self._whole)}
-        crowd.find_reservations()
         self.shared = SharedFacts(crowd)
 
     def mind_of(self, npc: NpcId) -> Mind | None:
