@@ -50,13 +50,16 @@ class Notes:
     """The things among its subtasks' arguments that its steps have used up."""
     alias: tuple[Value, ...] | None = None
     """The task that its parent asked for, if a recursion between the two has been cut out."""
-    late: Writes = field(default_factory=dict)
-    """Of the root: what methods wrote after the first step had begun, so that the second step carries it."""
+    pending: Writes = field(default_factory=dict)
+    """Of the root, what methods wrote after the first step had begun, so that the second step carries it.
+
+    Of a task that starts again, the values to put back before its method is called, so that its writes count once.
+    """
     given: Writes | None = None
     """What other methods had written since the last step, when its own was called. None until that is known."""
 
     def __bool__(self) -> bool:
-        return bool(self.undo or self.lapsed or self.spent or self.alias or self.late or self.given)
+        return bool(self.undo or self.lapsed or self.spent or self.alias or self.pending or self.given)
 
 
 @dataclass(slots=True, eq=False)
@@ -73,6 +76,8 @@ class TaskNode:
     """It has the plan's steps from `start` up to here."""
     children: list["TaskNode"] = field(default_factory=list)
     notes: Notes = field(default_factory=Notes)
+    is_past: bool = False
+    """It is begun, and would be even if the step that is under way were to fail."""
     is_begun: bool = False
     is_finished: bool = False
     is_reached: bool = False
@@ -159,7 +164,9 @@ def task_row(
 def pack(rows: list[Any], notes: dict[int, Notes], start: Writes) -> Value:
     """`notes` are by row, and the root's is -1."""
     text = msgspec.json.encode(rows).decode()
-    kept = [(row, n.spent, n.alias, *map(flat, (n.undo, n.lapsed, n.late, n.given))) for row, n in notes.items() if n]
+    kept = [
+        (row, n.spent, n.alias, *map(flat, (n.undo, n.lapsed, n.pending, n.given))) for row, n in notes.items() if n
+    ]
     return (text, flat(start), *kept) if kept or start else text
 
 
@@ -170,8 +177,8 @@ def unpack(plan: Plan) -> tuple[TaskNode, Writes] | None:
         text, start, *kept = (packed, ()) if isinstance(packed, str) else packed
         nodes = _nodes(msgspec.json.decode(text), tuple(plan.steps))
         for row, spent, alias, *flats in kept:
-            undo, lapsed, late, given = map(_by_ref, flats)
-            nodes[row + 1].notes = Notes(undo, lapsed, spent, alias, late, given)
+            undo, lapsed, pending, given = map(_by_ref, flats)
+            nodes[row + 1].notes = Notes(undo, lapsed, spent, alias, pending, given)
         return nodes[0], _by_ref(start)
     except (msgspec.DecodeError, ValueError, TypeError, LookupError, AttributeError, RecursionError):
         return None
@@ -234,10 +241,9 @@ def mark_progress(root: TaskNode, done: int, under_way: bool) -> None:
     for node in reversed(nodes):
         if node.kind is NodeKind.LATER or not deferring.isdisjoint(node.children):
             deferring.add(node)
-        has_started = (
-            node.kind is NodeKind.DONE or bool(node.notes.undo) or any(child.is_begun for child in node.children)
-        )
-        node.is_begun = node.kind is not NodeKind.LATER and (has_started or node.start < done + under_way)
+        has_started = node.kind is NodeKind.DONE or bool(node.notes.undo) or any(c.is_past for c in node.children)
+        node.is_past = node.kind is not NodeKind.LATER and (has_started or node.start < done)
+        node.is_begun = node.is_past or (node.kind is not NodeKind.LATER and node.start < done + under_way)
         node.is_finished = node.is_begun and node.end <= done and node not in deferring
     first_deferred = next((node for node in nodes if node.kind is NodeKind.LATER), None)
     for node in nodes:

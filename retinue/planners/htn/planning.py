@@ -123,7 +123,7 @@ class Planning:
         if not repair:
             return search, search.run(tasks)
         history = repair.history
-        written = repair.root.notes.late if history.done + history.under_way <= 1 else {}
+        written = repair.root.notes.pending if history.done + history.under_way <= 1 else {}
         if history.under_way:  # it may have used up what it needed, so its operator is not asked again
             search.under_way = OpenStep(step := history.steps[history.done], setting.thawer.writes(history.open_writes))
             written = written_before(step) | written
@@ -149,11 +149,11 @@ class Planning:
             of_things += _reads_of_tables([*self._consulted, *ahead.spaces], facts)
             premises += without_settled(list(distinct(of_things)), steps, self._setting.actions, facts)
         if repair:
-            written.notes[-1] = but(repair.root.notes, late={})
+            written.notes[-1] = but(repair.root.notes, pending={})
             self.goes_on = bool(steps) and search.goes_on_with((steps[0].name, *steps[0].args))
         if repair and self.goes_on:
             steps[0], start = repair.history.steps[repair.history.done], start | repair.history.start
-            written.notes[-1].late = {ref: stored(value) for ref, value in search.late.items()}
+            written.notes[-1].pending = {ref: stored(value) for ref, value in search.late.items()}
         return Plan(steps, len(steps), reads, (), tuple(premises), written.packed(start), search.deferred is not None)
 
     def _reads(self, space: Workspace, premises: Mapping[Ref, None]) -> tuple[Read, ...] | None:

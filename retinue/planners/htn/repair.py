@@ -11,7 +11,7 @@ on to the next job, and the one in hand is lost. That is allowed last, and never
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 from retinue.model.own_types import OwnTypes
@@ -59,13 +59,14 @@ class Tried(NamedTuple):
 
 
 class Refinement:
-    """Stands in for a method, with subtasks that are worked out already."""
+    """Stands in for a method, with subtasks that are worked out already, or with None to have it called."""
 
-    def __init__(self, method: Function, rank: int, subtasks: Sequence[Any], notes: Notes) -> None:
-        self.__name__, self.rank, self.subtasks, self.notes = name_of(method), rank, subtasks, notes
+    def __init__(self, method: Function, rank: int, subtasks: Sequence[Any] | None, notes: Notes) -> None:
+        self.__name__, self.rank, self.notes = name_of(method), rank, notes
+        self._method, self._subtasks = method, subtasks
 
-    def __call__(self, *_: Any) -> Sequence[Any]:
-        return self.subtasks
+    def __call__(self, *args: Any) -> Any:
+        return self._method(*args) if self._subtasks is None else self._subtasks
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,7 +77,7 @@ class Done(Pseudotask):
 
     def follow(self, search: TaskSearch, ancestry: Ancestry, todo: Todo, trace: Trace) -> Branch:
         search.budget_left += 1
-        return todo, search.note(self.node.task, self, ancestry, trace)
+        return todo, search.note(self.node.task, self if self.node.is_past else None, ancestry, trace)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -131,7 +132,7 @@ class Repair:
         tasks = self._without_own_changes(tasks)
         done = skippable(self.root, tasks, is_same_method=True)
         for skipped in range(done, -1, -1):
-            if skipped == done - 1 and not self.could_avoid(self.root, tasks, search):
+            if skipped == done - 1 and not self.works_from_start(self.root, tasks, search):
                 break
             search.space.undo(0)
             search.space.bring_about(self.thawed(written))
@@ -149,15 +150,17 @@ class Repair:
             items.append(item if old is None or old.kind is NodeKind.STEP else _OldTask(item, old, self))
         return items
 
-    def could_avoid(self, node: TaskNode, tasks: Sequence[Any], search: TaskSearch) -> bool:
-        """False if, from where the task began, these lead only to a step that is to be avoided."""
-        if not search.avoid or not node.notes.undo:
+    def works_from_start(
+        self, node: TaskNode, tasks: Sequence[Any], search: TaskSearch, is_in_doubt: bool = False
+    ) -> bool:
+        """From where the task began. Unless they are in doubt, only a step to be avoided counts against them."""
+        if not (search.avoid or is_in_doubt) or not node.notes.undo:
             return True
         trial = TaskSearch(
             search.domain, self.consult(self.history.at_start_of(node)), search.avoid, search.budget_left
         )
-        trial.laters_to_pass = _LATERS_PASSED
-        return self.finds_plan(trial, search, tasks) or not trial.has_avoided
+        trial.laters_to_pass = _LATERS_PASSED * bool(search.avoid)
+        return self.finds_plan(trial, search, tasks) or not (trial.has_avoided or is_in_doubt)
 
     def finds_plan(self, trial: TaskSearch, outer: TaskSearch, tasks: Sequence[Any], then: Todo = None) -> bool:
         """By a search on other facts, at the cost of the outer one."""
@@ -224,13 +227,14 @@ class _Choice:
                     yield from self.anew(rank, is_urged=True)
             yield from self._confirmed()
         for rank in ranks:
-            if self._could_avoid_by_own_method if rank == self._node.rank else self._could_avoid_by(rank):
+            if self._works_from_start(rank):
                 yield from self.anew(rank, is_urged=False)
         yield from () if self._search.avoid else self._last_resorts
 
     def of_task_ahead(self) -> Iterator[Function]:
         method, rank = self._method, self._node.rank
         yield from self._methods[:rank] if self._repair.seeks_better else ()
+        self._search.space.bring_about(self._repair.thawed(taken_back := self._node.notes.pending))
         tried = self._ask(method, self._search.space)
         if tried is None and self._is_on_course():
             writes = {ref: stored(new) for ref, new in self._search.space.writes().items()}
@@ -238,20 +242,23 @@ class _Choice:
         elif tried and not tried.writes:
             yield from self._carrying_on(tried.subtasks, {})
         if tried is None or tried.writes or isinstance(method, Achieve):
-            yield method  # even if it declines, which an explanation may want to say
+            yield Refinement(method, rank, None, Notes(pending=taken_back))  # if it declines, an explanation may say so
         yield from self._methods[rank + 1 :]
 
     def anew(self, rank: int, is_urged: bool = True) -> Iterator[Function]:
         """The method on the present facts. Its first subtasks are skipped if they are done, and it cannot tell."""
         node, method, history, space = self._node, self._methods[rank], self._history, self._search.space
-        mark, errors = len(space.trail), len(self._repair.errors)
-        space.bring_about(taken_back := self._methods_writes_taken_back() if rank == node.rank else {})
-        present = self._ask(method, space)
-        if present and (present.writes or taken_back) and not isinstance(method, Achieve):
-            yield method  # none of its subtasks was done with what it writes now
+        mark, errors, present = len(space.trail), len(self._repair.errors), self._ask(method, space)
+        has_raised = len(self._repair.errors) > errors
+        taken_back: Writes = {}
+        if rank == node.rank and (present is None or present.writes):
+            taken_back = self._writes_taken_back(node.open_tasks() if present else [node])
+            space.bring_about(self._repair.thawed(taken_back))
+        if (self._ask(method, space) if taken_back else present and present.writes) and not isinstance(method, Achieve):
+            yield Refinement(method, rank, None, Notes(pending=taken_back))  # nothing was done with what it writes now
             return
         space.undo(mark)
-        if present is None and len(self._repair.errors) == errors:
+        if present is None and not has_raised:
             yield method
         if isinstance(method, Achieve):
             yield from [self._pursuing(rank, present.subtasks[0], [], self._notes)] if present else ()
@@ -280,37 +287,34 @@ class _Choice:
     def _ask(self, method: Function, space: Workspace) -> Tried | None:
         return self._repair.ask(method, space, self._args)
 
-    def _could_avoid_by(self, rank: int) -> bool:
-        return self._repair.could_avoid(self._node, [Among(self._item, [self._methods[rank]])], self._search)
-
-    @cached_property
-    def _could_avoid_by_own_method(self) -> bool:
-        return self._could_avoid_by(self._node.rank)
+    def _works_from_start(self, rank: int, is_in_doubt: bool = False) -> bool:
+        task = Among(self._item, [self._methods[rank]])
+        return self._repair.works_from_start(self._node, [task], self._search, is_in_doubt)
 
     def _lined_up(self, rank: int, subtasks: Sequence[Any], done: int, notes: Notes) -> Iterator[Refinement]:
         """First with all skipped that is done, and then with more and more of it done again."""
-        for skipped in range(done, -1, -1):
-            yield Refinement(
-                self._methods[rank], rank, self._repair.lined_up(self._node, subtasks, done, skipped), notes
-            )
-            if notes.lapsed or (done and rank == self._node.rank and not self._could_avoid_by_own_method):
-                return
+        method = self._methods[rank]
+        for skipped in range(done, -1, -1) if not notes.lapsed else [done]:
+            if skipped == done - 1 and rank == self._node.rank:
+                now = self._ask(method, self._search.space)
+                if not self._works_from_start(rank, now is not None and not are_alike(now.subtasks, subtasks)):
+                    return
+            yield Refinement(method, rank, self._repair.lined_up(self._node, subtasks, done, skipped), notes)
 
-    def _methods_writes_taken_back(self) -> Writes:
-        """For a task that starts again, so that what its method and those of its open subtasks wrote counts once."""
+    def _writes_taken_back(self, starting_again: list[TaskNode]) -> Writes:
+        """So that what their methods write counts once."""
         writes: Writes = {}
-        for node in self._node.open_tasks():
+        for node in starting_again:
             method, then = self._search.domain.methods_named(node.task[0])[node.rank], self._history.as_chosen(node)
-            tried = self._repair.ask(method, self._repair.open_on(then), node.task[1:] if node.is_exact else self._args)
-            if node is self._node and not (tried and tried.writes):
-                break
+            args = self._args if node is self._node and not node.is_exact else node.task[1:]
+            tried = self._repair.ask(method, self._repair.open_on(then), args)
             for ref, new in tried.writes.items() if tried else ():
                 old, now = value_at(ref, then), writes.get(ref, self._search.space.facts.read(ref))
                 if NUMBERS.issuperset(map(type, (old, new, now))):
                     writes[ref] = now - (new - old) if now != old else old
                 else:
                     writes.setdefault(ref, old)
-        return self._repair.thawed(writes)
+        return writes
 
     def _confirmed(self) -> Iterator[Refinement]:
         """The chosen method is shown the changes from outside, but not the effects of its own subtasks."""
