@@ -1,13 +1,15 @@
 """An NPC whose step fails neither skips work nor does it twice."""
 
-import gtpyhop
-from importlib import import_module
 import random
+from importlib import import_module
 
+import gtpyhop
 import pytest
 
 from retinue import Action, Fact, Machine, Mode, Outcome, Param, Phase, Things, open_runtime
 from retinue.planners import Htn, Later
+from tests.kit import calls
+from tests.planners.test_gtpyhop_examples import PACKAGES
 from tests.planners.test_htn_resuming import operator, steps
 
 ADDRESSES = ["inn", "mill", "forge"]
@@ -227,16 +229,41 @@ def problems_of(package, most):
         yield module.the_domain, state, todo
 
 
-def breaking_each_step(domain, state, todo, most_steps):
-    """For each step that fails once: its number, the first plan, and all that was done."""
-    facts = [Fact(name, value, owned=True, typed=False) for name, value in vars(state).items() if name != "__name__"]
-    planner = Htn(domain, facts=facts, state_class=type(state))
-    if not (plan := planner.solve(state, todo)):
+def after(domain, state, actions):
+    state = state.copy()
+    for name, *args in actions:
+        assert (state := domain._action_dict[name](state, *args)), name
+    return state
+
+
+def break_each_step(domain, state, todo, most_steps):
+    """Each time, the NPC does the same steps in the end, or has found another way that works."""
+    if not (plan := Htn(domain).solve(state, todo)):
         return
-    length = len(plan.steps)
-    whole, _, phase = play(planner, todo, ticks=2 * length + 30)
-    assert phase is Phase.SATISFIED
+    end, length = after(domain, state, calls(plan)), len(plan.steps)
+    start = {name: type(new)() if isinstance(new, list | dict | set | int) else None for name, new in vars(end).items()}
+    start |= vars(state)
+    if not Htn(domain).solve(start, todo):  # a fact is always there, and this domain takes an empty one at its word
+        start |= {name: new for name, new in vars(end).items() if start[name] == {}}
+    given = {
+        name: old for name, old in start.items() if isinstance(old, dict) and not isinstance(vars(end)[name], dict)
+    }
+    defaults = {name: None if name in given else old for name, old in start.items() if name != "__name__"}
+    planner = Htn(domain, facts=[Fact(name, old, owned=True, typed=False) for name, old in defaults.items()])
+    whole = play(planner, todo, ticks=length + 30, **given)
+    assert whole[2] is Phase.SATISFIED
     for failing in range(0, length, -(-length // most_steps) or 1):
-        done, _, phase = play(planner, todo, [failing], ticks=4 * length + 30)
-        assert phase is Phase.SATISFIED, failing
-        yield failing, whole, done
+        done, facts, phase = play(planner, todo, [failing], ticks=4 * length + 30, **given)
+        if (done, facts, phase) != whole:
+            assert (phase, done[:failing]) == (Phase.SATISFIED, whole[0][:failing]), failing
+            assert any(step not in whole[0] for step in done), f"it only skipped or repeated steps after {failing}"
+            reached = after(domain, state, done)
+            goals = [goal for goal in todo if isinstance(goal, gtpyhop.Multigoal)]
+            assert not any(gtpyhop.m_split_multigoal(reached, goal) for goal in goals), failing
+        yield failing
+
+
+@pytest.mark.parametrize("package", [package for package in PACKAGES if not package.startswith(("ipc", "memory"))])
+def test_gtpyhops_examples_are_repaired(package):
+    [(domain, state, todo)] = problems_of(package, 1)
+    assert list(break_each_step(domain, state, todo, 3))

@@ -46,7 +46,7 @@ from retinue.planners.htn.search import (
 from retinue.planners.htn.values import NUMBERS, Thawer, Writes, differs, stored
 from retinue.planners.htn.workspace import EVERY_KEY, EVERYTHING, Workspace, Written
 from retinue.planners.protocol import Query
-from retinue.planners.results import OutOfBudget, Plan, Progress, Result
+from retinue.planners.results import NoPlan, OutOfBudget, Plan, Progress, Result
 from retinue.planners.settling import without_settled
 
 _LOOKING_AHEAD, _MORE_EACH_STEP = 64, 8
@@ -91,7 +91,12 @@ class Planning:
         """Whether the plan begins with the step that is under way."""
 
     def run(self, tasks: Sequence[Any], budget: int, explains: bool = True) -> Result:
-        search, is_found = self._search(tasks, budget)
+        try:
+            search, is_found = self._search(tasks, budget)
+        except Exception:
+            if self._query.avoid:  # in a method that only this detour needs. It is asked again, with no step to avoid
+                return NoPlan()
+            raise
         self.spent = budget - search.budget_left
         if (repair := self._repair) and search.budget_left < 0:  # what is left of the old plan may well still work
             repair.seeks_better = False
