@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from retinue.model.values import Value, call_label
-from retinue.planners.htn.decomposition import NodeKind, unpack, walk
+from retinue.planners.htn.decomposition import NodeKind, unpack
 from retinue.planners.results import Plan
 
 _LONGEST_LABEL = 80
@@ -48,7 +48,7 @@ def tasks_of(plan: Plan) -> list[PlannedTask]:
     try:
         tasks = [
             PlannedTask(depth, str(n.task[0]), tuple(n.task[1:]), n.method, range(n.start, n.end), _KINDS[n.kind])
-            for depth, n in walk(tree[0])
+            for depth, n in tree[0].walk()
         ]
     except (TypeError, LookupError):  # another planner's data, which looked like ours
         return []

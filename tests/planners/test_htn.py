@@ -8,7 +8,7 @@ import gtpyhop
 import pytest
 
 from retinue import Action, Fact, Machine, Mode, Phase, Step, UsageError
-from retinue.planners import Htn, NoPlan, OutOfBudget
+from retinue.planners import Achieve, Goap, Htn, NoPlan, OutOfBudget
 from tests.kit import calls, entries, names, playing, python
 
 
@@ -238,3 +238,44 @@ def test_a_method_that_returns_a_step_is_shown_the_tuple_to_write():
     planner = Htn.of([walk], {"leave": [lambda state: [Step("walk", ("home",))]]})
     with pytest.raises(UsageError, match=r"such as \('walk', 'home'\)$"):
         planner.solve({}, [("leave",)])
+
+
+SHOP = {"at": "shop", "coins": 1, "price": 4, "open": True, "bag": ["rope"], "foe": "rat", "rich": False}
+
+
+@pytest.mark.parametrize(
+    ("needs", "fact", "words"),
+    [
+        (lambda s: s.at == "shop" and s.coins - s.price >= 0, "coins", "needs coins > 1, but it is 1"),
+        (lambda s: all([s.coins > 2, s.at == "shop"]), "coins", "needs coins > 2, but it is 1"),
+        (lambda s: s.coins > 2 and s.at == "inn", "coins", "needs coins > 2, but it is 1"),
+        (lambda s: s.at == "shop" and "key" in s.bag, "bag", "needs bag to be something else, but it is ['rope']"),
+        (lambda s: s.foe is None and s.open, "foe", "needs foe to be None, but it is 'rat'"),
+        (lambda s: (s.rich is True) + 0 * s.coins, "rich", "needs rich to be True, but it is False"),
+        (lambda s: s.open and s.at in {"inn", "mill"}, "at", "needs at to be something else, but it is 'shop'"),
+        (lambda s: all([s.coins > 2, s.at == "inn"]), None, "does not apply while coins is 1 and at is 'shop'"),
+    ],
+)
+def test_no_plan_blames_only_a_fact_that_blocks(needs, fact, words):
+    result = Htn.of([], {"buy": [lambda state: [] if needs(state) else None]}).solve(SHOP, [("buy",)])
+    assert (result.fact, result.why) == (fact, f"no plan for buy: buy > <lambda> {words}")
+
+
+def test_an_operator_that_returns_nothing_is_told_so_and_no_fact_is_blamed():
+    def pay(state):
+        state.coins -= 1
+
+    result = Htn.of([pay], {}).solve(SHOP, [("pay",)])
+    assert (result.fact, result.why.endswith("an operator that does must return the state")) == (None, True)
+
+
+@pytest.mark.parametrize("budget", [3, 70, 500])
+async def test_a_spent_budget_is_reported_as_it_was_given(budget):
+    steps = Fact("steps", 0)
+    endless = Achieve([steps * steps == 2], Goap([Action("pace", effects=[steps.add(1)])]))
+    planner = Htn.of([sign], {"count": [endless], "loop": [lambda s: [("sign",), ("loop",)]]})
+    assert [planner.solve({}, [(task,)], budget=budget) for task in ("count", "loop")] == [OutOfBudget(budget)] * 2
+    async with playing() as (ai, game):
+        npc = ai.spawn("g", Machine(Mode("a", tasks=[("sign",), ("count",)], planner=planner, budget=budget)))
+        await game.run(3)
+        assert f"its budget of {budget} expansions" in npc.why()

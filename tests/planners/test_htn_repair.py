@@ -6,8 +6,9 @@ from importlib import import_module
 import gtpyhop
 import pytest
 
-from retinue import Action, Fact, Machine, Mode, Outcome, Param, Phase, Things, open_runtime
-from retinue.planners import Htn, Later
+from retinue import Action, Fact, Facts, Machine, Mode, Outcome, Param, Phase, Things, open_runtime
+from retinue.planners import Htn, Later, Query
+from retinue.planners.snapshots import snapshot_of
 from tests.kit import calls
 from tests.planners.test_gtpyhop_examples import PACKAGES
 from tests.planners.test_htn_resuming import operator, steps
@@ -232,7 +233,8 @@ def problems_of(package, most):
 def after(domain, state, actions):
     state = state.copy()
     for name, *args in actions:
-        assert (state := domain._action_dict[name](state, *args)), name
+        state = domain._action_dict[name](state, *args)
+        assert state, name
     return state
 
 
@@ -256,7 +258,10 @@ def break_each_step(domain, state, todo, most_steps):
         done, facts, phase = play(planner, todo, [failing], ticks=4 * length + 30, **given)
         if (done, facts, phase) != whole:
             assert (phase, done[:failing]) == (Phase.SATISFIED, whole[0][:failing]), failing
-            assert any(step not in whole[0] for step in done), f"it only skipped or repeated steps after {failing}"
+            if all(step in whole[0] for step in done):  # then it must be a plan of the domain's own
+                avoided = (whole[0][failing][0], whole[0][failing][1:])
+                shorter = planner.plan(Query(Facts(snapshot_of(given, planner.facts)), (), todo, avoid=(avoided,)))
+                assert done == calls(shorter), failing
             reached = after(domain, state, done)
             goals = [goal for goal in todo if isinstance(goal, gtpyhop.Multigoal)]
             assert not any(gtpyhop.m_split_multigoal(reached, goal) for goal in goals), failing

@@ -505,3 +505,9 @@ def test_on_random_domains_a_plan_holds_until_there_is_news_and_then_works_on_th
             start = predict(npc.plan.steps[0].effects if kept else (), Facts(npc.facts))
             assert calls(planner.solve({name: start[name] for name in start}, new[kept:])) == new[kept:], seed
     assert asked > 100
+
+
+def test_what_a_method_reads_only_late_in_a_long_plan_is_a_premise():
+    methods = {"top": [lambda s: s.laps >= 200 and s.foe and steps("hit"), lambda s: steps("lap") * 201]}
+    npc = Walkthrough(planner_of(methods, operator("lap", laps=lambda s: s.laps + 1), laps=0, foe=None), ("top",))
+    assert npc.premises == ["foe", "laps"]

@@ -380,3 +380,15 @@ async def test_an_increment_of_both_the_operator_and_its_action_counts_once_with
         npc = ai.spawn("g", working(planner, ("chop",), ("chop",)))
         await game.run(6)
         assert (npc.phase, npc.facts["wood"]) == (Phase.SATISFIED, 2)
+
+
+def test_a_set_in_a_fact_whose_default_does_not_show_one_still_works_as_a_set():
+    def visit(state):
+        seen = state.notes["seen"]
+        assert (seen == {1, 3}, seen - {1}, {3, 4} & seen, seen.issubset([1, 2, 3])) == (True, {3}, {3}, True)
+        seen.add(2)
+        seen.discard(1)
+        return state
+
+    planner = planner_of({}, visit, notes=None)
+    assert Walkthrough(planner, ("visit",), notes={"seen": (1, 3)}).do().facts["notes"] == {"seen": (2, 3)}

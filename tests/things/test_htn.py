@@ -295,3 +295,29 @@ class TestGatherer(PlannerContract):
 
     def make_planner(self):
         return gatherer()
+
+
+@pytest.mark.parametrize(
+    "is_right",
+    [
+        lambda state: all(state.items[n].size == 1 for n in range(40)),
+        lambda state: all(state[items[n].size == 1] for n in range(40)),
+        lambda state: 39 in [thing.id for thing in state[items.where(items.size == 1)]],
+    ],
+)
+async def test_every_read_of_an_operator_is_a_precondition(is_right):
+    def walk(state):
+        return state
+
+    def open_gate(state):
+        return is_right(state) and state
+
+    async with playing() as (ai, game):
+        ai.put_many(items, {n: {"size": 1} for n in range(40)})
+        ai.spawn("a", working(Htn.of([walk, open_gate], {}, facts=[items]), ("walk",), ("open_gate",)))
+        await game.run(3)
+        ai.change(items, 39, size=2)
+        ai.put(items, 40, size=1)
+        game.finish("walk")
+        await game.run(5)
+        assert game.started == ["walk"]

@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
+from itertools import takewhile
 from typing import Any
 
 import msgspec
@@ -18,7 +19,7 @@ from retinue.model.steps import Step
 from retinue.model.tagged import Tagged
 from retinue.model.values import Value
 from retinue.planners.htn.domain import TASK_TYPES, Domain, Later, Multigoal, name_of, task_in
-from retinue.planners.htn.values import ListOrTuple, Writes, stored
+from retinue.planners.htn.values import AnySequence, Writes, stored
 from retinue.planners.results import Plan
 
 _MOST_PARTS = 32
@@ -99,14 +100,31 @@ class TaskNode:
             tasks += [c for c in task.children if c.kind is NodeKind.TASK and c.is_begun and not c.is_finished][:1]
         return tasks
 
+    def walk(self) -> Iterator[tuple[int, "TaskNode"]]:
+        """The nodes below it in preorder, with their depths."""
+        stack = [(0, child) for child in reversed(self.children)]
+        while stack:
+            depth, node = stack.pop()
+            yield depth, node
+            stack += [(depth + 1, child) for child in reversed(node.children)]
 
-def walk(root: TaskNode) -> Iterator[tuple[int, TaskNode]]:
-    """The nodes below it in preorder, with their depths."""
-    stack = [(0, child) for child in reversed(root.children)]
-    while stack:
-        depth, node = stack.pop()
-        yield depth, node
-        stack += [(depth + 1, child) for child in reversed(node.children)]
+    def is_namesake(self, item: Any) -> bool:
+        return described(item)[:1] == self.asked_as[:1]
+
+    def matches(self, item: Any) -> bool:
+        """Whether it stands for that very task."""
+        if follows_facts(item):
+            return self.is_namesake(item)
+        if self.kind is NodeKind.STEP:
+            return isinstance(task := task_in(item), TASK_TYPES) and stored(task) == self.task
+        return described(item) == self.asked_as
+
+    def skippable(self, subtasks: Sequence[Any], is_same_method: bool = False) -> int:
+        """How many of these subtasks are done already."""
+        done, left = self.children[: self.finished], self.children[self.finished :]
+        is_same_rest = len(subtasks) == len(self.children) and all(map(TaskNode.matches, left, subtasks[len(done) :]))
+        test = TaskNode.is_namesake if is_same_method and is_same_rest else TaskNode.matches
+        return len(list(takewhile(bool, map(test, done, subtasks))))
 
 
 def describe(item: Any) -> tuple[tuple[Value, ...], bool]:
@@ -139,7 +157,7 @@ def _described_part_by_part(item: Any) -> tuple[tuple[Value, ...], bool]:
             return value
         if (kind is int and abs(value) < 2**63) or (kind is str and (value.isascii() or value.isprintable())):
             return value
-        if kind in (tuple, ListOrTuple) and len(value) <= room and depth < 4:
+        if kind in (tuple, AnySequence) and len(value) <= room and depth < 4:
             return tuple([plain(part, depth + 1) for part in value])
         is_exact = False
         if isinstance(value, Multigoal):
@@ -164,14 +182,12 @@ def task_row(
 def pack(rows: list[Any], notes: dict[int, Notes], start: Writes) -> Value:
     """`notes` are by row, and the root's is -1."""
     text = msgspec.json.encode(rows).decode()
-    kept = [
-        (row, n.spent, n.alias, *map(flat, (n.undo, n.lapsed, n.pending, n.given))) for row, n in notes.items() if n
-    ]
+    kept = [(at, n.spent, n.alias, *map(flat, (n.undo, n.lapsed, n.pending, n.given))) for at, n in notes.items() if n]
     return (text, flat(start), *kept) if kept or start else text
 
 
-def unpack(plan: Plan) -> tuple[TaskNode, Writes] | None:
-    """The root, whose children are the mode's tasks, and `start`. None if it is another planner's."""
+def unpack(plan: Plan, domain: Domain | None = None) -> tuple[TaskNode, Writes] | None:
+    """The root, whose children are the mode's tasks, and `start`. None if it is another planner's or domain's."""
     packed = plan.decomposition
     try:
         text, start, *kept = (packed, ()) if isinstance(packed, str) else packed
@@ -179,7 +195,7 @@ def unpack(plan: Plan) -> tuple[TaskNode, Writes] | None:
         for row, spent, alias, *flats in kept:
             undo, lapsed, pending, given = map(_by_ref, flats)
             nodes[row + 1].notes = Notes(undo, lapsed, spent, alias, pending, given)
-        return nodes[0], _by_ref(start)
+        return (nodes[0], _by_ref(start)) if domain is None or all(_fits(node, domain) for node in nodes) else None
     except (msgspec.DecodeError, ValueError, TypeError, LookupError, AttributeError, RecursionError):
         return None
 
@@ -209,10 +225,10 @@ def _nodes(rows: list[Any], steps: Sequence[Step]) -> list[TaskNode]:
 
 def flat(values: Writes | None) -> tuple[Value, ...]:
     """A whole fact goes by its name, and a part by its tag and its fields."""
-    named = (
-        (r if isinstance(r, str) else (r.__struct_config__.tag, *astuple(r)), v) for r, v in (values or {}).items()
-    )
-    return tuple([part for pair in named for part in pair])
+    pairs: list[Value] = []
+    for ref, value in (values or {}).items():
+        pairs += ref if isinstance(ref, str) else (ref.__struct_config__.tag, *astuple(ref)), value
+    return tuple(pairs)
 
 
 def _by_ref(pairs: Sequence[Value]) -> Writes:
@@ -220,23 +236,19 @@ def _by_ref(pairs: Sequence[Value]) -> Writes:
     return dict(zip(refs, pairs[1::2], strict=True))
 
 
-def fits(root: TaskNode, domain: Domain) -> bool:
-    """Whether the domain still has its methods and operators. Those that have changed places get their new ranks."""
-    for _, node in walk(root):
-        if node.kind is NodeKind.STEP and node.task[0] not in domain.operators:
-            return False
-        if node.method is not None:
-            names = list(map(name_of, domain.methods_named(node.task[0])))
-            if node.method not in names:
-                return False
-            if names[node.rank : node.rank + 1] != [node.method]:
-                node.rank = names.index(node.method)
-    return True
+def _fits(node: TaskNode, domain: Domain) -> bool:
+    """Whether the domain still has its method or operator. A method that has changed places gets its new rank."""
+    if node.method is None:
+        return node.kind is not NodeKind.STEP or node.task[0] in domain.operators
+    names = list(map(name_of, domain.methods_named(node.task[0])))
+    if node.method in names and names[node.rank : node.rank + 1] != [node.method]:
+        node.rank = names.index(node.method)
+    return node.method in names
 
 
 def mark_progress(root: TaskNode, done: int, under_way: bool) -> None:
     """So many steps are done, and the next may be under way."""
-    nodes = [root, *(node for _, node in walk(root))]
+    nodes = [root, *(node for _, node in root.walk())]
     deferring: set[TaskNode] = set()
     for node in reversed(nodes):
         if node.kind is NodeKind.LATER or not deferring.isdisjoint(node.children):
@@ -245,11 +257,9 @@ def mark_progress(root: TaskNode, done: int, under_way: bool) -> None:
         node.is_past = node.kind is not NodeKind.LATER and (has_started or node.start < done)
         node.is_begun = node.is_past or (node.kind is not NodeKind.LATER and node.start < done + under_way)
         node.is_finished = node.is_begun and node.end <= done and node not in deferring
-    first_deferred = next((node for node in nodes if node.kind is NodeKind.LATER), None)
+    next_up = next((node for node in nodes if node.kind is NodeKind.LATER), None)
     for node in nodes:
-        node.is_reached = (
-            node.is_later and node.start <= done and (node.kind is NodeKind.TASK or node is first_deferred)
-        )
+        node.is_reached = node.is_later and node.start <= done and (node.kind is NodeKind.TASK or node is next_up)
     _cut_out_recursion(root.open_tasks())
 
 
@@ -273,28 +283,6 @@ def are_alike(one: Sequence[Any], other: Sequence[Any]) -> bool:
     return list(map(described, one)) == list(map(described, other))
 
 
-def is_settled_later(item: Any) -> bool:
+def follows_facts(item: Any) -> bool:
     """Whether it is a `Later` with facts among its arguments, which get their values when it is reached."""
     return isinstance(item, Later) and not describe(item.task)[1]
-
-
-def is_namesake(node: TaskNode, item: Any) -> bool:
-    return described(item)[:1] == node.asked_as[:1]
-
-
-def matches(node: TaskNode, item: Any) -> bool:
-    """Whether it is the task that the node stands for."""
-    if is_settled_later(item):
-        return is_namesake(node, item)
-    if node.kind is NodeKind.STEP:
-        return isinstance(task := task_in(item), TASK_TYPES) and stored(task) == node.task
-    return described(item) == node.asked_as
-
-
-def skippable(node: TaskNode, subtasks: Sequence[Any], is_same_method: bool) -> int:
-    """How many of these subtasks are done already."""
-    children, finished = node.children, node.finished
-    has_same_rest = len(subtasks) == len(children) and all(map(matches, children[finished:], subtasks[finished:]))
-    test = is_namesake if is_same_method and has_same_rest else matches
-    pairs = zip(children[:finished], subtasks, strict=False)
-    return next((at for at, pair in enumerate(pairs) if not test(*pair)), min(finished, len(subtasks)))

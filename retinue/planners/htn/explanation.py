@@ -11,7 +11,7 @@ from retinue.model.actions import target_search
 from retinue.model.conditions import first_unmet, shortfall
 from retinue.model.expr import Compare, Expr, Find
 from retinue.model.params import table_of
-from retinue.model.refs import Field, Key, Keys, Presence, Ref, ThingPart, value_at
+from retinue.model.refs import Key, Keys, Presence, Ref, ThingPart, value_at
 from retinue.model.view import View
 from retinue.planners.htn.domain import Function, Multigoal, name_of, task_label
 from retinue.planners.htn.operators import Derivation, OperatorWithAction, when_nudged
@@ -26,6 +26,7 @@ _MOST_TESTS = 100_000
 """Of spies in one call. A loop that has been lied to may never end."""
 _SIGNS = {"__eq__": "==", "__ne__": "!=", "__lt__": "<", "__le__": "<=", "__gt__": ">", "__ge__": ">="}
 _OPPOSITE = {"==": "!=", "!=": "==", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
+_SPIED = (int, float, bool, str, tuple)
 _ELSE = "something else"
 
 
@@ -59,17 +60,16 @@ def explain(search: RecordingSearch, tasks: tuple[Any, ...]) -> NoPlan:
     derivation.update(given or {})
     met, cause = derivation.workspace(tables), None
     with contextlib.suppress(Exception):  # a function that does not do the same twice
-        cause = _cause(search.dead_end, met)
+        cause = _cause(search.dead_end, met, is_operator)
     if not isinstance(cause, _Want):
-        hint = "; an operator that does must return the state" * is_operator
-        return NoPlan(f"{why} {cause or f'does not apply{hint}'}", goal, tuple(chain))
+        return NoPlan(f"{why} {cause or 'does not apply'}", goal, tuple(chain))
     actual = value_at(cause.ref, met.base | (met.tables or {}))
     wanted = cause.operand if cause.sign == "==" else f"{cause.sign} {cause.operand}"
     why += f" needs {cause.ref} {'to be ' * (cause.sign == '==')}{wanted}, but it is {actual!r}"
     return NoPlan(why, goal, tuple(chain), str(cause.ref), wanted, stored(actual))
 
 
-def _cause(dead_end: DeadEnd, met: Workspace) -> _Want | str | None:
+def _cause(dead_end: DeadEnd, met: Workspace, is_operator: bool) -> _Want | str | None:
     """Text is the end of a sentence about the function that declined."""
     item, function, args = dead_end.item, dead_end.function, dead_end.args
     if function is None:
@@ -85,7 +85,7 @@ def _cause(dead_end: DeadEnd, met: Workspace) -> _Want | str | None:
             values = {name: stored(value) for name, value in met.base.items()} | (met.tables or {})
             return f"needs {shortfall(unmet, met.facts.over(values))}"
         function = function.operator
-    return _Inquiry(function, args, met).cause()
+    return _Inquiry(function, args, met).cause("; an operator that does must return the state" * is_operator)
 
 
 def _found_by(search: Expr, facts: View) -> str:
@@ -101,6 +101,11 @@ def _found_by(search: Expr, facts: View) -> str:
     return f"{found}, {total - free if free else 'all'} claimed"
 
 
+def _is_of_a_field(told: Compare) -> bool:
+    """That a thing is there is no obstacle."""
+    return isinstance(told.ref, ThingPart) and told.op == "==" and (told.ref.field != "id" or told.value is None)
+
+
 class _Inquiry:
     """Calls a function that declined again and again, on the state that it met with one thing changed."""
 
@@ -108,52 +113,44 @@ class _Inquiry:
         self._function, self._args, self._met = function, args, met
         self._wants: list[_Want] = []
         """For each test of a spy, the condition that would have gone the other way."""
-        self._granted: _Want | None = None
 
-    def cause(self) -> _Want | str | None:
+    def cause(self, hint: str) -> _Want | str | None:
         applies, space = self._call({})
         if applies:  # but it was to be avoided
             return None
         if space.last_search and space.last_search[1] == space.read_count:  # it read nothing more after that
             return f"finds {_found_by(space.last_search[0], space.facts)}"
-        found = {ref: v for ref, v in found_at(space.reads, space.base).items() if not isinstance(ref, Presence | Keys)}
-        found = dict(list(found.items())[-_MOST_SUSPECTS:])
-        if want := next(self._by_tests(found), None) or next(self._by_other_values(found), None):
+        read = [(at, v) for at, v in found_at(space.reads, space.base).items() if not isinstance(at, Presence | Keys)]
+        found = dict(read[-_MOST_SUSPECTS:])
+        spies = {ref: self._spy(ref, value) for ref, value in found.items() if type(value) in _SPIED}
+        (is_fooled, before), wants = self._call(spies), self._wants
+        if want := (not is_fooled and self._by_tests(spies, before)) or next(self._by_other_values(found), None):
             return want
-        tested = {want.ref for want in self._tested}
-        for answer in space.tables.answers if space.tables else ():
-            if type(answer) is not Compare or answer.op != "==":
-                return f"does not apply while {answer}"
-            if isinstance(ref := answer.ref, ThingPart) and (
-                ref != Field(ref.fact, ref.thing, "id") or answer.value is None
-            ):
-                found[ref] = answer.value
-        if len(untested := [ref for ref in found if ref not in tested]) == 1:
-            return _Want(untested[0], "==", _ELSE)
+        answers = space.tables.answers if space.tables else []
+        found |= {told.ref: told.value for told in answers if type(told) is Compare and _is_of_a_field(told)}
+        untested = found.keys() - {want.ref for want in wants}
+        if len(untested) == 1 and not space.writes():  # an operator that has written may only have returned nothing
+            return _Want(untested.pop(), "==", _ELSE)
         shown = [f"{ref} is {value!r:.60}" for ref, value in found.items()][-_MOST_SHOWN:]
-        return f"does not apply while {' and '.join(shown)}" if shown else None
+        return f"does not apply{' while ' * bool(shown)}{' and '.join(shown)}{hint}"
 
-    def _call(self, changes: Writes) -> tuple[bool, Workspace]:
+    def _call(self, changes: Writes, granted: _Want | None = None) -> tuple[bool, Workspace]:
         space, result = self._met.beside(self._met.base, self._met.tables), None
         space.bring_about(changes)
-        self._wants = []
+        self._wants, self._granted = [], granted
         with contextlib.suppress(Exception):  # the domain never promised to cope with these values
             result = self._function(space.state, *self._args)
         return result is not None and result is not False, space
 
-    def _by_tests(self, found: Writes) -> Iterator[_Want]:
-        """Latest first, the tests that let it apply, or go on to others, when they come out the other way."""
-        spies = {
-            ref: self._spy(ref, value) for ref, value in found.items() if type(value) in (*NUMBERS, bool, str, tuple)
-        }
-        (is_fooled, before), wants = self._call(spies), self._wants
-        for self._granted in [] if is_fooled else list(dict.fromkeys(reversed(wants)))[:_MOST_SUSPECTS]:
-            applies, after = self._call(spies)
+    def _by_tests(self, spies: Writes, before: Workspace) -> _Want | None:
+        """The latest test that lets it apply, or go on to others, when it comes out the other way."""
+        wants = dict.fromkeys(reversed(self._wants))
+        for want in list(wants)[:_MOST_SUSPECTS]:
+            applies, after = self._call(spies, want)
             goes_on = after.read_count > before.read_count and after.reads.keys() >= before.reads.keys()
-            if applies or (goes_on and {*self._wants} >= {*wants}):
-                yield self._granted
-        self._granted = None
-        self._tested = wants
+            if applies or (goes_on and wants.keys() <= {*self._wants}):
+                return want
+        return None
 
     def _by_other_values(self, found: Writes) -> Iterator[_Want]:
         """For what went into a sum, or was tested in a way that a spy cannot see."""

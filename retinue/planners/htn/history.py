@@ -4,6 +4,7 @@ The plan's premises give the facts as they were when it was made, and its steps'
 """
 
 import contextlib
+import math
 from collections.abc import Iterable, Mapping
 from typing import TypeAlias
 
@@ -40,12 +41,8 @@ class History:
         self._facts, self._actions, self.present = facts.apart(), actions, facts.untracked
         premises = [premise for premise in progress.plan.premises or () if premise.fits(self._facts)]
         of_things = [premise for premise in premises if _is_of_things(premise.refs[0])]
-        known = {
-            p.question: p.version
-            for p in premises
-            if not isinstance(p.question, Expr) and not _is_of_things(p.question)
-        }
-        self.premises = known | self.still_declared(start)
+        by_value = {p.question: p.version for p in premises if not isinstance(p.question, Expr)}
+        self.premises = self.still_declared(by_value | start)
         ending = [*self.steps, Step("")]  # so that there is a moment after the last
         self._simulation = simulate(ending, facts.over(with_values_at(self.present, self.premises)), actions)
         self._foreseen: list[tuple[Values, list[Effect]]] = []
@@ -61,9 +58,8 @@ class History:
         expected = with_values_at(self.present, exactly(self.premises, self._foresee(self.done)[0]))
         self.expected = with_values_at(expected, exactly([*unchecked, *self.start], self.present))
         self.moved = {ref for ref in self.premises if value_at(ref, self.expected) != value_at(ref, self.present)}
-        self._altered = {
-            (ref.fact, ref.thing) for c in begun if isinstance(ref := c.ref, ThingPart) and self._alters(ref)
-        }
+        things = [change.ref for change in begun if isinstance(change.ref, ThingPart)]
+        self._altered = {(ref.fact, ref.thing) for ref in things if type(ref) is not Used or self._is_gone(ref)}
         self.moved_things = [p for p in of_things if p.moved(self._facts) and not self._is_own_doing(p)]
 
     def bring_up_to_date(self, begun: list[TaskNode]) -> None:
@@ -105,9 +101,9 @@ class History:
     def _changes(self, step: Step, facts: View) -> list[Effect]:
         """Without those that can no longer be worked out, as their fact, or the thing that they go by, is gone."""
         changes, afterwards = [], written_after(step)
-        for effect in rules_of(step, self._actions).effects:
+        for effect in (effect for effect in rules_of(step, self._actions).effects if effect not in afterwards):
             with contextlib.suppress(TypeError, ArithmeticError, UsageError):
-                if effect not in afterwards and (change := effect.on(facts, step.args)) and _fits(change.ref, facts):
+                if read(effect.ref, None).fits(facts) and (change := effect.on(facts, step.args)):
                     changes += [change] if change.result(facts) is not None or not effect.reads else []
         return resolved(changes, facts)
 
@@ -122,8 +118,10 @@ class History:
             old = value_at(ref, before) if is_known else needed.get(ref, present)
             if change.op == "=":
                 has_begun = old != after or not is_known
-            elif has_begun := type(old or 0) in NUMBERS and _is_between((present or 0) - (old or 0), change.value):
-                self.open_writes[ref] = (old or 0) + change.value  # some of it may have shown
+            else:  # some of it may have shown
+                shown = (present or 0) - (old or 0) if type(old or 0) in NUMBERS else math.inf
+                if has_begun := min(0, change.value) <= shown <= max(0, change.value):
+                    self.open_writes[ref] = (old or 0) + change.value
             if has_begun:
                 self.start |= {ref: old} if old is not None else exactly([ref], before)
 
@@ -135,10 +133,11 @@ class History:
                 yield ref, ("+=", -change.value) if change.op == "+=" and type(old) in NUMBERS else ("=", old)
 
     def still_declared(self, values: Writes) -> Writes:
-        return {ref: value for ref, value in values.items() if _fits(ref, self._facts)}
+        """Those of the facts that no patch has removed. The tables are left out, as they have no past here."""
+        return {ref: new for ref, new in values.items() if not _is_of_things(ref) and read(ref, None).fits(self._facts)}
 
-    def _alters(self, ref: ThingPart) -> bool:
-        return type(ref) is not Used or self._facts.read(Field(ref.fact, ref.thing, "id")) is None
+    def _is_gone(self, ref: ThingPart) -> bool:
+        return self._facts.read(Field(ref.fact, ref.thing, "id")) is None
 
     def _is_own_doing(self, premise: Read) -> bool:
         """Whether it is about a thing that the plan's steps have changed or used up."""
@@ -174,23 +173,13 @@ def with_values_at(values: Values, changes: Writes) -> Values:
     changed = dict(values)
     for ref, value in changes.items():
         if isinstance(ref, str) or value_at(ref, changed) != value or (value is None and type(ref) is Path):
-            store(
-                changed, (Presence if value is None else Path)(ref.fact, ref.keys) if type(ref) is Key else ref, value
-            )
+            kind = Presence if value is None else Path
+            store(changed, kind(ref.fact, ref.keys) if type(ref) is Key else ref, value)
     return changed
 
 
 def _is_of_things(ref: Ref) -> bool:
     return isinstance(ref, ThingPart | Search)
-
-
-def _fits(ref: Ref, facts: View) -> bool:
-    """False when a patch has removed the fact, or its keys."""
-    return read(ref, None).fits(facts)
-
-
-def _is_between(part: float, whole: float) -> bool:
-    return min(0, whole) <= part <= max(0, whole)
 
 
 def _go_back(undo: _Undo, further: Iterable[tuple[Ref, tuple[str, Value]]]) -> None:

@@ -23,14 +23,14 @@ from retinue.model.values import in_order
 from retinue.model.view import Declared, Facts, View, view_of
 from retinue.planners.goap import Goap
 from retinue.planners.htn.achieve import Achieve, no_operator
-from retinue.planners.htn.decomposition import NodeKind, fits, unpack, walk
+from retinue.planners.htn.decomposition import NodeKind, unpack
 from retinue.planners.htn.domain import Chance, Domain, Function, Multigoal, State, task_in, task_label, tuples
 from retinue.planners.htn.explanation import explain
 from retinue.planners.htn.history import needed_by, with_values_at
 from retinue.planners.htn.operators import Derivation, OperatorWithAction, perform, probe, written_after, written_before
 from retinue.planners.htn.planning import Planning, PlanWriter, Setting
 from retinue.planners.htn.predictions import PredictedTables
-from retinue.planners.htn.search import RecordingSearch, TaskSearch, actions_of, expansions_of
+from retinue.planners.htn.search import RecordingSearch, TaskSearch, actions_of
 from retinue.planners.htn.values import Thawer
 from retinue.planners.htn.workspace import Workspace, can_hold_state, taken_apart, with_values
 from retinue.planners.protocol import DEFAULT_BUDGET, Query
@@ -121,7 +121,7 @@ class Htn:
         if isinstance(search, RecordingSearch):
             if not is_found:
                 return explain(search, tasks)
-            written = PlanWriter(search, expansions_of(search.trace), self._setting.owned)
+            written = PlanWriter(search, self._setting.owned)
             steps, decomposition = written.steps, written.packed({})
         elif is_found:
             steps, decomposition = [Step(action[0], action[1:]) for action in actions_of(search.trace)], None
@@ -167,10 +167,9 @@ class Htn:
             with self._chance.seeded(query.seed):
                 return planning.run(tasks, query.budget)
         result = planning.run(tasks, query.budget)
-        is_too_large = (
-            isinstance(result, Plan) and planning.spent > _IN_PLACE_BUDGET and self._has_claims
-        )  # to retarget
-        return structs.replace(result, reasons=({"expansions": planning.spent},)) if is_too_large else result
+        if isinstance(result, Plan) and planning.spent > _IN_PLACE_BUDGET and self._has_claims:  # too many to retarget
+            return structs.replace(result, reasons=({"expansions": planning.spent},))
+        return result
 
     def retarget(self, plan: Plan, query: Query) -> Plan | None:
         """Decompose again, on the game's thread, for a plan that has lost a thing or a place. Only if that is quick."""
@@ -236,10 +235,10 @@ class GoapPart(NamedTuple):
 def goap_parts(planner: Htn, plan: Plan, first: int, query: Query) -> Iterator[GoapPart]:
     """From the step with the index `first` on, which starts from the query's facts."""
     setting = planner._setting
-    if (tree := unpack(plan)) is None or not fits(tree[0], setting.domain):
+    if (tree := unpack(plan, setting.domain)) is None:
         return
     moments = enumerate(simulate(tuple(plan.steps)[first:], view_of(query.facts), setting.actions), first)
-    for _, node in walk(tree[0]):
+    for _, node in tree[0].walk():
         method = node.method and setting.domain.methods_named(node.task[0])[node.rank]
         if not isinstance(method, Achieve) or not (left := range(max(node.start, first), node.end)):
             continue
@@ -248,9 +247,8 @@ def goap_parts(planner: Htn, plan: Plan, first: int, query: Query) -> Iterator[G
         is_known = node.is_exact or not method.has_goal_function
         if is_known and (subgoals := method(setting.open_on(facts, False).state, *node.task[1:])):
             taken = [child for child in node.children if child.kind is NodeKind.DONE or child.end <= first]
-            asked = Query(
-                facts, subgoals[0].goal, subgoals[0].jobs_done(taken)[1], query.budget, query.avoid, query.declared
-            )
+            goal, (_, jobs) = subgoals[0].goal, subgoals[0].jobs_done(taken)
+            asked = Query(facts, goal, jobs, query.budget, query.avoid, query.declared)
         yield GoapPart(task_label(node.task), left, method.planner, asked)
 
 

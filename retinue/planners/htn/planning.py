@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from dataclasses import replace as but
 from functools import reduce
 from operator import ior
-from typing import Any
+from typing import Any, TypeAlias
 
 from msgspec.structs import replace
 
@@ -17,32 +17,14 @@ from retinue.model.steps import Step
 from retinue.model.tables.table_view import TableView
 from retinue.model.values import Value
 from retinue.model.view import View, view_of
-from retinue.planners.htn.decomposition import (
-    NodeKind,
-    Notes,
-    describe,
-    fits,
-    mark_progress,
-    pack,
-    task_row,
-    unpack,
-    walk,
-)
+from retinue.planners.htn.decomposition import NodeKind, Notes, describe, mark_progress, pack, task_row, unpack
 from retinue.planners.htn.domain import Domain, Later, name_of, task_in
 from retinue.planners.htn.explanation import explain
 from retinue.planners.htn.history import History, exactly
 from retinue.planners.htn.operators import Derivation, OperatorRun, probe, written_before
 from retinue.planners.htn.predictions import PredictedTables
 from retinue.planners.htn.repair import Done, Refinement, Repair
-from retinue.planners.htn.search import (
-    Among,
-    Expansion,
-    OpenStep,
-    RecordingSearch,
-    TaskSearch,
-    expansions_of,
-    unstacked,
-)
+from retinue.planners.htn.search import Among, Expansion, RecordingSearch, TaskSearch, expansions_of, unstacked
 from retinue.planners.htn.values import NUMBERS, Thawer, Writes, differs, stored
 from retinue.planners.htn.workspace import EVERY_KEY, EVERYTHING, Workspace, Written
 from retinue.planners.protocol import Query
@@ -51,6 +33,7 @@ from retinue.planners.settling import without_settled
 
 _LOOKING_AHEAD, _MORE_EACH_STEP = 64, 8
 """The expansions that a plan may spend on finding what could interrupt it later."""
+_Ranked: TypeAlias = tuple[Expansion, int]
 _TASK = NodeKind.TASK.value  # an enum's members are slow to look up and to multiply
 
 
@@ -101,11 +84,11 @@ class Planning:
         if (repair := self._repair) and search.budget_left < 0:  # what is left of the old plan may well still work
             repair.seeks_better = False
             self._consulted.append(search.space)
-            search, is_found = self._search(tasks, 3 * len([*walk(repair.root)]) + 1)
+            search, is_found = self._search(tasks, 3 * len([*repair.root.walk()]) + 1)
         if is_found:
             return self._plan(search)
-        if repair and repair.errors and not self._query.avoid:
-            raise repair.errors[0]
+        if repair and repair.error and not self._query.avoid:
+            raise repair.error
         reads = self._reads(search.space, {})
         if self.spent > budget or not explains:
             return OutOfBudget(budget, reads)
@@ -113,14 +96,14 @@ class Planning:
 
     def _repair_of(self, progress: Progress) -> Repair | None:
         setting, facts = self._setting, self._facts
-        if (tree := unpack(progress.plan)) is None or not fits(root := tree[0], setting.domain):
+        if (tree := unpack(progress.plan, setting.domain)) is None:
             return None
-        history = History(progress, tree[1], facts, setting.actions)
+        root, history = tree[0], History(progress, tree[1], facts, setting.actions)
         mark_progress(root, history.done, history.under_way)
         if root.is_finished:
             return None
         history.bring_up_to_date(root.open_tasks())
-        return Repair(root, history, lambda values: setting.open_on(facts.over(values)), setting.thawer.writes)
+        return Repair(root, history, lambda values: setting.open_on(facts.over(values)), setting.thawer)
 
     def _search(self, tasks: Sequence[Any], budget: int) -> tuple[RecordingSearch, bool]:
         setting, repair = self._setting, self._repair
@@ -130,17 +113,16 @@ class Planning:
         history = repair.history
         written = repair.root.notes.pending if history.done + history.under_way <= 1 else {}
         if history.under_way:  # it may have used up what it needed, so its operator is not asked again
-            search.under_way = OpenStep(step := history.steps[history.done], setting.thawer.writes(history.open_writes))
-            written = written_before(step) | written
+            search.under_way = history.steps[history.done], setting.thawer.writes(history.open_writes)
+            written = written_before(history.steps[history.done]) | written
         return search, repair.run(search, tasks, history.still_declared(written))
 
     def _plan(self, search: RecordingSearch) -> Plan:
-        facts, space, repair, expansions = self._facts, search.space, self._repair, expansions_of(search.trace)
-        grounds = _grounds_of(search, expansions)
+        facts, space, repair, grounds = self._facts, search.space, self._repair, _grounds_of(search)
         refs = dict.fromkeys(space.refs_read([g for g in grounds if type(g) is tuple] if space.tables else grounds))
         for other in self._consulted:
             refs |= dict.fromkeys(other.refs_read())
-        written = PlanWriter(search, expansions, self._setting.owned, ahead := _PassedOver(search, refs))
+        written = PlanWriter(search, self._setting.owned, ahead := _PassedOver(search, refs))
         steps, reads = written.steps, self._reads(space, refs)
         premises = reads_by_value(refs, facts, self._query.declared)
         start: Writes = {}
@@ -179,14 +161,14 @@ def _reads_of_tables(spaces: Iterable[Workspace], facts: View) -> list[Read]:
     return [read for space in spaces if space.tables for read in space.tables.reads_in(facts)]
 
 
-def _grounds_of(search: RecordingSearch, expansions: list[Expansion]) -> dict[Any, None]:
+def _grounds_of(search: RecordingSearch) -> dict[Any, None]:
     """What methods read, what rejected branches read, and what went into a value that those read. As the log has it."""
     search.file_reads(search.trace)
-    grounds, space, actions = search.grounds, search.space, [e for e in expansions if e.run]
+    grounds, space, final = search.grounds, search.space, dict.fromkeys(expansions_of(search.trace))
+    actions = [expansion for expansion in final if expansion.run]
     if search.room_in_log < 0:  # then a method may have read anything that was read or written
         grounds[0] = reduce(ior, [action.run.written for action in actions], grounds[0] | space.reads)
     if search.room_in_log >= 0 or space.tables:
-        final = set(expansions)
         for expansion in search.readers:
             if expansion not in final:
                 grounds[expansion.steps] |= dict.fromkeys(expansion.reads)
@@ -220,9 +202,7 @@ class _PassedOver:
         """Of each fact, the outermost keys among the premises. No key stands for the whole."""
         self.spaces: list[Workspace] = []
 
-    def try_after(
-        self, run: OperatorRun, steps: int, tasks: list[tuple[Expansion, int]], derivation: Derivation
-    ) -> None:
+    def try_after(self, run: OperatorRun, steps: int, tasks: list[_Ranked], derivation: Derivation) -> None:
         """`tasks` are those around the next step that have another method than their first, with its rank."""
         self._budget += _MORE_EACH_STEP
         tried: list[Any] = []
@@ -258,19 +238,13 @@ class _PassedOver:
 class PlanWriter:
     """Writes down the steps and the tree of tasks that a search has chosen."""
 
-    def __init__(
-        self,
-        search: RecordingSearch,
-        expansions: list[Expansion],
-        owned: frozenset[str],
-        ahead: _PassedOver | None = None,
-    ) -> None:
+    def __init__(self, search: RecordingSearch, owned: frozenset[str], ahead: _PassedOver | None = None) -> None:
         self.steps: list[Step] = []
         self.notes: dict[int, Notes] = {}
         self._rows: list[Any] = []
         self._search, self._derivation = search, Derivation(search.space, owned)
-        steps, last, is_later = self.steps, None, False
-        passed_over: list[tuple[Expansion, int]] = []
+        expansions, steps, last, is_later = expansions_of(search.trace), self.steps, None, False
+        passed_over: list[_Ranked] = []
         left = search.prepared(search.trace) if owned and not search.deferred else None
         for expansion in reversed(expansions):
             if expansion.run and not NUMBERS.isdisjoint(map(type, expansion.run.written.values())):

@@ -12,23 +12,13 @@ import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from retinue.model.own_types import OwnTypes
 from retinue.model.refs import Ref, overlaps, value_at
 from retinue.model.values import Value
 from retinue.planners.htn.achieve import Achieve, Reached, Subgoal
-from retinue.planners.htn.decomposition import (
-    NodeKind,
-    Notes,
-    TaskNode,
-    are_alike,
-    described,
-    is_namesake,
-    is_settled_later,
-    matches,
-    skippable,
-)
+from retinue.planners.htn.decomposition import NodeKind, Notes, TaskNode, are_alike, described, follows_facts
 from retinue.planners.htn.domain import Function, Later, name_of, task_in
 from retinue.planners.htn.history import History, Values, exactly, with_values_at
 from retinue.planners.htn.operators import when_nudged
@@ -44,9 +34,10 @@ from retinue.planners.htn.search import (
     actions_of,
     steps_in,
 )
-from retinue.planners.htn.values import NUMBERS, ListOrTuple, Writes, stored, thaw
+from retinue.planners.htn.values import NUMBERS, AnySequence, Thawer, Writes, stored, thaw
 from retinue.planners.htn.workspace import Workspace, detached, with_values
 
+_Opener: TypeAlias = Callable[[Values], Workspace]
 _LATERS_PASSED = 16
 """A task that is tried from its start has to get as far as the step that failed, but may never end."""
 
@@ -58,15 +49,25 @@ class Tried(NamedTuple):
     writes: Writes
 
 
-class Refinement:
-    """Stands in for a method, with subtasks that are worked out already, or with None to have it called."""
+def _ask(method: Function, space: Workspace, args: Sequence[Any]) -> Tried | None:
+    """It leaves the workspace as it was. The facts may be of any time, so a method that raises has declined."""
+    mark, tried = len(space.trail), None
+    space.protect_mutables()
+    with contextlib.suppress(Exception):
+        if (returned := method(space.state, *args)) is not None and returned is not False:
+            tried = Tried([*map(detached, returned)], space.writes(mark))
+    space.undo(mark)
+    return tried
 
-    def __init__(self, method: Function, rank: int, subtasks: Sequence[Any] | None, notes: Notes) -> None:
-        self.__name__, self.rank, self.notes = name_of(method), rank, notes
-        self._method, self._subtasks = method, subtasks
+
+class Refinement:
+    """Stands in for a method, with subtasks that are worked out already, or with a function that gives them."""
+
+    def __init__(self, method: Function, rank: int, subtasks: Sequence[Any] | Function, notes: Notes) -> None:
+        self.__name__, self.rank, self.subtasks, self.notes = name_of(method), rank, subtasks, notes
 
     def __call__(self, *args: Any) -> Any:
-        return self._method(*args) if self._subtasks is None else self._subtasks
+        return self.subtasks(*args) if callable(self.subtasks) else self.subtasks
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,10 +97,10 @@ class _OldTask(Pseudotask):
             task = with_values(item.task, space.facts)
             return (replace(self, item=task), ancestry, todo), search.note(task, item, ancestry, trace)
         if not isinstance(item, Later) and node.method is not None:
-            item = node.task if node.notes.alias and matches(node, item) and node.is_exact else item
+            item = node.task if node.notes.alias and node.matches(item) and node.is_exact else item
             # Pyhop's hooks must see each task that is not begun.
             if node.is_begun or (described(item) == node.task and not search.domain.classic and not search.holds(item)):
-                choice = _Choice(repair, search, item, node, todo, trace)
+                choice = _Choice(repair, search, item, node, (todo, trace))
                 methods = choice.of_begun_task() if node.is_begun else choice.of_task_ahead()
                 search.offer(methods if self.only is None else choice.anew(self.only), item, ancestry, todo, trace)
                 return None
@@ -110,18 +111,12 @@ class _OldTask(Pseudotask):
 class Repair:
     """open_on: makes a logged workspace on some facts. `consulted` has those that the new plan's choice rests on."""
 
-    def __init__(
-        self,
-        root: TaskNode,
-        history: History,
-        open_on: Callable[[Values], Workspace],
-        thawed: Callable[[Writes], Writes],
-    ) -> None:
-        self.root, self.history, self.open_on, self.thawed = root, history, open_on, thawed
+    def __init__(self, root: TaskNode, history: History, open_on: _Opener, thawer: Thawer) -> None:
+        self.root, self.history, self.open_on, self.thawed = root, history, open_on, thawer.writes
         self.consulted: list[Workspace] = []
         self.seeks_better = True
-        self.errors: list[Exception] = []
-        """Of the methods that were asked again. The domain never promised to cope with a task that is half done."""
+        self.error: Exception | None = None
+        """Of a method that was called in mid-task. The domain never promised to cope, so the search goes on."""
 
     def consult(self, values: Values) -> Workspace:
         self.consulted.append(space := self.open_on(values))
@@ -130,7 +125,7 @@ class Repair:
     def run(self, search: RecordingSearch, tasks: Sequence[Any], written: Writes) -> bool:
         """The mode's tasks are lined up like a method's. `written` is what methods wrote, and no finished step did."""
         tasks = self._without_own_changes(tasks)
-        done = skippable(self.root, tasks, is_same_method=True)
+        done = self.root.skippable(tasks, is_same_method=True)
         for skipped in range(done, -1, -1):
             if skipped == done - 1 and not self.works_from_start(self.root, tasks, search):
                 break
@@ -143,24 +138,21 @@ class Repair:
     def lined_up(self, node: TaskNode, subtasks: Sequence[Any], done: int, skipped: int) -> list[Any]:
         """Of the `done` subtasks, the first `skipped` are left out. Each of the rest takes over from its namesake."""
         items: list[Any] = [*map(Done, node.children[:skipped])]
-        items += [item if is_settled_later(item) else task_in(item) for item in subtasks[skipped:done]]
+        items += [item if follows_facts(item) else task_in(item) for item in subtasks[skipped:done]]
         left = node.children[done:][::-1] if done == node.finished else []
         for item in subtasks[done:]:
-            old = left.pop() if left and is_namesake(left[-1], item) else None
+            old = left.pop() if left and left[-1].is_namesake(item) else None
             items.append(item if old is None or old.kind is NodeKind.STEP else _OldTask(item, old, self))
         return items
 
-    def works_from_start(
-        self, node: TaskNode, tasks: Sequence[Any], search: TaskSearch, is_in_doubt: bool = False
-    ) -> bool:
-        """From where the task began. Unless they are in doubt, only a step to be avoided counts against them."""
-        if not (search.avoid or is_in_doubt) or not node.notes.undo:
+    def works_from_start(self, node: TaskNode, tasks: Sequence[Any], search: TaskSearch, strict: bool = False) -> bool:
+        """From where the task began. Unless it is `strict`, only a step that is to be avoided counts against them."""
+        if not (search.avoid or strict) or not node.notes.undo:
             return True
-        trial = TaskSearch(
-            search.domain, self.consult(self.history.at_start_of(node)), search.avoid, search.budget_left
-        )
+        space = self.consult(self.history.at_start_of(node))
+        trial = TaskSearch(search.domain, space, search.avoid, search.budget_left)
         trial.laters_to_pass = _LATERS_PASSED * bool(search.avoid)
-        return self.finds_plan(trial, search, tasks) or not (trial.has_avoided or is_in_doubt)
+        return self.finds_plan(trial, search, tasks) or not (trial.has_avoided or strict)
 
     def finds_plan(self, trial: TaskSearch, outer: TaskSearch, tasks: Sequence[Any], then: Todo = None) -> bool:
         """By a search on other facts, at the cost of the outer one."""
@@ -170,19 +162,11 @@ class Repair:
         self.seeks_better, outer.budget_left = was_seeking, trial.budget_left
         return is_found
 
-    def ask(self, method: Function, space: Workspace, args: Sequence[Any]) -> Tried | None:
-        """It leaves the workspace as it was. A method that raises counts as one that declines."""
-        mark = len(space.trail)
-        space.protect_mutables()
+    def guarded(self, method: Function, state: Any, *args: Any) -> Any:
         try:
-            if (returned := method(space.state, *args)) is None or returned is False:
-                return None
-            return Tried([*map(detached, returned)], space.writes(mark))
+            return method(state, *args)
         except Exception as error:
-            self.errors.append(error)
-            return None
-        finally:
-            space.undo(mark)
+            self.error = error
 
     def _without_own_changes(self, tasks: Sequence[Any]) -> Sequence[Any]:
         """An argument keeps its old value if the new one is that of a fact which the plan itself has changed."""
@@ -194,7 +178,7 @@ class Repair:
         news = [value_at(at, history.now) for at in history.moved]
 
         def kept(old: Any, new: Any) -> Any:
-            is_list = type(new) is ListOrTuple
+            is_list = type(new) is AnySequence
             is_own = type(old) is (tuple if is_list else type(new)) and (old, new) in own and new not in news
             return new if not is_own else thaw(old, None) if is_list else old
 
@@ -207,11 +191,9 @@ class Repair:
 class _Choice:
     """The ways to refine one task of the old tree."""
 
-    def __init__(
-        self, repair: Repair, search: RecordingSearch, item: Any, node: TaskNode, todo: Todo, trace: Trace
-    ) -> None:
+    def __init__(self, repair: Repair, search: RecordingSearch, item: Any, node: TaskNode, branch: Branch) -> None:
         self._repair, self._history, self._search = repair, repair.history, search
-        self._item, self._node, self._todo, self._trace = item, node, todo, trace
+        self._item, self._node, (self._todo, self._trace) = item, node, branch
         self._methods, self._args, _ = search.domain.methods_of(item)
         self._method, self._is_same = self._methods[node.rank], described(item) == node.task
         alias, given = node.notes.alias if self._is_same else None, node.notes.given or {}
@@ -238,28 +220,27 @@ class _Choice:
         tried = self._ask(method, self._search.space)
         if tried is None and self._is_on_course():
             writes = {ref: stored(new) for ref, new in self._search.space.writes().items()}
-            yield from self._lapsed(with_values_at(self._history.present, writes))
+            yield from self._lapsed(with_values_at(self._history.present, self._history.still_declared(writes)))
         elif tried and not tried.writes:
             yield from self._carrying_on(tried.subtasks, {})
         if tried is None or tried.writes or isinstance(method, Achieve):
-            yield Refinement(method, rank, None, Notes(pending=taken_back))  # if it declines, an explanation may say so
+            yield Refinement(method, rank, method, Notes(pending=taken_back))  # an explanation may say that it declines
         yield from self._methods[rank + 1 :]
 
     def anew(self, rank: int, is_urged: bool = True) -> Iterator[Function]:
         """The method on the present facts. Its first subtasks are skipped if they are done, and it cannot tell."""
         node, method, history, space = self._node, self._methods[rank], self._history, self._search.space
-        mark, errors, present = len(space.trail), len(self._repair.errors), self._ask(method, space)
-        has_raised = len(self._repair.errors) > errors
+        mark, present = len(space.trail), self._ask(method, space)
         taken_back: Writes = {}
         if rank == node.rank and (present is None or present.writes):
             taken_back = self._writes_taken_back(node.open_tasks() if present else [node])
             space.bring_about(self._repair.thawed(taken_back))
         if (self._ask(method, space) if taken_back else present and present.writes) and not isinstance(method, Achieve):
-            yield Refinement(method, rank, None, Notes(pending=taken_back))  # nothing was done with what it writes now
+            yield Refinement(method, rank, method, Notes(pending=taken_back))  # nothing was done with what it writes
             return
         space.undo(mark)
-        if present is None and not has_raised:
-            yield method
+        if present is None:
+            yield Refinement(method, rank, partial(self._repair.guarded, method), Notes())
         if isinstance(method, Achieve):
             yield from [self._pursuing(rank, present.subtasks[0], [], self._notes)] if present else ()
             return
@@ -267,9 +248,9 @@ class _Choice:
         if (node.notes.undo or history.start) and (present or (rank == node.rank and not self._is_same)):
             at_start = self._ask(method, self._repair.consult(history.at_start_of(node)))
         subtasks = () if at_start is None or at_start.writes else at_start.subtasks
-        done = skippable(node, subtasks, is_same_method=False)
+        done = node.skippable(subtasks)
         if present and at_start and are_alike(present.subtasks, at_start.subtasks):
-            yield from self._lined_up(rank, present.subtasks, skippable(node, present.subtasks, False), self._notes)
+            yield from self._lined_up(rank, present.subtasks, node.skippable(present.subtasks), self._notes)
             return
         is_undisturbed = not any(_clash(moved, own) for moved in history.moved for own in node.notes.undo)
         goes_on = done > 0 and (present is None or (done == node.finished and is_undisturbed))
@@ -285,11 +266,11 @@ class _Choice:
                 yield afresh
 
     def _ask(self, method: Function, space: Workspace) -> Tried | None:
-        return self._repair.ask(method, space, self._args)
+        return _ask(method, space, self._args)
 
-    def _works_from_start(self, rank: int, is_in_doubt: bool = False) -> bool:
+    def _works_from_start(self, rank: int, strict: bool = False) -> bool:
         task = Among(self._item, [self._methods[rank]])
-        return self._repair.works_from_start(self._node, [task], self._search, is_in_doubt)
+        return self._repair.works_from_start(self._node, [task], self._search, strict)
 
     def _lined_up(self, rank: int, subtasks: Sequence[Any], done: int, notes: Notes) -> Iterator[Refinement]:
         """First with all skipped that is done, and then with more and more of it done again."""
@@ -307,7 +288,7 @@ class _Choice:
         for node in starting_again:
             method, then = self._search.domain.methods_named(node.task[0])[node.rank], self._history.as_chosen(node)
             args = self._args if node is self._node and not node.is_exact else node.task[1:]
-            tried = self._repair.ask(method, self._repair.open_on(then), args)
+            tried = _ask(method, self._repair.open_on(then), args)
             for ref, new in tried.writes.items() if tried else ():
                 old, now = value_at(ref, then), writes.get(ref, self._search.space.facts.read(ref))
                 if NUMBERS.issuperset(map(type, (old, new, now))):
@@ -355,19 +336,16 @@ class _Choice:
             other = self._ask(self._method, self._repair.consult(with_values_at(values, {ref: value})))
             return other and self._arguments_left(other.subtasks)
 
-        while news := [
-            at for at in space.refs_read() if at not in shown and value_at(at, values) != value_at(at, present)
-        ]:
-            shown.add(ref := news[0])
+        def news() -> Iterator[Ref]:
+            return (at for at in space.refs_read() if at not in shown and value_at(at, values) != value_at(at, present))
+
+        while ref := next(news(), None):
+            shown.add(ref)
+            old, new = value_at(ref, values), value_at(ref, present)
             changed = with_values_at(values, exactly([ref], present))
             if other := self._ask(self._method, trial := self._repair.consult(changed)):
                 values, space, tried = changed, trial, other
-            elif _gave_one_of(
-                self._arguments_left(tried.subtasks),
-                value_at(ref, values),
-                value_at(ref, present),
-                partial(arguments_with, ref),
-            ):
+            elif _gave_one_of(self._arguments_left(tried.subtasks), old, new, partial(arguments_with, ref)):
                 return
             else:
                 lapsed |= exactly([ref], values)
@@ -391,7 +369,7 @@ class _Choice:
     def _carrying_on(self, subtasks: Sequence[Any], lapsed: Writes) -> Iterator[Refinement]:
         node, notes, space = self._node, replace(self._notes, lapsed=lapsed), self._search.space
         if not isinstance(self._method, Achieve):
-            yield from self._lined_up(node.rank, subtasks, skippable(node, subtasks, is_same_method=True), notes)
+            yield from self._lined_up(node.rank, subtasks, node.skippable(subtasks, is_same_method=True), notes)
             return
         subgoal, left = subtasks[0], [child.task for child in node.children[node.finished :]]
         is_ending = len(left) == 1 and self._search.goes_on_with(left[0])
@@ -413,7 +391,8 @@ class _Choice:
             return False
 
         def works(space: Workspace) -> bool:
-            trial = RecordingSearch(search.domain, space, search.avoid, search.budget_left, search.under_way)
+            trial = RecordingSearch(search.domain, space, search.avoid, search.budget_left)
+            trial.under_way = search.under_way
             return repair.finds_plan(trial, search, [_OldTask(self._item, self._node, repair, rank)], self._todo)
 
         if works(present := repair.open_on(history.present)):
@@ -451,7 +430,7 @@ def _as_written(kept: list[Any], fresh: Sequence[Any]) -> Sequence[Any]:
     """The stored subtasks count, as a method may pick at random. Where the new ones are alike, they have the types."""
 
     def better(old: Any, new: Any) -> Any:
-        compared = slice(1 if is_settled_later(new) else None)  # it must go on following its facts
+        compared = slice(1 if follows_facts(new) else None)  # it must go on following its facts
         return new if described(new)[compared] == described(old)[compared] else old
 
     return list(map(better, kept, fresh)) if len(kept) == len(fresh) else kept

@@ -8,7 +8,7 @@ from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 from msgspec import Struct
 
@@ -278,21 +278,14 @@ class TaskSearch:
         return None
 
 
-class OpenStep(NamedTuple):
-    """A step that is under way, with what it will leave. That stands in for its operator if a plan starts with it."""
-
-    step: Step
-    writes: Writes
-
-
 class RecordingSearch(TaskSearch):
     """As an NPC needs it, on a logged workspace. It keeps the whole tree of tasks, and who read and wrote what."""
 
-    def __init__(
-        self, domain: Domain, space: Workspace, avoid: tuple[Call, ...], budget: int, under_way: OpenStep | None = None
-    ) -> None:
+    def __init__(self, domain: Domain, space: Workspace, avoid: tuple[Call, ...], budget: int) -> None:
         super().__init__(domain, space, avoid, budget)
-        self.under_way, self.room_in_log = under_way, _MOST_LOGGED
+        self.under_way: tuple[Step, Writes] | None = None
+        """The open step, with what it will leave. That stands in for its operator if a plan starts with it."""
+        self.room_in_log = _MOST_LOGGED
         self._ends = [0]
         """The length of the trail at the start, and after each step."""
         self.given: Written | None = None
@@ -305,7 +298,7 @@ class RecordingSearch(TaskSearch):
         """What else was read, by the number of steps that had been taken."""
 
     def goes_on_with(self, action: Any) -> bool:
-        return self.under_way is not None and (action[0], stored(action[1:])) == self.under_way.step.call
+        return self.under_way is not None and (action[0], stored(action[1:])) == self.under_way[0].call
 
     def _avoids(self, action: Any, trace: Trace) -> bool:
         return super()._avoids(action, trace) and (steps_in(trace) > 0 or not self.goes_on_with(action))
@@ -323,7 +316,7 @@ class RecordingSearch(TaskSearch):
         if space.log:
             self.file_reads(trace)
         if self.under_way and not steps and self.goes_on_with(item):
-            return self.add(item, operator, ancestry, trace, self._finish(self.under_way))
+            return self.add(item, operator, ancestry, trace, self._finish(*self.under_way))
         if not space.logs_methods:
             space.set_logging(True)
         run = perform(operator, item[1:], space, self.given)
@@ -334,16 +327,14 @@ class RecordingSearch(TaskSearch):
         self._ends[steps + 1 :] = (len(space.trail),)
         return self.add(item, operator, ancestry, trace, run)
 
-    def _finish(self, open_step: OpenStep) -> OperatorRun:
+    def _finish(self, step: Step, writes: Writes) -> OperatorRun:
         """What methods have written now, and had not when the step began, is left for the next step to carry."""
-        space, carried = self.space, written_before(open_step.step)
+        space, carried = self.space, written_before(step)
         self.late = {at: new for at, new in space.writes().items() if at not in carried or carried[at] != stored(new)}
         mark = len(space.trail)
         space.protect_mutables()
-        space.bring_about(open_step.writes)
-        run = OperatorRun(
-            None, mark, (), space.written(mark), (), open_step.writes, space.tables and space.tables.apart()
-        )
+        space.bring_about(writes)
+        run = OperatorRun(None, mark, (), space.written(mark), (), writes, space.tables and space.tables.apart())
         self._ends[1:] = (len(space.trail),)
         space.bring_about(self.late)
         return run
@@ -360,9 +351,8 @@ class RecordingSearch(TaskSearch):
     def note(self, item: Any, how: Any, ancestry: Ancestry, trace: Trace) -> Trace:
         if self.space.log:
             self.file_reads(trace)
-        return Expansion(
-            item, trace, trace.steps if trace else 0, ancestry[3] if ancestry else 0, how, (), None, self.given
-        )
+        steps, depth = trace.steps if trace else 0, ancestry[3] if ancestry else 0
+        return Expansion(item, trace, steps, depth, how, (), None, self.given)
 
     def fail(self, item: Any, function: Function | None, args: Any, ancestry: Ancestry, trace: Trace) -> None:
         self.file_reads(trace)

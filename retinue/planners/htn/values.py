@@ -51,17 +51,32 @@ def with_methods(make: Callable[[str], Any], names: str) -> Callable[[type], Any
     return decorate
 
 
-def _with_tuples_too(name: str) -> Any:
-    return lambda self, other: getattr(list, name)(self, list(other) if isinstance(other, tuple) else other)
+def _as_the_other_is(name: str) -> Any:
+    def compare(self: Any, other: Any) -> Any:
+        kind: Any = set if isinstance(other, set | frozenset) else list
+        return getattr(kind(self), name)(kind(other)) if isinstance(other, kind | tuple | frozenset) else NotImplemented
+
+    return compare
+
+
+def _as_a_set(name: str) -> Any:
+    def method(self: Any, *others: Any) -> Any:
+        result = getattr(items := SortedSet(self), name)(*(map(set, others) if name[0] == "_" else others))
+        self[:] = self if items == set(self) else items
+        return result
+
+    return method
 
 
 def _keeping_order(name: str) -> Any:
     return lambda self, *others: SortedSet(getattr(set, name)(self, *others))
 
 
-@with_methods(_with_tuples_too, "__eq__ __ne__ __lt__ __le__ __gt__ __ge__")
-class ListOrTuple(list[Any]):
-    """A stored sequence that may have been either. It changes like a list, and compares and hashes like both."""
+@with_methods(_as_the_other_is, "__eq__ __ne__ __lt__ __le__ __gt__ __ge__")
+@with_methods(_as_a_set, "add discard update issubset issuperset isdisjoint union intersection difference")
+@with_methods(_as_a_set, "__and__ __or__ __sub__ __xor__ __rand__ __ror__ __rsub__")
+class AnySequence(list[Any]):
+    """A stored sequence that may have been a list, a tuple or a set. It is a list that can do as the others do."""
 
     __slots__ = ()
 
@@ -70,10 +85,10 @@ class ListOrTuple(list[Any]):
 
     def __getitem__(self, at: Any) -> Any:
         found = list.__getitem__(self, at)
-        return ListOrTuple(found) if type(at) is slice else found
+        return AnySequence(found) if type(at) is slice else found
 
     def __add__(self, other: Any) -> Any:
-        return ListOrTuple([*self, *other]) if isinstance(other, list | tuple) else NotImplemented
+        return AnySequence([*self, *other]) if isinstance(other, list | tuple) else NotImplemented
 
     def __radd__(self, other: Any) -> Any:
         return type(other)([*other, *self]) if type(other) in (list, tuple) else NotImplemented
@@ -164,7 +179,7 @@ def thaw(value: Any, shape: Any) -> Any:
     if type(value) is tuple and hasattr(shape, "_fields") and len(value) == len(shape):
         return type(shape)(*map(thaw, value, shape))
     if type(value) is tuple and not isinstance(shape, tuple):
-        return ListOrTuple([thaw(item, None) for item in value])
+        return AnySequence([thaw(item, None) for item in value])
     if not isinstance(value, dict):
         return value
     shape = shape if isinstance(shape, dict) else {}

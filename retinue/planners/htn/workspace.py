@@ -25,7 +25,7 @@ from retinue.planners.htn.predictions import PredictedTables, StateFacts
 from retinue.planners.htn.values import (
     ATOMIC,
     DICTS,
-    ListOrTuple,
+    AnySequence,
     SortedSet,
     Writes,
     differs,
@@ -522,7 +522,7 @@ def clone(value: Any, is_read: bool = True) -> Any:
     kind = type(value)
     if kind in ATOMIC or value is _ABSENT:
         return value
-    if kind is list or kind is tuple or kind is ListOrTuple:
+    if kind is list or kind is tuple or kind is AnySequence:
         if ATOMIC.issuperset(map(type, value)):
             return kind(value)
         return kind([clone(item, is_read) for item in value])
