@@ -260,7 +260,7 @@ class _Choice:
             afresh = Refinement(method, rank, present.subtasks, Notes(alias=self._notes.alias))
             names = {child.asked_as[:1] for child in node.children}
             has_nothing_new = at_start is None and all(described(item)[:1] in names for item in present.subtasks)
-            if not is_urged and is_undisturbed and (goes_on or has_nothing_new):
+            if not is_urged and self._is_same and is_undisturbed and (goes_on or has_nothing_new):
                 self._last_resorts.append(afresh)
             else:
                 yield afresh
