@@ -32,7 +32,8 @@ def package_of(module: object) -> str:
 
 
 def is_retinues(cls: type) -> bool:
-    return package_of(cls.__module__) == "retinue"
+    module = cls.__module__
+    return type(module) is str and module.startswith("retinue.") and module != "retinue.pyhop"
 
 
 def is_code(thing: object) -> bool:

@@ -127,7 +127,7 @@ class _Packer(Pickler):
         if at in self._shells:
             return self._shell_of(thing)
         if is_retinues(kind):
-            return NotImplemented
+            return super().reducer_override(thing)
         if is_typeddict(thing):
             return copies.same, (dict,)
         if kind is partial:

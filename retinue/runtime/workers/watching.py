@@ -20,7 +20,7 @@ from weakref import WeakKeyDictionary, WeakValueDictionary, ref
 import cloudpickle
 
 from retinue.runtime.workers import copies
-from retinue.runtime.workers.game_code import Packages, is_code
+from retinue.runtime.workers.game_code import Packages, is_code, is_retinues
 
 ABSENT = object()
 ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, range, type(...)})
@@ -118,6 +118,8 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     def reducer_override(self, thing: Any) -> Any:
         kind = type(thing)
+        if is_retinues(kind) and not issubclass(kind, type):
+            return thing.__reduce_ex__(pickle.HIGHEST_PROTOCOL)  # most are, and cloudpickle's table is slow to miss
         if is_code(thing):
             return super().reducer_override(thing)
         if kind is CodeType:  # cloudpickle would drop the name of its file, which a traceback needs
