@@ -120,6 +120,11 @@ WAYS = {
         def cost(facts): return min(arm.price for arm in ARMS)
         def edit(n): ARMS[0].base = n
     """,
+    "many objects": """
+        UNITS = [types.SimpleNamespace(price=1) for _ in range(300)]
+        def cost(facts): return max(unit.price for unit in UNITS)
+        def edit(n): UNITS[-1].price = n
+    """,
     "slots": """
         @dataclasses.dataclass(slots=True)
         class Arm:
@@ -223,6 +228,13 @@ WAYS = {
             price = 1
         ARM, of = Arm(), operator.attrgetter("price")
         def cost(facts): return of(ARM)
+        def edit(n): ARM.price = n
+    """,
+    "a format": """
+        class Arm:
+            price = 1
+        ARM = Arm()
+        def cost(facts): return int("{0.price:d}".format(ARM))
         def edit(n): ARM.price = n
     """,
     "globals()": """
@@ -611,6 +623,29 @@ def test_what_an_inline_planner_changes_in_any_other_way_leaves_the_cache_alone(
     assert ai.counters.cache_hits == 4
 
 
+def test_a_plan_that_a_thread_made_on_a_passing_edit_is_not_kept(write, opened):
+    game = write("""
+        import time
+        T = [1]
+        def cost(facts):
+            while T[0] == 1 and time.monotonic() < UNTIL: time.sleep(0.001)
+            return T[0]
+    """)
+    ai, machine, game.UNTIL = opened("thread", lockstep=False), fighter(game.cost), time.monotonic() + 2
+    assert first_command(ai, machine, lambda: game.T.__setitem__(0, 99)) == "bow"
+    game.T[0] = 1
+    assert first_command(ai, machine) == "sword"
+
+
+def test_a_reload_keeps_the_present_data_and_runs_no_module_in_the_workers(write, opened):
+    game, ai = write(WAYS["a rebound global"]), opened("process")
+    machine = fighter(game.cost)
+    assert first_command(ai, machine) == "sword"
+    game.edit(99)
+    ai.reload()
+    assert first_command(ai, machine) == "bow"
+
+
 class Counting(ThreadPoolExecutor):
     sent = 0
 
@@ -682,6 +717,13 @@ class Arm(msgspec.Struct):
     kind: Kind
     def is_sword(self): return self.kind is Kind.SWORD
 def cost(facts): return T[0] if Arm(Kind.SWORD).is_sword() else 0
+""",
+    "steps": """
+import gtpyhop
+gtpyhop.Domain("inner"), gtpyhop.set_verbose_level(0)
+gtpyhop.declare_task_methods("rest", lambda state: [])
+def steps(): return gtpyhop.find_plan(gtpyhop.State("inner"), [("rest",)])
+def cost(facts): return T[0] + len(steps())
 """,
     "tax": "TAX = 1\ndef tax(): return sys.modules[__name__].TAX\ndef cost(facts): return tax() * T[0]",
 }

@@ -68,7 +68,8 @@ print(open_runtime.__name__)
 
 def test_the_time_that_a_planners_module_takes_to_import_is_not_the_querys(tmp_path, monkeypatch, caplog):
     (tmp_path / "slow_to_import.py").write_text(
-        f"import os, time\ntime.sleep(1.5 * (os.getpid() != {os.getpid()}))\ndef question(): return 42"
+        f"import os, threading, time\ntime.sleep(1.5 * (os.getpid() != {os.getpid()}))\n"
+        "LOCK = threading.Lock()\ndef question(): return 42 + LOCK.locked()"  # only an import can give a worker that
     )
     monkeypatch.syspath_prepend(tmp_path)
     with one_worker(query_seconds=1) as ai:

@@ -1,7 +1,7 @@
 """A worker's copies of planners, with the game's code and data that they reach.
 
 A copy is built in two steps, so that circles and long chains do no harm. First come empty *shells* of all its modules,
-classes, functions and objects. Then they are given their contents. None of the game's own code runs for that.
+classes, functions and objects. Then they are given their contents. None of the game's modules is run for that.
 """
 
 import builtins
@@ -110,10 +110,12 @@ class Shelf:
 
     def _piece(self, source: str | bytes, leaves: list[Any]) -> list[Any]:
         """Copies share it, unless it has some of their own objects in it."""
-        if (contents := self._pieces.get(source)) is None:  # type: ignore[arg-type]
-            contents = _Unpickler(self.blobs[source] if isinstance(source, str) else source, leaves, self._piece).load()
-            if isinstance(source, str) and not leaves:
-                self._pieces[source] = contents
+        if isinstance(source, str) and source in self._pieces:
+            return self._pieces[source]
+        blob = self.blobs[source] if isinstance(source, str) else source
+        contents: list[Any] = _Unpickler(blob, leaves, self._piece).load()
+        if isinstance(source, str) and not leaves:
+            self._pieces[source] = contents
         return contents
 
 
@@ -181,6 +183,7 @@ def cell_shell() -> types.CellType:
 
 
 def cache_shell(function: Callable[..., object], options: dict[str, Any], has_result: bool) -> object:
+    """A cached function with no parameters is a singleton, whose one result the game may have edited."""
     cached: object = lru_cache(**options)((lambda: vars(cached)["result"]) if has_result else function)
     return cached
 

@@ -33,7 +33,7 @@ from retinue.runtime.workers.streaks import Streaks
 from retinue.runtime.workers.workforce import Workforce
 from retinue.state.crowd import Crowd
 from retinue.state.inputs import Input, TimedOut, Told
-from retinue.state.mind import WAITING, Arrival, Lease, OpenQuery
+from retinue.state.mind import WAITING, Arrival, Lease, ModeInstance, OpenQuery
 from retinue.state.scopes import WORLD, scope_of, shared_value
 from retinue.state.tables import Address
 
@@ -96,7 +96,7 @@ class Dispatcher:
         mind, node, active = actor.mind, actor.chart.nodes.get(mode), actor.mind.context_of(mode)
         if active is None or active.query is None or active.phase is WAITING or node is None or node.solver is None:
             return
-        query, solver, crowd, options = active.query, node.solver, self._crowd, self.options
+        query, solver, crowd = active.query, node.solver, self._crowd
         edition = self._editions.current(solver, mode, not crowd.delivered)
         snapshot = query.snapshot
         if actor.unchecked or actor.chart.shared:
@@ -116,11 +116,19 @@ class Dispatcher:
             time.perf_counter(),
             edition,
         )
+        try:
+            self._route(job, actor, active)
+        except BaseException:  # Ctrl-C has struck a planner, and the game may run before the rest of the batch leaves
+            self._editions.end_batch()
+            raise
+
+    def _route(self, job: Job, actor: Actor, active: ModeInstance) -> None:
+        query, solver, edition, options = job.query, job.solver, job.edition, self.options
         due = query.tick + options.plan_delay if options.lockstep else None
         if query.urgent and (answer := self._streaks.answer_in_place(job, active)) is not None:
             job.answer, due = answer, query.tick
         elif options.workers == "inline" and not solver.is_async:
-            job.answer = self._cache.answer(edition.solver, job.request, crowd.statics)
+            job.answer = self._cache.answer(edition.solver, job.request, self._crowd.statics)
             due = query.tick if due is None else due
             if job.answer.seconds:
                 self._editions.note_search(solver)
@@ -132,11 +140,16 @@ class Dispatcher:
         else:
             if actor.chart.tables and not options.lockstep:
                 job.latest_tables = partial(self._latest_tables, actor)
-                snapshot |= dict.fromkeys(table.name for table in actor.chart.tables)  # or it would keep this version
+                # Or it would keep this version of them.
+                job.request.snapshot.update(dict.fromkeys(table.name for table in actor.chart.tables))
             self._outgoing.append(job)
         if due is not None:
             self._scheduled.setdefault(due, []).append(job)
         self.has_work = True
+
+    def accept_own_writes(self) -> None:
+        """After a tick's rounds. What the planners' checks have put in their memos there is no change."""
+        self._editions.accept_writes()
 
     def _give_notices(self) -> None:
         while self._editions.notices:
@@ -180,8 +193,8 @@ class Dispatcher:
         for due in ticks:
             del self._scheduled[due]
         self._give_notices()
-        for own in self._editions.own_data() if self._editions.has_own_data else ():
-            (own.accept_writes if second else own.begin_tick)()
+        if self._editions.has_own_data:
+            (self.accept_own_writes if second else self._editions.begin_tick)()
         is_waiting = self._scheduled or self._awaiting or self._timed_out
         self.has_work = bool(is_waiting or self._editions.has_own_data) or not self._pool.is_idle()
         return news + [self._told(job, job.attempt, job.answer) for job in jobs if job.answer is not None]
@@ -221,9 +234,12 @@ class Dispatcher:
                 if self._ask_again(job, lacking.names):
                     continue
                 answer = Answer(Broken(lacking.why))
+            if job.edition.parcel is None:  # an edit may have come while it planned, and be undone by the next query
+                self._editions.current(job.solver, job.mode, False)
             job.answer = answer
             self._cache.keep(job.edition.solver, job.request, answer)
             answered.append((job, attempt, answer))
+        self._editions.end_batch()
         return answered
 
     def _ask_again(self, job: Job, names: tuple[str, ...]) -> bool:

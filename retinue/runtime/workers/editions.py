@@ -17,7 +17,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 from weakref import ref
 
 from retinue.model.errors import UsageError
@@ -28,8 +28,12 @@ from retinue.runtime.workers.parcels import Parcel, pack, refusal
 from retinue.runtime.workers.reach import Reach
 from retinue.runtime.workers.watching import GivingWay, Own, Pace, Snapshots, TooLarge, Watch
 
+T = TypeVar("T")
 _MOST_IN_A_FRAME = 256_000
 """The bytes of data that the game's thread goes through for one planner."""
+_MOST_VARIABLES_AGAIN = 200
+"""To look at one is quick, but to find them all again after a change is not."""
+_BATCHES_OF_REST = 30
 _NEVER, _FOR_GOOD = -math.inf, math.inf
 
 
@@ -62,6 +66,8 @@ class _Series:
     survey: _Survey | None = None
     looked_aside: float = _NEVER
     is_too_large: bool = False
+    rest: int = 0
+    """For so many batches it is taken for too large, so that data which keeps changing is not gone through in each."""
     guesses_code: bool = True
     learned: frozenset[str] = frozenset()
 
@@ -127,8 +133,13 @@ class Editions:
         """Whether any planner's code writes to what it reads. Checks and costs also run in the rounds of a tick."""
         return bool(self._own)
 
-    def own_data(self) -> list[Own]:
-        return [own for held in list(self._own) if (own := held()) is not None]
+    def begin_tick(self) -> None:
+        for own in _alive(self._own):
+            own.begin_tick()
+
+    def accept_writes(self) -> None:
+        for own in _alive(self._own):
+            own.accept_writes()
 
     def learn(self, solver: Solver, names: Iterable[str]) -> None:
         """A worker has found that the planner uses these too."""
@@ -137,9 +148,8 @@ class Editions:
 
     def forget(self) -> None:
         """After a reload, and at the end."""
-        for held in list(self._series):
-            if (series := held()) is not None:
-                _keeping_of(series.solver).pop(self, None)
+        for series in _alive(self._series):
+            _keeping_of(series.solver).pop(self, None)
         self._snapshots = Snapshots()
 
     def _keep(self, series: _Series) -> _Series:
@@ -152,11 +162,13 @@ class Editions:
         solver, is_copied = series.solver, self._is_copied(series.solver)
         if not (is_copied or (self._options.plan_cache and getattr(solver.planner, "cacheable", False))):
             return Edition(solver), _FOR_GOOD
-        if not series.is_too_large:
+        if series.rest:
+            series.rest -= 1
+        elif not series.is_too_large:
             try:
                 survey = self._renewed(series, batch, self._pace_in_frame(solver))
             except TooLarge:
-                series.is_too_large = True
+                series.is_too_large = not series.rest
             else:
                 if survey.is_partial:
                     return Edition(replace(solver), survey.edition.parcel), batch
@@ -173,19 +185,19 @@ class Editions:
             return survey.edition.parcel
 
     def _renewed(self, series: _Series, since: float, pace: Pace) -> _Survey:
-        survey = series.survey
-        if (
-            survey is None
-            or survey.learned != series.learned
-            or not survey.watch.is_current(since, pace.afresh(pace.left))
-        ):
-            try:
-                survey = self._survey(series, since, pace)
-            except Exception as error:
-                answer = Answer(Broken(_cannot_be_sent(series, error)))
-                parcel = refusal(next(self._keys), answer) if self._is_remote else None
-                survey = _Survey(Edition(replace(series.solver), parcel), Watch(is_outdated=True), series.learned)
-            series.survey = survey
+        if (survey := series.survey) is not None:
+            if survey.learned == series.learned and survey.watch.is_current(since, pace.afresh(pace.left)):
+                return survey
+            if pace.left < math.inf and len(survey.watch.variables) > _MOST_VARIABLES_AGAIN:
+                series.survey, series.rest = None, 0 if self._is_copied(series.solver) else _BATCHES_OF_REST
+                raise TooLarge
+        try:
+            survey = self._survey(series, since, pace)
+        except Exception as error:
+            answer = Answer(Broken(_cannot_be_sent(series, error)))
+            parcel = refusal(next(self._keys), answer) if self._is_remote else None
+            survey = _Survey(Edition(replace(series.solver), parcel), Watch(is_outdated=True), series.learned)
+        series.survey = survey
         return survey
 
     def _survey(self, series: _Series, since: float, pace: Pace) -> _Survey:
@@ -225,6 +237,10 @@ class Editions:
     def _pace_in_frame(self, solver: Solver) -> Pace:
         """A lockstep copy must be made in its tick, however long that takes."""
         return Pace() if self._options.lockstep and self._is_copied(solver) else Pace(_MOST_IN_A_FRAME)
+
+
+def _alive(references: set[ref[T]]) -> list[T]:
+    return [thing for held in list(references) if (thing := held()) is not None]
 
 
 def _keeping_of(solver: Solver) -> _Keeping:

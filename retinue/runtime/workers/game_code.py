@@ -24,6 +24,8 @@ _WRITTEN_IN_C = 1 << 8
 """Among a class's `__flags__`."""
 _METACLASSES = (object, type, ABCMeta, EnumType, type(Protocol))
 _PICKLING_HOOKS = ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__")
+_GETS_A_KEY = re.compile("LOAD_METHOD (LOAD_CONST ){1,2}(PRE)?CALL ")
+_IN_A_FORMAT = re.compile(r"\.(\w+)(?=[^{}\s]{0,80}\})")
 
 
 def package_of(module: object) -> str:
@@ -247,11 +249,13 @@ class Usage:
             elif name in ("STORE_ATTR", "DELETE_ATTR"):
                 self.attributes.setdefault(argument, Use())
             elif name == "IMPORT_NAME":
-                self.imports.append(
-                    (Import(argument, ops[at - 1].argument, ops[at - 2].argument), self._of_import(ops, at))
-                )
+                statement = Import(argument, ops[at - 1].argument, ops[at - 2].argument)
+                self.imports.append((statement, self._of_import(ops, at)))
             elif name == "LOAD_CONST" and isinstance(argument, CodeType):
                 self._read(argument)
+            elif name == "LOAD_CONST" and isinstance(argument, str):
+                for attribute in _IN_A_FORMAT.findall(argument):
+                    self.attributes[attribute].is_read = True
             elif name == "MATCH_CLASS":
                 for attribute in ("__match_args__", *ops[at - 1].argument):
                     self.attributes[attribute].is_read = True
@@ -297,15 +301,16 @@ def _ops_in(code: CodeType) -> Iterator[_Op]:
             yield _Op(name, argument, effect)
 
 
-_GETS_A_KEY = re.compile("LOAD_METHOD (LOAD_CONST ){1,2}(PRE)?CALL ")
-
-
 def _follow(ops: list[_Op], start: int, use: Use) -> int | None:
     """Note what becomes of the value that is loaded there. For `a.b += 1`, it returns where `b` is loaded."""
     at = start + 1
     while True:
         name, argument, _ = ops[at]
-        if argument == "get" and _GETS_A_KEY.match("".join(f"{op.name} " for op in ops[at : at + 4])):
+        if (
+            name == "LOAD_METHOD"
+            and argument == "get"
+            and _GETS_A_KEY.match("".join(f"{op.name} " for op in ops[at : at + 4]))
+        ):
             use.keys[ops[at + 1].argument].is_read = True
             return None
         if name in ("LOAD_ATTR", "LOAD_METHOD"):

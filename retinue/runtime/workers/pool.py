@@ -131,7 +131,7 @@ class Pool:
         return overdue
 
     def renew(self) -> None:
-        """Replace every worker with a new one, which imports the game's code afresh."""
+        """Replace every worker with a new one, which has imported nothing yet."""
         for lane in list(self._lanes):
             self._lose(lane, None)
 

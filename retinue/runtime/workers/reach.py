@@ -75,6 +75,8 @@ _WRITERS = {"append", "appendleft", "extend", "add", "update", "clear"}
 _REFLECTORS = {"attrgetter", "methodcaller", "asdict", "astuple", "getmembers"}
 _REFLECTING_FUNCTIONS = _REFLECTORS | {"getattr", "hasattr", "vars", "dir"}
 _REFLECTING_ATTRIBUTES = _REFLECTORS | {"__dict__", "__getattribute__", "__match_args__"}
+_NEEDING_THE_MODULE = {"import_module", "__import__", "multiprocessing", "ProcessPoolExecutor", "find_plan"}
+"""Other processes find a function by its module's name, and GTPyhop plans on the domain that the module declared."""
 _ACCESS_HOOKS = ("__getattr__", "__getattribute__", "__setattr__")
 _CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
 """A game object's constructor reaches half the game. So they count only for a class that the code itself can call."""
@@ -304,8 +306,8 @@ class Reach:
         usage, scope = usage_of(function.__code__), function.__globals__
         home = sys.modules.get(scope.get("__name__"))
         has_games_globals = home is None or vars(home) is not scope or not self._packages.is_importable(home)
-        if has_games_globals and _finds_modules(usage) and place_of(function):
-            self._cannot_copy(function, READ, via, "it looks modules up by name")
+        if has_games_globals and _needs_its_module(usage) and place_of(function):
+            self._cannot_copy(function, READ, via, "it needs its module to have been run")
             return
         for name in use.attributes:
             if not _is_special(name):
@@ -462,10 +464,13 @@ class Reach:
             for found in self.snapshots[at].leaves:
                 self._pace.spend()
                 self._meet(found, READ, via)
-            if kind in (attrgetter, methodcaller) or self._packages.is_third_party(kind.__module__):
+            if kind in (attrgetter, methodcaller) or (
+                hasattr(value, "__dict__") and self._packages.is_third_party(kind.__module__)
+            ):
                 self._reflect()
         is_container = is_librarys and issubclass(kind, CONTAINERS)
-        if is_container and issubclass(kind, dict) and (use.is_filled or "setdefault" in use.attributes):
+        is_filled = (use.is_filled or "setdefault" in use.attributes) and via is not None and via.is_spelt_out
+        if is_filled and is_container and issubclass(kind, dict):
             self.memos.add(at)
         is_only_written = is_container and not use.is_read and use.attributes.keys() <= _WRITERS
         if any(inner.matters for inner in use.keys.values()) if is_only_written else use.matters:
@@ -606,9 +611,9 @@ def _module_of_function(thing: Any) -> object:
     return thing.__module__ if type(thing) in (FunctionType, MethodType, CACHED) or is_callable_object else None
 
 
-def _finds_modules(usage: Usage) -> bool:
+def _needs_its_module(usage: Usage) -> bool:
     by_sys = "sys" in usage.globals and "modules" in usage.globals["sys"].attributes
-    return by_sys or "import_module" in usage.attributes or bool(usage.globals.keys() & {"import_module", "__import__"})
+    return by_sys or not _NEEDING_THE_MODULE.isdisjoint([*usage.globals, *usage.attributes])
 
 
 def _holder_of(owner: Any, key: Any) -> Any:

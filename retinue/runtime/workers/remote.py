@@ -34,8 +34,8 @@ _SPARE_RUNTIMES = 2
 _SPARE_BYTES = 32_000_000
 """Of planners and their data, beside a task's own."""
 _DROPS_TOLD = 32
-_SECONDS_A_ROW = 50e-6
-"""A task cannot say that it is loading or indexing a table, so it is allowed this much for that."""
+_SECONDS_A_ROW, _SECONDS_A_BYTE = 50e-6, 0.5e-6
+"""A task cannot say that it is indexing a table or loading a planner, so it is allowed this much for that."""
 _KEPT = threading.local()
 """On the executor's threads: what they were sent, by the hash of its content. A task has no other place to keep it."""
 
@@ -141,7 +141,7 @@ class ExecutorWorker:
             requests, list(blobs), list(statics), self._cache_size, self._bases.name, numbers, dropped, gaps, pieces
         )
         rows = sum(base.cargo.value.size for base in bases.values() if isinstance(base.cargo.value, Table))
-        self.overhead.end(allowance=rows * _SECONDS_A_ROW)
+        self.overhead.end(allowance=rows * _SECONDS_A_ROW + sum(map(len, blobs.values())) * _SECONDS_A_BYTE)
         data = blobs | statics
         if isinstance(outcome := self._submit(task), set):
             outcome = self._submit(self._with(task, outcome, data, bases))
@@ -190,10 +190,8 @@ class _Task(Struct, eq=False):
         for name in spare[:-_SPARE_STATICS]:
             del kept[name]
         kept |= {handle: self.data[handle] for handle in self.handles if handle in self.data}
-        shelf, replicas = (
-            self._shelf(kept.setdefault("shelf", Shelf())),
-            self._replicas(kept.setdefault("replicas", {})),
-        )
+        shelf = self._shelf(kept.setdefault("shelf", Shelf()))
+        replicas = self._replicas(kept.setdefault("replicas", {}))
         absent = [name for name in (*self.keys, *self.handles) if name not in shelf.blobs and name not in kept]
         if lacking := {*absent, *replicas.lacks(self.base_numbers)}:
             return lacking

@@ -361,10 +361,11 @@ class Memo(Own):
         memo = self._read()
         if self._was_current and self._length <= _SHORT_MEMO:
             super().accept_writes()
-        elif len(memo) > self._length:
-            added = list(islice(reversed(memo.items()), len(memo) - self._length))
-            self._value.update(reversed(added))
-            self._inside.add([value for _, value in added], Pace())
+        elif (grown := len(memo) - self._length) > 0:
+            with contextlib.suppress(RuntimeError):  # a planner's thread is at it too
+                added = list(islice(reversed(memo.items()), grown))
+                self._value.update(reversed(added))
+                self._inside.add([value for _, value in added], Pace())
         self._length = len(memo)
 
     def _take(self, value: Any, pace: Pace) -> None:

@@ -22,7 +22,7 @@ from retinue.state.crowd import Crowd
 
 
 class ThreadWorker:
-    """A thread cannot be stopped: it ends when its search has spent its budget."""
+    """A thread cannot be stopped: it ends when its search has spent its budget. In lockstep it plans on a copy."""
 
     batch_size = 1
 
