@@ -1,4 +1,4 @@
-"""The planners of `frames.py`. Workers import a planner's module, so it is apart from the game loop."""
+"""The planners of `frames.py`."""
 
 import time
 

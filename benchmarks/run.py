@@ -11,6 +11,7 @@ SUITES = [
     "crowd",
     "reopening",
     "frames",
+    "game_data",
     "growth",
     "soak",
     "colony",

@@ -80,6 +80,8 @@ class Ticker:
                 await self._commit(crowd.tick + 1, False, game_state, only)
             while self.dispatcher.has_work and crowd.can_follow_up and await self._commit(crowd.tick, True, None):
                 pass
+            if self.dispatcher.has_work:
+                self.dispatcher.accept_own_writes()
             if crowd.tables.changed:
                 _collect_young(crowd.tables)
         finally:
