@@ -134,7 +134,7 @@ class Dispatcher:
             self._nursery.start_soon(self._await_planner, job)
         else:
             if actor.chart.tables and not options.lockstep:
-                job.latest_tables = partial(self._latest_tables, actor, mode)
+                job.latest_tables = partial(self._latest_tables, actor, job.mode)
                 # Or it would keep this version of them.
                 job.request.snapshot.update(dict.fromkeys(table.name for table in actor.chart.tables))
             self._outgoing.append(job)
