@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -63,7 +63,7 @@ class TableRules:
     distance: Callable[..., float | None] | None = None
     shortcuts: bool = True
     grain: float | None = None
-    indexes: set[tuple[tuple[int, ...], bool]] = field(default_factory=set, compare=False, repr=False)
+    indexes: set[tuple[tuple[int, ...], Any]] = field(default_factory=set, compare=False, repr=False)
     """Those that the searches written so far will need, so that they can be built before a frame has to."""
     dimensions: int = field(init=False, compare=False, repr=False)
     """Of a position: 2 or 3, or 0 if there is none."""

@@ -3,11 +3,15 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from itertools import chain
+from operator import itemgetter
 from typing import Any, NamedTuple, TypeAlias
 
 from retinue.model.declarations import CLAIMS, Layout
+from retinue.model.errors import UsageError
+from retinue.model.expr import Expr
 from retinue.model.tables import kd_tree
 from retinue.model.values import Value
+from retinue.model.view import NO_FACTS
 
 MAX_ROWS = 10_000_000
 
@@ -16,6 +20,8 @@ ThingId: TypeAlias = Any
 Row: TypeAlias = tuple[Any, ...]
 Index: TypeAlias = dict[tuple[Any, ...], kd_tree.Tree]
 """A tree for each group of things: by whether they are claimed, and then by their values in some columns."""
+Order: TypeAlias = bool | Expr
+"""Of an index: by id (False), by position (True), or by a score that takes a row as its arguments."""
 
 _LEAST_HISTORY = 4096
 _LONGEST_LAG = 24
@@ -34,7 +40,7 @@ class History:
     def __init__(self) -> None:
         self.log: tuple[int, list[ThingId]] = (0, [])
         """The ids that were changed, in order, from that version on."""
-        self.last_built: dict[tuple[tuple[int, ...], bool], _Built] = {}
+        self.last_built: dict[tuple[tuple[int, ...], Order], _Built] = {}
         self.around_indexing: Callable[[], AbstractContextManager[None]] = nullcontext
         """How a worker learns that it is indexing many rows, and not searching."""
 
@@ -51,7 +57,7 @@ class Table:
         self.layout, self.history, self.version = layout, History(), 0
         self.shards = _sharded(list(rows))
         self.size = sum(map(len, self.shards))
-        self._indexes: dict[tuple[tuple[int, ...], bool], Index] = {}
+        self._indexes: dict[tuple[tuple[int, ...], Order], Index] = {}
         self.answers: dict[Any, Value] = {}
         """To the searches that are the same for every NPC."""
 
@@ -102,18 +108,17 @@ class Table:
             ids = {thing for shard in (*self.shards, *other.shards) if id(shard) not in common for thing in shard}
         return {thing: row for thing in ids if (row := other.get(thing)) is not self.get(thing)}
 
-    def index(self, columns: tuple[int, ...], spatial: bool) -> Index:
+    def index(self, columns: tuple[int, ...], order: Order) -> Index:
         """It is worked out when first needed, from the last version that needed it."""
-        if (index := self._indexes.get(key := (columns, spatial))) is None:
+        if (index := self._indexes.get(key := (columns, order))) is None:
             built = self.history.last_built.get(key)
             ids = built and self.history.between(built.version, self.version)
-            position = self.layout.position_column if spatial else None
             if built is None or ids is None or len(ids) > self.size // 4 + 8:
                 with self._indexing(self.size):
-                    index = self._new_index(columns, position)
+                    index = self._new_index(columns, order)
             else:
                 with self._indexing(len(ids)):
-                    index = self._updated_index(built, ids, columns, position)
+                    index = self._updated_index(built, ids, columns, order)
             self._indexes[key], self.history.last_built[key] = index, _Built(self.version, self.shards, index)
         return index
 
@@ -126,17 +131,17 @@ class Table:
             if self.version - built.version > _LONGEST_LAG:
                 self.index(*key)
 
-    def _new_index(self, columns: tuple[int, ...], position: int | None) -> Index:
+    def _new_index(self, columns: tuple[int, ...], order: Order) -> Index:
         groups: dict[tuple[Any, ...], list[kd_tree.Entry]] = {}
         for thing, row in self.items():
-            groups.setdefault(_group(row, columns), []).append(_entry(thing, row, position))
+            groups.setdefault(_group(row, columns), []).append(self._entry(thing, row, order))
         return {group: kd_tree.build(entries) for group, entries in groups.items()}
 
-    def _updated_index(self, built: _Built, ids: set[ThingId], columns: tuple[int, ...], position: int | None) -> Index:
+    def _updated_index(self, built: _Built, ids: set[ThingId], columns: tuple[int, ...], order: Order) -> Index:
         index = built.trees.copy() if ids else built.trees
         for thing in ids:
             rows = built.shards[hash(thing) % len(built.shards)].get(thing), self.get(thing)
-            old, new = (row and (_group(row, columns), _entry(thing, row, position)) for row in rows)
+            old, new = (row and (_group(row, columns), self._entry(thing, row, order)) for row in rows)
             if old == new:
                 continue
             if old and (smaller := kd_tree.removed(index.pop(old[0]), old[1])) is not None:
@@ -144,6 +149,19 @@ class Table:
             if new:
                 index[new[0]] = kd_tree.inserted(index.get(new[0]), new[1])
         return index
+
+    def _entry(self, thing: ThingId, row: Row, order: Order) -> kd_tree.Entry:
+        if order is True:
+            return (rank_of(thing), thing, point := row[self.layout.position_column], *point)
+        return rank_of(thing) if order is False else (_standing(row, order), rank_of(thing)), thing, ()
+
+    def extent(self, field: str) -> tuple[float, float]:
+        """The least and the greatest value of a field that holds numbers."""
+        if (found := self.answers.get(field)) is None:
+            column = itemgetter(self.layout.columns[field])
+            values = list(map(column, chain.from_iterable(map(dict.values, self.shards))))
+            found = self.answers[field] = min(values, default=0), max(values, default=0)
+        return found
 
     def __reduce__(self) -> tuple[type, tuple[Layout, list[tuple[ThingId, Row]]]]:
         return Table, (self.layout, list(self.items()))  # another process hashes strings otherwise
@@ -160,9 +178,13 @@ def _group(row: Row, columns: tuple[int, ...]) -> tuple[Any, ...]:
     return (bool(row[CLAIMS]), *map(row.__getitem__, columns))
 
 
-def _entry(thing: ThingId, row: Row, position: int | None) -> kd_tree.Entry:
-    point = () if position is None else row[position]
-    return (rank_of(thing), thing, point, *point)
+def _standing(row: Row, score: Expr) -> tuple[int, float]:
+    """A row whose score raises comes first, so that a search which looks at it still meets the error."""
+    try:
+        value = score.evaluate(NO_FACTS, row)
+        return (2, 0) if value is None or value != value else (1, -value)
+    except (ArithmeticError, TypeError, UsageError):
+        return 0, 0
 
 
 def _sharded(rows: list[tuple[ThingId, Row]]) -> tuple[dict[ThingId, Row], ...]:

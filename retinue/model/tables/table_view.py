@@ -7,13 +7,15 @@ from heapq import merge
 from itertools import islice
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from retinue.model.declarations import CLAIMS, SEEN_AT, Layout, TableRules
 from retinue.model.errors import UsageError, suggest
 from retinue.model.expr import WHOLE, Arg, Args, Column, Const, Expr, Find, Need, Op, Search
 from retinue.model.operators import straight_line
 from retinue.model.refs import Field, Free, ThingPart, Used
 from retinue.model.tables import finding, kd_tree
-from retinue.model.tables.table import Row, Table, ThingId, rank_of
+from retinue.model.tables.table import Order, Row, Table, ThingId, rank_of
 from retinue.model.values import Keyed, Value
 from retinue.model.view import NO_FACTS, View
 
@@ -137,7 +139,10 @@ class TableView:
         if wanted.only is not None:
             return self._listed(self._matching(set(wanted.only), wanted, origin, radius, need), search)
         # Order means nothing to a count, so it shares the index that searches by distance keep up to date.
-        index = table.index(wanted.columns, origin is not None or (search.counts and table.layout.position is not None))
+        order: Order = origin is not None or (search.counts and table.layout.position is not None)
+        score = None if order or search.counts or search.score is None else _order_by(search.score, table.layout)
+        is_ranked = score is not None and any(score == known for _, known in tuple(self.rules.indexes))
+        index = table.index(wanted.columns, score if score is not None and is_ranked else order)
         groups = [(False, *wanted.values)] + [(True, *wanted.values)] * (need != WHOLE)
         trees = [index[group] for group in groups if group in index]
         apart = {ref.thing for ref in self.predicted}.union(self.held if need == WHOLE else ())
@@ -147,8 +152,12 @@ class TableView:
         streams = [kd_tree.in_order(t) if origin is None else kd_tree.nearest_first(t, origin, radius) for t in trees]
         if apart or needs_rows:
             streams = [self._passing(stream, apart, wanted if needs_rows else None, need) for stream in streams]
-        if apart and (others := sorted(self._matching(apart, wanted, origin, radius, need))):
-            streams.append(iter(others))
+        others = sorted(self._matching(apart, wanted, origin, radius, need)) if apart else []
+        if is_ranked and search.score is not None:
+            ranked = [self._scored(stream, search.score) for stream in streams]
+            found = merge(*ranked, sorted(self._scored(iter(others), search.score)))
+            return self._listed(found, replace(search, score=None))
+        streams += [iter(others)] if others else []
         return self._listed(streams[0] if len(streams) == 1 else merge(*streams), search)
 
     def _listed(self, found: Iterator[Any], search: Search) -> Value:
@@ -193,12 +202,12 @@ class TableView:
     def _scored(self, found: Iterator[Any], score: Expr) -> Iterator[Any]:
         score, meter = _of_row(score, self.table.layout), self.meter or Meter()
         edited = {ref.thing for ref in self.predicted}
-        for _, rank, thing in found:
+        for _, _, thing in found:
             meter.rows += 1
             row: Any = self.table.get(thing)
             row = self._edited(thing, row) if thing in edited else row
             if (value := score.evaluate(NO_FACTS, (*row, thing, self.now))) is not None:
-                yield -value, rank, thing
+                yield -value, rank_of(thing), thing
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, TableView) and other.table is self.table and other.predicted == self.predicted
@@ -228,6 +237,20 @@ def indexed_columns(where: tuple[Expr, ...], layout: Layout) -> tuple[int, ...]:
     """Those of its filter, whatever values the facts turn out to have."""
     found = (_equality(test, layout) for test in where)
     return tuple(sorted({column for column, value in found if column is not None and not value.columns}))
+
+
+def index_for(find: Find, layout: Layout) -> tuple[tuple[int, ...], Order]:
+    """For a search that is asked again and again, which makes it worth keeping things in the order of their score."""
+    score = None if find.score is None or find.origin is not None else _order_by(find.score, layout)
+    return indexed_columns(find.where, layout), find.origin is not None if score is None else score
+
+
+def _order_by(score: Expr, layout: Layout) -> Expr | None:
+    """The score as the order of an index, if it rests on nothing but a thing's own fields."""
+    is_own = all(
+        type(node) in (Op, Const) or (type(node) is Column and node.field in layout.fields) for node in score.walk()
+    )
+    return _of_row(score, layout) if is_own else None
 
 
 def unclaimed(row: Row, field: str, layout: Layout, npc: int) -> float:
