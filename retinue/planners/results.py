@@ -101,15 +101,21 @@ class NoPlan(Struct, frozen=True, array_like=True, tag="no plan"):
 
 
 class OutOfBudget(Struct, frozen=True, array_like=True, tag="out of budget"):
-    """The search stopped at its budget. A plan may still exist."""
+    """The search stopped with no answer. A plan may still exist.
+
+    budget: what it was given, if it stopped before it had made that many `expansions`.
+    """
 
     expansions: int = 0
     reads: tuple[Read, ...] | None = None
+    budget: int | None = None
 
     def __bool__(self) -> Literal[False]:
         return False
 
     def __str__(self) -> str:
+        if self.budget is not None:
+            return f"the search gave up after {self.expansions} expansions, within its budget of {self.budget}"
         return f"the search spent its budget of {self.expansions} expansions"
 
 

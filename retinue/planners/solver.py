@@ -170,7 +170,9 @@ class _Solving:
                 raise UsageError("reads and premises must be left as None, or hold Read objects")
             check_storable(read.question, read.version)
         if isinstance(result, OutOfBudget):
-            return replace(result, expansions=freeze(int(result.expansions)))
+            return replace(
+                result, expansions=freeze(int(result.expansions)), budget=result.budget and freeze(int(result.budget))
+            )
         if isinstance(result, NoPlan):
             fact, wanted = (None if part is None else str(part) for part in (result.fact, result.wanted))
             words = freeze((str(result.why), str(result.goal), [str(link) for link in result.chain], fact, wanted))
