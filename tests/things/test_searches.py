@@ -5,7 +5,21 @@ import random
 
 import pytest
 
-from retinue import Check, Fact, Machine, Mode, Things, UsageError, distance, maximum, minimum, open_runtime
+from retinue import (
+    Action,
+    Check,
+    Fact,
+    Machine,
+    Mode,
+    Param,
+    Things,
+    UsageError,
+    distance,
+    maximum,
+    minimum,
+    open_runtime,
+)
+from retinue.planners import Goap
 from tests.kit import playing
 from tests.things.kit import here, items, logs, wood
 
@@ -19,6 +33,9 @@ def rank(id):
 def test_random_changes_and_searches_agree_with_a_scan(seed, dimensions):
     chance, rows = random.Random(seed), {}
     things = Things("things", kind=0, at=(0,) * dimensions, size=0)
+
+    worth = things.size / things.kind
+    Goap([Action("take", params=[Param("it", things, best=worth)])])  # from now on, an index has them in that order
 
     def point():
         scale = chance.choice([1, 1, 1, 0.001, 1e6])  # ties, a cluster and outliers
@@ -47,6 +64,9 @@ def test_random_changes_and_searches_agree_with_a_scan(seed, dimensions):
                 matches.best(things.size - distance(things.at, origin), 3): sorted(
                     ids, key=lambda id: away[id] - rows[id]["size"]
                 )[:3],
+                matches.where(things.kind > 0).best(worth, 9): sorted(
+                    ids * bool(kind), key=lambda id: -rows[id]["size"]
+                )[:9],
             }
             for search, wanted in expected.items():
                 assert [thing.id for thing in facts[search]] == wanted, search

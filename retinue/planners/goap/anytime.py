@@ -7,12 +7,14 @@ import math
 from collections.abc import Iterator
 from heapq import heappop, heappush
 
+from retinue.model.refs import Field
 from retinue.model.values import total
 from retinue.planners.goap.crafting import Bill, CraftingHeuristic, Policy, Recipe
 from retinue.planners.goap.greedy import Greedy, Lookahead
+from retinue.planners.goap.schemas import variables_in
 from retinue.planners.goap.search import Algorithm, AStar, Outcome, Status
 from retinue.planners.goap.states import StateSpace, Transition
-from retinue.planners.goap.task import each_bit
+from retinue.planners.goap.task import Operator, each_bit
 from retinue.planners.goap.widening import Alternatives, WideningAStar
 
 _SMALL_BUDGET = 500
@@ -25,6 +27,8 @@ _IMPROVING_SHARE = 0.025
 _TIDYING_SHARE = 0.004
 _SHORT_PLAN = 12
 _SHARE_FOR_SHORT_PLANS = 0.4
+_WORK_FOR_OTHER_THINGS = 3000
+"""With as much again as the first plan took, for an exact search among things."""
 _BILLS_FOLLOWED = 4
 
 
@@ -38,7 +42,10 @@ def anytime(space: StateSpace) -> Outcome:
         return search.run()
     counts = any(effect.op == "+=" for operator in space.operators for effect in operator.writes)
     budget.allow(whole * (_EXACT_SHARE_WITH_AMOUNTS if counts else _EXACT_SHARE), budget.total // 2)
-    if (first := search.run()).status is not Status.OUT_OF_BUDGET:
+    if (first := search.run()).status is Status.SOLVED and any(map(_tells_things_apart, space.task.lifted)):
+        budget.allow(budget.work + _WORK_FOR_OTHER_THINGS)
+        return _cheaper(first, best_first(space, is_exact=True).run())
+    if first.status is not Status.OUT_OF_BUDGET:
         return first
     budget.allow(whole * (_IMPROVING_SHARE if space.is_roaming else _GREEDY_SHARE), budget.total // 3)
     greedy = _greedily(space, CraftingHeuristic(space), whole * _IMPROVING_SHARE, first.lower_bound)
@@ -60,9 +67,17 @@ def satisficing(space: StateSpace) -> Outcome:
     return best_first(space).run() if space.task.lifted and greedy.status is Status.OUT_OF_BUDGET else greedy
 
 
-def _cheaper(outcome: Outcome, solved: Outcome) -> Outcome:
-    best = outcome if outcome.status is Status.SOLVED and outcome.cost <= solved.cost else solved
-    return best._replace(lower_bound=max(outcome.lower_bound, solved.lower_bound))
+def _tells_things_apart(lifted: Operator) -> bool:
+    """Whether more than its distance can make a thing the better one, so that a dearer step may pay later."""
+    schema = lifted.schema
+    read = variables_in(*schema.rest, *[effect.formula for effect in lifted.writes])
+    places = [target.position for target in schema.targets]
+    return callable(schema.action.cost) or any(type(ref) is Field and ref not in places for ref in read)
+
+
+def _cheaper(one: Outcome, other: Outcome) -> Outcome:
+    best = min(one, other, key=lambda outcome: outcome.cost if outcome.status is Status.SOLVED else math.inf)
+    return best._replace(lower_bound=max(one.lower_bound, other.lower_bound))
 
 
 def _greedily(space: StateSpace, heuristic: CraftingHeuristic | None, improving: float, lower_bound: float) -> Outcome:

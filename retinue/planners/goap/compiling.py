@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import TypeAlias, TypeVar
 
 from retinue.model.actions import Action
@@ -42,11 +41,8 @@ class Compiler:
         self._simplifies = any(map(_is_worth_simplifying, actions))
         self._compiled: dict[object, tuple[CompiledTask, int]] = {}
         self._joins: dict[object, Join] = {}
-
-    @cached_property
-    def schemas(self) -> dict[str, Schema]:
+        self.schemas = {action.name: Schema(action, action.params, self._tables) for action in actions}
         """Each action, with all its parameters open."""
-        return {action.name: Schema(action, action.params, self._tables) for action in self._actions}
 
     def compile(self, query: Query, jobs: tuple[Job, ...], watched: frozenset[Ref]) -> CompiledTask:
         """What is kept is used only under a limit that it would have met, so that no answer depends on the past."""
@@ -60,7 +56,7 @@ class Compiler:
             join = self._join(view_of(query.facts), options, from_facts, limit)
             key = key, tuple(join.arguments.values()), tuple([join.facts.untracked[name] for name in join.fixed])
         if (found := self._compiled.get(key)) is None or found[1] > limit:
-            grounder = Grounder(self.schemas, options, query.avoid, Jobs(jobs), self.tables_for(query), limit, join)
+            grounder = Grounder(self.schemas, options, query, Jobs(jobs), self.tables_for(query), limit, join)
             found = self._task(query, grounder, watched), grounder.count
             _keep(self._compiled, key, found, _MOST_KEPT if join is None else _MOST_JOINS_KEPT)
         return found[0]
@@ -110,7 +106,7 @@ class Compiler:
         return task
 
     def __getstate__(self) -> dict[str, object]:
-        return {name: kept for name, kept in vars(self).items() if name != "schemas"} | {"_compiled": {}, "_joins": {}}
+        return vars(self) | {"_compiled": {}, "_joins": {}}
 
 
 class _Watchers:
@@ -206,9 +202,8 @@ def _slots(relevance: Relevance) -> dict[Ref, int]:
     # A sum is worked out from slots alone, so it has one for each of its facts.
     summed = {v for variables in read for v in variables if v in relevance.followed and fact_of(v) not in tables}
     written += [variable for variable in relevance.followed if variable in summed or effects_taken(variable)]
-    facts = list(map(fact_of, written))
-    whole = {*tables, *written, *[fact for fact in facts if fact in relevance.grounder.writers(fact)]}
-    holders = dict.fromkeys(fact if fact in whole else variable for fact, variable in zip(facts, written, strict=True))
+    whole = {*tables, *written, *[variable_written(effect) for each in written for effect in effects_taken(each)]}
+    holders = dict.fromkeys(fact if (fact := fact_of(variable)) in whole else variable for variable in written)
     return {holder: slot for slot, holder in enumerate(holders)}
 
 

@@ -14,10 +14,11 @@ from retinue.model.actions import Action, cost_term
 from retinue.model.conditions import as_conditions
 from retinue.model.declarations import Declaration
 from retinue.model.effects import Effect, resolved
-from retinue.model.expr import Arg, Compare, Condition, Const, Expr, Op, truth_of
+from retinue.model.expr import Arg, Compare, Condition, Const, Expr, Get, Op, truth_of
+from retinue.model.operators import IN
 from retinue.model.params import Param, table_of
-from retinue.model.refs import Ref, Used, fact_of
-from retinue.model.steps import Call, Step
+from retinue.model.refs import Field, Key, Ref, Used, fact_of, users_key
+from retinue.model.steps import Step
 from retinue.model.values import Value
 from retinue.model.view import NO_FACTS
 from retinue.planners.goap.joining import Join, too_many
@@ -33,6 +34,7 @@ from retinue.planners.goap.schemas import (
     variables_in,
 )
 from retinue.planners.goap.task import Atom, Jobs, Linear, Operator, is_stride, linear
+from retinue.planners.protocol import Query
 
 _Write: TypeAlias = tuple[Operator, Effect]
 
@@ -44,14 +46,17 @@ class Grounder:
         self,
         schemas: Mapping[str, Schema],
         options: Mapping[Param, Args],
-        avoid: tuple[Call, ...],
+        query: Query,
         jobs: Jobs,
         tables: Tables,
         limit: int,
         join: Join | None,
     ) -> None:
         """`schemas` are the actions with all their parameters open."""
-        self.avoid, self.jobs, self.tables, self.join = avoid, jobs, tables, join
+        self.avoid, self.jobs, self.tables, self.join = query.avoid, jobs, tables, join
+        self._conditions = [*query.goal, *[condition for schema in schemas.values() for condition in schema.requires]]
+        self.spared: dict[Operator, list[Ref]] = {}
+        """Keys that an operator does not write, though its key has to be worked out."""
         self._options, self._limit = options, limit
         self.params: dict[Param, None] = {}
         self.count = 0
@@ -101,18 +106,21 @@ class Grounder:
             if (action.name, args) in self.avoid:
                 continue
             step, order, ids = Step(action.name, args), (index, position), tuple(map(id, args))
-            for also, job in self._variants(action, args):
+            for pins, job in self._jobs_done(action, args):
                 if action.has_targets:
-                    own = Schema(action, args, self.tables, also)
-                    yield Operator(own, step, own.requires, own.effects + job, order, _fixed_cost(action), own.least)
+                    for also, spared in self._by_key(schema):
+                        own = Schema(action, args, self.tables, [*pins, *also])
+                        lifted = Operator(own, step, own.requires, own.effects + job, order, own.cost, own.least)
+                        self.spared[lifted] = spared
+                        yield lifted
                 elif None not in (needs := [part(args, ids) for part in requires]) and (
                     priced := self._priced(schema, args)
                 ):
                     does = _merged(sum([part(args, ids) for part in effects], ()))
                     yield Operator(priced[0], step, tuple(itertools.chain(*needs)), does + job, order, *priced[1:])
 
-    def _variants(self, action: Action, args: Args) -> Iterator[tuple[list[Expr], tuple[Effect, ...]]]:
-        """Further preconditions, with the effect that marks a job done. A job may want particular arguments."""
+    def _jobs_done(self, action: Action, args: Args) -> Iterator[tuple[list[Expr], tuple[Effect, ...]]]:
+        """The effect that marks a job done. One that wants particular things comes with those as preconditions."""
         job = self.jobs.effects.get((action.name, None))
         yield [], (job,) if job else ()
         for (name, wanted), effect in self.jobs.effects.items():
@@ -121,20 +129,32 @@ class Grounder:
                 open_ones = [(Arg(a.name, at), Const(v)) for at, (a, v) in enumerate(pairs) if isinstance(a, Param)]
                 yield [Op("==", sides) for sides in open_ones], (effect,)
 
+    def _by_key(self, schema: Schema) -> list[tuple[list[Expr], list[Ref]]]:
+        """Splits an action that writes `stock[item.kind]` by the keys that conditions name, and one for the rest.
+
+        Then it looks for ore only among the ores. Each comes as further preconditions, with the keys that it spares.
+        """
+        keyed = [effect for effect in schema.effects if type(effect.ref) is Key and effect.key_from is not None]
+        for effect in keyed:
+            match effect.key_from:
+                case Get(Field(), Arg()) as key if all(e.key_from == key for e in keyed if e.fact == effect.fact):
+                    read = dict.fromkeys(variables_in(*self._conditions))
+                    named: list[Ref] = [ref for ref in read if type(ref) is Key and ref.fact == effect.fact]
+                    keys = tuple(map(users_key, named))
+                    rest = ([~Op(IN, (key, Const(keys)))] if keys else [], named)
+                    return [*[([Op("==", (key, Const(each)))], []) for each in keys], rest]
+        return [([], [])]
+
     def _priced(self, schema: Schema, args: Args) -> tuple[Schema, float | None, float] | None:
         """An operator's schema, cost and least cost, or None if the fixed facts leave no way to take it."""
         if (term := cost_term(schema.action)) is None:
-            return schema, _fixed_cost(schema.action), schema.least
+            return schema, schema.cost, schema.least
         if self.join and type(cost := self.simplified(term.given(args))) is Const:
             if cost.value in (None, math.inf):
                 return None
             if type(cost.value) in (int, float) and cost.value >= 0:
                 return schema, cost.value, cost.value
         return (own := Schema(schema.action, args, self.tables)), None, own.least
-
-
-def _fixed_cost(action: Action) -> float | None:
-    return action.cost if isinstance(action.cost, int | float) else None
 
 
 def _shared(bind: Callable[[Any, Args], Any], part: object, inputs: list[Expr]) -> Callable[[Args, Args], Any]:
@@ -200,7 +220,10 @@ class Relevance:
         by_variable = self.grounder.writers(fact := fact_of(variable))
         if variable is fact:
             return [write for writes in by_variable.values() for write in writes]
-        return [*by_variable.get(variable, ()), *by_variable.get(fact, ())]
+        around = [
+            write for write in by_variable.get(fact, ()) if variable not in self.grounder.spared.get(write[0], ())
+        ]
+        return [*by_variable.get(variable, ()), *around]
 
     def _split(self, conditions: Iterable[Condition]) -> tuple[int, tuple[Condition, ...]]:
         """Into atoms, and what must be checked in each state. Conditions on targets are neither."""

@@ -6,7 +6,7 @@ from operator import itemgetter
 
 from msgspec.structs import replace
 
-from retinue.model.expr import Arg, Column, Condition, Const, Distance, Expr, Get, Op, Search
+from retinue.model.expr import Arg, Condition, Const, Distance, Expr, Get, Op
 from retinue.model.operators import OPERATORS, UNBOUNDED, Interval
 from retinue.model.refs import Field, Free, Ref, fact_of
 from retinue.model.steps import Step
@@ -114,7 +114,6 @@ class LiftedSpace(StateSpace):
         """Whether a thing has failed a check, or had no way to it."""
         self._sources, self._travel = self.derived(_sources), self.derived(_Travel)
         self._found: dict[object, tuple[Args, bool]] = {}
-        self._extents: dict[Ref, Interval] = {}
         targets = [target for operator in self.operators for target in operator.schema.targets]
         self.roaming = [t for t in targets if t.radius is not None and self.reach.pool(t).radius is None]
         """The targets whose radius moves with the plan."""
@@ -219,11 +218,9 @@ class LiftedSpace(StateSpace):
             return (value, value) if is_known else (value, math.inf) if target.score is None else (-math.inf, value)
         match part:
             case Get(Field(table, _, field) as variable, Arg()) if variable not in self.task.changes:
-                if variable not in self._extents and type(self.task.tables[table].default_of(field)) in (int, float):
-                    scores = Op("*", (Const(-1), Column(table, field))), Column(table, field)
-                    ends = [facts.read(Search(table, score=score, limit=1))[0] for score in scores]
-                    self._extents[variable] = facts.read(variable.at(ends[0])), facts.read(variable.at(ends[1]))
-                return self._extents.get(variable, UNBOUNDED)
+                view = self.snapshot.table(table)
+                if type(view.rules.default_of(field)) in (int, float) and not view.predicted:
+                    return view.table.extent(field)  # type: ignore[no-any-return]
         return part.bounds({})
 
     def unmet(self, lifted: Operator, args: Args, values: Args) -> Condition | None:

@@ -192,7 +192,12 @@ def answer(planner: Goap, query: Query, jobs: tuple[Job, ...]) -> tuple[Result, 
     if outcome.status is Status.SOLVED:
         result = plan_of(space, things, outcome, query)
     elif outcome.status is Status.OUT_OF_BUDGET:
-        result = OutOfBudget(min(expansions, query.budget), reads_of_failure(space, things, query, is_proof=False))
+        reads = reads_of_failure(space, things, query, is_proof=False)
+        result = (
+            OutOfBudget(expansions, reads, query.budget)
+            if expansions < query.budget
+            else OutOfBudget(query.budget, reads)
+        )
     else:
         reads = reads_of_failure(space, things, query, is_proof=True)
         reason, chain, ref, wanted, actual = blockage = Explanation(space, things, outcome).blockage()

@@ -122,7 +122,7 @@ class Retargeting:
         """By the cheapest free option with which the step can start. It gives how many it weighed, or 0 for none."""
         schema, args, sharing = self._schemas[number], self._args[number], self._sharing(number, at)
         facts = self._reads.facts.apart()
-        varying = [pair for pair in sharing if not isinstance(self._schemas[pair[0]].action.cost, int | float)]
+        varying = [pair for pair in sharing if self._schemas[pair[0]].cost is None]
         if target := _target_at(schema, at):
             wanted = self._wanted_later(number, target)
             things = target.search(WIDTH + len(wanted)).evaluate(facts, args)

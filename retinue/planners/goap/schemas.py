@@ -4,7 +4,7 @@ A *variable* is a ref that holds whichever things a plan picks. It is a fact or 
 or `Used` of any thing, for which of them are left. A key that has to be worked out stands for its whole fact.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple, TypeAlias
 
@@ -14,6 +14,7 @@ from retinue.model.effects import Effect
 from retinue.model.expr import WHOLE, Arg, Call, Column, Compare, Const, Distance, Expr, Find, Get, Op, truth_of
 from retinue.model.params import Param, membership, table_of
 from retinue.model.refs import Field, Free, Ref, ThingPart, Used, fact_of
+from retinue.model.tables.table_view import index_for
 from retinue.model.values import Value, total
 from retinue.model.view import View
 
@@ -143,6 +144,7 @@ class Target:
         others = [condition for condition in schema.requires if condition not in self.own and not find.limit]
         filters = [test for test in map(self._as_filter, others) if test is not None]
         self.find: Find = isolated(find.but(where=(*find.where, *filters)))  # type: ignore[assignment]
+        self.rules.indexes.add(index_for(self.find, self.rules.layout))  # so that no retargeting has to build it
         self.calls_code = calls_code(self.find, tables)
         self.is_used_up = any(effect.target == Get(Used(table, None), self.arg) for effect in schema.effects)
         """Whether a step takes the whole of it."""
@@ -172,12 +174,18 @@ class Target:
 
 
 class Schema:
-    def __init__(self, action: Action, args: Args, tables: Tables, also: Iterable[Expr] = ()) -> None:
-        """`args` has the `Param` itself for each that is left open. `also` are further preconditions."""
+    def __init__(self, action: Action, args: Args, tables: Tables, also: Sequence[Expr] = ()) -> None:
+        """`args` has the `Param` itself for each that is left open. `also` are further preconditions.
+
+        One of those may say what a key from a target's field is, as in `item.kind == "ore"`.
+        """
         self.action, rules, term = action, open_rules(action, args), cost_term(action)
         self.args = tuple([Arg(arg.name, at) if isinstance(arg, Param) else arg for at, arg in enumerate(args)])
-        self.requires = (*[truth_of(condition.given(self.args)) for condition in rules.requires], *also)
-        self.effects = tuple([effect.given(self.args).rewritten(isolated) for effect in rules.effects])
+        self._keys = [
+            test.parts for test in also if type(test) is Op and test.name == "==" and type(test.parts[0]) is Get
+        ]
+        self.requires = (*[truth_of(self._given(condition)) for condition in rules.requires], *also)
+        self.effects = tuple([effect.rewritten(lambda part: isolated(self._given(part))) for effect in rules.effects])
         self.targets = [Target(self, at, tables) for at, param in enumerate(action.params) if table_of(param)]
         assured = [condition for target in self.targets for condition in target.assured]
         self.distinctness = [part for a, b in combinations(self.targets, 2) if (part := _apart(a, b)) is not None]
@@ -188,8 +196,19 @@ class Schema:
         self.rest = self.route.rest if self.route else () if self.term is None else (self.term,)
         """The terms of its cost, beside its route."""
         self.least_rest = total([term.bounds({})[0] for term in self.rest])
-        self.least: float = action.cost if isinstance(action.cost, int | float) else max(0, self.least_rest)
+        self.cost = action.cost if isinstance(action.cost, int | float) else None
+        self.least = max(0, self.least_rest) if self.cost is None else self.cost
         """The least that it can cost, beside its route."""
+
+    def _given(self, expr: Expr) -> Expr:
+        def with_key(node: Expr) -> Expr:
+            known = [key for field, key in self._keys if type(node) is Get and node.key == field]
+            return node.with_parts((known[0],)) if known else node
+
+        expr = expr.given(self.args)
+        return (
+            next((key for field, key in self._keys if expr == field), expr.rewritten(with_key)) if self._keys else expr
+        )
 
     def with_args(self, expr: Expr) -> Expr:
         """For an expression whose parameters have no positions yet."""
