@@ -57,8 +57,7 @@ class Effect(Struct, frozen=True, dict=True, array_like=True, omit_defaults=True
 
     @property
     def target(self) -> Get:
-        target: Get = self.__dict__.get("written", (Get(self.ref, self.key_from),))[0]
-        return target
+        return written[0] if (written := self.__dict__.get("written")) else Get(self.ref, self.key_from)
 
     @property
     def source(self) -> Expr:

@@ -184,6 +184,8 @@ class Const(Expr, frozen=True, tag="const"):
     value: Value
     is_entry: bool = False  # type: ignore[misc]
 
+    is_data, has_args, columns = True, False, ()
+
     def evaluate(self, facts: View, args: Args = ()) -> Value:
         return self.value
 
@@ -267,6 +269,8 @@ class Compare(Expr, frozen=True, tag="compare"):
     op: str
     """A comparison, or "is" for its truth."""
     value: Value
+
+    is_data, has_args, columns = True, False, ()
 
     def evaluate(self, facts: View, args: Args = ()) -> bool:
         return self.holds_for(facts.read(self.ref))
