@@ -8,9 +8,8 @@ from collections.abc import Iterator
 from heapq import heappop, heappush
 
 from retinue.model.refs import Field
-from retinue.model.values import total
 from retinue.planners.goap.crafting import Bill, CraftingHeuristic, Policy, Recipe
-from retinue.planners.goap.greedy import Greedy, Lookahead
+from retinue.planners.goap.greedy import Greedy, Lookahead, cost_of, solved_by
 from retinue.planners.goap.schemas import variables_in
 from retinue.planners.goap.search import Algorithm, AStar, Outcome, Status
 from retinue.planners.goap.states import StateSpace, Transition
@@ -92,13 +91,7 @@ def _greedily(space: StateSpace, heuristic: CraftingHeuristic | None, improving:
         improver.try_other_bills(heuristic, improving)
     space.budget.allow(space.budget.most_work * _TIDYING_SHARE)
     improver.drop_needless_steps()
-    return Outcome(
-        Status.SOLVED, tuple([step.operator for step in improver.best]), _cost_of(improver.best), lower_bound
-    )
-
-
-def _cost_of(steps: list[Transition]) -> float:
-    return total([step.cost for step in steps])
+    return solved_by(improver.best)._replace(lower_bound=lower_bound)
 
 
 class _Improver:
@@ -152,8 +145,8 @@ class _Improver:
         steps = lookahead.follow(bill)
         if not self._space.is_goal(lookahead.state):
             return float("inf"), []
-        self.best = min(self.best, steps, key=_cost_of)
-        return _cost_of(steps), lookahead.forks
+        self.best = min(self.best, steps, key=cost_of)
+        return cost_of(steps), lookahead.forks
 
     def drop_needless_steps(self) -> None:
         """Tries the plan without each step, and without those that then no longer apply."""
@@ -168,7 +161,7 @@ class _Improver:
                 if not operator.needs & ~state[0] and (step := space.step(state, operator)):
                     shorter.append(step)
                     state = step.state
-            if space.is_goal(state) and _cost_of(shorter) <= _cost_of(steps):
+            if space.is_goal(state) and cost_of(shorter) <= cost_of(steps):
                 self.best = shorter
 
 

@@ -1,23 +1,28 @@
 """Saying why a search that ran out of states found no plan."""
 
 import math
+from collections.abc import Callable
+from functools import partial, reduce
+from itertools import islice, takewhile
+from operator import or_
 from typing import NamedTuple
 
 from retinue.model.conditions import first_unmet, shortfall
 from retinue.model.expr import Compare, Condition, Const, Find, Get, Need, Op
 from retinue.model.refs import Ref, fact_of
-from retinue.model.values import Value
+from retinue.model.values import Value, total
 from retinue.model.view import View
 from retinue.planners.goap.lifted import LiftedSpace
 from retinue.planners.goap.resources import ResourceBounds, Shortage
 from retinue.planners.goap.schemas import Args, Target
-from retinue.planners.goap.search import Outcome
-from retinue.planners.goap.states import WIDTH, Budget, StateSpace
-from retinue.planners.goap.task import Operator, State, each_bit
-from retinue.planners.simulation import Moment
+from retinue.planners.goap.search import Outcome, path_to
+from retinue.planners.goap.states import WIDTH, StateSpace
+from retinue.planners.goap.task import Atom, Operator, State, each_bit
+from retinue.planners.simulation import simulate
 
-_MOST_STEPS = 200
-"""That are taken on from the closest state, to get to what really blocks."""
+_MOST_MOVES = 16
+"""From one explored state to another, to get to what really blocks."""
+_MOST_CHECKED = 2000
 
 
 class Blockage(NamedTuple):
@@ -42,90 +47,104 @@ class _Trace(NamedTuple):
 
     chain: list[str]
     culprit: Condition | _Lack
-    way_on: Operator | None = None
-    """An achiever of that which nothing seems to stop."""
+    progress: Callable[[State], float] | None = None
+    """How near a state comes to giving that, if some other state might."""
+    bit: int = 0
 
 
 class Explanation:
     def __init__(self, space: StateSpace, things: LiftedSpace | None, outcome: Outcome) -> None:
         """`things` is the same space, if it has targets."""
-        self._space, self._things, self._outcome, self._task = space, things, outcome, space.task
-        self._path: list[Operator] = []
-        self._facts = space.snapshot
-        space.budget = Budget(space.budget.total + _MOST_STEPS * WIDTH**2)
-        for operator in outcome.path:
-            self._take(operator)
+        self._space, self._things, self._task = space, things, space.task
+        self._tree = tree = outcome.explored or {space.start: (0, None, None)}
+        self._ever_true = reduce(or_, [bits for bits, _ in tree])
+        self._move_to(outcome.closest or max(tree, key=lambda state: (state[0] & space.task.goal_bits).bit_count()))
 
     def blockage(self) -> Blockage:
-        """Follows achievers back from the goal. One that is not blocked is taken, and the goal is tried again."""
+        """Follows achievers back from the goal. If what they lack is to be had in another state, it goes on from there."""
         if self._things and (bounds := self._things.bounds) and (shortage := bounds.shortage):
             return self._in_words(_Trace(_chain_to(bounds, shortage), _too_few(self._things, shortage)))
-        states, first_met = [self._outcome.closest], dict[object, Blockage]()
-        while (trace := self._trace(states[-1])).way_on is not None:
-            if trace.culprit not in first_met:
-                first_met[trace.culprit] = self._in_words(trace)
-            step = self._space.step(states[-1], trace.way_on)
-            if step is None or step.state in states or len(states) > _MOST_STEPS or self._space.is_goal(step.state):
-                bit = next(bit for bit, atom in self._task.atoms.items() if atom.condition is trace.culprit)
-                is_undone = len(states) > 1 and states[-2][0] & bit
-                return self._in_words(trace, self._path[-1]) if is_undone else first_met[trace.culprit]
-            self._take(step.operator)
-            states.append(step.state)
+        visited, wanted = {self._state}, self._task.goal_bits
+        while (progress := (trace := self._trace()).progress) and len(visited) <= _MOST_MOVES:
+            wanted |= trace.bit
+            best = max(self._tree, key=lambda state: (progress(state), (state[0] & wanted).bit_count()))
+            if progress(best) <= progress(self._state):
+                break
+            if best in visited:
+                lost = next(each_bit(self._state[0] & wanted & ~best[0]), 0)
+                return self._in_words(trace, self._task.atoms[lost].condition if lost else None)
+            visited.add(best)
+            self._move_to(best)
         return self._in_words(trace)
 
-    def _take(self, operator: Operator) -> None:
-        self._path.append(operator)
-        self._facts = Moment(operator.step, self._facts, {operator.step.name: operator.schema.action}).take()
+    def _move_to(self, state: State) -> None:
+        self._state, self._path, self._facts = state, path_to(self._tree, state), self._space.snapshot
+        actions = {operator.step.name: operator.schema.action for operator in self._path}
+        for moment in simulate([operator.step for operator in self._path], self._facts, actions):
+            self._facts = moment.take()
 
-    def _trace(self, state: State) -> _Trace:
-        task, bits, chain = self._task, state[0], list[str]()
-        missing, visited = task.goal_bits & ~bits, 0
-        if not missing:
-            return _Trace(chain, min(task.goal_checks, key=lambda check: check.holds(self._facts)))
+    def _trace(self) -> _Trace:
+        task, bits, chain = self._task, self._state[0], list[str]()
+        missing, visited, needs, checks = task.goal_bits & ~bits, 0, task.goal_bits, task.goal_checks
         while missing:
-            hardest = missing & ~self._space.within_reach or missing & ~self._outcome.ever_true or missing
+            hardest = missing & ~self._space.within_reach or missing & ~self._ever_true or missing
             atom = task.atoms[next(each_bit(hardest & ~visited or hardest))]
             if atom.bit & visited or not atom.achievers:
                 return _Trace(chain, atom.condition)
             nearest = min(atom.achievers, key=lambda op: ((op.needs & ~bits).bit_count(), op.order))
-            missing, visited = nearest.needs & ~bits, visited | atom.bit
+            missing, visited, needs, checks = nearest.needs & ~bits, visited | atom.bit, nearest.needs, nearest.checks
             chain.append(_name(nearest))
-            if (obstacle := self._obstacle(nearest, state, is_ready=not missing)) is not None:
+            is_ready = not missing and first_unmet(checks, self._facts) is None
+            if (obstacle := self._obstacle(nearest, is_ready)) is not None:
                 return _Trace(chain, obstacle)
-        return _Trace(chain[:-1], atom.condition, nearest)
+            if is_ready:
+                return _Trace(chain[:-1], atom.condition, partial(self._nearness, atom), atom.bit)
+        unmet = first_unmet(checks, self._facts)
+        ready = set(islice((state for state in self._tree if not needs & ~state[0]), _MOST_CHECKED)) | {self._state}
+        return _Trace(
+            chain,
+            checks[0] if unmet is None else unmet,
+            lambda state: self._passed(checks, state) if state in ready else -1,
+        )
 
-    def _obstacle(self, operator: Operator, state: State, is_ready: bool) -> Condition | _Lack | None:
-        """What stops it, beside its atoms."""
+    def _nearness(self, atom: Atom, state: State) -> float:
+        if state[0] & atom.bit or (form := atom.form) is None:
+            return state[0] & atom.bit != 0
+        facts = self._space.view.at(state[1])
+        return -abs(form.target - total([weight * (facts.read(ref) or 0) for ref, weight in form.weights.items()]))
+
+    def _passed(self, checks: tuple[Condition, ...], state: State) -> int:
+        return len(list(takewhile(lambda check: check.holds(self._space.code_view.at(state[1])), checks)))
+
+    def _obstacle(self, operator: Operator, is_ready: bool) -> Condition | _Lack | None:
+        """What stops it, beside its atoms and checks."""
         schema, things = operator.schema, self._things
-        if is_ready and (check := first_unmet(operator.checks, self._facts)) is not None:
-            return check
         if things and schema.targets:
             if target := things.reach.first_empty(operator):
                 return _none_left(things, target, things.reach.pool(target), things.reach.facts.apart())
-            return _unfit(things, operator, state[1]) if is_ready else None
-        has_no_way = (
-            is_ready and schema.term is not None and schema.cost_in(self._facts, operator.step.args) == math.inf
-        )
-        return Op("<", (schema.term, Const(math.inf))) if has_no_way and schema.term is not None else None
+            return _unfit(things, operator, self._state[1]) if is_ready else None
+        if is_ready and schema.term is not None and schema.cost_in(self._facts, operator.step.args) == math.inf:
+            return Op("<", (schema.term, Const(math.inf)))
+        return None
 
-    def _in_words(self, trace: _Trace, undone_by: Operator | None = None) -> Blockage:
-        (chain, culprit, _), join, facts = trace, self._task.join, self._facts
+    def _in_words(self, trace: _Trace, undone: Condition | None = None) -> Blockage:
+        (chain, culprit, *_), join, facts = trace, self._task.join, self._facts
         after = f"after {', '.join(str(op.step) for op in self._path[-8:])}, " if self._path else ""
         if isinstance(culprit, _Lack):
             before = f"{_needs(chain[:-1])} {chain[-1]}, and " if len(chain) > 1 else ""
-            wanted = _article(name := culprit.target.param.name) + name
+            wanted = f"{'an' if (name := culprit.target.param.name)[:1].lower() in 'aeiou' else 'a'} {name}"
             reason = f"{after}{before}{chain[-1]} needs {wanted}: {culprit.words}"
             return Blockage(reason, tuple(chain), culprit.target.table, wanted)
         if isinstance(culprit, Compare) and (job := self._task.jobs.by_fact.get(culprit.ref)):
             return Blockage(f"{after}{job} has no arguments with which it can be done", (job,))
-        if join and not undone_by and not culprit.holds(self._space.snapshot):
+        if join and undone is None and not culprit.holds(self._space.snapshot):
             more, culprit = join.blockage(culprit)
             chain = chain + more
         if type(culprit) is Get and culprit.has_args:
             return Blockage(f"{_needs(chain)} {culprit}, but there is none", tuple(chain), fact_of(culprit.ref))
-        nothing = "the goal needs" if undone_by else "nothing that can start achieves" if join else "nothing achieves"
-        reason = f"{after}{_needs(chain) if chain else nothing} {shortfall(culprit, facts)}"
-        reason += f", as {undone_by.step} undoes it" if undone_by else ""
+        nothing = "nothing that can start achieves" if join else "nothing achieves"
+        need = _needs(chain) if chain else nothing if undone is None else "the goal needs"
+        reason = f"{after}{need} {shortfall(culprit, facts)}{'' if undone is None else f'; getting it undoes {undone}'}"
         culprit.holds(probe := facts.apart())
         ref, wanted = next(reversed(probe.seen), None), culprit.wanted if isinstance(culprit, Compare) else str(culprit)
         return Blockage(reason, tuple(chain), ref, wanted, None if ref is None else facts.read(ref))
@@ -200,10 +219,6 @@ def _count(among: Find, facts: View, need: Need | None = None, *, reached: bool 
 
 def _some(count: int) -> str:
     return "1 of the" if count == 1 else str(count)
-
-
-def _article(noun: str) -> str:
-    return "an " if noun[:1].lower() in "aeiou" else "a "
 
 
 def _sharing(target: Target) -> str:

@@ -11,9 +11,10 @@ from heapq import heappop, heappush
 from itertools import islice
 from typing import TypeAlias
 
+from retinue.model.values import total
 from retinue.planners.goap.crafting import Batch, Bill, CraftingHeuristic, Recipe
 from retinue.planners.goap.heuristics import Landmarks, RelaxedPlans, work_to_set_up
-from retinue.planners.goap.search import Outcome, Status, Tree, path_to, states_to, unsolvable
+from retinue.planners.goap.search import Outcome, Status, Tree
 from retinue.planners.goap.states import StateSpace, Transition
 from retinue.planners.goap.task import Operator, State
 
@@ -27,11 +28,19 @@ _NO_BILL = 1e12
 _ERRANDS_DEEP = 3
 
 
+def solved_by(steps: list[Transition]) -> Outcome:
+    return Outcome(Status.SOLVED, tuple([step.operator for step in steps]), cost_of(steps))
+
+
+def cost_of(steps: list[Transition]) -> float:
+    return total([step.cost for step in steps])
+
+
 class Greedy:
     def __init__(self, space: StateSpace, heuristic: CraftingHeuristic | None) -> None:
         """With the crafting heuristic, the estimate is the cost of a bill of materials."""
         self._space, self._heuristic = space, heuristic
-        self.tree: Tree = {space.start: (0, None, None)}
+        self._tree: Tree = {space.start: (0, None, None)}
         self._last_steps: dict[State, Transition] = {}
         self.plan: list[Transition] = []
         self._expanded: set[State] = set()
@@ -48,13 +57,16 @@ class Greedy:
         self._relaxed = RelaxedPlans(space.operators, space.task.goal_bits, atoms)
         while not space.budget.is_spent():
             if not any(self._queues):
-                return unsolvable(self.tree, space.task.goal_bits)
+                return Outcome(Status.UNSOLVABLE, explored=self._tree)
             state = self._next()
             if state is None or state in self._expanded:
                 continue
             if space.is_goal(state):
-                self.plan = [self._last_steps[each] for each in states_to(self.tree, state)]
-                return Outcome(Status.SOLVED, path_to(self.tree, state), self.tree[state][0])
+                while (parent := self._tree[state][1]) is not None:
+                    self.plan.append(self._last_steps[state])
+                    state = parent
+                self.plan.reverse()
+                return solved_by(self.plan)
             self._expand(state)
         return Outcome(Status.OUT_OF_BUDGET)
 
@@ -74,9 +86,9 @@ class Greedy:
 
     def _record(self, state: State, steps: list[Transition]) -> State:
         for step in steps:
-            total, after = self.tree[state][0] + step.cost, step.state
-            if after not in self.tree or total < self.tree[after][0]:
-                self.tree[after], self._last_steps[after] = (total, state, step.operator), step
+            spent, after = self._tree[state][0] + step.cost, step.state
+            if after not in self._tree or spent < self._tree[after][0]:
+                self._tree[after], self._last_steps[after] = (spent, state, step.operator), step
             state = after
         return state
 

@@ -14,7 +14,7 @@ from retinue.model.actions import Action, cost_term
 from retinue.model.conditions import as_conditions
 from retinue.model.declarations import Declaration
 from retinue.model.effects import Effect, resolved
-from retinue.model.expr import Arg, Compare, Condition, Const, Expr, Get, Op, truth_of
+from retinue.model.expr import Arg, Compare, Condition, Const, Expr, Get, Junction, Op, truth_of
 from retinue.model.operators import IN
 from retinue.model.params import Param, table_of
 from retinue.model.refs import Field, Key, Ref, Used, fact_of, users_key
@@ -37,6 +37,8 @@ from retinue.planners.goap.task import Atom, Jobs, Linear, Operator, is_stride, 
 from retinue.planners.protocol import Query
 
 _Write: TypeAlias = tuple[Operator, Effect]
+_Variant: TypeAlias = tuple[list[Expr], list[Ref]]
+"""Further preconditions for an action, and the keys that it then cannot write."""
 
 
 class Grounder:
@@ -53,7 +55,7 @@ class Grounder:
         join: Join | None,
     ) -> None:
         """`schemas` are the actions with all their parameters open."""
-        self.avoid, self.jobs, self.tables, self.join = query.avoid, jobs, tables, join
+        self._avoid, self.jobs, self.tables, self.join = query.avoid, jobs, tables, join
         self._conditions = [*query.goal, *[condition for schema in schemas.values() for condition in schema.requires]]
         self.spared: dict[Operator, list[Ref]] = {}
         """Keys that an operator does not write, though its key has to be worked out."""
@@ -78,19 +80,25 @@ class Grounder:
                     by_variable.setdefault(variable_written(effect), []).append((operator, effect))
         return self._writers.get(fact, {})
 
-    def simplified(self, expr: Expr) -> Expr:
-        return expr.simplify(self.join.facts, self.join.fixed) if self.join else expr
-
     def conditions(self, condition: Condition, args: Args = ()) -> tuple[Condition, ...] | None:
         """What is left of it with these arguments, or None if the fixed facts rule it out."""
-        left = truth_of(self.simplified(condition.given(args)))
-        return as_conditions([left]) if type(left) is not Const else () if left.value else None
+        left = truth_of(self._simplified(condition, args))
+        if type(left) is Const:
+            return () if left.value else None
+        return as_conditions([left]) if type(left) is Junction else (left,)
 
     def _effects(self, effect: Effect, args: Args) -> tuple[Effect, ...]:
-        left = effect.rewritten(lambda part: self.simplified(part.given(args)))
+        if all(part.is_data and not part.names for part in effect.inputs):
+            return () if (fixed := effect.on(NO_FACTS, args)) is None else (fixed,)
+        left = effect.rewritten(lambda part: self._simplified(part, args))
         if type(left.condition) is not Const:
             return (left,)
         return (left.but(condition=None),) if left.condition.value else ()
+
+    def _simplified(self, expr: Expr, args: Args) -> Expr:
+        join, given = self.join, expr.given(args)
+        is_plain = join is None or (type(expr) in (Get, Compare) and expr.names.isdisjoint(join.fixed))
+        return given if join is None or is_plain else given.simplify(join.facts, join.fixed)
 
     def _operators(self, index: int, schema: Schema) -> Iterator[Operator]:
         action = schema.action
@@ -100,24 +108,23 @@ class Grounder:
         self.count += math.prod(map(len, ranges)) if joined is None else len(joined)
         if self.count > self._limit:
             raise too_many(action, self._limit)
-        requires = [_shared(self.conditions, condition, [condition]) for condition in schema.requires]
+        unsettled = [need for need in schema.requires if not (self.join and self.join.settles(need))]
+        requires = [_shared(self.conditions, condition, [condition]) for condition in unsettled]
         effects = [_shared(self._effects, effect, effect.inputs) for effect in schema.effects]
         for position, args in enumerate(itertools.product(*ranges) if joined is None else joined):
-            if (action.name, args) in self.avoid:
-                continue
             step, order, ids = Step(action.name, args), (index, position), tuple(map(id, args))
-            for pins, job in self._jobs_done(action, args):
+            for pins, job in self._jobs_done(action, args) if step.call not in self._avoid else ():
                 if action.has_targets:
                     for also, spared in self._by_key(schema):
                         own = Schema(action, args, self.tables, [*pins, *also])
                         lifted = Operator(own, step, own.requires, own.effects + job, order, own.cost, own.least)
                         self.spared[lifted] = spared
                         yield lifted
-                elif None not in (needs := [part(args, ids) for part in requires]) and (
-                    priced := self._priced(schema, args)
-                ):
-                    does = _merged(sum([part(args, ids) for part in effects], ()))
-                    yield Operator(priced[0], step, tuple(itertools.chain(*needs)), does + job, order, *priced[1:])
+                    continue
+                needs = [part(args, ids) for part in requires]
+                if None not in needs and (priced := self._priced(schema, args)):
+                    does = _merged(sum([part(args, ids) for part in effects], ())) + job
+                    yield Operator(priced[0], step, tuple(itertools.chain(*needs)), does, order, *priced[1:])
 
     def _jobs_done(self, action: Action, args: Args) -> Iterator[tuple[list[Expr], tuple[Effect, ...]]]:
         """The effect that marks a job done. One that wants particular things comes with those as preconditions."""
@@ -129,10 +136,10 @@ class Grounder:
                 open_ones = [(Arg(a.name, at), Const(v)) for at, (a, v) in enumerate(pairs) if isinstance(a, Param)]
                 yield [Op("==", sides) for sides in open_ones], (effect,)
 
-    def _by_key(self, schema: Schema) -> list[tuple[list[Expr], list[Ref]]]:
+    def _by_key(self, schema: Schema) -> list[_Variant]:
         """Splits an action that writes `stock[item.kind]` by the keys that conditions name, and one for the rest.
 
-        Then it looks for ore only among the ores. Each comes as further preconditions, with the keys that it spares.
+        Then it looks for ore only among the ores.
         """
         keyed = [effect for effect in schema.effects if type(effect.ref) is Key and effect.key_from is not None]
         for effect in keyed:
@@ -141,15 +148,15 @@ class Grounder:
                     read = dict.fromkeys(variables_in(*self._conditions))
                     named: list[Ref] = [ref for ref in read if type(ref) is Key and ref.fact == effect.fact]
                     keys = tuple(map(users_key, named))
-                    rest = ([~Op(IN, (key, Const(keys)))] if keys else [], named)
-                    return [*[([Op("==", (key, Const(each)))], []) for each in keys], rest]
+                    rest: _Variant = [~Op(IN, (key, Const(keys)))] if keys else [], named
+                    return [([Op("==", (key, Const(each)))], []) for each in keys] + [rest]
         return [([], [])]
 
     def _priced(self, schema: Schema, args: Args) -> tuple[Schema, float | None, float] | None:
         """An operator's schema, cost and least cost, or None if the fixed facts leave no way to take it."""
         if (term := cost_term(schema.action)) is None:
             return schema, schema.cost, schema.least
-        if self.join and type(cost := self.simplified(term.given(args))) is Const:
+        if self.join and type(cost := self._simplified(term, args)) is Const:
             if cost.value in (None, math.inf):
                 return None
             if type(cost.value) in (int, float) and cost.value >= 0:
@@ -319,9 +326,9 @@ class Relevance:
 
     def _find_direct_achievers(self, atom: Atom, writes: list[_Write]) -> None:
         """Of an atom whose one variable is only added to, and assigned constants."""
-        is_counted = not all(effect.is_constant for _, effect in writes)
+        is_counted = any(effect.op == "+=" for _, effect in writes)
         for operator, effect in writes:
-            if effect.is_constant:
+            if effect.op == "=":
                 achieves = atom.holds_for(effect.value) and (is_counted or atom.condition not in operator.requires)
             else:
                 form = atom.form if effect.formula is None else None
@@ -329,7 +336,7 @@ class Relevance:
                 self._carry(variables_in(*effect.inputs))
             if achieves:
                 self._achieved_by(atom, [operator])
-            elif is_counted and effect.is_constant:  # an assignment can give a count a head start
+            elif is_counted and effect.op == "=":  # an assignment can give a count a head start
                 self._include(operator)
 
     def _achieved_by(self, atom: Atom, operators: list[Operator]) -> None:

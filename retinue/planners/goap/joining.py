@@ -77,7 +77,7 @@ class _Rule:
         for need in rules.requires:
             if (wanted := _wanted_true(need)) and wanted[0] in joinable:
                 self.relations.append(_Relation(need, *wanted, _names_in(wanted[1])))
-            elif need.is_data and all(fact_of(ref) in fixed for ref in need.reads()):
+            elif need.is_data and all(name in fixed for name in need.names):
                 self.filters.append((need, tuple({node: None for node in need.walk() if type(node) is Arg}), {}))
         self.adds = [(e.fact, _key_of(e.target)) for e in rules.effects if e.fact in joinable and _may_be_true(e)]
 
@@ -116,6 +116,10 @@ class Join:
         while behind := [s for s in self._rules if any(r.joined < len(r.rows) for r in s.relations)]:
             for rule in behind:
                 self._catch_up(rule)
+
+    def settles(self, need: Condition) -> bool:
+        """Whether it holds for all the arguments that were found, in every state."""
+        return need.is_data and need.names <= self.fixed.keys()
 
     def blockage(self, wanted: Condition) -> tuple[list[str], Condition]:
         """The actions that would make it true if they could ever start, each with the need of the one before."""

@@ -7,7 +7,7 @@ from operator import itemgetter
 from msgspec.structs import replace
 
 from retinue.model.expr import Arg, Condition, Const, Distance, Expr, Get, Op
-from retinue.model.operators import OPERATORS, UNBOUNDED, Interval
+from retinue.model.operators import OPERATORS, UNBOUNDED, Interval, straight_line
 from retinue.model.refs import Field, Free, Ref, fact_of
 from retinue.model.steps import Step
 from retinue.model.tables.table_view import TableView
@@ -258,8 +258,9 @@ class LiftedSpace(StateSpace):
         things, _ = self.things(target, (), values, skip + 1)
         if len(things) <= skip:  # from another place, a radius may take in more
             return math.inf if target.radius is None else 0
-        ends = Get(self._travel.start), Get(target.position.at(things[skip]))
-        return Distance(ends, self._travel.measured_by).evaluate(self._search_view.at(values))
+        facts, table = self._search_view.at(values), self._travel.measured_by
+        ends = facts.read(self._travel.start), facts.table(target.table).field(target.position.at(things[skip]))
+        return straight_line(*ends) if table is None else facts.table(table).measure(facts, *ends)  # type: ignore[no-any-return]
 
 
 def _sifted(things: Args, target: Target, table: TableView) -> Args:
@@ -271,4 +272,6 @@ def _sifted(things: Args, target: Target, table: TableView) -> Args:
         return table.field(Field(target.table, thing, "id")) is not None
 
     touched = {ref.thing for ref in table.predicted}
+    if touched.isdisjoint(things):
+        return things
     return tuple([thing for thing in things if thing not in touched or is_left(thing)])

@@ -19,7 +19,7 @@ from retinue.planners.goap.explanation import Blockage, Explanation
 from retinue.planners.goap.lifted import LiftedSpace
 from retinue.planners.goap.read_sets import plan_of, reads_of_failure
 from retinue.planners.goap.retargeting import Retargeting
-from retinue.planners.goap.search import Outcome, Status, unsolvable
+from retinue.planners.goap.search import Outcome, Status
 from retinue.planners.goap.states import StateSpace
 from retinue.planners.goap.task import Job, bit_numbers
 from retinue.planners.protocol import DEFAULT_BUDGET, Query
@@ -157,7 +157,7 @@ class Goap:
 
     def _search(self, space: StateSpace) -> Outcome:
         if space.is_hopeless:
-            return unsolvable({space.start: (0, None, None)}, 0)
+            return Outcome(Status.UNSOLVABLE)
         if self.optimal or self.weight > 1:
             return best_first(space, self.weight, self.optimal).run()
         return satisficing(space) if self.satisficing else anytime(space)

@@ -7,6 +7,7 @@ from operator import or_
 
 from msgspec.structs import replace
 
+from retinue.model.actions import cost_term, open_rules
 from retinue.model.expr import Compare, Search
 from retinue.model.reads import Read, read
 from retinue.model.refs import Field, Free, Ref, fact_of, mentions
@@ -17,7 +18,7 @@ from retinue.planners.goap.lifted import LiftedSpace
 from retinue.planners.goap.schemas import Target, variable_written, variables_in
 from retinue.planners.goap.search import Outcome
 from retinue.planners.goap.states import StateSpace
-from retinue.planners.goap.task import Operator
+from retinue.planners.goap.task import CompiledTask, Operator
 from retinue.planners.protocol import Query
 from retinue.planners.results import Plan
 from retinue.planners.simulation import ReadSet, simulate
@@ -43,7 +44,8 @@ def plan_of(space: StateSpace, things: LiftedSpace | None, outcome: Outcome, que
         unused = {option for param in from_facts for option in param.options(facts)}
         unused.difference_update(*[step.args for step in steps])
         reads.keep_only(lambda ref: not mentions(ref, unused))
-    if things or task.join or from_facts:  # the search has not looked at all that these steps rest on
+    reads.add_values([ref for operator in path for ref in _fixed_reads(task, operator)] if task.join else ())
+    if things or from_facts:  # the search has not looked at all that these steps rest on
         for moment in simulate(steps, reads.facts, {op.step.name: op.schema.action for op in path}):
             reads.add_step(moment)
         reads.add_conditions(query.goal)
@@ -83,11 +85,30 @@ def reads_of_failure(space: StateSpace, things: LiftedSpace | None, query: Query
 def _add_atoms(reads: ReadSet, space: StateSpace, wanted: int) -> None:
     task, bits = space.task, space.start[0]
     reads.add([both[atom.bit & bits != 0] for atom, both in task.plain_reads.items() if atom.bit & wanted])
-    reads.add_truths([atom.condition for atom in task.atoms.values() if type(atom.condition) is not Compare])
+    if len(task.plain_reads) < len(task.atoms):
+        reads.add_truths([atom.condition for atom in task.atoms.values() if type(atom.condition) is not Compare])
+
+
+def _fixed_reads(task: CompiledTask, operator: Operator) -> list[Ref]:
+    """What grounding had settled before the search could look at it."""
+    if task.join and not operator.lifted and operator not in task.fixed_reads:
+        schema, fixed = operator.schema, task.join.fixed
+        rules, term = open_rules(schema.action, operator.step.args), cost_term(schema.action)
+        parts = [*rules.requires, *[part for effect in rules.effects for part in effect.inputs], term]
+        refs = [
+            ref
+            for part in parts
+            if part is not None and not part.names.isdisjoint(fixed)
+            for ref in part.given(operator.step.args).reads()
+        ]
+        task.fixed_reads[operator] = [ref for ref in refs if fact_of(ref) in fixed]
+    return task.fixed_reads.get(operator, [])
 
 
 def _calculated_with(space: StateSpace, operators: Iterable[Operator]) -> list[Ref]:
     task, refs = space.task, list[Ref]()
+    if not task.slots:
+        return refs
     for effect in {id(effect): effect for operator in operators for effect in operator.writes}.values():
         refs += [variable_written(effect)] * (effect.op == "+=") + variables_in(*effect.inputs)
     refs = [ref for ref in refs if fact_of(ref) not in task.tables and ref not in task.jobs.by_fact]

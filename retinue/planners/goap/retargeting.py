@@ -1,16 +1,16 @@
 """Mending a plan whose thing or place another NPC has taken, with no search."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 
 from retinue.model.conditions import first_unmet
 from retinue.model.effects import Effect
-from retinue.model.expr import Condition, Get
+from retinue.model.expr import Arg, Condition, Get, Op
 from retinue.model.operators import HAS
 from retinue.model.params import Param, table_of
 from retinue.model.reads import Read
-from retinue.model.refs import Used, fact_of, mentions
+from retinue.model.refs import Key, Used, fact_of, mentions
 from retinue.model.steps import Step
 from retinue.model.tables.table_view import Meter
 from retinue.model.values import Value, total
@@ -47,7 +47,7 @@ class _Limit(Meter):
 
 class Retargeting:
     def __init__(self, schemas: Mapping[str, Schema], tables: Tables, plan: Plan, query: Query) -> None:
-        self._all, self._tables, self._plan, self._query = schemas, tables, plan, query
+        self._all, self._plan, self._query = schemas, plan, query
         facts, limit = view_of(query.facts), _Limit(_MOST_ROWS + _MORE_ROWS_PER_STEP * len(plan.steps))
         self._now = facts.over(metered(facts, tables, limit, remembers=False), facts.seen)
         self._schemas = [schemas[step.name] for step in plan.steps]
@@ -105,18 +105,19 @@ class Retargeting:
 
     def _free(self, sharing: list[tuple[int, int]], options: Args) -> Iterator[Value]:
         """Those that every step could claim."""
-        claims = [
-            (claim, self._args[number], at)
-            for number, at in sharing
-            for claim in self._schemas[number].action.claims
-            if at in args_in(claim)
-        ]
-        for option in options:
-            for claim, args, at in claims:
-                if not claim.evaluate(self._now, _with(args, at, option)):
-                    break
-            else:
-                yield option
+        free = iter(options)
+        for number, at in sharing:
+            for claim in self._schemas[number].action.claims:
+                if at in args_in(claim):
+                    free = filter(self._test_of(claim, self._args[number], at), free)
+        return free
+
+    def _test_of(self, claim: Condition, args: Args, at: int) -> Callable[[Value], object]:
+        match claim:
+            case Op(parts=(Get(Key(fact), Arg()),)):  # a crowd may have taken hundreds of places, one after another
+                taken = self._now.untracked[fact]
+                return lambda option: not taken.get(option)
+        return lambda option: claim.evaluate(self._now, _with(args, at, option))
 
     def _replace(self, number: int, at: int) -> int:
         """By the cheapest free option with which the step can start. It gives how many it weighed, or 0 for none."""
@@ -174,11 +175,16 @@ class Retargeting:
         named = {ref for condition in conditions if not condition.has_args for ref in condition.reads()}
         chosen = self._lost.union(*self._args)
         for read in reads:
-            refs, declared = [ref for ref in read.refs if ref not in named], self._query.declared.get(read.fact)
-            is_about_them = any(mentions(ref, chosen if fact_of(ref) in self._tables else self._lost) for ref in refs)
-            is_free_place = refs and declared and declared.places and not read.version
-            if read.op != HAS and read.fits(self._now) and not (is_about_them or is_free_place):
-                yield read
+            for ref in read.refs:
+                declared = self._query.declared.get(fact_of(ref))
+                is_free_place = declared and declared.places and not read.version
+                if ref not in named and (
+                    is_free_place or mentions(ref, chosen if declared and declared.table else self._lost)
+                ):
+                    break
+            else:
+                if read.op != HAS and read.fits(self._now):
+                    yield read
 
 
 def _with(args: Args, at: int, value: Value) -> Args:

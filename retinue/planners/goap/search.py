@@ -32,13 +32,13 @@ class Outcome(NamedTuple):
 
     status: Status
     path: tuple[Operator, ...] = ()
-    """The plan or, if there is none, the way to `closest`."""
     cost: float = 0
     lower_bound: float = 0
     """No plan costs less."""
-    closest: State = (0, ())
-    ever_true: int = 0
-    """If there is no plan: the atoms that held in some state."""
+    explored: Tree | None = None
+    """If there is no plan."""
+    closest: State | None = None
+    """Of those, if the search can tell."""
 
 
 class Algorithm(Protocol):
@@ -46,23 +46,13 @@ class Algorithm(Protocol):
         """Once it is out of budget, it can be allowed more and run again."""
 
 
-def states_to(tree: Tree, state: State) -> list[State]:
-    """Without the start."""
-    states = []
-    while (parent := tree[state][1]) is not None:
-        states.append(state)
-        state = parent
-    return states[::-1]
-
-
 def path_to(tree: Tree, state: State) -> tuple[Operator, ...]:
-    return tuple([operator for each in states_to(tree, state) if (operator := tree[each][2])])
-
-
-def unsolvable(tree: Tree, goal: int, closest: State | None = None) -> Outcome:
-    closest = closest or max(tree, key=lambda state: (state[0] & goal).bit_count())
-    ever_true = reduce(or_, [bits for bits, _ in tree])
-    return Outcome(Status.UNSOLVABLE, path_to(tree, closest), closest=closest, ever_true=ever_true)
+    path = []
+    _, parent, operator = tree[state]
+    while parent is not None and operator is not None:
+        path.append(operator)
+        _, parent, operator = tree[parent]
+    return tuple(path[::-1])
 
 
 _SCANS = 4000
@@ -143,7 +133,7 @@ class AStar:
                     heappush(frontier, ((total + weight * to_come + COARSE) - COARSE, to_come, pushed, total, after))
             if code_reads and space.untracked_reads():
                 return Outcome(Status.UNTRACKED_READ)
-        return unsolvable(best, goal)
+        return Outcome(Status.UNSOLVABLE, explored=best)
 
     def _pause(self, entry: tuple[float, float, int, float, State], pushed: int) -> Outcome:
         heappush(self._frontier, entry)

@@ -184,6 +184,7 @@ class CompiledTask:
     """What the operators write, if some are lifted."""
     plain_reads: dict[Atom, tuple[Read, Read]] = field(default_factory=dict)
     """A comparison's entry in a read set when it is false, and when it is true."""
+    fixed_reads: dict[Operator, list[Ref]] = field(default_factory=dict)
     pools: dict[tuple[Target, frozenset[Ref]], Find] = field(default_factory=dict)
     kept: dict[object, Any] = field(default_factory=dict)
     """What its searches have worked out about it."""

@@ -14,7 +14,7 @@ from heapq import heappop, heappush
 from typing import TypeAlias
 
 from retinue.planners.goap.heuristics import Landmarks
-from retinue.planners.goap.search import COARSE, Outcome, Status, Tree, path_to, unsolvable
+from retinue.planners.goap.search import COARSE, Outcome, Status, Tree, path_to
 from retinue.planners.goap.states import GROWTH, WIDTH, StateSpace
 from retinue.planners.goap.task import CompiledTask, Operator, State
 
@@ -118,7 +118,7 @@ class WideningAStar:
                 return Outcome(Status.UNTRACKED_READ)
             if budget.expansions - max(self._last_closer, self._last_widened) > _PATIENCE * self._width:
                 self._widen()  # a counter can keep the frontier from ever running out
-        return unsolvable(self._tree, space.task.goal_bits, self._closest)
+        return Outcome(Status.UNSOLVABLE, explored=self._tree, closest=self._closest)
 
     def _is_roaming_in_vain(self) -> bool:
         budget = self._space.budget
