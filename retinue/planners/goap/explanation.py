@@ -61,7 +61,7 @@ class Explanation:
         self._move_to(outcome.closest or max(tree, key=lambda state: (state[0] & space.task.goal_bits).bit_count()))
 
     def blockage(self) -> Blockage:
-        """Follows achievers back from the goal. If what they lack is to be had in another state, it goes on from there."""
+        """Follows achievers back from the goal. If another state has what they lack, it goes on from there."""
         if self._things and (bounds := self._things.bounds) and (shortage := bounds.shortage):
             return self._in_words(_Trace(_chain_to(bounds, shortage), _too_few(self._things, shortage)))
         visited, wanted = {self._state}, self._task.goal_bits

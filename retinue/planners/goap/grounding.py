@@ -14,7 +14,7 @@ from retinue.model.actions import Action, cost_term
 from retinue.model.conditions import as_conditions
 from retinue.model.declarations import Declaration
 from retinue.model.effects import Effect, resolved
-from retinue.model.expr import Arg, Compare, Condition, Const, Expr, Get, Junction, Op, truth_of
+from retinue.model.expr import Arg, Compare, Condition, Const, Expr, Get, Junction, Op, compared, truth_of
 from retinue.model.operators import IN
 from retinue.model.params import Param, table_of
 from retinue.model.refs import Field, Key, Ref, Used, fact_of, users_key
@@ -149,7 +149,7 @@ class Grounder:
                     named: list[Ref] = [ref for ref in read if type(ref) is Key and ref.fact == effect.fact]
                     keys = tuple(map(users_key, named))
                     rest: _Variant = [~Op(IN, (key, Const(keys)))] if keys else [], named
-                    return [([Op("==", (key, Const(each)))], []) for each in keys] + [rest]
+                    return [*(([compared("==", key, Const(each))], list[Ref]()) for each in keys), rest]
         return [([], [])]
 
     def _priced(self, schema: Schema, args: Args) -> tuple[Schema, float | None, float] | None:

@@ -11,7 +11,6 @@ from retinue.model.operators import OPERATORS, UNBOUNDED, Interval, straight_lin
 from retinue.model.refs import Field, Free, Ref, fact_of
 from retinue.model.steps import Step
 from retinue.model.tables.table_view import TableView
-from retinue.model.values import Value
 from retinue.model.view import View
 from retinue.planners.goap.heuristics import Landmarks
 from retinue.planners.goap.resources import Reachability, ResourceBounds, stocks_of
@@ -37,9 +36,8 @@ class _Source:
         """Its table's slot, if steps only use the things up. Those are then sifted out of a search of the snapshot."""
         self.tests = [(check, calls_code(check, task.tables)) for check in schema.checks]
         self.target, self._tables = target, task.tables
-        self.is_first_stop = route is not None and self.is_order(
-            Distance((Get(route.start), route.stops[0]), route.measured_by)
-        )
+        first_leg = route and Distance((Get(route.start), route.stops[0]), route.measured_by)
+        self.is_first_stop = first_leg is not None and target.score is None and self.is_order(first_leg)
         is_flat = not (callable(schema.action.cost) or any(term.has_args for term in schema.rest))
         self.is_cheapest_first = is_flat and (
             route is None or (self.is_first_stop and len(route.stops) == len(schema.targets) == 1)
@@ -133,16 +131,16 @@ class LiftedSpace(StateSpace):
         """The first `limit`, and whether there may be more. States that set out from one place share a search."""
         source = self._sources[target]
         key = (target, args[: target.at] if target.find.has_args else (), *[values[slot] for slot in source.slots])
-        found, table = self._found.get(key) or ((), True), None
-        if (slot := source.sifted) is not None:
-            table, values = values[slot], (*values[:slot], self.start[1][slot], *values[slot + 1 :])
+        found, more = self._found.get(key) or ((), True)
         while True:
-            things, more = _sifted(found[0], target, table) if table and table.predicted else found[0], found[1]
+            things = found if source.sifted is None else _sifted(found, target, values[source.sifted])
             if len(things) >= limit or not more:
                 return things[:limit], more or len(things) > limit
-            asked = max(limit + _SPARE, 2 * len(found[0]))
-            things = target.search(asked).evaluate(self._search_view.at(values), args)
-            found = self._found[key] = things, len(things) == asked
+            asked, unsifted = max(limit + _SPARE, 2 * len(found)), list(values)
+            if source.sifted is not None:
+                unsifted[source.sifted] = self.start[1][source.sifted]
+            found = target.search(asked).evaluate(self._search_view.at(tuple(unsifted)), args)
+            self._found[key] = found, (more := len(found) == asked)
 
     def choices(self, alike: Sequence[Operator], values: Args, width: int) -> Choices:
         """It looks past the first things for as long as one of the others might be cheaper, and the reserve lasts."""
@@ -260,18 +258,15 @@ class LiftedSpace(StateSpace):
             return math.inf if target.radius is None else 0
         facts, table = self._search_view.at(values), self._travel.measured_by
         ends = facts.read(self._travel.start), facts.table(target.table).field(target.position.at(things[skip]))
-        return straight_line(*ends) if table is None else facts.table(table).measure(facts, *ends)  # type: ignore[no-any-return]
+        return straight_line(*ends) if table is None else facts.table(table).measure(facts, *ends)
 
 
 def _sifted(things: Args, target: Target, table: TableView) -> Args:
     """Without those that the plan has used up, or of which it has left too little."""
-
-    def is_left(thing: Value) -> bool:
-        if target.need and target.need.field:
-            return bool(table.free(Free(target.table, thing, target.need.field)) >= target.need.amount)
-        return table.field(Field(target.table, thing, "id")) is not None
-
-    touched = {ref.thing for ref in table.predicted}
-    if touched.isdisjoint(things):
-        return things
-    return tuple([thing for thing in things if thing not in touched or is_left(thing)])
+    for ref in table.predicted:
+        if ref.thing in things and ref.field == "":
+            things = tuple([thing for thing in things if thing != ref.thing])
+    if target.need and target.need.field and table.predicted:
+        field, amount = target.need
+        return tuple([thing for thing in things if table.free(Free(target.table, thing, field)) >= amount])
+    return things

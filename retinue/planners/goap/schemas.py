@@ -145,6 +145,7 @@ class Target:
         filters = [test for test in map(self._as_filter, others) if test is not None]
         self.find: Find = isolated(find.but(where=(*find.where, *filters)))  # type: ignore[assignment]
         self.rules.indexes.add(index_for(self.find, self.rules.layout))  # so that no retargeting has to build it
+        self._searches: dict[int, Find] = {}
         self.calls_code = calls_code(self.find, tables)
         self.is_used_up = any(effect.target == Get(Used(table, None), self.arg) for effect in schema.effects)
         """Whether a step takes the whole of it."""
@@ -156,7 +157,9 @@ class Target:
         self.chosen_by += [Used(table, None)] if find.limit else []
 
     def search(self, limit: int) -> Find:
-        return self.find.but(limit=min(limit, self.limit or limit))
+        if limit not in self._searches:
+            self._searches[limit] = self.find.but(limit=min(limit, self.limit or limit))
+        return self._searches[limit]
 
     def _as_filter(self, condition: Expr) -> Expr | None:
         """None unless a row alone settles it."""

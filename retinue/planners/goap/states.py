@@ -103,10 +103,6 @@ class _Hashed(Keyed):
         return self._hash
 
 
-def _for_slot(value: Value) -> Value:
-    return _Hashed(value) if type(value) is Keyed else value
-
-
 class StateFacts(View):
     """The snapshot, overlaid with the slots of whichever state was last assigned to `slot_values`."""
 
@@ -169,7 +165,7 @@ class StateSpace:
             values = metered(snapshot, task.tables, self.meter, remembers=not task.watched)
             snapshot = snapshot.over(values | dict.fromkeys(map(str, task.jobs.by_fact), 0), snapshot.seen)
         self.snapshot = snapshot
-        start = tuple([_for_slot(snapshot.read(ref)) for ref in task.slots])
+        start = tuple([_Hashed(value) if type(value) is Keyed else value for value in map(snapshot.read, task.slots)])
         self.code_view = StateFacts(task.slots, snapshot, start, None)
         self.view = StateFacts(task.slots, snapshot, start, self.code_view)
         self.cost_view = self.view.apart()
@@ -245,7 +241,7 @@ class StateSpace:
             value = change.value if change.op == "=" else (facts.read(ref) or 0) + change.value
             if (slot := slots.get(ref, -1)) < 0:
                 value = ref.written_in(changed[slot := slots[ref.fact]], value)
-            changed[slot] = _for_slot(value)
+            changed[slot] = _Hashed(value) if type(value) is Keyed else value
         facts.slot_values = values = tuple(changed)
         for atom in operator.rechecks:
             bits = bits | atom.bit if atom.condition.evaluate(facts) else bits & ~atom.bit
