@@ -1,15 +1,24 @@
 """`read_pddl`: a domain and a problem as facts, actions and a goal."""
 
+from dataclasses import dataclass
 from os import PathLike
 
-from retinue import Action, DefinitionError, Param
+import trio
+
+from retinue import Action, DefinitionError, Fact, Machine, Mode, Param, RetinueError
+from retinue.machines.machine import chart_of
 from retinue.model.errors import suggest
-from retinue.model.expr import Const, Get
+from retinue.model.expr import Condition, Const, Get
 from retinue.model.terms import Term
-from retinue.pddl.problem import Problem
 from retinue.pddl.syntax import Form, Node, form, mistake, read_definition, typed_list, unsupported, word
 from retinue.pddl.translation import Change, Number, Scope, Translator, only_if
 from retinue.pddl.vocabulary import TOTAL_COST, Vocabulary, as_call, number_in
+from retinue.planners import Planner
+from retinue.planners.protocol import DEFAULT_BUDGET
+from retinue.planners.results import Broken, Result
+from retinue.planners.snapshots import snapshot_of
+from retinue.planners.solver import Request
+from retinue.runtime.loops.kinds import TrioLoop
 
 _SECTIONS = {
     "domain": (":requirements", ":types", ":constants", ":predicates", ":functions", ":action"),
@@ -18,6 +27,34 @@ _SECTIONS = {
 _REFUSED = (":durative-action", ":derived", ":axiom", ":process", ":event", ":constraints", ":task", ":method", ":htn")
 _ACTION_PARTS = (":parameters", ":precondition", ":effect")
 _STEPS = "total-time"
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A PDDL problem as actions, facts and a goal.
+
+    Each predicate is a fact whose default is the initial state. It is keyed by its object, or by a tuple of its
+    objects; one with no parameters is a plain bool.
+    """
+
+    actions: tuple[Action, ...]
+    facts: dict[str, Fact]
+    goal: tuple[Condition, ...]
+
+    def solve(self, planner: Planner, budget: int = DEFAULT_BUDGET) -> Result:
+        """Plan for the goal with any planner. The plan is validated as an NPC's would be."""
+        goal = self.goal or (~Fact("nothing to do", False),)
+        machine = Machine(Mode("solve", goal=goal, planner=planner, actions=self.actions), facts=self.facts.values())
+        solver, request = chart_of(machine).top[0].solver, Request(snapshot_of({}, chart_of(machine).facts), budget)
+        assert solver is not None
+        answer = (
+            trio.run(solver.answer_async, request, {}, TrioLoop().in_game)
+            if solver.is_async
+            else solver.answer(request, {})
+        )
+        if isinstance(answer.candidate, Broken):
+            raise RetinueError(answer.candidate.why)
+        return answer.candidate
 
 
 def read_pddl(domain: str | PathLike[str], problem: str | PathLike[str]) -> Problem:

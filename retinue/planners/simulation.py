@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
-from retinue.model.actions import Action, Rules, cost_term, rules_of, target_search
+from retinue.model.actions import Action, Rules, claims_of, cost_term, rules_of, target_search
 from retinue.model.conditions import first_unmet, shortfall
 from retinue.model.declarations import Declaration
 from retinue.model.effects import Effect, after, resolved
@@ -11,7 +11,7 @@ from retinue.model.expr import Arg, Args, Condition, Distance, Get, Search, trut
 from retinue.model.operators import straight_line
 from retinue.model.params import table_of
 from retinue.model.reads import Read, read, read_of_nearness, read_of_option, reads_by_value, reads_of
-from retinue.model.refs import Field, Ref, fact_of
+from retinue.model.refs import Field, Free, Ref, fact_of
 from retinue.model.steps import Step
 from retinue.model.values import total
 from retinue.model.view import Declared, View
@@ -206,3 +206,16 @@ class ReadSet:
         refs = self._by_value | {ref: None for ref in self._roughly if ref not in self._near}
         reads = (*self._reads, *near, *reads_by_value(refs, self._snapshot, self._declared))
         return tuple(dict.fromkeys(reads)) if self._written else reads
+
+
+def without_settled(reads: list[Read], steps: Sequence[Step], actions: Mapping[str, Action], facts: View) -> list[Read]:
+    """Without the searches whose choice a claim has settled, or each new log would have a whole crowd think again."""
+    claimed = {(claim.ref.fact, claim.ref.thing) for claim in claims_of(steps, actions) if isinstance(claim.ref, Free)}
+
+    def is_settled(read: Read) -> bool:
+        if not isinstance(search := read.question, Search) or search.counts or not read.version:
+            return False
+        has_runners_up = facts.rules_of(search.fact).distance is not None  # they were listed to be measured
+        return (any if has_runners_up else all)((search.fact, thing) in claimed for thing in read.version)
+
+    return [read for read in reads if not is_settled(read)] if claimed else reads

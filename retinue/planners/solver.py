@@ -35,8 +35,7 @@ from retinue.planners.results import (
     Result,
     packed_if_long,
 )
-from retinue.planners.settling import without_settled
-from retinue.planners.simulation import find_flaw
+from retinue.planners.simulation import find_flaw, without_settled
 from retinue.planners.validation import check_storable, storable_steps
 
 _SEARCHES_WATCHED = 16

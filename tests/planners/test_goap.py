@@ -206,3 +206,25 @@ def test_on_random_domains_plans_are_valid_and_cost_what_dijkstra_finds():
                 assert cheapest <= spent == result.cost <= cheapest * weight, (seed, weight)
                 solved_by_weight[weight] += len(result.steps) > 1
     assert min(solved_by_weight.values()) > 100
+
+
+def test_no_plan_looks_past_what_can_be_had_to_what_cannot():
+    armed, ammo, energy = Fact("armed", False), Fact("ammo", 0), Fact("energy", 2)
+    draw, has_ammo = Action("draw", effects=[armed.set(True)]), Check("has ammo", lambda facts: facts[ammo] > 0)
+    for is_armed in (armed, Check("is armed", lambda facts: facts[armed])):
+        shoot = Action("shoot", requires=[is_armed, has_ammo], effects=[x.set(True)])
+        result = Goap([draw, shoot], facts=[ammo]).solve({}, [x])
+        assert (result.why, result.fact) == ("no plan for x: after draw, shoot needs has ammo, but ammo is 0", "ammo")
+    chop = Action("chop", requires=[energy > 0], effects=[energy.add(-1), n.add(1)])
+    assert Goap([chop]).solve({}, [n >= 5]).why.endswith("after chop, chop, chop needs energy > 0, but energy is 0")
+
+
+def test_no_plan_names_the_goals_that_undo_each_other():
+    y = Fact("y", False)
+    seesaw = Goap([Action("a", effects=[x.set(True), y.set(False)]), Action("b", effects=[y.set(True), x.set(False)])])
+    assert seesaw.solve({}, [x, y]).why.endswith("after b, the goal needs x, but x is False; getting it undoes y")
+
+
+def test_adding_to_none_can_meet_an_upper_limit():
+    tip = Fact("tip")
+    assert names(Goap([Action("add", effects=[tip.add(1)])]).solve({}, [tip < 2])) == ["add"]

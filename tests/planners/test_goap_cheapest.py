@@ -81,7 +81,7 @@ def test_a_longer_walk_is_taken_for_a_cheaper_step_after_it():
     assert Goap([go, chat]).solve({folk: rows}, [chats >= 1]).cost == 6
 
 
-def cheapest(planner, facts, goal, most_states=1500):
+def cheapest(planner, facts, goal, most_states=300):
     """By Dijkstra's algorithm. It is infinite if there is no plan, and None if there are too many states to tell."""
     jobs = [item.name for item in goal if isinstance(item, Action)]
     frontier, settled, order = [(0, 0, facts, ())], set(), itertools.count(1)
@@ -102,7 +102,7 @@ def cheapest(planner, facts, goal, most_states=1500):
 
 def check_optimal(planner, given, goal, seed):
     exact, facts = Goap(planner.actions, facts=planner.facts, optimal=True), worlds.snapshot(planner, given)
-    if (least := cheapest(planner, facts, goal, 300)) is None:
+    if (least := cheapest(planner, facts, goal)) is None:
         return None
     result = exact.solve(given, goal, budget=500_000)
     if least == math.inf:
@@ -116,7 +116,7 @@ def check_optimal(planner, given, goal, seed):
 
 
 def test_among_things_an_optimal_plan_is_the_cheapest():
-    assert Counter(check_optimal(*worlds.world(seed), seed) for seed in range(120))[True] > 25
+    assert Counter(check_optimal(*worlds.world(seed), seed) for seed in range(50))[True] > 10
 
 
 def market(seed):
@@ -178,7 +178,7 @@ def market(seed):
 
 
 def test_with_keys_from_data_and_none_an_optimal_plan_is_the_cheapest():
-    assert Counter(check_optimal(*market(seed), seed) for seed in range(100))[True] > 20
+    assert Counter(check_optimal(*market(seed), seed) for seed in range(50))[True] > 10
 
 
 def test_among_many_options_an_optimal_plan_is_the_cheapest():

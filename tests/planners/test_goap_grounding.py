@@ -92,3 +92,9 @@ async def test_only_an_effect_that_applies_is_checked(is_awake, rings, fails):
         ai.spawn("a", Machine(Mode("rob", do=[steal])), awake=is_awake)
         await game.run(4)
         assert bool(entries(ai, "failed")) == fails
+
+
+def test_a_whole_dict_can_be_a_precondition_in_a_joined_domain():
+    pay = Action("pay", requires=[toll], effects=[loot.set(True)])
+    assert calls(Goap([walk, pay]).solve({toll: {(1, 1): 2}}, [loot])) == [("pay",)]
+    assert isinstance(Goap([walk, pay]).solve({}, [loot]), NoPlan)

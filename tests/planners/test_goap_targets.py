@@ -280,3 +280,37 @@ def test_a_taken_place_is_replaced_in_every_step_that_shares_it():
     assert (str(mended), mended.cost) == ("[go(139), sleep(139)]", 2)
     assert not any(read.moved(Facts(facts | {"bed_taken": {}})) for read in mended.reads)
     assert any(read.moved(Facts(facts | {"bed_taken": {139: True}})) for read in mended.reads)
+
+
+def test_a_search_that_stops_early_says_what_its_budget_was():
+    nearby = Param("nearby", among=items.within(5, of=here))
+    planner, world = Goap([visit("fetch", nearby, effects=[wood.add(1)])]), {items: along(*[1, 2, 3] * 3, 90)}
+    result = planner.solve(world, [wood >= 10], budget=20_000)
+    assert result.expansions < result.budget == 20_000
+    assert str(result) == f"the search gave up after {result.expansions} expansions, within its budget of 20000"
+    assert str(planner.solve(world, [wood >= 10], budget=100)) == "the search spent its budget of 100 expansions"
+
+
+def test_the_next_best_is_found_in_a_large_table_and_a_long_look_is_left_to_a_worker():
+    scored = []
+    rows = {id: {"size": id} for id in range(5000)}
+    for score, chosen in ((items.size, "[take(4998)]"), (lambda facts, id: scored.append(id) or id, "None")):
+        biggest = Param("biggest", among=items, best=score)
+        planner = Goap([Action("take", params=[biggest], claims=[biggest], effects=[wood.add(1)])])
+        plan = planner.solve({items: rows}, [wood >= 1])
+        scored.clear()
+        assert str(retargeted(planner, plan, {items: {id: rows[id] for id in range(4999)}}, (wood >= 1,))) == chosen
+        assert len(scored) < 1100
+
+
+def test_a_plan_is_not_mended_with_a_dear_thing_while_a_cheap_one_may_lie_further_off():
+    planner = Goap([visit("fetch", log, cost=distance(here, log.at) + log.size, effects=[wood.add(1)])])
+    heavy_ones = along(*range(2, 40), first=2, size=100)
+    plan = planner.solve({items: heavy_ones | along(1)}, [wood >= 1])
+    assert retargeted(planner, plan, {items: heavy_ones | along(45, first=99)}, (wood >= 1,)) is None
+    assert (
+        retargeted(
+            planner, plan, {items: along(2, 3, 4, 5, 6, size=100, first=2) | along(7, first=99)}, (wood >= 1,)
+        ).cost
+        == 8
+    )

@@ -39,7 +39,7 @@ def anytime(space: StateSpace) -> Outcome:
     budget, whole, search = space.budget, space.budget.most_work, best_first(space)
     if budget.total <= _SMALL_BUDGET:
         return search.run()
-    counts = any(effect.op == "+=" for operator in space.operators for effect in operator.writes)
+    counts = space.task.slots and any(effect.op == "+=" for operator in space.operators for effect in operator.writes)
     budget.allow(whole * (_EXACT_SHARE_WITH_AMOUNTS if counts else _EXACT_SHARE), budget.total // 2)
     if (first := search.run()).status is Status.SOLVED and any(map(_tells_things_apart, space.task.lifted)):
         budget.allow(budget.work + _WORK_FOR_OTHER_THINGS)

@@ -3,6 +3,8 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import chain
 from typing import TypeAlias, TypeVar
 
 from retinue.model.actions import Action
@@ -13,6 +15,7 @@ from retinue.model.expr import Compare, Junction
 from retinue.model.params import Param, table_of
 from retinue.model.reads import read
 from retinue.model.refs import Ref, fact_of
+from retinue.model.tables.table_view import index_for
 from retinue.model.values import Value
 from retinue.model.view import View, view_of
 from retinue.planners.goap.grounding import Grounder, Relevance
@@ -41,16 +44,23 @@ class Compiler:
         self._simplifies = any(map(_is_worth_simplifying, actions))
         self._compiled: dict[object, tuple[CompiledTask, int]] = {}
         self._joins: dict[object, Join] = {}
-        self.schemas = {action.name: Schema(action, action.params, self._tables) for action in actions}
+        for action in actions:
+            if action.has_targets:  # its tables then know which indexes to keep, and no retargeting has to build one
+                for target in Schema(action, action.params, self._tables).targets:
+                    target.rules.indexes.add(index_for(target.find, target.rules.layout))
+
+    @cached_property
+    def schemas(self) -> dict[str, Schema]:
         """Each action, with all its parameters open."""
+        return {action.name: Schema(action, action.params, self._tables) for action in self._actions}
 
     def compile(self, query: Query, jobs: tuple[Job, ...], watched: frozenset[Ref]) -> CompiledTask:
         """What is kept is used only under a limit that it would have met, so that no answer depends on the past."""
         # Only the parameters that turn out to be relevant count as read.
         unread, limit = view_of(query.facts).apart(), min(max(query.budget // 2, _LEAST_LIMIT), _MOST_LIMIT)
         options = {param: param.options(unread) for param in self._params}
-        from_facts = repr([found for param, found in options.items() if found is not param.among])
-        key: object = (repr((query.goal, query.avoid, jobs)), from_facts, watched)
+        from_facts = repr([found for param, found in options.items() if found is not param.among]) if options else ""
+        key: object = (repr((query.goal, query.avoid)), jobs, from_facts, watched)
         join = None
         if self._simplifies or sum([math.prod(len(options[p]) for p in a.params) for a in self._combining]) > _LARGE:
             join = self._join(view_of(query.facts), options, from_facts, limit)
@@ -79,7 +89,8 @@ class Compiler:
 
     def _task(self, query: Query, grounder: Grounder, watched: frozenset[Ref]) -> CompiledTask:
         jobs, tables = grounder.jobs, grounder.tables
-        goal = [part for whole in query.goal for part in _or_else(grounder.conditions(whole), (whole,))] + jobs.goal
+        left = [(whole,) if (parts := grounder.conditions(whole)) is None else parts for whole in query.goal]
+        goal = [*chain(*left), *jobs.goal]
         relevance = Relevance(goal, grounder, self._declared, sorted(watched, key=str), self._is_exact)
         written = coarse([variable_written(effect) for schema in self.schemas.values() for effect in schema.effects])
         operators = sorted(relevance.operators, key=lambda operator: operator.order)
@@ -106,7 +117,7 @@ class Compiler:
         return task
 
     def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"_compiled": {}, "_joins": {}}
+        return {name: kept for name, kept in vars(self).items() if name != "schemas"} | {"_compiled": {}, "_joins": {}}
 
 
 class _Watchers:
@@ -137,7 +148,7 @@ class _Watchers:
         """Equalities are looked up, so that a fact with thousands of values compiles in linear time."""
         if value is None:
             return sum(atom.bit for atom in self.own if atom.holds_for(value))
-        return self._equal_to.get(value, 0) | sum(atom.bit for atom in self._unindexed if atom.holds_for(value))
+        return self._equal_to.get(value, 0) | sum([atom.bit for atom in self._unindexed if atom.holds_for(value)])
 
 
 class _Encoder:
@@ -185,7 +196,7 @@ class _Encoder:
         if (watchers := self._watchers.get(holder)) is None:
             return slot, -1, 0, ()
         shared = watchers.shared
-        if variable != holder and holder not in self._task.tables:
+        if shared and variable != holder and holder not in self._task.tables:
             shared = watchers.shared_by_variable[variable] + watchers.shared_by_variable[holder]
         if effect.is_constant and holder == effect.ref:
             return slot, ~watchers.own_bits, watchers.true_for(effect.value), tuple(shared)
@@ -197,7 +208,7 @@ def _slots(relevance: Relevance) -> dict[Ref, int]:
         return [effect for operator, effect in relevance.effects_on(variable) if operator in relevance.operators]
 
     tables, read = relevance.grounder.tables, [atom.variables for atom in relevance.atoms.values()]
-    counted = [v for v in dict.fromkeys([each[0] for each in read]) if not all(e.is_constant for e in effects_taken(v))]
+    counted = [variable for variable in relevance.counted if not all(e.is_constant for e in effects_taken(variable))]
     written = [variable for variable in (*relevance.valued, *counted) if relevance.effects_on(variable)]
     # A sum is worked out from slots alone, so it has one for each of its facts.
     summed = {v for variables in read for v in variables if v in relevance.followed and fact_of(v) not in tables}
@@ -212,10 +223,6 @@ def _is_worth_simplifying(action: Action) -> bool:
     rules = action.rules(action.params)
     compound = [need for need in rules.requires if isinstance(need, Junction)]
     return sum(len(need.parts) for need in compound) > _FEW_PARTS or any(e.is_conditional for e in rules.effects)
-
-
-def _or_else(found: _Kept | None, otherwise: _Kept) -> _Kept:
-    return otherwise if found is None else found
 
 
 def _keep(kept: dict[object, _Kept], key: object, value: _Kept, most: int) -> None:

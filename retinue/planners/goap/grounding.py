@@ -88,8 +88,6 @@ class Grounder:
         return as_conditions([left]) if type(left) is Junction else (left,)
 
     def _effects(self, effect: Effect, args: Args) -> tuple[Effect, ...]:
-        if all(part.is_data and not part.names for part in effect.inputs):
-            return () if (fixed := effect.on(NO_FACTS, args)) is None else (fixed,)
         left = effect.rewritten(lambda part: self._simplified(part, args))
         if type(left.condition) is not Const:
             return (left,)
@@ -110,7 +108,7 @@ class Grounder:
             raise too_many(action, self._limit)
         unsettled = [need for need in schema.requires if not (self.join and self.join.settles(need))]
         requires = [_shared(self.conditions, condition, [condition]) for condition in unsettled]
-        effects = [_shared(self._effects, effect, effect.inputs) for effect in schema.effects]
+        effects = [_shared(self._effects if _needs_facts(e) else _worked_out, e, e.inputs) for e in schema.effects]
         for position, args in enumerate(itertools.product(*ranges) if joined is None else joined):
             step, order, ids = Step(action.name, args), (index, position), tuple(map(id, args))
             for pins, job in self._jobs_done(action, args) if step.call not in self._avoid else ():
@@ -164,6 +162,14 @@ class Grounder:
         return (own := Schema(schema.action, args, self.tables)), None, own.least
 
 
+def _needs_facts(effect: Effect) -> bool:
+    return any(part.names or not part.is_data for part in effect.inputs)
+
+
+def _worked_out(effect: Effect, args: Args) -> tuple[Effect, ...]:
+    return () if (fixed := effect.on(NO_FACTS, args)) is None else (fixed,)
+
+
 def _shared(bind: Callable[[Any, Args], Any], part: object, inputs: list[Expr]) -> Callable[[Args, Args], Any]:
     """Steps that agree on the arguments which a part mentions get the very same copy of it.
 
@@ -206,6 +212,8 @@ class Relevance:
         """Variables whose values the search must carry, because the truth of their atoms says too little."""
         self.followed: dict[Ref, None] = {}
         """Those whose values it carries too, though a change to them is no reason to take an action."""
+        self.counted: dict[Ref, None] = {}
+        """Those that an action adds to."""
         self._bits: dict[int, int] = {}
         """By the `id` of a condition, which many operators may share: its atom's bit, or 0 if it has none."""
         self._by_value: dict[Ref, dict[Value, list[Operator]] | None] = {}
@@ -314,6 +322,7 @@ class Relevance:
         writes = [write for each in atom.variables for write in self.effects_on(each)]
         if not is_of_things and any(effect.op == "+=" for _, effect in writes):
             atom.form = self._form_of(atom)
+            self.counted[variable] = None
         is_simple = len(atom.variables) == 1 and not is_of_things
         if (form := atom.form) and all(is_stride(effect) and effect.ref in form.weights for _, effect in writes):
             self.followed |= dict.fromkeys(atom.variables if type(atom.condition) is not Compare else ())
@@ -326,7 +335,7 @@ class Relevance:
 
     def _find_direct_achievers(self, atom: Atom, writes: list[_Write]) -> None:
         """Of an atom whose one variable is only added to, and assigned constants."""
-        is_counted = any(effect.op == "+=" for _, effect in writes)
+        is_counted = atom.variables[0] in self.counted
         for operator, effect in writes:
             if effect.op == "=":
                 achieves = atom.holds_for(effect.value) and (is_counted or atom.condition not in operator.requires)

@@ -109,7 +109,8 @@ class Join:
     def _saturate(self) -> None:
         for fact in self._true:
             value = self.facts.untracked[fact]
-            self._add(fact, [key for key in value if value[key]] if isinstance(value, dict) else [None] * bool(value))
+            is_keyed = any(relation.key is not None for _, relation in self._listeners[fact])
+            self._add(fact, [key for key in value if value[key]] if is_keyed else [None] * bool(value))
         for rule in self._rules:
             if not rule.relations:
                 self._take(rule, self._join(rule, [()], (), []))

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Mapping, Sequence
 from operator import itemgetter
+from typing import TypeAlias
 
 from msgspec.structs import replace
 
-from retinue.model.expr import Arg, Condition, Const, Distance, Expr, Get, Op
+from retinue.model.expr import Arg, Condition, Const, Expr, Get, Op
 from retinue.model.operators import OPERATORS, UNBOUNDED, Interval, straight_line
 from retinue.model.refs import Field, Free, Ref, fact_of
 from retinue.model.steps import Step
@@ -18,6 +19,8 @@ from retinue.planners.goap.schemas import Args, Target, args_in, calls_code, coa
 from retinue.planners.goap.states import GROWTH, WIDTH, Choices, StateSpace, Transition
 from retinue.planners.goap.task import CompiledTask, Operator, State
 
+_LastOnes: TypeAlias = list[tuple[Target, Args]]
+"""Arguments in which a target has the last thing that was tried for it, though there are more."""
 _WORK_PER_TRY = 15
 """Of a state or a candidate, with its share of the search of a table."""
 _SPARE = 2
@@ -28,34 +31,20 @@ class _Source:
     """Where a target's things come from: the parts of a state that they depend on, and what their order says."""
 
     def __init__(self, target: Target, task: CompiledTask) -> None:
-        schema, route = target.schema, target.schema.route
+        schema = target.schema
         read = coarse([*target.chosen_by, *target.ordered_by, *(task.watched if target.calls_code else ())])
         facts = set(map(fact_of, read & task.changes))
         self.slots = [slot for holder, slot in task.slots.items() if fact_of(holder) in facts]
         self.sifted = None if target.table in facts else task.slots.get(target.table)
         """Its table's slot, if steps only use the things up. Those are then sifted out of a search of the snapshot."""
         self.tests = [(check, calls_code(check, task.tables)) for check in schema.checks]
-        self.target, self._tables = target, task.tables
-        first_leg = route and Distance((Get(route.start), route.stops[0]), route.measured_by)
-        self.is_first_stop = first_leg is not None and target.score is None and self.is_order(first_leg)
-        is_flat = not (callable(schema.action.cost) or any(term.has_args for term in schema.rest))
-        self.is_cheapest_first = is_flat and (
-            route is None or (self.is_first_stop and len(route.stops) == len(schema.targets) == 1)
-        )
+        self.target = target
         self.leaves: dict[Ref, tuple[Expr, int]] = {}
         """The parts of the cost that `outline` has by name, each with the last argument that it needs."""
         self.outline = Const(0) if schema.term is None else self._outline_of(schema.term)
 
-    def is_order(self, term: Expr) -> bool:
-        """Whether it is what the things come in order of."""
-        target = self.target
-        if target.score is not None:
-            return term == target.score.about(target.table, target.arg)
-        is_between = type(term) is Distance and set(term.parts) == {target.origin, target.place}
-        return is_between and measure_alike(getattr(term, "table", None), target.table, self._tables)
-
     def _outline_of(self, term: Expr) -> Expr:
-        if type(term) is Op and OPERATORS[term.name].bounds and term.has_args and not self.is_order(term):
+        if type(term) is Op and OPERATORS[term.name].bounds and term.has_args and not self.target.is_order(term):
             return Op(term.name, tuple(map(self._outline_of, term.parts)))
         self.leaves[name := str(len(self.leaves))] = term, max(args_in(term), default=-1)
         return Get(name)
@@ -76,11 +65,10 @@ class _Travel:
         self.targets: dict[int, list[Target]] = {}
         self.rates: dict[Expr, None] = {}
         self.start, self.measured_by = "", None
-        sources = _sources(task, operators)
         if task.is_complete and any(op.schema.route and op.schema.least_rest < 0 for op in operators):
             return  # the rest of a cost might pay for the way
         for bit, achievers in Landmarks(task, operators).achievers.items():
-            stops = [t for op in achievers for t in op.schema.targets if sources[t].is_first_stop and _stays(t, task)]
+            stops = [t for op in achievers for t in op.schema.targets if _is_nearest_stop(t, task)]
             routes = [target.schema.route for target in stops if target.schema.route]
             if not stops or len(stops) < len(achievers):
                 continue
@@ -96,10 +84,10 @@ class _Travel:
                 self.rates |= rates
 
 
-def _stays(target: Target, task: CompiledTask) -> bool:
-    """Whether its first thing is the nearest that it could ever have."""
+def _is_nearest_stop(target: Target, task: CompiledTask) -> bool:
+    """Whether the step goes there first, and its first thing is the nearest that it could ever have."""
     changes = task.changes & coarse([*target.chosen_by, target.position])
-    return not (changes or target.find.has_args or (target.calls_code and task.watched))
+    return target.is_first_stop and not (changes or target.find.has_args or (target.calls_code and task.watched))
 
 
 class LiftedSpace(StateSpace):
@@ -163,10 +151,8 @@ class LiftedSpace(StateSpace):
         others_cost = min(others_cost, priced[most][1]) if len(priced) > most else others_cost
         return [(considered[args], cost) for args, cost in priced[:most]], others_cost
 
-    def _options(
-        self, lifted: Operator, values: Args, limit: int
-    ) -> tuple[list[Args], list[tuple[Target, Args]] | None]:
-        """Its first arguments, and the last of each list that goes on, unless the budget cut it short."""
+    def _options(self, lifted: Operator, values: Args, limit: int) -> tuple[list[Args], _LastOnes | None]:
+        """Its first arguments, and where their lists go on, unless the budget cut it short."""
         options, last_ones = [lifted.step.args], []
         for target in lifted.schema.targets:
             at, partial, options = target.at, options, []
@@ -197,20 +183,20 @@ class LiftedSpace(StateSpace):
             self.refused |= cost == math.inf
         return True
 
-    def _least_beyond(self, last_ones: list[tuple[Target, Args]], values: Args, costs: dict[Args, float]) -> float:
+    def _least_beyond(self, last_ones: _LastOnes, values: Args, costs: dict[Args, float]) -> float:
         """What a step costs at least, if one of its things comes after the last in that thing's list."""
         least, dearest = math.inf, max([cost for cost in costs.values() if cost != math.inf], default=None)
         for target, args in last_ones:
-            source = self._sources[target]
-            if dearest is None or source.is_cheapest_first:
+            if dearest is None or (target.is_cheapest_first and len(target.schema.targets) == 1):
                 return target.schema.least if dearest is None else dearest
-            intervals = {name: self._interval(source, *leaf, args, values) for name, leaf in source.leaves.items()}
+            source = self._sources[target]
+            intervals = {name: self._interval(target, *leaf, args, values) for name, leaf in source.leaves.items()}
             least = min(least, max(target.schema.least, source.outline.bounds(intervals)[0]))
         return least
 
-    def _interval(self, source: _Source, part: Expr, last_arg: int, args: Args, values: Args) -> Interval:
-        target, facts = source.target, self._search_view.at(values)
-        if (is_known := last_arg < target.at) or source.is_order(part):
+    def _interval(self, target: Target, part: Expr, last_arg: int, args: Args, values: Args) -> Interval:
+        facts = self._search_view.at(values)
+        if (is_known := last_arg < target.at) or target.is_order(part):
             if not isinstance(value := part.evaluate(facts, args), int | float):
                 return UNBOUNDED
             return (value, value) if is_known else (value, math.inf) if target.score is None else (-math.inf, value)

@@ -55,9 +55,9 @@ class Goap:
     A small problem gets the cheapest plan. A large one gets a good plan, and `Plan.optimal` says which it is.
 
     facts: those that only checks and cost functions read.
-    optimal: spend the whole budget on the search for the cheapest plan, and settle for no other. Among things, or
-        many options with a computed cost, it still tries the best few first.
-    weight: above 1, that search is quicker and a plan costs at most this many times the cheapest.
+    optimal: spend the whole budget on the search for the cheapest plan, and settle for no other.
+    weight: above 1, that search is quicker and a plan costs at most this many times the cheapest. Among things, or
+        many options with a computed cost, it tries the cheapest few first, and may then miss that bound.
     satisficing: take the first plan that a greedy search finds, whatever it costs.
 
     By default, each stage of the search gets a share of the budget. So a larger budget proves more plans the cheapest,
@@ -68,13 +68,14 @@ class Goap:
     each candidate priced, each call of the game's `distance`, and each 16 rows that it looks at. A search through a
     radius that moves with the plan stops when it has got no closer for a fortieth of the budget.
 
-    Among over 16 like options with a computed cost, it is exact until it has met 1,000 of them. Then, as with targets,
-    it tries the best 4, and four times as many whenever that fails. Options that only assign constants, which no check
+    For a step it tries the 4 cheapest things, and four times as many whenever that fails. Up to half the budget goes to
+    looking for those, where the order of the things does not show which they are. Among over 16 like options with a
+    computed cost, it does the same once it has met 1,000 of them. Options that only assign constants, which no check
     or cost reads, are always all tried. A `NoPlan` is a proof in every case.
 
     A plan with targets has a row of `reasons` for each. With `Param(among=fact)`, a plan depends only on the options
     that it uses. A `NoPlan` depends on the count of each kind of thing that it lacks, and on up to 256 fields of things
-    that a check or a missing way ruled out. The planner never walks to one thing only to get to another.
+    that a check or a missing way ruled out. Only with `optimal` does it walk to one thing to get to another.
     """
 
     cacheable = states_its_grounds = True
@@ -122,9 +123,10 @@ class Goap:
     def retarget(self, plan: Plan, query: Query) -> Plan | None:
         """Mend a plan whose thing or place has been taken, with no search.
 
-        It puts in the cheapest of the best 4 free things, or of the first 256 free options of a listed parameter. It
-        gives None if the plan then does not work. It also does if the changed steps cost over 1.25 times as much as
-        before, and another action with the same effect may cost less.
+        It puts in the cheapest of the first 4 free things (16, if they do not come in order of cost), or of the first
+        256 free options of a listed parameter. It gives None if the plan then does not work, or if that takes a look at
+        over 1,000 rows. It also does if the changed steps cost over 1.25 times as much as before, and another action or
+        thing may cost less.
         """
         if isinstance(plan, LongPlan) or any(step.name not in self.step_names for step in plan.steps):
             return None
@@ -172,13 +174,9 @@ def query_for(planner: Goap, facts: Mapping[Any, object], goal: Iterable[Conditi
 
 def answer(planner: Goap, query: Query, jobs: tuple[Job, ...]) -> tuple[Result, Blockage | None]:
     """With what is in the way, if there is no plan. It starts again whenever a callable makes an untracked read."""
-    watched, expansions, work = frozenset[Ref](), 0, 0.0
+    facts, watched, expansions, work = view_of(query.facts), frozenset[Ref](), 0, 0.0
     while True:
-        task, facts, left = (
-            planner._compiler.compile(query, jobs, watched),
-            view_of(query.facts),
-            query.budget - expansions,
-        )
+        task, left = planner._compiler.compile(query, jobs, watched), query.budget - expansions
         things = LiftedSpace(task, facts, left) if task.lifted else None
         space = things or StateSpace(task, facts, left)
         space.budget.work = min(work, space.budget.most_work / 2)
@@ -193,18 +191,13 @@ def answer(planner: Goap, query: Query, jobs: tuple[Job, ...]) -> tuple[Result, 
         result = plan_of(space, things, outcome, query)
     elif outcome.status is Status.OUT_OF_BUDGET:
         reads = reads_of_failure(space, things, query, is_proof=False)
-        result = (
-            OutOfBudget(expansions, reads, query.budget)
-            if expansions < query.budget
-            else OutOfBudget(query.budget, reads)
-        )
+        result = OutOfBudget(min(expansions, query.budget), reads, query.budget if expansions < query.budget else None)
     else:
         reads = reads_of_failure(space, things, query, is_proof=True)
         reason, chain, ref, wanted, actual = blockage = Explanation(space, things, outcome).blockage()
         goal = " and ".join(filter(None, [in_words(task.goal), *task.jobs.names]))
-        result = NoPlan(
-            f"no plan for {goal}: {reason}", goal, chain, None if ref is None else str(ref), wanted, actual, reads
-        )
+        fact = None if ref is None else str(ref)
+        result = NoPlan(f"no plan for {goal}: {reason}", goal, chain, fact, wanted, actual, reads)
     _settle_reads(space, query)
     return result, blockage
 

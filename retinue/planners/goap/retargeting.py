@@ -54,6 +54,8 @@ class Retargeting:
         self._args = [step.args for step in plan.steps]
         self._reads = ReadSet(self._now, query.declared)
         self._lost: set[Value] = set()
+        self._is_unsure = False
+        """Whether a thing that was not looked at might be cheaper."""
 
     def mended(self) -> Plan | None:
         try:
@@ -125,9 +127,10 @@ class Retargeting:
         facts = self._reads.facts.apart()
         varying = [pair for pair in sharing if self._schemas[pair[0]].cost is None]
         if target := _target_at(schema, at):
-            wanted = self._wanted_later(number, target)
-            things = target.search(WIDTH + len(wanted)).evaluate(facts, args)
-            options, most = tuple([thing for thing in things if thing not in wanted]), WIDTH
+            wanted, most = self._wanted_later(number, target), WIDTH if target.is_cheapest_first else _MOST_TRIED
+            things = target.search(most + len(wanted)).evaluate(facts, args)
+            options = tuple([thing for thing in things if thing not in wanted])
+            self._is_unsure |= len(options) >= most > WIDTH
         else:
             options, most = schema.action.params[at].options(facts), _MOST_PRICED if varying else _MOST_TRIED
         free = list(islice(self._free(sharing, options), most))
@@ -159,10 +162,12 @@ class Retargeting:
         return is_met and (schema.action.name, args) not in self._query.avoid
 
     def _may_be_beaten(self, costs: list[float]) -> bool:
-        """Whether the changed steps have become much dearer, and another action might do their work for less."""
+        """Whether the changed steps have become much dearer, and another action or thing might do for less."""
         changed = [number for number, step in enumerate(self._plan.steps) if step.args != self._args[number]]
         now = total([costs[number] for number in changed])
-        return now > _DEARER * (now - (total(costs) - self._plan.cost)) and any(
+        if now <= _DEARER * (now - (total(costs) - self._plan.cost)):
+            return False
+        return self._is_unsure or any(
             _is_rival(other, self._schemas[number]) and other.least < costs[number]
             for number in changed
             if self._schemas[number].action not in self._query.tasks

@@ -14,7 +14,6 @@ from retinue.model.effects import Effect
 from retinue.model.expr import WHOLE, Arg, Call, Column, Compare, Const, Distance, Expr, Find, Get, Op, truth_of
 from retinue.model.params import Param, membership, table_of
 from retinue.model.refs import Field, Free, Ref, ThingPart, Used, fact_of
-from retinue.model.tables.table_view import index_for
 from retinue.model.values import Value, total
 from retinue.model.view import View
 
@@ -36,7 +35,9 @@ def variables_in(*exprs: Expr | None) -> list[Ref]:
         match node:
             case Column(table, field) | Get(ThingPart(table, _, field), Arg()):  # a target is never used up yet
                 found.append(Field(table, None, field))
-            case Get() | Compare() | Find():
+            case Compare(ref) | Get(ref, None):
+                found += variables_of(ref)
+            case Get() | Find():
                 found += [variable for ref in node.reads() for variable in variables_of(ref)]
     return list(dict.fromkeys(found))
 
@@ -58,8 +59,8 @@ def args_in(expr: Expr) -> set[int]:
 
 def calls_code(expr: Expr, tables: Tables) -> bool:
     """A search from a position runs its table's own distance."""
-    finds = (node for node in expr.walk() if type(node) is Find and node.origin is not None)
-    return not expr.is_data or (bool(tables) and any(tables[find.table].distance for find in finds))
+    finds = [node for node in expr.walk() if type(node) is Find and node.origin is not None] if tables else ()
+    return not expr.is_data or any(tables[find.table].distance for find in finds)
 
 
 def measure_alike(one: str | None, other: str | None, tables: Tables) -> bool:
@@ -144,7 +145,6 @@ class Target:
         others = [condition for condition in schema.requires if condition not in self.own and not find.limit]
         filters = [test for test in map(self._as_filter, others) if test is not None]
         self.find: Find = isolated(find.but(where=(*find.where, *filters)))  # type: ignore[assignment]
-        self.rules.indexes.add(index_for(self.find, self.rules.layout))  # so that no retargeting has to build it
         self._searches: dict[int, Find] = {}
         self.calls_code = calls_code(self.find, tables)
         self.is_used_up = any(effect.target == Get(Used(table, None), self.arg) for effect in schema.effects)
@@ -155,6 +155,19 @@ class Target:
         self.chosen_by += [Field(table, None, need.field)] if need and need.field else []
         self.chosen_by += self.ordered_by if find.radius is not None or find.limit else []
         self.chosen_by += [Used(table, None)] if find.limit else []
+        self._tables, route = tables, schema.route
+        first_leg = route and Distance((Get(route.start), route.stops[0]), route.measured_by)
+        self.is_first_stop = first_leg is not None and find.score is None and self.is_order(first_leg)
+        is_flat = not (callable(schema.action.cost) or any(term.has_args for term in schema.rest))
+        self.is_cheapest_first = is_flat and (route is None or (self.is_first_stop and len(route.stops) == 1))
+
+    def is_order(self, term: Expr) -> bool:
+        """Whether it is what the things come in order of."""
+        if self.score is not None:
+            return term == self.score.about(self.table, self.arg)
+        if type(term) is not Distance or set(term.parts) != {self.origin, self.place}:
+            return False
+        return measure_alike(term.table, self.table, self._tables)
 
     def search(self, limit: int) -> Find:
         if limit not in self._searches:
@@ -189,11 +202,6 @@ class Schema:
         ]
         self.requires = (*[truth_of(self._given(condition)) for condition in rules.requires], *also)
         self.effects = tuple([effect.rewritten(lambda part: isolated(self._given(part))) for effect in rules.effects])
-        self.targets = [Target(self, at, tables) for at, param in enumerate(action.params) if table_of(param)]
-        assured = [condition for target in self.targets for condition in target.assured]
-        self.distinctness = [part for a, b in combinations(self.targets, 2) if (part := _apart(a, b)) is not None]
-        self.checks = [c for c in self.requires if c.has_args and c not in assured] + self.distinctness
-        """The conditions on its targets that their searches do not settle."""
         self.term = None if term is None else isolated(term.given(self.args))
         self.route = None if self.term is None else _route_of(self.term)
         self.rest = self.route.rest if self.route else () if self.term is None else (self.term,)
@@ -202,6 +210,11 @@ class Schema:
         self.cost = action.cost if isinstance(action.cost, int | float) else None
         self.least = max(0, self.least_rest) if self.cost is None else self.cost
         """The least that it can cost, beside its route."""
+        self.targets = [Target(self, at, tables) for at, param in enumerate(action.params) if table_of(param)]
+        assured = [condition for target in self.targets for condition in target.assured]
+        self.distinctness = [part for a, b in combinations(self.targets, 2) if (part := _apart(a, b)) is not None]
+        self.checks = [c for c in self.requires if c.has_args and c not in assured] + self.distinctness
+        """The conditions on its targets that their searches do not settle."""
 
     def _given(self, expr: Expr) -> Expr:
         def with_key(node: Expr) -> Expr:

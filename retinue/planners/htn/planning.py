@@ -30,7 +30,7 @@ from retinue.planners.htn.thawing import Thawed
 from retinue.planners.htn.workspace import Workspace
 from retinue.planners.protocol import Query
 from retinue.planners.results import OutOfBudget, Plan, Progress, Result
-from retinue.planners.settling import without_settled
+from retinue.planners.simulation import without_settled
 
 
 @dataclass(frozen=True)
