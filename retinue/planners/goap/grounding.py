@@ -88,15 +88,16 @@ class Grounder:
         return as_conditions([left]) if type(left) is Junction else (left,)
 
     def _effects(self, effect: Effect, args: Args) -> tuple[Effect, ...]:
-        left = effect.rewritten(lambda part: self._simplified(part, args))
-        if type(left.condition) is not Const:
-            return (left,)
-        return (left.but(condition=None),) if left.condition.value else ()
+        test = Const(True) if effect.condition is None else self._simplified(effect.condition, args)
+        if type(test) is Const and not test.value:
+            return ()
+        left = effect.but(condition=None).rewritten(lambda part: self._simplified(part, args))
+        return (left if type(test) is Const else left.but(condition=test),)
 
     def _simplified(self, expr: Expr, args: Args) -> Expr:
-        join, given = self.join, expr.given(args)
-        is_plain = join is None or (type(expr) in (Get, Compare) and expr.names.isdisjoint(join.fixed))
-        return given if join is None or is_plain else given.simplify(join.facts, join.fixed)
+        if (join := self.join) is None or (type(expr) in (Const, Get, Compare) and expr.names.isdisjoint(join.fixed)):
+            return expr.given(args)
+        return expr.given(args).simplify(join.facts, join.fixed)
 
     def _operators(self, index: int, schema: Schema) -> Iterator[Operator]:
         action = schema.action

@@ -16,14 +16,13 @@ from retinue.model.effects import Effect, predict
 from retinue.model.errors import UsageError, suggest
 from retinue.model.expr import Compare, Condition, ConditionLike, Expr, Search, truth_of
 from retinue.model.params import table_of
-from retinue.model.refs import Ref, ThingPart, fact_of, overlaps
+from retinue.model.refs import Key, Ref, fact_of, overlaps
 from retinue.model.steps import Call, Step
 from retinue.model.text import number_in_words, printable
 from retinue.model.values import Value, call_label, freeze, total
 from retinue.model.view import View, view_of
 from retinue.planners.goap.explanation import Blockage
 from retinue.planners.goap.planner import Goap, answer, query_for
-from retinue.planners.goap.schemas import variable_written
 from retinue.planners.goap.task import Job
 from retinue.planners.protocol import DEFAULT_BUDGET, Query
 from retinue.planners.results import NoPlan, OutOfBudget, Plan, Result
@@ -424,12 +423,17 @@ def _may_matter(action: Action, planner: Goap, query: Query) -> bool:
         if not all(part is not None and part.is_data for part in inputs):  # code may read anything
             return bool(action.writes)
         reads = [ref for part in inputs if part is not None for ref in part.reads()]
-        reads = [fact_of(ref) if isinstance(ref, ThingPart) else ref for ref in reads]
-        written = {other: map(variable_written, other.rules(other.params).effects) for other in waiting}
-        writers = [other for other in waiting if any(overlaps(write, ref) for write in written[other] for ref in reads)]
+        writers = [other for other in waiting if _writes_any(other, reads)]
         waiting = [other for other in waiting if other not in writers]
         inputs = [part for other in writers for part in _inputs_of(other)]
     return action not in waiting
+
+
+def _writes_any(action: Action, reads: list[Ref]) -> bool:
+    written = [
+        e.ref if e.key_from is None and type(e.ref) is Key else e.fact for e in action.rules(action.params).effects
+    ]
+    return any(overlaps(write, ref) for write in written for ref in reads)
 
 
 def _inputs_of(action: Action) -> Iterator[Expr | None]:

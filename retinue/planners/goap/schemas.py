@@ -200,8 +200,14 @@ class Schema:
         self._keys = [
             test.parts for test in also if type(test) is Op and test.name == "==" and type(test.parts[0]) is Get
         ]
-        self.requires = (*[truth_of(self._given(condition)) for condition in rules.requires], *also)
-        self.effects = tuple([effect.rewritten(lambda part: isolated(self._given(part))) for effect in rules.effects])
+        self.requires, self.effects = rules.requires, rules.effects
+        if (
+            also
+            or args is not action.params
+            or not all(part.is_data for effect in rules.effects for part in effect.inputs)
+        ):
+            self.requires = (*[truth_of(self._given(condition)) for condition in rules.requires], *also)
+            self.effects = tuple([e.rewritten(lambda part: isolated(self._given(part))) for e in rules.effects])
         self.term = None if term is None else isolated(term.given(self.args))
         self.route = None if self.term is None else _route_of(self.term)
         self.rest = self.route.rest if self.route else () if self.term is None else (self.term,)
