@@ -58,7 +58,7 @@ def cheapest(rows, start, bound):
     return bound
 
 
-def planning(things, starts=200):
+def planning(things, starts=200, planner=smith):
     """A function that plans the errand from each of many places, in one world whose index is warm."""
     chance = random.Random(things)
     table = items.rows(scattered(chance, [(things + extra) // 3 for extra in range(3)]))
@@ -66,7 +66,7 @@ def planning(things, starts=200):
 
     def plan_all():
         for start in spots:
-            assert len(smith.solve({items: table, here: start}, [forge]).steps) == 5
+            assert len(planner.solve({items: table, here: start}, [forge]).steps) == 5
 
     plan_all()
     return plan_all
@@ -85,9 +85,12 @@ def cost_ratios(worlds=300):
 
 def measure():
     many, few = (seconds / 200 * 1e3 for seconds in median_seconds(planning(10_000), planning(100), rounds=5))
+    exact = planning(10_000, planner=Goap(smith.actions, optimal=True))
+    proving, usual = (seconds / 200 * 1e3 for seconds in median_seconds(exact, planning(10_000), rounds=3))
     ratios = list(cost_ratios())
     return [
         Row("errand among 10,000 things", "ms", many, few, "among 100"),
+        Row("errand with optimal=True", "ms", proving, usual, "the default"),
         Row("errand's cost, mean of 300 worlds", "%", 100 * statistics.mean(ratios), 100, "the cheapest"),
         Row("errand's cost, 95th percentile", "%", 100 * percentile(ratios, 0.95), 100, "the cheapest"),
         Row("errand's cost, worst", "%", 100 * max(ratios), 100, "the cheapest"),

@@ -12,7 +12,7 @@ from pyperplan.pddl.parser import Parser
 from pyperplan.planner import HEURISTICS
 from strips_domains import PROBLEMS, actions_in
 
-from retinue import Action, Fact
+from retinue import Action, Fact, Param
 from retinue.planners import Goap
 
 
@@ -71,6 +71,15 @@ def contenders(searches, steps):
     return {name: run for name, run in searches.items() if seconds[name] < 2 * min(seconds.values()) + 0.01}
 
 
+def selling(kinds):
+    """A plan of one step, for which any of so many goods will do."""
+    stock, coins, good = Fact("stock", {}), Fact("coins", 0), Param("good", among=range(kinds))
+    sell = Action("sell", params=[good], requires=[stock[good] >= 1], effects=[stock[good].add(-1), coins.add(1)])
+    solve = partial(Goap([sell]).solve, {stock: dict.fromkeys(range(kinds), 1)}, [coins >= 1])
+    assert len(solve().steps) == 1
+    return solve
+
+
 def measure():
     rows = []
     for name, (domain, goal) in PROBLEMS.items():
@@ -81,4 +90,9 @@ def measure():
         case = f"GOAP, {name}: {len(list(actions_in(domain)))} actions, {len(solve().steps)} steps"
         rows.append(Row(case, "ms", mine * 1e3, best * 1e3, f"pyperplan, {configuration}"))
     means = (statistics.geometric_mean(getattr(row, side) for row in rows) for side in ("ours", "other"))
-    return [*rows, Row("GOAP, geometric mean", "ms", *means, "pyperplan's best")]
+    many, few = (seconds * 1e3 for seconds in median_seconds(selling(5000), selling(500), rounds=5))
+    return [
+        *rows,
+        Row("GOAP, geometric mean", "ms", *means, "pyperplan's best"),
+        Row("GOAP, one step among 5,000 options", "ms", many, few, "among 500"),
+    ]

@@ -206,7 +206,7 @@ def test_a_key_from_a_field_leads_straight_to_the_things_of_that_kind():
     assert result.why.endswith("of items where kind == 'ore' there are 3, and the plan needs 4")
 
 
-def test_one_of_thousands_of_options_is_taken_without_working_out_the_others():
+def test_among_thousands_of_options_at_one_cost_the_first_that_applies_is_proved_the_cheapest():
     stock, coins, good = Fact("stock", {}), Fact("coins", 0), Param("good", among=range(2000))
     sell = Action("sell", params=[good], requires=[stock[good] >= 1], effects=[stock[good].add(-1), coins.add(1)])
     plan = Goap([sell]).solve({stock: dict.fromkeys(range(7, 2000), 1)}, [coins >= 1], budget=2)

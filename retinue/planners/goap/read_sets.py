@@ -1,6 +1,6 @@
 """What an answer rests on: all that could spoil a plan or undo a proof, and as little else as can be."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import reduce
 from itertools import islice
 from operator import or_
@@ -12,7 +12,6 @@ from retinue.model.expr import Compare, Search
 from retinue.model.reads import Read, read
 from retinue.model.refs import Field, Free, Ref, fact_of, mentions
 from retinue.model.tables.finding import plain_search
-from retinue.model.values import Keyed, Value
 from retinue.model.view import Declared, View, view_of
 from retinue.planners.goap.lifted import LiftedSpace
 from retinue.planners.goap.schemas import Target, variable_written, variables_in
@@ -50,7 +49,7 @@ def plan_of(space: StateSpace, things: LiftedSpace | None, outcome: Outcome, que
             reads.add_step(moment)
         reads.add_conditions(query.goal)
     reasons = [
-        choice_of(target, op.step.args, len({args[target.at] for args in things.considered[op.lifted]}))
+        target.reason(op.step.args, len({args[target.at] for args in things.considered[op.lifted]}))
         for op in path
         if things and op.lifted
         for target in op.schema.targets
@@ -58,12 +57,6 @@ def plan_of(space: StateSpace, things: LiftedSpace | None, outcome: Outcome, que
     return Plan(
         steps, outcome.cost, reads.reads(), tuple(reasons), optimal=outcome.cost <= outcome.lower_bound + _NOISE
     )
-
-
-def choice_of(target: Target, args: Sequence[Value], considered: int) -> Keyed:
-    """A row of a plan's `reasons`."""
-    step, chosen = target.schema.action.name, args[target.at]
-    return Keyed({"step": step, "target": target.param.name, "chosen": chosen, "considered": considered})
 
 
 def reads_of_failure(space: StateSpace, things: LiftedSpace | None, query: Query, is_proof: bool) -> tuple[Read, ...]:

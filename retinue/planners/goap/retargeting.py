@@ -15,7 +15,6 @@ from retinue.model.steps import Step
 from retinue.model.tables.table_view import Meter
 from retinue.model.values import Value, total
 from retinue.model.view import Declared, view_of
-from retinue.planners.goap.read_sets import choice_of
 from retinue.planners.goap.schemas import Args, Schema, Tables, Target, args_in
 from retinue.planners.goap.states import WIDTH, metered
 from retinue.planners.protocol import Query
@@ -77,7 +76,7 @@ class Retargeting:
                 return None
             steps.append(step := Step(schema.action.name, args))
             costs.append(reads.add_step(Moment(step, reads.facts, {step.name: schema.action})))
-            reasons += [choice_of(target, args, considered[target.at]) for target in schema.targets]
+            reasons += [target.reason(args, considered[target.at]) for target in schema.targets]
         if total(costs) == math.inf or not self._query.reached(reads.facts) or self._may_be_beaten(costs):
             return None
         reads.add_conditions(self._query.goal)

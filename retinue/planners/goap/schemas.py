@@ -14,7 +14,7 @@ from retinue.model.effects import Effect
 from retinue.model.expr import WHOLE, Arg, Call, Column, Compare, Const, Distance, Expr, Find, Get, Op, truth_of
 from retinue.model.params import Param, membership, table_of
 from retinue.model.refs import Field, Free, Ref, ThingPart, Used, fact_of
-from retinue.model.values import Value, total
+from retinue.model.values import Keyed, Value, total
 from retinue.model.view import View
 
 Args: TypeAlias = tuple[Value, ...]
@@ -173,6 +173,11 @@ class Target:
         if limit not in self._searches:
             self._searches[limit] = self.find.but(limit=min(limit, self.limit or limit))
         return self._searches[limit]
+
+    def reason(self, args: Args, considered: int) -> Keyed:
+        """Its row in a plan's `reasons`."""
+        step, chosen = self.schema.action.name, args[self.at]
+        return Keyed({"step": step, "target": self.param.name, "chosen": chosen, "considered": considered})
 
     def _as_filter(self, condition: Expr) -> Expr | None:
         """None unless a row alone settles it."""
