@@ -44,7 +44,7 @@ def test_domains_from_the_wild_are_read_and_planned_and_another_implementation_a
     if ":derived" in domain.read_text():
         assert (done.returncode, ":derived is not supported" in done.stderr) == (2, True)
     elif folder.name.startswith(TOO_HARD):
-        assert json.loads(done.stdout)["steps"] or "spent its budget" in done.stdout
+        assert json.loads(done.stdout)["steps"] or "its budget of 50000" in done.stdout
     else:
         assert Referee(domain, problem).accepts(json.loads(done.stdout)["steps"])
 

@@ -182,11 +182,11 @@ class WideningAStar:
         return node.to_come
 
     def _expand(self, node: _Node, to_come: float) -> None:
-        space, bits = self._space, node.state[0]
+        space, bits, absent = self._space, node.state[0], ~node.state[0]
         space.budget.count()
         space.budget.work += len(space.operators) / 10
         for group in self._alternatives.groups:
-            ready = [op for op in group if not op.needs & ~bits and (op.writes or bits & op.keeps | op.sets != bits)]
+            ready = [op for op in group if not op.needs & absent and (op.writes or bits & op.keeps | op.sets != bits)]
             if not ready:
                 continue
             self._exact_for -= len(ready) if len(group) > 1 else 0
