@@ -1,21 +1,20 @@
 """Mending a plan whose thing or place another NPC has taken, with no search."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 
 from retinue.model.conditions import first_unmet
 from retinue.model.effects import Effect
-from retinue.model.expr import Condition, Get
+from retinue.model.expr import Arg, Condition, Get, Op
 from retinue.model.operators import HAS
 from retinue.model.params import Param, table_of
 from retinue.model.reads import Read
-from retinue.model.refs import Used, fact_of, mentions
+from retinue.model.refs import Key, Used, fact_of, mentions
 from retinue.model.steps import Step
 from retinue.model.tables.table_view import Meter
 from retinue.model.values import Value, total
 from retinue.model.view import Declared, view_of
-from retinue.planners.goap.read_sets import choice_of
 from retinue.planners.goap.schemas import Args, Schema, Tables, Target, args_in
 from retinue.planners.goap.states import WIDTH, metered
 from retinue.planners.protocol import Query
@@ -47,13 +46,15 @@ class _Limit(Meter):
 
 class Retargeting:
     def __init__(self, schemas: Mapping[str, Schema], tables: Tables, plan: Plan, query: Query) -> None:
-        self._all, self._tables, self._plan, self._query = schemas, tables, plan, query
+        self._all, self._plan, self._query = schemas, plan, query
         facts, limit = view_of(query.facts), _Limit(_MOST_ROWS + _MORE_ROWS_PER_STEP * len(plan.steps))
         self._now = facts.over(metered(facts, tables, limit, remembers=False), facts.seen)
         self._schemas = [schemas[step.name] for step in plan.steps]
         self._args = [step.args for step in plan.steps]
         self._reads = ReadSet(self._now, query.declared)
         self._lost: set[Value] = set()
+        self._is_unsure = False
+        """Whether a thing that was not looked at might be cheaper."""
 
     def mended(self) -> Plan | None:
         try:
@@ -75,7 +76,7 @@ class Retargeting:
                 return None
             steps.append(step := Step(schema.action.name, args))
             costs.append(reads.add_step(Moment(step, reads.facts, {step.name: schema.action})))
-            reasons += [choice_of(target, args, considered[target.at]) for target in schema.targets]
+            reasons += [target.reason(args, considered[target.at]) for target in schema.targets]
         if total(costs) == math.inf or not self._query.reached(reads.facts) or self._may_be_beaten(costs):
             return None
         reads.add_conditions(self._query.goal)
@@ -105,28 +106,30 @@ class Retargeting:
 
     def _free(self, sharing: list[tuple[int, int]], options: Args) -> Iterator[Value]:
         """Those that every step could claim."""
-        claims = [
-            (claim, self._args[number], at)
-            for number, at in sharing
-            for claim in self._schemas[number].action.claims
-            if at in args_in(claim)
-        ]
-        for option in options:
-            for claim, args, at in claims:
-                if not claim.evaluate(self._now, _with(args, at, option)):
-                    break
-            else:
-                yield option
+        free = iter(options)
+        for number, at in sharing:
+            for claim in self._schemas[number].action.claims:
+                if at in args_in(claim):
+                    free = filter(self._test_of(claim, self._args[number], at), free)
+        return free
+
+    def _test_of(self, claim: Condition, args: Args, at: int) -> Callable[[Value], object]:
+        match claim:
+            case Op(parts=(Get(Key(fact), Arg()),)):  # a crowd may have taken hundreds of places, one after another
+                taken = self._now.untracked[fact]
+                return lambda option: not taken.get(option)
+        return lambda option: claim.evaluate(self._now, _with(args, at, option))
 
     def _replace(self, number: int, at: int) -> int:
         """By the cheapest free option with which the step can start. It gives how many it weighed, or 0 for none."""
         schema, args, sharing = self._schemas[number], self._args[number], self._sharing(number, at)
         facts = self._reads.facts.apart()
-        varying = [pair for pair in sharing if not isinstance(self._schemas[pair[0]].action.cost, int | float)]
+        varying = [pair for pair in sharing if self._schemas[pair[0]].cost is None]
         if target := _target_at(schema, at):
-            wanted = self._wanted_later(number, target)
-            things = target.search(WIDTH + len(wanted)).evaluate(facts, args)
-            options, most = tuple([thing for thing in things if thing not in wanted]), WIDTH
+            wanted, most = self._wanted_later(number, target), WIDTH if target.is_cheapest_first else _MOST_TRIED
+            things = target.search(most + len(wanted)).evaluate(facts, args)
+            options = tuple([thing for thing in things if thing not in wanted])
+            self._is_unsure |= len(options) >= most > WIDTH
         else:
             options, most = schema.action.params[at].options(facts), _MOST_PRICED if varying else _MOST_TRIED
         free = list(islice(self._free(sharing, options), most))
@@ -158,10 +161,12 @@ class Retargeting:
         return is_met and (schema.action.name, args) not in self._query.avoid
 
     def _may_be_beaten(self, costs: list[float]) -> bool:
-        """Whether the changed steps have become much dearer, and another action might do their work for less."""
+        """Whether the changed steps have become much dearer, and another action or thing might do for less."""
         changed = [number for number, step in enumerate(self._plan.steps) if step.args != self._args[number]]
         now = total([costs[number] for number in changed])
-        return now > _DEARER * (now - (total(costs) - self._plan.cost)) and any(
+        if now <= _DEARER * (now - (total(costs) - self._plan.cost)):
+            return False
+        return self._is_unsure or any(
             _is_rival(other, self._schemas[number]) and other.least < costs[number]
             for number in changed
             if self._schemas[number].action not in self._query.tasks
@@ -174,11 +179,16 @@ class Retargeting:
         named = {ref for condition in conditions if not condition.has_args for ref in condition.reads()}
         chosen = self._lost.union(*self._args)
         for read in reads:
-            refs, declared = [ref for ref in read.refs if ref not in named], self._query.declared.get(read.fact)
-            is_about_them = any(mentions(ref, chosen if fact_of(ref) in self._tables else self._lost) for ref in refs)
-            is_free_place = refs and declared and declared.places and not read.version
-            if read.op != HAS and read.fits(self._now) and not (is_about_them or is_free_place):
-                yield read
+            for ref in read.refs:
+                declared = self._query.declared.get(fact_of(ref))
+                is_free_place = declared and declared.places and not read.version
+                if ref not in named and (
+                    is_free_place or mentions(ref, chosen if declared and declared.table else self._lost)
+                ):
+                    break
+            else:
+                if read.op != HAS and read.fits(self._now):
+                    yield read
 
 
 def _with(args: Args, at: int, value: Value) -> Args:
