@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 import griffe
@@ -21,6 +22,34 @@ PACKAGES = [
 ]
 HANDED_OUT = {"Context", "Declaration", "Matches", "Npc", "Pick", "Rows", "Runtime", "SyncRuntime", "Term", "Thing"}
 """Classes of `retinue` that users are given and never construct, so that their constructors are left out."""
+ONLY = {
+    "Check": {"name", "test", "args", "holds"},
+    "Declaration": {"name", "default", "owned", "grain", "choices", "shared", "places", "tunable", "keyed", "can_hold"},
+    "Effect": {"fact", "key", "op", "expected", "when", "is_conditional", "applies", "operand", "result"},
+    "Entry": {"kind"},
+    "Expr": {"holds"},
+    "Read": {"fact", "key", "op", "operand", "version"},
+}
+"""The members that are for users, of the classes whose others serve the rest of Retinue."""
+SPELT_OUT = {
+    "AnyEntry": "Entry",
+    "Declared": "Fact",
+    "Fields": "Term",
+    "Held": "T",
+    "OfFacts": "Callable[..., Any]",
+    "Ordered": "Term | Param",
+    "NpcId": "str | int",
+    "R": "Runtime | SyncRuntime",
+    "Operand": "Fact | Term | Matches",
+    "Value": "Any",
+    "_Effects": "Sequence[Effect]",
+    "_Facts": "Facts",
+    "_Requires": "Sequence[ConditionLike]",
+    "_Steps": "Sequence[Step]",
+}
+"""What is shown for classes that nobody can import. An alias needs no line here, as its meaning is shown."""
+INNER = r" \| Outline|Source \| "
+"""What some calls also take, from the rest of Retinue."""
 INTRODUCTION = """# API reference
 
 Every public name, with its docstring. The [glossary](glossary.md) explains the words. `make docs` writes this page, so
@@ -36,10 +65,36 @@ def prose(found: Definition) -> str:
     return re.sub(r"(?<=\n)([a-z_]+(?:, [a-z_]+)*(?:\(.*?\))?): ", r"- `\1`: ", text)
 
 
+def spelt_out(code: str, found: Definition) -> str:
+    """With each of Retinue's names that a user cannot import replaced. It is an error if there is nothing to show."""
+    module, collection = (found.final_target if found.is_alias else found).module, found.modules_collection
+
+    def meaning(match: re.Match[str]) -> str:
+        if (name := match["name"]) not in module.members or not module.resolve(name).startswith("retinue."):
+            return match[0]
+        target = collection[module.resolve(name)]
+        if target.canonical_path in exported(collection):
+            return match[0]
+        if name in SPELT_OUT and not (name == "Fields" and target.is_attribute):
+            return SPELT_OUT[name]
+        if not target.is_attribute:
+            raise SystemExit(f"{found.path} shows {name}, which nobody can import")
+        return spelt_out(re.sub(r"^Annotated\[(\w+),.*", r"\1", str(target.value).strip("'")), target)
+
+    return re.sub(r"'[^']*'|(?<![.\w])(?P<name>_?[A-Z]\w*)(?:(?<=OfFacts)\[\w+\])?", meaning, re.sub(INNER, "", code))
+
+
+@cache
+def exported(collection: griffe.ModulesCollection) -> set[str]:
+    return {
+        collection[package][str(name)].canonical_path for package in PACKAGES for name in collection[package].exports
+    }
+
+
 def declaration(found: Definition) -> str:
     if found.is_function:
-        return "async " * ("async" in found.labels) + found.signature(return_type=True)
-    return f"{found.name}: {found.annotation}" if found.annotation else found.name
+        return "async " * ("async" in found.labels) + spelt_out(found.signature(return_type=True), found)
+    return f"{found.name}: {spelt_out(str(found.annotation), found)}" if found.annotation else found.name
 
 
 def code_block(line: str) -> str:
@@ -50,6 +105,8 @@ def code_block(line: str) -> str:
 
 def is_shown(member: Definition, cls: Definition) -> bool:
     """An attribute with no docstring is the class's own business, unless it is a declared field or an enum's member."""
+    if cls.name in ONLY:
+        return member.name in ONLY[cls.name]
     is_field = not member.inherited and (member.annotation or "__init__" not in cls.all_members)
     return not member.name.startswith("_") and bool(member.is_function or member.docstring or is_field)
 
@@ -70,12 +127,16 @@ def members(cls: Definition, listed_under: dict[str, str]) -> Iterator[str]:
 
 def entry(found: Definition, package: str, listed_under: dict[str, str]) -> Iterator[str]:
     yield f"### {found.name}"
+    if found.name == "Condition":  # the name under which users know an expression
+        yield prose(found)
+        return
     if found.is_function:
         yield code_block(declaration(found))
     elif found.is_attribute:
-        yield code_block(f"{found.name} = {found.value}")
+        yield code_block(f"{found.name} = {spelt_out(str(found.value), found)}")
     elif "__init__" in found.all_members and not (package == "retinue" and found.name in HANDED_OUT):
-        yield code_block(found.all_members["__init__"].signature(name=found.name, return_type=False))
+        constructor = found.all_members["__init__"]
+        yield code_block(spelt_out(constructor.signature(name=found.name, return_type=False), constructor))
     yield prose(found)
     if found.is_class and (listed := "\n".join(members(found, listed_under))):
         yield f"Members:\n\n{listed}"

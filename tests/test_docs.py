@@ -91,5 +91,9 @@ def test_the_api_reference_has_every_public_name_and_method(package):
     assert sorted(entries) == sorted(exports(package))
     for name, thing in exports(package).items():
         members = [member for member, _ in functions_in(name, thing) if "." in member] if is_definition(thing) else []
-        missing = [member for member in members if not re.search(rf"`(async )?{member.split('.')[1]}\b", entries[name])]
+        missing = [
+            member
+            for member in members
+            if not re.search(rf"`(async |condition\.)?{member.split('.')[1]}\b", entries[name])
+        ]
         assert not missing

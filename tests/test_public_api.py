@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import runpy
 import sys
 import typing
 from functools import cache, cached_property
@@ -11,6 +12,7 @@ from itertools import pairwise
 import pytest
 
 from retinue import Condition, Entry, Fact, Facts, Machine, Term
+from tests.kit import ROOT
 
 PUBLIC = {
     "retinue": """
@@ -48,13 +50,16 @@ PUBLIC = {
 }
 
 
+ONLY = runpy.run_path(ROOT / "docs" / "make_api.py")["ONLY"]
+
+
 def exports(package):
     module = import_module(package)
     return {name: getattr(module, name) for name in module.__all__}
 
 
 def shown(thing):
-    return [name for name in dir(thing) if not name.startswith("_")]
+    return [name for name in dir(thing) if not name.startswith("_") and name in ONLY.get(thing.__name__, [name])]
 
 
 def is_ours(thing):
@@ -146,7 +151,7 @@ def test_every_public_name_and_member_has_a_docstring(package):
 @pytest.mark.parametrize("package", PUBLIC)
 def test_what_calls_return_and_fields_hold_is_exported(package):
     known = [thing for public in (package, "retinue", "retinue.planners") for thing in exports(public).values()]
-    known += Fact.__bases__ + Term.__bases__  # in `ConditionLike`, they stand for a fact and a term
+    known += Fact.__mro__ + Term.__mro__  # in `ConditionLike`, they stand for a fact and a term
 
     def is_hidden(kind):
         is_any = kind.__name__ in ("Value", "TableRules", "Kind")  # Any, and what a declaration keeps to itself
@@ -157,6 +162,10 @@ def test_what_calls_return_and_fields_hold_is_exported(package):
         if is_definition(thing):
             hints = {member: returned_by(f) for member, f in functions_in(name, thing)}
             if inspect.isclass(thing):
-                hints |= {f"{name}.{f}": hint for f, hint in typing.get_type_hints(thing).items() if f[0] != "_"}
+                hints |= {
+                    f"{name}.{f}": hint
+                    for f, hint in typing.get_type_hints(thing).items()
+                    if f in ONLY.get(thing.__name__, [f]) and f[0] != "_"
+                }
             hidden += [(at, kind) for at, hint in hints.items() for kind in classes_in(hint) if is_hidden(kind)]
     assert not hidden, str(hidden)

@@ -34,7 +34,7 @@ class GuardedView(View):
         return expr.is_data and self.contested.isdisjoint(expr.names)
 
     def answer(self, expr: Expr, args: Args = ()) -> Value:
-        if not (expr.tolerates_drift and self.can_guard(expr)):
+        if not self.can_guard(expr):
             return expr.evaluate(self, args)
         answer = self.guards[expr, args] = self.unseen(expr, args)
         return answer

@@ -158,7 +158,7 @@ class Effect(Struct, frozen=True, dict=True, array_like=True, omit_defaults=True
         return Effect.of(target, self.op, change(self.source), self.expected, condition)
 
     def given(self, args: Args) -> "Effect":
-        return self.rewritten(lambda part: part.given(args))
+        return self.rewritten(lambda part: part.given(args)) if args else self
 
     def bind(self, binding: Mapping[str, Value]) -> "Effect":
         """The same effect with each parameter replaced by its argument, given by name."""

@@ -7,8 +7,8 @@ decoded a moment ago costs no more than an old one. `operators.py` has the rule 
 
 import contextlib
 import math
+import sys
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, NoReturn, Self, TypeAlias
 
 from msgspec import Struct
@@ -35,10 +35,24 @@ from retinue.model.operators import (
 )
 from retinue.model.refs import DictPart, Field, Free, Key, Keys, Part, Path, Presence, Ref, Used, fact_of
 from retinue.model.values import Static, Value, call_label, freeze
-from retinue.model.view import Facts, Operand, View, view_of
+from retinue.model.view import NO_FACTS, Facts, Operand, View, view_of
 
 Args: TypeAlias = Sequence[Value]
 Intervals: TypeAlias = Mapping[Ref, Interval]
+_UNREAD = object()
+
+if TYPE_CHECKING or sys.version_info >= (3, 12):
+    from functools import cached_property
+else:
+
+    class cached_property:
+        """That of Python 3.11 takes a lock, which adds a tenth to the time that grounding takes."""
+
+        def __init__(self, func: Callable[[Any], Any]) -> None:
+            self.func = func
+
+        def __get__(self, expr: Any, owner: type) -> Any:
+            return self if expr is None else expr.__dict__.setdefault(self.func.__name__, self.func(expr))
 
 
 class Expr(Struct, frozen=True, dict=True, cache_hash=True, array_like=True, omit_defaults=True):
@@ -48,8 +62,6 @@ class Expr(Struct, frozen=True, dict=True, cache_hash=True, array_like=True, omi
     """The expressions directly inside it."""
     is_entry: ClassVar[bool] = False
     """Whether it looks a key up in a dict, so that None from it means a missing key."""
-    tolerates_drift: ClassVar[bool] = True
-    """Whether its facts are likely to change while its value does not."""
 
     def evaluate(self, facts: View, args: Args = ()) -> Value:
         raise NotImplementedError
@@ -272,19 +284,17 @@ class Compare(Expr, frozen=True, tag="compare"):
 
     is_data, has_args, columns = True, False, ()
 
-    def evaluate(self, facts: View, args: Args = ()) -> bool:
-        return self.holds_for(facts.read(self.ref))
-
-    def holds_for(self, actual: Value) -> bool:
+    def evaluate(self, facts: View, args: Args = (), actual: Value = _UNREAD) -> bool:
+        if actual is _UNREAD:
+            actual = facts.read(self.ref)
         if self.op == "is":
             return bool(actual) is self.value
         if actual is None or self.value is None:
             return bool(apply(self.op, (actual, self.value), (isinstance(self.ref, DictPart), False)))
         return bool(OPERATORS[self.op].function(actual, self.value))
 
-    @property
-    def tolerates_drift(self) -> bool:  # type: ignore[override]
-        return type(self.value) in (int, float)
+    def holds_for(self, actual: Value) -> bool:
+        return self.evaluate(NO_FACTS, (), actual)
 
     @property
     def wanted(self) -> str:

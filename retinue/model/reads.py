@@ -27,7 +27,7 @@ class _AlsoByItsParts(StructMeta):
 
 
 class Read(Struct, metaclass=_AlsoByItsParts, frozen=True, array_like=True, gc=False):
-    """One fact, or one key of it, that a plan relied on: `Read(fact, key, op, operand, version)`.
+    """One fact, or one key of it, that a plan relied on.
 
     Its `version` is what it meant to the plan: the result of a comparison, or the value rounded down to its grain.
     """
@@ -38,7 +38,7 @@ class Read(Struct, metaclass=_AlsoByItsParts, frozen=True, array_like=True, gc=F
 
     if TYPE_CHECKING:
 
-        def __init__(self, *parts: Any, **named: Any) -> None: ...
+        def __init__(self, fact: str, key: Value, op: str, operand: Value, version: Value) -> None: ...
 
     @property
     def ref(self) -> Ref | None:

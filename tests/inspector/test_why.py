@@ -150,7 +150,7 @@ async def test_a_mode_with_no_thing_to_claim_says_that_it_waits_for_one():
     async with playing() as (ai, game):
         npc = ai.spawn("ada", Machine(Mode("rest", do=[sit(seats.free().nearest(here))])))
         await game.run(2)
-        assert "Waiting for a thing that its steps claim" in npc.why()
+        assert "It is in line for seats since tick 1" in npc.why()
         ai.put(seats, 1)
         await game.run(2)
         assert (game.started, "Waiting for a thing" in npc.why()) == (["sit"], False)
