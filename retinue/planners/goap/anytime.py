@@ -7,12 +7,13 @@ import math
 from collections.abc import Iterator
 from heapq import heappop, heappush
 
-from retinue.model.values import total
+from retinue.model.refs import Field
 from retinue.planners.goap.crafting import Bill, CraftingHeuristic, Policy, Recipe
-from retinue.planners.goap.greedy import Greedy, Lookahead
+from retinue.planners.goap.greedy import Greedy, Lookahead, cost_of, solved_by
+from retinue.planners.goap.schemas import variables_in
 from retinue.planners.goap.search import Algorithm, AStar, Outcome, Status
 from retinue.planners.goap.states import StateSpace, Transition
-from retinue.planners.goap.task import each_bit
+from retinue.planners.goap.task import Operator, each_bit
 from retinue.planners.goap.widening import Alternatives, WideningAStar
 
 _SMALL_BUDGET = 500
@@ -25,6 +26,8 @@ _IMPROVING_SHARE = 0.025
 _TIDYING_SHARE = 0.004
 _SHORT_PLAN = 12
 _SHARE_FOR_SHORT_PLANS = 0.4
+_WORK_FOR_OTHER_THINGS = 3000
+"""With as much again as the first plan took, for an exact search among things."""
 _BILLS_FOLLOWED = 4
 
 
@@ -36,9 +39,12 @@ def anytime(space: StateSpace) -> Outcome:
     budget, whole, search = space.budget, space.budget.most_work, best_first(space)
     if budget.total <= _SMALL_BUDGET:
         return search.run()
-    counts = any(effect.op == "+=" for operator in space.operators for effect in operator.writes)
+    counts = space.task.slots and any(effect.op == "+=" for operator in space.operators for effect in operator.writes)
     budget.allow(whole * (_EXACT_SHARE_WITH_AMOUNTS if counts else _EXACT_SHARE), budget.total // 2)
-    if (first := search.run()).status is not Status.OUT_OF_BUDGET:
+    if (first := search.run()).status is Status.SOLVED and any(map(_tells_things_apart, space.task.lifted)):
+        budget.allow(budget.work + _WORK_FOR_OTHER_THINGS)
+        return _cheaper(first, best_first(space, is_exact=True).run())
+    if first.status is not Status.OUT_OF_BUDGET:
         return first
     budget.allow(whole * (_IMPROVING_SHARE if space.is_roaming else _GREEDY_SHARE), budget.total // 3)
     greedy = _greedily(space, CraftingHeuristic(space), whole * _IMPROVING_SHARE, first.lower_bound)
@@ -60,9 +66,17 @@ def satisficing(space: StateSpace) -> Outcome:
     return best_first(space).run() if space.task.lifted and greedy.status is Status.OUT_OF_BUDGET else greedy
 
 
-def _cheaper(outcome: Outcome, solved: Outcome) -> Outcome:
-    best = outcome if outcome.status is Status.SOLVED and outcome.cost <= solved.cost else solved
-    return best._replace(lower_bound=max(outcome.lower_bound, solved.lower_bound))
+def _tells_things_apart(lifted: Operator) -> bool:
+    """Whether more than its distance can make a thing the better one, so that a dearer step may pay later."""
+    schema = lifted.schema
+    read = variables_in(*schema.rest, *[effect.formula for effect in lifted.writes])
+    places = [target.position for target in schema.targets]
+    return callable(schema.action.cost) or any(type(ref) is Field and ref not in places for ref in read)
+
+
+def _cheaper(one: Outcome, other: Outcome) -> Outcome:
+    best = min(one, other, key=lambda outcome: outcome.cost if outcome.status is Status.SOLVED else math.inf)
+    return best._replace(lower_bound=max(one.lower_bound, other.lower_bound))
 
 
 def _greedily(space: StateSpace, heuristic: CraftingHeuristic | None, improving: float, lower_bound: float) -> Outcome:
@@ -77,13 +91,7 @@ def _greedily(space: StateSpace, heuristic: CraftingHeuristic | None, improving:
         improver.try_other_bills(heuristic, improving)
     space.budget.allow(space.budget.most_work * _TIDYING_SHARE)
     improver.drop_needless_steps()
-    return Outcome(
-        Status.SOLVED, tuple([step.operator for step in improver.best]), _cost_of(improver.best), lower_bound
-    )
-
-
-def _cost_of(steps: list[Transition]) -> float:
-    return total([step.cost for step in steps])
+    return solved_by(improver.best)._replace(lower_bound=lower_bound)
 
 
 class _Improver:
@@ -137,8 +145,8 @@ class _Improver:
         steps = lookahead.follow(bill)
         if not self._space.is_goal(lookahead.state):
             return float("inf"), []
-        self.best = min(self.best, steps, key=_cost_of)
-        return _cost_of(steps), lookahead.forks
+        self.best = min(self.best, steps, key=cost_of)
+        return cost_of(steps), lookahead.forks
 
     def drop_needless_steps(self) -> None:
         """Tries the plan without each step, and without those that then no longer apply."""
@@ -153,7 +161,7 @@ class _Improver:
                 if not operator.needs & ~state[0] and (step := space.step(state, operator)):
                     shorter.append(step)
                     state = step.state
-            if space.is_goal(state) and _cost_of(shorter) <= _cost_of(steps):
+            if space.is_goal(state) and cost_of(shorter) <= cost_of(steps):
                 self.best = shorter
 
 

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import TypeAlias, TypeVar
 
 from retinue.model.actions import Action
@@ -14,6 +15,7 @@ from retinue.model.expr import Compare, Junction
 from retinue.model.params import Param, table_of
 from retinue.model.reads import read
 from retinue.model.refs import Ref, fact_of
+from retinue.model.tables.table_view import index_for
 from retinue.model.values import Value
 from retinue.model.view import View, view_of
 from retinue.planners.goap.grounding import Grounder, Relevance
@@ -42,6 +44,10 @@ class Compiler:
         self._simplifies = any(map(_is_worth_simplifying, actions))
         self._compiled: dict[object, tuple[CompiledTask, int]] = {}
         self._joins: dict[object, Join] = {}
+        for action in actions:
+            if action.has_targets:  # its tables then know which indexes to keep, and no retargeting has to build one
+                for target in Schema(action, action.params, self._tables).targets:
+                    target.rules.indexes.add(index_for(target.find, target.rules.layout))
 
     @cached_property
     def schemas(self) -> dict[str, Schema]:
@@ -53,14 +59,14 @@ class Compiler:
         # Only the parameters that turn out to be relevant count as read.
         unread, limit = view_of(query.facts).apart(), min(max(query.budget // 2, _LEAST_LIMIT), _MOST_LIMIT)
         options = {param: param.options(unread) for param in self._params}
-        from_facts = repr([found for param, found in options.items() if found is not param.among])
-        key: object = (repr((query.goal, query.avoid, jobs)), from_facts, watched)
+        from_facts = repr([found for param, found in options.items() if found is not param.among]) if options else ""
+        key: object = (repr((query.goal, query.avoid)), jobs, from_facts, watched)
         join = None
         if self._simplifies or sum([math.prod(len(options[p]) for p in a.params) for a in self._combining]) > _LARGE:
             join = self._join(view_of(query.facts), options, from_facts, limit)
             key = key, tuple(join.arguments.values()), tuple([join.facts.untracked[name] for name in join.fixed])
         if (found := self._compiled.get(key)) is None or found[1] > limit:
-            grounder = Grounder(self.schemas, options, query.avoid, Jobs(jobs), self.tables_for(query), limit, join)
+            grounder = Grounder(self.schemas, options, query, Jobs(jobs), self.tables_for(query), limit, join)
             found = self._task(query, grounder, watched), grounder.count
             _keep(self._compiled, key, found, _MOST_KEPT if join is None else _MOST_JOINS_KEPT)
         return found[0]
@@ -83,7 +89,8 @@ class Compiler:
 
     def _task(self, query: Query, grounder: Grounder, watched: frozenset[Ref]) -> CompiledTask:
         jobs, tables = grounder.jobs, grounder.tables
-        goal = [part for whole in query.goal for part in _or_else(grounder.conditions(whole), (whole,))] + jobs.goal
+        left = [(whole,) if (parts := grounder.conditions(whole)) is None else parts for whole in query.goal]
+        goal = [*chain(*left), *jobs.goal]
         relevance = Relevance(goal, grounder, self._declared, sorted(watched, key=str), self._is_exact)
         written = coarse([variable_written(effect) for schema in self.schemas.values() for effect in schema.effects])
         operators = sorted(relevance.operators, key=lambda operator: operator.order)
@@ -141,7 +148,7 @@ class _Watchers:
         """Equalities are looked up, so that a fact with thousands of values compiles in linear time."""
         if value is None:
             return sum(atom.bit for atom in self.own if atom.holds_for(value))
-        return self._equal_to.get(value, 0) | sum(atom.bit for atom in self._unindexed if atom.holds_for(value))
+        return self._equal_to.get(value, 0) | sum([atom.bit for atom in self._unindexed if atom.holds_for(value)])
 
 
 class _Encoder:
@@ -189,7 +196,7 @@ class _Encoder:
         if (watchers := self._watchers.get(holder)) is None:
             return slot, -1, 0, ()
         shared = watchers.shared
-        if variable != holder and holder not in self._task.tables:
+        if shared and variable != holder and holder not in self._task.tables:
             shared = watchers.shared_by_variable[variable] + watchers.shared_by_variable[holder]
         if effect.is_constant and holder == effect.ref:
             return slot, ~watchers.own_bits, watchers.true_for(effect.value), tuple(shared)
@@ -201,14 +208,13 @@ def _slots(relevance: Relevance) -> dict[Ref, int]:
         return [effect for operator, effect in relevance.effects_on(variable) if operator in relevance.operators]
 
     tables, read = relevance.grounder.tables, [atom.variables for atom in relevance.atoms.values()]
-    counted = [v for v in dict.fromkeys([each[0] for each in read]) if not all(e.is_constant for e in effects_taken(v))]
+    counted = [variable for variable in relevance.counted if not all(e.is_constant for e in effects_taken(variable))]
     written = [variable for variable in (*relevance.valued, *counted) if relevance.effects_on(variable)]
     # A sum is worked out from slots alone, so it has one for each of its facts.
     summed = {v for variables in read for v in variables if v in relevance.followed and fact_of(v) not in tables}
     written += [variable for variable in relevance.followed if variable in summed or effects_taken(variable)]
-    facts = list(map(fact_of, written))
-    whole = {*tables, *written, *[fact for fact in facts if fact in relevance.grounder.writers(fact)]}
-    holders = dict.fromkeys(fact if fact in whole else variable for fact, variable in zip(facts, written, strict=True))
+    whole = {*tables, *written, *[variable_written(effect) for each in written for effect in effects_taken(each)]}
+    holders = dict.fromkeys(fact if (fact := fact_of(variable)) in whole else variable for variable in written)
     return {holder: slot for slot, holder in enumerate(holders)}
 
 
@@ -217,10 +223,6 @@ def _is_worth_simplifying(action: Action) -> bool:
     rules = action.rules(action.params)
     compound = [need for need in rules.requires if isinstance(need, Junction)]
     return sum(len(need.parts) for need in compound) > _FEW_PARTS or any(e.is_conditional for e in rules.effects)
-
-
-def _or_else(found: _Kept | None, otherwise: _Kept) -> _Kept:
-    return otherwise if found is None else found
 
 
 def _keep(kept: dict[object, _Kept], key: object, value: _Kept, most: int) -> None:

@@ -14,10 +14,11 @@ from retinue.model.actions import Action, cost_term
 from retinue.model.conditions import as_conditions
 from retinue.model.declarations import Declaration
 from retinue.model.effects import Effect, resolved
-from retinue.model.expr import Arg, Compare, Condition, Const, Expr, Op, truth_of
+from retinue.model.expr import Arg, Compare, Condition, Const, Expr, Get, Junction, Op, compared, truth_of
+from retinue.model.operators import IN
 from retinue.model.params import Param, table_of
-from retinue.model.refs import Ref, Used, fact_of
-from retinue.model.steps import Call, Step
+from retinue.model.refs import Field, Key, Ref, Used, fact_of, users_key
+from retinue.model.steps import Step
 from retinue.model.values import Value
 from retinue.model.view import NO_FACTS
 from retinue.planners.goap.joining import Join, too_many
@@ -33,8 +34,11 @@ from retinue.planners.goap.schemas import (
     variables_in,
 )
 from retinue.planners.goap.task import Atom, Jobs, Linear, Operator, is_stride, linear
+from retinue.planners.protocol import Query
 
 _Write: TypeAlias = tuple[Operator, Effect]
+_Variant: TypeAlias = tuple[list[Expr], list[Ref]]
+"""Further preconditions for an action, and the keys that it then cannot write."""
 
 
 class Grounder:
@@ -44,14 +48,17 @@ class Grounder:
         self,
         schemas: Mapping[str, Schema],
         options: Mapping[Param, Args],
-        avoid: tuple[Call, ...],
+        query: Query,
         jobs: Jobs,
         tables: Tables,
         limit: int,
         join: Join | None,
     ) -> None:
         """`schemas` are the actions with all their parameters open."""
-        self.avoid, self.jobs, self.tables, self.join = avoid, jobs, tables, join
+        self._avoid, self.jobs, self.tables, self.join = query.avoid, jobs, tables, join
+        self._conditions = [*query.goal, *[condition for schema in schemas.values() for condition in schema.requires]]
+        self.spared: dict[Operator, list[Ref]] = {}
+        """Keys that an operator does not write, though its key has to be worked out."""
         self._options, self._limit = options, limit
         self.params: dict[Param, None] = {}
         self.count = 0
@@ -73,19 +80,24 @@ class Grounder:
                     by_variable.setdefault(variable_written(effect), []).append((operator, effect))
         return self._writers.get(fact, {})
 
-    def simplified(self, expr: Expr) -> Expr:
-        return expr.simplify(self.join.facts, self.join.fixed) if self.join else expr
-
     def conditions(self, condition: Condition, args: Args = ()) -> tuple[Condition, ...] | None:
         """What is left of it with these arguments, or None if the fixed facts rule it out."""
-        left = truth_of(self.simplified(condition.given(args)))
-        return as_conditions([left]) if type(left) is not Const else () if left.value else None
+        left = truth_of(self._simplified(condition, args))
+        if type(left) is Const:
+            return () if left.value else None
+        return as_conditions([left]) if type(left) is Junction else (left,)
 
     def _effects(self, effect: Effect, args: Args) -> tuple[Effect, ...]:
-        left = effect.rewritten(lambda part: self.simplified(part.given(args)))
-        if type(left.condition) is not Const:
-            return (left,)
-        return (left.but(condition=None),) if left.condition.value else ()
+        test = Const(True) if effect.condition is None else self._simplified(effect.condition, args)
+        if type(test) is Const and not test.value:
+            return ()
+        left = effect.but(condition=None).rewritten(lambda part: self._simplified(part, args))
+        return (left if type(test) is Const else left.but(condition=test),)
+
+    def _simplified(self, expr: Expr, args: Args) -> Expr:
+        if (join := self.join) is None or (type(expr) in (Const, Get, Compare) and expr.names.isdisjoint(join.fixed)):
+            return expr.given(args)
+        return expr.given(args).simplify(join.facts, join.fixed)
 
     def _operators(self, index: int, schema: Schema) -> Iterator[Operator]:
         action = schema.action
@@ -95,24 +107,26 @@ class Grounder:
         self.count += math.prod(map(len, ranges)) if joined is None else len(joined)
         if self.count > self._limit:
             raise too_many(action, self._limit)
-        requires = [_shared(self.conditions, condition, [condition]) for condition in schema.requires]
-        effects = [_shared(self._effects, effect, effect.inputs) for effect in schema.effects]
+        unsettled = [need for need in schema.requires if not (self.join and self.join.settles(need))]
+        requires = [_shared(self.conditions, condition, [condition]) for condition in unsettled]
+        effects = [_shared(self._effects if _needs_facts(e) else _worked_out, e, e.inputs) for e in schema.effects]
         for position, args in enumerate(itertools.product(*ranges) if joined is None else joined):
-            if (action.name, args) in self.avoid:
-                continue
             step, order, ids = Step(action.name, args), (index, position), tuple(map(id, args))
-            for also, job in self._variants(action, args):
+            for pins, job in self._jobs_done(action, args) if step.call not in self._avoid else ():
                 if action.has_targets:
-                    own = Schema(action, args, self.tables, also)
-                    yield Operator(own, step, own.requires, own.effects + job, order, _fixed_cost(action), own.least)
-                elif None not in (needs := [part(args, ids) for part in requires]) and (
-                    priced := self._priced(schema, args)
-                ):
-                    does = _merged(sum([part(args, ids) for part in effects], ()))
-                    yield Operator(priced[0], step, tuple(itertools.chain(*needs)), does + job, order, *priced[1:])
+                    for also, spared in self._by_key(schema):
+                        own = Schema(action, args, self.tables, [*pins, *also])
+                        lifted = Operator(own, step, own.requires, own.effects + job, order, own.cost, own.least)
+                        self.spared[lifted] = spared
+                        yield lifted
+                    continue
+                needs = [part(args, ids) for part in requires]
+                if None not in needs and (priced := self._priced(schema, args)):
+                    does = _merged(sum([part(args, ids) for part in effects], ())) + job
+                    yield Operator(priced[0], step, tuple(itertools.chain(*needs)), does, order, *priced[1:])
 
-    def _variants(self, action: Action, args: Args) -> Iterator[tuple[list[Expr], tuple[Effect, ...]]]:
-        """Further preconditions, with the effect that marks a job done. A job may want particular arguments."""
+    def _jobs_done(self, action: Action, args: Args) -> Iterator[tuple[list[Expr], tuple[Effect, ...]]]:
+        """The effect that marks a job done. One that wants particular things comes with those as preconditions."""
         job = self.jobs.effects.get((action.name, None))
         yield [], (job,) if job else ()
         for (name, wanted), effect in self.jobs.effects.items():
@@ -121,11 +135,27 @@ class Grounder:
                 open_ones = [(Arg(a.name, at), Const(v)) for at, (a, v) in enumerate(pairs) if isinstance(a, Param)]
                 yield [Op("==", sides) for sides in open_ones], (effect,)
 
+    def _by_key(self, schema: Schema) -> list[_Variant]:
+        """Splits an action that writes `stock[item.kind]` by the keys that conditions name, and one for the rest.
+
+        Then it looks for ore only among the ores.
+        """
+        keyed = [effect for effect in schema.effects if type(effect.ref) is Key and effect.key_from is not None]
+        for effect in keyed:
+            match effect.key_from:
+                case Get(Field(), Arg()) as key if all(e.key_from == key for e in keyed if e.fact == effect.fact):
+                    read = dict.fromkeys(variables_in(*self._conditions))
+                    named: list[Ref] = [ref for ref in read if type(ref) is Key and ref.fact == effect.fact]
+                    keys = tuple(map(users_key, named))
+                    rest: _Variant = [~Op(IN, (key, Const(keys)))] if keys else [], named
+                    return [*(([compared("==", key, Const(each))], list[Ref]()) for each in keys), rest]
+        return [([], [])]
+
     def _priced(self, schema: Schema, args: Args) -> tuple[Schema, float | None, float] | None:
         """An operator's schema, cost and least cost, or None if the fixed facts leave no way to take it."""
         if (term := cost_term(schema.action)) is None:
-            return schema, _fixed_cost(schema.action), schema.least
-        if self.join and type(cost := self.simplified(term.given(args))) is Const:
+            return schema, schema.cost, schema.least
+        if self.join and type(cost := self._simplified(term, args)) is Const:
             if cost.value in (None, math.inf):
                 return None
             if type(cost.value) in (int, float) and cost.value >= 0:
@@ -133,8 +163,12 @@ class Grounder:
         return (own := Schema(schema.action, args, self.tables)), None, own.least
 
 
-def _fixed_cost(action: Action) -> float | None:
-    return action.cost if isinstance(action.cost, int | float) else None
+def _needs_facts(effect: Effect) -> bool:
+    return any(part.names or not part.is_data for part in effect.inputs)
+
+
+def _worked_out(effect: Effect, args: Args) -> tuple[Effect, ...]:
+    return () if (fixed := effect.on(NO_FACTS, args)) is None else (fixed,)
 
 
 def _shared(bind: Callable[[Any, Args], Any], part: object, inputs: list[Expr]) -> Callable[[Args, Args], Any]:
@@ -179,6 +213,8 @@ class Relevance:
         """Variables whose values the search must carry, because the truth of their atoms says too little."""
         self.followed: dict[Ref, None] = {}
         """Those whose values it carries too, though a change to them is no reason to take an action."""
+        self.counted: dict[Ref, None] = {}
+        """Those that an action adds to."""
         self._bits: dict[int, int] = {}
         """By the `id` of a condition, which many operators may share: its atom's bit, or 0 if it has none."""
         self._by_value: dict[Ref, dict[Value, list[Operator]] | None] = {}
@@ -200,7 +236,10 @@ class Relevance:
         by_variable = self.grounder.writers(fact := fact_of(variable))
         if variable is fact:
             return [write for writes in by_variable.values() for write in writes]
-        return [*by_variable.get(variable, ()), *by_variable.get(fact, ())]
+        around = [
+            write for write in by_variable.get(fact, ()) if variable not in self.grounder.spared.get(write[0], ())
+        ]
+        return [*by_variable.get(variable, ()), *around]
 
     def _split(self, conditions: Iterable[Condition]) -> tuple[int, tuple[Condition, ...]]:
         """Into atoms, and what must be checked in each state. Conditions on targets are neither."""
@@ -284,6 +323,7 @@ class Relevance:
         writes = [write for each in atom.variables for write in self.effects_on(each)]
         if not is_of_things and any(effect.op == "+=" for _, effect in writes):
             atom.form = self._form_of(atom)
+            self.counted[variable] = None
         is_simple = len(atom.variables) == 1 and not is_of_things
         if (form := atom.form) and all(is_stride(effect) and effect.ref in form.weights for _, effect in writes):
             self.followed |= dict.fromkeys(atom.variables if type(atom.condition) is not Compare else ())
@@ -296,9 +336,9 @@ class Relevance:
 
     def _find_direct_achievers(self, atom: Atom, writes: list[_Write]) -> None:
         """Of an atom whose one variable is only added to, and assigned constants."""
-        is_counted = not all(effect.is_constant for _, effect in writes)
+        is_counted = atom.variables[0] in self.counted
         for operator, effect in writes:
-            if effect.is_constant:
+            if effect.op == "=":
                 achieves = atom.holds_for(effect.value) and (is_counted or atom.condition not in operator.requires)
             else:
                 form = atom.form if effect.formula is None else None
@@ -306,7 +346,7 @@ class Relevance:
                 self._carry(variables_in(*effect.inputs))
             if achieves:
                 self._achieved_by(atom, [operator])
-            elif is_counted and effect.is_constant:  # an assignment can give a count a head start
+            elif is_counted and effect.op == "=":  # an assignment can give a count a head start
                 self._include(operator)
 
     def _achieved_by(self, atom: Atom, operators: list[Operator]) -> None:

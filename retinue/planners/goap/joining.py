@@ -77,7 +77,7 @@ class _Rule:
         for need in rules.requires:
             if (wanted := _wanted_true(need)) and wanted[0] in joinable:
                 self.relations.append(_Relation(need, *wanted, _names_in(wanted[1])))
-            elif need.is_data and all(fact_of(ref) in fixed for ref in need.reads()):
+            elif need.is_data and all(name in fixed for name in need.names):
                 self.filters.append((need, tuple({node: None for node in need.walk() if type(node) is Arg}), {}))
         self.adds = [(e.fact, _key_of(e.target)) for e in rules.effects if e.fact in joinable and _may_be_true(e)]
 
@@ -109,13 +109,18 @@ class Join:
     def _saturate(self) -> None:
         for fact in self._true:
             value = self.facts.untracked[fact]
-            self._add(fact, [key for key in value if value[key]] if isinstance(value, dict) else [None] * bool(value))
+            is_keyed = any(relation.key is not None for _, relation in self._listeners[fact])
+            self._add(fact, [key for key in value if value[key]] if is_keyed else [None] * bool(value))
         for rule in self._rules:
             if not rule.relations:
                 self._take(rule, self._join(rule, [()], (), []))
         while behind := [s for s in self._rules if any(r.joined < len(r.rows) for r in s.relations)]:
             for rule in behind:
                 self._catch_up(rule)
+
+    def settles(self, need: Condition) -> bool:
+        """Whether it holds for all the arguments that were found, in every state."""
+        return need.is_data and need.names <= self.fixed.keys()
 
     def blockage(self, wanted: Condition) -> tuple[list[str], Condition]:
         """The actions that would make it true if they could ever start, each with the need of the one before."""

@@ -3,15 +3,15 @@
 import math
 from collections.abc import Mapping, Sequence
 from operator import itemgetter
+from typing import TypeAlias
 
 from msgspec.structs import replace
 
-from retinue.model.expr import Arg, Column, Condition, Const, Distance, Expr, Get, Op, Search
-from retinue.model.operators import OPERATORS, UNBOUNDED, Interval
+from retinue.model.expr import Arg, Condition, Const, Expr, Get, Op
+from retinue.model.operators import OPERATORS, UNBOUNDED, Interval, straight_line
 from retinue.model.refs import Field, Free, Ref, fact_of
 from retinue.model.steps import Step
 from retinue.model.tables.table_view import TableView
-from retinue.model.values import Value
 from retinue.model.view import View
 from retinue.planners.goap.heuristics import Landmarks
 from retinue.planners.goap.resources import Reachability, ResourceBounds, stocks_of
@@ -19,6 +19,8 @@ from retinue.planners.goap.schemas import Args, Target, args_in, calls_code, coa
 from retinue.planners.goap.states import GROWTH, WIDTH, Choices, StateSpace, Transition
 from retinue.planners.goap.task import CompiledTask, Operator, State
 
+_LastOnes: TypeAlias = list[tuple[Target, Args]]
+"""Arguments in which a target has the last thing that was tried for it, though there are more."""
 _WORK_PER_TRY = 15
 """Of a state or a candidate, with its share of the search of a table."""
 _SPARE = 2
@@ -29,35 +31,20 @@ class _Source:
     """Where a target's things come from: the parts of a state that they depend on, and what their order says."""
 
     def __init__(self, target: Target, task: CompiledTask) -> None:
-        schema, route = target.schema, target.schema.route
+        schema = target.schema
         read = coarse([*target.chosen_by, *target.ordered_by, *(task.watched if target.calls_code else ())])
         facts = set(map(fact_of, read & task.changes))
         self.slots = [slot for holder, slot in task.slots.items() if fact_of(holder) in facts]
         self.sifted = None if target.table in facts else task.slots.get(target.table)
         """Its table's slot, if steps only use the things up. Those are then sifted out of a search of the snapshot."""
         self.tests = [(check, calls_code(check, task.tables)) for check in schema.checks]
-        self.target, self._tables = target, task.tables
-        self.is_first_stop = route is not None and self.is_order(
-            Distance((Get(route.start), route.stops[0]), route.measured_by)
-        )
-        is_flat = not (callable(schema.action.cost) or any(term.has_args for term in schema.rest))
-        self.is_cheapest_first = is_flat and (
-            route is None or (self.is_first_stop and len(route.stops) == len(schema.targets) == 1)
-        )
+        self.target = target
         self.leaves: dict[Ref, tuple[Expr, int]] = {}
         """The parts of the cost that `outline` has by name, each with the last argument that it needs."""
         self.outline = Const(0) if schema.term is None else self._outline_of(schema.term)
 
-    def is_order(self, term: Expr) -> bool:
-        """Whether it is what the things come in order of."""
-        target = self.target
-        if target.score is not None:
-            return term == target.score.about(target.table, target.arg)
-        is_between = type(term) is Distance and set(term.parts) == {target.origin, target.place}
-        return is_between and measure_alike(getattr(term, "table", None), target.table, self._tables)
-
     def _outline_of(self, term: Expr) -> Expr:
-        if type(term) is Op and OPERATORS[term.name].bounds and term.has_args and not self.is_order(term):
+        if type(term) is Op and OPERATORS[term.name].bounds and term.has_args and not self.target.is_order(term):
             return Op(term.name, tuple(map(self._outline_of, term.parts)))
         self.leaves[name := str(len(self.leaves))] = term, max(args_in(term), default=-1)
         return Get(name)
@@ -78,11 +65,10 @@ class _Travel:
         self.targets: dict[int, list[Target]] = {}
         self.rates: dict[Expr, None] = {}
         self.start, self.measured_by = "", None
-        sources = _sources(task, operators)
         if task.is_complete and any(op.schema.route and op.schema.least_rest < 0 for op in operators):
             return  # the rest of a cost might pay for the way
         for bit, achievers in Landmarks(task, operators).achievers.items():
-            stops = [t for op in achievers for t in op.schema.targets if sources[t].is_first_stop and _stays(t, task)]
+            stops = [t for op in achievers for t in op.schema.targets if _is_nearest_stop(t, task)]
             routes = [target.schema.route for target in stops if target.schema.route]
             if not stops or len(stops) < len(achievers):
                 continue
@@ -98,10 +84,10 @@ class _Travel:
                 self.rates |= rates
 
 
-def _stays(target: Target, task: CompiledTask) -> bool:
-    """Whether its first thing is the nearest that it could ever have."""
+def _is_nearest_stop(target: Target, task: CompiledTask) -> bool:
+    """Whether the step goes there first, and its first thing is the nearest that it could ever have."""
     changes = task.changes & coarse([*target.chosen_by, target.position])
-    return not (changes or target.find.has_args or (target.calls_code and task.watched))
+    return target.is_first_stop and not (changes or target.find.has_args or (target.calls_code and task.watched))
 
 
 class LiftedSpace(StateSpace):
@@ -114,7 +100,6 @@ class LiftedSpace(StateSpace):
         """Whether a thing has failed a check, or had no way to it."""
         self._sources, self._travel = self.derived(_sources), self.derived(_Travel)
         self._found: dict[object, tuple[Args, bool]] = {}
-        self._extents: dict[Ref, Interval] = {}
         targets = [target for operator in self.operators for target in operator.schema.targets]
         self.roaming = [t for t in targets if t.radius is not None and self.reach.pool(t).radius is None]
         """The targets whose radius moves with the plan."""
@@ -134,16 +119,16 @@ class LiftedSpace(StateSpace):
         """The first `limit`, and whether there may be more. States that set out from one place share a search."""
         source = self._sources[target]
         key = (target, args[: target.at] if target.find.has_args else (), *[values[slot] for slot in source.slots])
-        found, table = self._found.get(key) or ((), True), None
-        if (slot := source.sifted) is not None:
-            table, values = values[slot], (*values[:slot], self.start[1][slot], *values[slot + 1 :])
+        found, more = self._found.get(key) or ((), True)
         while True:
-            things, more = _sifted(found[0], target, table) if table and table.predicted else found[0], found[1]
+            things = found if source.sifted is None else _sifted(found, target, values[source.sifted])
             if len(things) >= limit or not more:
                 return things[:limit], more or len(things) > limit
-            asked = max(limit + _SPARE, 2 * len(found[0]))
-            things = target.search(asked).evaluate(self._search_view.at(values), args)
-            found = self._found[key] = things, len(things) == asked
+            asked, unsifted = max(limit + _SPARE, 2 * len(found)), list(values)
+            if source.sifted is not None:
+                unsifted[source.sifted] = self.start[1][source.sifted]
+            found = target.search(asked).evaluate(self._search_view.at(tuple(unsifted)), args)
+            self._found[key] = found, (more := len(found) == asked)
 
     def choices(self, alike: Sequence[Operator], values: Args, width: int) -> Choices:
         """It looks past the first things for as long as one of the others might be cheaper, and the reserve lasts."""
@@ -166,10 +151,8 @@ class LiftedSpace(StateSpace):
         others_cost = min(others_cost, priced[most][1]) if len(priced) > most else others_cost
         return [(considered[args], cost) for args, cost in priced[:most]], others_cost
 
-    def _options(
-        self, lifted: Operator, values: Args, limit: int
-    ) -> tuple[list[Args], list[tuple[Target, Args]] | None]:
-        """Its first arguments, and the last of each list that goes on, unless the budget cut it short."""
+    def _options(self, lifted: Operator, values: Args, limit: int) -> tuple[list[Args], _LastOnes | None]:
+        """Its first arguments, and where their lists go on, unless the budget cut it short."""
         options, last_ones = [lifted.step.args], []
         for target in lifted.schema.targets:
             at, partial, options = target.at, options, []
@@ -200,30 +183,28 @@ class LiftedSpace(StateSpace):
             self.refused |= cost == math.inf
         return True
 
-    def _least_beyond(self, last_ones: list[tuple[Target, Args]], values: Args, costs: dict[Args, float]) -> float:
+    def _least_beyond(self, last_ones: _LastOnes, values: Args, costs: dict[Args, float]) -> float:
         """What a step costs at least, if one of its things comes after the last in that thing's list."""
         least, dearest = math.inf, max([cost for cost in costs.values() if cost != math.inf], default=None)
         for target, args in last_ones:
-            source = self._sources[target]
-            if dearest is None or source.is_cheapest_first:
+            if dearest is None or (target.is_cheapest_first and len(target.schema.targets) == 1):
                 return target.schema.least if dearest is None else dearest
-            intervals = {name: self._interval(source, *leaf, args, values) for name, leaf in source.leaves.items()}
+            source = self._sources[target]
+            intervals = {name: self._interval(target, *leaf, args, values) for name, leaf in source.leaves.items()}
             least = min(least, max(target.schema.least, source.outline.bounds(intervals)[0]))
         return least
 
-    def _interval(self, source: _Source, part: Expr, last_arg: int, args: Args, values: Args) -> Interval:
-        target, facts = source.target, self._search_view.at(values)
-        if (is_known := last_arg < target.at) or source.is_order(part):
+    def _interval(self, target: Target, part: Expr, last_arg: int, args: Args, values: Args) -> Interval:
+        facts = self._search_view.at(values)
+        if (is_known := last_arg < target.at) or target.is_order(part):
             if not isinstance(value := part.evaluate(facts, args), int | float):
                 return UNBOUNDED
             return (value, value) if is_known else (value, math.inf) if target.score is None else (-math.inf, value)
         match part:
             case Get(Field(table, _, field) as variable, Arg()) if variable not in self.task.changes:
-                if variable not in self._extents and type(self.task.tables[table].default_of(field)) in (int, float):
-                    scores = Op("*", (Const(-1), Column(table, field))), Column(table, field)
-                    ends = [facts.read(Search(table, score=score, limit=1))[0] for score in scores]
-                    self._extents[variable] = facts.read(variable.at(ends[0])), facts.read(variable.at(ends[1]))
-                return self._extents.get(variable, UNBOUNDED)
+                view = self.snapshot.table(table)
+                if type(view.rules.default_of(field)) in (int, float) and not view.predicted:
+                    return view.table.extent(field)  # type: ignore[no-any-return]
         return part.bounds({})
 
     def unmet(self, lifted: Operator, args: Args, values: Args) -> Condition | None:
@@ -261,17 +242,17 @@ class LiftedSpace(StateSpace):
         things, _ = self.things(target, (), values, skip + 1)
         if len(things) <= skip:  # from another place, a radius may take in more
             return math.inf if target.radius is None else 0
-        ends = Get(self._travel.start), Get(target.position.at(things[skip]))
-        return Distance(ends, self._travel.measured_by).evaluate(self._search_view.at(values))
+        facts, table = self._search_view.at(values), self._travel.measured_by
+        ends = facts.read(self._travel.start), facts.table(target.table).field(target.position.at(things[skip]))
+        return straight_line(*ends) if table is None else facts.table(table).measure(facts, *ends)
 
 
 def _sifted(things: Args, target: Target, table: TableView) -> Args:
     """Without those that the plan has used up, or of which it has left too little."""
-
-    def is_left(thing: Value) -> bool:
-        if target.need and target.need.field:
-            return bool(table.free(Free(target.table, thing, target.need.field)) >= target.need.amount)
-        return table.field(Field(target.table, thing, "id")) is not None
-
-    touched = {ref.thing for ref in table.predicted}
-    return tuple([thing for thing in things if thing not in touched or is_left(thing)])
+    for ref in table.predicted:
+        if ref.thing in things and ref.field == "":
+            things = tuple([thing for thing in things if thing != ref.thing])
+    if target.need and target.need.field and table.predicted:
+        field, amount = target.need
+        return tuple([thing for thing in things if table.free(Free(target.table, thing, field)) >= amount])
+    return things

@@ -4,7 +4,7 @@ A *variable* is a ref that holds whichever things a plan picks. It is a fact or 
 or `Used` of any thing, for which of them are left. A key that has to be worked out stands for its whole fact.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple, TypeAlias
 
@@ -14,7 +14,7 @@ from retinue.model.effects import Effect
 from retinue.model.expr import WHOLE, Arg, Call, Column, Compare, Const, Distance, Expr, Find, Get, Op, truth_of
 from retinue.model.params import Param, membership, table_of
 from retinue.model.refs import Field, Free, Ref, ThingPart, Used, fact_of
-from retinue.model.values import Value, total
+from retinue.model.values import Keyed, Value, total
 from retinue.model.view import View
 
 Args: TypeAlias = tuple[Value, ...]
@@ -35,7 +35,9 @@ def variables_in(*exprs: Expr | None) -> list[Ref]:
         match node:
             case Column(table, field) | Get(ThingPart(table, _, field), Arg()):  # a target is never used up yet
                 found.append(Field(table, None, field))
-            case Get() | Compare() | Find():
+            case Compare(ref) | Get(ref, None):
+                found += variables_of(ref)
+            case Get() | Find():
                 found += [variable for ref in node.reads() for variable in variables_of(ref)]
     return list(dict.fromkeys(found))
 
@@ -57,8 +59,8 @@ def args_in(expr: Expr) -> set[int]:
 
 def calls_code(expr: Expr, tables: Tables) -> bool:
     """A search from a position runs its table's own distance."""
-    finds = (node for node in expr.walk() if type(node) is Find and node.origin is not None)
-    return not expr.is_data or (bool(tables) and any(tables[find.table].distance for find in finds))
+    finds = [node for node in expr.walk() if type(node) is Find and node.origin is not None] if tables else ()
+    return not expr.is_data or any(tables[find.table].distance for find in finds)
 
 
 def measure_alike(one: str | None, other: str | None, tables: Tables) -> bool:
@@ -143,6 +145,7 @@ class Target:
         others = [condition for condition in schema.requires if condition not in self.own and not find.limit]
         filters = [test for test in map(self._as_filter, others) if test is not None]
         self.find: Find = isolated(find.but(where=(*find.where, *filters)))  # type: ignore[assignment]
+        self._searches: dict[int, Find] = {}
         self.calls_code = calls_code(self.find, tables)
         self.is_used_up = any(effect.target == Get(Used(table, None), self.arg) for effect in schema.effects)
         """Whether a step takes the whole of it."""
@@ -152,9 +155,29 @@ class Target:
         self.chosen_by += [Field(table, None, need.field)] if need and need.field else []
         self.chosen_by += self.ordered_by if find.radius is not None or find.limit else []
         self.chosen_by += [Used(table, None)] if find.limit else []
+        self._tables, route = tables, schema.route
+        first_leg = route and Distance((Get(route.start), route.stops[0]), route.measured_by)
+        self.is_first_stop = first_leg is not None and find.score is None and self.is_order(first_leg)
+        is_flat = not (callable(schema.action.cost) or any(term.has_args for term in schema.rest))
+        self.is_cheapest_first = is_flat and (route is None or (self.is_first_stop and len(route.stops) == 1))
+
+    def is_order(self, term: Expr) -> bool:
+        """Whether it is what the things come in order of."""
+        if self.score is not None:
+            return term == self.score.about(self.table, self.arg)
+        if type(term) is not Distance or set(term.parts) != {self.origin, self.place}:
+            return False
+        return measure_alike(term.table, self.table, self._tables)
 
     def search(self, limit: int) -> Find:
-        return self.find.but(limit=min(limit, self.limit or limit))
+        if limit not in self._searches:
+            self._searches[limit] = self.find.but(limit=min(limit, self.limit or limit))
+        return self._searches[limit]
+
+    def reason(self, args: Args, considered: int) -> Keyed:
+        """Its row in a plan's `reasons`."""
+        step, chosen = self.schema.action.name, args[self.at]
+        return Keyed({"step": step, "target": self.param.name, "chosen": chosen, "considered": considered})
 
     def _as_filter(self, condition: Expr) -> Expr | None:
         """None unless a row alone settles it."""
@@ -172,24 +195,47 @@ class Target:
 
 
 class Schema:
-    def __init__(self, action: Action, args: Args, tables: Tables, also: Iterable[Expr] = ()) -> None:
-        """`args` has the `Param` itself for each that is left open. `also` are further preconditions."""
+    def __init__(self, action: Action, args: Args, tables: Tables, also: Sequence[Expr] = ()) -> None:
+        """`args` has the `Param` itself for each that is left open. `also` are further preconditions.
+
+        One of those may say what a key from a target's field is, as in `item.kind == "ore"`.
+        """
         self.action, rules, term = action, open_rules(action, args), cost_term(action)
         self.args = tuple([Arg(arg.name, at) if isinstance(arg, Param) else arg for at, arg in enumerate(args)])
-        self.requires = (*[truth_of(condition.given(self.args)) for condition in rules.requires], *also)
-        self.effects = tuple([effect.given(self.args).rewritten(isolated) for effect in rules.effects])
-        self.targets = [Target(self, at, tables) for at, param in enumerate(action.params) if table_of(param)]
-        assured = [condition for target in self.targets for condition in target.assured]
-        self.distinctness = [part for a, b in combinations(self.targets, 2) if (part := _apart(a, b)) is not None]
-        self.checks = [c for c in self.requires if c.has_args and c not in assured] + self.distinctness
-        """The conditions on its targets that their searches do not settle."""
+        self._keys = [
+            test.parts for test in also if type(test) is Op and test.name == "==" and type(test.parts[0]) is Get
+        ]
+        self.requires, self.effects = rules.requires, rules.effects
+        if (
+            also
+            or args is not action.params
+            or not all(part.is_data for effect in rules.effects for part in effect.inputs)
+        ):
+            self.requires = (*[truth_of(self._given(condition)) for condition in rules.requires], *also)
+            self.effects = tuple([e.rewritten(lambda part: isolated(self._given(part))) for e in rules.effects])
         self.term = None if term is None else isolated(term.given(self.args))
         self.route = None if self.term is None else _route_of(self.term)
         self.rest = self.route.rest if self.route else () if self.term is None else (self.term,)
         """The terms of its cost, beside its route."""
         self.least_rest = total([term.bounds({})[0] for term in self.rest])
-        self.least: float = action.cost if isinstance(action.cost, int | float) else max(0, self.least_rest)
+        self.cost = action.cost if isinstance(action.cost, int | float) else None
+        self.least = max(0, self.least_rest) if self.cost is None else self.cost
         """The least that it can cost, beside its route."""
+        self.targets = [Target(self, at, tables) for at, param in enumerate(action.params) if table_of(param)]
+        assured = [condition for target in self.targets for condition in target.assured]
+        self.distinctness = [part for a, b in combinations(self.targets, 2) if (part := _apart(a, b)) is not None]
+        self.checks = [c for c in self.requires if c.has_args and c not in assured] + self.distinctness
+        """The conditions on its targets that their searches do not settle."""
+
+    def _given(self, expr: Expr) -> Expr:
+        def with_key(node: Expr) -> Expr:
+            known = [key for field, key in self._keys if type(node) is Get and node.key == field]
+            return node.with_parts((known[0],)) if known else node
+
+        expr = expr.given(self.args)
+        return (
+            next((key for field, key in self._keys if expr == field), expr.rewritten(with_key)) if self._keys else expr
+        )
 
     def with_args(self, expr: Expr) -> Expr:
         """For an expression whose parameters have no positions yet."""

@@ -14,7 +14,7 @@ from heapq import heappop, heappush
 from typing import TypeAlias
 
 from retinue.planners.goap.heuristics import Landmarks
-from retinue.planners.goap.search import COARSE, Outcome, Status, Tree, path_to, unsolvable
+from retinue.planners.goap.search import COARSE, Outcome, Status, Tree, path_to
 from retinue.planners.goap.states import GROWTH, WIDTH, StateSpace
 from retinue.planners.goap.task import CompiledTask, Operator, State
 
@@ -118,7 +118,7 @@ class WideningAStar:
                 return Outcome(Status.UNTRACKED_READ)
             if budget.expansions - max(self._last_closer, self._last_widened) > _PATIENCE * self._width:
                 self._widen()  # a counter can keep the frontier from ever running out
-        return unsolvable(self._tree, space.task.goal_bits, self._closest)
+        return Outcome(Status.UNSOLVABLE, explored=self._tree, closest=self._closest)
 
     def _is_roaming_in_vain(self) -> bool:
         budget = self._space.budget
@@ -182,11 +182,11 @@ class WideningAStar:
         return node.to_come
 
     def _expand(self, node: _Node, to_come: float) -> None:
-        space, bits = self._space, node.state[0]
+        space, bits, absent = self._space, node.state[0], ~node.state[0]
         space.budget.count()
         space.budget.work += len(space.operators) / 10
         for group in self._alternatives.groups:
-            ready = [op for op in group if not op.needs & ~bits and (op.writes or bits & op.keeps | op.sets != bits)]
+            ready = [op for op in group if not op.needs & absent and (op.writes or bits & op.keeps | op.sets != bits)]
             if not ready:
                 continue
             self._exact_for -= len(ready) if len(group) > 1 else 0

@@ -29,7 +29,7 @@ from retinue.planners.htn.values import NUMBERS, Thawer, Writes, differs, stored
 from retinue.planners.htn.workspace import EVERY_KEY, EVERYTHING, Workspace, Written
 from retinue.planners.protocol import Query
 from retinue.planners.results import NoPlan, OutOfBudget, Plan, Progress, Result
-from retinue.planners.settling import without_settled
+from retinue.planners.simulation import without_settled
 
 _LOOKING_AHEAD, _MORE_EACH_STEP = 64, 8
 """The expansions that a plan may spend on finding what could interrupt it later."""
