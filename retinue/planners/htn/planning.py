@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from dataclasses import replace as but
 from functools import reduce
+from itertools import chain
 from operator import ior
 from typing import Any, TypeAlias
 
@@ -24,7 +25,7 @@ from retinue.planners.htn.history import History, exactly
 from retinue.planners.htn.operators import Derivation, OperatorRun, probe, written_before
 from retinue.planners.htn.predictions import PredictedTables
 from retinue.planners.htn.repair import Done, Refinement, Repair
-from retinue.planners.htn.search import Among, Expansion, RecordingSearch, TaskSearch, expansions_of, unstacked
+from retinue.planners.htn.search import Among, Expansion, RecordingSearch, TaskSearch, unstacked
 from retinue.planners.htn.values import NUMBERS, Thawer, Writes, differs, stored
 from retinue.planners.htn.workspace import EVERY_KEY, EVERYTHING, Workspace, Written
 from retinue.planners.protocol import Query
@@ -164,11 +165,11 @@ def _reads_of_tables(spaces: Iterable[Workspace], facts: View) -> list[Read]:
 def _grounds_of(search: RecordingSearch) -> dict[Any, None]:
     """What methods read, what rejected branches read, and what went into a value that those read. As the log has it."""
     search.file_reads(search.trace)
-    grounds, space, final = search.grounds, search.space, dict.fromkeys(expansions_of(search.trace))
-    actions = [expansion for expansion in final if expansion.run]
+    grounds, space, actions = search.grounds, search.space, search.actions
     if search.room_in_log < 0:  # then a method may have read anything that was read or written
         grounds[0] = reduce(ior, [action.run.written for action in actions], grounds[0] | space.reads)
     if search.room_in_log >= 0 or space.tables:
+        final = set(search.expansions)
         for expansion in search.readers:
             if expansion not in final:
                 grounds[expansion.steps] |= dict.fromkeys(expansion.reads)
@@ -243,13 +244,13 @@ class PlanWriter:
         self.notes: dict[int, Notes] = {}
         self._rows: list[Any] = []
         self._search, self._derivation = search, Derivation(search.space, owned)
-        expansions, steps, last, is_later = expansions_of(search.trace), self.steps, None, False
+        steps, last, is_later = self.steps, None, False
         passed_over: list[_Ranked] = []
         left = search.prepared(search.trace) if owned and not search.deferred else None
-        for expansion in reversed(expansions):
-            if expansion.run and not NUMBERS.isdisjoint(map(type, expansion.run.written.values())):
-                probe(expansion.how, expansion.item[1:], search.space, expansion.run)
-        for expansion in expansions:
+        if not NUMBERS.isdisjoint(map(type, chain(*[action.run.written.values() for action in search.actions]))):
+            for action in reversed(search.actions):
+                probe(action.how, action.item[1:], search.space, action.run)
+        for expansion in search.expansions:
             while passed_over and passed_over[-1][0].depth >= expansion.depth:
                 passed_over.pop()
             if expansion.run is not None:

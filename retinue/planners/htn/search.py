@@ -279,7 +279,7 @@ class TaskSearch:
 
 
 class RecordingSearch(TaskSearch):
-    """As an NPC needs it, on a logged workspace. It keeps the whole tree of tasks, and who read and wrote what."""
+    """As an NPC needs it, on a logged workspace. It keeps the plan's whole tree, and who read and wrote what."""
 
     def __init__(self, domain: Domain, space: Workspace, avoid: tuple[Call, ...], budget: int) -> None:
         super().__init__(domain, space, avoid, budget)
@@ -296,6 +296,12 @@ class RecordingSearch(TaskSearch):
         """Those that have reads, on any branch."""
         self.grounds: defaultdict[int, dict[Any, Any]] = defaultdict(dict)
         """What else was read, by the number of steps that had been taken."""
+
+    def run(self, tasks: Sequence[Any], then: Todo = None) -> bool:
+        is_found = super().run(tasks, then)
+        self.expansions = expansions_of(self.trace)
+        self.actions = [expansion for expansion in self.expansions if expansion.run is not None]
+        return is_found
 
     def goes_on_with(self, action: Any) -> bool:
         return self.under_way is not None and (action[0], stored(action[1:])) == self.under_way[0].call
