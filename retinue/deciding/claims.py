@@ -82,7 +82,7 @@ def left_for(round: Round, node: Node, refused: Claims = ()) -> View:
     values = round.facts.untracked
     if round.mind.holdings and (beside := _beside(round, node)):
         values = without(values, beside, node.uses_things_up)
-    if things := [claim for claim in refused if not claim.capacity and round.facts.apart().read(claim.ref) is True]:
+    if refused and (things := [c for c in refused if not c.capacity and round.facts.apart().read(c.ref) is True]):
         values = without(values, things, uses_up=True)
     return round.facts.over(values)
 

@@ -59,7 +59,7 @@ def _highest(round: Round, bids: list[tuple[Node, Bid]]) -> Node | None:
         return None
     best = max(range(len(bids)), key=lambda at: bids[at][1].value)
     for at, (_, rival) in enumerate(bids):
-        if at != best:
+        if at != best and not type(rival.expr) is type(bids[best][1].expr) is Const:
             round.facts.guards[Op(">" if at < best else ">=", (bids[best][1].expr, rival.expr)), ()] = True
     return bids[best][0]
 
@@ -104,7 +104,8 @@ def _eligible_bid(round: Round, node: Node) -> Bid | None:
         return None
     if node.is_scored:
         bid = _bid_of(round, node)
-        round.facts.guards[Op(">", (bid.expr, _NO_BID.expr)), ()] = bid.value > 0
+        if type(bid.expr) is not Const:
+            round.facts.guards[Op(">", (bid.expr, _NO_BID.expr)), ()] = bid.value > 0
         if not bid.value > 0:
             return None
     return bid if not node.children or has_eligible_child(round, node) else None
@@ -157,11 +158,11 @@ def _bid_of(round: Round, node: Node) -> Bid:
     scoring, active = node.mode.scoring, round.mind.active.get(node.path)
     assert scoring is not None
     score = score_of(round, node, is_guarded := round.facts.can_guard(scoring))
-    expr = scoring if is_guarded else Const(score)
-    if active is None or ((work := round.work_inside(node)) and all(work)):
-        return Bid(score, expr)
-    least, factor = active.score if work else 0, 1 + node.mode.commitment
-    return Bid(max(score, least) * factor, Op("*", (Op("max", (expr, Const(least))), Const(factor))))
+    if active is not None and not ((work := round.work_inside(node)) and all(work)):
+        least, factor = active.score if work else 0, 1 + node.mode.commitment
+        score = max(score, least) * factor
+        scoring = Op("*", (Op("max", (scoring, Const(least))), Const(factor))) if is_guarded else scoring
+    return Bid(score, scoring if is_guarded else Const(score))
 
 
 def all_hold(round: Round, node: Node, conditions: Iterable[Condition]) -> bool:

@@ -8,9 +8,9 @@ that look, each drifting number is given an interval in which the guards' bounds
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
-from retinue.model.expr import Args, Expr
+from retinue.model.expr import Args, Compare, Expr
 from retinue.model.operators import Interval
-from retinue.model.values import Value
+from retinue.model.values import NUMBERS, Value
 from retinue.model.view import View
 
 Guards: TypeAlias = dict[tuple[Expr, Args], Value]
@@ -34,10 +34,17 @@ class GuardedView(View):
         return expr.is_data and self.contested.isdisjoint(expr.names)
 
     def answer(self, expr: Expr, args: Args = ()) -> Value:
-        if not self.can_guard(expr):
+        if type(expr) is Compare and type(name := expr.ref) is str and name in self.untracked:  # in fewer calls
+            answer = expr.evaluate(self, args, self.untracked[name])
+            if type(expr.value) in NUMBERS and not (answer and expr.op == "=="):
+                self.guards[expr, ()] = answer
+            else:  # any change is likely to change the answer
+                self.seen[name] = None
+            return answer
+        if (type(expr) is Compare and expr.op == "is") or not self.can_guard(expr):
             return expr.evaluate(self, args)
-        answer = self.guards[expr, args] = self.unseen(expr, args)
-        return answer
+        value = self.guards[expr, args] = self.unseen(expr, args)
+        return value
 
     def unseen(self, expr: Expr, args: Args = ()) -> Value:
         """Its value, for a caller that will set guards on it."""
@@ -62,12 +69,12 @@ def holds(guards: Iterable[tuple[tuple[Expr, Args], Value]], values: Mapping[str
 class Leeway:
     """How far the facts of one sleeping NPC may move. It is never stored."""
 
-    __slots__ = ("_guards", "_intervals", "_last", "_names", "_pause", "_paused", "shared")
+    __slots__ = ("_guards", "_intervals", "_last", "_pause", "_paused", "names", "shared")
 
-    def __init__(self, guards: Guards, shared: dict[str, Value]) -> None:
-        self._guards, self.shared = guards, shared
+    def __init__(self, guards: Guards) -> None:
+        self._guards, self.shared = guards, dict[str, Value]()
         """The present values of the shared facts in them."""
-        self._names = frozenset[str]().union(*[expr.names for expr, _ in guards])
+        self.names = frozenset[str]().union(*[expr.names for expr, _ in guards])
         self._intervals: dict[Any, Interval] = {}
         self._last: dict[str, float] = {}
         """Where each number stood when its interval was last set, or first left."""
@@ -77,9 +84,9 @@ class Leeway:
         """Whether the guards hold now that these have changed. `facts` are the NPC's own."""
         outside = []
         for name in changed:
-            if name in self._names:
+            if name in self.names:
                 value, interval = facts[name] if name in facts else self.shared[name], self._intervals.get(name)
-                if interval is None or type(value) not in (int, float) or not interval[0] <= value <= interval[1]:
+                if interval is None or type(value) not in NUMBERS or not interval[0] <= value <= interval[1]:
                     outside.append(name)
         if not outside:
             return True
@@ -91,12 +98,12 @@ class Leeway:
 
     def _widen(self, outside: list[str], values: Mapping[str, Value]) -> None:
         last, self._last = self._last, {name: values[name] for name in (*self._last, *outside)}
-        if last.keys() != self._last.keys() or not {*map(type, (*last.values(), *self._last.values()))} <= {int, float}:
+        if last.keys() != self._last.keys() or not {*map(type, (*last.values(), *self._last.values()))} <= NUMBERS:
             return
         if self._paused:  # a number is hovering near a limit
             self._paused -= 1
             return
-        facts, fixed = View(values), self._names.difference(last)
+        facts, fixed = View(values), self.names.difference(last)
         drifting = [
             (expr.given(args).simplify(facts, fixed), answer)
             for (expr, args), answer in self._guards.items()

@@ -8,7 +8,7 @@ from operator import attrgetter
 
 from retinue.deciding.play import MachineWork, play, run_in_place
 from retinue.deciding.round import Actor, Environment, Oracle, begin_round
-from retinue.deciding.shared import UNLIMITED, Published, SharedFacts, Usage, limits_of, usage_of
+from retinue.deciding.shared import UNLIMITED, SharedFacts, Usage, limits_of, usage_of
 from retinue.deciding.waking import Waker
 from retinue.machines.machine import Chart
 from retinue.model.steps import Step
@@ -65,7 +65,7 @@ class Scheduler:
         self._waves: list[list[int]] | None = None
         self._no_chart = Chart()
         self._free: Usage | None = None
-        self._has_claims = False
+        self._has_claims = self._has_shared = False
         self._leaving: set[int] = set()
         self._reopen()
 
@@ -82,6 +82,7 @@ class Scheduler:
             actor.chart, actor.unchecked, actor.selection, actor.trees = chart, True, None, {}
         self._waker.wake(instance)
         self._has_claims |= chart.competes or bool(actor.mind.holdings or actor.mind.waits)
+        self._has_shared |= bool(chart.shared)
         return actor
 
     def feed(self, item: Input) -> None:
@@ -170,7 +171,7 @@ class Scheduler:
         self._environment.events_due, self.awake = self.crowd.events_due, []
         self._environment.retargets_left = math.inf if self.crowd.turn_based else _RETARGETS
         postponed: dict[int, None] = {}
-        if self._has_claims or self.crowd.store.layouts:
+        if self._has_shared or self._has_claims:
             self._publish(tick, second)
         if second:
             answered = {item.instance for item in self.inputs if type(item) is Told and type(item.news) is Arrival}
@@ -213,9 +214,9 @@ class Scheduler:
     def _publish(self, tick: int, second: bool) -> None:
         """Claims are made known between batches, so that one more NPC awake, as after a load, changes nothing."""
         store, reservations = self.crowd.store, self.crowd.reservations
-        self.shared.published = Published(store.tables.copy(), reservations.taken.copy())
+        published = self.shared.publish()
         if not second:
-            self._waker.note_tables(self.shared.published.tables, store.changed, tick)
+            self._waker.note_tables(published.tables, store.changed, tick)
         while reservations.changed:
             self._waker.note_shared(*reservations.changed.pop())
         self._waker.wake_all(reservations.concerned)

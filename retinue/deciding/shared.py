@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from retinue.machines.machine import Chart
 from retinue.model.declarations import Declaration, Layout
@@ -17,19 +17,22 @@ from retinue.state.mind import EXECUTING, READY, Holding, Mind, Reservation
 from retinue.state.settings import Settings
 from retinue.state.store import Address, scope_of, shared_value, squad_scope
 
+_Common: TypeAlias = tuple[dict[str, Value], list[Declaration]]
+"""What all the members of a squad see alike, and the declarations that each may see otherwise."""
+
 
 class Published(NamedTuple):
     """What a batch's rounds can change, as the batch found it."""
 
     tables: Mapping[Address, Table]
     taken: Mapping[Address, Keyed]
+    common: dict[tuple[int, str], _Common]
 
 
 class SharedFacts:
     def __init__(self, crowd: Crowd) -> None:
         self._crowd, self._reservations = crowd, crowd.reservations
         self.published: Published | None = None
-        """Set during a batch. Its rounds see alike, so one more NPC awake changes nothing."""
         self.members = Counter(squad_scope(mind.squad) for mind in crowd.minds.values() if mind.squad)
         """How many NPCs each squad has, by scope. The default squad is not counted."""
         self.emptied: set[str] = set()
@@ -45,19 +48,38 @@ class SharedFacts:
                 del self.members[scope]
                 self.emptied.add(scope)
 
-    def view(self, mind: Mind, declarations: Iterable[Declaration], latest: bool = True) -> dict[str, Value]:
-        crowd, reservations, values = self._crowd, self._reservations, dict[str, Value]()
-        tables, taken = (crowd.store.tables, reservations.taken) if latest or self.published is None else self.published
-        for declaration in declarations:
-            address = scope, name = scope_of(declaration, mind), declaration.name
-            if declaration.table is not None:
-                own = reservations.named_by(mind.instance)
-                values[name] = view_of_table(declaration, tables.get(address), crowd.tick, mind.instance, own)
-            elif declaration.places:
-                values[name] = reservations.taken_for(mind, address, taken)
+    def publish(self) -> Published:
+        """A batch's rounds see alike, so that one more NPC awake changes nothing."""
+        self.published = Published(self._crowd.store.tables.copy(), self._reservations.taken.copy(), {})
+        return self.published
+
+    def view(self, mind: Mind, declarations: Sequence[Declaration], latest: bool = True) -> dict[str, Value]:
+        """Do not change what it returns."""
+        crowd, reservations, published = self._crowd, self._reservations, None if latest else self.published
+        tables, taken, known = published or (crowd.store.tables, reservations.taken, {})
+        if (found := known.get(key := (id(declarations), mind.squad))) is None:
+            found = known[key] = self._common(mind, declarations, taken)
+        values, personal = found
+        if not (own := reservations.named_by(mind.instance)) and not mind.holdings:
+            personal = [declaration for declaration in personal if declaration.table]
+        for declaration in personal:
+            address = scope_of(declaration, mind), declaration.name
+            if declaration.table is None:
+                seen: Value = reservations.taken_for(mind, address, values[declaration.name])
             else:
-                values[name] = shared_value(declaration, crowd.store.facts.get(scope, {}))
+                seen = view_of_table(declaration, tables.get(address), crowd.tick, mind.instance, own)
+            values = values | {declaration.name: seen}
         return values
+
+    def _common(self, mind: Mind, declarations: Sequence[Declaration], taken: Mapping[Address, Keyed]) -> _Common:
+        values, facts = dict[str, Value](), self._crowd.store.facts
+        for declaration in declarations:
+            scope, name = scope_of(declaration, mind), declaration.name
+            if declaration.places:
+                values[name] = taken.get((scope, name), declaration.default)
+            elif declaration.table is None:
+                values[name] = shared_value(declaration, facts.get(scope, {}))
+        return values, [declaration for declaration in declarations if declaration.places or declaration.table]
 
 
 def view_of_table(

@@ -65,7 +65,7 @@ class Sleeper:
     guards: Guards | None = None
     leeway: Leeway | None = None
     """It is made when first needed, since a busy NPC is woken before that."""
-    watched_shared: frozenset[tuple[Address, object]] = frozenset()
+    watched_shared: frozenset[tuple[str, object]] = frozenset()
     watched_rows: frozenset[tuple[Address, Part]] = frozenset()
     selection: Selection | None = None
     alarm: int | None = None
@@ -182,8 +182,10 @@ class Waker:
         if (sleeper := self._sleepers.get(instance)) is not None:
             if not sleeper.watched.keys().isdisjoint(facts):
                 self.wake(instance)
-            if sleeper.guards and not self._leeway_of(sleeper).allows(facts, sleeper.mind.facts):
-                self._unsettle(sleeper)
+            if sleeper.guards and (instance not in self._woken or (sleeper.selection and sleeper.selection.guards)):
+                leeway = sleeper.leeway or self._leeway_of(sleeper)
+                if not (leeway.names.isdisjoint(facts) or leeway.allows(facts, sleeper.mind.facts)):
+                    self._unsettle(sleeper)
 
     def note_shared(self, scope: str, fact: str) -> None:
         values = self._store.facts.get(scope, {})
@@ -193,17 +195,19 @@ class Waker:
             elif how is _BY_LEEWAY or not holds([how], values):
                 for sleeper in map(self._sleepers.__getitem__, instances):
                     if how is _BY_LEEWAY and sleeper.guards and fact in values:
-                        (leeway := self._leeway_of(sleeper)).shared[fact] = values[fact]
+                        (leeway := sleeper.leeway or self._leeway_of(sleeper)).shared[fact] = values[fact]
                         if leeway.allows([fact], sleeper.mind.facts):
                             continue
                     self._unsettle(sleeper)
 
     def _leeway_of(self, sleeper: Sleeper) -> Leeway:
-        if sleeper.leeway is None:
-            mind, facts = sleeper.mind, self._store.facts
-            shared = {d.name: shared_value(d, facts.get(scope_of(d, mind), {})) for d in sleeper.chart.shared_facts}
-            sleeper.leeway = Leeway(sleeper.guards or {}, shared)
-        return sleeper.leeway
+        leeway = sleeper.leeway = Leeway(sleeper.guards or {})
+        for name in leeway.names & sleeper.chart.shared_names:
+            declaration = sleeper.chart.facts[name]
+            leeway.shared[name] = shared_value(
+                declaration, self._store.facts.get(scope_of(declaration, sleeper.mind), {})
+            )
+        return leeway
 
     def _unsettle(self, sleeper: Sleeper) -> None:
         sleeper.selection = sleeper.guards = None
@@ -245,7 +249,7 @@ class Waker:
             sleeper.watched, sleeper.guards, sleeper.leeway = watched, guards or None, None
             if round.alarm != sleeper.alarm:
                 self._set_alarm(sleeper, round.alarm)
-            if round.chart.shared:
+            if round.chart.shared_names:
                 self._watch_shared(sleeper)
 
     def forget(self, instance: int) -> None:
@@ -257,21 +261,21 @@ class Waker:
             self._set_alarm(sleeper, None)
 
     def _watch_shared(self, sleeper: Sleeper) -> None:
-        now: set[tuple[Address, Any]] = set()
-        for declaration in sleeper.chart.shared_facts:
-            address = scope_of(declaration, sleeper.mind), (name := declaration.name)
-            if name in sleeper.watched:
-                now.add((address, _BY_VALUE))
-            for guard in sleeper.guards.items() if sleeper.guards else ():
-                if name in (names := guard[0][0].names):
-                    now.add((address, guard if len(names) == 1 else _BY_LEEWAY))
+        shared = sleeper.chart.shared_names
+        now: set[tuple[str, Any]] = {(name, _BY_VALUE) for name in shared.intersection(sleeper.watched)}
+        for guard in sleeper.guards.items() if sleeper.guards else ():
+            if not shared.isdisjoint(names := guard[0][0].names):
+                now |= {(name, guard if len(names) == 1 else _BY_LEEWAY) for name in names & shared}
         if now != (before := sleeper.watched_shared):
             sleeper.watched_shared = frozenset(now)
-            for address, how in now - before:
-                self._watchers.setdefault(address, {}).setdefault(how, set()).add(sleeper.mind.instance)
-            for address, how in before - now:
-                _strike_off(self._watchers[address], how, sleeper)
-                if not self._watchers[address]:
+            for name, how in now ^ before:
+                address = scope_of(sleeper.chart.facts[name], sleeper.mind), name
+                watchers = self._watchers.setdefault(address, {})
+                if (name, how) in now:
+                    watchers.setdefault(how, set()).add(sleeper.mind.instance)
+                    continue
+                _strike_off(watchers, how, sleeper)
+                if not watchers:
                     del self._watchers[address]
 
     def _rows_read(self, round: Watch) -> frozenset[tuple[Address, Part]]:

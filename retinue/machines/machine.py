@@ -62,6 +62,7 @@ class Chart:
         self.shared = tuple(declaration for declaration in self.facts.values() if declaration.shared)
         self.tables = tuple(declaration for declaration in self.shared if declaration.table)
         self.shared_facts = tuple(declaration for declaration in self.shared if not declaration.table)
+        self.shared_names = frozenset(declaration.name for declaration in self.shared_facts)
         self.remembers = len(self.sensed) < len(self.personal)
         self.scores_parents = any(node.is_scored and node.children for node in self.nodes.values())
         self.has_regions = any(node.mode.parallel for node in self.nodes.values())

@@ -82,9 +82,7 @@ def declared_in(conditions: Iterable[Expr]) -> list[Declaration]:
 def first_unmet(conditions: Iterable[Condition], facts: View, args: Args = ()) -> Condition | None:
     """It comes with the arguments put in."""
     for condition in conditions:
-        # A flag or a name does not drift, so there is nothing to gain by relying on the answer alone.
-        is_steady = type(condition) is Compare and type(condition.value) not in (int, float)
-        if not (condition.evaluate(facts) if is_steady else facts.answer(condition, args)):
+        if not facts.answer(condition, args):
             return condition.given(args) if args else condition
     return None
 

@@ -188,6 +188,8 @@ class Declaration:
 
     def is_like_default(self, value: Value) -> bool:
         """A quick check of the outermost type alone."""
+        if type(value) is type(self.default):
+            return True
         if self.default is None or not self.typed or isinstance(self.default, Tagged):  # members need not be alike
             return True
         return _in_words(self.default) == _in_words(value)

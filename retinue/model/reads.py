@@ -95,6 +95,9 @@ class Read(Struct, metaclass=_AlsoByItsParts, frozen=True, array_like=True, gc=F
 
     def moved(self, facts: View) -> bool:
         """Whether these facts mean something else to the reader."""
+        if type(name := self.question) is str and name in facts.untracked:  # the commonest kind, in fewer calls
+            facts.seen[name] = None
+            return bool(facts.untracked[name] != self.version)
         version = self.version_in(facts)
         return bool(version != self.version) or (version is None and not self.fits(facts))
 

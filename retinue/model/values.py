@@ -48,6 +48,7 @@ class Keyed(dict[Value, Value]):
         return Keyed, (dict(self),)
 
 
+NUMBERS = frozenset({int, float})
 STATIC_NAME = re.compile("static:[0-9a-f]{32}")
 
 

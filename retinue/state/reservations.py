@@ -79,6 +79,7 @@ class _Standing(NamedTuple):
     held: Mapping[Spot, Claims] = Keyed()
     asked: Mapping[tuple[Spot | Address, Ticket], Claims] = Keyed()
     named: Claims = ()
+    spots: tuple[Spot, ...] = ()
 
 
 _NO_STANDING = _Standing()
@@ -113,16 +114,17 @@ class Reservations:
         """The places and things that it holds or waits for. Any thread may ask."""
         return self._standings.get(instance, _NO_STANDING).named
 
-    def taken_for(self, mind: Mind, address: Address, taken: Mapping[Address, Keyed]) -> Keyed:
-        """The keys that are full for this NPC, which may be in the middle of its round."""
-        full, at = taken.get(address, _NONE_TAKEN), mind.instance
-        if not full or not (mind.holdings or at in self._standings):
-            return full
-        queues = ((claim, self._queues[claim.spot]) for claim in self.named_by(at))
-        own = {claim.spot for claim, queue in queues if at in queue.holders or at in queue.kept}
-        own.update(claim.spot for claim in mind.claims())
-        keys = {key for scope, fact, key in own if (scope, fact) == address and key in full}
-        return Keyed({key: True for key in full if key not in keys}) if keys else full
+    def taken_for(self, mind: Mind, address: Address, full: Keyed) -> Keyed:
+        """Those of a resource's full keys that are so for this NPC, which may be in the middle of its round."""
+        own, at = set(), mind.instance
+        for holding in mind.holdings if full else ():
+            own |= {
+                claim.spot[2] for claim in holding.claims if claim.ref.fact == address[1] and claim.scope == address[0]
+            }
+        for spot in self._standings[at].spots if full and at in self._standings else ():
+            if spot[:2] == address and (at in (queue := self._queues[spot]).holders or at in queue.kept):
+                own.add(spot[2])
+        return full if own.isdisjoint(full) else Keyed({key: True for key in full if key not in own})
 
     def in_front_at(self, spot: Spot) -> tuple[list[int], list[int]]:
         """The instances that hold it, and those in line for whom room is kept."""
@@ -412,7 +414,9 @@ def _standing_of(mind: Mind) -> _Standing:
             asked[key] = (*asked.get(key, ()), request)
     claims = mind.claims()
     named = (*claims, *[request for request in mind.requests() if not isinstance(request.ref, Search)])
-    return _Standing(mind.holdings, mind.waits.copy(), _by_spot(claims), asked, named)
+    return _Standing(
+        mind.holdings, mind.waits.copy(), _by_spot(claims), asked, named, tuple([one.spot for one in named])
+    )
 
 
 def _by_spot(claims: Iterable[Reservation]) -> dict[Spot, Claims]:

@@ -157,7 +157,7 @@ class StepLeaf(_Lean, Behaviour):  # type: ignore[override]
     def _reconcile(self, tree: "PlanTree", tick: TreeTick, rules: Rules, run: StepRun) -> Status:
         facts = tick.facts
         missing = first_unmet(run.proofs if rules.verify is None else rules.verify, facts, self.step.args)
-        if missing is None or (rules.verify is None and self._has_kept_up(tree, run, facts)):
+        if missing is None or (rules.verify is None and self._has_kept_up(rules, run, facts)):
             tick.finished = True
             return SUCCESS
         if tick.now < run.closed + tick.effect_ticks:
@@ -172,12 +172,14 @@ class StepLeaf(_Lean, Behaviour):  # type: ignore[override]
         tick.repeats = status is RUNNING and tick.may_issue
         return status
 
-    def _has_kept_up(self, tree: "PlanTree", run: StepRun, facts: View) -> bool:
+    def _has_kept_up(self, rules: Rules, run: StepRun, facts: View) -> bool:
         """`here.set(quarry.at)` is also proved by where the quarry has got to."""
-        effects = [effect.given(self.step.args) for effect in rules_of(self.step, tree.mode.actions).effects]
-        copies = [e for e in effects if e.op == "=" and not (e.is_constant or e.is_conditional or e.ref in e.reads)]
-        by_now = {change.ref: change.value for change in resolved(copies, facts)}
-        return all(
+        assigned = [
+            effect.given(self.step.args) for effect in rules.effects if effect.op == "=" and effect.formula is not None
+        ]
+        copies = [e for e in assigned if not (e.is_constant or e.is_conditional or e.ref in e.reads)]
+        by_now = {change.ref: change.value for change in resolved(copies, facts)} if copies else {}
+        return bool(by_now) and all(
             facts.answer(proof) or (proof.ref in by_now and facts.read(proof.ref) == by_now[proof.ref])
             for proof in run.proofs
         )
