@@ -12,10 +12,10 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 from py_trees.behaviours import Running
 from py_trees.composites import Sequence
-from retinue.planners.htn.language import gtpyhop
 from up_fast_downward import FastDownwardOptimalPDDLPlanner, FastDownwardPDDLPlanner
 
 from retinue import Action, Machine, Mode, open_runtime
+from retinue.planners.htn.domain import gtpyhop
 from tests.kit import ROOT
 
 

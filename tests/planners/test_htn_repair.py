@@ -272,3 +272,13 @@ def break_each_step(domain, state, todo, most_steps):
 def test_gtpyhops_examples_are_repaired(package):
     [(domain, state, todo)] = problems_of(package, 1)
     assert list(break_each_step(domain, state, todo, 3))
+
+
+def test_none_may_be_a_key():
+    def tally(state):
+        state.votes[None] += 1
+        return state
+
+    facts = [Fact("votes", {None: 0, "me": 5}, owned=True)]
+    planner = Htn.of([tally], {"top": [lambda s: steps("tally") * (3 - s.votes[None])]}, facts=facts)
+    assert play(planner, [("top",)], [1])[:2] == (steps("tally") * 3, {"votes": {None: 3, "me": 5}})
