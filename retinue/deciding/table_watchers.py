@@ -7,11 +7,12 @@ once for all who share it, and they wake only if its answer is different.
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import product
 from typing import Any, TypeAlias, cast
 
 from retinue.model.declarations import SEEN_AT, TableRules
-from retinue.model.expr import Column, Const, Op, Search
+from retinue.model.expr import Column, Const, Expr, Op, Search
 from retinue.model.refs import Field, Part, ThingPart
 from retinue.model.tables.table import Row, Table, ThingId
 from retinue.model.tables.table_view import TableView, filter_of
@@ -111,13 +112,14 @@ class TableWatchers:
 
 def _mentions_age(key: Part) -> bool:
     """Such an answer moves with time too, so the one on file is no guide."""
-    parts = key.columns if isinstance(key, Search) else [key]
-    return any(isinstance(part, Column | Field) and part.field == "age" for part in parts)
+    if type(key) is Search:
+        return any(column.field == "age" for column in key.columns)
+    return type(key) is Field and key.field == "age"
 
 
 def answer_of(view: TableView, key: Part) -> Value:
     try:
-        return view.table.get(key.thing) if isinstance(key, Field) and key.field == WHOLE_ROW else key.found_in(view)
+        return view.table.get(key.thing) if type(key) is Field and key.field == WHOLE_ROW else key.found_in(view)
     except Exception:  # the NPC meets the same error when it reads this, and reports it
         return _UNANSWERABLE
 
@@ -137,13 +139,20 @@ def _next_change_of_age(view: TableView, key: Part) -> int | None:
         return None
     if not isinstance(key, Search):
         return view.now + 1 if answer_of(view, key) is not None else None
-    age, limits = Column(key.fact, "age"), []
-    for node in (node for test in key.where for node in test.walk()):
-        match node:
-            case Op("<" | "<=" | ">" | ">=", (left, Const(limit))) if left == age:
-                limits.append(limit)
-    uses = key.columns.count(age)
-    if len(limits) < uses or not all(isinstance(limit, int | float) and abs(limit) < 2**60 for limit in limits):
+    if (limits := _age_limits(key.fact, key.where, key.score)) is None:
         return view.now + 1
     ticks = (row[SEEN_AT] + int(limit) + past for _, row in view.table.items() for limit in limits for past in (0, 1))
     return min((tick for tick in ticks if tick > view.now), default=None)
+
+
+@lru_cache(1024)
+def _age_limits(table: str, where: tuple[Expr, ...], score: Expr | None) -> tuple[float, ...] | None:
+    """The numbers with which a search compares ages. None if it uses an age in any other way."""
+    age, limits = Column(table, "age"), []
+    for node in (node for test in where for node in test.walk()):
+        match node:
+            case Op("<" | "<=" | ">" | ">=", (left, Const(int() | float() as limit))) if (
+                left == age and abs(limit) < 2**60
+            ):
+                limits.append(limit)
+    return tuple(limits) if len(limits) == Search(table, where=where, score=score).columns.count(age) else None

@@ -282,15 +282,16 @@ class Waker:
         """Watchers make each read as someone with no claims would, so the NPC watches the things that it holds too."""
         selection, rows = round.actor.selection, set[tuple[Address, Part]]()
         mind = round.mind
-        held_claims, requests = mind.claims(), [r for r in mind.requests() if r.thing is not None]
+        named = [own for own in (*mind.claims(), *mind.requests()) if isinstance(own.ref, Free)]
+        whole = {own.ref for own in mind.claims() if not own.field}
         for ref in chain(round.facts.seen, (selection and selection.rows) or ()):
             if isinstance(ref, str) or type(view := round.facts.untracked[name := ref.fact]) is not TableView:
                 continue
-            if any(ref == own.ref for own in held_claims if not own.field):
+            if whole and ref in whole:
                 continue  # only a drop can take it away, and that is news
             rows.add((address := (scope_of(round.chart.facts[name], round.mind), name), ref))
-            if isinstance(ref, Free) or (isinstance(ref, Search) and ref.need):
-                held = {own.thing for own in (*held_claims, *requests) if own.ref.fact == name}
+            if type(ref) is Free or (type(ref) is Search and ref.need):
+                held = {own.thing for own in named if own.ref.fact == name}
                 rows.update((address, Field(name, thing, WHOLE_ROW)) for thing in held)
                 if held != set(view.held):  # its own claim could hide another change from the watchers
                     round.wake_at(round.tick + 1)

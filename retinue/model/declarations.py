@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
+from functools import cached_property
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -40,13 +41,9 @@ class Layout(Struct, frozen=True, array_like=True, dict=True, cache_hash=True):
     position: str | None = None
     forget_after: int | None = None
 
-    def __post_init__(self) -> None:
-        self.__dict__["columns"] = {field: at for at, field in enumerate(("seen_at", *self.fields), SEEN_AT)}
-
-    @property
+    @cached_property
     def columns(self) -> dict[str, int]:
-        columns: dict[str, int] = self.__dict__["columns"]
-        return columns
+        return {field: at for at, field in enumerate(("seen_at", *self.fields), SEEN_AT)}
 
     @property
     def position_column(self) -> int:

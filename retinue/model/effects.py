@@ -48,7 +48,7 @@ class Effect(Struct, frozen=True, dict=True, array_like=True, omit_defaults=True
     @property
     def fact(self) -> str:
         """The name of the fact that it changes."""
-        return fact_of(self.ref)
+        return self.ref if isinstance(self.ref, str) else self.ref.fact
 
     @property
     def key(self) -> Value:
@@ -158,7 +158,7 @@ class Effect(Struct, frozen=True, dict=True, array_like=True, omit_defaults=True
         return Effect.of(target, self.op, change(self.source), self.expected, condition)
 
     def given(self, args: Args) -> "Effect":
-        return self.rewritten(lambda part: part.given(args)) if args else self
+        return self.rewritten(lambda part: part.given(args)) if args and not self.has_fixed_operand else self
 
     def bind(self, binding: Mapping[str, Value]) -> "Effect":
         """The same effect with each parameter replaced by its argument, given by name."""

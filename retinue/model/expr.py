@@ -648,7 +648,7 @@ def expr_of(operand: object) -> Expr:
     """Of a fact, a term, a search, a parameter or a value, or of a tuple of those."""
     if isinstance(operand, Operand):
         return operand._expr  # type: ignore[no-any-return]
-    if has_operands(operand):
+    if type(operand) in (tuple, list) and has_operands(operand):
         return tuple_of(tuple(map(expr_of, operand)))  # type: ignore[call-overload]
     try:
         constant = Const(freeze(operand))

@@ -48,8 +48,11 @@ class Sharing:
         for declaration in declared.values():
             if declaration.name not in self._declared:
                 self._learn(declaration)
-        self._changes(given, declared, scope)
-        self._intake.when_free(lambda: self._feed(scope, self._changes(given, declared, scope)))
+        changes = self._changes(given, declared, scope)
+        if self._intake.busy:  # a mistake has been raised, but what counts as a change depends on the held calls
+            self._intake.when_free(lambda: self._feed(scope, self._changes(given, declared, scope)))
+        else:
+            self._intake.when_free(self._feed, scope, changes)
 
     def _feed(self, scope: str, changes: dict[str, Value]) -> None:
         crowd = self._intake.scheduler.crowd
