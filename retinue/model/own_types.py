@@ -1,6 +1,7 @@
 """Finding the game's classes by their tags: to give values back as themselves, and to follow a patch to an enum."""
 
 from collections.abc import Iterable
+from contextvars import ContextVar
 from enum import Enum
 from itertools import chain, repeat
 from operator import is_
@@ -12,6 +13,8 @@ from retinue.model.values import Keyed, Value, freeze
 
 GONE: Any = object()
 """In place of a member that its enum no longer has."""
+COPY: ContextVar[object] = ContextVar("retinue copy", default=None)
+"""A worker's copy of the game's code, while it runs. Its enums and records have this as `__retinue_copy__`."""
 _PLAIN = frozenset({type(None), bool, int, float, str})
 
 
@@ -81,10 +84,10 @@ class OwnTypes:
 
     def _kind_of(self, value: Tagged, made_by: type | None = None) -> Kind | None:
         label = value.tag.label
-        if (cls := self._named.get(label) or made_by) is None:
+        if (cls := self._named.get(label) or made_by) is None or _is_foreign(cls):
             if label not in self._defined:
                 found = _subclasses(object if value.tag.member is None else Enum)
-                same = [cls for cls in found if is_own_class(cls) and label_of(cls) == label]
+                same = [cls for cls in found if is_own_class(cls) and label_of(cls) == label and not _is_foreign(cls)]
                 self._defined[label] = same[-1] if same else None  # a reload defines it anew
             cls = self._defined[label]
         if cls is not None and cls not in self._kinds:
@@ -93,6 +96,11 @@ class OwnTypes:
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return OwnTypes, ()
+
+
+def _is_foreign(cls: type) -> bool:
+    """Workers copy the game's classes, names and all, and those on threads do so in the game's own process."""
+    return vars(cls).get("__retinue_copy__") not in (None, COPY.get())
 
 
 def _subclasses(base: type) -> Iterable[type]:
