@@ -568,6 +568,42 @@ def test_the_games_types_are_the_same_all_through_a_copy_and_the_originals_are_u
     assert all(vars(game.Order)[name] is member for name, member in before.items())
 
 
+STEERING = """
+from retinue import *
+from retinue.planners import *
+Way, Cell = enum.Enum("Way", "UP DOWN"), collections.namedtuple("Cell", "x y")
+STRIDES, at = {Way.UP: 1, Way.DOWN: 2}, Fact("at", 0)
+def walk(state, way, to):
+    state.at += STRIDES[way]
+    return state
+def htn(): return Htn.of([walk], {"roam": [lambda state: [("walk", Way.DOWN, Cell(1, 2))] * 2]}, facts=[at])
+class Reviser:
+    facts = [at]
+    def __init__(self): self.htn, self.step = htn(), Action("walk")(Way.UP, None)
+    def plan(self, query): return Plan([self.htn.revise(self.step, query.facts)])
+def roamer(planner, **options): return Machine(Mode("roam", tasks=[("roam",)], planner=planner, **options))
+"""
+
+
+@EVERY_WORKER
+def test_the_game_never_gets_a_workers_copy_of_one_of_its_types(workers, write, opened):
+    game, ai = write(STEERING), opened(workers, plan_delay=0)
+    npc = ai.spawn("ada", game.roamer(game.htn()))
+    for _ in range(2):
+        [command] = ai.tick()
+        assert (command.args[0] is game.Way.DOWN, type(command.args[1]) is game.Cell) == (True, True)
+        npc.observe(at=npc.facts["at"] + 7)  # so that the game runs the next operator again
+        ai.report(command, Outcome.SUCCEEDED)
+
+
+@EVERY_WORKER
+def test_each_of_a_workers_planners_gets_its_own_copy_of_a_stored_member(workers, write, opened):
+    game, ai = write(STEERING), opened(workers, plan_delay=0, worker_count=1)
+    for npc in range(3):
+        ai.spawn(npc, game.roamer(game.Reviser()))
+    assert [command.args[0] for command in ai.tick()] == [game.Way.UP] * 3
+
+
 COUNTING = """
 from retinue import Check
 GAME, CALLS, LOG, MEMO, TALLY, STATS = {"price": 1, "frame": 0}, 0, [], {}, {}, {"calls": 0}

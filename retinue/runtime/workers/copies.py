@@ -12,9 +12,11 @@ import sys
 import traceback
 import types
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextvars import Context
 from functools import cached_property, lru_cache, partial
 from typing import Any, Generic, NoReturn, TypeAlias
 
+from retinue.model.own_types import COPY
 from retinue.model.values import Value
 from retinue.planners.cache import PlanCache
 from retinue.planners.results import Broken
@@ -62,7 +64,7 @@ class Shelf:
 
     def __init__(self) -> None:
         self.blobs: dict[Key, bytes] = {}
-        self._copies: dict[Key, tuple[Solver | Answer, list[Any]]] = {}
+        self._copies: dict[Key, tuple[Solver | Answer, list[Any], Context]] = {}
         """With their shells, some of which may have only weak references to them."""
         self._pieces: dict[Key, list[Any]] = {}
 
@@ -84,14 +86,15 @@ class Shelf:
         """`kept` is what a thread shares with the game."""
         if key in self._copies:
             return
+        (context := Context()).run(COPY.set, object())
         try:
-            shells, *_, solver = _Unpickler(self.blobs[key], kept, self._piece).load()
+            shells, *_, solver = context.run(_Unpickler(self.blobs[key], kept, self._piece).load)
         except _Touched as touched:
             shells, solver = [], _lacking(touched.args)
         except Exception as error:
             why = f"a worker could not load the planner ({error!r}); make its modules importable, or use threads"
             shells, solver = [], Answer(Broken(why, traceback.format_exc()))
-        self._copies[key] = solver, shells
+        self._copies[key] = solver, shells, context
 
     def spoil(self, key: Key) -> None:
         """It was stopped in mid-step, so it is built again when it is next needed."""
@@ -99,9 +102,9 @@ class Shelf:
         self._pieces.clear()
 
     def answer(self, key: Key, request: Request, statics: Mapping[str, Value], cache: PlanCache) -> Answer:
-        solver, shells = self._copies[key]
+        solver, shells, context = self._copies[key]
         try:
-            answer = solver if isinstance(solver, Answer) else cache.answer(solver, request, statics)
+            answer = solver if isinstance(solver, Answer) else context.run(cache.answer, solver, request, statics)
         except _Touched as touched:
             return _lacking(touched.args)
         if type(answer.candidate) is Broken and NotCopied.__name__ in answer.candidate.why:  # C code has refused one
@@ -158,6 +161,10 @@ def _import(
 ) -> Any:
     """For an `import` inside a function, which must not run the game's module."""
     return imports.get((name, tuple(names or ()) or None, level)) or __import__(name, scope, None, names, level)
+
+
+def this_copy() -> object:
+    return COPY.get()
 
 
 def class_shell(metaclass: type, qualname: str, bases: tuple[type, ...], body: dict[str, Any]) -> type:

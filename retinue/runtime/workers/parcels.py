@@ -265,6 +265,7 @@ class _Packer(Pickler):
             return copies.same, (self._modules[id(vars(thing))],)
         if issubclass(kind, type):
             body = {name: vars(thing)[name] for name in ("__module__", "__slots__") if name in vars(thing)}
+            body |= {"__retinue_copy__": _Call(copies.this_copy)} if is_own_class(thing) else {}
             return copies.class_shell, (kind, thing.__qualname__, thing.__bases__, body)
         if kind is FunctionType:
             names = {name: getattr(thing, name) for name in ("__name__", "__qualname__", "__module__", "__doc__")}
