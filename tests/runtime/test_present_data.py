@@ -1,5 +1,6 @@
 """Every kind of worker plans on the game's data as it is in the query's tick, and runs none of the game's modules."""
 
+import builtins
 import gc
 import importlib
 import multiprocessing
@@ -33,6 +34,7 @@ with open({log!r}, "a") as _log:
 def write(tmp_path, monkeypatch):
     """Writes modules of a game, and imports the last. None may be run twice, unless the test says so."""
     monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(builtins, "PRICE_OF_A_SWORD", 1, raising=False)
     (log := tmp_path / "imports").touch()
 
     def write(source, *, folder=tmp_path, **others):
@@ -168,6 +170,67 @@ WAYS = {
         T = Prices(any=1)
         def cost(facts): return T["sword"]
         def edit(n): T["any"] = n
+    """,
+    "a subclass of an abstract class": """
+        class Prices(collections.abc.Mapping):
+            rows = {"sword": 1}
+            def __getitem__(self, key): return self.rows[key]
+            def __iter__(self): return iter(self.rows)
+            def __len__(self): return len(self.rows)
+        T = Prices()
+        def cost(facts): return max(T.values())
+        def edit(n): T.rows["sword"] = n
+    """,
+    "a registered subclass": """
+        class Cheap(abc.ABC): pass
+        @Cheap.register
+        class Iron: pass
+        class Gold: pass
+        METALS = [Iron()]
+        def cost(facts): return 1 if isinstance(METALS[0], Cheap) else 99
+        def edit(n): METALS[0] = Gold() if n > 1 else Iron()
+    """,
+    "an object that changes its class": """
+        class Calm:
+            price = 1
+        class Angry:
+            price = 99
+        SMITH = Calm()
+        def cost(facts): return SMITH.price
+        def edit(n): SMITH.__class__ = Angry if n > 1 else Calm
+    """,
+    "the key of an entry that is counted down": """
+        WANTED = "iron"
+        def cost(facts):
+            stock = {"iron": 99, "gold": 99}
+            stock[WANTED] -= 98
+            return stock["iron"]
+        def edit(n): global WANTED; WANTED = "gold" if n > 1 else "iron"
+    """,
+    "a name that is put among the builtins": """
+        import builtins
+        def cost(facts): return PRICE_OF_A_SWORD
+        def edit(n): builtins.PRICE_OF_A_SWORD = n
+    """,
+    "a NewType": """
+        Gold, T = typing.NewType("Gold", int), [1]
+        def cost(facts): return Gold(T[0])
+        def edit(n): T[0] = n
+    """,
+    "attrgetter under another name": """
+        from operator import attrgetter as by
+        class Arm:
+            price = 1
+        ARMS = [Arm()]
+        def cost(facts): return max(map(by("price"), ARMS))
+        def edit(n): ARMS[0].price = n
+    """,
+    "an attribute of a large list": """
+        class Grid(list):
+            tax = 1
+        MAP = Grid(range(20_000))
+        def cost(facts, x=1): return MAP[x] * MAP.tax
+        def edit(n): setattr(MAP, "tax", n) if n > 1 else vars(MAP).clear()
     """,
     "a subclass of dict": """
         class Prices(dict):

@@ -11,10 +11,11 @@ import pickle
 import sys
 import traceback
 import types
+from abc import ABCMeta
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextvars import Context
 from functools import cached_property, lru_cache, partial
-from typing import Any, Generic, NoReturn, TypeAlias
+from typing import Any, Generic, NoReturn, TypeAlias, cast
 
 from retinue.model.own_types import COPY
 from retinue.model.values import Value
@@ -171,7 +172,10 @@ def class_shell(metaclass: type, qualname: str, bases: tuple[type, ...], body: d
     body, name = body | {"__qualname__": qualname}, qualname.rpartition(".")[2]
     if any(Generic in base.__mro__ for base in bases):
         body |= {"__orig_bases__": (), "__class_getitem__": classmethod(types.GenericAlias)}
-    return types.new_class(name, bases, {"metaclass": metaclass}, lambda namespace: namespace.update(body))
+    cls: Any = types.new_class(name, bases, {"metaclass": metaclass}, lambda namespace: namespace.update(body))
+    if issubclass(metaclass, ABCMeta):  # its objects are made before it has its methods
+        cls.__abstractmethods__ = frozenset()
+    return cast("type", cls)
 
 
 def object_shell(base: type, cls: type, *value: object) -> object:

@@ -324,7 +324,8 @@ def _follow(ops: list[_Op], start: int, use: Use) -> int | None:
     if name == "STORE_ATTR" or (name == "COPY" and ending == ("SWAP", "STORE_ATTR", 0)):
         use.attributes[ops[end].argument].is_assigned = True
         return at + 1 if name == "COPY" else None
-    if ending[1:] == ("STORE_SUBSCR", -1) or ending == ("SWAP", "STORE_SUBSCR", 0):
+    # `a[b] += c` ends with a swap, and takes one item fewer than `a[b] = c` from beneath `a`. A key falls further.
+    if ending[1:] == ("STORE_SUBSCR", 0 if ending[0] == "SWAP" else -1):
         if name == "LOAD_CONST" and ops[at + 1].name in ("COPY", "STORE_SUBSCR") and not isinstance(argument, slice):
             use.keys[argument].is_assigned = True
         else:

@@ -1,12 +1,14 @@
 """Planners on their way to workers, each with a copy of all that it reaches of the game's code and data."""
 
 import pickle
+from abc import ABCMeta
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property, partial
 from hashlib import sha256
+from itertools import product
 from operator import is_
 from types import CellType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any, is_typeddict
@@ -112,7 +114,7 @@ class _Packer(Pickler):
     def parcel(self, key: int, solver: Solver) -> Parcel:
         untouched = [call for call in self._stand_ins.values() if call.function is copies.NotCopied]
         shells = sorted(self._shells.values(), key=lambda shell: not isinstance(shell, type))
-        self.dump([[*map(self._copy_of, shells), *untouched], *self._fillings(), solver])
+        self.dump([[*map(self._copy_of, shells), *untouched], *self._registrations(), *self._fillings(), solver])
         bulky = tuple(d for d in solver.declared.values() if d.table or (d.keyed and not d.places))
         pieces, kept, imports = tuple(self._pieces), tuple(self._kept), tuple(self._imports)
         return Parcel(key, self._file.getvalue(), bulky, pieces, kept, imports, self._from_snapshots)
@@ -240,6 +242,15 @@ class _Packer(Pickler):
         for rank in sorted(ranks):
             yield from ranks[rank]
         yield from self._last_fillings
+
+    def _registrations(self) -> list[_Call]:
+        """An abstract class does not tell which classes were registered with it."""
+        classes = [shell for shell in self._shells.values() if isinstance(shell, type)]
+        return [
+            _Call(ABCMeta.register, base, cls)
+            for base, cls in product([base for base in classes if type(base) is ABCMeta], classes)
+            if base not in cls.__mro__ and cls not in base.__mro__ and issubclass(cls, base)
+        ]
 
     def _rank(self, value: object) -> int:
         kind = type(value)

@@ -14,7 +14,7 @@ import inspect
 import pickle
 import sys
 import threading
-from collections import defaultdict, deque
+from collections import ChainMap, defaultdict, deque
 from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum
@@ -55,6 +55,7 @@ from retinue.runtime.workers.watching import (
     ATOMS,
     CONTAINERS,
     SHORT,
+    TYPE_NAMES,
     Memo,
     Own,
     Pace,
@@ -68,6 +69,11 @@ from retinue.runtime.workers.watching import (
 _SLOT_SIZE = 200
 """To find and copy one takes about as long as to pickle so many bytes."""
 _ASKED_OF_A_PLANNER = ("plan", "cacheable", "step_names", "states_its_grounds", "with_values")
+_BUILTINS = {"NotImplemented", "Ellipsis", "open"} | {
+    name
+    for name, value in vars(builtins).items()
+    if getattr(value, "__module__", None) in ("builtins", "_sitebuiltins")
+}
 _LOCKS = (type(threading.Lock()), type(threading.RLock()))
 _METHODS = (FunctionType, staticmethod, classmethod, property, cached_property, CACHED)
 _FIELDS = (MemberDescriptorType, GetSetDescriptorType)
@@ -204,11 +210,11 @@ class Reach:
             elif slot.is_watched:
                 variables.append((slot.holder, slot.key, slot.value))
             if slot.is_watched and type(slot.holder) is dict and slot.holder is not slot.owner:
-                owners[id(slot.owner)] = slot.owner, slot.holder, None
+                owners[id(slot.owner)] = slot.owner, type(slot.owner), slot.holder, None
         for at, owner in self._loose.items():
             pace.spend()
             if at in self.shells and type(owner) is not FunctionType and not _is_a_value(_class_of(owner)):
-                owners[at] = owner, dict_of(owner), len(dict_of(owner))  # type: ignore[assignment]
+                owners[at] = owner, type(owner), dict_of(owner), len(dict_of(owner))  # type: ignore[assignment]
         size = _SLOT_SIZE * (len(variables) + len(own)) + sum(snapshot.size for snapshot in self._read.values())
         snapshots, small = [], []
         for at, snapshot in self._read.items():
@@ -253,9 +259,11 @@ class Reach:
             self._met[key] = value
             self._pending.append((value, use, via))
 
-    def _slot(self, owner: Any, key: Any, use: Use, via: Slot | None, *, is_spelt_out: bool = True) -> Slot:
+    def _slot(
+        self, owner: Any, key: Any, use: Use, via: Slot | None, *, is_spelt_out: bool = True, holder: Any = None
+    ) -> Slot:
         if (slot := self.slots.get((id(owner), key))) is None:
-            holder = _holder_of(owner, key)
+            holder = holder or _holder_of(owner, key)
             slot = self.slots[id(owner), key] = Slot(owner, key, holder.get(key, ABSENT), via, holder)
         if use.matters and not slot.is_watched and not _is_fixed(slot):
             slot.is_watched = True
@@ -293,7 +301,10 @@ class Reach:
 
     def _visit_library(self, code: Any, use: Use) -> None:
         is_module = isinstance(code, ModuleType)
-        if self._packages.is_third_party(code.__name__ if is_module else code.__module__):
+        if (
+            self._packages.is_third_party(code.__name__ if is_module else code.__module__)
+            or code.__name__ in _REFLECTORS
+        ):
             self._reflect()
         paths = [(code, use)] if is_module else []
         for module, inner in paths:
@@ -336,8 +347,10 @@ class Reach:
     def _visit_globals(self, scope: dict[str, Any], usage: Usage, via: Slot | None) -> None:
         self._add_scope(scope)
         for name, use in usage.globals.items():
-            if name in scope or name not in vars(builtins):
+            if name in scope:
                 self._slot(scope, name, use, via)
+            elif name not in _BUILTINS:  # gettext and some engines put names of their own there
+                self._slot(scope, name, use, via, holder=ChainMap(scope, vars(builtins)))
         for statement, use in usage.imports:
             self._visit_import(scope, statement, use)
         if usage.globals.keys() & _REFLECTING_FUNCTIONS or usage.attributes.keys() & _REFLECTING_ATTRIBUTES:
@@ -662,7 +675,9 @@ def _parts_of(wrapper: Any, use: Use) -> list[tuple[Any, Use]] | None:
         parts = [wrapper.fget, wrapper.fset, wrapper.fdel]
     elif kind is cached_property:
         parts = [wrapper.func]
-    elif kind is BuiltinFunctionType and (wrapper.__self__ is None or is_code(wrapper.__self__)):
+    elif kind in TYPE_NAMES or (
+        kind is BuiltinFunctionType and (wrapper.__self__ is None or is_code(wrapper.__self__))
+    ):
         parts = []
     else:
         return None

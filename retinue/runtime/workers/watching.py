@@ -14,7 +14,7 @@ from functools import cached_property, partial
 from itertools import chain, islice
 from operator import is_
 from types import CodeType, MappingProxyType
-from typing import Any, Self, TypeAlias, TypeVar
+from typing import Any, NewType, Self, TypeAlias, TypeVar
 from weakref import WeakKeyDictionary, WeakValueDictionary, ref
 
 import cloudpickle
@@ -25,6 +25,7 @@ from retinue.runtime.workers.game_code import Packages, is_code, is_retinues
 ABSENT = object()
 ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, range, type(...)})
 CONTAINERS = (list, dict, set, deque, tuple, frozenset)
+TYPE_NAMES: tuple[type, ...] = (TypeVar, NewType)
 SHORT = 32
 """Of a tuple or a list."""
 _LARGE = 16_000
@@ -135,8 +136,8 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if kind is Field:  # its type would bring in classes that no planner uses
             state = {name: getattr(thing, name) for name in thing.__slots__} | {"type": None}
             return copies.object_shell, (object, Field), (None, state)
-        if kind is TypeVar:
-            return TypeVar, (thing.__name__,)
+        if kind in TYPE_NAMES:
+            return kind, (thing.__name__,) if kind is TypeVar else (thing.__name__, object)
         if name := self._packages.name_of_singleton(thing):
             return copies.named, (kind.__module__, name)
         return NotImplemented
@@ -291,7 +292,10 @@ class _Items:
                 elif isinstance(value, CONTAINERS):
                     seen.add(id(value))
                     pending += self._note(value, pace)
-                self.are_plain &= isinstance(value, CONTAINERS) and not getattr(value, "__dict__", None)
+                if not isinstance(value, CONTAINERS) or getattr(type(value), "__slots__", None):
+                    self.are_plain = False
+                elif type(value).__dictoffset__:
+                    pending.append([dict_of(value)])
 
     def are_current(self, pace: Pace) -> bool:
         with contextlib.suppress(Exception):  # one was resized meanwhile, or a row now holds an array
@@ -386,8 +390,8 @@ class Watch:
 
     variables: Sequence[tuple[Any, Any, Any]] = ()
     """Each a holder that has `get`, a key, and the value."""
-    owners: Sequence[tuple[Any, Mapping[str, Any], int | None]] = ()
-    """Each an object, its `__dict__`, and its number of attributes if a new one would matter."""
+    owners: Sequence[tuple[Any, type, Mapping[str, Any], int | None]] = ()
+    """Each an object, its class, its `__dict__`, and its number of attributes if a new one would matter."""
     snapshots: Sequence[Snapshot] = ()
     own: Sequence[Own] = ()
     size: int = 0
@@ -402,9 +406,9 @@ class Watch:
             for holder, key, old in self.variables[at : at + _CHUNK // 4]:
                 if (new := holder.get(key, ABSENT)) is not old and not _is_same(old, new):
                     return False
-            for owner, attributes, count in self.owners[at : at + _CHUNK // 4]:
+            for owner, cls, attributes, count in self.owners[at : at + _CHUNK // 4]:
                 now = attributes if isinstance(owner, type) else dict_of(owner)
-                if now is not attributes or count not in (None, len(now)):
+                if type(owner) is not cls or now is not attributes or count not in (None, len(now)):
                     return False
         return (
             not self.is_outdated
