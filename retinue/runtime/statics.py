@@ -1,9 +1,10 @@
 """Registered data, and finding out which of it nothing needs any more."""
 
 from collections.abc import Iterator
+from functools import partial
 from hashlib import sha256
 from itertools import chain
-from weakref import WeakValueDictionary
+from weakref import ref
 
 from retinue.model.packing import pack
 from retinue.model.values import STATIC_NAME, Keep, Static, freeze
@@ -19,7 +20,8 @@ _MINDS_FOR_EACH = 500
 class Statics:
     def __init__(self, intake: Intake) -> None:
         self._intake, self._crowd = intake, intake.scheduler.crowd
-        self._held: WeakValueDictionary[str, Static] = WeakValueDictionary()
+        self._held: dict[str, ref[Static]] = {}
+        """Not a `WeakValueDictionary`, in whose callback a Ctrl-C would be lost."""
         self._inherited = set(self._crowd.statics)
         """What was loaded. The game may have stored the names, so these stay until it registers something new."""
         self._look_at = 0
@@ -37,7 +39,9 @@ class Statics:
         return handle
 
     def handle(self, name: str) -> Static:
-        return self._held.setdefault(name, Static(name))
+        if (held := self._held.get(name)) is None or (handle := held()) is None:
+            self._held[name] = ref(handle := Static(name), partial(self._held.pop, name))
+        return handle
 
     def named_in(self, stored: object) -> list[str]:
         """The data that it names, and that such data names in turn."""

@@ -1,7 +1,8 @@
 """One tree for all the NPCs that run the same plan, such as one from the cache."""
 
 from collections.abc import Mapping, Sequence
-from weakref import WeakValueDictionary
+from functools import partial
+from weakref import ref
 
 from retinue.machines.nodes import Node
 from retinue.model.declarations import Declaration
@@ -13,9 +14,12 @@ class Forest:
     """A tree stands for as long as some NPC holds it. It holds its steps, so their id stays theirs."""
 
     def __init__(self) -> None:
-        self._trees: WeakValueDictionary[tuple[Node, int, range], PlanTree] = WeakValueDictionary()
+        self._trees: dict[tuple[Node, int, range], ref[PlanTree]] = {}
+        """Not a `WeakValueDictionary`, in whose callback a Ctrl-C would be lost."""
 
     def tree_for(self, node: Node, declared: Mapping[str, Declaration], steps: Sequence[Step], index: int) -> PlanTree:
-        if (tree := self._trees.get(key := (node, id(steps), span_at(steps, index)))) is None:
-            tree = self._trees[key] = PlanTree(node.path, node.mode, declared, steps, index)
+        held = self._trees.get(key := (node, id(steps), span_at(steps, index)))
+        if held is None or (tree := held()) is None:
+            tree = PlanTree(node.path, node.mode, declared, steps, index)
+            self._trees[key] = ref(tree, partial(self._trees.pop, key))
         return tree

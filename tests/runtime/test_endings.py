@@ -1,5 +1,6 @@
 """Ctrl-C, programs that end with a runtime open, and other systems as far as they can be simulated."""
 
+import gc
 import os
 import signal
 import subprocess
@@ -41,6 +42,31 @@ def test_a_paused_game_gets_ctrl_c_at_once_and_its_handler_back():
             ctrl_c()
         assert (ai.tick(), ai.now) == ([], 2)
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+@pytest.mark.parametrize("what", ["registered data", "a plan's tree"])
+def test_ctrl_c_is_not_lost_while_something_is_freed(what):
+    def strike(frame, event, _):
+        """In a weak dictionary's callback, which would swallow it, or else in the game's next frame."""
+        if event == "call" and frame.f_code.co_name in ("remove", "next_frame"):
+            sys.setprofile(None)
+            ctrl_c()
+
+    def next_frame():
+        pass
+
+    def free():
+        sys.setprofile(strike)
+        (names.clear if what == "registered data" else ai.reload)()
+        next_frame()
+
+    with open_runtime(workers="inline") as ai:
+        names = [ai.register([1, 2])]
+        ai.spawn("ada", Machine(Mode("m", do=[Step("walk"), Step("rest")])))
+        ai.tick()
+        gc.collect()
+        with pytest.raises(KeyboardInterrupt):
+            free()
 
 
 @pytest.mark.parametrize("where", ["hook", "check", "exit"])
