@@ -15,7 +15,7 @@ from retinue import Fact, Journal, Machine, Mode, Outcome, Step, Things, open_ru
 from retinue.journal import codec
 from retinue.journal.reader import Reader
 from retinue.planners import Plan
-from retinue.runtime.workers.channel import Channel
+from retinue.runtime.workers.child import Channel
 from retinue.scenarios import play
 from retinue.scenarios.guard import Guard
 

@@ -5,7 +5,7 @@ import sys
 vars(sys)["_retinue_worker_flag"] = "--retinue-worker"  # which tells the launcher that this hook is here
 
 if sys.argv[1:2] == [vars(sys)["_retinue_worker_flag"]]:
-    from retinue.runtime.workers.startup import main
+    from retinue.runtime.workers.child import main
 
     main(*sys.argv[2:])  # type: ignore[arg-type]
     sys.exit()

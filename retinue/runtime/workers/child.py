@@ -1,18 +1,30 @@
-"""The program of a worker process.
+"""The program of a worker process, and its messages to and from the game. It runs none of the game's program.
 
-Its owner nudges it, with SIGINT, while a batch is taking long. An ordinary worker then hands in the answers that it
-has, and takes no more of that batch than the search that it is in. The express worker gives that search up.
+A process is told its role and the sockets that it has inherited. A *fork server* is a fresh interpreter with one
+thread. It imports the planners once, and forks a worker for each set of sockets that the game sends, so the workers
+share that memory. It ends them when the game is gone. Where forking is unsafe, each *worker* is a fresh interpreter,
+and a *reaper* ends them.
+
+The game nudges a worker, with SIGINT, while a batch is taking long. An ordinary worker then hands in the answers that
+it has, and takes no more of that batch than the search that it is in. The express worker gives that search up.
 """
 
 import contextlib
+import gc
+import importlib
+import io
 import os
 import pickle
 import signal
+import socket
+import struct
+import sys
+import threading
 import time
 from collections.abc import Iterable, Iterator
-from multiprocessing.connection import Connection
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
+import cloudpickle  # noqa: F401 (planners are loaded through it)
 import psutil
 from msgspec.structs import replace
 
@@ -20,9 +32,8 @@ from retinue.model.values import Value
 from retinue.planners.cache import PlanCache
 from retinue.planners.results import Plan
 from retinue.planners.solver import Answer, Request
-from retinue.runtime.workers.channel import Channel
 from retinue.runtime.workers.copies import Key, Shelf
-from retinue.runtime.workers.reaper import kill_children
+from retinue.runtime.workers.reaper import kill_children, reap
 from retinue.runtime.workers.replicas import Gap, IndexingWatch, Replicas
 
 if TYPE_CHECKING:  # a worker has no use for the minds, or for py_trees, which they import
@@ -33,9 +44,55 @@ SLICE_SECONDS = 0.02
 _NUDGES_TO_GIVE_UP = 3
 """Nudges are counted, and not seconds, since a quick search may also be kept waiting for a core."""
 _LONGEST_SHARED = 100
+_LENGTH = struct.Struct("Q")
 
+Role: TypeAlias = Literal["fork-server", "worker", "reaper"]
 Packed: TypeAlias = tuple[Answer, bytes | None]
 """Different facts often lead to the same steps. So steps travel apart, and the game builds them only once."""
+
+
+class Channel:
+    """It reads no further than one message, so the socket is readable whenever another has come."""
+
+    def __init__(self, end: socket.socket) -> None:
+        self.socket = end
+
+    def send(self, message: object, /) -> None:
+        body = pickle.dumps(message)
+        self.socket.sendall(_LENGTH.pack(len(body)) + body)
+
+    def recv(self) -> Any:
+        return pickle.loads(self._read(*_LENGTH.unpack(self._read(_LENGTH.size))))
+
+    def _read(self, size: int) -> bytearray:
+        rest = memoryview(data := bytearray(size))
+        while rest:
+            if not (count := self.socket.recv_into(rest, 0, socket.MSG_WAITALL)):
+                raise EOFError("the process ended")
+            rest = rest[count:]
+        return data
+
+
+class Sockets(NamedTuple):
+    """One end of each line between the game and a worker."""
+
+    channel: socket.socket
+    stdout: socket.socket
+    stderr: socket.socket
+    nudges: socket.socket
+    """For Windows, where one process cannot signal another."""
+
+
+class Setup(NamedTuple):
+    """What a new process would take from the game as it is now, and the worker's own settings."""
+
+    folder: str
+    environment: dict[str, str]
+    path: list[str]
+    argv: list[str]
+    recursion_limit: int
+    cache_size: int
+    is_express: bool
 
 
 class Delivery(NamedTuple):
@@ -66,22 +123,116 @@ class _GivenUp(BaseException):
     pass
 
 
-def serve(connection: Connection | Channel, cache_size: int, is_express: bool) -> None:
+def main(role: Role, handles: str) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the game
+    ends = _adopted(map(int, handles.split(",")))
+    if role == "reaper":
+        reap(ends[0])
+    elif role == "worker":
+        _work(Sockets(*ends))
+    else:
+        _serve_forks(ends[0])
+
+
+def _adopted(handles: Iterable[int]) -> list[socket.socket]:
+    ends = [socket.socket(fileno=handle) for handle in handles]
+    for end in ends:
+        end.set_inheritable(False)  # by a program that a planner starts
+    return ends
+
+
+def _serve_forks(requests: socket.socket) -> None:
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # so that workers leave no zombies
+    gc.freeze()  # or each worker's collector would write to the shared pages, and so copy them
+    with requests:
+        descriptors = _fork_on_request(requests)
+    if descriptors:
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # a planner may wait for a program of its own
+        _work(Sockets(*_adopted(descriptors)))
+    else:
+        kill_children(psutil.Process())
+
+
+def _fork_on_request(requests: socket.socket) -> list[int]:
+    """In a new worker, it returns that worker's sockets. In the server, it returns none, once the game is gone."""
+    while descriptors := socket.recv_fds(requests, 1, len(Sockets._fields))[1]:
+        with contextlib.suppress(OSError):  # the game finds the sockets closed, and the other workers go on
+            if os.fork() == 0:
+                return descriptors
+        for descriptor in descriptors:
+            os.close(descriptor)
+    return []
+
+
+def _work(ends: Sockets) -> None:
+    channel = Channel(ends.channel)
+    if sys.platform == "win32":
+        threading.Thread(target=_relay_nudges, args=(ends.nudges,), daemon=True).start()
+    with (
+        ends.channel,
+        ends.nudges,
+        contextlib.redirect_stdout(_ToGame(ends.stdout, 1).as_text()),
+        contextlib.redirect_stderr(_ToGame(ends.stderr, 2).as_text()),
+        contextlib.suppress(EOFError, ConnectionError),
+    ):
+        channel.send(os.getpid())
+        setup: Setup = channel.recv()
+        os.chdir(setup.folder)
+        os.environ.clear()
+        os.environ.update(setup.environment)
+        sys.path[:], sys.argv[:] = setup.path, setup.argv
+        sys.setrecursionlimit(setup.recursion_limit)
+        importlib.invalidate_caches()
+        _serve(channel, setup)
+
+
+def _relay_nudges(nudges: socket.socket) -> None:
+    with contextlib.suppress(OSError):
+        while nudges.recv(1):
+            signal.raise_signal(signal.SIGINT)
+
+
+class _ToGame(io.RawIOBase):
+    """A standard stream that the game writes to its own, wherever it has pointed that."""
+
+    def __init__(self, end: socket.socket, descriptor: int) -> None:
+        self._end, self._descriptor = end, descriptor
+
+    def as_text(self) -> io.TextIOWrapper:
+        """With no buffer, since a worker ends by being killed."""
+        raw: Any = self
+        return io.TextIOWrapper(raw, "utf-8", "backslashreplace", newline="", write_through=True)
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any, /) -> int:
+        self._end.sendall(data)
+        return len(data)
+
+    def fileno(self) -> int:
+        return self._descriptor
+
+    def close(self) -> None:
+        self._end.close()
+        super().close()
+
+
+def _serve(connection: Channel, setup: Setup) -> None:
     if hasattr(os, "nice"):
-        os.nice(1 if is_express else 10)  # the frame comes first when cores are few
-    worker = (_ExpressChild if is_express else _Child)(connection, cache_size)
+        os.nice(1 if setup.is_express else 10)  # the frame comes first when cores are few
+    worker = (_ExpressChild if setup.is_express else _Child)(connection, setup.cache_size)
     signal.signal(signal.SIGINT, worker.on_nudge)  # a real Ctrl-C is for the game, and does no harm as a nudge
-    with contextlib.suppress(EOFError, OSError):
-        connection.send(Reply([]))
-        while True:
-            if isinstance(message := connection.recv(), bytes):
-                worker.replicas.pieces.append(message)
-            else:
-                connection.send(worker.answer(worker.take_in(message)))
+    connection.send(Reply([]))
+    while True:
+        if isinstance(message := connection.recv(), bytes):
+            worker.replicas.pieces.append(message)
+        else:
+            connection.send(worker.answer(worker.take_in(message)))
 
 
 class _Child:
-    def __init__(self, connection: Connection | Channel, cache_size: int) -> None:
+    def __init__(self, connection: Channel, cache_size: int) -> None:
         self._connection = connection
         self._shelf = Shelf()
         self._statics: dict[str, Value] = {}

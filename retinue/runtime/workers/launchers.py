@@ -1,4 +1,4 @@
-"""Starting worker processes, and the game's end of the lines to each. `startup.py` is the other end.
+"""Starting worker processes, and the game's end of the lines to each. `child.py` is the other end.
 
 The game itself is never forked, and its program is never run again. Nor is `multiprocessing` used to start anything:
 it would do one or the other, and would count our processes among the game's own.
@@ -22,11 +22,9 @@ from typing import Any
 import psutil
 
 from retinue.forks import kept_from_children
-from retinue.runtime.workers import reaper, startup
-from retinue.runtime.workers.channel import Channel
-from retinue.runtime.workers.child import Preparing, Reply
+from retinue.runtime.workers import child, reaper
+from retinue.runtime.workers.child import Channel, Preparing, Reply, Role, Setup, Sockets
 from retinue.runtime.workers.reaper import kill_tree
-from retinue.runtime.workers.startup import Role, Setup, Sockets
 
 CAN_FORK = sys.platform == "linux"
 """Windows has no fork, and macOS's own libraries may crash after one."""
@@ -85,7 +83,7 @@ def can_launch() -> bool:
 
 
 def _packaged_flag() -> str | None:
-    """Our hook for PyInstaller leaves it. Given that, the game's file runs `startup.main` in place of the game."""
+    """Our hook for PyInstaller leaves it. Given that, the game's file runs `child.main` in place of the game."""
     return getattr(sys, "_retinue_worker_flag", None)
 
 
@@ -106,7 +104,7 @@ def _start(role: Role, ends: Iterable[socket.socket]) -> "subprocess.Popen[bytes
 def _command(role: Role, handles: str) -> list[str]:
     if (flag := _packaged_flag()) is not None:
         return [sys.executable, flag, role, handles]
-    program = f"from {startup.__name__} import main; main(*sys.argv[1:3])"
+    program = f"from {child.__name__} import main; main(*sys.argv[1:3])"
     if role == "reaper":
         program = f"import runpy; runpy.run_path({reaper.__file__!r}, run_name='__main__')"
     return [sys.executable, *_interpreter_flags(), "-c", f"{_PREAMBLE}; {program}", role, handles, *_import_path()]
