@@ -1,4 +1,4 @@
-"""Workers that are processes, seen from the game's side."""
+"""The workers that a runtime starts itself, threads and processes, seen from the game's side."""
 
 import pickle
 import threading
@@ -8,13 +8,17 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
+from retinue.model.tables.table_view import TableView
 from retinue.model.values import Value
+from retinue.planners.cache import PlanCache
 from retinue.planners.solver import Answer
 from retinue.runtime.workers import child
 from retinue.runtime.workers.child import Delivery, Preparing, Reply
+from retinue.runtime.workers.copies import Shelf
 from retinue.runtime.workers.jobs import Job, Overhead, parcels_of
 from retinue.runtime.workers.launchers import Launcher, Process
 from retinue.runtime.workers.parcels import Manifest
+from retinue.runtime.workers.replicas import IndexingWatch
 from retinue.runtime.workers.shipping import Holdings, Shipper, cargo_in
 from retinue.state.crowd import Crowd
 
@@ -22,6 +26,37 @@ _PLANS_KEPT = 256
 _NUDGE_SECONDS = 0.002
 _DEAF_SECONDS = 0.25
 """An express worker that heeds no nudge for this long is inside a C call, and is lost."""
+
+
+class ThreadWorker:
+    """A thread cannot be stopped: it ends when its search has spent its budget. In lockstep it plans on a copy."""
+
+    batch_size = 1
+
+    def __init__(self, statics: Mapping[str, Value], cache_size: int, indexing: IndexingWatch) -> None:
+        self._statics, self._indexing = statics, indexing
+        self._cache = PlanCache(cache_size)
+        self._shelf, self._manifest = Shelf(), Manifest()
+        self.overhead = Overhead()
+
+    def start(self) -> None:
+        self._indexing.context = self.overhead.running
+
+    def run(self, jobs: list[Job]) -> Iterator[tuple[list[Answer], bool]]:
+        tables = [fact.table for job in jobs for fact in job.request.snapshot.values() if type(fact) is TableView]
+        self._indexing.watch(tables)
+        yield [self._answer(job) for job in jobs], False
+
+    def _answer(self, job: Job) -> Answer:
+        if (parcel := job.edition.parcel) is None:
+            return self._cache.answer(job.edition.solver, job.request, self._statics)
+        self._shelf.update(*self._manifest.update([parcel]))
+        self._shelf.build(parcel.key, parcel.kept)
+        cache = PlanCache(0) if parcel.kept else self._cache  # what it shares with the game may have changed
+        return self._shelf.answer(parcel.key, job.request, self._statics, cache)
+
+    def stop(self) -> None:
+        pass
 
 
 class ProcessWorker:
