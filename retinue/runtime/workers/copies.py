@@ -189,10 +189,6 @@ def function_shell(code: types.CodeType, scope: dict[str, Any], cells: Any, name
     return function
 
 
-def cell_shell() -> types.CellType:
-    return types.CellType()
-
-
 def cache_shell(function: Callable[..., object], options: dict[str, Any], has_result: bool) -> object:
     """A cached function with no parameters is a singleton, whose one result the game may have edited."""
     cached: object = lru_cache(**options)((lambda: vars(cached)["result"]) if has_result else function)
@@ -217,10 +213,6 @@ def fill(owner: Any, key: Any, value: object) -> None:
         type.__setattr__(owner, key, value)
     else:
         object.__getattribute__(owner, "__dict__")[sys.intern(key)] = value
-
-
-def named(module: str, name: str) -> object:
-    return getattr(importlib.import_module(module), name)
 
 
 def imported(module: str, file: str, steps: Iterable[Any]) -> object:

@@ -10,6 +10,7 @@ from functools import cached_property, partial
 from hashlib import sha256
 from itertools import product
 from operator import is_
+from pkgutil import resolve_name
 from types import CellType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any, is_typeddict
 from weakref import ref
@@ -281,10 +282,10 @@ class _Packer(Pickler):
         if kind is FunctionType:
             names = {name: getattr(thing, name) for name in ("__name__", "__qualname__", "__module__", "__doc__")}
             scope = self._stand_ins.get(id(thing.__globals__))
-            scope = scope or _Call(copies.named, thing.__globals__["__name__"], "__dict__")
+            scope = scope or _Call(resolve_name, thing.__globals__["__name__"] + ":__dict__")
             return copies.function_shell, (thing.__code__, scope, thing.__closure__, names)
         if kind is CellType:
-            return copies.cell_shell, ()
+            return CellType, ()
         if kind is CACHED:
             has_result = self._reach.slots[id(thing), "result"].value is not ABSENT
             return copies.cache_shell, (thing.__wrapped__, thing.cache_parameters(), has_result)

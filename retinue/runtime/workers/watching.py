@@ -13,6 +13,7 @@ from dataclasses import Field, dataclass
 from functools import cached_property, partial
 from itertools import chain, islice
 from operator import is_
+from pkgutil import resolve_name
 from types import CodeType, MappingProxyType
 from typing import Any, NewType, Self, TypeAlias, TypeVar
 from weakref import WeakKeyDictionary, WeakValueDictionary, ref
@@ -139,7 +140,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if kind in TYPE_NAMES:
             return kind, (thing.__name__,) if kind is TypeVar else (thing.__name__, object)
         if name := self._packages.name_of_singleton(thing):
-            return copies.named, (kind.__module__, name)
+            return resolve_name, (f"{kind.__module__}:{name}",)
         return NotImplemented
 
 
