@@ -11,10 +11,13 @@ import pickle
 import sys
 import traceback
 import types
+from abc import ABCMeta
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextvars import Context
 from functools import cached_property, lru_cache, partial
-from typing import Any, Generic, NoReturn, TypeAlias
+from typing import Any, Generic, NoReturn, TypeAlias, cast
 
+from retinue.model.own_types import COPY
 from retinue.model.values import Value
 from retinue.planners.cache import PlanCache
 from retinue.planners.results import Broken
@@ -62,7 +65,7 @@ class Shelf:
 
     def __init__(self) -> None:
         self.blobs: dict[Key, bytes] = {}
-        self._copies: dict[Key, tuple[Solver | Answer, list[Any]]] = {}
+        self._copies: dict[Key, tuple[Solver | Answer, list[Any], Context]] = {}
         """With their shells, some of which may have only weak references to them."""
         self._pieces: dict[Key, list[Any]] = {}
 
@@ -84,14 +87,15 @@ class Shelf:
         """`kept` is what a thread shares with the game."""
         if key in self._copies:
             return
+        (context := Context()).run(COPY.set, object())
         try:
-            shells, *_, solver = _Unpickler(self.blobs[key], kept, self._piece).load()
+            shells, *_, solver = context.run(_Unpickler(self.blobs[key], kept, self._piece).load)
         except _Touched as touched:
             shells, solver = [], _lacking(touched.args)
         except Exception as error:
             why = f"a worker could not load the planner ({error!r}); make its modules importable, or use threads"
             shells, solver = [], Answer(Broken(why, traceback.format_exc()))
-        self._copies[key] = solver, shells
+        self._copies[key] = solver, shells, context
 
     def spoil(self, key: Key) -> None:
         """It was stopped in mid-step, so it is built again when it is next needed."""
@@ -99,9 +103,9 @@ class Shelf:
         self._pieces.clear()
 
     def answer(self, key: Key, request: Request, statics: Mapping[str, Value], cache: PlanCache) -> Answer:
-        solver, shells = self._copies[key]
+        solver, shells, context = self._copies[key]
         try:
-            answer = solver if isinstance(solver, Answer) else cache.answer(solver, request, statics)
+            answer = solver if isinstance(solver, Answer) else context.run(cache.answer, solver, request, statics)
         except _Touched as touched:
             return _lacking(touched.args)
         if type(answer.candidate) is Broken and NotCopied.__name__ in answer.candidate.why:  # C code has refused one
@@ -160,11 +164,18 @@ def _import(
     return imports.get((name, tuple(names or ()) or None, level)) or __import__(name, scope, None, names, level)
 
 
+def this_copy() -> object:
+    return COPY.get()
+
+
 def class_shell(metaclass: type, qualname: str, bases: tuple[type, ...], body: dict[str, Any]) -> type:
     body, name = body | {"__qualname__": qualname}, qualname.rpartition(".")[2]
     if any(Generic in base.__mro__ for base in bases):
         body |= {"__orig_bases__": (), "__class_getitem__": classmethod(types.GenericAlias)}
-    return types.new_class(name, bases, {"metaclass": metaclass}, lambda namespace: namespace.update(body))
+    cls: Any = types.new_class(name, bases, {"metaclass": metaclass}, lambda namespace: namespace.update(body))
+    if issubclass(metaclass, ABCMeta):  # its objects are made before it has its methods
+        cls.__abstractmethods__ = frozenset()
+    return cast("type", cls)
 
 
 def object_shell(base: type, cls: type, *value: object) -> object:
@@ -176,10 +187,6 @@ def function_shell(code: types.CodeType, scope: dict[str, Any], cells: Any, name
     for name, value in names.items():
         setattr(function, name, value)
     return function
-
-
-def cell_shell() -> types.CellType:
-    return types.CellType()
 
 
 def cache_shell(function: Callable[..., object], options: dict[str, Any], has_result: bool) -> object:
@@ -206,10 +213,6 @@ def fill(owner: Any, key: Any, value: object) -> None:
         type.__setattr__(owner, key, value)
     else:
         object.__getattribute__(owner, "__dict__")[sys.intern(key)] = value
-
-
-def named(module: str, name: str) -> object:
-    return getattr(importlib.import_module(module), name)
 
 
 def imported(module: str, file: str, steps: Iterable[Any]) -> object:

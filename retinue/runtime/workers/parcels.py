@@ -1,13 +1,16 @@
 """Planners on their way to workers, each with a copy of all that it reaches of the game's code and data."""
 
 import pickle
+from abc import ABCMeta
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property, partial
 from hashlib import sha256
+from itertools import product
 from operator import is_
+from pkgutil import resolve_name
 from types import CellType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any, is_typeddict
 from weakref import ref
@@ -112,7 +115,7 @@ class _Packer(Pickler):
     def parcel(self, key: int, solver: Solver) -> Parcel:
         untouched = [call for call in self._stand_ins.values() if call.function is copies.NotCopied]
         shells = sorted(self._shells.values(), key=lambda shell: not isinstance(shell, type))
-        self.dump([[*map(self._copy_of, shells), *untouched], *self._fillings(), solver])
+        self.dump([[*map(self._copy_of, shells), *untouched], *self._registrations(), *self._fillings(), solver])
         bulky = tuple(d for d in solver.declared.values() if d.table or (d.keyed and not d.places))
         pieces, kept, imports = tuple(self._pieces), tuple(self._kept), tuple(self._imports)
         return Parcel(key, self._file.getvalue(), bulky, pieces, kept, imports, self._from_snapshots)
@@ -241,6 +244,15 @@ class _Packer(Pickler):
             yield from ranks[rank]
         yield from self._last_fillings
 
+    def _registrations(self) -> list[_Call]:
+        """An abstract class does not tell which classes were registered with it."""
+        classes = [shell for shell in self._shells.values() if isinstance(shell, type)]
+        return [
+            _Call(ABCMeta.register, base, cls)
+            for base, cls in product([base for base in classes if type(base) is ABCMeta], classes)
+            if base not in cls.__mro__ and cls not in base.__mro__ and issubclass(cls, base)
+        ]
+
     def _rank(self, value: object) -> int:
         kind = type(value)
         if kind in ATOMS or id(value) in self._shells or (hasattr(kind, "__get__") and kind is not partial):
@@ -265,14 +277,15 @@ class _Packer(Pickler):
             return copies.same, (self._modules[id(vars(thing))],)
         if issubclass(kind, type):
             body = {name: vars(thing)[name] for name in ("__module__", "__slots__") if name in vars(thing)}
+            body |= {"__retinue_copy__": _Call(copies.this_copy)} if is_own_class(thing) else {}
             return copies.class_shell, (kind, thing.__qualname__, thing.__bases__, body)
         if kind is FunctionType:
             names = {name: getattr(thing, name) for name in ("__name__", "__qualname__", "__module__", "__doc__")}
             scope = self._stand_ins.get(id(thing.__globals__))
-            scope = scope or _Call(copies.named, thing.__globals__["__name__"], "__dict__")
+            scope = scope or _Call(resolve_name, thing.__globals__["__name__"] + ":__dict__")
             return copies.function_shell, (thing.__code__, scope, thing.__closure__, names)
         if kind is CellType:
-            return copies.cell_shell, ()
+            return CellType, ()
         if kind is CACHED:
             has_result = self._reach.slots[id(thing), "result"].value is not ABSENT
             return copies.cache_shell, (thing.__wrapped__, thing.cache_parameters(), has_result)
