@@ -19,8 +19,8 @@ from retinue.inspector import draw_machine, draw_plan, why, why_plan, write_repo
 from retinue.inspector.diagrams import Language
 from retinue.inspector.history import has_npc, mind_at
 from retinue.inspector.names import INTEGER
+from retinue.model.commands import NpcId
 from retinue.model.errors import suggest
-from retinue.model.npc_ids import NpcId
 from retinue.model.text import printable
 from retinue.planners import Goap, Plan
 from retinue.runtime.workers.options import WorkerKind

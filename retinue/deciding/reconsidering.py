@@ -1,6 +1,6 @@
 """Questioning a running plan when something other than its own steps has changed what it rests on.
 
-A plan rests on two things. Its later steps need certain facts, and a rehearsal finds a *flaw* there with no search.
+A plan rests on two things. Its later steps need certain facts, and a simulation finds a *flaw* there with no search.
 Its choice of steps and arguments rests on *premises*, and only its planner can say what comes of a change to those.
 
 While the planner thinks, the open step runs on, but no new command is given.
@@ -28,9 +28,9 @@ from retinue.model.view import View
 from retinue.planners.results import Broken, Candidate, Plan
 from retinue.planners.simulation import Flaw, cost_of, find_flaw
 from retinue.state.entries.plans import Dropped, Reconsidered, Upheld
-from retinue.state.mind import EXECUTING, Doubt, ModeInstance, Question
-from retinue.trees.outlook import LOOKAHEAD
+from retinue.state.mind import EXECUTING, Cause, ModeInstance, Question
 from retinue.trees.progress import StepRun
+from retinue.trees.regression import LOOKAHEAD
 
 
 def reconsider(round: Round, node: Node, active: ModeInstance) -> bool:
@@ -71,8 +71,8 @@ def _flaw(round: Round, node: Node, active: ModeInstance) -> Flaw | None:
         tree = tree_for(round.actor, node, active)
         if active.run is not None:  # it was loaded in mid-step. Unless it holds its tree, others cannot share that.
             round.actor.trees[node.path] = tree
-    outlook = tree.outlook_at(active.index)
-    return None if outlook and outlook.holds(round.facts) else flaw_ahead(round, node, active)
+    regression = tree.regression_at(active.index)
+    return None if regression and regression.holds(round.facts) else flaw_ahead(round, node, active)
 
 
 def _premises(plan: Plan | None, renewed: tuple[Read, ...] | None = None) -> tuple[Read, ...]:
@@ -82,12 +82,12 @@ def _premises(plan: Plan | None, renewed: tuple[Read, ...] | None = None) -> tup
     return plan.reads or () if plan.premises is None else plan.premises
 
 
-def _doubt(active: ModeInstance) -> Doubt | None:
-    return active.query.question.doubt if active.query and active.query.question else None
+def _cause(active: ModeInstance) -> Cause | None:
+    return active.query.question.cause if active.query and active.query.question else None
 
 
 def _awaits_answer(active: ModeInstance) -> bool:
-    return _doubt(active) in (Doubt.FLAW, Doubt.PREMISE)
+    return _cause(active) in (Cause.FLAW, Cause.PREMISE)
 
 
 def _mend(round: Round, node: Node, active: ModeInstance, flaw: Flaw) -> None:
@@ -100,7 +100,7 @@ def _mend(round: Round, node: Node, active: ModeInstance, flaw: Flaw) -> None:
         round.cancel_step(active)
         round.emit(Dropped(node.path, reason))
     elif not _awaits_answer(active):
-        ask(round, node, active, Question(Doubt.FLAW, reason))
+        ask(round, node, active, Question(Cause.FLAW, reason))
 
 
 def _mend_steps(round: Round, node: Node, active: ModeInstance, flaw: Flaw) -> None:
@@ -139,7 +139,7 @@ def _review(round: Round, node: Node, active: ModeInstance) -> None:
     if node.solver is None:
         _run_hook_again(round, node, active, outside)
     else:
-        ask(round, node, active, Question(Doubt.PREMISE if is_pressing else Doubt.COST, reason))
+        ask(round, node, active, Question(Cause.PREMISE if is_pressing else Cause.COST, reason))
 
 
 def _is_own(read: Read, own: tuple[Ref, ...], facts: View) -> bool:
@@ -228,14 +228,14 @@ def _refill(round: Round, node: Node, active: ModeInstance) -> bool:
 
 
 def _take_answer(round: Round, node: Node, active: ModeInstance, candidate: Candidate) -> None:
-    doubt, plan = _doubt(active), candidate if isinstance(candidate, Plan) else None
+    cause, plan = _cause(active), candidate if isinstance(candidate, Plan) else None
     if (
-        doubt is Doubt.COST
+        cause is Cause.COST
         and not isinstance(candidate, Broken)
         and (reason := _why_no_better(round, node, active, plan))
     ):
         _uphold(round, node, active, reason, plan)
-    elif doubt is Doubt.PREMISE and plan and _only_lacks_what_has_shown(round, node, active, plan):
+    elif cause is Cause.PREMISE and plan and _only_lacks_what_has_shown(round, node, active, plan):
         _uphold(round, node, active, "the new plan is the rest of it", plan)
     else:
         judge(round, node, active, candidate)

@@ -25,7 +25,7 @@ from retinue.state.entries.modes import Arrived, Outdated
 from retinue.state.entries.plans import Dropped
 from retinue.state.mind import EXECUTING, READY, SATISFIED, Gone, Holding, Mind, ModeInstance, Receipt, Reservation
 from retinue.state.store import WORLD, npc_scope, scopes_in_reach, squad_scope
-from retinue.trees.outlook import LOOKAHEAD
+from retinue.trees.regression import LOOKAHEAD
 
 
 def carried_over(stored: Mapping[str, Value], initial: Mapping[str, Value], chart: Chart) -> dict[str, Value]:

@@ -36,10 +36,9 @@ from retinue.deciding.shared import UNLIMITED, SharedFacts, Usage
 from retinue.deciding.waking import ROUTINE, Sleeper, Watch
 from retinue.machines.nodes import Node
 from retinue.model.actions import open_rules
-from retinue.model.commands import Event, Outcome
+from retinue.model.commands import Event, Outcome, stream_name
 from retinue.model.effects import Effect, after
 from retinue.model.errors import RetinueError, UsageError
-from retinue.model.npc_ids import stream_name
 from retinue.model.steps import Step
 from retinue.model.text import traceback_of
 from retinue.model.values import Keyed, Value, freeze, freeze_name

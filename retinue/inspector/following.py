@@ -17,8 +17,8 @@ from retinue.inspector.reading.roll import Roll
 from retinue.inspector.tracks import Track
 from retinue.inspector.world.album import Album
 from retinue.inspector.world.survey import Survey
+from retinue.model.commands import unknown_npc
 from retinue.model.errors import JournalError, UsageError
-from retinue.model.npc_ids import unknown_npc
 from retinue.runtime.replay import Machines
 
 _MOST_FOUND = 200

@@ -8,8 +8,8 @@ from retinue.inspector.reading.playback import Playback
 from retinue.inspector.reading.roll import Roll
 from retinue.journal.reader import Reader
 from retinue.model.actions import Action
+from retinue.model.commands import NpcId
 from retinue.model.errors import UsageError
-from retinue.model.npc_ids import NpcId
 from retinue.model.steps import Step
 from retinue.model.text import printable
 from retinue.runtime.replay import Machines, chart_for

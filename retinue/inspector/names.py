@@ -7,8 +7,8 @@ A name is always text, since a browser would round a large integer. A *subject* 
 import re
 from collections.abc import Mapping
 
+from retinue.model.commands import NpcId
 from retinue.model.expr import Search
-from retinue.model.npc_ids import NpcId
 from retinue.model.values import Value
 from retinue.state.mind import Mind, Reservation
 from retinue.state.store import WORLD, squad_scope

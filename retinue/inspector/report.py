@@ -25,8 +25,8 @@ from retinue.inspector.reading.roll import Roll
 from retinue.inspector.world.album import Album
 from retinue.inspector.world.survey import Survey
 from retinue.journal.lock import check_is_no_side_file
+from retinue.model.commands import NpcId
 from retinue.model.errors import UsageError, suggest
-from retinue.model.npc_ids import NpcId
 from retinue.runtime.replay import Machines, chart_for
 
 MOST_MOMENTS = 50_000

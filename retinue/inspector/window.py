@@ -5,7 +5,7 @@ import trio
 
 from retinue import Runtime, UsageError
 from retinue.inspector.drawing import Painter
-from retinue.model.npc_ids import NpcId
+from retinue.model.commands import NpcId
 from retinue.scenarios import Scenario
 
 SPEEDS = (2, 5, 15, 30, 60, 120, 240, 1000)

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import msgspec
 
 from retinue.journal.reader import Reader
+from retinue.model.commands import NpcId
 from retinue.model.effects import Effect
-from retinue.model.npc_ids import NpcId
-from retinue.model.pages import Pages
 from retinue.model.reads import Read
+from retinue.model.steps import Pages
 from retinue.model.tagged import untagged
 from retinue.state.crowd import Batch
 from retinue.state.entries.base import Entry

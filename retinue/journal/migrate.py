@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 from retinue.journal import codec, old_forms
 from retinue.model.packing import pack, unpack_plain
-from retinue.model.pages import Pages, inflated
 from retinue.model.refs import Free, Key
+from retinue.model.steps import Pages, inflated
 from retinue.planners.htn.decomposition import flat
 from retinue.state.crowd import Crowd
 from retinue.state.mind import Reservation

@@ -54,7 +54,7 @@ class Save(_Portable):
     game_state: bytes | None
 
 
-class Traveller(_Portable):
+class UnloadedNpc(_Portable):
     _magic, _what, _from_old = b"Retinue NPC", "the unloaded NPC", migrate.unloaded_npc
     _wrong_type, _wrong_bytes = "load takes the bytes that unload() returned", "these bytes are not an unloaded NPC"
 

@@ -6,11 +6,10 @@ from random import Random
 from typing import Any, Protocol, TypeAlias
 
 from retinue.model.actions import Action
-from retinue.model.commands import Event
+from retinue.model.commands import Event, NpcId
 from retinue.model.effects import Effect
 from retinue.model.errors import DefinitionError, UsageError
 from retinue.model.expr import quoted
-from retinue.model.npc_ids import NpcId
 from retinue.model.steps import Step, with_values
 from retinue.model.values import Value, in_given_order
 from retinue.model.view import Facts, view_of

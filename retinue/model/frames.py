@@ -4,7 +4,7 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
-from retinue.model.npc_ids import NpcId
+from retinue.model.commands import NpcId
 
 
 class _Shape(Struct, frozen=True, array_like=True):

@@ -17,7 +17,7 @@ Interval: TypeAlias = tuple[float, float]
 UNBOUNDED: Interval = (-math.inf, math.inf)
 EITHER: Interval = (False, True)
 
-OR, AND, NOT, COMPARISON, SUM, PRODUCT, POWER = range(1, 8)
+OR, AND, NOT, COMPARISON, SUM, PRODUCT = range(1, 7)
 """How tightly each binds, in words."""
 _TAKES_NONE = object()
 

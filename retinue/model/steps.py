@@ -1,8 +1,10 @@
-"""`Step`: one element of a plan, and the facts, terms and searches that may stand among its arguments."""
+"""`Step`: one element of a plan, with facts and terms among its arguments; and the packed steps of a long plan."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+import zlib
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, overload
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import force_setattr, replace
 
@@ -10,6 +12,7 @@ from retinue.model.conditions import as_conditions
 from retinue.model.effects import Effect
 from retinue.model.errors import DefinitionError
 from retinue.model.expr import ConditionLike, StoredExpr, has_operands
+from retinue.model.packing import members_in, pack, unpack
 from retinue.model.values import Keep, Value, call_label, freeze, in_order
 from retinue.model.view import Operand, View
 
@@ -75,3 +78,50 @@ def _value_of(argument: Value, facts: View | None) -> Value:
         return tuple([_value_of(item, facts) for item in argument]) if has_operands(argument) else argument
     value = None if facts is None else argument._expr.evaluate(facts)
     return freeze(kind.revive(value), Keep.ALL) if (kind := argument._kind) else value
+
+
+PAGE = 250
+_PAGES_KEPT = 8
+_LARGEST_PAGE = 1_000_000_000
+
+
+class Pages(msgspec.Struct, frozen=True, array_like=True, dict=True):
+    """It reads as a sequence of steps. The game's thread unpacks only the page that an NPC has reached."""
+
+    length: int
+    packed: tuple[bytes, ...]
+    members: tuple[Value, ...] = ()
+    """The enum members in them, so that a patch to those is noticed without unpacking."""
+
+    @classmethod
+    def of(cls, steps: Sequence[Step]) -> Self:
+        pages = (steps[first : first + PAGE] for first in range(0, len(steps), PAGE))
+        return cls(len(steps), tuple(zlib.compress(pack(page)) for page in pages), members_in(steps))
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __iter__(self) -> Iterator[Step]:
+        return (step for number in range(len(self.packed)) for step in self._page(number))
+
+    @overload
+    def __getitem__(self, at: int) -> Step: ...
+    @overload
+    def __getitem__(self, at: slice) -> tuple[Step, ...]: ...
+    def __getitem__(self, at: int | slice) -> Step | tuple[Step, ...]:
+        if isinstance(at, slice):
+            return tuple(self[index] for index in range(self.length)[at])
+        number, offset = divmod(range(self.length)[at], PAGE)
+        return self._page(number)[offset]
+
+    def _page(self, number: int) -> tuple[Step, ...]:
+        kept: dict[int, tuple[Step, ...]] = vars(self).setdefault("kept", {})
+        if number not in kept:
+            if len(kept) == _PAGES_KEPT:
+                del kept[next(iter(kept))]
+            kept[number] = unpack(inflated(self.packed[number]), tuple[Step, ...])
+        return kept[number]
+
+
+def inflated(page: bytes) -> bytes:
+    return zlib.decompressobj().decompress(page, _LARGEST_PAGE)

@@ -1,7 +1,10 @@
-"""Keeping users' text inert in a terminal, and storable in a journal."""
+"""Text: keeping users' own inert in a terminal and storable in a journal, and streams to write it to."""
 
+import contextlib
+import io
+import sys
 import traceback
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 
 def printable(text: str) -> str:
@@ -24,3 +27,14 @@ def row_in_words(row: Mapping[object, object]) -> str:
 
 def number_in_words(value: float) -> str:
     return f"{value:.4g}" if abs(value) < 1000 else f"{value:.0f}"
+
+
+@contextlib.contextmanager
+def standard_streams() -> Iterator[None]:
+    """Stand in for those that are None, around a library that takes them for granted."""
+    with contextlib.ExitStack() as redirections:
+        if sys.stdout is None:
+            redirections.enter_context(contextlib.redirect_stdout(io.TextIOWrapper(io.BytesIO(), "ascii")))
+        if sys.stderr is None:
+            redirections.enter_context(contextlib.redirect_stderr(io.TextIOWrapper(io.BytesIO(), "ascii")))
+        yield

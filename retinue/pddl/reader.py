@@ -14,9 +14,8 @@ from retinue.pddl.syntax import Form, Node, form, mistake, read_definition, type
 from retinue.pddl.translation import Change, Number, Scope, Translator, only_if
 from retinue.pddl.vocabulary import TOTAL_COST, Vocabulary, as_call, number_in
 from retinue.planners import Planner
-from retinue.planners.protocol import DEFAULT_BUDGET
+from retinue.planners.protocol import DEFAULT_BUDGET, snapshot_of
 from retinue.planners.results import Broken, Result
-from retinue.planners.snapshots import snapshot_of
 from retinue.planners.solver import Request
 from retinue.runtime.loops.kinds import TrioLoop
 

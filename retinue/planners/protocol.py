@@ -5,10 +5,15 @@ from hashlib import blake2b
 from typing import Any, Protocol
 
 from retinue.model.conditions import first_unmet
-from retinue.model.declarations import Declaration
+from retinue.model.declarations import Declaration, unknown_fact
+from retinue.model.errors import UsageError
 from retinue.model.expr import Condition
+from retinue.model.refs import store
+from retinue.model.rows import table_view_of
 from retinue.model.steps import Call
-from retinue.model.view import Facts, view_of
+from retinue.model.things import Things
+from retinue.model.values import Value
+from retinue.model.view import Declared, Facts, view_of
 from retinue.planners.results import Progress, Result
 
 DEFAULT_BUDGET = 50_000
@@ -79,3 +84,28 @@ class Planner(Protocol):
 
     def plan(self, query: Query, /) -> Result | Awaitable[Result]:
         """Answer the query, from nothing but what it holds."""
+
+
+def name_of(fact: object) -> Any:
+    return repr(fact) if isinstance(fact, Things) else getattr(fact, "name", fact)
+
+
+def assign(values: dict[str, Value], given: Mapping[Any, object], declared: Mapping[str, Declaration]) -> None:
+    """Check `given`, which is keyed by names, facts or keys of facts, and write it into `values`."""
+    for fact, value in given.items():
+        ref = fact._ref if isinstance(fact, Declared) else name_of(fact)
+        if (name := name_of(fact)) not in declared:
+            raise unknown_fact(name, declared)
+        if ref is None:
+            raise UsageError(f"the key of {fact} has to be worked out; give its value instead")
+        if (rules := declared[name].table) is not None and isinstance(ref, str):
+            values[name] = table_view_of(rules, value)
+        else:
+            store(values, ref, declared[name].accept(value, ref))
+
+
+def snapshot_of(given: Mapping[Any, object], declared: Mapping[str, Declaration]) -> dict[str, Value]:
+    """Every fact at its default, except those given."""
+    values = {name: table_view_of(d.table, {}) if d.table else d.default for name, d in declared.items()}
+    assign(values, given, declared)
+    return values

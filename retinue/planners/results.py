@@ -8,10 +8,9 @@ from msgspec.structs import asdict, force_setattr, replace
 
 from retinue.model.actions import Action, claims_of
 from retinue.model.claims import StepClaim
-from retinue.model.pages import Pages
 from retinue.model.reads import Read
 from retinue.model.refs import Free
-from retinue.model.steps import Step
+from retinue.model.steps import Pages, Step
 from retinue.model.values import Value, in_given_order
 
 LONGEST_UNPACKED = 1_000

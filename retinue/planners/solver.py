@@ -99,7 +99,7 @@ class Solver:
         except Exception as error:
             return solving.crashed(error)
 
-    def rehearse(self, plan: Plan, snapshot: Mapping[str, Value], statics: Mapping[str, Value]) -> Plan | None:
+    def confirm(self, plan: Plan, snapshot: Mapping[str, Value], statics: Mapping[str, Value]) -> Plan | None:
         """An earlier plan, renewed for this snapshot, if its steps still work there."""
         # Unless its steps say all that they rest on, an argument may have come from the very fact that has changed.
         if not getattr(self.planner, "states_its_grounds", False) or isinstance(plan, LongPlan):

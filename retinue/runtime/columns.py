@@ -6,13 +6,13 @@ from itertools import compress, count
 from operator import attrgetter, is_not, itemgetter, ne
 from typing import Any
 
+from retinue.model.commands import NpcId, unknown_npc
 from retinue.model.errors import UsageError
 from retinue.model.kinds import Kind
-from retinue.model.npc_ids import NpcId, unknown_npc
 from retinue.model.refs import Ref, fact_of, value_at
 from retinue.model.values import Value
 from retinue.model.view import Declared
-from retinue.planners.snapshots import name_of
+from retinue.planners.protocol import name_of
 from retinue.runtime.intake import Intake
 from retinue.runtime.npc import Npc
 

@@ -6,9 +6,8 @@ from threading import current_thread, get_ident
 
 from retinue.deciding.round import Actor
 from retinue.deciding.scheduler import Scheduler
-from retinue.model.commands import Outcome
+from retinue.model.commands import NpcId, Outcome
 from retinue.model.errors import UsageError
-from retinue.model.npc_ids import NpcId
 from retinue.state.entries.steps import issuer_of, parse_command_id
 from retinue.state.inputs import Input, Unloaded
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import structlog
 
+from retinue.model.commands import NpcId
 from retinue.model.errors import DefinitionError, NpcError
-from retinue.model.npc_ids import NpcId
 from retinue.model.text import printable, row_in_words, traceback_of
 from retinue.state.crowd import Batch
 from retinue.state.entries import AnyEntry

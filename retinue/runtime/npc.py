@@ -11,10 +11,9 @@ from retinue.deciding.why import Explainer
 from retinue.journal.writer import Writer
 from retinue.machines.machine import Machine, chart_of
 from retinue.model.actions import Action
-from retinue.model.commands import Event
+from retinue.model.commands import Event, NpcId
 from retinue.model.declarations import unknown_fact
 from retinue.model.errors import UsageError
-from retinue.model.npc_ids import NpcId
 from retinue.model.rows import Rows, checked_id
 from retinue.model.steps import Step
 from retinue.model.tables.table_view import TableView
@@ -22,8 +21,8 @@ from retinue.model.tagged import Tagged
 from retinue.model.things import Things
 from retinue.model.values import Static, Value
 from retinue.model.view import Declared, Facts, Operand, View
+from retinue.planners.protocol import assign, name_of
 from retinue.planners.results import Plan
-from retinue.planners.snapshots import assign, name_of
 from retinue.runtime.intake import Intake
 from retinue.runtime.performers import Performers
 from retinue.runtime.sensors import Sensors

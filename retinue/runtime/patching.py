@@ -9,10 +9,10 @@ from operator import is_not
 from msgspec.structs import replace
 
 from retinue.machines.machine import Chart
+from retinue.model.commands import NpcId
 from retinue.model.declarations import FIRST_FIELD, Declaration, TableRules
 from retinue.model.errors import UsageError
 from retinue.model.kinds import Kind, shared_kind
-from retinue.model.npc_ids import NpcId
 from retinue.model.own_types import GONE, OwnTypes
 from retinue.model.packing import members_in, pack_changing, unpack
 from retinue.model.tables.table import Table, ThingId, rank_of

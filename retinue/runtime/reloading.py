@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 from retinue.machines.machine import Chart, Machine, chart_of
+from retinue.model.commands import unknown_npc
 from retinue.model.conditions import first_unmet
 from retinue.model.errors import UsageError
-from retinue.model.npc_ids import unknown_npc
 from retinue.model.view import View
+from retinue.planners.protocol import snapshot_of
 from retinue.planners.results import Broken
-from retinue.planners.snapshots import snapshot_of
 from retinue.planners.solver import Request
 from retinue.runtime.npc import Npc
 from retinue.runtime.sharing import Sharing

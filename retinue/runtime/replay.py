@@ -12,8 +12,8 @@ from retinue.deciding.scheduler import Scheduler
 from retinue.journal.codec import FORMAT
 from retinue.journal.reader import Reader
 from retinue.machines.machine import Chart, Machine, chart_of
+from retinue.model.commands import NpcId
 from retinue.model.errors import UsageError
-from retinue.model.npc_ids import NpcId
 from retinue.model.values import Value
 from retinue.state.crowd import Batch, Crowd
 from retinue.state.entries import AnyEntry, Record

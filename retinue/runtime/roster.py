@@ -6,11 +6,10 @@ from typing import Any, TypeAlias
 from msgspec.structs import replace
 
 from retinue.machines.machine import Chart, Machine, chart_of
-from retinue.model.commands import Command
+from retinue.model.commands import Command, NpcId, checked_npc_id, unknown_npc
 from retinue.model.errors import UsageError
 from retinue.model.kinds import revived
-from retinue.model.npc_ids import NpcId, checked_npc_id, unknown_npc
-from retinue.planners.snapshots import name_of, snapshot_of
+from retinue.planners.protocol import name_of, snapshot_of
 from retinue.runtime.npc import Npc, Services
 from retinue.runtime.performers import Performers
 from retinue.runtime.sensors import Sensors

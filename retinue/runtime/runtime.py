@@ -12,11 +12,10 @@ from trio.lowlevel import enable_ki_protection
 from retinue.journal.codec import pack_frame
 from retinue.journal.log import Decision, decisions_in
 from retinue.machines.machine import Machine, chart_of
-from retinue.model.commands import Command, Outcome, Raised
+from retinue.model.commands import Command, NpcId, Outcome, Raised
 from retinue.model.errors import UsageError
 from retinue.model.facts import Fact
 from retinue.model.frames import Frame, Shape
-from retinue.model.npc_ids import NpcId
 from retinue.model.rows import Rows, checked_id
 from retinue.model.things import Things
 from retinue.model.values import freeze

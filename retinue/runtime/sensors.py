@@ -4,8 +4,8 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol, TypeAlias
 
+from retinue.model.commands import NpcId
 from retinue.model.errors import UsageError
-from retinue.model.npc_ids import NpcId
 from retinue.model.values import plain_number
 from retinue.runtime.logs import Faults
 from retinue.runtime.loops.interrupts import call_game

@@ -9,7 +9,7 @@ from retinue.model.errors import UsageError, suggest
 from retinue.model.own_types import OwnTypes
 from retinue.model.values import Keyed, Value, freeze_name
 from retinue.model.view import Declared
-from retinue.planners.snapshots import assign
+from retinue.planners.protocol import assign
 from retinue.runtime.intake import Intake
 from retinue.runtime.patching import Patcher
 from retinue.state.deltas import Delta, delta_between, is_bulky

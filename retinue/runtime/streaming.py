@@ -11,11 +11,11 @@ from msgspec.structs import replace
 
 from retinue.deciding.returning import settle_in
 from retinue.journal import codec
-from retinue.journal.saves import Traveller
+from retinue.journal.saves import UnloadedNpc
 from retinue.machines.machine import Chart, Machine, chart_of
+from retinue.model.commands import NpcId
 from retinue.model.declarations import Layout
 from retinue.model.errors import AlreadyLoaded, JournalError, UsageError
-from retinue.model.npc_ids import NpcId
 from retinue.model.tables.table import Table
 from retinue.model.values import Value
 from retinue.runtime.performers import Performers
@@ -47,7 +47,9 @@ class Streaming:
         squad_facts = crowd.store.facts.get(squad_scope(mind.squad), {}) if mind.squad else {}
         named = self._ticker.statics.named_in((mind, tables, squad_facts))
         carried = {name: crowd.statics[name] for name in named} if with_registered else {}
-        data = Traveller(crowd.game, crowd.tick, missed, leaving, tables, carried, tuple(named), squad_facts).to_bytes()
+        data = UnloadedNpc(
+            crowd.game, crowd.tick, missed, leaving, tables, carried, tuple(named), squad_facts
+        ).to_bytes()
 
         intake.note_travelling(unfinished := _unreported(mind))
         if (actor := intake.scheduler.actors.get(mind.instance)) is not None:
@@ -63,7 +65,7 @@ class Streaming:
         if not isinstance(machine, Machine):
             raise UsageError(f"load takes the bytes and a Machine, as in load(data, machine), not {machine!r:.80}")
         crowd, scheduler, chart = self._crowd, self._intake.scheduler, chart_of(machine)
-        traveller = Traveller.from_bytes(data)
+        traveller = UnloadedNpc.from_bytes(data)
         mind = traveller.mind
         self._check_can_enter(traveller)
         self._ticker.dispatcher.admit(chart)
@@ -93,7 +95,7 @@ class Streaming:
         self._roster.enlist(crowd.minds[mind.instance])
         return mind.npc
 
-    def _bring_squad_facts(self, traveller: Traveller, chart: Chart) -> None:
+    def _bring_squad_facts(self, traveller: UnloadedNpc, chart: Chart) -> None:
         """What is known here stands, and so does a default on which other members are acting."""
         scope, carried = squad_scope(traveller.mind.squad), traveller.squad_facts
         unknown = carried.keys() - self._crowd.store.facts.get(scope, {}).keys()
@@ -106,7 +108,7 @@ class Streaming:
             return replace(mind.trip, number=mind.trip.number + 1)
         return Trip(sha256(codec.encode((self._crowd.seed, self._crowd.tick, mind))).hexdigest()[:24], 1)
 
-    def _restate(self, traveller: Traveller, chart: Chart) -> None:
+    def _restate(self, traveller: UnloadedNpc, chart: Chart) -> None:
         mind = traveller.mind
         renumber(mind, self._roster.next_instance)
         sit_out(mind, traveller.missed_turns)
@@ -118,7 +120,7 @@ class Streaming:
             given.resumed = True
         codec.encode(mind)  # a number that is too large to store must be refused now, and not in the next commit
 
-    def _own_rows(self, traveller: Traveller, chart: Chart) -> dict[str, Value]:
+    def _own_rows(self, traveller: UnloadedNpc, chart: Chart) -> dict[str, Value]:
         """Of the tables that the machine still has, in the layouts that they have now."""
         layouts: dict[str, Layout] = {d.name: d.table.layout for d in chart.tables if d.table and d.shared == "npc"}
         now, rows = self._crowd.tick, {}
@@ -128,7 +130,7 @@ class Streaming:
                 rows[name] = tuple(Table(new, moved).items())
         return rows
 
-    def _check_can_enter(self, traveller: Traveller) -> None:
+    def _check_can_enter(self, traveller: UnloadedNpc) -> None:
         crowd, npc, trip = self._crowd, traveller.mind.npc, traveller.mind.trip
         if trip is None:
             raise JournalError("the unloaded NPC is damaged: it does not say which trip this is")

@@ -8,8 +8,8 @@ from typing import ClassVar, Literal, NamedTuple, TypeAlias
 
 from retinue import Command, Machine, Outcome, Runtime
 from retinue.datafiles import Source
+from retinue.model.commands import NpcId
 from retinue.model.frames import Frame
-from retinue.model.npc_ids import NpcId
 
 Ending: TypeAlias = tuple[str, Outcome, str]
 """A command's id, how it ended, and why."""

@@ -8,8 +8,7 @@ from functools import cached_property
 from msgspec import Struct, field
 
 from retinue.machines.outline import Outline
-from retinue.model.commands import Command, Event
-from retinue.model.npc_ids import NpcId
+from retinue.model.commands import Command, Event, NpcId
 from retinue.model.packing import unpack
 from retinue.model.values import Value
 from retinue.state.deltas import edited

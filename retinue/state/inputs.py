@@ -5,9 +5,8 @@ from typing import TypeAlias
 from msgspec import Struct
 
 from retinue.machines.outline import Outline
-from retinue.model.commands import Event
+from retinue.model.commands import Event, NpcId
 from retinue.model.declarations import Layout
-from retinue.model.npc_ids import NpcId
 from retinue.model.packing import pack, unpack
 from retinue.model.steps import Step
 from retinue.model.values import Value

@@ -5,9 +5,8 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from retinue.model.commands import Event, Outcome
+from retinue.model.commands import Event, NpcId, Outcome
 from retinue.model.expr import Search, StoredRef
-from retinue.model.npc_ids import NpcId
 from retinue.model.reads import Read
 from retinue.model.refs import Free, Key, thing_in_words
 from retinue.model.steps import Call, Step
@@ -44,7 +43,7 @@ class Phase(Enum):
 READY, PLANNING, WAITING, EXECUTING, SATISFIED, BLOCKED = Phase
 
 
-class Doubt(Enum):
+class Cause(Enum):
     """Why a running plan is questioned."""
 
     FLAW = "flaw"
@@ -54,7 +53,7 @@ class Doubt(Enum):
 
 
 class Question(Struct, frozen=True, array_like=True, gc=False):
-    doubt: Doubt
+    cause: Cause
     reason: str
 
 

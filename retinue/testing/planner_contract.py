@@ -13,9 +13,8 @@ from retinue.model.facts import Fact
 from retinue.model.tables.table_view import TableView
 from retinue.model.things import Things
 from retinue.planners import NoPlan, OutOfBudget, Plan, Planner
-from retinue.planners.protocol import DEFAULT_BUDGET
+from retinue.planners.protocol import DEFAULT_BUDGET, snapshot_of
 from retinue.planners.results import Candidate
-from retinue.planners.snapshots import snapshot_of
 from retinue.planners.solver import Request, Solver
 from retinue.runtime.loops.kinds import TrioLoop
 from retinue.runtime.opening import open_runtime

@@ -25,18 +25,17 @@ from retinue.model.conditions import first_unmet, shortfall
 from retinue.model.declarations import Declaration
 from retinue.model.effects import resolved
 from retinue.model.expr import Compare, Condition
-from retinue.model.pages import PAGE
-from retinue.model.steps import Step
+from retinue.model.steps import PAGE, Step
 from retinue.model.view import View
 from retinue.planners.results import LONGEST_UNPACKED, Plan
 from retinue.planners.simulation import Moment
-from retinue.trees.outlook import Outlook, outlooks_from, with_premises
 from retinue.trees.progress import Expected, Running, StepRun, TreeTick
+from retinue.trees.regression import Regression, regressions_from, with_premises
 
 # Python 3.11 takes longer to look a member up than to call a function.
 INVALID, RUNNING, SUCCESS, FAILURE = Status.INVALID, Status.RUNNING, Status.SUCCESS, Status.FAILURE
 _SUCCEEDED = Outcome.SUCCEEDED
-_OUTLOOKS_AT_ONCE = 4
+_REGRESSIONS_AT_ONCE = 4
 
 
 class _Silent:
@@ -216,10 +215,10 @@ class PlanTree(_Lean, Sequence):  # type: ignore[override]
         self.private = False
         """Set on a tree that one NPC runs alone. Only such a tree's statuses mean anything between ticks."""
         self.children = [StepLeaf(step, itself) for step in steps[self.span.start : self.span.stop]]
-        self._outlooks: dict[int, Outlook | None] = {}
+        self._regressions: dict[int, Regression | None] = {}
         self._plan: Plan | None = None
-        self._grounds: dict[int, Outlook | None] = {}
-        """The outlooks with the premises of that plan, which is the last to have used these steps."""
+        self._grounds: dict[int, Regression | None] = {}
+        """The regressions with the premises of that plan, which is the last to have used these steps."""
 
     def make_private(self, index: int) -> None:
         """Show the steps before `index` as done, and that one as running."""
@@ -263,13 +262,13 @@ class PlanTree(_Lean, Sequence):  # type: ignore[override]
 
     def _look_ahead(self, plan: Plan, index: int) -> None:
         self._plan, self._grounds = plan, self._grounds if plan is self._plan else {}
-        for at in range(index, min(index + _OUTLOOKS_AT_ONCE, self.span.stop)):
-            self._grounds[at] = with_premises(self.outlook_at(at), plan) if self.mode.reconsider else Outlook()
+        for at in range(index, min(index + _REGRESSIONS_AT_ONCE, self.span.stop)):
+            self._grounds[at] = with_premises(self.regression_at(at), plan) if self.mode.reconsider else Regression()
 
-    def outlook_at(self, index: int) -> Outlook | None:
-        if index not in self._outlooks:
-            self._outlooks |= outlooks_from(self.steps, index, self.mode.goal, self.mode.actions)
-        return self._outlooks[index]
+    def regression_at(self, index: int) -> Regression | None:
+        if index not in self._regressions:
+            self._regressions |= regressions_from(self.steps, index, self.mode.goal, self.mode.actions)
+        return self._regressions[index]
 
     def interrupt(self, index: int) -> None:
         """An NPC drops the plan at that step."""

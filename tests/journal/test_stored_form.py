@@ -5,12 +5,12 @@ from pathlib import Path
 import msgspec
 
 from retinue.journal.checkpoints import Snapshot
-from retinue.journal.saves import Save, Traveller
+from retinue.journal.saves import Save, UnloadedNpc
 from retinue.model.frames import Frame
 from retinue.state.crowd import Batch
 
 PINNED = Path(__file__).with_name("formats") / "stored_form.txt"
-STORED = [Batch, Save, Traveller, Frame, Snapshot]
+STORED = [Batch, Save, UnloadedNpc, Frame, Snapshot]
 
 
 def parts_of(kind):

@@ -8,7 +8,7 @@ import pytest
 
 from retinue import Action, Fact, Facts, Machine, Mode, Outcome, Param, Phase, Things, open_runtime
 from retinue.planners import Htn, Later, Query
-from retinue.planners.snapshots import snapshot_of
+from retinue.planners.protocol import snapshot_of
 from tests.kit import calls
 from tests.planners.test_gtpyhop_examples import PACKAGES
 from tests.planners.test_htn_resuming import operator, steps

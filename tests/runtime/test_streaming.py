@@ -31,7 +31,7 @@ from retinue import (
 )
 from retinue.inspector import why, write_report
 from retinue.journal import codec
-from retinue.journal.saves import Traveller
+from retinue.journal.saves import UnloadedNpc
 from retinue.planners import Goap
 from tests import random_games
 from tests.kit import entries, guard, playing
@@ -224,7 +224,7 @@ def test_bad_bytes_are_refused_and_change_nothing():
         ai.spawn("ada", COURIER)
         ai.tick()
         data = ai.unload("ada")
-        (bent := Traveller.from_bytes(data)).mind.active["errand"].index = 9
+        (bent := UnloadedNpc.from_bytes(data)).mind.active["errand"].index = 9
         cases = {
             "not a str": data.hex(),
             "not an unloaded NPC": ai.save(),

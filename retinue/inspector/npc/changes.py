@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from retinue.inspector.reading.archive import Archive, mentions
 from retinue.inspector.reading.skims import BatchSigners, SplitBatch
-from retinue.model.commands import Outcome
-from retinue.model.npc_ids import NpcId
+from retinue.model.commands import NpcId, Outcome
 from retinue.model.values import call_label
 from retinue.state.entries import AnyEntry, Record, claims, modes, orders, plans, steps
 

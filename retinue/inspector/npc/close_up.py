@@ -11,7 +11,7 @@ from retinue.inspector.npc.reasons import reasons_view
 from retinue.inspector.reading.playback import Playback, Played
 from retinue.inspector.reading.roll import Roll
 from retinue.inspector.tracks import Track, between, extend, onward, value_in_words
-from retinue.model.npc_ids import NpcId
+from retinue.model.commands import NpcId
 from retinue.model.refs import fact_of
 from retinue.model.tables.table_view import TableView
 from retinue.model.values import Value

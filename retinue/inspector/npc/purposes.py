@@ -3,8 +3,8 @@
 from retinue.inspector.reading.playback import Playback
 from retinue.inspector.tracks import Track, extend
 from retinue.machines.machine import Chart
+from retinue.model.commands import NpcId
 from retinue.model.errors import UsageError
-from retinue.model.npc_ids import NpcId
 from retinue.runtime.why_plan import Situation, uses_goap, when_asked, when_retargeted, why_steps
 from retinue.state.crowd import Crowd
 from retinue.state.entries import Record

@@ -16,7 +16,7 @@ from retinue.inspector.reading import skims
 from retinue.inspector.reading.archive import Archive
 from retinue.inspector.reading.skims import ANSWERS, Bystander, SkimmedBatch, SkimmedRecord, SplitBatch
 from retinue.journal.reader import Mark
-from retinue.model.npc_ids import NpcId
+from retinue.model.commands import NpcId
 from retinue.state.crowd import Crowd
 from retinue.state.entries import Record
 from retinue.state.entries.claims import Claimed, Queued, Released, Unleased

@@ -5,8 +5,8 @@ from collections import defaultdict
 from retinue.inspector.reading.archive import Archive
 from retinue.inspector.reading.skims import Signed
 from retinue.journal.reader import Mark
+from retinue.model.commands import NpcId
 from retinue.model.errors import UsageError, suggest
-from retinue.model.npc_ids import NpcId
 from retinue.state.inputs import Loaded, Removed, Spawned, Unloaded
 
 

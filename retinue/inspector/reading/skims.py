@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, get_args
 
 from msgspec import Raw, Struct, defstruct
 
-from retinue.model.npc_ids import NpcId
+from retinue.model.commands import NpcId
 from retinue.state.entries import AnyEntry
 from retinue.state.entries.claims import Claimed, Queued, Released, Unleased
 from retinue.state.entries.modes import Departed, Entered, Exited, Faulted

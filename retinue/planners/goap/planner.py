@@ -22,9 +22,8 @@ from retinue.planners.goap.retargeting import Retargeting
 from retinue.planners.goap.search import Outcome, Status
 from retinue.planners.goap.states import StateSpace
 from retinue.planners.goap.task import Job, bit_numbers
-from retinue.planners.protocol import DEFAULT_BUDGET, Query
+from retinue.planners.protocol import DEFAULT_BUDGET, Query, snapshot_of
 from retinue.planners.results import LongPlan, NoPlan, OutOfBudget, Plan, Result
-from retinue.planners.snapshots import snapshot_of
 
 
 class Move(NamedTuple):

@@ -34,7 +34,7 @@ from retinue.planners.results import Plan
 from retinue.planners.solver import Answer, Request
 from retinue.runtime.workers.copies import Key, Shelf
 from retinue.runtime.workers.reaper import kill_children, reap
-from retinue.runtime.workers.replicas import Gap, IndexingWatch, Replicas
+from retinue.runtime.workers.replicas import IndexingWatch, LeftOut, Replicas
 
 if TYPE_CHECKING:  # a worker has no use for the minds, or for py_trees, which they import
     from retinue.state.store import Address
@@ -101,7 +101,7 @@ class Delivery(NamedTuple):
     statics: dict[str, Value]
     dropped_statics: list[str]
     requests: list[tuple[int, Request]]
-    gaps: list[Gap]
+    left_out: list[LeftOut]
     dropped_replicas: list["Address"]
 
 
@@ -255,7 +255,7 @@ class _Child:
         for address in delivery.dropped_replicas:
             del self.replicas.latest[address]
         with self._preparing() if self.replicas.pieces else contextlib.nullcontext():
-            self._indexing.watch(self.replicas.fill(delivery.gaps, delivery.requests, self._shelf))
+            self._indexing.watch(self.replicas.fill(delivery.left_out, delivery.requests, self._shelf))
         return delivery.requests
 
     @contextlib.contextmanager

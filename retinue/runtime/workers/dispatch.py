@@ -15,7 +15,7 @@ from retinue.deciding.returning import carried_over
 from retinue.deciding.round import Actor
 from retinue.deciding.shared import held_beside, view_of_table, without
 from retinue.machines.machine import Chart
-from retinue.model.npc_ids import stream_name
+from retinue.model.commands import stream_name
 from retinue.model.values import Value
 from retinue.planners.cache import PlanCache
 from retinue.planners.results import Broken

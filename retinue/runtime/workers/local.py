@@ -19,7 +19,7 @@ from retinue.runtime.workers.jobs import Job, Overhead, parcels_of
 from retinue.runtime.workers.launchers import Launcher, Process
 from retinue.runtime.workers.parcels import Manifest
 from retinue.runtime.workers.replicas import IndexingWatch
-from retinue.runtime.workers.shipping import Holdings, Shipper, cargo_in
+from retinue.runtime.workers.shipping import Holdings, Shipper, replicas_in
 from retinue.state.crowd import Crowd
 
 _PLANS_KEPT = 256
@@ -103,9 +103,9 @@ class ProcessWorker:
         had, self._sent_statics = self._sent_statics, set(statics)
         new_statics = {handle: data for handle, data in statics.items() if handle not in had}
         dropped_statics, gone = list(had - self._sent_statics), self._holdings.sweep()
-        packed, gaps = Shipper(self._holdings, self._send_piece).pack(jobs, cargo_in(jobs))
+        packed, left_out = Shipper(self._holdings, self._send_piece).pack(jobs, replicas_in(jobs))
         requests = [(parcel.key, request) for parcel, request in zip(parcels, packed, strict=True)]
-        self._process.send(Delivery(blobs, dropped_blobs, new_statics, dropped_statics, requests, gaps, gone))
+        self._process.send(Delivery(blobs, dropped_blobs, new_statics, dropped_statics, requests, left_out, gone))
 
     def _send_piece(self, piece: bytes) -> None:
         self.overhead.begin()  # the worker says when it has taken them all in

@@ -23,8 +23,8 @@ from retinue.runtime.workers.child import answer_some
 from retinue.runtime.workers.copies import Key, Shelf
 from retinue.runtime.workers.jobs import Job, Overhead, parcels_of
 from retinue.runtime.workers.parcels import MAX_SOLVERS
-from retinue.runtime.workers.replicas import MAX_REPLICAS, Gap, Replicas, Update
-from retinue.runtime.workers.shipping import PIECE, Cargo, Holdings, Shipper, cargo_in
+from retinue.runtime.workers.replicas import MAX_REPLICAS, LeftOut, Replicas, Update
+from retinue.runtime.workers.shipping import PIECE, Holdings, Replica, Shipper, replicas_in
 from retinue.state.crowd import Crowd
 from retinue.state.deltas import Bulk, is_bulky, size_of
 from retinue.state.store import Address
@@ -46,7 +46,7 @@ _Lacking: TypeAlias = set[Address | Key]
 
 class Base(NamedTuple):
     number: int
-    cargo: Cargo
+    replica: Replica
 
 
 class Bases:
@@ -61,27 +61,27 @@ class Bases:
         self._made = 0
         self._dropped: deque[int] = deque(maxlen=_DROPS_TOLD)
 
-    def under(self, cargoes: Iterable[Cargo]) -> tuple[dict[Address, Base], list[int]]:
+    def under(self, replicas: Iterable[Replica]) -> tuple[dict[Address, Base], list[int]]:
         """Their bases, and the numbers of those that went last. No one task reaches every worker with that news."""
         with self._lock:
             for address in self._holdings.sweep():
                 self._dropped.append(self._bases.pop(address).number)
                 del self._rows_sent[address]
             bases: dict[Address, Base] = {}
-            for cargo in cargoes:
-                if is_bulky(cargo.value) and (address := cargo.address) not in bases:
+            for replica in replicas:
+                if is_bulky(replica.value) and (address := replica.address) not in bases:
                     # A new base is due when the differences have cost as much as it will.
-                    if address not in self._bases or self._rows_sent[address] > size_of(cargo.value):
+                    if address not in self._bases or self._rows_sent[address] > size_of(replica.value):
                         self._made += 1
-                        self._bases[address], self._rows_sent[address] = Base(self._made, cargo), 0
+                        self._bases[address], self._rows_sent[address] = Base(self._made, replica), 0
                     bases[address] = self._bases[address]
-                    self._holdings.note(bases[address].cargo)
+                    self._holdings.note(bases[address].replica)
             return bases, list(self._dropped)
 
-    def charge(self, gaps: Iterable[Gap]) -> None:
+    def charge(self, left_out: Iterable[LeftOut]) -> None:
         with self._lock:
-            for gap in gaps:
-                if isinstance(update := gap.content, Update) and update.address in self._rows_sent:
+            for fact in left_out:
+                if isinstance(update := fact.content, Update) and update.address in self._rows_sent:
                     rows = len(update.delta or ()) + update.pieces * PIECE
                     self._rows_sent[update.address] += rows
 
@@ -128,20 +128,20 @@ class ExecutorWorker:
 
     def run(self, jobs: list[Job]) -> Iterator[tuple[list[Answer], bool]]:
         parcels = parcels_of(jobs)
-        cargoes, holdings, pieces = list(cargo_in(jobs)), Holdings(self._bases.crowd), list[bytes]()
-        bases, dropped = self._bases.under(cargoes)
-        holdings.held = {address: base.cargo for address, base in bases.items()}
+        replicas, holdings, pieces = list(replicas_in(jobs)), Holdings(self._bases.crowd), list[bytes]()
+        bases, dropped = self._bases.under(replicas)
+        holdings.held = {address: base.replica for address, base in bases.items()}
         with self.overhead.running():
-            packed, gaps = Shipper(holdings, pieces.append).pack(jobs, cargoes)
-        self._bases.charge(gaps)
+            packed, left_out = Shipper(holdings, pieces.append).pack(jobs, replicas)
+        self._bases.charge(left_out)
         requests = [(parcel.digest, request) for parcel, request in zip(parcels, packed, strict=True)]
         statics, numbers = dict(self._bases.crowd.statics), {address: base.number for address, base in bases.items()}
         blobs: dict[Key, bytes] = {parcel.digest: parcel.blob for parcel in parcels}
         blobs |= {piece.key: piece.blob for parcel in parcels for piece in parcel.pieces}
         task = _Task(
-            requests, list(blobs), list(statics), self._cache_size, self._bases.name, numbers, dropped, gaps, pieces
+            requests, list(blobs), list(statics), self._cache_size, self._bases.name, numbers, dropped, left_out, pieces
         )
-        rows = sum(base.cargo.value.size for base in bases.values() if isinstance(base.cargo.value, Table))
+        rows = sum(base.replica.value.size for base in bases.values() if isinstance(base.replica.value, Table))
         self.overhead.end(allowance=rows * _SECONDS_A_ROW + sum(map(len, blobs.values())) * _SECONDS_A_BYTE)
         data = blobs | statics
         if isinstance(outcome := self._submit(task), set):
@@ -160,7 +160,7 @@ class ExecutorWorker:
         pieces: list[bytes] = []
         with self.overhead.running():
             shipper = Shipper(Holdings(self._bases.crowd), pieces.append)
-            updates = [shipper.whole(base.cargo) for address, base in bases.items() if address in lacking]
+            updates = [shipper.whole(base.replica) for address, base in bases.items() if address in lacking]
         data = {name: content for name, content in data.items() if name in lacking}
         return replace(task, data=data, bases=updates, pieces=pieces + task.pieces)
 
@@ -179,7 +179,7 @@ class _Task(Struct, eq=False):
     runtime: str
     base_numbers: dict[Address, int]
     dropped_bases: list[int]
-    gaps: list[Gap]
+    left_out: list[LeftOut]
     pieces: list[bytes]
     data: Mapping[Key, Value] = {}
     bases: list[Update] = []
@@ -199,7 +199,7 @@ class _Task(Struct, eq=False):
         for key, _ in self.requests:
             shelf.build(key)
         replicas.rewind(self.base_numbers)
-        replicas.fill(self.gaps, self.requests, shelf)
+        replicas.fill(self.left_out, self.requests, shelf)
         cache = kept.setdefault(f"cache of {self.cache_size}", PlanCache(self.cache_size))
         return list(answer_some(self.requests, shelf, {handle: kept[handle] for handle in self.handles}, cache))
 

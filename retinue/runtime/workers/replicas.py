@@ -34,7 +34,7 @@ class Update(NamedTuple):
     """What the delta applies to, if the value is sent whole."""
 
 
-class Gap(NamedTuple):
+class LeftOut(NamedTuple):
     """A fact that was left out of a request's snapshot."""
 
     request: int
@@ -49,10 +49,10 @@ class Replicas:
         self.latest: dict[Address, Bulk] = {}
         self.pieces: deque[bytes] = deque()
 
-    def fill(self, gaps: Iterable[Gap], requests: Sequence[tuple[Any, Request]], shelf: Shelf) -> list[Table]:
+    def fill(self, left_out: Iterable[LeftOut], requests: Sequence[tuple[Any, Request]], shelf: Shelf) -> list[Table]:
         """For all the requests at once, as each update builds on the last. Returns the tables that they plan on."""
         tables = []
-        for at, fact, content, viewer in gaps:
+        for at, fact, content, viewer in left_out:
             key, request = requests[at]
             value = request.snapshot[fact] = self.take(content) if isinstance(content, Update) else content
             if isinstance(value, Table) and isinstance(solver := shelf[key], Solver):

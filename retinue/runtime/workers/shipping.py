@@ -12,7 +12,7 @@ from retinue.model.tables.table_view import TableView
 from retinue.model.values import Keyed
 from retinue.planners.solver import Request
 from retinue.runtime.workers.jobs import Job, parcels_of
-from retinue.runtime.workers.replicas import MAX_REPLICAS, Gap, Update
+from retinue.runtime.workers.replicas import MAX_REPLICAS, LeftOut, Update
 from retinue.runtime.workers.watching import GivingWay
 from retinue.state.crowd import Crowd
 from retinue.state.deltas import Bulk, Delta, delta_between, is_bulky
@@ -21,7 +21,7 @@ from retinue.state.store import WORLD, Address, scope_of
 PIECE = 1000
 
 
-class Cargo(NamedTuple):
+class Replica(NamedTuple):
     """A table or a large keyed fact in one of a batch's requests."""
 
     request: int
@@ -32,7 +32,7 @@ class Cargo(NamedTuple):
     view: TableView | None
 
 
-def cargo_in(jobs: Sequence[Job]) -> Iterator[Cargo]:
+def replicas_in(jobs: Sequence[Job]) -> Iterator[Replica]:
     for at, (job, parcel) in enumerate(zip(jobs, parcels_of(jobs), strict=True)):
         for declaration in parcel.bulky:
             value = job.request.snapshot.get(declaration.name)
@@ -42,7 +42,7 @@ def cargo_in(jobs: Sequence[Job]) -> Iterator[Cargo]:
                 scope = WORLD if is_default else scope_of(declaration, job.mind)
                 owner = 0 if is_default or declaration.shared in (WORLD, "squad") else job.mind.instance
                 bulk: Any = value if view is None else view.table
-                yield Cargo(at, (scope, declaration.name), bulk, owner, view)
+                yield Replica(at, (scope, declaration.name), bulk, owner, view)
 
 
 class Holdings:
@@ -50,11 +50,11 @@ class Holdings:
 
     def __init__(self, crowd: Crowd) -> None:
         self._crowd = crowd
-        self.held: dict[Address, Cargo] = {}
+        self.held: dict[Address, Replica] = {}
 
-    def note(self, cargo: Cargo) -> None:
-        self.held.pop(cargo.address, None)
-        self.held[cargo.address] = cargo
+    def note(self, replica: Replica) -> None:
+        self.held.pop(replica.address, None)
+        self.held[replica.address] = replica
 
     def sweep(self) -> list[Address]:
         """Forget those whose NPC or squad is gone, and any that are too many."""
@@ -64,10 +64,10 @@ class Holdings:
             del self.held[address]
         return dropped
 
-    def _is_gone(self, cargo: Cargo) -> bool:
-        crowd, scope = self._crowd, cargo.address[0]
-        if cargo.owner:
-            return cargo.owner not in crowd.minds
+    def _is_gone(self, replica: Replica) -> bool:
+        crowd, scope = self._crowd, replica.address[0]
+        if replica.owner:
+            return replica.owner not in crowd.minds
         return not (scope == WORLD or crowd.store.has_scope(scope))
 
 
@@ -78,32 +78,34 @@ class Shipper:
         self._holdings, self._send = holdings, send
         self._give_way = GivingWay().spend
 
-    def pack(self, jobs: Sequence[Job], cargoes: Iterable[Cargo]) -> tuple[list[Request], list[Gap]]:
-        requests, gaps = [job.request for job in jobs], []
-        for cargo in cargoes:
-            request, fact, view = requests[cargo.request], cargo.address[1], cargo.view
+    def pack(self, jobs: Sequence[Job], replicas: Iterable[Replica]) -> tuple[list[Request], list[LeftOut]]:
+        requests, left_out = [job.request for job in jobs], []
+        for replica in replicas:
+            request, fact, view = requests[replica.request], replica.address[1], replica.view
             snapshot = request.snapshot | {fact: None}
-            requests[cargo.request] = replace(request, snapshot=snapshot)
-            content = self._update(cargo) if is_bulky(cargo.value) else cargo.value
-            gaps.append(
-                Gap(cargo.request, fact, content, (view.now, view.npc, view.held, view.predicted) if view else None)
+            requests[replica.request] = replace(request, snapshot=snapshot)
+            content = self._update(replica) if is_bulky(replica.value) else replica.value
+            left_out.append(
+                LeftOut(
+                    replica.request, fact, content, (view.now, view.npc, view.held, view.predicted) if view else None
+                )
             )
             self._give_way()
-        return requests, gaps
+        return requests, left_out
 
-    def whole(self, cargo: Cargo) -> Update:
-        empty = Table(cargo.value.layout) if isinstance(cargo.value, Table) else Keyed()
-        changed, pieces = self._in_pieces(cargo.value.items())
-        return Update(cargo.address, Delta(cargo.address[1], changed), pieces, empty)
+    def whole(self, replica: Replica) -> Update:
+        empty = Table(replica.value.layout) if isinstance(replica.value, Table) else Keyed()
+        changed, pieces = self._in_pieces(replica.value.items())
+        return Update(replica.address, Delta(replica.address[1], changed), pieces, empty)
 
-    def _update(self, cargo: Cargo) -> Update:
-        held, address = self._holdings.held.get(cargo.address), cargo.address
-        self._holdings.note(cargo)
-        if held is not None and held.value is cargo.value:
+    def _update(self, replica: Replica) -> Update:
+        held, address = self._holdings.held.get(replica.address), replica.address
+        self._holdings.note(replica)
+        if held is not None and held.value is replica.value:
             return Update(address)
-        delta = delta_between(address[1], held and held.value, cargo.value, self._give_way)
+        delta = delta_between(address[1], held and held.value, replica.value, self._give_way)
         if delta is None or len(delta) - len(delta.changed) > PIECE:
-            return self.whole(cargo)
+            return self.whole(replica)
         changed, pieces = self._in_pieces(delta.changed)
         return Update(address, replace(delta, changed=changed), pieces)
 

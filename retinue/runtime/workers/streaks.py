@@ -44,7 +44,7 @@ class Streaks:
         if (answer := self._small_search(job)) is not None and isinstance(answer.candidate, Plan):
             return answer
         last = None if job.query.question else active.plan
-        if last and (plan := job.solver.rehearse(last, job.request.snapshot, self._crowd.statics)):
+        if last and (plan := job.solver.confirm(last, job.request.snapshot, self._crowd.statics)):
             return Answer(plan)
         if active.plan and active.stale == self._crowd.settings.stale_streak:
             self._warn(job, active)

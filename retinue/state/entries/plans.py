@@ -124,7 +124,7 @@ class Verdict(Enum):
 
 
 class Discarded(Entry, frozen=True, tag="discarded"):
-    """A candidate that will never act. `plan` is kept only when it is stale, for a rehearsal."""
+    """A candidate that will never act. `plan` is kept only when it is stale, for a simulation."""
 
     weight: ClassVar[int] = 7
     outward: ClassVar[bool] = True

@@ -1,4 +1,4 @@
-"""What the rest of a plan needs of the present facts. It spares most rounds a rehearsal."""
+"""What the rest of a plan needs of the present facts. It spares most rounds a simulation."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
@@ -18,7 +18,7 @@ LOOKAHEAD = 128
 """So many steps of a running plan are watched."""
 
 
-class Outlook(Struct, frozen=True, gc=False):
+class Regression(Struct, frozen=True, gc=False):
     """From the start of one step. While these hold, the later steps work."""
 
     equal: dict[Ref, Value] = {}
@@ -34,36 +34,36 @@ class Outlook(Struct, frozen=True, gc=False):
         return True
 
 
-def with_premises(outlook: Outlook | None, plan: Plan) -> Outlook | None:
+def with_premises(regression: Regression | None, plan: Plan) -> Regression | None:
     """None if the plan does not say which of its reads they are."""
-    if outlook is None or (plan.premises is None and plan.reads):
+    if regression is None or (plan.premises is None and plan.reads):
         return None
     if not plan.premises:
-        return outlook
-    equal, others = outlook.equal.copy(), []
+        return regression
+    equal, others = regression.equal.copy(), []
     for read in plan.premises:
         if type(read.question) is str and read.question not in equal:
             equal[read.question] = read.version
         else:
             others.append(read)
-    return Outlook(equal, (*outlook.others, *others))
+    return Regression(equal, (*regression.others, *others))
 
 
-def outlooks_from(
+def regressions_from(
     steps: Sequence[Step], index: int, goal: Sequence[Condition], actions: Mapping[str, Action]
-) -> dict[int, Outlook | None]:
-    """Of that step and some that follow, by index. None where only a rehearsal can tell."""
+) -> dict[int, Regression | None]:
+    """Of that step and some that follow, by index. None where only a simulation can tell."""
     ahead = steps[index : index + 2 * LOOKAHEAD]
     end = index + len(ahead)
-    outlooks: dict[int, Outlook | None] = dict.fromkeys(range(index, min(index + LOOKAHEAD, end)))
-    regression = _regress(ahead, goal if end == len(steps) else (), actions)
-    for at, outlook in zip(range(end - 1, index - 1, -1), regression, strict=False):
-        if at in outlooks:
-            outlooks[at] = outlook
-    return outlooks
+    regressions: dict[int, Regression | None] = dict.fromkeys(range(index, min(index + LOOKAHEAD, end)))
+    backwards = _regress(ahead, goal if end == len(steps) else (), actions)
+    for at, regression in zip(range(end - 1, index - 1, -1), backwards, strict=False):
+        if at in regressions:
+            regressions[at] = regression
+    return regressions
 
 
-def _regress(steps: Sequence[Step], goal: Sequence[Condition], actions: Mapping[str, Action]) -> Iterator[Outlook]:
+def _regress(steps: Sequence[Step], goal: Sequence[Condition], actions: Mapping[str, Action]) -> Iterator[Regression]:
     """Last step first, and for as long as each need rests on the present facts alone, or on none of them."""
     equal: dict[Ref, Value] = {}
     others: list[Compare] = []
@@ -74,7 +74,7 @@ def _regress(steps: Sequence[Step], goal: Sequence[Condition], actions: Mapping[
         rules = rules_of(step, actions)
         if (equal or others) and not _meet([effect.given(step.args) for effect in rules.effects], equal, others):
             return
-        yield Outlook(equal.copy(), tuple(others))
+        yield Regression(equal.copy(), tuple(others))
         needs = [need.given(step.args) for need in rules.requires] if step.args else rules.requires
 
 
