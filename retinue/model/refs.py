@@ -65,7 +65,7 @@ class Key(DictPart, frozen=True, tag="key"):
 
 
 class Path(DictPart, frozen=True, tag="path"):
-    """Two keys deep, or more."""
+    """Through the dicts inside a keyed fact. With one key, it tells a key that holds None from one that is absent."""
 
     keys: tuple[Value, ...]  # type: ignore[misc]
 
