@@ -47,16 +47,14 @@ def choose(round: Round, siblings: list[Node], current: Node | None) -> Node | N
     for node in siblings:
         if not node.is_scored:
             if bids or is_eligible(round, node):
-                return _highest(round, bids) or node
+                return _highest(round, bids) if bids else node
         elif (bid := _eligible_bid(round, node)) is not None:
             bids.append((node, bid))
-    return _highest(round, bids)
+    return _highest(round, bids) if bids else None
 
 
-def _highest(round: Round, bids: list[tuple[Node, Bid]]) -> Node | None:
+def _highest(round: Round, bids: list[tuple[Node, Bid]]) -> Node:
     """The first of them, in a tie."""
-    if not bids:
-        return None
     best = max(range(len(bids)), key=lambda at: bids[at][1].value)
     for at, (_, rival) in enumerate(bids):
         if at != best and not type(rival.expr) is type(bids[best][1].expr) is Const:

@@ -26,6 +26,7 @@ class GuardedView(View):
 
     __slots__ = ("contested", "guards")
 
+    reads_plainly = True
     contested: frozenset[str]
     """The tables and resources, which are watched in their own ways."""
     guards: Guards

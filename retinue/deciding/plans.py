@@ -123,7 +123,7 @@ def judge(round: Round, node: Node, active: ModeInstance, candidate: Candidate) 
 def usable_form(round: Round, node: Node, active: ModeInstance, candidate: Candidate) -> tuple[Plan, PlanClaims] | None:
     """The plan that it could adopt, with its claims. If there is none, the candidate is discarded."""
     # A candidate is judged once, so what it read need not wake the NPC.
-    moved = changes_in(left_for(round, node), candidate.reads or ())
+    moved = changes_in(left_for(round, node) if round.mind.holdings else round.facts.apart(), candidate.reads or ())
     if not isinstance(candidate, Plan):
         _report_if_broken(round, node, candidate)
         if moved and active.stale < round.settings.stale_streak:

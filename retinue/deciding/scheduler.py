@@ -55,6 +55,8 @@ class Scheduler:
         """It grows when anything happens but news for an NPC: a spawn, a departure, a shared fact and so on."""
         self.observations = 0
         """It grows when an NPC's sensed facts change."""
+        self.has_argument_kinds = False
+        """Whether any NPC's commands have had arguments of the game's own types."""
         self._environment = Environment(
             crowd.settings, crowd.seed, crowd.statics, self.shared, crowd.store, crowd.reservations, oracle
         )
@@ -82,6 +84,7 @@ class Scheduler:
             actor.chart, actor.unchecked, actor.selection, actor.trees = chart, True, None, {}
         self._waker.wake(instance)
         self._has_claims |= chart.competes or bool(actor.mind.holdings or actor.mind.waits)
+        self.has_argument_kinds |= bool(chart.argument_kinds)
         self._has_shared |= bool(chart.shared)
         return actor
 

@@ -30,6 +30,7 @@ from retinue.model.values import Value, in_order
 from retinue.model.view import Facts, OfFacts, Operand, View
 
 _MOST_SHOWN = 4
+_SAMENESS = ("==", "is")
 
 
 class Check(Call, frozen=True):
@@ -81,8 +82,16 @@ def declared_in(conditions: Iterable[Expr]) -> list[Declaration]:
 
 def first_unmet(conditions: Iterable[Condition], facts: View, args: Args = ()) -> Condition | None:
     """It comes with the arguments put in."""
+    values: Any = facts.untracked if facts.reads_plainly else {}
     for condition in conditions:
-        if not facts.answer(condition, args):
+        # The commonest case, in fewer calls: a whole fact has the very value that is wanted.
+        if (
+            type(condition) is Compare
+            and condition.op in _SAMENESS
+            and values.get(condition.ref, ...) == condition.value
+        ):
+            facts.seen[condition.ref] = None
+        elif not facts.answer(condition, args):
             return condition.given(args) if args else condition
     return None
 

@@ -15,7 +15,7 @@ GONE: Any = object()
 """In place of a member that its enum no longer has."""
 COPY: ContextVar[object] = ContextVar("retinue copy", default=None)
 """A worker's copy of the game's code, while it runs. Its enums and records have this as `__retinue_copy__`."""
-_PLAIN = frozenset({type(None), bool, int, float, str})
+PLAIN = frozenset({type(None), bool, int, float, str})
 
 
 class OwnTypes:
@@ -30,7 +30,7 @@ class OwnTypes:
     def revive(self, value: Value) -> Any:
         """With the game's own objects for the tagged values in it. One whose class is not to be found stays plain."""
         if type(value) is tuple:
-            items = value if _PLAIN.issuperset(map(type, value)) else tuple(map(self.revive, value))
+            items = value if PLAIN.issuperset(map(type, value)) else tuple(map(self.revive, value))
             return value if items is value or all(map(is_, items, value)) else items
         if type(value) is Keyed:
             return Keyed({self.revive(key): self.revive(item) for key, item in value.items()})

@@ -105,6 +105,9 @@ class View(Facts, metaclass=_BuildsItself):
 
     __slots__ = ("kinds", "seen", "statics", "untracked")
 
+    reads_plainly = False
+    """Whether `read` is known to do no more than look in `untracked` and note that."""
+
     def __init__(
         self,
         values: Mapping[str, Value],

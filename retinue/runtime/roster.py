@@ -1,6 +1,8 @@
 """Which NPCs there are: spawning, waking the dormant, and removing."""
 
 from collections.abc import Iterable, Mapping
+from itertools import chain
+from operator import attrgetter
 from typing import Any, TypeAlias
 
 from msgspec.structs import replace
@@ -9,6 +11,7 @@ from retinue.machines.machine import Chart, Machine, chart_of
 from retinue.model.commands import Command, NpcId, checked_npc_id, unknown_npc
 from retinue.model.errors import UsageError
 from retinue.model.kinds import revived
+from retinue.model.own_types import PLAIN
 from retinue.planners.protocol import name_of, snapshot_of
 from retinue.runtime.npc import Npc, Services
 from retinue.runtime.performers import Performers
@@ -69,7 +72,9 @@ class Roster:
 
     def with_own_types(self, commands: list[Command]) -> list[Command]:
         """The journal keeps their arguments as plain data."""
-        given = [self._revived(command) if command.args else command for command in commands]
+        given, args = commands, chain.from_iterable(map(attrgetter("args"), commands))
+        if self.intake.scheduler.has_argument_kinds or not PLAIN.issuperset(map(type, args)):
+            given = [self._revived(command) if command.args else command for command in commands]
         if self._leaving:
             minds = self.intake.scheduler.crowd.minds
             self._leaving = {instance: chart for instance, chart in self._leaving.items() if instance in minds}
