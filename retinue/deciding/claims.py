@@ -11,9 +11,9 @@ from retinue.deciding.shared import held_beside, without
 from retinue.machines.nodes import Node
 from retinue.machines.transitions import LOST
 from retinue.model.commands import Outcome
-from retinue.model.expr import Search
+from retinue.model.expr import Column, Const, Op, Search
 from retinue.model.reads import Read
-from retinue.model.refs import Key, fact_of, keys_of, thing_in_words
+from retinue.model.refs import Free, Key, fact_of, keys_of, thing_in_words
 from retinue.model.view import View
 from retinue.planners.results import Plan, claims_in_plan
 from retinue.state.entries.claims import Claimed, Queued, Released, Unleased
@@ -57,7 +57,7 @@ def take(round: Round, node: Node, tree: int, claims: PlanClaims) -> None:
 def refused_among(round: Round, node: Node, claims: PlanClaims) -> Claims:
     """Those that are taken, even by an earlier round of this tick, or that are owed to others."""
     wanted, environment = claims.passing + claims.lasting, round.actor.environment
-    refused = environment.reservations.refused(round.mind, wanted, _beside(round, node))
+    refused = environment.reservations.refused(round.mind, node.path, wanted, _beside(round, node))
     if refused or any(_looks_otherwise(round, claim) for claim in wanted):
         see_grants(round)
     return refused
@@ -78,13 +78,13 @@ def see_grants(round: Round) -> None:
 
 
 def left_for(round: Round, node: Node, refused: Claims = ()) -> View:
-    """The facts, less what its other regions will use and the things that it was refused. Its reads wake nobody."""
+    """The facts, less what the NPC's other regions will use and the things that the mode was refused."""
     values = round.facts.untracked
     if round.mind.holdings and (beside := _beside(round, node)):
         values = without(values, beside, node.uses_things_up)
     if refused and (things := [c for c in refused if not c.capacity and round.facts.apart().read(c.ref) is True]):
         values = without(values, things, uses_up=True)
-    return round.facts.over(values)
+    return round.facts if values is round.facts.untracked else round.facts.over(values, round.facts.seen)
 
 
 def wait_for(round: Round, path: str, requests: Iterable[Reservation], needs: int = 0) -> None:
@@ -119,9 +119,11 @@ def has_turn(round: Round, node: Node) -> bool:
         return True
     reservations, held = round.actor.environment.reservations, {claim.spot for claim in round.mind.claims()}
     named = tuple([request for request in wait.requests if not isinstance(request.ref, Search)])
-    if not named or not all(r.spot in held or reservations.is_kept_for(round.mind.instance, r) for r in named):
+    if not named or not all(
+        r.spot in held or reservations.is_kept_for(round.mind.instance, node.path, r) for r in named
+    ):
         return False
-    return not reservations.refused(round.mind, named, _beside(round, node))
+    return not reservations.refused(round.mind, node.path, named, _beside(round, node))
 
 
 def searches_in(round: Round, reads: Iterable[Read]) -> Claims:
@@ -134,6 +136,18 @@ def searches_in(round: Round, reads: Iterable[Read]) -> Claims:
             scope = scope_of(round.chart.facts[search.fact], round.mind)
             requests.append(Reservation(scope, counting, search.need.amount))
     return tuple(requests)
+
+
+def stacks_for(round: Round, searches: Claims) -> Claims:
+    """A stack that would have enough, but for others' claims. With no room kept there, they could overtake for ever."""
+    facts = round.facts.apart()
+    for request in searches:
+        if isinstance(search := request.ref, Search) and request.field and not facts.read(search):
+            enough = Op(">=", (Column(search.fact, request.field), Const(request.amount)))
+            found = facts.read(replace(search, counts=False, where=(*search.where, enough), limit=1, need=None))
+            if found:
+                return (replace(request, ref=Free(search.fact, found[0], request.field)),)
+    return ()
 
 
 def blocking_places(round: Round, reads: Iterable[Read]) -> Claims:

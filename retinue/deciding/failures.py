@@ -5,7 +5,7 @@ A safe mode has no gate. Where trying again at once would spin, or log an error 
 
 from collections.abc import Iterable
 
-from retinue.deciding.claims import blocking_places, wait_for_more
+from retinue.deciding.claims import blocking_places, has_turn, wait_for_more
 from retinue.deciding.round import Round
 from retinue.machines.nodes import Node
 from retinue.machines.transitions import GAVE_UP
@@ -78,6 +78,9 @@ def fail(
 def review_failures(round: Round) -> None:
     """Forgive failures whose causes have changed from outside, and end the cooldowns that are over."""
     for path, budget in list(round.mind.failures.items()):
+        if budget.shut_until and _has_a_stack_kept(round, path):
+            round.emit(Forgiven(path, "its turn has come"))
+            continue
         if moved := [read for read in budget.reads if read.moved(round.facts)]:
             own = _own_doing(round, round.chart.nodes[path])
             own += budget.own if round.tick <= budget.own_until else ()
@@ -87,6 +90,12 @@ def review_failures(round: Round) -> None:
             round.emit(Absorbed(path, renew(budget.reads, round.facts)))
         if (until := budget.shut_until or budget.paused_until) and round.has_reached(until):
             round.emit(Reopened(path))
+
+
+def _has_a_stack_kept(round: Round, path: str) -> bool:
+    wait = round.mind.waits.get(path)
+    is_at_one = wait is not None and not wait.served and any(request.thing is not None for request in wait.requests)
+    return is_at_one and has_turn(round, round.chart.nodes[path])
 
 
 def _doubled(cooldown: int, least: int, most: int) -> int:

@@ -12,6 +12,7 @@ from retinue.deciding.claims import (
     refused_among,
     searches_in,
     see_grants,
+    stacks_for,
     take,
     wait_for_more,
     wait_for_steps,
@@ -45,7 +46,7 @@ def review_rest(round: Round, node: Node, active: ModeInstance) -> None:
     """For a mode that is satisfied or blocked: start again if the reason for that has gone."""
     if active.phase is SATISFIED and (unmet := first_unmet(node.mode.goal, round.facts)) is not None:
         round.emit(Dropped(node.path, f"it wants {shortfall(unmet, round.facts)}"))
-    elif active.reads and (moved := changes_in(round.facts, active.reads)):
+    elif active.reads and (moved := changes_in(left_for(round, node), active.reads)):
         round.emit(Dropped(node.path, moved))
     elif active.phase is BLOCKED and has_turn(round, node):
         round.emit(Dropped(node.path, "its turn has come"))
@@ -97,7 +98,7 @@ def scripted_plan(round: Round, node: Node) -> Plan:
     mode, declared = node.mode, round.chart.facts
     assert mode.script is not None
     context = Context(round, round.mind.npc, node.path)
-    context.facts = facts = round.facts.apart()
+    context.facts = facts = left_for(round, node).apart()
     steps = storable_steps(steps_of(mode.script, context), declared, mode.actions)
     for step in steps:
         rules_of(step, mode.actions)  # wrong arguments are the hook's fault, so they raise here
@@ -123,7 +124,7 @@ def judge(round: Round, node: Node, active: ModeInstance, candidate: Candidate) 
 def usable_form(round: Round, node: Node, active: ModeInstance, candidate: Candidate) -> tuple[Plan, PlanClaims] | None:
     """The plan that it could adopt, with its claims. If there is none, the candidate is discarded."""
     # A candidate is judged once, so what it read need not wake the NPC.
-    moved = changes_in(left_for(round, node) if round.mind.holdings else round.facts.apart(), candidate.reads or ())
+    moved = changes_in((left_for(round, node) if round.mind.holdings else round.facts).apart(), candidate.reads or ())
     if not isinstance(candidate, Plan):
         _report_if_broken(round, node, candidate)
         if moved and active.stale < round.settings.stale_streak:
@@ -159,7 +160,15 @@ def _take_refusal(round: Round, node: Node, active: ModeInstance, candidate: Can
     round.emit(Discarded(node.path, _query_id(active), verdict, str(candidate)))
     round.cancel_step(active)
     planless = _can_ask_outside(round, node, reads)
-    fail(round, node, str(candidate), steady, shut=bool(searches), searches=searches, planless=planless)
+    fail(
+        round,
+        node,
+        str(candidate),
+        steady,
+        shut=bool(searches),
+        searches=searches + stacks_for(round, searches),
+        planless=planless,
+    )
 
 
 def _can_ask_outside(round: Round, node: Node, reads: Iterable[Read]) -> bool:
@@ -175,7 +184,7 @@ def _retargeted(
     mode, declared = node.mode, round.chart.facts
     if not node.retargets or isinstance(plan, LongPlan):
         return None
-    facts = left_for(round, node)
+    facts = left_for(round, node).apart()
     moved = (declared.get(read.fact) for read in plan.reads or () if read.moved(facts))
     if not all(found and (found.places or found.table) for found in moved):
         return None
@@ -183,7 +192,12 @@ def _retargeted(
         see_grants(round)
     avoid = failures.avoid if (failures := round.mind.failures.get(node.path)) else ()
     query = Query(
-        left_for(round, node, refused), mode.goal, mode.tasks, avoid=avoid, declared=declared, progress=active.progress
+        left_for(round, node, refused).apart(),
+        mode.goal,
+        mode.tasks,
+        avoid=avoid,
+        declared=declared,
+        progress=active.progress,
     )
     round.actor.environment.retargets_left -= 1
     if not (other := mode.planner.retarget(plan, query)):  # type: ignore[union-attr]

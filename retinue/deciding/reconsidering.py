@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from retinue.deciding.claims import left_for
 from retinue.deciding.failures import facts_changed_by, fail, is_among
 from retinue.deciding.interruptions import has_shown
 from retinue.deciding.plans import are_alike, ask, changes_in, judge, scripted_plan
@@ -119,7 +120,7 @@ def _review(round: Round, node: Node, active: ModeInstance) -> None:
     if not (moved := _moved(round, node, active)):
         return
     assert active.plan is not None
-    facts, last_begun = round.facts.apart(), active.index - (active.run is None)
+    facts, last_begun = left_for(round, node).apart(), active.index - (active.run is None)
     own = facts_changed_by(active.plan.steps[last_begun : last_begun + 1] if last_begun >= 0 else (), node)
     outside = [read for read in moved if not _is_own(read, own, facts)]
     if node.mode.operands and not outside and _is_command_due(round, node, active) and _refill(round, node, active):
@@ -153,11 +154,12 @@ def _is_own(read: Read, own: tuple[Ref, ...], facts: View) -> bool:
 
 def _moved(round: Round, node: Node, active: ModeInstance) -> list[Read]:
     """Those of the premises that call for a decision now. Only such as cannot wait for the step's end are watched."""
-    moved, unwatched, is_due = [], round.facts.apart(), _is_command_due(round, node, active)
+    facts, is_due = left_for(round, node), _is_command_due(round, node, active)
+    moved, unwatched = [], facts.apart()
     for read in _premises(active.plan, active.reads):
         if not _bears_on_rest(node, active, read):
             continue
-        if read.moved(round.facts) if _is_urgent(node, active, read) else is_due and read.moved(unwatched):
+        if read.moved(facts) if _is_urgent(node, active, read) else is_due and read.moved(unwatched):
             moved.append(read)
     return moved
 

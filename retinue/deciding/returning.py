@@ -175,7 +175,7 @@ def _refused(claims: list[Reservation], mind: Mind, crowd: Crowd, beside: Sequen
     """It brings its own things along, and its first round will deal with those of which it has heard the loss."""
     claims = [claim for claim in claims if claim.scope != npc_scope(mind) and Gone(*claim.spot) not in mind.inbox]
     is_in_reach = {claim.scope for claim in claims} <= {*scopes_in_reach(mind)}
-    return not is_in_reach or bool(crowd.reservations.refused(replace(mind, holdings=()), claims, beside))
+    return not is_in_reach or bool(crowd.reservations.refused(replace(mind, holdings=()), "", claims, beside))
 
 
 def _is_used(claim: Reservation, held: Holding, mind: Mind) -> bool:

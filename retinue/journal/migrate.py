@@ -7,6 +7,7 @@ some kinds, so one function serves both old formats.
 
 import contextlib
 from collections.abc import Callable, Mapping
+from operator import itemgetter
 from typing import Any, NamedTuple, TypeAlias
 
 from retinue.journal import codec, old_forms
@@ -166,7 +167,9 @@ _mind = _fields(
         29: _each(_mode_instance),
     }
 )
-_outline = _fields({"modes": _each(_fields({"when": _conditions}))})
+_outline = _fields(
+    {"modes": _each(_fields({"when": _conditions})), "shared": lambda old: sorted(old, key=itemgetter(0))}
+)
 
 _entry = _by_tag(
     {

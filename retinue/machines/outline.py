@@ -66,7 +66,7 @@ class Outline(Struct, frozen=True):
 def outline_of(nodes: Iterable[Node], declarations: Iterable[Declaration]) -> Outline:
     shared = tuple(
         SharedOutline(d.name, d.default, d.shared, d.places, d.table.layout if d.table else None)
-        for d in declarations
+        for d in sorted(declarations, key=lambda declaration: declaration.name)
         if d.shared
     )
     return Outline(tuple(map(_mode_outline, nodes)), shared)

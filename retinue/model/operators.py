@@ -49,7 +49,8 @@ def define(name: str, function: Callable[..., Value], precedence: int = 0, **opt
 def apply(name: str, values: Sequence[Value], are_entries: Sequence[bool]) -> Value:
     """The one rule for None. A key that a dict lacks counts as 0 among numbers. Any other None is unknown."""
     rule = OPERATORS[name]
-    if rule.is_numeric and all(map(_is_number_like, values, are_entries)):
+    numbers = (values[0], 0) if name == IN and type(values[1]) is tuple and 0 in values[1] else values
+    if rule.is_numeric and all(map(_is_number_like, numbers, are_entries)):
         values = [0 if value is None else value for value in values]
     if rule.on_none is _TAKES_NONE or not any(value is None for value in values):
         return rule.function(*values)
@@ -57,8 +58,7 @@ def apply(name: str, values: Sequence[Value], are_entries: Sequence[bool]) -> Va
 
 
 def _is_number_like(value: Value, is_entry: bool) -> bool:
-    """A tuple with 0 in it is what `is_in` looks among."""
-    return is_entry if value is None else isinstance(value, int | float) or (type(value) is tuple and 0 in value)
+    return is_entry if value is None else isinstance(value, int | float)
 
 
 def at_corners(function: Callable[..., Value]) -> Callable[..., Interval]:

@@ -21,6 +21,7 @@ from msgspec.structs import replace
 from retinue.model.declarations import CLAIMS, Layout
 from retinue.model.errors import UsageError
 from retinue.model.expr import Search
+from retinue.model.refs import Free
 from retinue.model.tables.table import Row, ThingId, rank_of
 from retinue.model.tables.table_view import claimed_in_all, filter_of, unclaimed
 from retinue.model.values import Keyed
@@ -59,11 +60,19 @@ class _Queue(_Line):
     def __init__(self) -> None:
         super().__init__()
         self.holders: dict[int, Claims] = {}
-        self.kept: dict[int, Claims] = {}
+        self.kept: dict[Ticket, Claims] = {}
         self.capacities: Counter[int] = Counter()
         """Empty for a thing. After a patch, its members may disagree."""
         self.is_changing_hands = False
         """Whether room has come free in this batch, and has yet to go to the line."""
+
+    def is_kept_for(self, instance: int, mode: str | None = None) -> bool:
+        return any(ticket[1] == instance and mode in (None, ticket[2]) for ticket in self.kept)
+
+    def marks(self, kept: Mapping[Ticket, Claims]) -> tuple[tuple[int, str, float], ...]:
+        """For a thing's row."""
+        occupants = (*self.holders.items(), *[(ticket[1], claims) for ticket, claims in kept.items()])
+        return tuple(sorted([(at, claim.field, claim.amount) for at, claims in occupants for claim in claims]))
 
     @property
     def room(self) -> int:
@@ -106,7 +115,7 @@ class Reservations:
             self._enter(mind)
         for spot, queue in self._queues.items():  # what was kept of a thing stays so
             marked = {mark[0] for mark in (self._row(spot) or [()])[CLAIMS]} - queue.holders.keys()
-            queue.kept = {ticket[1]: queue.requests[ticket] for ticket in queue.tickets if ticket[1] in marked}
+            queue.kept = {ticket: queue.requests[ticket] for ticket in queue.tickets if ticket[1] in marked}
         self._unsettled.update(self._queues)
         self.settle()
 
@@ -122,41 +131,49 @@ class Reservations:
                 claim.spot[2] for claim in holding.claims if claim.ref.fact == address[1] and claim.scope == address[0]
             }
         for spot in self._standings[at].spots if full and at in self._standings else ():
-            if spot[:2] == address and (at in (queue := self._queues[spot]).holders or at in queue.kept):
+            if spot[:2] == address and (at in (queue := self._queues[spot]).holders or queue.is_kept_for(at)):
                 own.add(spot[2])
         return full if own.isdisjoint(full) else Keyed({key: True for key in full if key not in own})
 
     def in_front_at(self, spot: Spot) -> tuple[list[int], list[int]]:
         """The instances that hold it, and those in line for whom room is kept."""
         queue = self._queues.get(spot) or _Queue()
-        return sorted(queue.holders), list(queue.kept)
+        return sorted(queue.holders), [ticket[1] for ticket in queue.kept]
 
-    def is_kept_for(self, instance: int, request: Reservation) -> bool:
-        return (queue := self._queues.get(request.spot)) is not None and instance in queue.kept
+    def is_kept_for(self, instance: int, mode: str, request: Reservation) -> bool:
+        """An NPC's regions can share a place, but each waits its own turn for a thing."""
+        queue = self._queues.get(request.spot)
+        return queue is not None and queue.is_kept_for(instance, None if request.capacity else mode)
 
-    def refused(self, mind: Mind, claims: Sequence[Reservation], beside: Sequence[Reservation] = ()) -> Claims:
-        """Those that the NPC cannot have now. `beside` is what it holds for other work, and cannot use twice."""
+    def refused(
+        self, mind: Mind, mode: str, claims: Sequence[Reservation], beside: Sequence[Reservation] = ()
+    ) -> Claims:
+        """Those that the mode cannot have now. `beside` is what the NPC holds for other work, and cannot use twice."""
         held, others = {claim.spot for claim in mind.claims()}, _by_spot(beside)
         full = {
             spot
             for spot, wanted in _by_spot(claims).items()
-            if not self._can_have(mind.instance, spot, wanted, others.get(spot, ()), spot in held)
+            if not self._can_have(mind.instance, mode, wanted, others.get(spot, ()), spot in held)
         }
         return tuple([claim for claim in claims if claim.spot in full]) if full else ()
 
-    def _can_have(self, instance: int, spot: Spot, wanted: Claims, beside: Claims, holds: bool) -> bool:
-        queue, has_turn = self._queues.get(spot), holds
-        if queue is not None and not (has_turn := holds or instance in queue.kept):
-            if queue.is_changing_hands or (queue.tickets and instance in queue.holders):  # it has just let it go
+    def _can_have(self, instance: int, mode: str, wanted: Claims, beside: Claims, holds: bool) -> bool:
+        spot, capacity = wanted[0].spot, wanted[0].capacity
+        has_turn = holds or self.is_kept_for(instance, mode, wanted[0])
+        if not has_turn and (queue := self._queues.get(spot)) is not None:
+            has_just_let_go = bool(queue.tickets) and instance in queue.holders
+            if queue.is_changing_hands or has_just_let_go or queue.is_kept_for(instance):
                 return False
-            if wanted[0].capacity:
-                return len(queue.holders) - (instance in queue.holders) + len(queue.kept) < wanted[0].capacity
-        if wanted[0].capacity:
+            if capacity:
+                return len(queue.holders) - (instance in queue.holders) + len(queue.kept) < capacity
+        if capacity:
             return True
         if (row := self._row(spot)) is None or any(_clash(claim, other) for claim in wanted for other in beside):
             return False
         amounts = (*wanted, *[other for other in beside if other.field])
-        return self._fits(spot, row, amounts, instance) and (has_turn or not self._is_owed_to_others(instance, spot))
+        return self._fits(spot, row, amounts, instance) and (
+            has_turn or not self._is_owed_to_others(instance, mode, spot)
+        )
 
     def _fits(self, spot: Spot, row: Row, claims: Claims, instance: int) -> bool:
         """Beside the marks of others."""
@@ -168,14 +185,14 @@ class Reservations:
             for field in {claim.field for claim in claims}
         )
 
-    def _is_owed_to_others(self, instance: int, spot: Spot) -> bool:
+    def _is_owed_to_others(self, instance: int, mode: str, spot: Spot) -> bool:
         """What is on offer is for those whose turn it is. Nor may a job that loops take its thing back for ever."""
         address, thing = spot[:2], spot[2]
         if (line := self._lines.get(address)) is None:
             return False
         if self._serving(line, address, thing):
             asked = self._standings.get(instance, _NO_STANDING).asked
-            return not any(at == address and self._is_served(ticket) for at, ticket in asked)
+            return not any(at == address and ticket[2] == mode and self._is_served(ticket) for at, ticket in asked)
         row: Any = self._row(spot)
         old = row if _is_marked(row, instance) else self._store.olds.get(address, {}).get(thing)
         freed = (tuple([mark for mark in row[CLAIMS] if mark[0] != instance]), *row[1:])
@@ -193,10 +210,9 @@ class Reservations:
             for holder in queue.holders if (queue := self._queues.get((*address, thing))) else ():
                 self._tell(self._minds[holder], Gone(*address, thing))
         for spot in self._queues.keys() & [(*address, thing) for thing in things] if self._queues else ():
-            if self._queues[spot].tickets:
-                self._unsettled.add(spot)
-            else:
-                self._show(spot)
+            self._show(spot)
+            for ticket in self._queues[spot].tickets:  # what else is kept for them depends on this
+                self._unsettled.update(self._standings[ticket[1]].spots)
         self.settle()
 
     def begin_tick(self, tick: int) -> None:
@@ -237,13 +253,12 @@ class Reservations:
                 self._lines.setdefault(place, _Line()).set(key[1], requests)
                 if not self._lines[place].tickets:
                     del self._lines[place]
-        awaited = {spot for spot, _ in now.asked}
         for spot in moved:
             queue = self._queues[spot]
-            had_room = spot in before.held or at in queue.kept
-            if at in queue.holders or spot not in awaited:
-                queue.kept.pop(at, None)
-            if had_room and queue.tickets and not (at in queue.holders or at in queue.kept):
+            gone = [ticket for ticket in queue.kept if ticket[1] == at and ticket not in queue.requests]
+            for ticket in gone:
+                del queue.kept[ticket]
+            if (gone or spot in before.held) and queue.tickets and at not in queue.holders:
                 queue.is_changing_hands = True
                 self.concerned.add(at)
             if queue.tickets or spot in self._open_places:
@@ -262,7 +277,7 @@ class Reservations:
         """Bring `taken`, or the thing's row, up to date."""
         queue, address, key = self._queues[spot], spot[:2], spot[2]
         if (row := self._row(spot)) is not None:
-            marks = _marks((*queue.holders.items(), *queue.kept.items()))
+            marks = queue.marks(queue.kept)
             if marks != row[CLAIMS]:
                 self._store.change(address, {key: (marks, *row[1:])})
         else:
@@ -293,39 +308,54 @@ class Reservations:
         for spot in sorted(spots & self._queues.keys(), key=repr):
             queue = self._queues[spot]
             kept = self._keep_places(spot, queue, shares) if queue.capacities else self._keep_thing(spot, queue)
-            self.concerned |= kept.keys() ^ queue.kept.keys()
+            self.concerned.update([ticket[1] for ticket, _ in kept.items() ^ queue.kept.items()])
             queue.kept, queue.is_changing_hands = kept, False
             self._show(spot)
 
-    def _keep_places(self, spot: Spot, queue: _Queue, shares: Counter[Ticket]) -> dict[int, Claims]:
+    def _keep_places(self, spot: Spot, queue: _Queue, shares: Counter[Ticket]) -> dict[Ticket, Claims]:
         """One that could use any of thirty beds has one of them kept, so that the others go to the others."""
-        kept, room = dict[int, Claims](), queue.room
+        kept, room, occupants = dict[Ticket, Claims](), queue.room, set(queue.holders) if queue.room > 0 else set()
         for ticket in queue.tickets if room > 0 else ():
             self._open_places.add(spot)
             needs = self._standings[at := ticket[1]].waits[ticket[2]].needs or math.inf
-            if shares[ticket] < needs and at not in queue.holders and at not in kept:
-                kept[at] = queue.requests[ticket]
+            if shares[ticket] < needs and at not in occupants and self._could_be_served(ticket):
+                kept[ticket] = queue.requests[ticket]
                 shares[ticket] += 1
+                occupants.add(at)
                 if len(kept) == room:
                     break
         return kept
 
-    def _keep_thing(self, spot: Spot, queue: _Queue) -> dict[int, Claims]:
-        kept = dict[int, Claims]()
+    def _keep_thing(self, spot: Spot, queue: _Queue) -> dict[Ticket, Claims]:
+        kept = dict[Ticket, Claims]()
         if not queue.tickets or (row := self._row(spot)) is None:
             return kept
-        row = (_marks(queue.holders.items()), *row[1:])
+        row, layout = (queue.marks(kept), *row[1:]), self._store.layouts[spot[1]]
         rival = self._first_owed(spot, row)
-        for ticket in queue.tickets:
-            if rival is not None and rival < ticket and ticket[1] not in queue.kept:
+        for ticket in filter(self._could_be_served, queue.tickets):
+            if rival is not None and rival < ticket and ticket not in queue.kept:
                 self._unsettled.add(spot)
                 break
-            if ticket[1] not in kept and self._fits(spot, row, requests := queue.requests[ticket], _NOBODY):
-                kept[ticket[1]] = requests
-                row = (_marks((*queue.holders.items(), *kept.items())), *row[1:])
-            if any(mark[2] == math.inf for mark in row[CLAIMS]):
-                break
+            if not self._fits(spot, row, requests := queue.requests[ticket], _NOBODY):
+                # It keeps what is left, or those who want less would overtake it for ever.
+                left = {
+                    field: unclaimed(row, field, layout, _NOBODY)
+                    for _, field, _ in row[CLAIMS]
+                    if field in layout.fields
+                }
+                shares = [Reservation(spot[0], Free(*spot[1:], field), left[field]) for field in left if left[field]]
+                return kept | {ticket: tuple(shares)} if shares else kept
+            kept[ticket] = requests
+            row = (queue.marks(kept), *row[1:])
         return kept
+
+    def _could_be_served(self, ticket: Ticket) -> bool:
+        """Nothing is kept for one that also waits for a thing which is not there, or of which there is too little."""
+        requests = self._standings[ticket[1]].waits[ticket[2]].requests
+        return all(
+            (row := self._row(spot)) is not None and self._fits(spot, ((), *row[1:]), claims, _NOBODY)
+            for spot, claims in _by_spot([request for request in requests if type(request.ref) is Free]).items()
+        )
 
     def _first_owed(self, spot: Spot, row: Row) -> Ticket | None:
         """Of those who wait for any such thing: the first to whom this one is offered, or is about to be."""
@@ -429,10 +459,6 @@ def _by_spot(claims: Iterable[Reservation]) -> dict[Spot, Claims]:
 def _clash(claim: Reservation, other: Reservation) -> bool:
     """Whether one NPC cannot have both, whatever there is of the thing."""
     return not (claim.field and other.field) and not (claim.reusable and other.reusable)
-
-
-def _marks(occupants: Iterable[tuple[int, Claims]]) -> tuple[tuple[int, str, float], ...]:
-    return tuple(sorted([(at, claim.field, claim.amount) for at, claims in occupants for claim in claims]))
 
 
 def _is_marked(row: Row | None, instance: int) -> bool:

@@ -91,3 +91,69 @@ def test_two_regions_share_a_thing_only_if_neither_uses_it_up(reusable, logs):
         assert [command.args[0] for command in commands] == ([0, 0] if reusable else list(range(logs)))
         assert ai.counters.queries <= 3
         assert ("in line for anvils" in ada.why()) is (logs == 1 and not reusable)
+
+
+def begun_by_mode(ai, ticks=300):
+    begun, working, chance = Counter(), [], random.Random(0)
+    for _ in range(ticks):
+        working += [(ai.now + chance.randint(2, 12), command) for command in ai.tick()]
+        begun.update(f"{d.npc} {entry.mode}" for d in ai.decided for entry in d.entries if entry.kind == "issued")
+        for due in [due for due in working if due[0] <= ai.now]:
+            working.remove(due)
+            ai.report(due[1], Outcome.SUCCEEDED)
+    return begun
+
+
+use = Action("use", params=[anvil], claims=[anvil])
+
+
+def two_regions(**work):
+    return Machine(
+        Mode("both", parallel=True, children=[Mode("left", **work), Mode("right", **work)]), Mode("idle", safe=True)
+    )
+
+
+@pytest.mark.parametrize("work", [{"do": [use(0)]}, {"goal": [use], "planner": Goap([use])}], ids=["named", "planned"])
+def test_each_region_of_an_npc_waits_its_own_turn(work):
+    with open_runtime(workers="inline", lockstep=True) as ai:
+        ai.put(anvils, 0)
+        ai.spawn("ada", two_regions(**work, loop=True))
+        ai.spawn("bo", smith(**work, loop=True))
+        begun = begun_by_mode(ai)
+        assert (len(begun), min(begun.values()) >= max(begun.values()) - 2) == (3, True)
+
+
+def test_a_hook_does_not_find_what_another_region_will_use_up():
+    with open_runtime(workers="inline") as ai:
+        ai.put_many(anvils, {0: {}, 1: {"at": (1, 0)}})
+        ai.spawn("ada", two_regions(do=[use(anvils.free().nearest(here))]))
+        assert [command.args for _ in range(5) for command in ai.tick()] == [(0,), (1,)]
+
+
+def borrowing(amount, *more, planned=False):
+    borrow = Action("borrow", params=[anvil], claims=[Claim(anvil.size, amount=amount), *more])
+    return smith(**{"goal": [borrow], "planner": Goap([borrow])} if planned else {"do": [borrow(0)]}, loop=True)
+
+
+@pytest.mark.parametrize("planned", [False, True])
+def test_one_that_wants_much_is_not_overtaken_for_ever_by_those_who_want_little(planned):
+    with open_runtime(workers="inline") as ai:
+        ai.put(anvils, 0, size=4)
+        for n in range(6):
+            ai.spawn(n, borrowing(1, planned=planned))
+        ai.spawn("ada", borrowing(3, planned=planned))
+        begun = begun_by_mode(ai)
+        assert (len(begun), min(begun.values()) >= 8) == (7, True)
+
+
+def test_no_place_is_kept_for_one_whose_other_claim_cannot_be_met():
+    well = Resource("well")
+    with open_runtime(workers="inline") as ai:
+        ai.put(anvils, 0, size=1)
+        ai.spawn("bo", smith(do=[Action("drink", claims=[well])], loop=True))
+        ai.spawn("ada", borrowing(2, well))
+        assert list(begun := begun_by_mode(ai)) == ["bo work"]
+        assert begun["bo work"] >= 30
+        ai.change(anvils, 0, size=2)
+        ai.remove("bo")
+        assert "ada work" in begun_by_mode(ai, 60)

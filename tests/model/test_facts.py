@@ -36,6 +36,10 @@ def test_effects_all_read_the_facts_as_they_were():
     assert FACTS["stock"] == {"wood": 3}
 
 
+def test_a_missing_key_is_not_less_than_a_tuple():
+    assert not (stock["cell"] < Fact("corner", (0, 1))).holds(Facts({"stock": {}, "corner": (0, 1)}))
+
+
 def test_a_view_remembers_what_was_read():
     facts = Facts(FACTS)
     assert (facts["hp"], facts[stock["wood"]]) == (40, 3)
