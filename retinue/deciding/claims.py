@@ -120,7 +120,8 @@ def has_turn(round: Round, node: Node) -> bool:
     reservations, held = round.actor.environment.reservations, {claim.spot for claim in round.mind.claims()}
     named = tuple([request for request in wait.requests if not isinstance(request.ref, Search)])
     if not named or not all(
-        r.spot in held or reservations.is_kept_for(round.mind.instance, node.path, r) for r in named
+        (r.capacity and r.spot in held) or reservations.is_kept_in_full(round.mind.instance, node.path, r)
+        for r in named
     ):
         return False
     return not reservations.refused(round.mind, node.path, named, _beside(round, node))

@@ -140,10 +140,15 @@ class Reservations:
         queue = self._queues.get(spot) or _Queue()
         return sorted(queue.holders), [ticket[1] for ticket in queue.kept]
 
-    def is_kept_for(self, instance: int, mode: str, request: Reservation) -> bool:
+    def _is_kept_for(self, instance: int, mode: str, request: Reservation) -> bool:
         """An NPC's regions can share a place, but each waits its own turn for a thing."""
         queue = self._queues.get(request.spot)
         return queue is not None and queue.is_kept_for(instance, None if request.capacity else mode)
+
+    def is_kept_in_full(self, instance: int, mode: str, request: Reservation) -> bool:
+        if request.capacity or (queue := self._queues.get(request.spot)) is None:
+            return self._is_kept_for(instance, mode, request)
+        return any(ticket[1:] == (instance, mode) and request in kept for ticket, kept in queue.kept.items())
 
     def refused(
         self, mind: Mind, mode: str, claims: Sequence[Reservation], beside: Sequence[Reservation] = ()
@@ -159,7 +164,7 @@ class Reservations:
 
     def _can_have(self, instance: int, mode: str, wanted: Claims, beside: Claims, holds: bool) -> bool:
         spot, capacity = wanted[0].spot, wanted[0].capacity
-        has_turn = holds or self.is_kept_for(instance, mode, wanted[0])
+        has_turn = holds or self._is_kept_for(instance, mode, wanted[0])
         if not has_turn and (queue := self._queues.get(spot)) is not None:
             has_just_let_go = bool(queue.tickets) and instance in queue.holders
             if queue.is_changing_hands or has_just_let_go or queue.is_kept_for(instance):
