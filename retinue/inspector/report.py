@@ -160,7 +160,7 @@ class _Report:
             if self._machines is not None
         }
         for played in playback.until(self._end):
-            is_touched, tick = touched_by(played, playback), played.skimmed.tick
+            is_touched, tick = touched_by(played, playback), played.batch.tick
             for close_up in close_ups:
                 close_up.look(is_touched)
             for of_npc in purposes.values():

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from retinue.inspector import partial
 from retinue.inspector.reading.archive import Archive, mentions
-from retinue.inspector.reading.skims import BatchSigners, SplitBatch
 from retinue.model.commands import Outcome
 from retinue.model.npc_ids import NpcId
 from retinue.model.values import call_label
@@ -38,9 +38,11 @@ def changes_after(archive: Archive, npc: NpcId, after: int) -> tuple[list[Change
     for serial, body in archive.batches(after):
         reached = serial
         if mentions(body, npc):
-            batch = archive.decode(body, BatchSigners)
+            batch = archive.decode(body, partial.BatchNpcs)
             for at in [at for at, record in enumerate(batch.records) if record.npc == npc]:
-                changes += changes_in(batch.tick, archive.decode(archive.decode(body, SplitBatch).records[at], Record))
+                changes += changes_in(
+                    batch.tick, archive.decode(archive.decode(body, partial.SplitBatch).records[at], Record)
+                )
         if (size := size + len(body)) > _BYTES_AT_ONCE:
             break
     return changes, reached

@@ -22,7 +22,7 @@ from retinue.state.store import scope_for
 
 def touched_by(played: Played, playback: Playback) -> Callable[[Mind], bool]:
     """Whether a batch may have changed a mind that is in focus."""
-    crowd, only = playback.crowd, played.skimmed.only
+    crowd, only = playback.crowd, played.batch.only
     if any(type(item) is Opened for item in played.inputs) or (crowd.named_turns and only is None):
         return lambda _: True
     instances = {getattr(item, "instance", 0) for item in (*played.inputs, *played.records)}.union(only or ())

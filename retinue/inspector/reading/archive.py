@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeVar
 import msgspec
 from msgspec import Raw
 
-from retinue.inspector.reading.skims import BatchInputs, Dated, SplitBatch
+from retinue.inspector import partial
 from retinue.journal import codec
 from retinue.journal.reader import Mark, Reader
 from retinue.journal.schema import explained, name_of
@@ -52,7 +52,7 @@ class Archive:
             return None
         if newest is None or newest[0] < marks[-1].serial:
             return Extent(marks, marks[-1].tick, marks[-1].serial)
-        return Extent(marks, self.decode(newest[1].packed, Dated).tick, newest[0])
+        return Extent(marks, self.decode(newest[1].packed, partial.BatchTick).tick, newest[0])
 
     def extent_with(self, tick: int | None = None) -> Extent:
         """It raises unless the journal holds that tick, or with None, any."""
@@ -94,8 +94,8 @@ class Archive:
         """A batch's tick, and its inputs of these kinds."""
         tags = {kind.__struct_config__.tag: kind for kind in kinds}
         if not any(mentions(body, tag) for tag in tags):
-            return self.decode(body, Dated).tick, []
-        skimmed, split = self.decode(body, BatchInputs), self.decode(body, SplitBatch)
+            return self.decode(body, partial.BatchTick).tick, []
+        skimmed, split = self.decode(body, partial.BatchInputs), self.decode(body, partial.SplitBatch)
         tagged = zip(map(tag_of, skimmed.inputs), split.inputs, strict=True)
         return skimmed.tick, [self.decode(raw, tags[tag]) for tag, raw in tagged if tag in tags]
 

@@ -1,7 +1,7 @@
 """A crowd moved on through a journal, with only a few minds kept whole.
 
-The NPCs in focus go through the same code as in recovery. The rest are bystanders: they keep their squads, claims and
-places in line, which is all of them that another NPC can see. Shared facts and tables are exact.
+Every mind goes through the same code as in recovery. But those that are not in focus are bystanders, and are given only
+what another NPC can see of them: their squads, claims and requests. So the store and the table of claims are exact.
 """
 
 from collections.abc import Container, Iterator
@@ -12,36 +12,40 @@ from msgspec import Raw
 
 from retinue.deciding.round import apply_records
 from retinue.deciding.shared import SharedFacts
-from retinue.inspector.reading import skims
+from retinue.inspector import partial
 from retinue.inspector.reading.archive import Archive
-from retinue.inspector.reading.skims import ANSWERS, Bystander, SkimmedBatch, SkimmedRecord, SplitBatch
 from retinue.journal.reader import Mark
 from retinue.model.npc_ids import NpcId
-from retinue.state.crowd import Crowd
+from retinue.state.crowd import Batch, Crowd
 from retinue.state.entries import Record
-from retinue.state.entries.claims import Claimed, Queued, Released, Unleased
-from retinue.state.entries.modes import Departed
+from retinue.state.entries.plans import Satisfied
 from retinue.state.inputs import Input, Lapsed, Loaded, Renumbered, Spawned, Unloaded
-from retinue.state.mind import Holding, Mind
+from retinue.state.mind import Mind, ModeInstance
 
-_PERSONAL = frozenset({skims.Observed, skims.Told})
-_ABOUT_CLAIMS = frozenset({Claimed, Released, Unleased, Queued})
-_PUBLIC = _ABOUT_CLAIMS | {Departed}
-"""The entries that change what others can see of a mind that is in no line."""
+_PERSONAL = frozenset({partial.Observed, partial.Told})
+_SEEN_BY_OTHERS = partial.PUBLIC | partial.ANSWERS
 
 
 class Played(NamedTuple):
     """What one batch held, and did."""
 
-    skimmed: SkimmedBatch
+    batch: Batch
+    """With every input and record, in their partial forms."""
     inputs: list[Input]
     """All but the frames, and what bystanders observed or were told."""
     records: list[Record]
     """Those of the NPCs in focus."""
     claimants: list[Mind]
-    """The minds whose claims or places in line may have changed."""
+    """The minds whose claims or requests may have changed."""
     departed: list[Mind]
     """Those that have left the crowd, whether removed or unloaded."""
+
+
+class _UnknownModes(dict[str, ModeInstance]):
+    """A bystander's. An entry finds a blank for whichever mode it asks about."""
+
+    def __missing__(self, path: str) -> ModeInstance:
+        return ModeInstance(instance=1, since=0)
 
 
 class Playback:
@@ -51,7 +55,9 @@ class Playback:
         stored = archive.checkpoint(mark)
         minds = stored.pop("minds")
         self.crowd = crowd = archive.decode(msgspec.msgpack.encode(stored), Crowd)
-        crowd.minds = {at: seen.mind() for at, seen in archive.decode(minds, dict[int, Bystander]).items()}
+        for instance, seen in archive.decode(minds, partial.Bystanders).items():
+            visible = {name: getattr(seen, name) for name in partial.VISIBLE}
+            crowd.minds[instance] = Mind(facts={}, active=_UnknownModes(), **visible)
         self._whole = {instance for instance, mind in crowd.minds.items() if mind.npc in focus}
         if self._whole:
             split = archive.decode(minds, dict[int, Raw])
@@ -66,26 +72,30 @@ class Playback:
     def until(self, tick: int | None) -> Iterator[Played]:
         """Play the batches up to the end of that tick, or of the journal."""
         for serial, body in self._archive.batches(self.serial):
-            skimmed = self._archive.decode(body, SkimmedBatch)
-            if tick is not None and skimmed.tick > tick:
+            batch = self._archive.decode(body, partial.Batch)
+            if tick is not None and batch.tick > tick:
                 return
             self.serial = serial
-            yield self._play(skimmed, self._archive.decode(body, SplitBatch))
+            yield self._play(batch, self._archive.decode(body, partial.SplitBatch))
 
-    def _play(self, skimmed: SkimmedBatch, split: SplitBatch) -> Played:
-        played, whole = Played(skimmed, [], [], [], []), self._whole
+    def _play(self, batch: Batch, split: Any) -> Played:
+        played, whole, minds = Played(batch, [], [], [], []), self._whole, self.crowd.minds
         item: Any
-        for item, raw in zip(skimmed.inputs, split.inputs, strict=True):
-            if item.instance in whole if type(item) in _PERSONAL else type(item) is not skims.Pictured:
+        for item, raw in zip(batch.inputs, split.inputs, strict=True):
+            if item.instance in whole if type(item) in _PERSONAL else type(item) is not partial.Pictured:
                 self._take(self._archive.input(raw), played)
-        records = zip(skimmed.records, split.records, strict=True)
-        played.records.extend([self._archive.decode(raw, Record) for seen, raw in records if seen.instance in whole])
-        in_focus = {record.instance: self.crowd.minds[record.instance] for record in played.records}.values()
-        self.crowd.begin(skimmed.tick, skimmed.second, skimmed.only)
-        departures = self._follow_bystanders(skimmed.records, played)
-        apply_records(self.crowd, played.records + departures)
-        played.claimants.extend(in_focus)
-        played.departed.extend(mind for mind in in_focus if mind.gone)
+        self.crowd.begin(batch.tick, batch.second, batch.only)
+        records = []
+        for record, raw in zip(batch.records, split.records, strict=True):
+            if record.instance in whole:
+                records.append(self._archive.decode(raw, Record))
+                played.records.append(records[-1])
+            elif minds[record.instance].waits or not partial.PUBLIC.isdisjoint(map(type, record.entries)):
+                records.append(_as_others_see(record))
+        changed = [minds[record.instance] for record in records if record.entries]
+        apply_records(self.crowd, records)
+        played.claimants.extend(changed)
+        played.departed.extend(mind for mind in changed if mind.gone)
         return played
 
     def _take(self, item: Input, played: Played) -> None:
@@ -97,37 +107,16 @@ class Playback:
         self.crowd.take(item)
         if isinstance(item, Lapsed | Loaded | Renumbered):
             played.claimants.append(minds[item.instance])
-        if (type(item) is Spawned or type(item) is Loaded) and (mind := minds[item.instance]).npc in self._focus:
-            self._whole.add(item.instance)
-            self._latest[mind.npc] = mind
-
-    def _follow_bystanders(self, records: list[SkimmedRecord], played: Played) -> list[Record]:
-        """Returns the departures."""
-        crowd, minds, departures = self.crowd, self.crowd.minds, []
-        for record in records:
-            if record.instance in self._whole:
-                continue
-            if not (mind := minds[record.instance]).waits and _PUBLIC.isdisjoint(map(type, record.entries)):
-                continue
-            if _follow_claims(mind, record.entries, crowd.tick):
-                played.claimants.append(mind)
-                crowd.reservations.follow(mind)
-            if Departed in map(type, record.entries):
-                departures.append(Record(record.npc, record.instance, record.round, (Departed(),)))
-                played.departed.append(mind)
-        return departures
+        if isinstance(item, Spawned | Loaded | Renumbered):
+            if (mind := minds[item.instance]).npc in self._focus:
+                self._whole.add(item.instance)
+                self._latest[mind.npc] = mind
+            else:
+                mind.active = _UnknownModes()
 
 
-def _follow_claims(bystander: Mind, entries: tuple[Any, ...], tick: int) -> bool:
-    """Returns whether its claims or its places in line have changed."""
-    has_changed = False
-    for entry in entries:
-        if (kind := type(entry)) in ANSWERS:
-            has_changed |= bystander.waits.pop(entry.mode, None) is not None
-        elif kind is Claimed:  # its own `apply` would look for the mode
-            bystander.holdings += (Holding(entry.mode, entry.tree, entry.claims, entry.lasting),)
-            has_changed = True
-        elif kind in _ABOUT_CLAIMS:
-            entry.apply(bystander, tick)
-            has_changed = True
-    return has_changed
+def _as_others_see(record: Record) -> Record:
+    """To them, a mode that has adopted a plan looks like one that needs none."""
+    entries: Any = [entry for entry in record.entries if type(entry) in _SEEN_BY_OTHERS]
+    seen = [Satisfied(entry.mode, None) if type(entry) in partial.ANSWERS else entry for entry in entries]
+    return Record(record.npc, record.instance, record.round, tuple(seen))

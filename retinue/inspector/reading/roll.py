@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
+from retinue.inspector import partial
 from retinue.inspector.reading.archive import Archive
-from retinue.inspector.reading.skims import Signed
 from retinue.journal.reader import Mark
 from retinue.model.errors import UsageError, suggest
 from retinue.model.npc_ids import NpcId
@@ -15,7 +15,7 @@ class Roll:
 
     def __init__(self, archive: Archive, start: Mark) -> None:
         self._archive, (self._serial, self._tick) = archive, start
-        signed = archive.decode(archive.checkpoint(start)["minds"], dict[int, Signed])
+        signed = archive.decode(archive.checkpoint(start)["minds"], partial.MindNpcs)
         self._present = {instance: mind.npc for instance, mind in signed.items()}
         self._moves: dict[NpcId, list[tuple[int, str]]] = defaultdict(list, {npc: [] for npc in self._present.values()})
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from retinue.inspector import partial
 from retinue.inspector.names import claim_subject, npc_name, npc_subject, owner_in_words, table_subject
-from retinue.inspector.reading import skims
 from retinue.inspector.world.findings import STUCK_TICKS, Delay, Findings
 from retinue.inspector.world.inventory import Inventory
 from retinue.inspector.world.stints import Stint, Stints
@@ -16,7 +16,7 @@ from retinue.state.entries.steps import Abandoned, Closed, Unreported, Withdrawn
 from retinue.state.mind import Mind, Phase, Reservation
 
 _A_PLAN = "a plan"
-_TROUBLE = frozenset({Faulted, Abandoned, Unreported, skims.Failed, skims.Discarded})
+_TROUBLE = frozenset({Faulted, Abandoned, Unreported, partial.Failed, partial.Discarded})
 
 
 class Books(NamedTuple):
@@ -61,11 +61,11 @@ class Life:
         """One record. `mind` is as the batch has left it."""
         for entry in entries:
             kind = type(entry)
-            if kind is skims.Issued:
+            if kind is partial.Issued:
                 self._issue(entry.command, entry.name, tick)
             elif kind is Closed or kind is Withdrawn:
                 self._close(entry.command, tick)
-            elif kind is skims.Queried:
+            elif kind is partial.Queried:
                 if entry.mode in self._modes and entry.question is None:
                     self._asked[entry.mode] = tick
             elif kind is Entered:
@@ -73,7 +73,7 @@ class Life:
             elif kind is Exited:
                 self._modes.pop(entry.mode).end = tick
                 self._stop_asking(entry.mode, tick)
-            elif kind in skims.ANSWERS:
+            elif kind in partial.ANSWERS:
                 self._stop_asking(entry.mode, tick)
             elif kind in _TROUBLE:
                 self._take_trouble(entry, mind, tick)
@@ -137,11 +137,11 @@ class Life:
                 self._close(entry.command, tick)
                 words = "does not report" if type(entry) is Unreported else "never closed the cancelled"
                 findings.note("stuck", self.name, tick, f"the game {words} {entry.name}", STUCK_TICKS)
-            case skims.Failed() | skims.Discarded(verdict=Verdict.STALE):
+            case partial.Failed() | partial.Discarded(verdict=Verdict.STALE):
                 self._stop_asking(entry.mode, tick)
                 if mind is not None and entry.mode not in mind.waits:  # in line, it is as it should be to have no plan
                     findings.note_lost_plan(self.name, tick, entry.reason)
-                    if type(entry) is skims.Failed and entry.shut_until is not None:
+                    if type(entry) is partial.Failed and entry.shut_until is not None:
                         findings.tally("spent", self.name, tick, f"gave up {entry.mode}: {entry.reason}")
 
     def _stint_for(self, claim: _Claim, minds: Mapping[int, Mind], tick: int | None) -> tuple[str, Stint]:

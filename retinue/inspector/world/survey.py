@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
-from retinue.inspector.reading import skims
+from retinue.inspector import partial
 from retinue.inspector.reading.archive import Archive
 from retinue.inspector.reading.playback import Playback, Played
 from retinue.inspector.tracks import Track, extend, onward
@@ -92,7 +92,7 @@ class Survey:
                 del self.timelines[npc], self.moments[npc]
 
     def _take(self, played: Played) -> None:
-        crowd, lives, tick = self.playback.crowd, self._lives, played.skimmed.tick
+        crowd, lives, tick = self.playback.crowd, self._lives, played.batch.tick
         departed = {mind.instance: mind for mind in played.departed}
         for item in played.inputs:
             if type(item) is Loaded:
@@ -103,8 +103,8 @@ class Survey:
                 lives[item.instance].follow_squad(item.squad, tick)
             elif type(item) is Reloaded:
                 self._reloads.append(tick)
-        self._take_news(played.skimmed.inputs, tick)
-        for record in played.skimmed.records:
+        self._take_news(played.batch.inputs, tick)
+        for record in played.batch.records:
             life = lives[record.instance]
             life.take(record.entries, crowd.minds.get(record.instance), tick)
             self.moments[life.name] += 1
@@ -120,9 +120,13 @@ class Survey:
 
     def _take_news(self, inputs: list[Any], tick: int) -> None:
         for item in inputs:
-            if type(item) is skims.Observed:
+            if type(item) is partial.Observed:
                 self.moments[self._lives[item.instance].name] += 1
-            elif type(item) is skims.Told and type(news := item.news) is skims.Arrival and news.seconds >= SLOW_SECONDS:
+            elif (
+                type(item) is partial.Told
+                and type(news := item.news) is partial.Arrival
+                and news.seconds >= SLOW_SECONDS
+            ):
                 text = f"{news.seconds * 1e3:,.0f} ms to plan for {news.mode}"
                 self._findings.note("slow", self._lives[item.instance].name, tick, text, news.seconds)
 
