@@ -70,7 +70,7 @@ def view_latest(address, log_read=0):
         time.sleep(POLL_SECONDS)
     npc, latest = overview["opening"]["npc"], {"start": overview["last"], "end": overview["last"]}
     fetch(address, "npc", npc=npc, **latest)
-    fetch(address, "frame", tick=fetch(address, "shots", **latest)[-1])
+    fetch(address, "frame", tick=fetch(address, "frames", **latest)[-1])
     fetch(address, "roster")
     fetch(address, "timelines", start=0, count=16)
     while log_read < overview["serial"]:

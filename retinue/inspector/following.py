@@ -7,16 +7,14 @@ from os import PathLike
 from typing import Any
 from uuid import uuid4
 
-from retinue.inspector.history import has_npc, why_plan
+from retinue.inspector.archive import Archive, Extent
+from retinue.inspector.close_up import CloseUp, changes_after, touched_by
+from retinue.inspector.frames import FrameIndex
+from retinue.inspector.history import Roll, has_npc, why_plan
 from retinue.inspector.names import npc_of
-from retinue.inspector.npc.changes import changes_after
-from retinue.inspector.npc.close_up import CloseUp, touched_by
-from retinue.inspector.reading.archive import Archive, Extent
-from retinue.inspector.reading.playback import Playback
-from retinue.inspector.reading.roll import Roll
+from retinue.inspector.playback import Playback
+from retinue.inspector.survey import Survey
 from retinue.inspector.tracks import Track
-from retinue.inspector.world.album import Album
-from retinue.inspector.world.survey import Survey
 from retinue.model.errors import JournalError, UsageError
 from retinue.model.npc_ids import unknown_npc
 from retinue.runtime.replay import Machines
@@ -77,21 +75,21 @@ class Follower:
     def subject(self, subject: str, role: str, start: int, end: int) -> dict[str, Any]:
         survey = self._known().survey
         thing = survey.inventory.describe(subject, start, end, _HISTORY_AROUND)
-        return survey.stints.around(subject, role, start, end, _HISTORY_AROUND) | thing
+        return survey.intervals.around(subject, role, start, end, _HISTORY_AROUND) | thing
 
     def npc(self, npc: str, start: int, end: int) -> dict[str, Any]:
         game = self._known()
         return game.chapter(npc, *game.within(start, end))
 
-    def shots(self, start: int, end: int) -> list[int]:
+    def frames(self, start: int, end: int) -> list[int]:
         """The ticks of the frames that are shown in that stretch."""
         game = self._known()
-        return [shot.tick for shot in game.album.shots(game.extent, *game.within(start, end))]
+        return [ref.tick for ref in game.frames.refs(game.extent, *game.within(start, end))]
 
     def frame(self, tick: int) -> dict[str, Any]:
         if tick > (game := self._known()).extent.last_tick:
             raise UsageError(f"{self._archive.name} ends at tick {game.extent.last_tick}")
-        return game.album.view(game.album.shots(game.extent, tick, tick))
+        return game.frames.view(game.frames.refs(game.extent, tick, tick))
 
     def changes(self, npc: str, after: int) -> dict[str, Any]:
         """`after` is the `serial` of the last answer, or 0."""
@@ -127,7 +125,7 @@ class _Game:
         self._archive, self.extent = archive, extent
         self._landmark = archive.landmark(extent.last_serial)
         self.survey = Survey(archive, extent.marks[0], extent.first_tick)
-        self.album = Album(archive)
+        self.frames = FrameIndex(archive)
         self._roll = Roll(archive, extent.marks[0])
         self._surveying: Iterator[None] | None = None
         self._cursor: tuple[Playback, CloseUp] | None = None

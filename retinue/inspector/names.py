@@ -1,4 +1,4 @@
-"""How the page names NPCs and everything else that it can show.
+"""How the page writes NPCs, values and everything else that it can show.
 
 A name is always text, since a browser would round a large integer. A *subject* is a kind and a name, as in "npc:ada",
 "mode:combat/engage" or "thing:bed[2] of squad red".
@@ -6,6 +6,7 @@ A name is always text, since a browser would round a large integer. A *subject* 
 
 import re
 from collections.abc import Mapping
+from itertools import islice
 
 from retinue.model.expr import Search
 from retinue.model.npc_ids import NpcId
@@ -14,6 +15,8 @@ from retinue.state.mind import Mind, Reservation
 from retinue.state.store import WORLD, squad_scope
 
 INTEGER = re.compile("0|-?[1-9][0-9]{0,18}")
+_LONGEST_TEXT = 50_000
+_MOST_ITEMS = 5_000
 
 
 def npc_name(npc: NpcId) -> str:
@@ -51,3 +54,16 @@ def claim_subject(claim: Reservation, minds: Mapping[int, Mind]) -> str:
     if isinstance(claim.ref, Search):
         return table_subject(claim.source, owner)
     return f"thing:{claim}{owner}" if claim.capacity else thing_subject(claim.source, claim.thing, owner)
+
+
+def value_in_words(value: Value) -> str:
+    """In full, unless it is vast. Then it says what is left out."""
+    if isinstance(value, dict | tuple) and len(value) > _MOST_ITEMS:
+        head = dict(islice(value.items(), _MOST_ITEMS)) if isinstance(value, dict) else value[:_MOST_ITEMS]
+        return f"{_within_limit(repr(head))} and {len(value) - _MOST_ITEMS:,} more items"
+    return _within_limit(repr(value))
+
+
+def _within_limit(text: str) -> str:
+    over = len(text) - _LONGEST_TEXT
+    return text if over <= 0 else f"{text[:_LONGEST_TEXT]}… and {over:,} more characters"

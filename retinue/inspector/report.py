@@ -1,4 +1,4 @@
-"""The offline report: the page, with its answers recorded inside it."""
+"""The page as one HTML document, with its style and script inside and, for an offline report, its answers too."""
 
 import gzip
 import math
@@ -7,23 +7,23 @@ from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from importlib.resources import files
 from itertools import zip_longest
 from os import PathLike
 from pathlib import Path
+from string import Template
 from typing import Any
 
 import msgspec
 
+from retinue.inspector.archive import Archive
+from retinue.inspector.close_up import Change, CloseUp, changes_in, touched_by
+from retinue.inspector.frames import FrameIndex
+from retinue.inspector.history import Roll
 from retinue.inspector.names import npc_name, npc_of
-from retinue.inspector.npc.changes import Change, changes_in
-from retinue.inspector.npc.close_up import CloseUp, touched_by
-from retinue.inspector.npc.purposes import Purposes
-from retinue.inspector.page import page_with
-from retinue.inspector.reading.archive import Archive
-from retinue.inspector.reading.playback import Playback
-from retinue.inspector.reading.roll import Roll
-from retinue.inspector.world.album import Album
-from retinue.inspector.world.survey import Survey
+from retinue.inspector.plans import Purposes
+from retinue.inspector.playback import Playback
+from retinue.inspector.survey import Survey
 from retinue.journal.lock import check_is_no_side_file
 from retinue.model.errors import UsageError, suggest
 from retinue.model.npc_ids import NpcId
@@ -35,13 +35,32 @@ MOST_LOOKS = 500_000
 MOST_EXPLAINED = 10
 """NPCs whose plans are justified."""
 MOST_SEGMENTS = 300_000
-MOST_STINTS = 300_000
+MOST_INTERVALS = 300_000
 MOST_FRAME_BYTES = 16_000_000
 """As stored in the journal. They take far less in the page."""
 _WORTH = ("thing", "table", "squad", "mode", "action")
 """The kinds of subject, in the order in which they get room."""
 _DOCTYPE = b"<!doctype html"
 _REMEDY = "Narrow the ticks with --from and --to, or use --serve."
+
+
+def page_with(recording: object | None) -> str:
+    """With no recording, it asks the server from which it came."""
+    folder = files(__package__).joinpath("page")
+    modules = {
+        file.name: f"data:text/javascript;base64,{b64encode(file.read_bytes()).decode()}"
+        for file in sorted(folder.joinpath("script").iterdir(), key=lambda file: file.name)
+        if file.name.endswith(".js")
+    }
+    return Template(folder.joinpath("page.html").read_text("utf-8")).substitute(
+        css=folder.joinpath("page.css").read_text("utf-8"),
+        modules=_as_script({"imports": modules}),
+        recording=_as_script(recording),
+    )
+
+
+def _as_script(data: object) -> str:
+    return msgspec.json.encode(data).decode().replace("<", "\\u003c")  # so that nothing can end the element
 
 
 def write_report(
@@ -174,26 +193,26 @@ class _Report:
         return answers
 
     def _subjects(self) -> dict[str, str]:
-        survey, answers, room, left_out = self._survey, {}, MOST_STINTS, 0
+        survey, answers, room, left_out = self._survey, {}, MOST_INTERVALS, 0
         others = (subject for subject in survey.subjects() if not subject.startswith("npc:"))
         for subject in sorted(others, key=lambda subject: _WORTH.index(subject.partition(":")[0])):
-            stints = survey.stints.of.get(subject, [])
+            intervals = survey.intervals.of.get(subject, [])
             thing = survey.inventory.describe(subject, self._start, self._end, 0) if room > 0 else {}
-            if (size := 1 + len(stints) + len(thing.get("versions", ()))) > room:
+            if (size := 1 + len(intervals) + len(thing.get("versions", ()))) > room:
                 left_out += 1
             else:
                 room -= size
-                answers[subject] = _packed({"stints": stints, "whole": True, **thing})
+                answers[subject] = _packed({"intervals": intervals, "whole": True, **thing})
         if left_out:
             self.notes.append(f"The history of {left_out:,} things, modes or actions is left out. {_REMEDY}")
         return answers
 
     def _frames(self) -> dict[str, Any]:
-        album = Album(self._archive)
-        shots = album.shots(self._extent, self._start, self._end)
-        if (stride := math.ceil(sum(shot.size for shot in shots) / MOST_FRAME_BYTES) or 1) > 1:
+        frames = FrameIndex(self._archive)
+        refs = frames.refs(self._extent, self._start, self._end)
+        if (stride := math.ceil(sum(ref.size for ref in refs) / MOST_FRAME_BYTES) or 1) > 1:
             self.notes.append(f"The map has one in {stride} of the recorded frames. {_REMEDY}")
-        return album.view(shots[::stride])
+        return frames.view(refs[::stride])
 
     def _timelines(self, chosen: list[str]) -> list[tuple[str, object]]:
         """Every NPC's name, in order, with its timeline if there is room."""

@@ -1,17 +1,19 @@
-"""Values through time, and values as text."""
+"""What held in which ticks: the two forms in which the page gets a history.
+
+A *track* has the values that something had, one after another. *Intervals* say who had to do with a subject, and when.
+"""
 
 from bisect import bisect_right
-from itertools import islice
+from collections import defaultdict
 from operator import itemgetter
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
-from retinue.model.values import Value
+from msgspec import Struct
 
 Track: TypeAlias = list[tuple[int, Any]]
 """Each value, with the tick from which it held."""
-
-_LONGEST_TEXT = 50_000
-_MOST_ITEMS = 5_000
+Role = Literal["holds", "waits", "in", "does", "member", "row"]
+_MOST_AT_ONCE = 50_000
 
 
 def extend(track: Track, tick: int, value: object) -> None:
@@ -32,14 +34,47 @@ def between(track: Track, start: int, end: int, margin: int = 0) -> Track:
     return onward(track[: bisect_right(track, end, key=itemgetter(0)) + margin], start, margin)
 
 
-def value_in_words(value: Value) -> str:
-    """In full, unless it is vast. Then it says what is left out."""
-    if isinstance(value, dict | tuple) and len(value) > _MOST_ITEMS:
-        head = dict(islice(value.items(), _MOST_ITEMS)) if isinstance(value, dict) else value[:_MOST_ITEMS]
-        return f"{_within_limit(repr(head))} and {len(value) - _MOST_ITEMS:,} more items"
-    return _within_limit(repr(value))
+class TickInterval(Struct, array_like=True, gc=False):
+    """A stretch of ticks in which an NPC held a thing or was in a mode, say, or in which a thing was in a table."""
+
+    who: str
+    role: Role
+    start: int | None
+    """None if it began before what has been read."""
+    end: int | None = None
+    """The first tick in which it no longer held."""
+    note: str = ""
+    requested: str = ""
+    """For a wait at a table: the kind of thing that would do."""
+
+    def overlaps(self, start: int, end: int) -> bool:
+        return (self.start or 0) <= end and (self.end is None or self.end >= start)
 
 
-def _within_limit(text: str) -> str:
-    over = len(text) - _LONGEST_TEXT
-    return text if over <= 0 else f"{text[:_LONGEST_TEXT]}… and {over:,} more characters"
+class IntervalIndex:
+    def __init__(self) -> None:
+        self.of: dict[str, list[TickInterval]] = defaultdict(list)
+        """By subject, in the order in which they were read."""
+
+    def begin(self, subject: str, interval: TickInterval) -> TickInterval:
+        self.of[subject].append(interval)
+        return interval
+
+    def around(self, subject: str, role: str, start: int, end: int, margin: int) -> dict[str, Any]:
+        """Those of one role or of any in these ticks, with so many before and after."""
+        intervals = [interval for interval in self.of.get(subject, ()) if role in ("", interval.role)]
+        before = [interval for interval in intervals if interval.end is not None and interval.end < start]
+        after = [interval for interval in intervals if (interval.start or 0) > end]
+        during = [interval for interval in intervals if interval.overlaps(start, end)]
+        kept = [*before[max(len(before) - margin, 0) :], *during[:_MOST_AT_ONCE], *after[:margin]]
+        return {
+            "intervals": kept,
+            "whole": len(kept) == len(intervals),
+            "unlisted": max(len(during) - _MOST_AT_ONCE, 0),
+        }
+
+    def forget_before(self, tick: int) -> None:
+        kept = {
+            subject: [s for s in intervals if s.end is None or s.end >= tick] for subject, intervals in self.of.items()
+        }
+        self.of = defaultdict(list, {subject: intervals for subject, intervals in kept.items() if intervals})

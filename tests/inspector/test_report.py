@@ -258,7 +258,7 @@ async def test_it_shows_an_htns_tasks_the_targets_and_why_a_plan_was_reconsidere
 
 async def test_a_crowd_is_cut_down_with_a_note_and_can_be_searched(page, tmp_path, monkeypatch):
     monkeypatch.setattr("retinue.inspector.report.MOST_MOMENTS", 50)
-    monkeypatch.setattr("retinue.inspector.report.MOST_STINTS", 30)
+    monkeypatch.setattr("retinue.inspector.report.MOST_INTERVALS", 30)
     await play(
         SCENARIOS["village"][0], npcs=100, ticks=80, workers="inline", journal=Journal(file := tmp_path / "v.db")
     )

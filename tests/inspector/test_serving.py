@@ -65,7 +65,7 @@ def test_following_going_back_and_catching_up(page, tmp_path):
         run(ai, 5)
         page.until(lambda: (page.npc, page.facts) == ("bo", {"count": "80"}))
         page.until(lambda: page.text("#subject h2 small") == "high, at tick 80")
-        assert page.texts(".stint") == ["ada since tick 10", "bo since tick 16"]
+        assert page.texts(".interval") == ["ada since tick 10", "bo since tick 16"]
     page.until(lambda: "does not answer" in page.text("#trouble"))
 
 
@@ -145,7 +145,7 @@ QUESTIONS = {
     "search": {"text": "a"},
     "subject": {"subject": "mode:combat", "role": "in", "start": 1, "end": 9},
     "npc": {"npc": "guard-1", "start": 1, "end": 9},
-    "shots": {"start": 1, "end": 9},
+    "frames": {"start": 1, "end": 9},
     "frame": {"tick": 3},
     "changes": {"npc": "guard-1", "after": 0},
     "why_plan": {"npc": "guard-1", "tick": 3, "action": ""},
@@ -208,7 +208,7 @@ def test_a_follower_forgets_what_the_journal_drops(ticks_between_reads, tmp_path
     overview = follower.overview()
     assert (overview["first"], overview["read"], follower.roster(), follower.search("ar")) == (160, 183, ["ada"], [])
     assert follower.npc("ada", 150, 160)["facts"]["count"][0] == (160, "160")
-    assert (follower.shots(150, 161), follower.subject("mode:low", "", 160, 183)["stints"]) == ([160, 161], [])
+    assert (follower.frames(150, 161), follower.subject("mode:low", "", 160, 183)["intervals"]) == ([160, 161], [])
     with pytest.raises(UsageError, match="between 160 and 183"):
         follower.npc("ada", 100, 149)
 

@@ -29,7 +29,9 @@ def check_world(answers, truths):
     listed = defaultdict(set)
     last = max(tick for _, tick in truths)
     for subject, answer in answers.items():
-        for who, role, start, end, *_ in answer["stints"] if subject.startswith(("thing:", "mode:", "squad:")) else ():
+        for who, role, start, end, *_ in (
+            answer["intervals"] if subject.startswith(("thing:", "mode:", "squad:")) else ()
+        ):
             for tick in range(start or 0, last + 1 if end is None else end):
                 listed[who, tick, role].add(subject.partition(":")[2].partition(" of squad ")[0])
     for (npc, tick), truth in truths.items():

@@ -5,8 +5,7 @@ import pygame
 import pytest
 import trio
 
-from retinue.inspector.drawing import describe
-from retinue.inspector.window import Window
+from retinue.inspector.window import Window, describe
 from retinue.scenarios import play
 from retinue.scenarios.guard import Guard
 from tests.in_process import retinue_in_process

@@ -43,15 +43,15 @@ async def test_who_holds_a_place_who_waits_and_since_when(page, show, tmp_path):
     page.go(npc="cy", tick=15)
     assert page.texts(".links div") == ["Squad red", "In line for bed of squad red"]
     page.click(".links div + div a")
-    page.until(lambda: page.texts(".role-holds .stint") == ["ada since tick 2, for rest"])
-    assert page.texts(".role-waits .stint") == ["bo since tick 7, for rest", "cy since tick 12, for rest"]
+    page.until(lambda: page.texts(".role-holds .interval") == ["ada since tick 2, for rest"])
+    assert page.texts(".role-waits .interval") == ["bo since tick 7, for rest", "cy since tick 12, for rest"]
     page.click(f"#subject .entry[href*='tick={bo_claims}&']")
-    assert page.texts(".stint") == [f"bo since tick {bo_claims}, for rest", "cy since tick 12, for rest"]
+    assert page.texts(".interval") == [f"bo since tick {bo_claims}, for rest", "cy since tick 12, for rest"]
     assert "bo claims it" in page.text("#subject .now")
     for sought, listed in (("red", ["ada", "bo", "cy"]), ("sleep", ["bo"]), ("idle", ["ada", "cy"])):
         page.search(sought)
-        assert sorted(page.texts(".stint > a")) == listed
-    page.click(".stint > a")
+        assert sorted(page.texts(".interval > a")) == listed
+    page.click(".interval > a")
     assert page.npc in ("ada", "cy")
     assert page.npc == page.text(".row.selected")
 
@@ -74,16 +74,16 @@ async def test_a_things_fields_its_holder_and_those_who_wait_for_its_kind(page, 
     page.go(npc="ada", tick=11)
     page.search("items[1]")
     assert [row.split() for row in page.texts("#subject tr")] == [["kind", "'log'"], ["size", "41"]]
-    assert page.texts(".stint") == [
+    assert page.texts(".interval") == [
         "ada since tick 2, for work",
         "bo since tick 7, items where kind == 'log', for work",
     ]
     page.search("items[2]")
-    assert page.texts(".stint") == []
+    assert page.texts(".interval") == []
     page.go(npc="ada", tick=18, subject="thing:items[1]")
     assert "It has been gone since tick 16." in page.text("#subject")
     page.click(".links a[href*='table']")
-    assert page.texts(".role-row .stint > a") == ["items[2]"]
+    assert page.texts(".role-row .interval > a") == ["items[2]"]
 
 
 class Dawdler:

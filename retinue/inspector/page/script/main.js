@@ -57,13 +57,13 @@ async function drawOnce() {
   if (isOvertaken()) return null;
   // While the page follows, the survey may be a few ticks behind the game.
   const subjectTick = address.tick === null ? Math.min(tick, overview.read) : tick;
-  const [album, about] = await Promise.allSettled([
+  const [pictures, about] = await Promise.allSettled([
     source.frames(tick),
     subject === null ? null : loadSubject(source, subject, subjectTick),
   ]);
   showPanel("subject", about.value && subjectPanel(about.value, subjectTick, overview));
   const concerned = about.value?.present.map(({ who }) => who) ?? [];
-  const legend = showMap(album.value ?? { frames: [] }, tick, [subject, `npc:${npc}`], concerned);
+  const legend = showMap(pictures.value ?? { frames: [] }, tick, [subject, `npc:${npc}`], concerned);
   reveal(subject);
   if (isOvertaken()) return null;
   showPanel("timelines", await timelinesPanel(source, npc, tick, legend));
@@ -73,7 +73,7 @@ async function drawOnce() {
     isOutdated ||= !log.isComplete;
   }
   byId("change-section").hidden = !chapter.value;
-  return [chapter, album, about].find(({ reason }) => reason)?.reason;
+  return [chapter, pictures, about].find(({ reason }) => reason)?.reason;
 }
 
 /** Whatever the address leaves open is taken from where the journal suggests starting. */

@@ -1,4 +1,4 @@
-// The map: the last frame that the game recorded, with zooming, dragging and picking.
+// The map: the last frame that the game pictures, with zooming, dragging and picking.
 
 import { move, parts, showing, visit } from "address.js";
 import { byId, element, swatch, update } from "dom.js";
@@ -40,14 +40,14 @@ export function zoom(factor) {
 }
 
 /** `selected` and `concerned` are subjects to ring. Returns the frame's legend. */
-export function showMap(album, tick, selected, concerned) {
-  const [taken, frame] = album.frames[indexAt(album.frames, tick)] ?? [];
+export function showMap(pictures, tick, selected, concerned) {
+  const [taken, frame] = pictures.frames[indexAt(pictures.frames, tick)] ?? [];
   byId("map-section").hidden = !frame;
   if (!frame) return [];
   // A crowd takes long to paint, and its frames are far apart.
   const view = JSON.stringify([selected, concerned, camera.zoom, camera.draggedTo, canvas.clientWidth, innerHeight]);
   if (painted.frame !== frame || painted.view !== view) {
-    const shapes = album.backdrops[frame.backdrop].concat(frame.shapes).map((number) => album.shapes[number]);
+    const shapes = pictures.backdrops[frame.backdrop].concat(frame.shapes).map((number) => pictures.shapes[number]);
     painted = { frame, view, unlabelled: paintFrame(frame, shapes, selected, concerned) };
   }
   const when = taken === 0 ? "the start" : `the end of tick ${taken}`;

@@ -31,7 +31,7 @@ export class Recorded {
   /** Null if there was no room for it. */
   async subject(subject) {
     const found = await this.#answer(subject);
-    return found ?? ((await this.#answer("subjects")).includes(subject) ? null : { stints: [], whole: true });
+    return found ?? ((await this.#answer("subjects")).includes(subject) ? null : { intervals: [], whole: true });
   }
 
   roster() {

@@ -38,11 +38,11 @@ export class Served {
   /** One frame may last for many stretches, and a crowd's is large. So it first asks which is wanted. */
   async frames(tick) {
     const stretch = this.#stretch(tick);
-    const taken = (await this.#keep("shots", stretch, this.#growth(stretch))).findLast((shot) => shot <= tick);
+    const taken = (await this.#keep("frames", stretch, this.#growth(stretch))).findLast((at) => at <= tick);
     return taken === undefined ? { frames: [] } : this.#keep("frame", { tick: taken }, null);
   }
 
-  /** With a role, the stints of other roles may be left out. */
+  /** With a role, the intervals of other roles may be left out. */
   subject(subject, tick, role = "") {
     return this.#keep("subject", { subject, role, ...this.#stretch(tick) }, this.overview.surveyed);
   }

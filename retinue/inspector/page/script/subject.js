@@ -25,16 +25,16 @@ const ROLES_OF_KIND = {
 
 const histories = new WeakMap();
 
-/** All that is known of a subject at a tick. `present` has the stints that hold then. */
+/** All that is known of a subject at a tick. `present` has the intervals that hold then. */
 export async function loadSubject(source, subject, tick) {
   const answer = await source.subject(subject, tick);
   if (!answer) return { subject, present: [] };
-  const present = stintsAt(answer, tick);
+  const present = intervalsAt(answer, tick);
   const version = answer.versions?.[indexAt(answer.versions, tick)]?.[1];
   if (version) {
     // Nobody waits for one thing of a table, only for any of its kind.
     const table = await source.subject(answer.table, tick, "waits");
-    present.push(...stintsAt(table ?? { stints: [] }, tick).filter(({ wanted }) => version.meets.includes(wanted)));
+    present.push(...intervalsAt(table ?? { intervals: [] }, tick).filter(({ requested }) => version.meets.includes(requested)));
   }
   return { subject, answer, present };
 }
@@ -57,21 +57,21 @@ export function subjectPanel({ subject, answer, present }, tick, overview) {
   ];
 }
 
-function stintsAt({ stints }, tick) {
-  return stints
+function intervalsAt({ intervals }, tick) {
+  return intervals
     .filter(([, , start, end]) => (start ?? 0) <= tick && (end === null || tick < end))
-    .map(([who, role, start, , remark, wanted]) => ({ who, role, start, remark, wanted }));
+    .map(([who, role, start, , remark, requested]) => ({ who, role, start, remark, requested }));
 }
 
 function roleList(subject, role, present) {
-  const stints = present.filter((stint) => stint.role === role).sort((one, other) => one.start - other.start);
-  if (stints.length === 0) return element(`div.role-${role}`, note(ROLES[role].none));
+  const intervals = present.filter((interval) => interval.role === role).sort((one, other) => one.start - other.start);
+  if (intervals.length === 0) return element(`div.role-${role}`, note(ROLES[role].none));
   const draw = ({ who, start, remark }) => {
     const since = start === null ? "" : [" since tick ", tickLink(start)];
-    return element("div.stint", subjectLink(who), element("span.dim", since, remark && `, ${remark}`));
+    return element("div.interval", subjectLink(who), element("span.dim", since, remark && `, ${remark}`));
   };
-  const title = element("h3", `${ROLES[role].title}: ${number(stints.length)}`);
-  return element(`div.role-${role}`, title, paged(role, stints, ROWS, draw, { occasion: subject }));
+  const title = element("h3", `${ROLES[role].title}: ${number(intervals.length)}`);
+  return element(`div.role-${role}`, title, paged(role, intervals, ROWS, draw, { occasion: subject }));
 }
 
 function fields({ table, versions }, tick) {
@@ -87,8 +87,8 @@ function fields({ table, versions }, tick) {
 
 function historyOf(answer) {
   if (!histories.has(answer)) {
-    const ends = answer.stints.map(([who, role, , end]) => [end, `${parts(who).name} ${ROLES[role].ends}`]);
-    const starts = answer.stints.map(([who, role, start, , remark]) => {
+    const ends = answer.intervals.map(([who, role, , end]) => [end, `${parts(who).name} ${ROLES[role].ends}`]);
+    const starts = answer.intervals.map(([who, role, start, , remark]) => {
       return [start, `${parts(who).name} ${ROLES[role].begins}${remark && `, ${remark}`}`];
     });
     const events = [...fieldChanges(answer.versions ?? []), ...ends, ...starts].filter(([tick]) => tick !== null);

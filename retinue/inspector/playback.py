@@ -13,7 +13,7 @@ from msgspec import Raw
 from retinue.deciding.round import apply_records
 from retinue.deciding.shared import SharedFacts
 from retinue.inspector import partial
-from retinue.inspector.reading.archive import Archive
+from retinue.inspector.archive import Archive
 from retinue.journal.reader import Mark
 from retinue.model.npc_ids import NpcId
 from retinue.state.crowd import Batch, Crowd

@@ -5,20 +5,18 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from retinue.inspector.names import owner_in_words, table_subject, thing_subject
-from retinue.inspector.tracks import Track, between, extend, onward, value_in_words
-from retinue.inspector.world.stints import Stint, Stints
+from retinue.inspector.names import owner_in_words, table_subject, thing_subject, value_in_words
+from retinue.inspector.tracks import IntervalIndex, TickInterval, Track, between, extend, onward
 from retinue.model.declarations import SEEN_AT, Layout
 from retinue.model.errors import UsageError
-from retinue.model.expr import Search
+from retinue.model.expr import Expr, Search
 from retinue.model.tables.table import Row, Table, ThingId, rank_of
 from retinue.model.tables.table_view import filter_of
-from retinue.model.values import Value
 from retinue.state.crowd import Crowd
 from retinue.state.store import Address
 
 
-class _Thing(NamedTuple):
+class _ThingHistory(NamedTuple):
     table: str
     id: ThingId
     versions: Track
@@ -26,13 +24,13 @@ class _Thing(NamedTuple):
 
 
 class Inventory:
-    def __init__(self, stints: Stints) -> None:
-        self.things: dict[str, _Thing] = {}
-        self._stints = stints
+    def __init__(self, intervals: IntervalIndex) -> None:
+        self.things: dict[str, _ThingHistory] = {}
+        self._intervals = intervals
         self._tables: dict[Address, Table] = {}
         self._owners: dict[Address, str] = {}
-        self._rows: dict[str, Stint] = {}
-        self._wanted: dict[str, dict[str, Value]] = {}
+        self._rows: dict[str, TickInterval] = {}
+        self._requested: dict[str, dict[str, tuple[Expr, ...]]] = {}
         """By table: the conditions on a thing for which somebody has waited, by their words."""
 
     def follow(self, crowd: Crowd, is_first: bool = False) -> None:
@@ -49,13 +47,13 @@ class Inventory:
         self._tables = dict(current)
         self._owners = {address: self._owners[address] for address in current}
 
-    def kind_wanted(self, table: str, search: Search) -> str:
+    def kind_requested(self, table: str, search: Search) -> str:
         words = replace(search, radius=None).matches_in_words()
-        self._wanted.setdefault(table, {})[words] = search.where
+        self._requested.setdefault(table, {})[words] = search.where
         return words
 
     def describe(self, subject: str, start: int, end: int, margin: int) -> dict[str, Any]:
-        """A thing's table, and its versions around those ticks: the fields, and the kinds of want that they meet."""
+        """A thing's table, and its versions around those ticks: the fields, and the kinds of request that they meet."""
         if (thing := self.things.get(subject)) is None:
             return {}
         versions = between(thing.versions, start, end, margin)
@@ -73,20 +71,20 @@ class Inventory:
     def _note(self, table: str, owner: str, thing: ThingId, version: object, tick: int, is_first: bool) -> None:
         subject = thing_subject(table, thing, owner)
         if subject not in self.things:
-            self.things[subject] = _Thing(table_subject(table, owner), thing, [])
+            self.things[subject] = _ThingHistory(table_subject(table, owner), thing, [])
         extend(self.things[subject].versions, tick, version)
         if version is None and subject in self._rows:
             self._rows.pop(subject).end = tick
         elif version is not None and subject not in self._rows:
-            stint = Stint(subject, "row", None if is_first else tick)
-            self._rows[subject] = self._stints.begin(self.things[subject].table, stint)
+            interval = TickInterval(subject, "row", None if is_first else tick)
+            self._rows[subject] = self._intervals.begin(self.things[subject].table, interval)
 
-    def _version(self, thing: _Thing, tick: int, layout: Layout, row: Row) -> dict[str, Any]:
+    def _version(self, thing: _ThingHistory, tick: int, layout: Layout, row: Row) -> dict[str, Any]:
         columns = {name: at for name, at in layout.columns.items() if at != SEEN_AT or layout.forget_after}
-        wanted = self._wanted.get(thing.table, {})
+        requested = self._requested.get(thing.table, {})
         return {
             "fields": [(name, value_in_words(row[at])) for name, at in columns.items()],
-            "meets": [words for words, where in wanted.items() if _meets(where, layout, thing.id, row, tick)],
+            "meets": [words for words, where in requested.items() if _meets(where, layout, thing.id, row, tick)],
         }
 
 
@@ -96,7 +94,7 @@ def _differences(old: Table | None, new: Table | None) -> Mapping[ThingId, Row |
     return dict(new.items()) if old is None else old.changes_to(new)
 
 
-def _meets(where: Value, layout: Layout, thing: ThingId, row: Row, tick: int) -> bool:
+def _meets(where: tuple[Expr, ...], layout: Layout, thing: ThingId, row: Row, tick: int) -> bool:
     try:
         return filter_of(where, layout).passes(thing, row, tick)
     except (UsageError, LookupError, TypeError, ArithmeticError):  # a patch has changed the table

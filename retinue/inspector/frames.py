@@ -12,15 +12,15 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import asdict
 
+from retinue.inspector.archive import Archive, Extent, tag_of
 from retinue.inspector.names import npc_subject
-from retinue.inspector.reading.archive import Archive, Extent, tag_of
 from retinue.journal.codec import unpack_frame, unpack_shapes
 from retinue.journal.reader import Mark
 from retinue.model.frames import Shape
 from retinue.state.inputs import Pictured
 
 
-class Shot(NamedTuple):
+class FrameRef(NamedTuple):
     """Where to find one frame."""
 
     tick: int
@@ -30,36 +30,36 @@ class Shot(NamedTuple):
 
 
 @dataclass(slots=True)
-class _Reel:
-    """The shots from one checkpoint on, as far as they have been looked for."""
+class _Stretch:
+    """The frames from one checkpoint on, as far as they have been looked for."""
 
     serial: int
     tick: int
     backdrop: bytes
     had_frames: bool
     """Whether any was recorded before the checkpoint."""
-    shots: list[Shot] = field(default_factory=list)
+    refs: list[FrameRef] = field(default_factory=list)
 
 
-class Album:
+class FrameIndex:
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
-        self._reels: dict[Mark, _Reel] = {}
+        self._stretches: dict[Mark, _Stretch] = {}
 
-    def shots(self, extent: Extent, start: int, end: int) -> list[Shot]:
+    def refs(self, extent: Extent, start: int, end: int) -> list[FrameRef]:
         """Those that are shown in these ticks. So the first may be from earlier."""
-        self._reels = {mark: reel for mark, reel in self._reels.items() if mark in extent.marks}
-        shots: list[Shot] = []
+        self._stretches = {mark: stretch for mark, stretch in self._stretches.items() if mark in extent.marks}
+        refs: list[FrameRef] = []
         for mark, following in reversed(list(zip_longest(extent.marks, extent.marks[1:]))):
             if mark.tick <= end:
                 until = end if following is None else min(end, following.tick - 1)
-                reel = self._reel(mark, until)
-                shots[:0] = [shot for shot in reel.shots if shot.tick <= until]
-                if (shots and shots[0].tick <= start) or not reel.had_frames:
+                stretch = self._stretch(mark, until)
+                refs[:0] = [ref for ref in stretch.refs if ref.tick <= until]
+                if (refs and refs[0].tick <= start) or not stretch.had_frames:
                     break
-        return shots[max(bisect_right(shots, start, key=lambda shot: shot.tick) - 1, 0) :]
+        return refs[max(bisect_right(refs, start, key=lambda ref: ref.tick) - 1, 0) :]
 
-    def view(self, shots: Iterable[Shot]) -> dict[str, Any]:
+    def view(self, refs: Iterable[FrameRef]) -> dict[str, Any]:
         """Most shapes stay from one frame to the next, so each is given once, and frames list them by number."""
         numbers: dict[Shape, int] = {}
         backdrops: dict[bytes, int] = {}
@@ -68,32 +68,32 @@ class Album:
             return [numbers.setdefault(shape, len(numbers)) for shape in shapes]
 
         frames = []
-        for shot in shots:
-            frame = unpack_frame(self._pictures_in(self._archive.batch(shot.serial))[1][-1].frame)
+        for ref in refs:
+            frame = unpack_frame(self._pictures_in(self._archive.batch(ref.serial))[1][-1].frame)
             words = {"caption": frame.caption, "legend": list(frame.legend.items())}
-            shapes = {"backdrop": backdrops.setdefault(shot.backdrop, len(backdrops)), "shapes": numbered(frame.shapes)}
-            frames.append((shot.tick, {"width": frame.width, "height": frame.height, **words, **shapes}))
+            shapes = {"backdrop": backdrops.setdefault(ref.backdrop, len(backdrops)), "shapes": numbered(frame.shapes)}
+            frames.append((ref.tick, {"width": frame.width, "height": frame.height, **words, **shapes}))
         return {
             "frames": frames,
             "backdrops": [numbered(unpack_shapes(packed)) for packed in backdrops],
             "shapes": list(map(_shape_view, numbers)),
         }
 
-    def _reel(self, mark: Mark, until: int) -> _Reel:
-        if mark not in self._reels:
+    def _stretch(self, mark: Mark, until: int) -> _Stretch:
+        if mark not in self._stretches:
             backdrop = self._archive.decode(self._archive.checkpoint(mark)["backdrop"], bytes)
-            self._reels[mark] = _Reel(mark.serial, mark.tick - 1, backdrop, had_frames=bool(backdrop))
-        reel = self._reels[mark]
-        for serial, body in self._archive.batches(reel.serial) if reel.tick < until else ():
+            self._stretches[mark] = _Stretch(mark.serial, mark.tick - 1, backdrop, had_frames=bool(backdrop))
+        stretch = self._stretches[mark]
+        for serial, body in self._archive.batches(stretch.serial) if stretch.tick < until else ():
             tick, pictures = self._pictures_in(body)
-            reel.serial, reel.tick = serial, tick - 1
+            stretch.serial, stretch.tick = serial, tick - 1
             for picture in pictures:
-                reel.backdrop = reel.backdrop if picture.backdrop is None else picture.backdrop
+                stretch.backdrop = stretch.backdrop if picture.backdrop is None else picture.backdrop
             if pictures:
-                reel.shots.append(Shot(reel.tick, serial, len(pictures[-1].frame), reel.backdrop))
-            if reel.tick >= until:
+                stretch.refs.append(FrameRef(stretch.tick, serial, len(pictures[-1].frame), stretch.backdrop))
+            if stretch.tick >= until:
                 break
-        return reel
+        return stretch
 
     def _pictures_in(self, body: bytes) -> tuple[int, list[Pictured]]:
         return self._archive.inputs_in(body, Pictured)

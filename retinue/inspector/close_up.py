@@ -1,23 +1,39 @@
-"""The close-up of one NPC: all that the page says of it, as it changes from tick to tick."""
+"""The close-up of one NPC: all that the page says of it from tick to tick, and the list of what it decided."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from retinue.deciding.why import Explainer
-from retinue.inspector.names import claim_subject, npc_name, owner_in_words, table_subject
-from retinue.inspector.npc.plans import plan_view
-from retinue.inspector.npc.reasons import reasons_view
-from retinue.inspector.reading.playback import Playback, Played
-from retinue.inspector.reading.roll import Roll
-from retinue.inspector.tracks import Track, between, extend, onward, value_in_words
+from retinue.inspector import partial
+from retinue.inspector.archive import Archive, mentions
+from retinue.inspector.history import Roll
+from retinue.inspector.names import claim_subject, npc_name, owner_in_words, table_subject, value_in_words
+from retinue.inspector.plans import plan_view, reasons_view
+from retinue.inspector.playback import Playback, Played
+from retinue.inspector.tracks import Track, between, extend, onward
+from retinue.model.commands import Outcome
 from retinue.model.npc_ids import NpcId
 from retinue.model.refs import fact_of
 from retinue.model.tables.table_view import TableView
-from retinue.model.values import Value
+from retinue.model.values import Value, call_label
+from retinue.state.entries import AnyEntry, Record, claims, modes, orders, plans, steps
 from retinue.state.inputs import Opened
 from retinue.state.mind import Mind, Phase
 from retinue.state.store import scope_for
+
+_BYTES_AT_ONCE = 40_000_000
+_GROUPS: dict[str, tuple[type[AnyEntry], ...]] = {
+    "modes": (
+        *(modes.Entered, modes.Exited, modes.Arrived, modes.Departed, modes.Outdated),
+        *(orders.Ordered, orders.Dismissed, orders.Suspended, orders.Resumed, orders.Recoded),
+    ),
+    "commands": (steps.Issued, steps.Cancelled, steps.Withdrawn, steps.Spared, steps.Abandoned),
+    "plans": (plans.Adopted, plans.Discarded, plans.Reconsidered, plans.Upheld, plans.Dropped, claims.Retargeted),
+    "failures": (plans.Failed, modes.Faulted),
+    "claims": (claims.Claimed, claims.Released, claims.Unleased, claims.Queued, claims.Served, claims.Blocked),
+}
+_ENDS_A_STEP = (modes.Exited, plans.Dropped, plans.Failed, plans.Replaced, plans.Satisfied, orders.Suspended)
 
 
 def touched_by(played: Played, playback: Playback) -> Callable[[Mind], bool]:
@@ -141,3 +157,70 @@ def _tables_read(explainer: Explainer, shared: dict[str, Value], tick: int) -> l
     """The versions of the tables on which the last explanation rests. In a memory, things age with each tick."""
     read = (shared.get(fact_of(ref)) for ref in explainer.facts.seen)
     return [(view, view.table.layout.forget_after and tick) for view in read if type(view) is TableView]
+
+
+class Change(NamedTuple):
+    """A change of mode, a command or any other entry, with its cause."""
+
+    tick: int
+    group: str
+    text: str
+    cause: str
+    """Empty where the text has it."""
+
+
+def changes_after(archive: Archive, npc: NpcId, after: int) -> tuple[list[Change], int]:
+    """From the next stretch of the journal, with the serial at which that ends."""
+    changes, size, reached = list[Change](), 0, after
+    for serial, body in archive.batches(after):
+        reached = serial
+        if mentions(body, npc):
+            batch = archive.decode(body, partial.BatchNpcs)
+            for at in [at for at, record in enumerate(batch.records) if record.npc == npc]:
+                changes += changes_in(
+                    batch.tick, archive.decode(archive.decode(body, partial.SplitBatch).records[at], Record)
+                )
+        if (size := size + len(body)) > _BYTES_AT_ONCE:
+            break
+    return changes, reached
+
+
+def changes_in(tick: int, record: Record) -> Iterator[Change]:
+    for at, entry in enumerate(record.entries):
+        before, after = record.entries[:at], record.entries[at + 1 :]
+        match entry:
+            case steps.Issued():
+                text = f"commands {call_label(entry.name, entry.args)}"
+                yield Change(tick, "commands", text, _why_issued(entry, before, after))
+            case steps.Cancelled():
+                text = f"cancels {call_label(entry.name, entry.args)}"
+                yield Change(tick, "commands", text, _why_cancelled(before, after))
+            case steps.Closed(outcome=Outcome.FAILED):
+                yield Change(tick, "failures", str(entry), "")
+            case plans.Upheld() if any(isinstance(other, steps.Finished) for other in record.entries):
+                yield Change(tick, "details", str(entry), "")  # after a step of its own, as is routine
+            case _:
+                group = next((group for group, kinds in _GROUPS.items() if isinstance(entry, kinds)), "details")
+                yield Change(tick, group, str(entry), "")
+
+
+def _why_issued(issued: steps.Issued, before: Sequence[AnyEntry], after: Sequence[AnyEntry]) -> str:
+    follows = (entry for entry in after if isinstance(entry, steps.Started | steps.Repeated))
+    start = next((entry for entry in follows if entry.command == issued.command), None)
+    if start is None:
+        return f"a hook of {issued.mode} gave it" if issued.mode else "an exit hook gave it"
+    if isinstance(start, steps.Repeated):
+        return "the step's effect does not hold yet"
+    for entry in reversed(before):
+        if isinstance(entry, steps.Finished) and entry.mode == issued.mode:
+            return f"step {entry.index + 2} of its plan for {issued.mode}"
+        if isinstance(entry, plans.Adopted) and entry.mode == issued.mode:
+            number = entry.start + 1 if isinstance(entry, plans.Replaced) else 1
+            return f"step {number} of its new plan for {issued.mode}"
+    return f"a step of its plan for {issued.mode}"
+
+
+def _why_cancelled(before: Sequence[AnyEntry], after: Sequence[AnyEntry]) -> str:
+    """A cancel is mostly written just before its cause."""
+    causes = (str(entry) for entry in (*after, *reversed(before)) if isinstance(entry, _ENDS_A_STEP))
+    return next(causes, "it is no longer wanted")

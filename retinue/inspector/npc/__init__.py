@@ -1,1 +1,0 @@
-"""What the page shows of one NPC."""

@@ -1,0 +1,307 @@
+"""One pass over a journal, for all that concerns the whole crowd. It can stop after any batch, and go on later."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from itertools import chain
+from typing import Any, NamedTuple
+
+from retinue.inspector import partial
+from retinue.inspector.archive import Archive
+from retinue.inspector.findings import SLOW_SECONDS, STUCK_TICKS, Delay, Finding, Findings, summary_of
+from retinue.inspector.inventory import Inventory
+from retinue.inspector.names import claim_subject, npc_name, npc_subject, owner_in_words, table_subject
+from retinue.inspector.playback import Playback, Played
+from retinue.inspector.tracks import IntervalIndex, TickInterval, Track, extend, onward
+from retinue.journal.reader import Mark
+from retinue.model.expr import Search
+from retinue.state.entries.modes import Entered, Exited, Faulted
+from retinue.state.entries.plans import Verdict
+from retinue.state.entries.steps import Abandoned, Closed, Unreported, Withdrawn
+from retinue.state.inputs import Joined, Loaded, Reloaded, Spawned
+from retinue.state.mind import Mind, Phase, Reservation
+
+_A_PLAN = "a plan"
+_TROUBLE = frozenset({Faulted, Abandoned, Unreported, partial.Failed, partial.Discarded})
+
+
+class Books(NamedTuple):
+    """Where every life is written down."""
+
+    intervals: IntervalIndex
+    findings: Findings
+    inventory: Inventory
+
+
+class _ModeClaim(NamedTuple):
+    """A reservation that a mode holds, or with `since`, a request for which it waits."""
+
+    reservation: Reservation
+    mode: str
+    since: int | None = None
+
+
+class Life:
+    """One instance of an NPC: its modes, commands, squad and claims, as intervals and findings."""
+
+    __slots__ = ("_asked", "_books", "_claims", "_commands", "_modes", "_squad", "_who", "name")
+
+    def __init__(self, mind: Mind, books: Books) -> None:
+        """It takes up the modes and commands that the mind has."""
+        self.name, self._who, self._books = npc_name(mind.npc), npc_subject(mind.npc), books
+        self._modes: dict[str, TickInterval] = {}
+        self._commands: dict[str, tuple[str, TickInterval]] = {}
+        self._claims: dict[_ModeClaim, tuple[str, TickInterval]] = {}
+        self._squad: tuple[str, TickInterval] | None = None
+        self._asked = {path: a.query.tick for path, a in mind.active.items() if a.query and a.phase is Phase.PLANNING}
+        for path, active in mind.active.items():
+            self._enter(path, active.since)
+        for command, given in mind.commands.items():
+            self._issue(command, given.name, given.issued or None)
+
+    def innermost(self) -> tuple[str, ...]:
+        """Its modes that have none inside them. Parallel regions have one each."""
+        return _innermost(tuple(self._modes))
+
+    def take(self, entries: tuple[Any, ...], mind: Mind | None, tick: int) -> None:
+        """One record. `mind` is as the batch has left it."""
+        for entry in entries:
+            kind = type(entry)
+            if kind is partial.Issued:
+                self._issue(entry.command, entry.name, tick)
+            elif kind is Closed or kind is Withdrawn:
+                self._close(entry.command, tick)
+            elif kind is partial.Queried:
+                if entry.mode in self._modes and entry.question is None:
+                    self._asked[entry.mode] = tick
+            elif kind is Entered:
+                self._enter(entry.mode, tick)
+            elif kind is Exited:
+                self._modes.pop(entry.mode).end = tick
+                self._stop_asking(entry.mode, tick)
+            elif kind in partial.ANSWERS:
+                self._stop_asking(entry.mode, tick)
+            elif kind in _TROUBLE:
+                self._take_trouble(entry, mind, tick)
+
+    def follow_squad(self, squad: str, tick: int | None) -> None:
+        if self._squad is not None and self._squad[0] != squad:
+            self._squad[1].end, self._squad = tick, None
+        if self._squad is None and squad:
+            self._squad = squad, self._books.intervals.begin(f"squad:{squad}", TickInterval(self._who, "member", tick))
+
+    def follow_claims(self, mind: Mind, minds: Mapping[int, Mind], tick: int | None) -> None:
+        """`tick` is None for those that it had when the survey began."""
+        now = dict.fromkeys(_claims_of(mind)) if mind.holdings or mind.waits else {}
+        for claim in [claim for claim in self._claims if claim not in now]:
+            self._let_go(claim, tick or 0)
+        for claim in now:
+            if claim not in self._claims:
+                subject, interval = self._interval_for(claim, minds, tick)
+                self._claims[claim] = subject, self._books.intervals.begin(subject, interval)
+
+    def end(self, tick: int) -> None:
+        self.follow_squad("", tick)
+        for claim in list(self._claims):
+            self._let_go(claim, tick)
+        for interval in (*self._modes.values(), *(interval for _, interval in self._commands.values())):
+            interval.end = tick
+        self._modes = {}
+
+    def open_delays(self, first: int, now: int) -> Iterator[Delay]:
+        for name, interval in self._commands.values():
+            if now - (interval.start or first) >= STUCK_TICKS:
+                yield Delay(self.name, name, interval.start or first, now)
+        yield from (Delay(self.name, _A_PLAN, since, now) for since in self._asked.values())
+
+    def open_queues(self, now: int) -> Iterator[Delay]:
+        return (self._queue(claim, now + 1) for claim in self._claims if claim.since is not None)
+
+    def _enter(self, path: str, tick: int) -> None:
+        self._modes[path] = self._books.intervals.begin(f"mode:{path}", TickInterval(self._who, "in", tick))
+
+    def _issue(self, command: str, name: str, tick: int | None) -> None:
+        self._commands[command] = (
+            name,
+            self._books.intervals.begin(f"action:{name}", TickInterval(self._who, "does", tick)),
+        )
+
+    def _close(self, command: str, tick: int) -> None:
+        if command in self._commands:
+            name, interval = self._commands.pop(command)
+            interval.end = tick
+            if interval.start is not None:
+                self._books.findings.note_delay(self.name, name, interval.start, tick)
+
+    def _stop_asking(self, mode: str, tick: int) -> None:
+        if (since := self._asked.pop(mode, None)) is not None:
+            self._books.findings.note_delay(self.name, _A_PLAN, since, tick)
+
+    def _take_trouble(self, entry: Any, mind: Mind | None, tick: int) -> None:
+        findings = self._books.findings
+        match entry:
+            case Faulted():
+                findings.tally("error", self.name, tick, str(entry))
+            case Abandoned():
+                self._close(entry.command, tick)
+                words = "does not report" if type(entry) is Unreported else "never closed the cancelled"
+                findings.note("stuck", self.name, tick, f"the game {words} {entry.name}", STUCK_TICKS)
+            case partial.Failed() | partial.Discarded(verdict=Verdict.STALE):
+                self._stop_asking(entry.mode, tick)
+                if mind is not None and entry.mode not in mind.waits:  # in line, it is as it should be to have no plan
+                    findings.note_lost_plan(self.name, tick, entry.reason)
+                    if type(entry) is partial.Failed and entry.shut_until is not None:
+                        findings.tally("spent", self.name, tick, f"gave up {entry.mode}: {entry.reason}")
+
+    def _interval_for(self, claim: _ModeClaim, minds: Mapping[int, Mind], tick: int | None) -> tuple[str, TickInterval]:
+        reservation, mode, since = claim
+        if isinstance(reservation.ref, Search):
+            table = table_subject(reservation.source, owner_in_words(reservation.scope, minds))
+            requested = self._books.inventory.kind_requested(table, reservation.ref)
+            return table, TickInterval(self._who, "waits", since, None, f"{reservation}, for {mode}", requested)
+        part = f"{reservation.amount:g} of its {reservation.field}, " if reservation.field else ""
+        interval = TickInterval(self._who, "holds", tick) if since is None else TickInterval(self._who, "waits", since)
+        interval.note = f"{part}for {mode}"
+        return claim_subject(reservation, minds), interval
+
+    def _let_go(self, claim: _ModeClaim, tick: int) -> None:
+        if claim.since is not None:
+            self._books.findings.note_queue(self._queue(claim, tick))
+        self._claims.pop(claim)[1].end = tick
+
+    def _queue(self, claim: _ModeClaim, until: int) -> Delay:
+        subject, interval = self._claims[claim]
+        what = interval.requested or claim.reservation.source
+        return Delay(self.name, what, claim.since or 0, until, subject)
+
+
+@lru_cache(4096)
+def _innermost(paths: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(sorted({*paths} - {path.rpartition("/")[0] for path in paths}))
+
+
+def _claims_of(mind: Mind) -> Iterator[_ModeClaim]:
+    for holding in mind.holdings:
+        yield from (_ModeClaim(claim, holding.mode) for claim in holding.claims)
+    for mode, wait in mind.waits.items():
+        yield from (_ModeClaim(request, mode, wait.since) for request in wait.requests)
+
+
+class Survey:
+    def __init__(self, archive: Archive, start: Mark, first_tick: int) -> None:
+        """Nothing before `first_tick` is a finding."""
+        self.first_tick = first_tick
+        self.playback = Playback(archive, start)
+        self.intervals = IntervalIndex()
+        self.inventory = Inventory(self.intervals)
+        self.timelines: dict[str, Track] = defaultdict(list)
+        """By NPC: its innermost modes, or None once it has gone."""
+        self.moments: Counter[str] = Counter()
+        """By NPC: how often it decided or observed something."""
+        self._reloads: list[int] = []
+        self._findings = Findings(first_tick)
+        self._books = Books(self.intervals, self._findings, self.inventory)
+        self._lives: dict[int, Life] = {}
+        self.inventory.follow(self.playback.crowd, is_first=True)
+        for mind in archive.decode(archive.checkpoint(start)["minds"], dict[int, Mind]).values():
+            self._meet(mind, None)
+
+    @property
+    def tick(self) -> int:
+        """The last that has been read."""
+        return self.playback.crowd.tick
+
+    def until(self, tick: int | None) -> Iterator[None]:
+        """It yields after each batch."""
+        for played in self.playback.until(tick):
+            self._take(played)
+            yield
+
+    def findings(self) -> dict[str, list[Finding]]:
+        minds = self.playback.crowd.minds
+        awake = [life for instance, life in self._lives.items() if not minds[instance].dormant]
+        delays = (delay for life in awake for delay in life.open_delays(self.first_tick, self.tick))
+        return self._findings.ranked(delays, (delay for life in awake for delay in life.open_queues(self.tick)))
+
+    def overview(self) -> dict[str, Any]:
+        crowd = self.playback.crowd
+        return {
+            "title": f"{crowd.game.removeprefix('scenario ') or 'a game'}, seed {crowd.seed}",
+            "read": self.tick,
+            "findings": summary_of(self.findings()),
+            "reloads": self._reloads,
+            "modes": [subject.partition(":")[2] for subject in self.intervals.of if subject.startswith("mode:")],
+            "npcs": len(self.timelines),
+        }
+
+    def busiest(self, among_present: bool) -> str | None:
+        """The NPC that has changed its mode most often."""
+        present = [life.name for life in self._lives.values()] if among_present else []
+        return max(
+            present or self.timelines, key=lambda npc: (len(self.timelines[npc]), self.moments[npc]), default=None
+        )
+
+    def subjects(self) -> Iterator[str]:
+        """All that a search can find."""
+        outlines = self.playback.crowd.outlines.values()
+        modes = dict.fromkeys(f"mode:{mode.path}" for outline in outlines for mode in outline.modes)
+        yield from (f"npc:{npc}" for npc in self.timelines)
+        yield from self.intervals.of
+        yield from (subject for subject in chain(modes, self.inventory.things) if subject not in self.intervals.of)
+
+    def forget_before(self, tick: int) -> None:
+        """What the journal has dropped is dropped here too."""
+        self.first_tick = tick
+        self._reloads = [reload for reload in self._reloads if reload >= tick]
+        for part in (self.intervals, self.inventory, self._findings):
+            part.forget_before(tick)
+        for npc, timeline in list(self.timelines.items()):
+            timeline[:] = onward(timeline, tick)
+            if timeline[-1][1] is None and timeline[-1][0] < tick:
+                del self.timelines[npc], self.moments[npc]
+
+    def _take(self, played: Played) -> None:
+        crowd, lives, tick = self.playback.crowd, self._lives, played.batch.tick
+        departed = {mind.instance: mind for mind in played.departed}
+        for item in played.inputs:
+            if type(item) is Loaded:
+                self._meet(item.mind(), tick)
+            elif type(item) is Spawned and item.instance not in lives:
+                self._meet(Mind(item.npc, item.instance, tick, {}), tick)
+            elif type(item) is Joined:
+                lives[item.instance].follow_squad(item.squad, tick)
+            elif type(item) is Reloaded:
+                self._reloads.append(tick)
+        self._take_news(played.batch.inputs, tick)
+        for record in played.batch.records:
+            life = lives[record.instance]
+            life.take(record.entries, crowd.minds.get(record.instance), tick)
+            self.moments[life.name] += 1
+            if crowd.instances.get(record.npc, record.instance) == record.instance:  # and not its namesake's
+                extend(self.timelines[life.name], tick, life.innermost())
+        for mind in played.claimants:
+            lives[mind.instance].follow_claims(mind, crowd.minds, tick)
+        for instance, mind in departed.items():
+            (life := lives.pop(instance)).end(tick)
+            if mind.npc not in crowd.instances:
+                extend(self.timelines[life.name], tick, None)
+        self.inventory.follow(crowd)
+
+    def _take_news(self, inputs: list[Any], tick: int) -> None:
+        for item in inputs:
+            if type(item) is partial.Observed:
+                self.moments[self._lives[item.instance].name] += 1
+            elif (
+                type(item) is partial.Told
+                and type(news := item.news) is partial.Arrival
+                and news.seconds >= SLOW_SECONDS
+            ):
+                text = f"{news.seconds * 1e3:,.0f} ms to plan for {news.mode}"
+                self._findings.note("slow", self._lives[item.instance].name, tick, text, news.seconds)
+
+    def _meet(self, mind: Mind, tick: int | None) -> None:
+        """`tick` is None for one that was there when the survey began."""
+        life = self._lives[mind.instance] = Life(mind, self._books)
+        life.follow_squad(mind.squad, tick)
+        life.follow_claims(mind, self.playback.crowd.minds, tick)
+        extend(self.timelines[life.name], self.tick, life.innermost())
