@@ -1,4 +1,4 @@
-// The map: the last frame that the game pictures, with zooming, dragging and picking.
+// The map: the last frame that the game recorded, with zooming, dragging and picking.
 
 import { move, parts, showing, visit } from "address.js";
 import { byId, element, swatch, update } from "dom.js";
