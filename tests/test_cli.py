@@ -5,7 +5,7 @@ import pytest
 
 from retinue import open_runtime, read_log
 from tests.in_process import retinue_in_process
-from tests.kit import retinue
+from tests.kit import ROOT, retinue
 
 OWN_SCENARIO = """
 from retinue import Action, Fact, Machine, Mode, Outcome
@@ -136,3 +136,35 @@ def test_a_page_replaces_a_page_and_a_backup_an_empty_file(saves, tmp_path):
         assert retinue_in_process(*command.split()).returncode == 0
     assert list(read_log("b.db")) == list(read_log("a.db")) != []
     assert (tmp_path / "b.db-copy").read_bytes() == saves["journal"]
+
+
+SAVED_AT_ONCE = """
+import os
+from retinue.scenarios.{0} import {1}
+
+class Mine({1}):
+    def __init__(self, seed, npcs, *source):
+        super().__init__(seed, npcs, *source)
+        print("built with", npcs, len(source))
+
+    def cast(self, ai):
+        super().cast(ai)
+        os.utime(__file__, (1, 1 + os.path.getmtime(__file__)))
+"""
+
+
+@pytest.mark.parametrize(
+    ("game", "options", "built_with"),
+    [
+        ("btl", ["--file", ROOT / "retinue/scenarios/btl/border_war.toml"], "0 1"),
+        ("btl", [], "0 0"),
+        ("strategy", ["--file", ROOT / "retinue/scenarios/strategy/four_realms.toml"], "0 1"),
+        ("strategy", ["--npcs", 3], "3 0"),
+    ],
+)
+def test_a_reload_builds_the_scenario_as_it_was_begun_even_in_a_resumed_game(tmp_path, game, options, built_with):
+    (tmp_path / "mine.py").write_text(SAVED_AT_ONCE.format(game, game.title()))
+    command = ["run", "mine.py:Mine", "--reload", "--journal", "a.db", "--workers", "inline", "--json"]
+    for more in (["--ticks", 2, *options], ["--ticks", 4]):
+        *built, outcome = retinue(*command, *more, cwd=tmp_path).stderr.splitlines()
+        assert (set(built), outcome.partition(": ")[2]) == ({f"built with {built_with}"}, "reloaded")

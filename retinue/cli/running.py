@@ -15,7 +15,7 @@ from retinue.cli.watching import Watcher
 from retinue.datafiles import Source
 from retinue.runtime.workers.options import WorkerKind
 from retinue.scenarios import Scenario, Summary, play
-from retinue.scenarios.playing import Onlooker, source_in
+from retinue.scenarios.playing import Onlooker
 
 
 def run_scenario(
@@ -40,9 +40,7 @@ def run_scenario(
         pace = open_window(name, kind.ticks_per_second, opened) if watch else Metronome() if realtime else None
 
         source = Source(str(file), kind.source_text(file)) if file else None
-        if source is None and reload and journal and journal.exists():
-            source = source_in(journal)
-        watcher = Watcher(scenario, kind, source) if reload else None
+        watcher = Watcher(scenario, kind, npcs, source) if reload else None
 
         async def look_on(game: Scenario, ai: Runtime) -> bool:
             if narrator is not None:

@@ -13,6 +13,7 @@ from retinue.datafiles import Source
 from retinue.machines.machine import chart_of
 from retinue.model.text import printable
 from retinue.scenarios import Scenario
+from retinue.scenarios.playing import options_in
 
 _LOOK_SECONDS = 0.2
 
@@ -20,8 +21,10 @@ _LOOK_SECONDS = 0.2
 class Watcher:
     """The world runs on in the code with which it started. A second one, in the new code, only supplies machines."""
 
-    def __init__(self, reference: str, kind: type[Scenario], source: Source | None) -> None:
-        self._reference, self._source = reference, source
+    def __init__(self, reference: str, kind: type[Scenario], npcs: int | None, source: Source | None) -> None:
+        self._reference = reference
+        self._options = kind.default_npcs if npcs is None else npcs, source
+        """As the user gave them. A scenario's own `npcs` may be another number, such as that of a file's units."""
         self._folder = Path(sys.modules[kind.__module__].__file__ or "").resolve().parent
         self._saved = _times_of(self._modules())
         self._next_look = 0.0
@@ -38,7 +41,7 @@ class Watcher:
         if has_changed or (self._newest is not None and latest > self._served):
             self._saved, self._served = saved, latest
             try:
-                newest = self._rebuilt(game, has_changed)
+                newest = self._rebuilt(game, ai, has_changed)
                 ai.reload(lambda npc: _with_same_tables(ai.npcs[npc].machine, newest.machine_for(npc)))
             except Exception as error:
                 print(printable(f"tick {ai.now}: not reloaded: {_in_words(error, self._folder)}"), file=sys.stderr)
@@ -46,9 +49,10 @@ class Watcher:
                 self._newest = newest
                 print(f"tick {ai.now}: reloaded", file=sys.stderr)
 
-    def _rebuilt(self, game: Scenario, has_changed: bool) -> Scenario:
+    def _rebuilt(self, game: Scenario, ai: Runtime, has_changed: bool) -> Scenario:
         kind = self._imported_again() if has_changed or self._newest is None else type(self._newest)
-        rebuilt = kind(game.seed, game.npcs, *([self._source] if self._source else []))
+        npcs, source = options_in(ai.game_state) if ai.game_state else self._options
+        rebuilt = kind(game.seed, npcs, *([source] if source else []))
         rebuilt.load(game.dump())
         return rebuilt
 

@@ -104,10 +104,10 @@ def scenario_in(file: Path, kind: type[Scenario]) -> Scenario:
     return _restore(kind, about.seed, _unpack(about.game_state))
 
 
-def source_in(file: Path) -> Source | None:
-    """The `--file` with which a journal was played."""
-    about = describe(file)
-    return _unpack(about.game_state).source if about and about.game_state else None
+def options_in(state: bytes) -> tuple[int, Source | None]:
+    """The `--npcs` and the `--file` with which a stored game was begun."""
+    stored = _unpack(state)
+    return stored.npcs, stored.source
 
 
 def _check_same_game(file: Path, game: str, npcs: int | None, source: Source | None) -> None:
