@@ -17,7 +17,6 @@ from retinue.journal import codec
 from retinue.journal.reader import Mark, Reader
 from retinue.journal.schema import explained, name_of
 from retinue.model.errors import JournalError, UsageError
-from retinue.state.inputs import Input
 
 T = TypeVar("T")
 AnInput = TypeVar("AnInput", bound=msgspec.Struct)
@@ -92,15 +91,10 @@ class Archive:
 
     def inputs_in(self, body: bytes, *kinds: type[AnInput]) -> tuple[int, list[AnInput]]:
         """A batch's tick, and its inputs of these kinds."""
-        tags = {kind.__struct_config__.tag: kind for kind in kinds}
-        if not any(mentions(body, tag) for tag in tags):
+        if not any(mentions(body, kind.__struct_config__.tag) for kind in kinds):
             return self.decode(body, partial.BatchTick).tick, []
-        skimmed, split = self.decode(body, partial.BatchInputs), self.decode(body, partial.SplitBatch)
-        tagged = zip(map(tag_of, skimmed.inputs), split.inputs, strict=True)
-        return skimmed.tick, [self.decode(raw, tags[tag]) for tag, raw in tagged if tag in tags]
-
-    def input(self, raw: Raw) -> Input:
-        return self.decode(raw, Input)  # type: ignore[arg-type]
+        batch = self.decode(body, partial.batch_with_inputs(*kinds))
+        return batch.tick, [item for item in batch.inputs if isinstance(item, kinds)]
 
     def decode(self, body: bytes | Raw, kind: type[T]) -> T:
         return codec.decode(body, kind, self.name)
@@ -109,7 +103,3 @@ class Archive:
 def mentions(body: bytes, word: object) -> bool:
     """False is certain, and takes a fraction of the time that decoding would."""
     return msgspec.msgpack.encode(word) in body
-
-
-def tag_of(item: msgspec.Struct) -> str | int | None:
-    return item.__struct_config__.tag

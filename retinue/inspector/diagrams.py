@@ -5,7 +5,7 @@ from typing import Literal
 
 from retinue import Machine, Step
 from retinue.machines.machine import chart_of
-from retinue.machines.outline import ModeOutline, Outline
+from retinue.machines.outline import Outline
 from retinue.model.errors import UsageError
 from retinue.model.text import printable
 from retinue.planners.results import Plan
@@ -58,14 +58,13 @@ def draw_machine(machine: Machine | Outline, language: Language = "mermaid", act
 
     def level(parent: str, indent: str) -> Iterator[str]:
         for rank, mode in enumerate(outline.children_of(parent), 1):
-            if not outline.children_of(mode.path):
-                yield indent + pen.node(
-                    names[mode.path], _caption(mode, rank), _ACTIVE if mode.path in active else None
-                )
-                continue
-            yield indent + pen.group(names[mode.path], _caption(mode, rank))
-            yield from level(mode.path, f"{indent}  ")
-            yield indent + pen.end_group
+            name, caption = names[mode.path], [f"{rank}: {mode.name}", *mode.description]
+            if outline.children_of(mode.path):
+                yield indent + pen.group(name, caption)
+                yield from level(mode.path, f"{indent}  ")
+                yield indent + pen.end_group
+            else:
+                yield indent + pen.node(name, caption, _ACTIVE if mode.path in active else None)
 
     edges = [
         f"  {pen.edge(names[mode.path], names[target], trigger)}"
@@ -107,7 +106,3 @@ def _pen(language: str) -> _Mermaid:
     if language not in ("mermaid", "dot"):
         raise UsageError(f'a diagram is in "mermaid" or "dot", not {language!r}')
     return _Mermaid() if language == "mermaid" else _Dot()
-
-
-def _caption(mode: ModeOutline, rank: int) -> list[str]:
-    return [f"{rank}: {mode.name}", *mode.description]

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import asdict
 
-from retinue.inspector.archive import Archive, Extent, tag_of
+from retinue.inspector.archive import Archive, Extent
 from retinue.inspector.names import npc_subject
 from retinue.journal.codec import unpack_frame, unpack_shapes
 from retinue.journal.reader import Mark
@@ -69,7 +69,8 @@ class FrameIndex:
 
         frames = []
         for ref in refs:
-            frame = unpack_frame(self._pictures_in(self._archive.batch(ref.serial))[1][-1].frame)
+            _, pictures = self._archive.inputs_in(self._archive.batch(ref.serial), Pictured)
+            frame = unpack_frame(pictures[-1].frame)
             words = {"caption": frame.caption, "legend": list(frame.legend.items())}
             shapes = {"backdrop": backdrops.setdefault(ref.backdrop, len(backdrops)), "shapes": numbered(frame.shapes)}
             frames.append((ref.tick, {"width": frame.width, "height": frame.height, **words, **shapes}))
@@ -85,7 +86,7 @@ class FrameIndex:
             self._stretches[mark] = _Stretch(mark.serial, mark.tick - 1, backdrop, had_frames=bool(backdrop))
         stretch = self._stretches[mark]
         for serial, body in self._archive.batches(stretch.serial) if stretch.tick < until else ():
-            tick, pictures = self._pictures_in(body)
+            tick, pictures = self._archive.inputs_in(body, Pictured)
             stretch.serial, stretch.tick = serial, tick - 1
             for picture in pictures:
                 stretch.backdrop = stretch.backdrop if picture.backdrop is None else picture.backdrop
@@ -95,12 +96,9 @@ class FrameIndex:
                 break
         return stretch
 
-    def _pictures_in(self, body: bytes) -> tuple[int, list[Pictured]]:
-        return self._archive.inputs_in(body, Pictured)
-
 
 def _shape_view(shape: Shape) -> dict[str, Any]:
-    view = asdict(shape) | {"kind": tag_of(shape)}
+    view = asdict(shape) | {"kind": shape.__struct_config__.tag}
     npc, thing = view.pop("npc", None), view.pop("thing", None)
     subjects = [npc_subject(npc)] * (npc is not None) + [f"thing:{thing}"] * (thing is not None)
     return view | {"subjects": subjects} if subjects else view

@@ -16,8 +16,10 @@ from retinue.model.text import printable
 from retinue.runtime.replay import Machines, chart_for
 from retinue.runtime.why_plan import why_plans
 from retinue.state.crowd import Crowd
-from retinue.state.inputs import Loaded, Removed, Spawned, Unloaded
+from retinue.state.inputs import Input, Loaded, Removed, Spawned, Unloaded
 from retinue.state.mind import Mind
+
+_VERBS: dict[type[Input], str] = {Spawned: "spawned", Loaded: "loaded", Removed: "removed", Unloaded: "unloaded"}
 
 
 class Roll:
@@ -51,30 +53,23 @@ class Roll:
             return
         for serial, body in self._archive.batches(self._serial):
             self._serial = serial
-            self._tick, inputs = self._archive.inputs_in(body, Spawned, Loaded, Removed, Unloaded)
+            self._tick, inputs = self._archive.inputs_in(body, *_VERBS)
             for item in inputs:
-                match item:
-                    case Spawned() if item.instance not in self._present:
-                        self._arrive(item.instance, item.npc, "spawned")
-                    case Loaded():
-                        self._arrive(item.instance, item.mind().npc, "loaded")
-                    case Removed() | Unloaded():
-                        verb = "removed" if type(item) is Removed else "unloaded"
-                        self._moves[self._present.pop(item.instance)].append((self._tick, verb))
+                if isinstance(item, Removed | Unloaded):
+                    self._moves[self._present.pop(item.instance)].append((self._tick, _VERBS[type(item)]))
+                elif isinstance(item, Spawned | Loaded) and item.instance not in self._present:
+                    npc = self._present[item.instance] = item.npc if isinstance(item, Spawned) else item.mind().npc
+                    self._moves[npc].append((self._tick, _VERBS[type(item)]))
             if tick is not None and self._tick > tick:
                 return
-
-    def _arrive(self, instance: int, npc: NpcId, verb: str) -> None:
-        self._present[instance] = npc
-        self._moves[npc].append((self._tick, verb))
 
 
 def mind_at(file: str | PathLike[str], npc: NpcId, tick: int | None) -> tuple[Crowd, Mind]:
     """After the decisions of `tick`, or of the last one. The crowd's other minds are only bystanders."""
-    playback = _played_to(file, npc, tick)
-    if (mind := playback.mind_of(npc)) is None or mind.gone:
-        raise UsageError(f"there is no NPC {npc!r} at tick {playback.crowd.tick}. {_absence(file, npc, playback)}")
-    return playback.crowd, mind
+    playback, found = _played_to(file, npc, tick)
+    if isinstance(found, str):
+        raise UsageError(f"there is no NPC {npc!r} at tick {playback.crowd.tick}. {found}")
+    return playback.crowd, found
 
 
 def has_npc(file: str | PathLike[str], npc: NpcId) -> bool:
@@ -88,10 +83,10 @@ def has_npc(file: str | PathLike[str], npc: NpcId) -> bool:
 
 def why(file: str | PathLike[str], npc: NpcId, tick: int | None = None) -> str:
     """Why the NPC was doing what it did. For a running game there is `Npc.why`."""
-    playback = _played_to(file, npc, tick)
-    if (mind := playback.mind_of(npc)) is None or mind.gone:
-        return f"{printable(str(npc))}, at tick {playback.crowd.tick}\n{_absence(file, npc, playback)}"
-    return Explainer(playback.crowd, playback.shared, mind).text(playback.crowd.tick)
+    playback, found = _played_to(file, npc, tick)
+    if isinstance(found, str):
+        return f"{printable(str(npc))}, at tick {playback.crowd.tick}\n{found}"
+    return Explainer(playback.crowd, playback.shared, found).text(playback.crowd.tick)
 
 
 def why_plan(
@@ -107,16 +102,14 @@ def why_plan(
         return why_plans(reader, crowd, mind, chart_for(machines, npc), action)
 
 
-def _played_to(file: str | PathLike[str], npc: NpcId, tick: int | None) -> Playback:
+def _played_to(file: str | PathLike[str], npc: NpcId, tick: int | None) -> tuple[Playback, Mind | str]:
+    """With the NPC's mind, or else with why it is not there."""
     archive = Archive(file)
     extent = archive.extent_with(tick)
     tick = extent.last_tick if tick is None else tick
     playback = Playback(archive, extent.mark_by(tick), {npc})
     for _ in playback.until(tick):
         pass
-    return playback
-
-
-def _absence(file: str | PathLike[str], npc: NpcId, playback: Playback) -> str:
-    archive = Archive(file)
-    return Roll(archive, archive.extent_with().marks[0]).absence(npc, playback.crowd.tick)
+    if (mind := playback.mind_of(npc)) is None or mind.gone:
+        return playback, Roll(archive, extent.marks[0]).absence(npc, playback.crowd.tick)
+    return playback, mind

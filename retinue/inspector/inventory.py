@@ -1,6 +1,5 @@
 """Every thing's fields through time."""
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -42,7 +41,8 @@ class Inventory:
             if (old := seen.get(address)) is not (new := current.get(address)):
                 owner = self._owners.setdefault(address, owner_in_words(address[0], crowd.minds))
                 layout = crowd.store.layouts[address[1]]
-                for thing, row in sorted(_differences(old, new).items(), key=lambda item: rank_of(item[0])):
+                changes = (old or Table(layout)).changes_to(new or Table(layout))
+                for thing, row in sorted(changes.items(), key=lambda item: rank_of(item[0])):
                     self._note(address[1], owner, thing, row and (layout, ((), *row[1:])), crowd.tick, is_first)
         self._tables = dict(current)
         self._owners = {address: self._owners[address] for address in current}
@@ -86,12 +86,6 @@ class Inventory:
             "fields": [(name, value_in_words(row[at])) for name, at in columns.items()],
             "meets": [words for words, where in requested.items() if _meets(where, layout, thing.id, row, tick)],
         }
-
-
-def _differences(old: Table | None, new: Table | None) -> Mapping[ThingId, Row | None]:
-    if new is None:
-        return {thing: None for thing, _ in old.items()} if old else {}
-    return dict(new.items()) if old is None else old.changes_to(new)
 
 
 def _meets(where: tuple[Expr, ...], layout: Layout, thing: ThingId, row: Row, tick: int) -> bool:

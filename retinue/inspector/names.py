@@ -6,6 +6,7 @@ A name is always text, since a browser would round a large integer. A *subject* 
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from itertools import islice
 
 from retinue.model.expr import Search
@@ -31,6 +32,12 @@ def npc_of(name: str) -> NpcId:
 
 def npc_subject(npc: NpcId) -> str:
     return f"npc:{npc_name(npc)}"
+
+
+@lru_cache(4096)
+def innermost(modes: tuple[str, ...]) -> tuple[str, ...]:
+    """Those with none inside them, which is how an NPC's state is named. Parallel regions have one each."""
+    return tuple(sorted({*modes} - {path.rpartition("/")[0] for path in modes}))
 
 
 def owner_in_words(scope: str, minds: Mapping[int, Mind]) -> str:

@@ -4,7 +4,7 @@ Most of a journal is NPCs' facts, read sets and plans, and building those is mos
 here is derived from the real struct, so it follows any change to that. Until a field is listed here, it cannot be used.
 """
 
-from functools import reduce
+from functools import cache, reduce
 from operator import or_
 from typing import Any, TypeVar, get_args
 
@@ -42,11 +42,6 @@ ANSWERS = frozenset(_of(kind, "mode") for kind in (plans.Adopted, plans.Replaced
 """After one of these, the mode has a plan or needs none. So it waits for no planner, and in no line."""
 PUBLIC = frozenset({claims.Claimed, claims.Released, claims.Unleased, claims.Queued, modes.Departed})
 """The other entries that change what NPCs can see of each other. They are decoded whole."""
-_Entry = _union(
-    entries.AnyEntry,
-    *(Queried, Discarded, Failed, Issued, *ANSWERS, *PUBLIC),
-    *(modes.Entered, modes.Exited, modes.Faulted, steps.Closed, steps.Withdrawn, steps.Abandoned, steps.Unreported),
-)
 
 Arrival = _of(mind.Arrival, "mode", "seconds")
 Observed = _of(inputs.Observed, "instance")
@@ -54,10 +49,24 @@ Told = _of(inputs.Told, "instance", news=_union(mind.News, Arrival))
 Pictured = _of(inputs.Pictured)
 _Input = _union(inputs.Input, Observed, Told, Pictured)
 
-_Record = _of(entries.Record, "npc", "instance", "round", entries=tuple[_Entry, ...])  # type: ignore[valid-type]
-Batch = _of(crowd.Batch, "tick", "second", "only", inputs=list[_Input], records=list[_Record])  # type: ignore[valid-type]
+
+@cache
+def batch_with_inputs(*wanted: Any) -> type[crowd.Batch]:
+    return _of(crowd.Batch, "tick", "second", "position", inputs=list[_union(inputs.Input, *wanted)])  # type: ignore[misc]
+
+
+def _batch_with_entries(*wanted: Any) -> type[crowd.Batch]:
+    entry = _union(entries.AnyEntry, *ANSWERS, *PUBLIC, *wanted)
+    record = _of(entries.Record, "npc", "instance", "round", entries=tuple[entry, ...])  # type: ignore[valid-type]
+    return _of(crowd.Batch, "tick", "second", "only", inputs=list[_Input], records=list[record])  # type: ignore[valid-type]
+
+
+BatchClaims = _batch_with_entries()
+BatchDoings = _batch_with_entries(
+    *(Queried, Discarded, Failed, Issued, modes.Entered, modes.Exited, modes.Faulted),
+    *(steps.Closed, steps.Withdrawn, steps.Abandoned, steps.Unreported),
+)
 BatchTick = _of(crowd.Batch, "tick")
-BatchInputs = _of(crowd.Batch, "tick", inputs=list[_Input])  # type: ignore[valid-type]
 BatchNpcs = _of(crowd.Batch, "tick", records=list[_of(entries.Record, "npc")])  # type: ignore[misc]
 SplitBatch: Any = _of(crowd.Batch, inputs=list[Raw], records=list[Raw])
 """Its inputs and records can each be decoded alone."""

@@ -1,10 +1,10 @@
 """A crowd moved on through a journal, with only a few minds kept whole.
 
 Every mind goes through the same code as in recovery. But those that are not in focus are bystanders, and are given only
-what another NPC can see of them: their squads, claims and requests. So the store and the table of claims are exact.
+what another NPC can see of them: their squads, claims and requests. So all that those in focus see is exact.
 """
 
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 import msgspec
@@ -19,8 +19,10 @@ from retinue.model.npc_ids import NpcId
 from retinue.state.crowd import Batch, Crowd
 from retinue.state.entries import Record
 from retinue.state.entries.plans import Satisfied
-from retinue.state.inputs import Input, Lapsed, Loaded, Renumbered, Spawned, Unloaded
-from retinue.state.mind import Mind, ModeInstance
+from retinue.state.inputs import Input, Joined, Lapsed, Loaded, Renumbered, Spawned, Unloaded
+from retinue.state.mind import Mind, ModeInstance, Spot
+from retinue.state.reservations import Reservations
+from retinue.state.store import WORLD, squad_scope
 
 _PERSONAL = frozenset({partial.Observed, partial.Told})
 _SEEN_BY_OTHERS = partial.PUBLIC | partial.ANSWERS
@@ -35,10 +37,8 @@ class Played(NamedTuple):
     """All but the frames, and what bystanders observed or were told."""
     records: list[Record]
     """Those of the NPCs in focus."""
-    claimants: list[Mind]
-    """The minds whose claims or requests may have changed."""
-    departed: list[Mind]
-    """Those that have left the crowd, whether removed or unloaded."""
+    changed: list[Mind]
+    """The minds whose claims or requests may have changed. One that was removed or unloaded is among them, `gone`."""
 
 
 class _UnknownModes(dict[str, ModeInstance]):
@@ -48,8 +48,45 @@ class _UnknownModes(dict[str, ModeInstance]):
         return ModeInstance(instance=1, since=0)
 
 
+_UNKNOWN_MODES = _UnknownModes()
+
+
+class _NearbyReservations(Reservations):
+    """The table of claims, fed only with the minds that can stand in the way of those in focus.
+
+    Who has a place follows from the minds as they are, so a scope can be caught up with when it comes to matter. Who
+    has a thing depends on all that went before.
+    """
+
+    def __init__(self, crowd: Crowd, has_focus: bool) -> None:
+        self.scopes: set[str] = set()
+        """Those that matter."""
+        self._followed: set[str] = set()
+        self._has_focus = has_focus
+        super().__init__(crowd.store, crowd.minds, crowd.tick)
+
+    def catch_up(self) -> None:
+        while len(self._followed) < len(self.scopes):
+            self._followed |= self.scopes
+            for mind in [mind for instance, mind in self._minds.items() if instance not in self._standings]:
+                self.follow(mind)
+            self.settle()
+
+    def _enter(self, mind: Mind) -> set[Spot]:
+        if not (mind.instance in self._standings or self._is_near(mind)):
+            return set()
+        for wait in mind.waits.values():
+            if len(spanned := {request.scope for request in wait.requests}) > 1:  # what is kept in one bears on both
+                self.scopes |= spanned
+        return super()._enter(mind)
+
+    def _is_near(self, mind: Mind) -> bool:
+        claims = (*mind.claims(), *mind.requests()) if self._has_focus and (mind.holdings or mind.waits) else ()
+        return any(claim.scope in self._followed or not claim.capacity for claim in claims)
+
+
 class Playback:
-    def __init__(self, archive: Archive, mark: Mark, focus: Container[NpcId] = ()) -> None:
+    def __init__(self, archive: Archive, mark: Mark, focus: Collection[NpcId] = ()) -> None:
         self.serial = mark.serial
         self._archive, self._focus = archive, focus
         stored = archive.checkpoint(mark)
@@ -57,33 +94,37 @@ class Playback:
         self.crowd = crowd = archive.decode(msgspec.msgpack.encode(stored), Crowd)
         for instance, seen in archive.decode(minds, partial.Bystanders).items():
             visible = {name: getattr(seen, name) for name in partial.VISIBLE}
-            crowd.minds[instance] = Mind(facts={}, active=_UnknownModes(), **visible)
-        self._whole = {instance for instance, mind in crowd.minds.items() if mind.npc in focus}
-        if self._whole:
-            split = archive.decode(minds, dict[int, Raw])
-            crowd.minds |= {instance: archive.decode(split[instance], Mind) for instance in self._whole}
-        self._latest = {crowd.minds[instance].npc: crowd.minds[instance] for instance in sorted(self._whole)}
+            crowd.minds[instance] = Mind(facts={}, active=_UNKNOWN_MODES, **visible)
+        self._whole: set[int] = set()
+        self._latest: dict[NpcId, Mind] = {}
+        wanted = sorted(instance for instance, mind in crowd.minds.items() if mind.npc in focus)
+        split = archive.decode(minds, dict[int, Raw]) if wanted else {}
+        crowd.minds |= {instance: archive.decode(split[instance], Mind) for instance in wanted}
+        self._claims = crowd.reservations = _NearbyReservations(crowd, bool(focus))
+        for instance in wanted:
+            self._sort(crowd.minds[instance])
+        self._claims.catch_up()
         self.shared = SharedFacts(crowd)
 
     def mind_of(self, npc: NpcId) -> Mind | None:
         """The last mind that an NPC in focus has had. It is `gone` if it has left since."""
         return self._latest.get(npc)
 
-    def until(self, tick: int | None) -> Iterator[Played]:
+    def until(self, tick: int | None, form: type[Batch] = partial.BatchClaims) -> Iterator[Played]:
         """Play the batches up to the end of that tick, or of the journal."""
         for serial, body in self._archive.batches(self.serial):
-            batch = self._archive.decode(body, partial.Batch)
+            batch = self._archive.decode(body, form)
             if tick is not None and batch.tick > tick:
                 return
             self.serial = serial
             yield self._play(batch, self._archive.decode(body, partial.SplitBatch))
 
     def _play(self, batch: Batch, split: Any) -> Played:
-        played, whole, minds = Played(batch, [], [], [], []), self._whole, self.crowd.minds
+        played, whole, minds = Played(batch, [], [], []), self._whole, self.crowd.minds
         item: Any
         for item, raw in zip(batch.inputs, split.inputs, strict=True):
             if item.instance in whole if type(item) in _PERSONAL else type(item) is not partial.Pictured:
-                self._take(self._archive.input(raw), played)
+                self._take(self._archive.decode(raw, Input), played)  # type: ignore[arg-type]
         self.crowd.begin(batch.tick, batch.second, batch.only)
         records = []
         for record, raw in zip(batch.records, split.records, strict=True):
@@ -92,27 +133,30 @@ class Playback:
                 played.records.append(records[-1])
             elif minds[record.instance].waits or not partial.PUBLIC.isdisjoint(map(type, record.entries)):
                 records.append(_as_others_see(record))
-        changed = [minds[record.instance] for record in records if record.entries]
+        played.changed.extend([minds[record.instance] for record in records if record.entries])
         apply_records(self.crowd, records)
-        played.claimants.extend(changed)
-        played.departed.extend(mind for mind in changed if mind.gone)
+        self._claims.catch_up()
         return played
 
     def _take(self, item: Input, played: Played) -> None:
         minds = self.crowd.minds
         played.inputs.append(item)
         if type(item) is Unloaded:
-            played.claimants.append(minds[item.instance])
-            played.departed.append(minds[item.instance])
+            played.changed.append(minds[item.instance])
         self.crowd.take(item)
-        if isinstance(item, Lapsed | Loaded | Renumbered):
-            played.claimants.append(minds[item.instance])
-        if isinstance(item, Spawned | Loaded | Renumbered):
-            if (mind := minds[item.instance]).npc in self._focus:
-                self._whole.add(item.instance)
-                self._latest[mind.npc] = mind
-            else:
-                mind.active = _UnknownModes()
+        if isinstance(item, (Lapsed, Loaded, Renumbered)):
+            played.changed.append(minds[item.instance])
+        if isinstance(item, (Spawned, Loaded, Renumbered, Joined)):
+            self._sort(minds[item.instance])
+
+    def _sort(self, mind: Mind) -> None:
+        """Into focus, or among the bystanders."""
+        if mind.npc in self._focus:
+            self._latest[mind.npc] = max(mind, self._latest.get(mind.npc, mind), key=lambda own: own.instance)
+            self._whole.add(mind.instance)
+            self._claims.scopes |= {WORLD, squad_scope(mind.squad)}
+        else:
+            mind.active = _UNKNOWN_MODES
 
 
 def _as_others_see(record: Record) -> Record:

@@ -147,7 +147,9 @@ class _Report:
     def _opening(self, wanted: list[str]) -> dict[str, Any]:
         """The worst finding, of the NPCs asked for if there are any. Failing that, somebody who does something."""
         # How long a search took depends on the computer, so it does not decide this.
-        found = (finding for kind, of_kind in self._survey.findings().items() if kind != "slow" for finding in of_kind)
+        found = (
+            finding for kind, of_kind in self._survey.ranked_findings().items() if kind != "slow" for finding in of_kind
+        )
         if worst := next((finding for finding in found if not wanted or finding.npc in wanted), None):
             return {"npc": worst.npc, "tick": worst.tick, "subject": worst.subject}
         npc = wanted[0] if wanted else self._survey.busiest(among_present=False) or ""
@@ -156,7 +158,9 @@ class _Report:
     def _choose(self, wanted: list[str], opening: str) -> list[str]:
         """Those asked for, then the worst of each kind of trouble in turn, then the rest."""
         survey, chosen, moments = self._survey, dict.fromkeys([*wanted, opening]), 0
-        troubled = [finding.npc for rank in zip_longest(*survey.findings().values()) for finding in rank if finding]
+        troubled = [
+            finding.npc for rank in zip_longest(*survey.ranked_findings().values()) for finding in rank if finding
+        ]
         most = MOST_LOOKS // (self._end - self._mark.tick + 1)
         for npc in dict.fromkeys([*chosen, *troubled, *survey.timelines]):
             moments += survey.moments[npc]

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -10,7 +9,7 @@ from retinue.inspector import partial
 from retinue.inspector.archive import Archive
 from retinue.inspector.findings import SLOW_SECONDS, STUCK_TICKS, Delay, Finding, Findings, summary_of
 from retinue.inspector.inventory import Inventory
-from retinue.inspector.names import claim_subject, npc_name, npc_subject, owner_in_words, table_subject
+from retinue.inspector.names import claim_subject, innermost, npc_name, npc_subject, owner_in_words, table_subject
 from retinue.inspector.playback import Playback, Played
 from retinue.inspector.tracks import IntervalIndex, TickInterval, Track, extend, onward
 from retinue.journal.reader import Mark
@@ -25,14 +24,6 @@ _A_PLAN = "a plan"
 _TROUBLE = frozenset({Faulted, Abandoned, Unreported, partial.Failed, partial.Discarded})
 
 
-class Books(NamedTuple):
-    """Where every life is written down."""
-
-    intervals: IntervalIndex
-    findings: Findings
-    inventory: Inventory
-
-
 class _ModeClaim(NamedTuple):
     """A reservation that a mode holds, or with `since`, a request for which it waits."""
 
@@ -44,12 +35,12 @@ class _ModeClaim(NamedTuple):
 class Life:
     """One instance of an NPC: its modes, commands, squad and claims, as intervals and findings."""
 
-    __slots__ = ("_asked", "_books", "_claims", "_commands", "_modes", "_squad", "_who", "name")
+    __slots__ = ("_asked", "_claims", "_commands", "_squad", "_survey", "_who", "modes", "name")
 
-    def __init__(self, mind: Mind, books: Books) -> None:
+    def __init__(self, mind: Mind, survey: "Survey") -> None:
         """It takes up the modes and commands that the mind has."""
-        self.name, self._who, self._books = npc_name(mind.npc), npc_subject(mind.npc), books
-        self._modes: dict[str, TickInterval] = {}
+        self.name, self._who, self._survey = npc_name(mind.npc), npc_subject(mind.npc), survey
+        self.modes: dict[str, TickInterval] = {}
         self._commands: dict[str, tuple[str, TickInterval]] = {}
         self._claims: dict[_ModeClaim, tuple[str, TickInterval]] = {}
         self._squad: tuple[str, TickInterval] | None = None
@@ -59,12 +50,9 @@ class Life:
         for command, given in mind.commands.items():
             self._issue(command, given.name, given.issued or None)
 
-    def innermost(self) -> tuple[str, ...]:
-        """Its modes that have none inside them. Parallel regions have one each."""
-        return _innermost(tuple(self._modes))
-
-    def take(self, entries: tuple[Any, ...], mind: Mind | None, tick: int) -> None:
-        """One record. `mind` is as the batch has left it."""
+    def take(self, entries: tuple[Any, ...], mind: Mind | None, tick: int) -> bool:
+        """One record. `mind` is as the batch has left it. Returns whether its modes have changed."""
+        has_moved = False
         for entry in entries:
             kind = type(entry)
             if kind is partial.Issued:
@@ -72,23 +60,26 @@ class Life:
             elif kind is Closed or kind is Withdrawn:
                 self._close(entry.command, tick)
             elif kind is partial.Queried:
-                if entry.mode in self._modes and entry.question is None:
+                if entry.mode in self.modes and entry.question is None:
                     self._asked[entry.mode] = tick
             elif kind is Entered:
                 self._enter(entry.mode, tick)
+                has_moved = True
             elif kind is Exited:
-                self._modes.pop(entry.mode).end = tick
+                self.modes.pop(entry.mode).end = tick
                 self._stop_asking(entry.mode, tick)
+                has_moved = True
             elif kind in partial.ANSWERS:
                 self._stop_asking(entry.mode, tick)
             elif kind in _TROUBLE:
                 self._take_trouble(entry, mind, tick)
+        return has_moved
 
     def follow_squad(self, squad: str, tick: int | None) -> None:
         if self._squad is not None and self._squad[0] != squad:
             self._squad[1].end, self._squad = tick, None
         if self._squad is None and squad:
-            self._squad = squad, self._books.intervals.begin(f"squad:{squad}", TickInterval(self._who, "member", tick))
+            self._squad = squad, self._survey.intervals.begin(f"squad:{squad}", TickInterval(self._who, "member", tick))
 
     def follow_claims(self, mind: Mind, minds: Mapping[int, Mind], tick: int | None) -> None:
         """`tick` is None for those that it had when the survey began."""
@@ -98,15 +89,15 @@ class Life:
         for claim in now:
             if claim not in self._claims:
                 subject, interval = self._interval_for(claim, minds, tick)
-                self._claims[claim] = subject, self._books.intervals.begin(subject, interval)
+                self._claims[claim] = subject, self._survey.intervals.begin(subject, interval)
 
     def end(self, tick: int) -> None:
         self.follow_squad("", tick)
         for claim in list(self._claims):
             self._let_go(claim, tick)
-        for interval in (*self._modes.values(), *(interval for _, interval in self._commands.values())):
+        for interval in (*self.modes.values(), *(interval for _, interval in self._commands.values())):
             interval.end = tick
-        self._modes = {}
+        self.modes = {}
 
     def open_delays(self, first: int, now: int) -> Iterator[Delay]:
         for name, interval in self._commands.values():
@@ -118,27 +109,25 @@ class Life:
         return (self._queue(claim, now + 1) for claim in self._claims if claim.since is not None)
 
     def _enter(self, path: str, tick: int) -> None:
-        self._modes[path] = self._books.intervals.begin(f"mode:{path}", TickInterval(self._who, "in", tick))
+        self.modes[path] = self._survey.intervals.begin(f"mode:{path}", TickInterval(self._who, "in", tick))
 
     def _issue(self, command: str, name: str, tick: int | None) -> None:
-        self._commands[command] = (
-            name,
-            self._books.intervals.begin(f"action:{name}", TickInterval(self._who, "does", tick)),
-        )
+        interval = self._survey.intervals.begin(f"action:{name}", TickInterval(self._who, "does", tick))
+        self._commands[command] = name, interval
 
     def _close(self, command: str, tick: int) -> None:
         if command in self._commands:
             name, interval = self._commands.pop(command)
             interval.end = tick
             if interval.start is not None:
-                self._books.findings.note_delay(self.name, name, interval.start, tick)
+                self._survey.findings.note_delay(self.name, name, interval.start, tick)
 
     def _stop_asking(self, mode: str, tick: int) -> None:
         if (since := self._asked.pop(mode, None)) is not None:
-            self._books.findings.note_delay(self.name, _A_PLAN, since, tick)
+            self._survey.findings.note_delay(self.name, _A_PLAN, since, tick)
 
     def _take_trouble(self, entry: Any, mind: Mind | None, tick: int) -> None:
-        findings = self._books.findings
+        findings = self._survey.findings
         match entry:
             case Faulted():
                 findings.tally("error", self.name, tick, str(entry))
@@ -157,7 +146,7 @@ class Life:
         reservation, mode, since = claim
         if isinstance(reservation.ref, Search):
             table = table_subject(reservation.source, owner_in_words(reservation.scope, minds))
-            requested = self._books.inventory.kind_requested(table, reservation.ref)
+            requested = self._survey.inventory.kind_requested(table, reservation.ref)
             return table, TickInterval(self._who, "waits", since, None, f"{reservation}, for {mode}", requested)
         part = f"{reservation.amount:g} of its {reservation.field}, " if reservation.field else ""
         interval = TickInterval(self._who, "holds", tick) if since is None else TickInterval(self._who, "waits", since)
@@ -166,18 +155,13 @@ class Life:
 
     def _let_go(self, claim: _ModeClaim, tick: int) -> None:
         if claim.since is not None:
-            self._books.findings.note_queue(self._queue(claim, tick))
+            self._survey.findings.note_queue(self._queue(claim, tick))
         self._claims.pop(claim)[1].end = tick
 
     def _queue(self, claim: _ModeClaim, until: int) -> Delay:
         subject, interval = self._claims[claim]
         what = interval.requested or claim.reservation.source
         return Delay(self.name, what, claim.since or 0, until, subject)
-
-
-@lru_cache(4096)
-def _innermost(paths: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(sorted({*paths} - {path.rpartition("/")[0] for path in paths}))
 
 
 def _claims_of(mind: Mind) -> Iterator[_ModeClaim]:
@@ -199,8 +183,7 @@ class Survey:
         self.moments: Counter[str] = Counter()
         """By NPC: how often it decided or observed something."""
         self._reloads: list[int] = []
-        self._findings = Findings(first_tick)
-        self._books = Books(self.intervals, self._findings, self.inventory)
+        self.findings = Findings(first_tick)
         self._lives: dict[int, Life] = {}
         self.inventory.follow(self.playback.crowd, is_first=True)
         for mind in archive.decode(archive.checkpoint(start)["minds"], dict[int, Mind]).values():
@@ -213,22 +196,22 @@ class Survey:
 
     def until(self, tick: int | None) -> Iterator[None]:
         """It yields after each batch."""
-        for played in self.playback.until(tick):
+        for played in self.playback.until(tick, partial.BatchDoings):
             self._take(played)
             yield
 
-    def findings(self) -> dict[str, list[Finding]]:
+    def ranked_findings(self) -> dict[str, list[Finding]]:
         minds = self.playback.crowd.minds
         awake = [life for instance, life in self._lives.items() if not minds[instance].dormant]
         delays = (delay for life in awake for delay in life.open_delays(self.first_tick, self.tick))
-        return self._findings.ranked(delays, (delay for life in awake for delay in life.open_queues(self.tick)))
+        return self.findings.ranked(delays, (delay for life in awake for delay in life.open_queues(self.tick)))
 
     def overview(self) -> dict[str, Any]:
         crowd = self.playback.crowd
         return {
             "title": f"{crowd.game.removeprefix('scenario ') or 'a game'}, seed {crowd.seed}",
             "read": self.tick,
-            "findings": summary_of(self.findings()),
+            "findings": summary_of(self.ranked_findings()),
             "reloads": self._reloads,
             "modes": [subject.partition(":")[2] for subject in self.intervals.of if subject.startswith("mode:")],
             "npcs": len(self.timelines),
@@ -237,9 +220,8 @@ class Survey:
     def busiest(self, among_present: bool) -> str | None:
         """The NPC that has changed its mode most often."""
         present = [life.name for life in self._lives.values()] if among_present else []
-        return max(
-            present or self.timelines, key=lambda npc: (len(self.timelines[npc]), self.moments[npc]), default=None
-        )
+        npcs = present or self.timelines
+        return max(npcs, key=lambda npc: (len(self.timelines[npc]), self.moments[npc]), default=None)
 
     def subjects(self) -> Iterator[str]:
         """All that a search can find."""
@@ -253,7 +235,7 @@ class Survey:
         """What the journal has dropped is dropped here too."""
         self.first_tick = tick
         self._reloads = [reload for reload in self._reloads if reload >= tick]
-        for part in (self.intervals, self.inventory, self._findings):
+        for part in (self.intervals, self.inventory, self.findings):
             part.forget_before(tick)
         for npc, timeline in list(self.timelines.items()):
             timeline[:] = onward(timeline, tick)
@@ -262,7 +244,6 @@ class Survey:
 
     def _take(self, played: Played) -> None:
         crowd, lives, tick = self.playback.crowd, self._lives, played.batch.tick
-        departed = {mind.instance: mind for mind in played.departed}
         for item in played.inputs:
             if type(item) is Loaded:
                 self._meet(item.mind(), tick)
@@ -275,33 +256,30 @@ class Survey:
         self._take_news(played.batch.inputs, tick)
         for record in played.batch.records:
             life = lives[record.instance]
-            life.take(record.entries, crowd.minds.get(record.instance), tick)
+            has_moved = life.take(record.entries, crowd.minds.get(record.instance), tick)
             self.moments[life.name] += 1
-            if crowd.instances.get(record.npc, record.instance) == record.instance:  # and not its namesake's
-                extend(self.timelines[life.name], tick, life.innermost())
-        for mind in played.claimants:
+            if has_moved and crowd.instances.get(record.npc, record.instance) == record.instance:  # not its namesake's
+                extend(self.timelines[life.name], tick, innermost(tuple(life.modes)))
+        for mind in played.changed:
             lives[mind.instance].follow_claims(mind, crowd.minds, tick)
-        for instance, mind in departed.items():
+        for instance, mind in {mind.instance: mind for mind in played.changed if mind.gone}.items():
             (life := lives.pop(instance)).end(tick)
             if mind.npc not in crowd.instances:
                 extend(self.timelines[life.name], tick, None)
         self.inventory.follow(crowd)
 
     def _take_news(self, inputs: list[Any], tick: int) -> None:
+        news: Any
         for item in inputs:
             if type(item) is partial.Observed:
                 self.moments[self._lives[item.instance].name] += 1
-            elif (
-                type(item) is partial.Told
-                and type(news := item.news) is partial.Arrival
-                and news.seconds >= SLOW_SECONDS
-            ):
+            elif type(item) is partial.Told and getattr(news := item.news, "seconds", 0) >= SLOW_SECONDS:
                 text = f"{news.seconds * 1e3:,.0f} ms to plan for {news.mode}"
-                self._findings.note("slow", self._lives[item.instance].name, tick, text, news.seconds)
+                self.findings.note("slow", self._lives[item.instance].name, tick, text, news.seconds)
 
     def _meet(self, mind: Mind, tick: int | None) -> None:
         """`tick` is None for one that was there when the survey began."""
-        life = self._lives[mind.instance] = Life(mind, self._books)
+        life = self._lives[mind.instance] = Life(mind, self)
         life.follow_squad(mind.squad, tick)
         life.follow_claims(mind, self.playback.crowd.minds, tick)
-        extend(self.timelines[life.name], self.tick, life.innermost())
+        extend(self.timelines[life.name], self.tick, innermost(tuple(life.modes)))

@@ -47,9 +47,6 @@ class TickInterval(Struct, array_like=True, gc=False):
     requested: str = ""
     """For a wait at a table: the kind of thing that would do."""
 
-    def overlaps(self, start: int, end: int) -> bool:
-        return (self.start or 0) <= end and (self.end is None or self.end >= start)
-
 
 class IntervalIndex:
     def __init__(self) -> None:
@@ -63,18 +60,16 @@ class IntervalIndex:
     def around(self, subject: str, role: str, start: int, end: int, margin: int) -> dict[str, Any]:
         """Those of one role or of any in these ticks, with so many before and after."""
         intervals = [interval for interval in self.of.get(subject, ()) if role in ("", interval.role)]
-        before = [interval for interval in intervals if interval.end is not None and interval.end < start]
-        after = [interval for interval in intervals if (interval.start or 0) > end]
-        during = [interval for interval in intervals if interval.overlaps(start, end)]
+        before, during, after = list[TickInterval](), list[TickInterval](), list[TickInterval]()
+        for interval in intervals:
+            is_over = interval.end is not None and interval.end < start
+            (before if is_over else after if (interval.start or 0) > end else during).append(interval)
         kept = [*before[max(len(before) - margin, 0) :], *during[:_MOST_AT_ONCE], *after[:margin]]
-        return {
-            "intervals": kept,
-            "whole": len(kept) == len(intervals),
-            "unlisted": max(len(during) - _MOST_AT_ONCE, 0),
-        }
+        unlisted = max(len(during) - _MOST_AT_ONCE, 0)
+        return {"intervals": kept, "whole": len(kept) == len(intervals), "unlisted": unlisted}
 
     def forget_before(self, tick: int) -> None:
-        kept = {
-            subject: [s for s in intervals if s.end is None or s.end >= tick] for subject, intervals in self.of.items()
-        }
-        self.of = defaultdict(list, {subject: intervals for subject, intervals in kept.items() if intervals})
+        for subject, intervals in list(self.of.items()):
+            intervals[:] = [interval for interval in intervals if interval.end is None or interval.end >= tick]
+            if not intervals:
+                del self.of[subject]

@@ -6,6 +6,7 @@ import pygame
 import trio
 
 from retinue import Npc, Phase, Runtime, UsageError
+from retinue.inspector.names import innermost
 from retinue.model.frames import Box, Dot, Frame, Label, Line, Polygon, Shape
 from retinue.model.npc_ids import NpcId
 from retinue.model.text import printable
@@ -95,16 +96,12 @@ class Painter:
 def describe(npc: Npc) -> list[str]:
     """An NPC's innermost modes, with what is left of their plans and what it has claimed."""
     lines, plans = [str(npc.id)], npc.plans
-    for mode in npc.modes:
-        if not any(other.startswith(f"{mode}/") for other in npc.modes):
-            steps = plans.get(mode, ())
-            lines.append(
-                f"{mode}: {npc.phase.value}"
-                if mode == npc.mode and not steps and npc.phase is not Phase.READY
-                else mode
-            )
-            lines += [f"> {step}" if at == 0 else f"   {step}" for at, step in enumerate(steps[:_STEPS_SHOWN])]
-            lines += [f"   and {len(steps) - _STEPS_SHOWN} more"] if len(steps) > _STEPS_SHOWN else []
+    for mode in [mode for mode in npc.modes if mode in innermost(npc.modes)]:
+        steps = plans.get(mode, ())
+        shows_phase = mode == npc.mode and not steps and npc.phase is not Phase.READY
+        lines.append(f"{mode}: {npc.phase.value}" if shows_phase else mode)
+        lines += [f"> {step}" if at == 0 else f"   {step}" for at, step in enumerate(steps[:_STEPS_SHOWN])]
+        lines += [f"   and {len(steps) - _STEPS_SHOWN} more"] if len(steps) > _STEPS_SHOWN else []
     return lines + [f"holds {claim}" for claim in npc.claims]
 
 

@@ -3,6 +3,7 @@
 import random
 import shutil
 from collections import defaultdict
+from itertools import product
 
 import pytest
 
@@ -11,9 +12,13 @@ from retinue.deciding.round import apply_batch
 from retinue.deciding.shared import SharedFacts
 from retinue.deciding.why import Explainer
 from retinue.inspector import why, write_report
+from retinue.inspector.archive import Archive
 from retinue.inspector.following import Follower
+from retinue.inspector.playback import Playback
 from retinue.journal.reader import Reader
+from retinue.model.tables.table_view import TableView
 from tests import random_games
+from tests.inspector.contested import WITH_PLACES, WITH_THINGS, Contest
 from tests.inspector.kit import SCENARIOS, Truth, at, recorded, witness
 from tests.kit import ROOT
 
@@ -80,6 +85,41 @@ def test_random_games_in_which_npcs_come_go_and_change_squads(seed, tmp_path):
                 random_games.meddle(ai, names, chance)
             random_games.come_and_go(ai, machine, away, running, chance)
     check_everything(file, truths, chance)
+
+
+def seen_by(npc, crowd, shared):
+    """Its `why`, and the places and rows that it sees, with the marks of claims and of room that is kept."""
+    explainer = Explainer(crowd, shared, crowd.minds[crowd.instances[npc]])
+    facts = explainer.shared_facts()
+    rows = {name: dict(view.table.items()) for name, view in facts.items() if isinstance(view, TableView)}
+    return explainer.lines(), facts | rows
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_contested_places_and_things_are_told_as_the_game_and_a_full_recovery_tell_them(seed, tmp_path):
+    game, truths = Contest(seed, WITH_PLACES + WITH_THINGS if seed % 2 else WITH_PLACES), {}
+    with open_runtime(Journal(file := tmp_path / "a.db", checkpoint_ticks=23), workers="inline") as ai:
+        game.cast(ai)
+        for tick in range(70):
+            game.decide(ai)
+            truths |= {(npc.id, ai.now): Truth.of(npc) for npc in ai.npcs.values()}
+            game.act(ai)
+            if tick % 5 == 4:
+                game.shuffle(ai)
+    assert any("in line for" in truth.why for truth in truths.values())
+    check_everything(file, truths, random.Random(seed))
+
+    recovered, archive = {}, Archive(file)
+    with Reader.open(file) as reader:
+        crowd, first = reader.checkpoint(latest=False)
+        for serial, batch in enumerate(reader.batches(first), first + 1):
+            apply_batch(crowd, batch)
+            recovered |= {(npc, serial): seen_by(npc, crowd, SharedFacts(crowd)) for npc in crowd.instances}
+    for npc, mark in product(game.machines, archive.extent().marks):  # alone in focus, so that all others stand by
+        playback = Playback(archive, mark, {npc})
+        for _ in playback.until(None):
+            if (moment := (npc, playback.serial)) in recovered:
+                assert seen_by(npc, playback.crowd, playback.shared) == recovered[moment]
 
 
 def test_a_journal_of_the_first_format_is_told_as_recovery_would_tell_it(tmp_path):
