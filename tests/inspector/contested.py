@@ -13,7 +13,7 @@ which = Param("which", [1, 2])
 tool, pile, log = (
     Param(name, among=table, nearest=here) for name, table in (("tool", tools), ("pile", piles), ("log", logs))
 )
-SQUADS = ["red", "blue", "green"]
+SQUADS = ["red", "blue"]
 
 drink, wash = Action("drink", claims=[well]), Action("wash", claims=[well, cot])
 sleep = Action("sleep", params=[which], claims=[bed[which]], effects=[rested.set(True)])
@@ -23,23 +23,27 @@ sharpen = Action("sharpen", params=[tool], claims=[tool, well])
 burn = Action("burn", params=[log], claims=[log])
 take = Action("take", params=[pile], claims=[Claim(pile.size, amount=2)])
 
-WITH_PLACES = [
-    {"do": [drink]},
-    {"do": [Action("perch", claims=[Claim(well, lasting=True)])], "on": [After(6, CHOOSE)]},
-    {"do": [wash]},
-    {"do": [sleep(1)]},
-    {"goal": [drink], "planner": Goap([drink])},
-    {"goal": [wash], "planner": Goap([wash])},
-    {"goal": [rested], "planner": Goap([sleep]), "loop": False},
-    {"goal": [rested], "planner": Goap([sleep, nap]), "loop": False},
-    {"goal": [rested], "planner": Goap([sleep, nap]), "loop": False},
-]
-WITH_THINGS = [
-    {"do": [use(1)]},
-    {"do": [use(tools.free().nearest(here))]},
-    {"do": [take(1)]},
-    *({"goal": [action], "planner": Goap([action])} for action in (use, sharpen, burn, take)),
-]
+JOBS = {
+    "wells": [
+        {"do": [drink]},
+        {"do": [Action("perch", claims=[Claim(well, lasting=True)])], "on": [After(6, CHOOSE)]},
+        {"do": [wash]},
+        *({"goal": [action], "planner": Goap([action])} for action in (drink, wash)),
+    ],
+    "beds": [
+        *({"do": [sleep(number)]} for number in (1, 2)),
+        {"goal": [rested], "planner": Goap([sleep]), "loop": False},
+        *[{"goal": [rested], "planner": Goap([sleep, nap]), "loop": False}] * 2,
+    ],
+    "tools": [
+        {"do": [use(1)]},
+        {"do": [use(tools.free().nearest(here))]},
+        {"do": [take(1)]},
+        *({"goal": [action], "planner": Goap([action])} for action in (use, sharpen, take)),
+    ],
+    "logs": [{"goal": [burn], "planner": Goap([burn])}],
+}
+JOBS["all"] = [job for jobs in JOBS.values() for job in jobs]
 
 
 def machine_of(chance, jobs):
@@ -53,10 +57,10 @@ def machine_of(chance, jobs):
 class Contest:
     """Call `cast` on each runtime, and then `decide` and `act` in turn."""
 
-    def __init__(self, seed, jobs):
+    def __init__(self, seed, kind):
         self.chance, self.running, self.away = random.Random(seed), {}, {}
-        self.machines = {name: machine_of(self.chance, jobs) for name in "abcdefgh"}
-        self.has_things = jobs is not WITH_PLACES
+        self.machines = {name: machine_of(self.chance, JOBS[kind]) for name in "abcdefghij"}
+        self.has_things = kind not in ("wells", "beds")
 
     def cast(self, ai):
         if ai.dormant:
@@ -73,8 +77,8 @@ class Contest:
         self.running |= {command.id: command for command in ai.tick() if not command.redelivered}
 
     def act(self, ai):
-        for npc in [npc for npc in ai.npcs.values() if npc.facts[rested]]:
-            npc.observe(rested=False)
+        for name in sorted(ai.npcs):
+            ai.npcs[name].observe(rested=self.chance.random() < 0.03)
         for command in [command for command in self.running.values() if self.chance.random() < 0.35]:
             self._end(ai, self.running.pop(command.id))
         if self.has_things and self.chance.random() < 0.3:

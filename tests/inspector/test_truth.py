@@ -18,7 +18,7 @@ from retinue.inspector.playback import Playback
 from retinue.journal.reader import Reader
 from retinue.model.tables.table_view import TableView
 from tests import random_games
-from tests.inspector.contested import WITH_PLACES, WITH_THINGS, Contest
+from tests.inspector.contested import JOBS, Contest
 from tests.inspector.kit import SCENARIOS, Truth, at, recorded, witness
 from tests.kit import ROOT
 
@@ -95,9 +95,9 @@ def seen_by(npc, crowd, shared):
     return explainer.lines(), facts | rows
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_contested_places_and_things_are_told_as_the_game_and_a_full_recovery_tell_them(seed, tmp_path):
-    game, truths = Contest(seed, WITH_PLACES + WITH_THINGS if seed % 2 else WITH_PLACES), {}
+@pytest.mark.parametrize(("kind", "seed"), list(product(JOBS, range(2))))
+def test_contested_places_and_things_are_told_as_the_game_and_a_full_recovery_tell_them(kind, seed, tmp_path):
+    game, truths = Contest(seed, kind), {}
     with open_runtime(Journal(file := tmp_path / "a.db", checkpoint_ticks=23), workers="inline") as ai:
         game.cast(ai)
         for tick in range(70):
