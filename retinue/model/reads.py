@@ -27,7 +27,7 @@ class _AlsoByItsParts(StructMeta):
 
 
 class Read(Struct, metaclass=_AlsoByItsParts, frozen=True, array_like=True, gc=False):
-    """One fact, or one key of it, that a plan relied on: `Read(fact, key, op, operand, version)`.
+    """One fact, or one key of it, that a plan relied on.
 
     Its `version` is what it meant to the plan: the result of a comparison, or the value rounded down to its grain.
     """
@@ -38,7 +38,7 @@ class Read(Struct, metaclass=_AlsoByItsParts, frozen=True, array_like=True, gc=F
 
     if TYPE_CHECKING:
 
-        def __init__(self, *parts: Any, **named: Any) -> None: ...
+        def __init__(self, fact: str, key: Value, op: str, operand: Value, version: Value) -> None: ...
 
     @property
     def ref(self) -> Ref | None:
@@ -95,6 +95,9 @@ class Read(Struct, metaclass=_AlsoByItsParts, frozen=True, array_like=True, gc=F
 
     def moved(self, facts: View) -> bool:
         """Whether these facts mean something else to the reader."""
+        if type(name := self.question) is str and name in facts.untracked:  # the commonest kind, in fewer calls
+            facts.seen[name] = None
+            return bool(facts.untracked[name] != self.version)
         version = self.version_in(facts)
         return bool(version != self.version) or (version is None and not self.fits(facts))
 
