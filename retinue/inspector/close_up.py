@@ -12,8 +12,7 @@ from retinue.inspector.names import claim_subject, npc_name, owner_in_words, tab
 from retinue.inspector.plans import plan_view, reasons_view
 from retinue.inspector.playback import Playback, Played
 from retinue.inspector.tracks import Track, between, extend, onward
-from retinue.model.commands import Outcome
-from retinue.model.npc_ids import NpcId
+from retinue.model.commands import NpcId, Outcome
 from retinue.model.refs import fact_of
 from retinue.model.tables.table_view import TableView
 from retinue.model.values import Value, call_label

@@ -15,8 +15,8 @@ from retinue.inspector.names import npc_of
 from retinue.inspector.playback import Playback
 from retinue.inspector.survey import Survey
 from retinue.inspector.tracks import Track
+from retinue.model.commands import unknown_npc
 from retinue.model.errors import JournalError, UsageError
-from retinue.model.npc_ids import unknown_npc
 from retinue.runtime.replay import Machines
 
 _MOST_FOUND = 200

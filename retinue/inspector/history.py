@@ -9,8 +9,8 @@ from retinue.inspector.archive import Archive
 from retinue.inspector.playback import Playback
 from retinue.journal.reader import Mark, Reader
 from retinue.model.actions import Action
+from retinue.model.commands import NpcId
 from retinue.model.errors import UsageError, suggest
-from retinue.model.npc_ids import NpcId
 from retinue.model.steps import Step
 from retinue.model.text import printable
 from retinue.runtime.replay import Machines, chart_for

@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from functools import lru_cache
 from itertools import islice
 
+from retinue.model.commands import NpcId
 from retinue.model.expr import Search
-from retinue.model.npc_ids import NpcId
 from retinue.model.values import Value
 from retinue.state.mind import Mind, Reservation
 from retinue.state.store import WORLD, squad_scope

@@ -10,8 +10,8 @@ from retinue.inspector.names import value_in_words
 from retinue.inspector.playback import Playback
 from retinue.inspector.tracks import Track, extend
 from retinue.machines.machine import Chart
+from retinue.model.commands import NpcId
 from retinue.model.errors import UsageError
-from retinue.model.npc_ids import NpcId
 from retinue.model.text import number_in_words
 from retinue.model.values import Value
 from retinue.planners.results import Plan

@@ -15,7 +15,7 @@ from retinue.deciding.shared import SharedFacts
 from retinue.inspector import partial
 from retinue.inspector.archive import Archive
 from retinue.journal.reader import Mark
-from retinue.model.npc_ids import NpcId
+from retinue.model.commands import NpcId
 from retinue.state.crowd import Batch, Crowd
 from retinue.state.entries import Record
 from retinue.state.entries.plans import Satisfied

@@ -7,8 +7,8 @@ import trio
 
 from retinue import Npc, Phase, Runtime, UsageError
 from retinue.inspector.names import innermost
+from retinue.model.commands import NpcId
 from retinue.model.frames import Box, Dot, Frame, Label, Line, Polygon, Shape
-from retinue.model.npc_ids import NpcId
 from retinue.model.text import printable
 from retinue.scenarios import Scenario
 

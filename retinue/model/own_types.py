@@ -1,6 +1,7 @@
 """Finding the game's classes by their tags: to give values back as themselves, and to follow a patch to an enum."""
 
 from collections.abc import Iterable
+from contextvars import ContextVar
 from enum import Enum
 from itertools import chain, repeat
 from operator import is_
@@ -12,7 +13,9 @@ from retinue.model.values import Keyed, Value, freeze
 
 GONE: Any = object()
 """In place of a member that its enum no longer has."""
-_PLAIN = frozenset({type(None), bool, int, float, str})
+COPY: ContextVar[object] = ContextVar("retinue copy", default=None)
+"""A worker's copy of the game's code, while it runs. Its enums and records have this as `__retinue_copy__`."""
+PLAIN = frozenset({type(None), bool, int, float, str})
 
 
 class OwnTypes:
@@ -27,7 +30,7 @@ class OwnTypes:
     def revive(self, value: Value) -> Any:
         """With the game's own objects for the tagged values in it. One whose class is not to be found stays plain."""
         if type(value) is tuple:
-            items = value if _PLAIN.issuperset(map(type, value)) else tuple(map(self.revive, value))
+            items = value if PLAIN.issuperset(map(type, value)) else tuple(map(self.revive, value))
             return value if items is value or all(map(is_, items, value)) else items
         if type(value) is Keyed:
             return Keyed({self.revive(key): self.revive(item) for key, item in value.items()})
@@ -81,10 +84,10 @@ class OwnTypes:
 
     def _kind_of(self, value: Tagged, made_by: type | None = None) -> Kind | None:
         label = value.tag.label
-        if (cls := self._named.get(label) or made_by) is None:
+        if (cls := self._named.get(label) or made_by) is None or _is_foreign(cls):
             if label not in self._defined:
                 found = _subclasses(object if value.tag.member is None else Enum)
-                same = [cls for cls in found if is_own_class(cls) and label_of(cls) == label]
+                same = [cls for cls in found if is_own_class(cls) and label_of(cls) == label and not _is_foreign(cls)]
                 self._defined[label] = same[-1] if same else None  # a reload defines it anew
             cls = self._defined[label]
         if cls is not None and cls not in self._kinds:
@@ -93,6 +96,11 @@ class OwnTypes:
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return OwnTypes, ()
+
+
+def _is_foreign(cls: type) -> bool:
+    """Workers copy the game's classes, names and all, and those on threads do so in the game's own process."""
+    return vars(cls).get("__retinue_copy__") not in (None, COPY.get())
 
 
 def _subclasses(base: type) -> Iterable[type]:

@@ -1,5 +1,6 @@
 """Every kind of worker plans on the game's data as it is in the query's tick, and runs none of the game's modules."""
 
+import builtins
 import gc
 import importlib
 import multiprocessing
@@ -33,6 +34,7 @@ with open({log!r}, "a") as _log:
 def write(tmp_path, monkeypatch):
     """Writes modules of a game, and imports the last. None may be run twice, unless the test says so."""
     monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(builtins, "PRICE_OF_A_SWORD", 1, raising=False)
     (log := tmp_path / "imports").touch()
 
     def write(source, *, folder=tmp_path, **others):
@@ -168,6 +170,67 @@ WAYS = {
         T = Prices(any=1)
         def cost(facts): return T["sword"]
         def edit(n): T["any"] = n
+    """,
+    "a subclass of an abstract class": """
+        class Prices(collections.abc.Mapping):
+            rows = {"sword": 1}
+            def __getitem__(self, key): return self.rows[key]
+            def __iter__(self): return iter(self.rows)
+            def __len__(self): return len(self.rows)
+        T = Prices()
+        def cost(facts): return max(T.values())
+        def edit(n): T.rows["sword"] = n
+    """,
+    "a registered subclass": """
+        class Cheap(abc.ABC): pass
+        @Cheap.register
+        class Iron: pass
+        class Gold: pass
+        METALS = [Iron()]
+        def cost(facts): return 1 if isinstance(METALS[0], Cheap) else 99
+        def edit(n): METALS[0] = Gold() if n > 1 else Iron()
+    """,
+    "an object that changes its class": """
+        class Calm:
+            price = 1
+        class Angry:
+            price = 99
+        SMITH = Calm()
+        def cost(facts): return SMITH.price
+        def edit(n): SMITH.__class__ = Angry if n > 1 else Calm
+    """,
+    "the key of an entry that is counted down": """
+        WANTED = "iron"
+        def cost(facts):
+            stock = {"iron": 99, "gold": 99}
+            stock[WANTED] -= 98
+            return stock["iron"]
+        def edit(n): global WANTED; WANTED = "gold" if n > 1 else "iron"
+    """,
+    "a name that is put among the builtins": """
+        import builtins
+        def cost(facts): return PRICE_OF_A_SWORD
+        def edit(n): builtins.PRICE_OF_A_SWORD = n
+    """,
+    "a NewType": """
+        Gold, T = typing.NewType("Gold", int), [1]
+        def cost(facts): return Gold(T[0])
+        def edit(n): T[0] = n
+    """,
+    "attrgetter under another name": """
+        from operator import attrgetter as by
+        class Arm:
+            price = 1
+        ARMS = [Arm()]
+        def cost(facts): return max(map(by("price"), ARMS))
+        def edit(n): ARMS[0].price = n
+    """,
+    "an attribute of a large list": """
+        class Grid(list):
+            tax = 1
+        MAP = Grid(range(20_000))
+        def cost(facts, x=1): return MAP[x] * MAP.tax
+        def edit(n): setattr(MAP, "tax", n) if n > 1 else vars(MAP).clear()
     """,
     "a subclass of dict": """
         class Prices(dict):
@@ -566,6 +629,42 @@ def test_the_games_types_are_the_same_all_through_a_copy_and_the_originals_are_u
         ai.spawn(price, game.machine, order=order)
         assert ai.tick()[0].args[0] is mood
     assert all(vars(game.Order)[name] is member for name, member in before.items())
+
+
+STEERING = """
+from retinue import *
+from retinue.planners import *
+Way, Cell = enum.Enum("Way", "UP DOWN"), collections.namedtuple("Cell", "x y")
+STRIDES, at = {Way.UP: 1, Way.DOWN: 2}, Fact("at", 0)
+def walk(state, way, to):
+    state.at += STRIDES[way]
+    return state
+def htn(): return Htn.of([walk], {"roam": [lambda state: [("walk", Way.DOWN, Cell(1, 2))] * 2]}, facts=[at])
+class Reviser:
+    facts = [at]
+    def __init__(self): self.htn, self.step = htn(), Action("walk")(Way.UP, None)
+    def plan(self, query): return Plan([self.htn.revise(self.step, query.facts)])
+def roamer(planner, **options): return Machine(Mode("roam", tasks=[("roam",)], planner=planner, **options))
+"""
+
+
+@EVERY_WORKER
+def test_the_game_never_gets_a_workers_copy_of_one_of_its_types(workers, write, opened):
+    game, ai = write(STEERING), opened(workers, plan_delay=0)
+    npc = ai.spawn("ada", game.roamer(game.htn()))
+    for _ in range(2):
+        [command] = ai.tick()
+        assert (command.args[0] is game.Way.DOWN, type(command.args[1]) is game.Cell) == (True, True)
+        npc.observe(at=npc.facts["at"] + 7)  # so that the game runs the next operator again
+        ai.report(command, Outcome.SUCCEEDED)
+
+
+@EVERY_WORKER
+def test_each_of_a_workers_planners_gets_its_own_copy_of_a_stored_member(workers, write, opened):
+    game, ai = write(STEERING), opened(workers, plan_delay=0, worker_count=1)
+    for npc in range(3):
+        ai.spawn(npc, game.roamer(game.Reviser()))
+    assert [command.args[0] for command in ai.tick()] == [game.Way.UP] * 3
 
 
 COUNTING = """
