@@ -67,7 +67,7 @@ class CloseUp:
             self._note_absence(tick)
             return
         explainer = self._explainer_of(mind)
-        shared = explainer.shared_facts()
+        shared = self._playback.shared().view(mind, self._playback.declared(mind.machine), latest=False)
         plain = {name: value for name, value in shared.items() if type(value) is not TableView}
         surroundings = (plain, explainer.queues(), _tables_read(explainer, shared, tick))
         if is_touched(mind) or surroundings != self._surroundings:
@@ -94,12 +94,12 @@ class CloseUp:
 
     def _explainer_of(self, mind: Mind) -> Explainer:
         if self._explainer is None or self._explainer[0] is not mind or self._explainer[1] != mind.machine:
-            self._explainer = mind, mind.machine, Explainer(self._playback.crowd, self._playback.shared, mind)
+            self._explainer = mind, mind.machine, Explainer(self._playback.crowd, self._playback.shared(), mind)
         return self._explainer[2]
 
     def _taken_in_order(self, mind: Mind, shared: dict[str, Value]) -> dict[str, Value]:
         """The order in which a resource's places were taken means nothing, and is not stored."""
-        resources = (fact.name for fact in self._playback.crowd.outlines[mind.machine].shared if fact.places)
+        resources = (fact.name for fact in self._playback.declared(mind.machine) if fact.places)
         return {name: dict.fromkeys(sorted(shared[name], key=repr), True) for name in resources}
 
     def _note_absence(self, tick: int) -> None:
@@ -170,9 +170,8 @@ class Change(NamedTuple):
 
 def changes_after(archive: Archive, npc: NpcId, after: int) -> tuple[list[Change], int]:
     """From the next stretch of the journal, with the serial at which that ends."""
-    changes, size, reached = list[Change](), 0, after
-    for serial, body in archive.batches(after):
-        reached = serial
+    changes, size, serial = list[Change](), 0, after
+    for serial, body in archive.batches(after):  # noqa: B007
         if mentions(body, npc):
             batch = archive.decode(body, partial.BatchNpcs)
             for at in [at for at, record in enumerate(batch.records) if record.npc == npc]:
@@ -181,7 +180,7 @@ def changes_after(archive: Archive, npc: NpcId, after: int) -> tuple[list[Change
                 )
         if (size := size + len(body)) > _BYTES_AT_ONCE:
             break
-    return changes, reached
+    return changes, serial
 
 
 def changes_in(tick: int, record: Record) -> Iterator[Change]:

@@ -49,10 +49,9 @@ class Roll:
         return "It was removed before the journal's first tick."
 
     def _read_until(self, tick: int | None) -> None:
-        if tick is not None and self._tick > tick:
-            return
-        for serial, body in self._archive.batches(self._serial):
-            self._serial = serial
+        batches = self._archive.batches(self._serial)
+        while (tick is None or self._tick <= tick) and (batch := next(batches, None)):
+            self._serial, body = batch
             self._tick, inputs = self._archive.inputs_in(body, *_VERBS)
             for item in inputs:
                 if isinstance(item, Removed | Unloaded):
@@ -60,8 +59,6 @@ class Roll:
                 elif isinstance(item, Spawned | Loaded) and item.instance not in self._present:
                     npc = self._present[item.instance] = item.npc if isinstance(item, Spawned) else item.mind().npc
                     self._moves[npc].append((self._tick, _VERBS[type(item)]))
-            if tick is not None and self._tick > tick:
-                return
 
 
 def mind_at(file: str | PathLike[str], npc: NpcId, tick: int | None) -> tuple[Crowd, Mind]:
@@ -69,6 +66,7 @@ def mind_at(file: str | PathLike[str], npc: NpcId, tick: int | None) -> tuple[Cr
     playback, found = _played_to(file, npc, tick)
     if isinstance(found, str):
         raise UsageError(f"there is no NPC {npc!r} at tick {playback.crowd.tick}. {found}")
+    playback.shared()  # so that the crowd's claims are up to date
     return playback.crowd, found
 
 
@@ -86,7 +84,7 @@ def why(file: str | PathLike[str], npc: NpcId, tick: int | None = None) -> str:
     playback, found = _played_to(file, npc, tick)
     if isinstance(found, str):
         return f"{printable(str(npc))}, at tick {playback.crowd.tick}\n{found}"
-    return Explainer(playback.crowd, playback.shared, found).text(playback.crowd.tick)
+    return Explainer(playback.crowd, playback.shared(), found).text(playback.crowd.tick)
 
 
 def why_plan(

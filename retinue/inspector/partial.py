@@ -24,8 +24,7 @@ def _of(stored: type[S], *wanted: str, **retyped: Any) -> type[S]:
     for own in fields(stored)[:count] if count else ():
         default = field(default=own.default, default_factory=own.default_factory)  # type: ignore[call-overload]
         kept.append((own.name, retyped.get(own.name, own.type if own.name in wanted else Raw), default))
-    made: Any = defstruct(stored.__name__, kept, tag=stored.__struct_config__.tag, array_like=True, gc=False)
-    return made  # type: ignore[no-any-return]
+    return defstruct(stored.__name__, kept, tag=stored.__struct_config__.tag, array_like=True, gc=False)  # type: ignore[return-value]
 
 
 def _union(stored: Any, *wanted: Any) -> Any:

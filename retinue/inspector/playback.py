@@ -5,6 +5,7 @@ what another NPC can see of them: their squads, claims and requests. So all that
 """
 
 from collections.abc import Collection, Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 import msgspec
@@ -68,21 +69,20 @@ class _NearbyReservations(Reservations):
     def catch_up(self) -> None:
         while len(self._followed) < len(self.scopes):
             self._followed |= self.scopes
-            for mind in [mind for instance, mind in self._minds.items() if instance not in self._standings]:
-                self.follow(mind)
+            for mind in self._minds.values():
+                if (mind.holdings or mind.waits) and mind.instance not in self._standings:
+                    self.follow(mind)
             self.settle()
 
     def _enter(self, mind: Mind) -> set[Spot]:
-        if not (mind.instance in self._standings or self._is_near(mind)):
-            return set()
+        if mind.instance not in self._standings:
+            claims = (*mind.claims(), *mind.requests()) if self._has_focus and (mind.holdings or mind.waits) else ()
+            if not (claims and any(claim.scope in self._followed or not claim.capacity for claim in claims)):
+                return set()
         for wait in mind.waits.values():
             if len(spanned := {request.scope for request in wait.requests}) > 1:  # what is kept in one bears on both
                 self.scopes |= spanned
         return super()._enter(mind)
-
-    def _is_near(self, mind: Mind) -> bool:
-        claims = (*mind.claims(), *mind.requests()) if self._has_focus and (mind.holdings or mind.waits) else ()
-        return any(claim.scope in self._followed or not claim.capacity for claim in claims)
 
 
 class Playback:
@@ -99,12 +99,19 @@ class Playback:
         self._latest: dict[NpcId, Mind] = {}
         wanted = sorted(instance for instance, mind in crowd.minds.items() if mind.npc in focus)
         split = archive.decode(minds, dict[int, Raw]) if wanted else {}
-        crowd.minds |= {instance: archive.decode(split[instance], Mind) for instance in wanted}
         self._claims = crowd.reservations = _NearbyReservations(crowd, bool(focus))
         for instance in wanted:
+            crowd.minds[instance] = archive.decode(split[instance], Mind)
             self._sort(crowd.minds[instance])
-        self._claims.catch_up()
-        self.shared = SharedFacts(crowd)
+        self._shared = SharedFacts(crowd)
+        self.declared = cache(lambda machine: [fact.declaration() for fact in crowd.outlines[machine].shared])
+
+    def shared(self) -> SharedFacts:
+        """Ask again after each batch. Until it is first asked for, no place is followed."""
+        if self._shared.published is None:
+            self._claims.catch_up()
+            self._shared.publish()
+        return self._shared
 
     def mind_of(self, npc: NpcId) -> Mind | None:
         """The last mind that an NPC in focus has had. It is `gone` if it has left since."""
@@ -135,7 +142,7 @@ class Playback:
                 records.append(_as_others_see(record))
         played.changed.extend([minds[record.instance] for record in records if record.entries])
         apply_records(self.crowd, records)
-        self._claims.catch_up()
+        self._shared.published = None
         return played
 
     def _take(self, item: Input, played: Played) -> None:

@@ -132,9 +132,8 @@ class _Report:
             raise UsageError(f"{self._archive.name} has no NPCs in those ticks")
         for npc in wanted:
             if npc_name(npc) not in survey.timelines:
-                raise UsageError(
-                    f"there is no NPC {npc!r} in those ticks. {suggest(npc, map(npc_of, survey.timelines))}"
-                )
+                hint = suggest(npc, map(npc_of, survey.timelines))
+                raise UsageError(f"there is no NPC {npc!r} in those ticks. {hint}")
         names = list(map(npc_name, wanted))
         opening = self._opening(names)
         chosen = self._choose(names, opening["npc"])

@@ -97,7 +97,6 @@ class Life:
             self._let_go(claim, tick)
         for interval in (*self.modes.values(), *(interval for _, interval in self._commands.values())):
             interval.end = tick
-        self.modes = {}
 
     def open_delays(self, first: int, now: int) -> Iterator[Delay]:
         for name, interval in self._commands.values():

@@ -119,7 +119,7 @@ def test_contested_places_and_things_are_told_as_the_game_and_a_full_recovery_te
         playback = Playback(archive, mark, {npc})
         for _ in playback.until(None):
             if (moment := (npc, playback.serial)) in recovered:
-                assert seen_by(npc, playback.crowd, playback.shared) == recovered[moment]
+                assert seen_by(npc, playback.crowd, playback.shared()) == recovered[moment]
 
 
 def test_a_journal_of_the_first_format_is_told_as_recovery_would_tell_it(tmp_path):
