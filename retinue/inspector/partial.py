@@ -42,11 +42,10 @@ ANSWERS = frozenset(_of(kind, "mode") for kind in (plans.Adopted, plans.Replaced
 PUBLIC = frozenset({claims.Claimed, claims.Released, claims.Unleased, claims.Queued, modes.Departed})
 """The other entries that change what NPCs can see of each other. They are decoded whole."""
 
-Arrival = _of(mind.Arrival, "mode", "seconds")
 Observed = _of(inputs.Observed, "instance")
-Told = _of(inputs.Told, "instance", news=_union(mind.News, Arrival))
+Told = _of(inputs.Told, "instance")
+ToldNews = _of(inputs.Told, "instance", news=_union(mind.News, _of(mind.Arrival, "mode", "seconds")))
 Pictured = _of(inputs.Pictured)
-_Input = _union(inputs.Input, Observed, Told, Pictured)
 
 
 @cache
@@ -54,15 +53,16 @@ def batch_with_inputs(*wanted: Any) -> type[crowd.Batch]:
     return _of(crowd.Batch, "tick", "second", "position", inputs=list[_union(inputs.Input, *wanted)])  # type: ignore[misc]
 
 
-def _batch_with_entries(*wanted: Any) -> type[crowd.Batch]:
+def _batch_with_entries(told: Any, *wanted: Any) -> type[crowd.Batch]:
+    item = _union(inputs.Input, Observed, Pictured, told)
     entry = _union(entries.AnyEntry, *ANSWERS, *PUBLIC, *wanted)
     record = _of(entries.Record, "npc", "instance", "round", entries=tuple[entry, ...])  # type: ignore[valid-type]
-    return _of(crowd.Batch, "tick", "second", "only", inputs=list[_Input], records=list[record])  # type: ignore[valid-type]
+    return _of(crowd.Batch, "tick", "second", "only", inputs=list[item], records=list[record])  # type: ignore[valid-type]
 
 
-BatchClaims = _batch_with_entries()
+BatchClaims = _batch_with_entries(Told)
 BatchDoings = _batch_with_entries(
-    *(Queried, Discarded, Failed, Issued, modes.Entered, modes.Exited, modes.Faulted),
+    *(ToldNews, Queried, Discarded, Failed, Issued, modes.Entered, modes.Exited, modes.Faulted),
     *(steps.Closed, steps.Withdrawn, steps.Abandoned, steps.Unreported),
 )
 BatchTick = _of(crowd.Batch, "tick")
@@ -71,6 +71,6 @@ SplitBatch: Any = _of(crowd.Batch, inputs=list[Raw], records=list[Raw])
 """Its inputs and records can each be decoded alone."""
 
 MindNpcs: Any = dict[int, _of(mind.Mind, "npc")]  # type: ignore[misc]
-VISIBLE = ("npc", "instance", "born", "machine", "squad", "holdings", "waits", "dormant", "leaving")
+VISIBLE = ("npc", "instance", "machine", "squad", "holdings", "waits", "dormant", "leaving")
 """What other NPCs can see of a mind."""
 Bystanders: Any = dict[int, _of(mind.Mind, *VISIBLE)]  # type: ignore[misc]

@@ -25,7 +25,7 @@ from retinue.state.mind import Mind, ModeInstance, Spot
 from retinue.state.reservations import Reservations
 from retinue.state.store import WORLD, squad_scope
 
-_PERSONAL = frozenset({partial.Observed, partial.Told})
+_PERSONAL = frozenset({partial.Observed, partial.Told, partial.ToldNews})
 _SEEN_BY_OTHERS = partial.PUBLIC | partial.ANSWERS
 
 
@@ -94,7 +94,7 @@ class Playback:
         self.crowd = crowd = archive.decode(msgspec.msgpack.encode(stored), Crowd)
         for instance, seen in archive.decode(minds, partial.Bystanders).items():
             visible = {name: getattr(seen, name) for name in partial.VISIBLE}
-            crowd.minds[instance] = Mind(facts={}, active=_UNKNOWN_MODES, **visible)
+            crowd.minds[instance] = Mind(born=0, facts={}, active=_UNKNOWN_MODES, **visible)
         self._whole: set[int] = set()
         self._latest: dict[NpcId, Mind] = {}
         wanted = sorted(instance for instance, mind in crowd.minds.items() if mind.npc in focus)

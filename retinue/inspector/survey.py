@@ -272,7 +272,7 @@ class Survey:
         for item in inputs:
             if type(item) is partial.Observed:
                 self.moments[self._lives[item.instance].name] += 1
-            elif type(item) is partial.Told and getattr(news := item.news, "seconds", 0) >= SLOW_SECONDS:
+            elif type(item) is partial.ToldNews and getattr(news := item.news, "seconds", 0) >= SLOW_SECONDS:
                 text = f"{news.seconds * 1e3:,.0f} ms to plan for {news.mode}"
                 self.findings.note("slow", self._lives[item.instance].name, tick, text, news.seconds)
 
