@@ -143,7 +143,7 @@ _IN_ANY_PLAN = {3: _reads, 4: _each(_reason), 5: _reads, 6: _decomposition}
 _candidate = _by_tag(
     {
         "plan": _fields({1: _steps, **_IN_ANY_PLAN}),
-        "long plan": _fields({1: _pages, **_IN_ANY_PLAN, 9: lambda claims: None}),
+        "long plan": lambda old: _fields({1: _pages, **_IN_ANY_PLAN})(old[:9]),  # its claims will be worked out
         "no plan": _fields({7: _reads}),
         "out of budget": _fields({2: _reads}),
         "broken": _fields({3: _reads}),

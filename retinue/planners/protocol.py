@@ -10,7 +10,7 @@ from retinue.model.errors import UsageError
 from retinue.model.expr import Condition
 from retinue.model.refs import store
 from retinue.model.rows import table_view_of
-from retinue.model.steps import Call
+from retinue.model.steps import Call, aim_of
 from retinue.model.things import Things
 from retinue.model.values import Value
 from retinue.model.view import Declared, Facts, view_of
@@ -27,12 +27,12 @@ class Query:
     goal: conditions to make true. It is empty for a mode that has only tasks.
     tasks: the mode's task list. Jobs come as tasks that are Actions.
     budget: how many expansions the search may make.
-    avoid: `(name, args)` of steps that just failed. If it finds no plan without them, it is asked again with none.
+    avoid: `(name, args)` of steps that have failed lately. If it finds no plan without them, it is asked again with none.
     declared: each fact's declaration, by name.
     progress: the plan that this one is to replace or continue, if that has a `decomposition`.
     """
 
-    __slots__ = ("_stream", "avoid", "budget", "declared", "facts", "goal", "progress", "seeded", "tasks")
+    __slots__ = ("_avoided", "_stream", "avoid", "budget", "declared", "facts", "goal", "progress", "seeded", "tasks")
 
     def __init__(
         self,
@@ -54,12 +54,22 @@ class Query:
         self.progress = progress
         self.seeded = False
         self._stream = stream
+        self._avoided: set[Call] | None = None
 
     @property
     def seed(self) -> int:
         """The planner's only source of chance. A result that used it is not shared with other queries."""
         self.seeded = True
         return int.from_bytes(blake2b(self._stream.encode(), digest_size=7).digest())
+
+    def avoids(self, name: str, args: tuple[Value, ...]) -> bool:
+        """Whether `avoid` has this call. Any two floats, or any two positions, count as the same argument."""
+        return bool(self.avoid) and aim_of((name, args)) in self._aims()
+
+    def _aims(self) -> set[Call]:
+        if self._avoided is None:
+            self._avoided = set(map(aim_of, self.avoid))
+        return self._avoided
 
     def reached(self, facts: Facts) -> bool:
         """Whether the goal holds on these facts."""

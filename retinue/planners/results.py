@@ -10,7 +10,8 @@ from retinue.model.actions import Action, claims_of
 from retinue.model.claims import StepClaim
 from retinue.model.reads import Read
 from retinue.model.refs import Free
-from retinue.model.steps import Pages, Step
+from retinue.model.steps import Call, Pages, Step
+from retinue.model.tables.finding import Choice
 from retinue.model.values import Value, in_given_order
 
 LONGEST_UNPACKED = 1_000
@@ -30,6 +31,8 @@ class Plan(Struct, frozen=True, array_like=True, tag="plan"):
     decomposition: plain data on how the plan was made. A plan that has some comes back in `Query.progress`.
     partial: the planner is to be asked for more when these steps end.
     optimal: the planner has proved that no plan costs less.
+    blames: `(name, args)` of ways that the planner has found to fail, such as a method and its task's arguments. Each
+        counts as a failure, and comes back in `Query.avoid` for a while.
     """
 
     steps: _Steps
@@ -40,6 +43,8 @@ class Plan(Struct, frozen=True, array_like=True, tag="plan"):
     decomposition: Value = None
     partial: bool = False
     optimal: bool = False
+    blames: tuple[Call, ...] = ()
+    _choices: tuple[Choice, ...] = ()
 
     def __post_init__(self) -> None:
         if type(self.steps) is not tuple:
@@ -91,6 +96,8 @@ class NoPlan(Struct, frozen=True, array_like=True, tag="no plan"):
     wanted: str | None = None
     actual: Value = None
     reads: tuple[Read, ...] | None = None
+    blames: tuple[Call, ...] = ()
+    """As in a `Plan`."""
 
     def __bool__(self) -> Literal[False]:
         return False

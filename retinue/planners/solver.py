@@ -175,9 +175,9 @@ class _Solving:
         if isinstance(result, NoPlan):
             fact, wanted = (None if part is None else str(part) for part in (result.fact, result.wanted))
             words = freeze((str(result.why), str(result.goal), [str(link) for link in result.chain], fact, wanted))
-            return NoPlan(*words, freeze(result.actual), result.reads)  # type: ignore[call-arg]
+            return NoPlan(*words, freeze(result.actual), result.reads, _as_calls(result.blames))  # type: ignore[call-arg]
         solver = self._solver
-        steps = storable_steps(result.steps, solver.declared, solver.actions)
+        steps = storable_steps(result.steps, solver.declared, solver.actions, self._facts.apart())
         if stranger := next((step for step in steps if not solver.knows(step)), None):
             known = getattr(solver.planner, "step_names", ())
             raise UsageError(f"it has no step {stranger.name!r}. {suggest(stranger.name, known)}")
@@ -193,7 +193,8 @@ class _Solving:
         premises = None if result.premises is None else tuple(result.premises)
         made = _as_rows(result.reasons), premises, freeze(result.decomposition), bool(result.partial)
         return packed_if_long(
-            Plan(steps, float(result.cost), result.reads, *made, bool(result.optimal)), solver.actions
+            Plan(steps, float(result.cost), result.reads, *made, bool(result.optimal), _as_calls(result.blames)),
+            solver.actions,
         )
 
     def _goes_on_with(self, step: Step) -> bool:
@@ -239,6 +240,13 @@ class _Solving:
 
     def _seconds(self) -> float:
         return max(time.perf_counter() - self._began, 1e-9)
+
+
+def _as_calls(blames: Any) -> tuple[Call, ...]:
+    calls: tuple[Call, ...] = freeze(blames, Keep.ALL)
+    if calls and not all(type(call) is tuple and [*map(type, call)] == [str, tuple] for call in calls):
+        raise UsageError('blames is a list of names with their arguments, such as [("by_road", ("mill",))]')
+    return calls
 
 
 def _as_rows(reasons: Any) -> Value:

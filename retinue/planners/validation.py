@@ -9,17 +9,18 @@ from retinue.model.conditions import as_conditions
 from retinue.model.declarations import Declaration, unknown_fact
 from retinue.model.effects import Effect
 from retinue.model.errors import UsageError
-from retinue.model.expr import Compare, Expr
+from retinue.model.expr import Compare, Expr, expr_of, has_operands
 from retinue.model.packing import pack
 from retinue.model.refs import Key, Ref, fact_of
-from retinue.model.steps import Step
+from retinue.model.steps import Step, with_values
 from retinue.model.values import Keep, Value, freeze, freeze_name
+from retinue.model.view import View
 
 MAX_STEPS = 100_000
 
 
 def storable_steps(
-    steps: Iterable[object], declared: Mapping[str, Declaration], actions: Container[str]
+    steps: Iterable[object], declared: Mapping[str, Declaration], actions: Container[str], facts: View | None = None
 ) -> tuple[Step, ...]:
     checked: list[Step] = []
     for step in steps:
@@ -29,11 +30,12 @@ def storable_steps(
             raise UsageError(
                 f"the mode does not know the rules of {action.name!r}; list it in the mode's actions=[...]"
             )
-        checked.append(storable_step(step, declared))
+        checked.append(storable_step(step, declared, facts))
     return tuple(checked)
 
 
-def storable_step(step: object, declared: Mapping[str, Declaration]) -> Step:
+def storable_step(step: object, declared: Mapping[str, Declaration], facts: View | None = None) -> Step:
+    """A fact or a term among its arguments has its value in `facts`."""
     if isinstance(step, Action):
         step = step()
     if not isinstance(step, Step) or not isinstance(step.name, str):
@@ -43,7 +45,13 @@ def storable_step(step: object, declared: Mapping[str, Declaration]) -> Step:
         for condition in requires:
             _check_expr(condition, declared)
         effects = tuple([storable_effect(effect, declared) for effect in step.effects])
-        return Step(freeze_name(step.name), freeze(step.args, Keep.ALL), requires, effects)
+        args, live = step.args, step.live
+        if args and has_operands(args):
+            live = tuple([(at, expr_of(arg)) for at, arg in enumerate(args) if has_operands(arg)])
+            args = with_values(step, facts).args
+        for _, expr in live:
+            _check_expr(expr, declared)
+        return Step(freeze_name(step.name), freeze(args, Keep.ALL), requires, effects, live)
     except UsageError as error:
         raise UsageError(f"step {step}: {error}") from None
 

@@ -4,16 +4,72 @@ import math
 from collections.abc import Iterator
 from heapq import heappop, heappush
 from itertools import islice
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from retinue.model.declarations import TableRules
 from retinue.model.errors import UsageError
-from retinue.model.expr import Arg, Args, Const, Expr, Find, Get, Search
+from retinue.model.expr import Arg, Args, Column, Const, Expr, Find, Get, Op, Search
+from retinue.model.operators import IN
 from retinue.model.refs import Field
 from retinue.model.tables.table import ThingId, rank_of
 from retinue.model.values import Value, is_point
 from retinue.model.view import View
+
+
+class Choice(NamedTuple):
+    """The thing that a search for one thing gave."""
+
+    search: str
+    """In words."""
+    thing: Value
+    merit: float
+    """Its score, or less its distance, when it was chosen."""
+
+
+class Leanings(NamedTuple):
+    """What one mode has learned about things, while it makes a plan."""
+
+    shunned: tuple[tuple[str, Value], ...] = ()
+    """The tables and ids of those at which it has failed."""
+    kept: tuple[Choice, ...] = ()
+    """Its running plan's."""
+    margin: float = 0
+    made: list[Choice] | None = None
+    """Where the new plan's are noted."""
+
+
+def answer_leaning(facts: View, find: Find, args: Args, rules: TableRules, leanings: Leanings) -> Value:
+    """It skips what is shunned, and keeps to a choice until a rival beats the best that it has been by the margin."""
+    words, this = str(find), Column(find.table, "id")
+    if shunned := tuple([thing for table, thing in leanings.shunned if table == find.table]):
+        find = find.but(where=(*find.where, ~Op(IN, (this, Const(shunned)))))
+    best = answer(facts, find, args, rules)
+    if find.verb != "one" or best is None:
+        return best
+    choice = Choice(words, best, _merit_of(facts, find, args, best))
+    for old in (old for old in leanings.kept if old.search == words):
+        if (
+            old.thing == best
+            or answer(facts, find.but(where=(*find.where, Op("==", (this, Const(old.thing))))), args, rules) is not None
+        ):
+            merit = max(old.merit, _merit_of(facts, find, args, old.thing))
+            if old.thing == best or choice.merit <= merit + abs(merit) * leanings.margin:
+                choice = old
+                break
+    if leanings.made is not None:
+        leanings.made.append(choice)
+    return choice.thing
+
+
+def _merit_of(facts: View, find: Find, args: Args, thing: ThingId) -> float:
+    if find.score is not None:
+        return float(find.score.about(find.table, Const(thing)).evaluate(facts, args) or 0)
+    if find.origin is None:
+        return 0
+    place = facts.read(Field(find.table, thing, find.position or ""))
+    return -float(facts.table(find.table).measure(facts, find.origin.evaluate(facts, args), place))
 
 
 def answer(facts: View, find: Find, args: Args, rules: TableRules) -> Value:

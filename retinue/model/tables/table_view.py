@@ -47,7 +47,7 @@ class Filter(NamedTuple):
 
 
 class TableView:
-    __slots__ = ("held", "meter", "now", "npc", "predicted", "rules", "table")
+    __slots__ = ("held", "leanings", "meter", "now", "npc", "predicted", "rules", "table")
 
     def __init__(
         self,
@@ -58,10 +58,11 @@ class TableView:
         held: tuple[ThingId, ...] = (),
         predicted: Keyed = _NOTHING,
         meter: Meter | None = None,
+        leanings: finding.Leanings | None = None,
     ) -> None:
         """`npc` is the viewer's instance, and `held` what it has claims on. `predicted` has values by their refs."""
         self.table, self.rules, self.now, self.npc, self.held = table, rules, now, npc, held
-        self.predicted, self.meter = predicted, meter
+        self.predicted, self.meter, self.leanings = predicted, meter, leanings
 
     def field(self, ref: Field) -> Value:
         if self.predicted and ref in self.predicted:
@@ -96,9 +97,14 @@ class TableView:
 
     def with_prediction(self, ref: ThingPart, value: Value) -> "TableView":
         predicted = Keyed({**self.predicted, ref: value})
-        return TableView(self.table, self.rules, self.now, self.npc, self.held, predicted, self.meter)
+        return TableView(self.table, self.rules, self.now, self.npc, self.held, predicted, self.meter, self.leanings)
+
+    def leaning(self, leanings: finding.Leanings) -> "TableView":
+        return TableView(self.table, self.rules, self.now, self.npc, self.held, self.predicted, self.meter, leanings)
 
     def find(self, facts: View, find: Find, args: Args) -> Value:
+        if self.leanings is not None:
+            return finding.answer_leaning(facts, find, args, self.rules, self.leanings)
         return finding.answer(facts, find, args, self.rules)
 
     def measure(self, facts: View, a: Value, b: Value) -> float:
