@@ -34,7 +34,10 @@ _NO_BID = Bid(0.0, Const(0))
 
 
 def choose(round: Round, siblings: list[Node], current: Node | None) -> Node | None:
-    """The first eligible sibling. Neighbours that have scores share one rank, which goes to the best of them."""
+    """The first eligible sibling. Neighbours that have scores share one rank, which goes to the best of them.
+
+    One that has met its goal, and has no `when`, gives way to a lower one that has work.
+    """
     if round.mind.order is not None and (above := [node for node in siblings if _overrides_order(round, node)]):
         siblings = above
     elif round.mind.order is not None:
@@ -43,6 +46,22 @@ def choose(round: Round, siblings: list[Node], current: Node | None) -> Node | N
                 return node
     if current in siblings and current and round.mind.active[current.path].overruled and is_eligible(round, current):
         siblings = _not_overruled(round, siblings, current)
+    best = other = _best_of(round, siblings)
+    while other is not None and other.may_give_way and has_met_its_goals(round, other):
+        other = _best_of(round, siblings := [node for node in siblings if node is not other])
+    return other if other is not None and other.has_work else best
+
+
+def has_met_its_goals(round: Round, node: Node) -> bool:
+    if node.mode.goal:
+        return all_hold(round, node, node.mode.goal)
+    return all(
+        has_met_its_goals(round, child) if child.may_give_way else not is_eligible(round, child)
+        for child in node.children
+    )
+
+
+def _best_of(round: Round, siblings: list[Node]) -> Node | None:
     bids: list[tuple[Node, Bid]] = []
     for node in siblings:
         if not node.is_scored:
@@ -184,7 +203,7 @@ def _contain(round: Round, node: Node, what: str, error: Exception, evaluate: Ca
         evaluate(probe)
     round.fault(node.path, what, error)
     reads = reads_by_value(probe.seen, round.facts, round.chart.facts)
-    fail(round, node, f"{what} raised {type(error).__name__}", reads, shut=True)
+    fail(round, node, f"{what} raised {type(error).__name__}", reads, shut=True, is_unsure=True)
 
 
 def ask_first(round: Round, chosen: Node, current: Node) -> bool:

@@ -3,9 +3,11 @@
 A safe mode has no gate. Where trying again at once would spin, or log an error in every tick, it pauses instead.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
-from retinue.deciding.claims import blocking_places, has_turn, wait_for_more
+from retinue.deciding.avoiding import avoid, doubled
+from retinue.deciding.claims import blocking_places, has_turn, left_for, wait_for_more
+from retinue.deciding.confirming import could_turn_a_failure
 from retinue.deciding.round import Round
 from retinue.machines.nodes import Node
 from retinue.machines.transitions import GAVE_UP
@@ -13,7 +15,7 @@ from retinue.model.actions import rules_of
 from retinue.model.expr import Search
 from retinue.model.reads import Read, distinct, renew
 from retinue.model.refs import Ref, overlaps
-from retinue.model.steps import Step
+from retinue.model.steps import Call, Step
 from retinue.state.entries.modes import Faulted
 from retinue.state.entries.plans import Absorbed, Failed, Forgiven, Reopened
 from retinue.state.mind import EXECUTING, FailureBudget, Mind
@@ -40,66 +42,91 @@ def fail(
     reads: Iterable[Read] = (),
     *,
     step: Step | None = None,
+    blames: tuple[Call, ...] = (),
     shut: bool = False,
     searches: Claims = (),
     planless: bool = False,
+    is_unsure: bool = False,
 ) -> None:
-    """Count one failure. `reads` is what it depended on; `shut` spends the whole failure budget at once."""
+    """Count one failure. `shut` spends the whole budget at once.
+
+    `reads` is what it depended on. If it `is_unsure` what it made of the numbers among those, their drift is worth
+    another try now and then.
+    """
     settings, tick = round.settings, round.tick
     before = round.mind.failures.get(node.path) or FailureBudget("", 0, (), (), (), 0, 0, None)
-    avoid = before.avoid if step is None or step.call in before.avoid else (*before.avoid, step.call)
+    failed = before.avoid if step is None or step.call in before.avoid else (*before.avoid, step.call)
     own, own_until = before.own, before.own_until
     if touched := _own_doing(round, node):
         own, own_until = touched, tick + settings.cancel_ticks
-    failures, cooldown, shut_until = before.count + 1, before.cooldown, None
-    is_spent, paused_until, raised = shut or failures >= settings.max_failures, None, False
+    is_progress = avoid(round, node, blames)
+    failures, new_failures = 1 if is_progress else before.count + 1, before.new_failures + is_progress
+    is_spent = shut or failures >= settings.max_failures or new_failures >= settings.max_new_failures
+    cooldown, shut_until, paused_until, raised = 0 if is_progress else before.cooldown, None, None, False
     if node.mode.safe:
         if before.raised or (is_spent and (shut or not _was_tried(round, node))):
             raised = before.raised or any(type(e) is Faulted and e.mode == node.path for e in round.entries)
-            cooldown = max(_doubled(cooldown, 1, settings.max_cooldown), settings.cooldown if raised else 1)
+            cooldown = max(doubled(cooldown, 1, settings), settings.cooldown if raised else 1)
             paused_until = tick + cooldown
         else:
             cooldown = 0
-        if (active := round.mind.active.get(node.path)) is not None and active.run is not None:
-            round.cancel(active.run.command)  # no exit will do it
+        if (active := round.mind.active.get(node.path)) is not None:
+            round.cancel_step(active)  # no exit will do it
+    elif before.owed > tick and not is_progress:  # it had only asked early
+        shut_until = before.owed
     elif is_spent:
-        cooldown = _doubled(cooldown, settings.cooldown, settings.max_cooldown)
+        cooldown = doubled(cooldown, settings.cooldown, settings)
         shut_until = tick + cooldown
-    relevant = distinct(renew(reads, round.facts))
-    avoid = avoid[-settings.max_failures :]
-    budget = (reason, failures, relevant, avoid, own, own_until, cooldown, shut_until)
-    round.emit(Failed(node.path, *budget, planless, paused_until, raised))
+    # The numbers stay as the answer had them, so that a drift while it was on its way is not lost.
+    facts = round.facts.apart()
+    relevant = distinct([r if is_unsure and r.is_of_a_measure else r.renewed(facts) for r in reads if r.fits(facts)])
+    pause = min(2 * before.pause if before.owed and before.pause else 1, settings.cooldown) if is_unsure else 0
+    budget = (reason, failures, relevant, failed[-settings.max_failures :], own, own_until, cooldown, shut_until)
+    round.emit(Failed(node.path, *budget, planless, paused_until, raised, new_failures, pause))
     if node.claims or searches or round.mind.waits:
         wait_for_more(round, node.path, blocking_places(round, relevant), 1, searches)
     if shut_until is not None and node.path in round.mind.active:
         round.announce(node, GAVE_UP)
 
 
-def review_failures(round: Round) -> None:
-    """Forgive failures whose causes have changed from outside, and end the cooldowns that are over."""
+def review_failures(round: Round, other_steps: Callable[[Round, Node], bool]) -> None:
+    """Forgive failures that a change from outside could turn, and end the cooldowns that are over.
+
+    `other_steps` says whether a mode's hook would now do something else.
+    """
     for path, budget in list(round.mind.failures.items()):
+        node, until = round.chart.nodes[path], budget.shut_until or budget.paused_until
         if budget.shut_until and _has_a_stack_kept(round, path):
             round.emit(Forgiven(path, "its turn has come"))
             continue
-        if moved := [read for read in budget.reads if read.moved(round.facts)]:
-            own = _own_doing(round, round.chart.nodes[path])
-            own += budget.own if round.tick <= budget.own_until else ()
-            if outside := next((read for read in moved if not is_among(read, own)), None):
-                round.emit(Forgiven(path, f"{outside} has changed"))
-                continue
-            round.emit(Absorbed(path, renew(budget.reads, round.facts)))
-        if (until := budget.shut_until or budget.paused_until) and round.has_reached(until):
-            round.emit(Reopened(path))
+        tries_hook = node.mode.script is not None and not node.mode.operands and bool(budget.avoid)
+        minds_drift = until is not None and (tries_hook or (budget.pause > 0 and round.has_reached(budget.asks_at)))
+        facts = left_for(round, node)
+        moved = [read for read in budget.reads if (minds_drift or not read.is_of_a_measure) and read.moved(facts)]
+        own = _own_doing(round, node) + (budget.own if round.tick <= budget.own_until else ()) if moved else ()
+        outside = [read for read in moved if not is_among(read, own)]
+        if news := next((read for read in outside if could_turn_a_failure(read, facts)), None):
+            round.emit(Forgiven(path, f"{news} has changed"))
+            continue
+        drifted = next((read for read in outside if read.has_only_drifted(facts)), None) if minds_drift else None
+        written = len(round.entries)
+        if drifted and budget.pause:
+            round.emit(Reopened(path, f"{drifted} has changed"))
+        elif drifted and other_steps(round, node):
+            round.emit(Forgiven(path, f"{drifted} has changed"))
+        else:
+            if (
+                len(outside) < len(moved) or len(round.entries) > written
+            ):  # a hook is not to ask the world in every round
+                round.emit(Absorbed(path, renew(budget.reads, facts)))
+            if until and round.has_reached(until):
+                round.emit(Reopened(path))
 
 
 def _has_a_stack_kept(round: Round, path: str) -> bool:
     wait = round.mind.waits.get(path)
     is_at_one = wait is not None and not wait.served and any(request.thing is not None for request in wait.requests)
     return is_at_one and has_turn(round, round.chart.nodes[path])
-
-
-def _doubled(cooldown: int, least: int, most: int) -> int:
-    return min(cooldown * 2 or least, max(most, least))
 
 
 def _was_tried(round: Round, node: Node) -> bool:

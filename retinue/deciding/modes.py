@@ -10,6 +10,7 @@ from retinue.deciding.eligibility import (
     ask_first,
     choose,
     eligible_among,
+    has_met_its_goals,
     has_room,
     is_eligible,
     is_ordered,
@@ -159,6 +160,8 @@ def _why_left(round: Round, node: Node, successor: Node | None) -> str:
     if successor is not None and is_ordered(round, node):
         return f"{successor.path} outranks the order"
     if successor is not None and is_eligible(round, node):
+        if node.may_give_way and has_met_its_goals(round, node):
+            return f"its goal is met, and {successor.path} has work"
         by_score = node.is_scored and successor.is_scored
         return f"{successor.path} {'outscores it' if by_score else 'has priority'}"
     if not all_hold(round, node, node.mode.when):

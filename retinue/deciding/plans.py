@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
+from retinue.deciding.avoiding import avoid, leanings_of, to_avoid
 from retinue.deciding.claims import (
     PlanClaims,
     claims_in,
@@ -17,6 +18,7 @@ from retinue.deciding.claims import (
     wait_for_more,
     wait_for_steps,
 )
+from retinue.deciding.confirming import confirmed, could_turn_a_failure, following
 from retinue.deciding.failures import fail
 from retinue.deciding.round import Round
 from retinue.deciding.shared import UNLIMITED, usage_of
@@ -27,8 +29,10 @@ from retinue.model.actions import rules_of
 from retinue.model.conditions import first_unmet, shortfall
 from retinue.model.operators import HAS
 from retinue.model.reads import Read, distinct, facts_among, reads_by_value, reads_of, renew
-from retinue.model.steps import Step
-from retinue.model.view import View
+from retinue.model.steps import Step, aim_of
+from retinue.model.tables.finding import Choice, latest_of
+from retinue.model.tables.table_view import leaning
+from retinue.model.values import Value, call_label
 from retinue.planners.protocol import Query
 from retinue.planners.results import LONGEST_UNPACKED, Broken, Candidate, LongPlan, Plan
 from retinue.planners.validation import storable_steps
@@ -40,16 +44,23 @@ from retinue.state.mind import BLOCKED, EXECUTING, PLANNING, READY, SATISFIED, W
 from retinue.state.reservations import Claims
 
 NO_CLAIMS = PlanClaims()
+_LATE_REFUSALS = 3
+"""After so many, "no plan" stands, or a fact that never stands still would keep a hopeless goal from being given up."""
 
 
 def review_rest(round: Round, node: Node, active: ModeInstance) -> None:
     """For a mode that is satisfied or blocked: start again if the reason for that has gone."""
     if active.phase is SATISFIED and (unmet := first_unmet(node.mode.goal, round.facts)) is not None:
         round.emit(Dropped(node.path, f"it wants {shortfall(unmet, round.facts)}"))
-    elif active.reads and (moved := changes_in(left_for(round, node), active.reads)):
-        round.emit(Dropped(node.path, moved))
+    elif active.reads and (moved := _reasons_to_start(round, node, active)):
+        round.emit(Dropped(node.path, changes_in_words(moved)))
     elif active.phase is BLOCKED and has_turn(round, node):
         round.emit(Dropped(node.path, "its turn has come"))
+
+
+def _reasons_to_start(round: Round, node: Node, active: ModeInstance) -> list[Read]:
+    facts = left_for(round, node)
+    return [read for read in active.reads or () if read.moved(facts)]
 
 
 def seek_plan(round: Round, node: Node, active: ModeInstance) -> None:
@@ -81,28 +92,51 @@ def causes_of(round: Round, node: Node, plan: Plan) -> list[Read]:
     return [*(plan.reads or ()), *reads_of(node.mode.goal, round.facts, round.chart.facts)]
 
 
-def ask(round: Round, node: Node, active: ModeInstance, question: Question | None = None) -> None:
-    failures = round.mind.failures.get(node.path)
-    avoid = failures.avoid if failures else ()
-    urgent = active.stale >= round.settings.stale_streak
+def ask(round: Round, node: Node, active: ModeInstance, question: Question | None = None, urgent: bool = False) -> None:
+    calls, things = to_avoid(round)
     snapshot = round.snapshot()
     left_out: tuple[str, ...] = ()
     if round.chart.keyed:
         left_out = tuple([name for name in round.chart.keyed if is_bulky(snapshot[name])])
         snapshot |= dict.fromkeys(left_out)
-    query, generation = round.mind.queries + 1, active.generation + 1
-    round.emit(Queried(node.path, query, generation, snapshot, avoid, urgent, left_out, question))
+    query, generation, decision = round.mind.queries + 1, active.generation + 1, round.decision_of(node.path)
+    urgent |= active.stale > 0
+    round.emit(Queried(node.path, query, generation, snapshot, calls, urgent, left_out, question, decision, things))
 
 
 def scripted_plan(round: Round, node: Node) -> Plan:
-    mode, declared = node.mode, round.chart.facts
+    """With none of the things at which the NPC has failed, unless that leaves it nothing to do."""
+    shunned = to_avoid(round)[1]
+    plan = _run_script(round, node, shunned)
+    if shunned and (not plan.steps or any(None in step.args for step in plan.steps)):
+        fallback = _run_script(round, node, ())
+        return replace(fallback, reads=distinct([*(plan.reads or ()), *(fallback.reads or ())]))
+    return plan
+
+
+def _run_script(round: Round, node: Node, shunned: tuple[tuple[str, Value], ...]) -> Plan:
+    mode, declared, choices = node.mode, round.chart.facts, list[Choice]()
     assert mode.script is not None
     context = Context(round, round.mind.npc, node.path)
     context.facts = facts = left_for(round, node).apart()
-    steps = storable_steps(steps_of(mode.script, context), declared, mode.actions)
+    if round.chart.tables:
+        leanings = leanings_of(node, round.mind.active.get(node.path), shunned)
+        facts.untracked = leaning(facts.untracked, leanings._replace(made=choices))
+    with round.drawing_for(node.path):
+        steps = storable_steps(steps_of(mode.script, context), declared, mode.actions)
     for step in steps:
         rules_of(step, mode.actions)  # wrong arguments are the hook's fault, so they raise here
-    return Plan(steps, 0, tuple(reads_by_value(facts.seen, facts, declared)))
+    return Plan(steps, 0, tuple(reads_by_value(facts.seen, facts, declared)), choices=latest_of(choices))
+
+
+def has_other_steps(round: Round, node: Node) -> bool:
+    """Whether the hook of a mode that was given up would now do something that has not failed."""
+    failed = set(map(aim_of, round.mind.failures[node.path].avoid))
+    try:
+        steps = scripted_plan(round, node).steps
+    except Exception:  # it is reported if the mode is ever entered on such facts
+        return False
+    return bool(steps) and failed.isdisjoint(aim_of(step.call) for step in steps)
 
 
 def judge(round: Round, node: Node, active: ModeInstance, candidate: Candidate) -> None:
@@ -124,25 +158,52 @@ def judge(round: Round, node: Node, active: ModeInstance, candidate: Candidate) 
 def usable_form(round: Round, node: Node, active: ModeInstance, candidate: Candidate) -> tuple[Plan, PlanClaims] | None:
     """The plan that it could adopt, with its claims. If there is none, the candidate is discarded."""
     # A candidate is judged once, so what it read need not wake the NPC.
-    moved = changes_in((left_for(round, node) if round.mind.holdings else round.facts).apart(), candidate.reads or ())
+    facts = (left_for(round, node) if round.mind.holdings else round.facts).apart()
+    moved = [read for read in candidate.reads or () if read.moved(facts)]
     if not isinstance(candidate, Plan):
         _report_if_broken(round, node, candidate)
-        if moved and active.stale < round.settings.stale_streak:
-            round.emit(Discarded(node.path, _query_id(active), Verdict.STALE, moved))
+        news = [read for read in moved if could_turn_a_failure(read, facts)]
+        if news and active.stale < _LATE_REFUSALS:
+            round.emit(Discarded(node.path, _query_id(active), Verdict.STALE, changes_in_words(news)))
         else:
             _take_refusal(round, node, active, candidate)
         return None
     claims = claims_in(round, node, candidate) if node.claims else NO_CLAIMS
     refused = refused_among(round, node, claims) if node.claims else ()
-    if not (moved or refused):
-        return candidate, claims
+    if not refused and (plan := confirmed(node, active, candidate, moved, facts) if moved else candidate):
+        return None if plan.blames and _has_failed_again(round, node, active, plan) else (plan, claims)
     if other := _retargeted(round, node, active, candidate, refused):
-        round.emit(Retargeted(node.path, _taken_in_words(refused) if refused else moved or ""))
+        round.emit(Retargeted(node.path, _taken_in_words(refused) if refused else changes_in_words(moved)))
     elif refused:
         _wait_in_line(round, node, active, candidate, claims, refused)
     else:
-        round.emit(Discarded(node.path, _query_id(active), Verdict.STALE, moved or "", candidate))
+        _discard_as_stale(round, node, active, candidate, moved)
     return other
+
+
+def _has_failed_again(round: Round, node: Node, active: ModeInstance, plan: Plan) -> bool:
+    """A planner may go on from a way that has failed to another, but not round and round them."""
+    known = {aim_of(avoidance.call) for avoidance in round.mind.avoided}
+    if known.isdisjoint(map(aim_of, plan.blames)):
+        avoid(round, node, plan.blames)
+        return False
+    reason = f"{call_label(*plan.blames[0])} has failed again"
+    round.emit(Discarded(node.path, _query_id(active), Verdict.NO_PLAN, reason))
+    round.cancel_step(active)
+    fail(round, node, reason, plan.reads or (), blames=plan.blames)
+    return True
+
+
+def _discard_as_stale(round: Round, node: Node, active: ModeInstance, plan: Plan, moved: list[Read]) -> None:
+    """That others got to its things or places first is no fault of the game's."""
+    restless = [read for read in moved if round.chart.contested.isdisjoint(facts_among([read]))]
+    if restless and active.stale + 1 >= round.settings.stale_streak:
+        reason = f"{active.stale + 1} plans in a row came too late, as {changes_in_words(restless)} each time"
+        round.emit(Discarded(node.path, _query_id(active), Verdict.TOO_LATE, reason))
+        round.cancel_step(active)
+        fail(round, node, reason, shut=True, planless=_can_ask_outside(round, node, restless))
+    else:
+        round.emit(Discarded(node.path, _query_id(active), Verdict.STALE, changes_in_words(moved), plan))
 
 
 def _report_if_broken(round: Round, node: Node, candidate: Candidate) -> None:
@@ -153,21 +214,25 @@ def _report_if_broken(round: Round, node: Node, candidate: Candidate) -> None:
 def _take_refusal(round: Round, node: Node, active: ModeInstance, candidate: Candidate) -> None:
     """With no plan for want of things, the mode waits in line, as asking again before its turn is no use."""
     reads = candidate.reads or ()
-    searches = searches_in(round, reads)
-    # A fact that never stands still must not keep a hopeless goal from spending its failure budget.
-    steady = [read for read in reads if not searches_in(round, [read]) and not read.moved(round.facts)]
+    if mistake := getattr(candidate, "mistake", ""):
+        round.emit(Faulted(node.path, "its definition", mistake, ""))
+    searches = () if mistake else searches_in(round, reads)
+    causes = [read for read in reads if not (searches and searches_in(round, [read]))] + following(reads, round.facts)
     verdict = Verdict.INVALID if isinstance(candidate, Broken) else Verdict.NO_PLAN
     round.emit(Discarded(node.path, _query_id(active), verdict, str(candidate)))
     round.cancel_step(active)
-    planless = _can_ask_outside(round, node, reads)
+    can_ask = _can_ask_outside(round, node, reads)
+    is_sure = node.solver is not None and node.solver.states_its_grounds and not getattr(candidate, "is_unsure", True)
     fail(
         round,
         node,
         str(candidate),
-        steady,
-        shut=bool(searches),
+        causes,
+        blames=getattr(candidate, "blames", ()),
+        shut=bool(searches or mistake),
         searches=searches + stacks_for(round, searches),
-        planless=planless,
+        planless=can_ask,
+        is_unsure=can_ask and not is_sure,
     )
 
 
@@ -190,12 +255,11 @@ def _retargeted(
         return None
     if node.claims:
         see_grants(round)
-    avoid = failures.avoid if (failures := round.mind.failures.get(node.path)) else ()
     query = Query(
         left_for(round, node, refused).apart(),
         mode.goal,
         mode.tasks,
-        avoid=avoid,
+        avoid=to_avoid(round)[0],
         declared=declared,
         progress=active.progress,
     )
@@ -280,9 +344,7 @@ def _refuse(
     fail(round, node, reason, reads)
 
 
-def changes_in(facts: View, reads: Iterable[Read]) -> str | None:
-    if not (moved := [read for read in reads if read.moved(facts)]):
-        return None
+def changes_in_words(moved: Iterable[Read]) -> str:
     names = list(dict.fromkeys(map(str, moved)))[:4]
     return f"{' and '.join(names)} {'has' if len(names) == 1 else 'have'} changed"
 

@@ -15,7 +15,7 @@ from retinue.deciding.failures import fail, is_paused, is_shut, review_failures
 from retinue.deciding.interruptions import await_closing, end_overdue, settle_interrupted, watch_effects
 from retinue.deciding.modes import select
 from retinue.deciding.orders import forfeit, obey, review_order, stand_down, stand_still, withdraw
-from retinue.deciding.plans import review_rest, seek_plan
+from retinue.deciding.plans import has_other_steps, review_rest, seek_plan
 from retinue.deciding.reconsidering import begin_plan, reconsider
 from retinue.deciding.returning import arrive, drop_plans_for_what_is_gone, leave_what_is_gone
 from retinue.deciding.round import Round
@@ -187,7 +187,7 @@ def _take_stock(round: Round) -> None:
     if round.arrivals and mind.planless:
         review_planless(round)
     if mind.failures:
-        review_failures(round)
+        review_failures(round, has_other_steps)
     if round.unsettled:  # but nothing has relied on anything yet
         round.unsettled = False
     for path, active in mind.active.items():

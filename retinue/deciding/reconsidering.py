@@ -6,14 +6,16 @@ Its choice of steps and arguments rests on *premises*, and only its planner can 
 While the planner thinks, the open step runs on, but no new command is given.
 """
 
+import math
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from retinue.deciding.claims import left_for
+from retinue.deciding.confirming import is_the_running_plan
 from retinue.deciding.failures import facts_changed_by, fail, is_among
 from retinue.deciding.interruptions import has_shown
-from retinue.deciding.plans import are_alike, ask, changes_in, judge, scripted_plan
+from retinue.deciding.plans import are_alike, ask, changes_in_words, judge, scripted_plan
 from retinue.deciding.round import Round
 from retinue.deciding.steps import run_plan, tree_for
 from retinue.machines.nodes import Node
@@ -22,16 +24,21 @@ from retinue.model.conditions import shortfall
 from retinue.model.effects import Effect, resolved
 from retinue.model.operators import HAS
 from retinue.model.reads import BY_VALUE, Read, facts_among, reads_of, renew
-from retinue.model.refs import Ref, covers, differences, keys_of
-from retinue.model.steps import Step
+from retinue.model.refs import Field, Ref, covers, differences, keys_of
+from retinue.model.steps import Step, aim_of
 from retinue.model.values import Value
 from retinue.model.view import View
 from retinue.planners.results import Broken, Candidate, Plan
 from retinue.planners.simulation import Flaw, cost_of, find_flaw
-from retinue.state.entries.plans import Dropped, Reconsidered, Upheld
+from retinue.state.entries.plans import Discarded, Dropped, Reconsidered, Upheld, Verdict
 from retinue.state.mind import EXECUTING, Cause, ModeInstance, Question
 from retinue.trees.progress import StepRun
 from retinue.trees.regression import LOOKAHEAD
+
+_LONGEST_PAUSE = 16
+"""In ticks: how long a planner is not asked about numbers that keep drifting, unless a command is due."""
+_MOST_STALE = 3
+"""After so many stale answers, a plan with a flaw is not worth running on."""
 
 
 def reconsider(round: Round, node: Node, active: ModeInstance) -> bool:
@@ -97,11 +104,11 @@ def _mend(round: Round, node: Node, active: ModeInstance, flaw: Flaw) -> None:
         round.emit(Reconsidered(node.path, reason))
     if node.solver is None and (node.mode.script is None or flaw.at > active.index):
         _mend_steps(round, node, active, flaw)
-    elif node.solver is None or not can_run_on or active.stale > round.settings.stale_streak:
+    elif node.solver is None or not can_run_on or active.stale > _MOST_STALE:
         round.cancel_step(active)
         round.emit(Dropped(node.path, reason))
     elif not _awaits_answer(active):
-        ask(round, node, active, Question(Cause.FLAW, reason))
+        ask(round, node, active, Question(Cause.FLAW, reason, active.index))
 
 
 def _mend_steps(round: Round, node: Node, active: ModeInstance, flaw: Flaw) -> None:
@@ -113,7 +120,7 @@ def _mend_steps(round: Round, node: Node, active: ModeInstance, flaw: Flaw) -> N
         return
     round.cancel_step(active)
     causes = [*reads_of([flaw.unmet], round.facts, round.chart.facts), *(new.reads or ())]
-    fail(round, node, str(flaw), causes, shut=True)
+    fail(round, node, str(flaw), causes, step=active.plan.steps[min(flaw.at, len(active.plan.steps) - 1)], shut=True)
 
 
 def _review(round: Round, node: Node, active: ModeInstance) -> None:
@@ -131,16 +138,58 @@ def _review(round: Round, node: Node, active: ModeInstance) -> None:
             for read in _premises(active.plan, active.reads)
         ]
         round.emit(Upheld(node.path, "its own step made the change", tuple(renewed), active.horizon))
-    if not (reason := changes_in(facts, outside)):
+    if not outside:
         return
-    is_pressing = node.mode.cheaper_by is None or any(_gave_argument(node, active, read) for read in outside)
-    if active.query is not None and not is_pressing:
-        return
-    round.emit(Reconsidered(node.path, reason))
+    is_drift = all(read.has_only_drifted(facts) and not _gave_a_name(node, active, read) for read in outside)
     if node.solver is None:
-        _run_hook_again(round, node, active, outside)
+        _run_hook_again(round, node, active, outside, is_drift)
     else:
-        ask(round, node, active, Question(Cause.PREMISE if is_pressing else Cause.COST, reason))
+        _question(round, node, active, outside, is_drift)
+
+
+def _question(round: Round, node: Node, active: ModeInstance, moved: list[Read], is_drift: bool) -> None:
+    """Drift is looked at less and less often. It holds up a command only where the answer will come in the tick."""
+    is_due, pause = _is_command_due(round, node, active), 0
+    gave_argument = any(_gave_argument(node, active, read) for read in moved)
+    if node.mode.cheaper_by is not None and not gave_argument:
+        cause = Cause.COST
+    elif (
+        not is_drift
+        or active.stale
+        or (is_due and (gave_argument or not (active.is_slow and _keeps_drifting(round, active))))
+    ):
+        cause = Cause.PREMISE
+    else:
+        cause = Cause.DRIFT
+    if cause is not Cause.PREMISE and (active.query is not None or (is_drift and _is_pausing(round, active))):
+        return
+    if is_drift:
+        pause = _next_pause(round, active, math.inf if gave_argument else _LONGEST_PAUSE)
+    round.emit(Reconsidered(node.path, reason := changes_in_words(moved), pause))
+    ask(
+        round,
+        node,
+        active,
+        Question(cause, reason, active.index),
+        urgent=is_drift and is_due and cause is not Cause.COST,
+    )
+
+
+def _keeps_drifting(round: Round, active: ModeInstance) -> bool:
+    return active.pause > 0 and round.tick - active.looked <= active.pause + round.settings.cooldown
+
+
+def _is_pausing(round: Round, active: ModeInstance) -> bool:
+    return active.pause > 0 and not round.has_reached(active.looked + active.pause)
+
+
+def _next_pause(round: Round, active: ModeInstance, longest: float) -> int:
+    return int(min(2 * active.pause, longest)) if _keeps_drifting(round, active) else 1
+
+
+def _gave_a_name(node: Node, active: ModeInstance, read: Read) -> bool:
+    """An integer among the arguments is more likely an id than an amount."""
+    return type(read.version) is int and _gave_argument(node, active, read)
 
 
 def _is_own(read: Read, own: tuple[Ref, ...], facts: View) -> bool:
@@ -186,7 +235,11 @@ def _is_urgent(node: Node, active: ModeInstance, read: Read) -> bool:
     """A hook's or a plain planner's steps may not declare their effects, so the open one may be moving a number."""
     assert active.plan is not None
     may_drift = active.plan.premises is None and type(read.version) in (int, float, tuple)
-    return not may_drift or _gave_argument(node, active, read)
+    return (
+        not may_drift
+        or _gave_argument(node, active, read)
+        or (type(read.question) is Field and bool(active.plan.choices))
+    )
 
 
 def _gave_argument(node: Node, active: ModeInstance, read: Read) -> bool:
@@ -206,15 +259,24 @@ def _arguments(steps: Sequence[Step]) -> list[Value]:
     return [arg for step in steps for arg in step.args]
 
 
-def _run_hook_again(round: Round, node: Node, active: ModeInstance, moved: list[Read]) -> None:
+def _run_hook_again(round: Round, node: Node, active: ModeInstance, moved: list[Read], is_drift: bool) -> None:
     """A hook chooses its steps once, but their arguments follow the facts."""
-    with round.drawing_as_in(active.adopted_in):
-        old, new = active.plan, scripted_plan(round, node)
+    written, old, new, pause = len(round.entries), active.plan, scripted_plan(round, node), 0
     assert old is not None
-    is_alike = are_alike(old.steps, new.steps)
+    is_alike, reason = are_alike(old.steps, new.steps), changes_in_words(moved)
     if new.steps != old.steps and (is_alike or any(_gave_argument(node, active, read) for read in moved)):
+        is_same_aim = is_alike and all(
+            aim_of(a.call) == aim_of(b.call) for a, b in zip(old.steps, new.steps, strict=True)
+        )
+        if is_same_aim and not _is_command_due(round, node, active):
+            # A command that was given anew at each pace of its target would never end.
+            if _is_pausing(round, active) and len(round.entries) == written:
+                return
+            pause = _next_pause(round, active, math.inf)
+        round.emit(Reconsidered(node.path, reason, pause))
         judge(round, node, active, new)
-    else:
+    elif not is_drift or len(round.entries) > written:  # a hook is not to ask the world in every round
+        round.emit(Reconsidered(node.path, reason))
         _uphold(round, node, active, "its arguments are the same", new if is_alike else None)
 
 
@@ -237,6 +299,12 @@ def _take_answer(round: Round, node: Node, active: ModeInstance, candidate: Cand
         and (reason := _why_no_better(round, node, active, plan))
     ):
         _uphold(round, node, active, reason, plan)
+    elif plan and not plan.blames and cause is Cause.DRIFT and is_the_running_plan(active, plan):
+        _uphold(round, node, active, "the numbers have not changed it", plan)
+    elif (
+        cause is Cause.DRIFT and active.query and active.query.question and active.query.question.index != active.index
+    ):
+        round.emit(Discarded(node.path, active.query.id, Verdict.STALE, "a step has ended since", plan))
     elif cause is Cause.PREMISE and plan and _only_lacks_what_has_shown(round, node, active, plan):
         _uphold(round, node, active, "the new plan is the rest of it", plan)
     else:
@@ -309,13 +377,13 @@ def _yet_to_come(round: Round, changes: list[Effect], run: StepRun | None) -> li
     """The present step's changes, such that an increment which the game has made already does not count twice."""
     if run is None:
         return changes
-    before = {proof.ref: proof.value for proof in run.proofs if proof.op != "=="}
+    before = {proof.ref: proof.value for proof in run.proofs if proof.op != "=="} | dict(run.counters)
     left = []
     for change in changes:
-        if change.op == "=" or round.chart.facts[change.fact].owned:
-            left.append(change)
-        elif change.ref in before:
-            left.append(Effect(change.ref, "=", before[change.ref] + change.value))
-        elif change.value > 0:  # there is no telling, so the plan has the benefit of the doubt
-            left.append(change)
+        if change.op == "+=" and change.ref in before:
+            moved = (round.facts.read(change.ref) or 0) - before[change.ref]
+            low, high = sorted((0, change.value))
+            left.append(change.but(value=change.value - min(max(moved, low), high)))
+        elif change.op == "=" or round.chart.facts[change.fact].owned or change.value > 0:
+            left.append(change)  # where there is no telling, the plan has the benefit of the doubt
     return left

@@ -192,6 +192,7 @@ class Round(Watch):
     recipients: set[str] | None = None
     _issued: int = 0
     _random: Random | None = None
+    _stream: str = ""
 
     def emit(self, entry: AnyEntry) -> None:
         if not self.entries:  # a round consumes all the news that was waiting
@@ -328,21 +329,23 @@ class Round(Watch):
     def random(self) -> Random:
         """Seeded by the NPC and its round number, which is all the state that the stream needs."""
         if self._random is None:
-            self._random = self._stream_of(self.number)
+            mind, seed = self.mind, self.mind.seed_in(self.actor.environment.seed)
+            self._random = Random(f"{stream_name(seed, mind.npc, mind.born)}/{self._stream or self.number}")
         return self._random
 
+    def decision_of(self, path: str) -> int:
+        """The number of the one that the mode is making, or is carrying out."""
+        active = self.mind.active.get(path)
+        return self.mind.decisions.get(path, 0) - (active is not None and active.phase is EXECUTING)
+
     @contextmanager
-    def drawing_as_in(self, number: int) -> Iterator[None]:
-        """A hook that runs again must not change its mind by chance, so it gets that round's stream again."""
-        own, self._random = self._random, self._stream_of(number)
+    def drawing_for(self, path: str) -> Iterator[None]:
+        """A mode's own hook must not change its mind by chance when it runs again."""
+        own, self._random, self._stream = self._random, None, f"{path}/{self.decision_of(path)}"
         try:
             yield
         finally:
-            self._random = own
-
-    def _stream_of(self, number: int) -> Random:
-        mind = self.mind
-        return Random(f"{stream_name(mind.seed_in(self.actor.environment.seed), mind.npc, mind.born)}/{number}")
+            self._random, self._stream = own, ""
 
     def ask_world(self, question: str, args: tuple[object, ...]) -> Value:
         if not isinstance(question, str):

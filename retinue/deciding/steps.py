@@ -11,8 +11,9 @@ from retinue.model.expr import Condition
 from retinue.model.reads import reads_of
 from retinue.model.refs import fact_of
 from retinue.model.steps import Step
+from retinue.model.values import Keep, freeze
 from retinue.planners.results import Plan
-from retinue.state.entries.plans import Dropped
+from retinue.state.entries.plans import Dropped, Refilled
 from retinue.state.entries.steps import Finished, Repeated, Started
 from retinue.state.mind import ModeInstance
 from retinue.trees.plan_tree import FAILURE, RUNNING, SUCCESS, PlanTree
@@ -29,6 +30,8 @@ def run_plan(round: Round, node: Node, active: ModeInstance, may_issue: bool) ->
         (round.mind.commands and round.commands_in_the_way(node))
         or (actor.environment.turn_based and round.awaits_a_plan(node))
     )
+    if tree.has_live_arguments and is_free and (run is None or run.outcome is not None):
+        tree = _with_present_arguments(round, node, active, tree)
     # What a step needs in order to start is read once, so it need not wake the NPC.
     facts = round.facts.apart() if run is None and round.chart.tables and not node.watchful else round.facts
     tick = TreeTick(facts, round.tick, round.settings.effect_ticks, run, is_free)
@@ -52,6 +55,23 @@ def run_plan(round: Round, node: Node, active: ModeInstance, may_issue: bool) ->
         del actor.trees[node.path]
     if status is not RUNNING or node.mode.goal:
         _look_at_goal(round, node, active, status is SUCCESS, tick)
+
+
+def _with_present_arguments(round: Round, node: Node, active: ModeInstance, tree: PlanTree) -> PlanTree:
+    """For a step whose command is due, or is due again."""
+    step, run = tree.steps[active.index], active.run
+    if run is not None and not (
+        rules_of(step, node.mode.actions).repeat and round.tick >= run.closed + round.settings.effect_ticks
+    ):
+        return tree
+    live, facts = dict(step.live), round.facts.apart()
+    args = tuple(
+        [freeze(live[at].evaluate(facts), Keep.ALL) if at in live else arg for at, arg in enumerate(step.args)]
+    )
+    if args != step.args:
+        round.emit(Refilled(node.path, args))
+        tree = round.actor.trees[node.path] = tree_for(round.actor, node, active)
+    return tree
 
 
 def tree_for(actor: Actor, node: Node, active: ModeInstance) -> PlanTree:
@@ -97,11 +117,11 @@ def private_tree(actor: Actor, path: str, active: ModeInstance) -> PlanTree:
 
 
 def _start(round: Round, path: str, step: Step, expected: Expected) -> None:
-    proofs, writes = expected
+    proofs, writes, counters = expected
     if round.mind.interrupted:
         supersede(round, step)
     foregone = bool(writes) and effects_hold(round, path, step, proofs)
-    round.emit(Started(path, round.issue(step, path), proofs, writes, foregone))
+    round.emit(Started(path, round.issue(step, path), proofs, writes, foregone, counters))
 
 
 def _step_failed(round: Round, node: Node, active: ModeInstance, tick: TreeTick) -> None:
@@ -114,4 +134,11 @@ def _step_failed(round: Round, node: Node, active: ModeInstance, tick: TreeTick)
         return
     requires = [need.given(step.args) for need in rules_of(step, node.mode.actions).requires]
     needs = reads_of(requires, round.facts, round.chart.facts)
-    fail(round, node, reason, causes_of(round, node, active.plan) + needs, step=step if active.run else None)
+    fail(
+        round,
+        node,
+        reason,
+        causes_of(round, node, active.plan) + needs,
+        step=step,
+        blames=(step.call,) if active.run else (),
+    )

@@ -34,7 +34,7 @@ from retinue.state.store import Address, Olds, Store, scope_of, shared_value
 
 ROUTINE = frozenset(
     {modes.Heard, modes.Fired, modes.Asked, modes.Overruled, modes.Faulted, orders.Sent, claims.Retargeted}
-    | {modes.Arrived, plans.Absorbed, plans.Reconsidered, plans.Upheld}
+    | {modes.Arrived, plans.Absorbed, plans.Avoided, plans.Refilled, plans.Reconsidered, plans.Upheld}
     | {steps.Issued, steps.Started, steps.Repeated, steps.Finished, steps.Shown}
     | {steps.Cancelled, steps.Spared, steps.Closed, steps.Withdrawn, steps.Unreported}
 )

@@ -200,6 +200,8 @@ class Explainer:
             return f"the order to {mind.order} outranks it"
         if winner is not None and chosen is not None and mode.path in chosen.overruled:
             return f"a transition to {winner.name} overruled it"
+        if mode.has_goal and not (mode.when or mode.checks or mode.scored):
+            return "its goal is met"
         if mode.checks:
             return f"it needs {' and '.join(mode.checks)}" + (", and the best score" if mode.scored else "")
         if mode.scored and winner is not None and winner.scored and chosen is not None:
@@ -219,6 +221,10 @@ class Explainer:
 
     def _hindsight(self) -> Iterator[str]:
         mind = self._mind
+        if avoided := [avoidance for avoidance in mind.avoided if avoidance.until > self._crowd.tick]:
+            shown = ", ".join(f"{avoidance} until tick {avoidance.until}" for avoidance in avoided[-_PLACES_SHOWN:])
+            more = f", and {len(avoided) - _PLACES_SHOWN} more" * (len(avoided) > _PLACES_SHOWN)
+            yield f"Where there is another way, it avoids {shown}{more}."
         if mind.last_reload:
             yield f"Its code was last reloaded in tick {mind.last_reload}."
         if mind.last_failure is not None:

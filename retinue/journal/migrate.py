@@ -128,6 +128,13 @@ def _joined(at: int, second: Change, *between: Any) -> Change:
     return lambda old: (*old[:at], _places(old[at]) + second([*old, ()][at + 1]), *between, *old[at + 2 :])
 
 
+def _mode_outline(old: Any) -> Any:
+    work = old.get("work", "")
+    return _fields({"when": _conditions})(old) | {
+        "has_goal": work.startswith("goal ") and not work.startswith("goal to ")
+    }
+
+
 def crowd(old: Any) -> Any:
     """Open queries lose the versions on which they planned, and will be answered on the present ones."""
     store = (old.get("shared", {}), *old.get("tables", ())[:4])
@@ -151,9 +158,15 @@ _candidate = _by_tag(
 )
 _news = _by_tag({"candidate": _fields({4: _candidate})})
 _run = _fields({1: _conditions, 2: _effects})
-_mode_instance = _fields(
+_mode_fields = _fields(
     {9: lambda query: (*query[:5], *query[6:]), 10: _candidate, 17: _run, 18: _reads, 20: _fields({0: _candidate})}
 )
+
+
+def _mode_instance(old: Any) -> Any:
+    return _mode_fields(old[:21])
+
+
 _mind = _fields(
     {
         4: _each(_mode_instance),
@@ -167,9 +180,7 @@ _mind = _fields(
         29: _each(_mode_instance),
     }
 )
-_outline = _fields(
-    {"modes": _each(_fields({"when": _conditions})), "shared": lambda old: sorted(old, key=itemgetter(0))}
-)
+_outline = _fields({"modes": _each(_mode_outline), "shared": lambda old: sorted(old, key=itemgetter(0))})
 
 _entry = _by_tag(
     {

@@ -7,7 +7,7 @@ from itertools import chain
 from retinue.machines.modes import Mode
 from retinue.machines.nodes import Edge, Node
 from retinue.machines.outline import outline_of
-from retinue.machines.transitions import CHOOSE
+from retinue.machines.transitions import CHOOSE, DONE
 from retinue.model.actions import uses_things_up
 from retinue.model.conditions import as_conditions, declared_in
 from retinue.model.declarations import Declaration, by_name, kinds_in
@@ -70,7 +70,11 @@ class Chart:
         self.contested = frozenset(
             declaration.name for declaration in self.shared if declaration.table or declaration.places
         )
-        for node in self.nodes.values():
+        for node in reversed(self.nodes.values()):
+            has_goals = (bool(node.mode.goal) and not node.mode.jobs) or any(c.may_give_way for c in node.children)
+            node.may_give_way = (
+                has_goals and not node.mode.when and not any(DONE in outer.on_event for outer in node.lineage)
+            )
             node.retargets = bool(self.contested) and hasattr(node.mode.planner, "retarget")
         self.competes = any(node.claims or node.retargets for node in self.nodes.values())
         """Whether what its rounds decide can depend on the earlier rounds of a tick."""
@@ -125,6 +129,7 @@ class Chart:
             node.claims = any(action.claims for action in mode.actions.values())
             node.uses_things_up = any(map(uses_things_up, mode.actions.values()))
             node.watchful = bool(mode.goal) or any(action.is_watched for action in mode.actions.values())
+            node.has_work = mode.works or any(child.has_work for child in node.children)
             placed.append(node)
         return placed
 

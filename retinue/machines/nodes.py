@@ -35,6 +35,10 @@ class Node:
     uses_things_up: bool = False
     retargets: bool = False
     """Whether its planner may have to give a plan other targets within a tick."""
+    has_work: bool = False
+    """Whether it, or a mode inside it, has."""
+    may_give_way: bool = False
+    """Whether nothing but its goal says when it is wanted."""
     watchful: bool = False
     """Whether anything but a receipt can end one of its steps: a goal, `during` or a time limit."""
     argument_facts: frozenset[str] = frozenset()

@@ -23,6 +23,7 @@ class ModeOutline(Struct, frozen=True, omit_defaults=True):
     parallel: bool = False
     transitions: tuple[tuple[str, str | None], ...] = ()
     """Each trigger, and the path to which it leads."""
+    has_goal: bool = False
 
     @property
     def parent(self) -> str:
@@ -84,6 +85,7 @@ def _mode_outline(node: Node) -> ModeOutline:
         node.is_scored,
         bool(mode.parallel),
         tuple((edge.transition.trigger, edge.target.path if edge.target else None) for edge in edges),
+        bool(mode.goal),
     )
 
 

@@ -99,6 +99,10 @@ class Expr(Struct, frozen=True, dict=True, cache_hash=True, array_like=True, omi
         return list(dict.fromkeys([ref for node in self.walk() for ref in node._own_reads()]))
 
     @cached_property
+    def text(self) -> str:
+        return self.words()
+
+    @cached_property
     def names(self) -> frozenset[str]:
         """Of the facts that it may read."""
         return frozenset(map(fact_of, self._own_reads())).union(*[part.names for part in self.parts])

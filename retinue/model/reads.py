@@ -10,11 +10,11 @@ from msgspec import Struct, StructMeta
 
 from retinue.model.declarations import Declaration
 from retinue.model.errors import UsageError
-from retinue.model.expr import Compare, Condition, Const, Expr, Get, Op, StoredExpr, StoredRef
+from retinue.model.expr import Compare, Condition, Const, Expr, Get, Op, Search, StoredExpr, StoredRef
 from retinue.model.operators import GRAIN, HAS, NEAR
 from retinue.model.packing import pack
-from retinue.model.refs import DictPart, Key, Part, Ref, fact_of, users_key
-from retinue.model.values import Value
+from retinue.model.refs import DictPart, Free, Key, Part, Ref, fact_of, users_key
+from retinue.model.values import Value, is_measure
 from retinue.model.view import View
 
 BY_VALUE, HOLDS = "", "holds"
@@ -101,6 +101,19 @@ class Read(Struct, metaclass=_AlsoByItsParts, frozen=True, array_like=True, gc=F
         version = self.version_in(facts)
         return bool(version != self.version) or (version is None and not self.fits(facts))
 
+    @property
+    def is_of_a_measure(self) -> bool:
+        """Whether it took a number or a position as it was, so that any drift moves it."""
+        if type(question := self.question) is Op:
+            return question.name in (GRAIN, NEAR)
+        return not isinstance(question, Expr | Search | Free) and _is_number_or_position(self.version)
+
+    def has_only_drifted(self, facts: View) -> bool:
+        """For one that has moved: whether numbers and positions are all that have."""
+        if isinstance(self.question, Expr | Search | Free):
+            return self.is_of_a_measure
+        return _differ_only_in_numbers(self.version, self.version_in(facts.apart()))
+
     def fits(self, facts: View) -> bool:
         """False when a patch has removed a fact, or its keys."""
         values = facts.untracked
@@ -115,6 +128,16 @@ class Read(Struct, metaclass=_AlsoByItsParts, frozen=True, array_like=True, gc=F
 
     def __str__(self) -> str:
         return f"whether {self.question}" if (ref := self.ref) is None else str(ref)
+
+
+def _is_number_or_position(value: Value) -> bool:
+    return type(value) is int or is_measure(value)
+
+
+def _differ_only_in_numbers(old: Value, new: Value) -> bool:
+    if isinstance(old, dict) and isinstance(new, dict):
+        return old.keys() == new.keys() and all(_differ_only_in_numbers(old[key], new[key]) for key in old)
+    return bool(old == new) or (_is_number_or_position(old) and _is_number_or_position(new))
 
 
 _new = StructMeta.__call__

@@ -13,7 +13,7 @@ from retinue.model.effects import Effect
 from retinue.model.errors import DefinitionError
 from retinue.model.expr import ConditionLike, StoredExpr, has_operands
 from retinue.model.packing import members_in, pack, unpack
-from retinue.model.values import NUMBERS, Keep, Value, call_label, freeze, in_order
+from retinue.model.values import Keep, Value, call_label, freeze, in_order, is_measure
 from retinue.model.view import Operand, View
 
 if TYPE_CHECKING:
@@ -56,13 +56,6 @@ class Step(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
 
     def __str__(self) -> str:
         return call_label(self.name, self.args)
-
-
-def is_measure(value: Value) -> bool:
-    """Whether it is a float or a position. Those drift, where other values name things."""
-    return type(value) is float or (
-        isinstance(value, tuple) and len(value) in (2, 3) and NUMBERS.issuperset(map(type, value))
-    )
 
 
 def aim_of(call: Call) -> Call:

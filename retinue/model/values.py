@@ -163,6 +163,13 @@ def plain_number(value: Any) -> Any:
     return int(value) if isinstance(value, Integral) else float(value)
 
 
+def is_measure(value: Value) -> bool:
+    """Whether it is a float or a position. Those drift, where other values name things."""
+    return type(value) is float or (
+        isinstance(value, tuple) and len(value) in (2, 3) and NUMBERS.issuperset(map(type, value))
+    )
+
+
 def is_point(value: Value, dimensions: int) -> bool:
     if (type(value) is not tuple and type(value := untagged(value)) is not tuple) or len(value) != dimensions:
         return False

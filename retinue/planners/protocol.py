@@ -27,7 +27,7 @@ class Query:
     goal: conditions to make true. It is empty for a mode that has only tasks.
     tasks: the mode's task list. Jobs come as tasks that are Actions.
     budget: how many expansions the search may make.
-    avoid: `(name, args)` of steps that have failed lately. If it finds no plan without them, it is asked again with none.
+    avoid: `(name, args)` of steps that have failed lately. With no plan that avoids them, it is asked with none.
     declared: each fact's declaration, by name.
     progress: the plan that this one is to replace or continue, if that has a `decomposition`.
     """
@@ -83,8 +83,8 @@ class Planner(Protocol):
     actions: Actions whose rules apply to its steps of the same names.
     step_names: every step that it may use. This is how Retinue notices that a patch has removed one.
     cacheable: True if its answer depends only on what it reads from the query, so that NPCs can share answers.
-    states_its_grounds: True if its steps' conditions cover all that their arguments depend on. A plan that keeps going
-        stale may then be adopted if its steps still work.
+    states_its_grounds: True if its steps' conditions cover all that their arguments depend on. A plan whose reads have
+        moved is then adopted if its steps still work.
     check(goal, tasks): raises `DefinitionError` for a mode that it cannot serve.
     revise(step, facts): called when a step's preconditions fail. It returns the step as it would be now, or None.
     with_values(task, facts): returns one of the mode's tasks with values in place of the facts among its arguments.

@@ -44,7 +44,8 @@ class Plan(Struct, frozen=True, array_like=True, tag="plan"):
     partial: bool = False
     optimal: bool = False
     blames: tuple[Call, ...] = ()
-    _choices: tuple[Choice, ...] = ()
+    choices: tuple[Choice, ...] = ()
+    """Retinue fills this in: the things that its searches chose."""
 
     def __post_init__(self) -> None:
         if type(self.steps) is not tuple:

@@ -17,17 +17,19 @@ from retinue.model.errors import DefinitionError, RetinueError, UsageError, sugg
 from retinue.model.expr import Condition, Search
 from retinue.model.kinds import Kind
 from retinue.model.operators import HAS
-from retinue.model.reads import Read, distinct, reads_by_value, reads_of, renew
+from retinue.model.reads import Read, distinct, reads_by_value, reads_of
 from retinue.model.refs import Ref, fact_of
 from retinue.model.steps import Call, Step
+from retinue.model.tables.finding import Choice, Leanings, latest_of
+from retinue.model.tables.table_view import leaning
 from retinue.model.text import printable, traceback_of
 from retinue.model.values import Keep, Value, freeze
 from retinue.model.view import Operand, View, view_of
 from retinue.planners.protocol import Planner, Query
 from retinue.planners.results import (
+    LONGEST_UNPACKED,
     Broken,
     Candidate,
-    LongPlan,
     NoPlan,
     OutOfBudget,
     Plan,
@@ -49,6 +51,7 @@ class Request(Struct, frozen=True, array_like=True, gc=False):
     avoid: tuple[Call, ...] = ()
     stream: str = ""
     progress: Progress | None = None
+    leanings: Leanings | None = None
 
 
 class Answer(Struct, frozen=True, array_like=True):
@@ -99,20 +102,9 @@ class Solver:
         except Exception as error:
             return solving.crashed(error)
 
-    def confirm(self, plan: Plan, snapshot: Mapping[str, Value], statics: Mapping[str, Value]) -> Plan | None:
-        """An earlier plan, renewed for this snapshot, if its steps still work there."""
-        # Unless its steps say all that they rest on, an argument may have come from the very fact that has changed.
-        if not getattr(self.planner, "states_its_grounds", False) or isinstance(plan, LongPlan):
-            return None
-        facts = View(snapshot, statics, None, self.kinds)
-        if any(read.op == HAS and read.moved(facts) for read in plan.reads or ()):
-            return None
-        try:
-            flaw = find_flaw(plan.steps, self.goal, facts, self.actions, getattr(self.planner, "revise", None))
-        except Exception:  # the worker meets the same error, and reports it
-            return None
-        premises = plan.premises and renew(plan.premises, facts)
-        return None if flaw else replace(plan, reads=renew(plan.reads or (), facts), premises=premises, optimal=False)
+    @cached_property
+    def states_its_grounds(self) -> bool:
+        return bool(getattr(self.planner, "states_its_grounds", False))
 
     def knows(self, step: Step) -> bool:
         """Whether the step is in the planner's repertoire. A planner that lists none may use any step."""
@@ -127,7 +119,9 @@ class _Solving:
         self._solver = solver
         self._request = request
         self._facts = View(request.snapshot, statics, None, solver.kinds)
-        self._avoids = [request.avoid, ()] if request.avoid else [()]
+        self._tries = [True, False] if request.avoid else [False]
+        self._choices: list[Choice] = []
+        self._blames: tuple[Call, ...] = ()
         self._reads: list[Read] = []
         self._arguments: list[Read] = []
         self._candidate: Candidate = NoPlan()
@@ -135,14 +129,18 @@ class _Solving:
         self._shareable = bool(getattr(solver.planner, "cacheable", False))
 
     def next_query(self) -> Query | None:
-        if not self._avoids or isinstance(self._candidate, Plan | Broken):
+        if not self._tries or isinstance(self._candidate, Plan | Broken):
             return None
         solver, request = self._solver, self._request
-        arguments, fill_in = self._facts.apart(), getattr(solver.planner, "with_values", _with_values)
+        is_avoiding, facts, self._choices = self._tries.pop(0), self._facts.apart(), []
+        if (leanings := request.leanings) is not None:
+            leanings = leanings._replace(shunned=leanings.shunned if is_avoiding else (), made=self._choices)
+            facts.untracked = leaning(facts.untracked, leanings)
+        arguments, fill_in = facts.apart(), getattr(solver.planner, "with_values", _with_values)
         tasks = [fill_in(task, arguments) for task in solver.tasks]
         self._arguments = reads_by_value(arguments.seen, self._facts, solver.declared)
         self._reads += self._arguments
-        avoid, facts = self._avoids.pop(0), self._facts.apart()
+        avoid = request.avoid if is_avoiding else ()
         return Query(
             facts, solver.goal, tasks, request.budget, avoid, solver.declared, request.stream, request.progress
         )
@@ -156,6 +154,7 @@ class _Solving:
             self._candidate = self._checked(result)
         except (UsageError, DefinitionError) as error:
             self._candidate = Broken(f"{type(self._solver.planner).__name__} gave an invalid plan: {error}")
+        self._blames += getattr(self._candidate, "blames", ())
         given = self._candidate.reads
         tracked = given is None or isinstance(self._candidate, Broken)
         self._reads += reads_by_value(seen, facts, declared) if tracked else given or ()
@@ -184,6 +183,9 @@ class _Solving:
         jobs = Counter([task.name for task in solver.tasks if isinstance(task, Action)])
         if jobs and (undone := jobs - Counter([step.name for step in steps])):
             raise UsageError(f"it does not get the job {next(iter(undone))!r} done")
+        if (live := next((step for step in steps if step.live), None)) is not None:
+            if len(steps) > LONGEST_UNPACKED or getattr(solver.actions.get(live.name), "claims", ()):
+                raise UsageError(f"{live.name} has claims, or is in a very long plan, so give it values, and not facts")
         if result.partial and not (steps and result.decomposition):
             raise UsageError("a partial plan needs a step, and a decomposition from which to go on")
         # An empty plan is for the round to judge, on the facts as they are by then.
@@ -205,7 +207,9 @@ class _Solving:
     def answer(self) -> Answer:
         candidate = replace(self._candidate, reads=distinct(self._reads))
         if isinstance(candidate, Plan):
-            candidate = replace(candidate, premises=self._premises(candidate))
+            candidate = replace(candidate, premises=self._premises(candidate), choices=latest_of(self._choices))
+        if self._blames and isinstance(candidate, Plan | NoPlan):
+            candidate = replace(candidate, blames=tuple(dict.fromkeys(self._blames)))
         used, declared = tuple(self._facts.seen), self._solver.declared
         is_common = self._shareable and not any(declared[fact_of(ref)].table for ref in used)
         return Answer(candidate, used if is_common else None, self._seconds())
@@ -217,7 +221,7 @@ class _Solving:
             return distinct(
                 [*reads, *self._bearing_on_other_plans({fact_of(ref) for read in reads for ref in read.refs})]
             )
-        if plan.premises is None and not getattr(solver.planner, "states_its_grounds", False):
+        if plan.premises is None and not solver.states_its_grounds:
             return None
         arguments = self._arguments
         if any(isinstance(read.question, Search) for read in arguments):

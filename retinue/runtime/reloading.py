@@ -15,7 +15,7 @@ from retinue.runtime.npc import Npc
 from retinue.runtime.sharing import Sharing
 from retinue.runtime.tables import TableKeeper
 from retinue.runtime.ticker import Ticker
-from retinue.runtime.workers.streaks import SMALL_SEARCH
+from retinue.runtime.workers.in_place import SMALL_SEARCH
 from retinue.state.inputs import Defined, Reloaded, Shared, Spawned, Told
 from retinue.state.mind import Directive, Mind
 from retinue.state.store import WORLD

@@ -156,5 +156,5 @@ def _situation(crowd: Crowd, mind: Mind, chart: Chart, path: str, query: OpenQue
     """A query's snapshot has no shared facts or tables, so `crowd` is as the query's batch left it."""
     facts = {name: declaration.default for name, declaration in chart.personal.items()} | mind.facts
     facts |= SharedFacts(crowd).view(mind, chart.shared) | (query.snapshot if query else {})
-    failed = query or mind.failures.get(path)
-    return Situation(View(facts, dict(crowd.statics), None, chart.kinds), failed.avoid if failed else (), words)
+    avoid = query.avoid if query else tuple([avoided.call for avoided in mind.avoided if avoided.until > crowd.tick])
+    return Situation(View(facts, dict(crowd.statics), None, chart.kinds), avoid, words)

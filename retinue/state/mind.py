@@ -9,8 +9,8 @@ from retinue.model.commands import Event, NpcId, Outcome
 from retinue.model.expr import Search, StoredRef
 from retinue.model.reads import Read
 from retinue.model.refs import Free, Key, thing_in_words
-from retinue.model.steps import Call, Step
-from retinue.model.values import Value
+from retinue.model.steps import Call, Step, aim_of
+from retinue.model.values import Value, call_label
 from retinue.planners.results import AnyPlan, Candidate, Progress
 from retinue.trees.progress import StepRun
 
@@ -50,11 +50,15 @@ class Cause(Enum):
     PREMISE = "premise"
     COST = "cost"
     """Only a cheaper plan is sought, so this one need not wait for the answer."""
+    DRIFT = "drift"
+    """Only numbers have moved, as they keep doing, so it need not wait for this answer either."""
 
 
 class Question(Struct, frozen=True, array_like=True, gc=False):
     cause: Cause
     reason: str
+    index: int = 0
+    """The step that the plan had reached."""
 
 
 class OpenQuery(Struct, array_like=True, gc=False):
@@ -63,11 +67,14 @@ class OpenQuery(Struct, array_like=True, gc=False):
     snapshot: dict[str, Value]
     avoid: tuple[Call, ...]
     urgent: bool
-    """After a streak of stale candidates: answer it in place, and failing that, jump the queue."""
+    """The facts will not wait: answer it in place if that is quick, and otherwise ahead of others."""
     timed_out: float = 0
     """The seconds after which a search for it was stopped, if one was."""
     question: Question | None = None
     """Set if the mode has a plan, which runs on meanwhile."""
+    decision: int = 0
+    """It seeds the planner, and stays the same when a decision is reconsidered."""
+    shunned: tuple[tuple[str, Value], ...] = ()
 
 
 class ModeInstance(Struct, array_like=True, gc=False):
@@ -86,7 +93,7 @@ class ModeInstance(Struct, array_like=True, gc=False):
     generation: int = 0
     query: OpenQuery | None = None
     plan: AnyPlan | None = None
-    """The plan that runs or waits; while planning, the last stale one."""
+    """The plan that runs or waits."""
     stale: int = 0
     deadline: int = 0
     tries: int = 0
@@ -102,8 +109,13 @@ class ModeInstance(Struct, array_like=True, gc=False):
     """The index of the first step that did not work even when the plan was new. From there it is taken on trust."""
     unfinished: tuple[AnyPlan, int] | None = None
     """The last plan, and how many of its steps were done, for a planner that can go on from there."""
-    adopted_in: int = 0
-    """The round in which it took up the plan, or the one that this plan has replaced."""
+    last_answer: tuple[Call, ...] | None = None
+    """The steps of the last answer, if that was stale."""
+    is_slow: bool = False
+    """Whether its last urgent query was not answered within the tick."""
+    looked: int = 0
+    pause: int = 0
+    """The tick at which it last acted on drifting numbers, and how long it lets them drift before the next."""
 
     @property
     def progress(self) -> Progress | None:
@@ -148,6 +160,7 @@ class FailureBudget(Struct, array_like=True, gc=False):
     count: int
     reads: tuple[Read, ...]
     avoid: tuple[Call, ...]
+    """The last few steps that failed."""
     own: tuple[StoredRef, ...]
     """What the failed step was to change. Until `own_until`, a change there is the NPC's own doing."""
     own_until: int
@@ -157,6 +170,31 @@ class FailureBudget(Struct, array_like=True, gc=False):
     """In place of `shut_until` for a safe mode, which stays active but starts no work."""
     raised: bool = False
     """Whether that pause is for an error in the mode's own code."""
+    new_failures: int = 0
+    """How many in a row were at something that had not failed before."""
+    asks_at: int = 0
+    pause: int = 0
+    """From that tick, a number that has drifted is worth asking again for, if `pause` is not 0."""
+    owed: int = 0
+    """While it asks again so: the tick until which it was given up."""
+
+
+class Avoidance(Struct, frozen=True, array_like=True, gc=False):
+    """A step or a method that has failed. It outlasts its cooldown, so that the next can be longer."""
+
+    call: Call
+    things: tuple[tuple[str, Value], ...]
+    """The tables and ids of those that it was for."""
+    mode: str
+    until: int
+    cooldown: int
+
+    def is_like(self, other: "Avoidance") -> bool:
+        return self.things == other.things and aim_of(self.call) == aim_of(other.call)
+
+    def __str__(self) -> str:
+        unnamed = [thing_in_words(*thing) for thing in self.things if thing[1] not in self.call[1]]
+        return " for ".join([call_label(*self.call), *unnamed[:1]])
 
 
 class Reservation(Struct, frozen=True, array_like=True, gc=False):
@@ -334,6 +372,10 @@ class Mind(Struct, array_like=True, gc=False):
     """That of the runtime in which it was spawned, if it was loaded. It keeps its own stream."""
     carried: tuple[str, ...] | None = None
     """From its loading until its first round: the open commands that the game has yet to be given."""
+    avoided: tuple[Avoidance, ...] = ()
+    """The latest last."""
+    decisions: dict[str, int] = {}
+    """How many each mode has made. Chance follows these, so that it does not depend on how often a mode thinks again."""
 
     def seed_in(self, runtime_seed: int) -> int:
         return runtime_seed if self.seed is None else self.seed

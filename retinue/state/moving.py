@@ -86,6 +86,7 @@ def sit_out(mind: Mind, ticks: int) -> None:
     for active in mind.active.values():
         active.since += ticks
         active.deadline += ticks
+        active.looked += ticks
         active.last_try += ticks
         active.fired = active.fired and {key: last + ticks for key, last in active.fired.items()}
     for run in mind.runs():
@@ -96,5 +97,8 @@ def sit_out(mind: Mind, ticks: int) -> None:
         given.cancelled, given.spared_until = later(given.cancelled), later(given.spared_until)
     for budget in mind.failures.values():
         budget.own_until += ticks
+        budget.asks_at += ticks
+        budget.owed += ticks * bool(budget.owed)
         budget.shut_until, budget.paused_until = later(budget.shut_until), later(budget.paused_until)
+    mind.avoided = tuple([replace(avoided, until=avoided.until + ticks) for avoided in mind.avoided])
     mind.suspended = later(mind.suspended)

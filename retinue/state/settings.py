@@ -47,11 +47,13 @@ class Settings(Struct, frozen=True, kw_only=True):
     """Expansions for each search."""
     max_failures: int = 3
     """The failures in a row after which a mode is given up."""
+    max_new_failures: int = 16
+    """The same, where each is at a target or a method that has not failed before."""
     cooldown: int = _Default.COOLDOWN
-    """How long it is until such a mode is tried again. It doubles each time, up to `max_cooldown`."""
+    """How long it is until such a mode, or a step that failed, is tried again. It doubles up to `max_cooldown`."""
     max_cooldown: int = _Default.MAX_COOLDOWN
-    stale_streak: int = 3
-    """The stale plans in a row after which a query is answered inside the tick, if that is quick."""
+    stale_streak: int = 8
+    """The answers in a row that may come too late before a mode is given up."""
     effect_ticks: int = _Default.EFFECT_TICKS
     """How long after a report of success the effect may take to show."""
     cancel_ticks: int = _Default.CANCEL_TICKS

@@ -29,7 +29,7 @@ from retinue.model.steps import PAGE, Step
 from retinue.model.view import View
 from retinue.planners.results import LONGEST_UNPACKED, Plan
 from retinue.planners.simulation import Moment
-from retinue.trees.progress import Expected, Running, StepRun, TreeTick
+from retinue.trees.progress import Counters, Expected, Running, StepRun, TreeTick
 from retinue.trees.regression import Regression, regressions_from, with_premises
 
 # Python 3.11 takes longer to look a member up than to call a function.
@@ -139,8 +139,18 @@ class StepLeaf(_Lean, Behaviour):  # type: ignore[override]
                 proofs.append(Compare(change.ref, "==", change.value))
             elif change.value:
                 proofs.append(Compare(change.ref, ">" if change.value > 0 else "<", facts.read(change.ref) or 0))
-        expected = tuple(proofs), tuple(writes)
-        if rules is self._rules and all(effect.given(self.step.args).is_constant for effect in checked):
+        counters: Counters = ()
+        if len(checked) < len(rules.effects):
+            unchecked = [effect for effect in rules.effects if effect.op == "+=" and effect not in checked]
+            counters = tuple(
+                [(c.ref, facts.apart().read(c.ref) or 0) for c in resolved(unchecked, facts.apart(), self.step.args)]
+            )
+        expected = tuple(proofs), tuple(writes), counters
+        if (
+            rules is self._rules
+            and not counters
+            and all(effect.given(self.step.args).is_constant for effect in checked)
+        ):
             self._expected = expected
         return expected
 
@@ -215,6 +225,7 @@ class PlanTree(_Lean, Sequence):  # type: ignore[override]
         self.private = False
         """Set on a tree that one NPC runs alone. Only such a tree's statuses mean anything between ticks."""
         self.children = [StepLeaf(step, itself) for step in steps[self.span.start : self.span.stop]]
+        self.has_live_arguments = any([leaf.step.live for leaf in self.children])
         self._regressions: dict[int, Regression | None] = {}
         self._plan: Plan | None = None
         self._grounds: dict[int, Regression | None] = {}

@@ -6,11 +6,13 @@ from msgspec import Struct
 
 from retinue.model.commands import Outcome
 from retinue.model.effects import Effect
-from retinue.model.expr import Compare
+from retinue.model.expr import Compare, StoredRef
 from retinue.model.view import View
 
-Expected: TypeAlias = tuple[tuple[Compare, ...], tuple[Effect, ...]]
-"""The conditions that will prove a step's sensed effects, and its writes to owned facts."""
+Counters: TypeAlias = tuple[tuple[StoredRef, float], ...]
+"""What a step adds to with no proof, such as a shared clock, each with its value when the step began."""
+Expected: TypeAlias = tuple[tuple[Compare, ...], tuple[Effect, ...], Counters]
+"""The conditions that will prove a step's sensed effects, its writes to owned facts, and its counters."""
 
 
 class StepRun(Struct, array_like=True, gc=False):
@@ -29,6 +31,7 @@ class StepRun(Struct, array_like=True, gc=False):
     """Whether they have come about while its command was open. Kept only for a step with owned effects."""
     raised: bool = False
     """Whether it failed by an error in its performer."""
+    counters: Counters = ()
 
     @property
     def came_to_nothing(self) -> bool:

@@ -17,12 +17,15 @@ from retinue.model.tables.table import ThingId, rank_of
 from retinue.model.values import Value, is_point
 from retinue.model.view import View
 
+_MOST_CHOICES = 16
+
 
 class Choice(NamedTuple):
     """The thing that a search for one thing gave."""
 
     search: str
     """In words."""
+    table: str
     thing: Value
     merit: float
     """Its score, or less its distance, when it was chosen."""
@@ -42,25 +45,30 @@ class Leanings(NamedTuple):
 
 def answer_leaning(facts: View, find: Find, args: Args, rules: TableRules, leanings: Leanings) -> Value:
     """It skips what is shunned, and keeps to a choice until a rival beats the best that it has been by the margin."""
-    words, this = str(find), Column(find.table, "id")
+    words, this = find.text, Column(find.table, "id")
     if shunned := tuple([thing for table, thing in leanings.shunned if table == find.table]):
         find = find.but(where=(*find.where, ~Op(IN, (this, Const(shunned)))))
     best = answer(facts, find, args, rules)
     if find.verb != "one" or best is None:
         return best
-    choice = Choice(words, best, _merit_of(facts, find, args, best))
+    choice = Choice(words, find.table, best, _merit_of(facts, find, args, best))
     for old in (old for old in leanings.kept if old.search == words):
         if (
             old.thing == best
             or answer(facts, find.but(where=(*find.where, Op("==", (this, Const(old.thing))))), args, rules) is not None
         ):
             merit = max(old.merit, _merit_of(facts, find, args, old.thing))
-            if old.thing == best or choice.merit <= merit + abs(merit) * leanings.margin:
+            if old.thing == best or choice.merit <= merit * (1 + leanings.margin) ** (1 if merit > 0 else -1):
                 choice = old
                 break
     if leanings.made is not None:
         leanings.made.append(choice)
     return choice.thing
+
+
+def latest_of(choices: list[Choice]) -> tuple[Choice, ...]:
+    """Each once. A search may have made many that it went back on."""
+    return tuple({choice[:3]: choice for choice in choices}.values())[-_MOST_CHOICES:] if choices else ()
 
 
 def _merit_of(facts: View, find: Find, args: Args, thing: ThingId) -> float:

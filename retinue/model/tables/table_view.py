@@ -1,7 +1,7 @@
 """A table as one NPC sees it. It stands among the facts, and answers the refs to its things and its searches."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from heapq import merge
 from itertools import islice
@@ -98,9 +98,6 @@ class TableView:
     def with_prediction(self, ref: ThingPart, value: Value) -> "TableView":
         predicted = Keyed({**self.predicted, ref: value})
         return TableView(self.table, self.rules, self.now, self.npc, self.held, predicted, self.meter, self.leanings)
-
-    def leaning(self, leanings: finding.Leanings) -> "TableView":
-        return TableView(self.table, self.rules, self.now, self.npc, self.held, self.predicted, self.meter, leanings)
 
     def find(self, facts: View, find: Find, args: Args) -> Value:
         if self.leanings is not None:
@@ -305,3 +302,13 @@ def _column_of(table: str, field: str, layout: Layout) -> int:
     if field not in layout.columns:
         raise UsageError(f"{table} have no field {field!r}. {suggest(field, layout.fields)}")
     return layout.columns[field]
+
+
+def leaning(values: Mapping[str, Value], leanings: finding.Leanings) -> dict[str, Value]:
+    """The same facts, with tables that are searched by those leanings."""
+    return {
+        name: TableView(v.table, v.rules, v.now, v.npc, v.held, v.predicted, v.meter, leanings)
+        if type(v) is TableView
+        else v
+        for name, v in values.items()
+    }

@@ -11,6 +11,7 @@ from typing import Any
 import trio
 from trio.lowlevel import enable_ki_protection
 
+from retinue.deciding.avoiding import leanings_of
 from retinue.deciding.returning import carried_over
 from retinue.deciding.round import Actor
 from retinue.deciding.shared import held_beside, view_of_table, without
@@ -24,14 +25,14 @@ from retinue.runtime.logs import Counters, DecisionLogger
 from retinue.runtime.loops.interrupts import passing_on_interrupts
 from retinue.runtime.workers.copies import Lacking
 from retinue.runtime.workers.editions import Editions
+from retinue.runtime.workers.in_place import InPlace
 from retinue.runtime.workers.jobs import MAX_ATTEMPTS, Job, given_up
 from retinue.runtime.workers.launchers import Launcher
 from retinue.runtime.workers.options import Planning
-from retinue.runtime.workers.streaks import Streaks
 from retinue.runtime.workers.workforce import Workforce
 from retinue.state.crowd import Crowd
 from retinue.state.inputs import Input, TimedOut, Told
-from retinue.state.mind import WAITING, Arrival, Holding, ModeInstance, OpenQuery
+from retinue.state.mind import WAITING, Arrival, Holding, OpenQuery
 from retinue.state.store import shared_value
 
 _MOST_NAMED = 8
@@ -61,7 +62,7 @@ class Dispatcher:
         self._timed_out: list[Job] = []
         self._awaiting = 0
         self._editions = Editions(options)
-        self._streaks = Streaks(crowd, options, self._cache, logger)
+        self._in_place = InPlace(crowd, options, self._cache)
         self.has_work = False
         """False only while `collect` would have nothing to do."""
 
@@ -98,29 +99,32 @@ class Dispatcher:
         snapshot = query.snapshot
         if actor.unchecked or actor.chart.shared:
             snapshot = self._whole_snapshot(actor, mode, query)
-        stream = f"{stream_name(mind.seed_in(crowd.seed), mind.npc, mind.born)}/query {query.id}"
+        stream = f"{stream_name(mind.seed_in(crowd.seed), mind.npc, mind.born)}/{mode}/{query.decision}"
         progress = active.progress if query.question or active.unfinished else None
         budget = node.mode.budget or crowd.settings.search_budget
+        leanings = (
+            leanings_of(node, active, query.shunned) if actor.chart.tables and not solver.states_its_grounds else None
+        )
         job = Job(
             mind,
             mode,
             query,
             solver,
-            Request(snapshot, budget, query.avoid, stream, progress),
+            Request(snapshot, budget, query.avoid, stream, progress, leanings),
             query.urgent or node.urgent,
             time.perf_counter(),
             edition,
         )
         try:
-            self._route(job, actor, active)
+            self._route(job, actor)
         except BaseException:  # Ctrl-C has struck a planner, and the game may run before the rest of the batch leaves
             self._editions.end_batch()
             raise
 
-    def _route(self, job: Job, actor: Actor, active: ModeInstance) -> None:
+    def _route(self, job: Job, actor: Actor) -> None:
         query, solver, edition, options = job.query, job.solver, job.edition, self.options
         due = query.tick + options.plan_delay if options.lockstep else None
-        if query.urgent and (answer := self._streaks.answer_in_place(job, active)) is not None:
+        if query.urgent and (answer := self._in_place.answer(job)) is not None:
             job.answer, due = answer, query.tick
         elif options.workers == "inline" and not solver.is_async:
             job.answer = self._cache.answer(edition.solver, job.request, self._crowd.statics)
@@ -281,7 +285,7 @@ class Dispatcher:
         counters, latency = self.counters, time.perf_counter() - job.dispatched
         counters.queries += 1
         if answer.seconds:
-            self._streaks.note(job, answer)
+            self._in_place.note(job, answer)
         counters.cache_hits += answer.used is not None and not answer.seconds
         counters.plan_latency += (latency - counters.plan_latency) / min(counters.queries, 50)
         return Told(job.mind.instance, Arrival(job.mode, job.query.id, attempt, answer.candidate, answer.seconds))

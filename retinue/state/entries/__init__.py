@@ -35,6 +35,8 @@ AnyEntry: TypeAlias = (
     | plans.Forgiven
     | plans.Absorbed
     | plans.Reopened
+    | plans.Avoided
+    | plans.Refilled
     | steps.Issued
     | steps.Started
     | steps.Repeated

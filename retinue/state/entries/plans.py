@@ -3,21 +3,26 @@
 from enum import Enum
 from typing import ClassVar
 
+from msgspec.structs import replace
+
 from retinue.model.expr import StoredRef
 from retinue.model.reads import Read
 from retinue.model.steps import Call
 from retinue.model.values import Value
-from retinue.planners.results import AnyPlan
+from retinue.planners.results import LONGEST_UNPACKED, AnyPlan
 from retinue.state.entries.base import Entry
 from retinue.state.entries.steps import end_step
 from retinue.state.mind import (
     EXECUTING,
+    Avoidance,
     FailureBudget,
     Mind,
     ModeInstance,
     OpenQuery,
     Question,
 )
+
+_MOST_AVOIDED = 256
 
 
 def _clear(mind: Mind, mode: str) -> ModeInstance:
@@ -36,6 +41,14 @@ def _abandon(mind: Mind, mode: str) -> None:
     if (plan := active.plan) and plan.decomposition and was_running:
         active.unfinished = (plan, active.index) if plan.partial or active.index < len(plan.steps) else None
     _clear(mind, mode).plan = None
+
+
+def _note_answer(context: ModeInstance, tick: int, stale_plan: AnyPlan | None = None) -> None:
+    if context.query is not None and context.query.urgent:
+        context.is_slow = tick > context.query.tick
+    context.last_answer = (
+        None if stale_plan is None else tuple([step.call for step in stale_plan.steps[:LONGEST_UNPACKED]])
+    )
 
 
 def _asking(mind: Mind, mode: str) -> ModeInstance:
@@ -61,6 +74,8 @@ class Queried(Entry, frozen=True, tag="queried"):
     left_out: tuple[str, ...] = ()
     """Large keyed facts, which are None in `snapshot`. They are as the mind has them."""
     question: Question | None = None
+    decision: int = 0
+    shunned: tuple[tuple[str, Value], ...] = ()
 
     def apply(self, mind: Mind, tick: int) -> None:
         active = _asking(mind, self.mode)
@@ -68,7 +83,9 @@ class Queried(Entry, frozen=True, tag="queried"):
         snapshot = (
             self.snapshot | {name: mind.facts[name] for name in self.left_out} if self.left_out else self.snapshot
         )
-        active.query = OpenQuery(self.query, tick, snapshot, self.avoid, self.urgent, 0, self.question)
+        active.query = OpenQuery(
+            self.query, tick, snapshot, self.avoid, self.urgent, 0, self.question, self.decision, self.shunned
+        )
         mind.queries = self.query
 
     def __str__(self) -> str:
@@ -81,9 +98,13 @@ class Reconsidered(Entry, frozen=True, tag="reconsidered"):
     weight: ClassVar[int] = 4
     mode: str
     reason: str
+    pause: int = 0
+    """If numbers have drifted: how long they may do so before it looks again."""
 
     def apply(self, mind: Mind, tick: int) -> None:
         mind.last_reconsidered = (tick, self.mode, self.reason)
+        if self.pause:
+            mind.active[self.mode].looked, mind.active[self.mode].pause = tick, self.pause
 
     def __str__(self) -> str:
         return f"reconsiders its plan for {self.mode}: {self.reason}"
@@ -99,6 +120,7 @@ class Upheld(Entry, frozen=True, tag="upheld"):
 
     def apply(self, mind: Mind, tick: int) -> None:
         active = mind.active[self.mode]
+        _note_answer(active, tick)
         active.query, active.reads, active.horizon, active.stale = None, self.premises, self.horizon, 0
 
     def __str__(self) -> str:
@@ -121,10 +143,11 @@ class Verdict(Enum):
     REJECTED = "rejected"
     NO_PLAN = "no plan"
     INVALID = "invalid"
+    TOO_LATE = "too late"
 
 
 class Discarded(Entry, frozen=True, tag="discarded"):
-    """A candidate that will never act. `plan` is kept only when it is stale, for a simulation."""
+    """A candidate that will never act. `plan` is kept only when it is stale, to compare with the next."""
 
     weight: ClassVar[int] = 7
     outward: ClassVar[bool] = True
@@ -141,10 +164,8 @@ class Discarded(Entry, frozen=True, tag="discarded"):
 
     def apply(self, mind: Mind, tick: int) -> None:
         if self.verdict is Verdict.STALE:
-            active = _asking(mind, self.mode)
-            active.stale += 1
-            if active.phase is not EXECUTING:
-                active.plan = self.plan or active.plan
+            _note_answer(mind.active.get(self.mode) or mind.planless[self.mode], tick, self.plan)
+            _asking(mind, self.mode).stale += 1
         elif self.mode not in mind.active and mind.open_query(self.mode, self.query):
             _asking(mind, self.mode)
 
@@ -185,11 +206,15 @@ class Adopted(Entry, frozen=True, tag="adopted"):
     plan: AnyPlan
 
     def apply(self, mind: Mind, tick: int) -> None:
+        if (query := mind.active[self.mode].query) is not None and query.urgent:
+            _note_answer(mind.active[self.mode], tick)
+        if type(self) is Adopted:
+            mind.decisions[self.mode] = mind.decisions.get(self.mode, 0) + 1
         active = _clear(mind, self.mode)
         active.plan, active.tree = self.plan, self.tree
         if active.stale or active.unfinished is not None:
             active.stale, active.unfinished = 0, None
-        mind.trees, active.adopted_in = self.tree, mind.round
+        mind.trees = self.tree
         if self.plan.reasons:
             mind.last_reasoned = (tick, self.plan)
         mind.waits.pop(self.mode, None)
@@ -208,11 +233,11 @@ class Replaced(Adopted, frozen=True, tag="replaced"):
 
     def apply(self, mind: Mind, tick: int) -> None:
         active = mind.active[self.mode]
-        run, stale, adopted_in = active.run, active.stale, active.adopted_in
+        run, stale = active.run, active.stale
         if self.keeps:
             active.run = None
         Adopted.apply(self, mind, tick)
-        active.index, active.adopted_in = self.start, adopted_in
+        active.index = self.start
         if self.keeps:
             active.run = run
         else:  # it may be stale too by the time that the game has closed the old command
@@ -230,6 +255,8 @@ class Satisfied(Entry, frozen=True, tag="satisfied"):
     reads: tuple[Read, ...] | None
 
     def apply(self, mind: Mind, tick: int) -> None:
+        if mind.active[self.mode].plan is None:  # there was nothing to do, which was a decision too
+            mind.decisions[self.mode] = mind.decisions.get(self.mode, 0) + 1
         active = _clear(mind, self.mode)
         active.plan, active.reads, active.stale, active.unfinished = None, self.reads, 0, None
         mind.failures.pop(self.mode, None)
@@ -273,12 +300,26 @@ class Failed(Entry, frozen=True, tag="failed"):
     planless: bool = False
     paused_until: int | None = None
     raised: bool = False
+    new_failures: int = 0
+    pause: int = 0
 
     def apply(self, mind: Mind, tick: int) -> None:
+        if (before := mind.failures.get(self.mode)) is None or before.owed <= tick:
+            mind.decisions[self.mode] = mind.decisions.get(self.mode, 0) + 1
+            if self.shut_until is not None:  # or it would come back to the same targets, and never get past them
+                mind.avoided = tuple(
+                    [
+                        replace(a, until=a.until + self.cooldown) if a.mode == self.mode and a.until > tick else a
+                        for a in mind.avoided
+                    ]
+                )
         budget = mind.failures[self.mode] = FailureBudget(
             self.reason, self.failures, self.reads, self.avoid, self.own, self.own_until, self.cooldown, self.shut_until
         )
-        budget.paused_until, budget.raised = self.paused_until, self.raised
+        budget.paused_until, budget.raised, budget.new_failures = self.paused_until, self.raised, self.new_failures
+        budget.asks_at, budget.pause = tick + self.pause, self.pause
+        if (context := mind.context_of(self.mode)) is not None:
+            context.stale = 0
         mind.last_failure = (tick, self.mode, self.reason)
         if self.planless:
             mind.planless.setdefault(self.mode, ModeInstance(0, tick))
@@ -321,10 +362,41 @@ class Absorbed(Entry, frozen=True, tag="absorbed"):
 class Reopened(Entry, frozen=True, tag="reopened"):
     weight: ClassVar[int] = 2
     mode: str
+    drifted: str = ""
+    """What has, if it tries again before its cooldown is over."""
 
     def apply(self, mind: Mind, tick: int) -> None:
         budget = mind.failures[self.mode]
-        budget.shut_until, budget.paused_until, budget.raised = None, None, False
+        budget.owed = (budget.shut_until or 0) if self.drifted else 0
+        budget.shut_until, budget.paused_until, budget.raised, budget.new_failures = None, None, False, 0
 
     def __str__(self) -> str:
-        return f"the cooldown of {self.mode} is over"
+        return f"tries {self.mode} again, as {self.drifted}" if self.drifted else f"the cooldown of {self.mode} is over"
+
+
+class Avoided(Entry, frozen=True, tag="avoided"):
+    avoidance: Avoidance
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        others = [other for other in mind.avoided if not other.is_like(self.avoidance)]
+        mind.avoided = (*others[1 - _MOST_AVOIDED :], self.avoidance)
+
+    def __str__(self) -> str:
+        return f"avoids {self.avoidance} until tick {self.avoidance.until}, if there is another way"
+
+
+class Refilled(Entry, frozen=True, tag="refilled"):
+    """The next step takes the present values of the facts among its arguments."""
+
+    mode: str
+    args: tuple[Value, ...]
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        active = mind.active[self.mode]
+        assert active.plan is not None
+        steps = list(active.plan.steps)
+        steps[active.index] = replace(steps[active.index], args=self.args)
+        active.plan = replace(active.plan, steps=tuple(steps))
+
+    def __str__(self) -> str:
+        return f"reads its next step's arguments: {', '.join(map(repr, self.args))}"

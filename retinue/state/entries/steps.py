@@ -5,10 +5,11 @@ from typing import ClassVar
 from retinue.model.commands import Outcome
 from retinue.model.effects import Effect
 from retinue.model.expr import Compare
+from retinue.model.steps import Call
 from retinue.model.values import Value, call_label
 from retinue.state.entries.base import Entry
-from retinue.state.mind import InterruptedStep, Mind, ModeInstance, OpenCommand, Receipt
-from retinue.trees.progress import StepRun
+from retinue.state.mind import Cause, InterruptedStep, Mind, ModeInstance, OpenCommand, Receipt
+from retinue.trees.progress import Counters, StepRun
 
 
 def command_id(instance: int, round: int, sequence: int) -> str:
@@ -58,6 +59,16 @@ def end_step(mind: Mind, active: ModeInstance, mode: str) -> None:
         mind.interrupted += (InterruptedStep(mode, step, run, run.outcome is Outcome.SUCCEEDED),)
 
 
+def _forget_failures_of(call: Call, mind: Mind, mode: str) -> None:
+    """For a step that has now succeeded."""
+    mind.avoided = tuple([avoided for avoided in mind.avoided if avoided.call != call])
+    if (budget := mind.failures.get(mode)) is not None:
+        if call in budget.avoid:
+            del mind.failures[mode]
+        elif any(name == call[0] for name, _ in budget.avoid):
+            budget.new_failures = 0
+
+
 class Issued(Entry, frozen=True, tag="issued"):
     weight: ClassVar[int] = 2
     outward: ClassVar[bool] = True
@@ -81,10 +92,13 @@ class Started(Entry, frozen=True, tag="started"):
     proofs: tuple[Compare, ...]
     writes: tuple[Effect, ...]
     foregone: bool = False
+    counters: Counters = ()
 
     def apply(self, mind: Mind, tick: int) -> None:
         active = mind.active[self.mode]
-        active.run = StepRun(tick, self.proofs, self.writes, self.command, None, "", 0, self.foregone)
+        active.run = StepRun(
+            tick, self.proofs, self.writes, self.command, None, "", 0, self.foregone, False, False, self.counters
+        )
         if active.stale:
             active.stale = 0
         for earlier in mind.interrupted:  # an effect that both would have is put down to this step
@@ -116,8 +130,10 @@ class Finished(Entry, frozen=True, tag="finished"):
     def apply(self, mind: Mind, tick: int) -> None:
         active = mind.active[self.mode]
         active.index, active.run = self.index + 1, None
-        if active.query is not None:  # its answer might begin with this step
-            active.query = None
+        if (query := active.query) is not None and not (query.question and query.question.cause is Cause.DRIFT):
+            active.query = None  # its answer might begin with this step
+        if (mind.avoided or mind.failures) and active.plan is not None:
+            _forget_failures_of(active.plan.steps[self.index].call, mind, self.mode)
 
     def __str__(self) -> str:
         return f"step {self.index + 1} has had its effect"
