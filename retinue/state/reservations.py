@@ -113,9 +113,6 @@ class Reservations:
         """Those with room and with a line."""
         for mind in minds.values():
             self._enter(mind)
-        for spot, queue in self._queues.items():  # what was kept of a thing stays so
-            marked = {mark[0] for mark in (self._row(spot) or [()])[CLAIMS]} - queue.holders.keys()
-            queue.kept = {ticket: queue.requests[ticket] for ticket in queue.tickets if ticket[1] in marked}
         self._unsettled.update(self._queues)
         self.settle()
 
@@ -335,10 +332,11 @@ class Reservations:
         kept = dict[Ticket, Claims]()
         if not queue.tickets or (row := self._row(spot)) is None:
             return kept
+        marked = {mark[0] for mark in row[CLAIMS]} - queue.holders.keys()  # what was kept for them stays so
         row, layout = (queue.marks(kept), *row[1:]), self._store.layouts[spot[1]]
         rival = self._first_owed(spot, row)
         for ticket in filter(self._could_be_served, queue.tickets):
-            if rival is not None and rival < ticket and ticket not in queue.kept:
+            if rival is not None and rival < ticket and ticket[1] not in marked:
                 self._unsettled.add(spot)
                 break
             if not self._fits(spot, row, requests := queue.requests[ticket], _NOBODY):
