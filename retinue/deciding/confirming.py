@@ -77,10 +77,10 @@ def following(reads: Iterable[Read], facts: View) -> list[Read]:
     reads, more = list(reads), []
     positions = {one.version: one.ref for one in reads if one.is_of_a_measure and isinstance(one.version, tuple)}
     for one in reads if positions else ():
-        search = one.question
+        search = one.ref
         if not isinstance(search, Search) or search.radius is None or (at := positions.get(search.origin)) is None:
             continue
-        found = one.version if search.counts else len(one.version or ())
+        found = facts.apart().read(replace(search, counts=True))
         if found != search.limit:
             rules = facts.rules_of(search.fact)
             radius = search.radius * rules.least_per_unit if rules.distance else search.radius

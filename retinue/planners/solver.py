@@ -11,12 +11,13 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from retinue.model.actions import Action
+from retinue.model.actions import Action, target_search
 from retinue.model.declarations import Declaration, kinds_in
 from retinue.model.errors import DefinitionError, RetinueError, UsageError, suggest
 from retinue.model.expr import Condition, Search
 from retinue.model.kinds import Kind
 from retinue.model.operators import HAS
+from retinue.model.params import table_of
 from retinue.model.reads import Read, distinct, reads_by_value, reads_of
 from retinue.model.refs import Ref, fact_of
 from retinue.model.steps import Call, Step
@@ -41,6 +42,7 @@ from retinue.planners.simulation import find_flaw, without_settled
 from retinue.planners.validation import check_storable, storable_steps
 
 _SEARCHES_WATCHED = 16
+_THINGS_WATCHED = 4
 
 
 class Request(Struct, frozen=True, array_like=True, gc=False):
@@ -183,9 +185,11 @@ class _Solving:
         jobs = Counter([task.name for task in solver.tasks if isinstance(task, Action)])
         if jobs and (undone := jobs - Counter([step.name for step in steps])):
             raise UsageError(f"it does not get the job {next(iter(undone))!r} done")
-        if (live := next((step for step in steps if step.live), None)) is not None:
-            if len(steps) > LONGEST_UNPACKED or getattr(solver.actions.get(live.name), "claims", ()):
-                raise UsageError(f"{live.name} has claims, or is in a very long plan, so give it values, and not facts")
+        for step in steps:
+            if step.live and (
+                len(steps) > LONGEST_UNPACKED or (step.name in solver.actions and solver.actions[step.name].claims)
+            ):
+                raise UsageError(f"{step.name} has claims, or is in a very long plan, so give it values, and not facts")
         if result.partial and not (steps and result.decomposition):
             raise UsageError("a partial plan needs a step, and a decomposition from which to go on")
         # An empty plan is for the round to judge, on the facts as they are by then.
@@ -234,7 +238,12 @@ class _Solving:
         """What the search looked at beyond the plan's own reads: other facts, and the first things that it listed."""
         declared, seen = self._solver.declared, self._facts.seen
         facts = [ref for ref in seen if fact_of(ref) not in covered and not declared[fact_of(ref)].table]
-        searches = [ref for ref in seen if isinstance(ref, Search)]
+        listing = self._facts.apart()
+        for action in self._solver.actions.values():
+            for at, param in enumerate(action.params):
+                if table_of(param) and not (find := target_search(action, at, _THINGS_WATCHED)).has_args:
+                    find.evaluate(listing)
+        searches = [ref for ref in listing.seen | seen if isinstance(ref, Search)]
         return reads_by_value([*facts, *searches[:_SEARCHES_WATCHED]], self._facts, declared)
 
     def crashed(self, error: Exception) -> Answer:

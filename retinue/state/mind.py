@@ -375,7 +375,7 @@ class Mind(Struct, array_like=True, gc=False):
     avoided: tuple[Avoidance, ...] = ()
     """The latest last."""
     decisions: dict[str, int] = {}
-    """How many each mode has made. Chance follows these, so that it does not depend on how often a mode thinks again."""
+    """How many each mode has made. Chance follows these, and not how often a mode thinks again."""
 
     def seed_in(self, runtime_seed: int) -> int:
         return runtime_seed if self.seed is None else self.seed

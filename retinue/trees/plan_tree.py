@@ -9,6 +9,7 @@ import weakref
 from collections.abc import Mapping
 from collections.abc import Sequence as Steps
 from functools import cached_property, partial
+from operator import attrgetter
 from typing import Any
 from weakref import ref
 
@@ -225,7 +226,7 @@ class PlanTree(_Lean, Sequence):  # type: ignore[override]
         self.private = False
         """Set on a tree that one NPC runs alone. Only such a tree's statuses mean anything between ticks."""
         self.children = [StepLeaf(step, itself) for step in steps[self.span.start : self.span.stop]]
-        self.has_live_arguments = any([leaf.step.live for leaf in self.children])
+        self.has_live_arguments = any(map(attrgetter("step.live"), self.children))
         self._regressions: dict[int, Regression | None] = {}
         self._plan: Plan | None = None
         self._grounds: dict[int, Regression | None] = {}
