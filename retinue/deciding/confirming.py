@@ -11,7 +11,7 @@ from retinue.model.reads import Read, facts_among, read, renew
 from retinue.model.steps import Call
 from retinue.model.view import View
 from retinue.planners.results import LONGEST_UNPACKED, Plan
-from retinue.planners.simulation import find_flaw
+from retinue.planners.simulation import find_flaw, simulate
 from retinue.state.mind import EXECUTING, ModeInstance
 from retinue.trees.regression import LOOKAHEAD
 
@@ -21,7 +21,8 @@ def confirmed(node: Node, context: ModeInstance, plan: Plan, moved: Sequence[Rea
     if node.solver is None or not node.argument_facts.isdisjoint(facts_among(moved)):
         return None
     if node.solver.states_its_grounds:
-        is_good = plan.steps and not any(read.op == HAS for read in moved) and _still_works(node, plan, facts)
+        is_good = bool(plan.steps) and not any(read.op == HAS for read in moved) and _still_works(node, plan, facts)
+        is_good = is_good and (context.stale > 0 or not _has_an_idle_step(node, plan, facts))
         return replace(plan, reads=renew(plan.reads or (), facts), optimal=False) if is_good else None
     if not all(read.has_only_drifted(facts) for read in moved):
         return None
@@ -34,6 +35,16 @@ def _still_works(node: Node, plan: Plan, facts: View) -> bool:
     goal = node.mode.goal if len(plan.steps) <= LOOKAHEAD and not plan.partial else ()
     revise = getattr(node.mode.planner, "revise", None)
     return find_flaw(plan.steps[:LOOKAHEAD], goal, facts, node.mode.actions, revise, predicts_all=True) is None
+
+
+def _has_an_idle_step(node: Node, plan: Plan, facts: View) -> bool:
+    """One whose work has been done for it. The plan works, but is worth asking once more about."""
+    return any(
+        moment.changes
+        and all(change.op == "=" and moment.before.read(change.ref) == change.value for change in moment.changes)
+        for moment in simulate(plan.steps[:LOOKAHEAD], facts, node.mode.actions)
+        if moment.action not in node.mode.jobs
+    )
 
 
 def calls_of(plan: Plan, first: int = 0) -> tuple[Call, ...]:

@@ -39,7 +39,17 @@ from retinue.planners.validation import storable_steps
 from retinue.state.deltas import is_bulky
 from retinue.state.entries.claims import Blocked, Retargeted
 from retinue.state.entries.modes import Faulted
-from retinue.state.entries.plans import Adopted, Discarded, Dropped, Queried, Replaced, Satisfied, Verdict, Waiting
+from retinue.state.entries.plans import (
+    Adopted,
+    Discarded,
+    Dropped,
+    Queried,
+    Replaced,
+    Restless,
+    Satisfied,
+    Verdict,
+    Waiting,
+)
 from retinue.state.mind import BLOCKED, EXECUTING, PLANNING, READY, SATISFIED, WAITING, ModeInstance, Question
 from retinue.state.reservations import Claims
 
@@ -196,14 +206,13 @@ def _has_failed_again(round: Round, node: Node, active: ModeInstance, plan: Plan
 
 def _discard_as_stale(round: Round, node: Node, active: ModeInstance, plan: Plan, moved: list[Read]) -> None:
     """That others got to its things or places first is no fault of the game's."""
+    round.emit(Discarded(node.path, _query_id(active), Verdict.STALE, changes_in_words(moved), plan))
     restless = [read for read in moved if round.chart.contested.isdisjoint(facts_among([read]))]
-    if restless and active.stale + 1 >= round.settings.stale_streak:
-        reason = f"{active.stale + 1} plans in a row came too late, as {changes_in_words(restless)} each time"
-        round.emit(Discarded(node.path, _query_id(active), Verdict.TOO_LATE, reason))
+    if restless and active.stale >= round.settings.stale_streak:
+        reason = f"{active.stale} plans in a row came too late: {changes_in_words(restless)} each time"
+        round.emit(Restless(node.path, reason))
         round.cancel_step(active)
         fail(round, node, reason, shut=True, planless=_can_ask_outside(round, node, restless))
-    else:
-        round.emit(Discarded(node.path, _query_id(active), Verdict.STALE, changes_in_words(moved), plan))
 
 
 def _report_if_broken(round: Round, node: Node, candidate: Candidate) -> None:

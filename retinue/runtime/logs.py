@@ -13,11 +13,11 @@ from retinue.model.text import printable, row_in_words, traceback_of
 from retinue.state.crowd import Batch
 from retinue.state.entries import AnyEntry
 from retinue.state.entries.modes import Faulted, Outdated
-from retinue.state.entries.plans import Adopted
+from retinue.state.entries.plans import Adopted, Restless
 from retinue.state.entries.steps import Abandoned, Unreported
 
 _METHODS = {DEBUG: "debug", INFO: "info", WARNING: "warning", ERROR: "error"}
-_TROUBLE = {Faulted: ERROR, Abandoned: WARNING, Outdated: WARNING, Unreported: WARNING}
+_TROUBLE = {Restless: WARNING, Faulted: ERROR, Abandoned: WARNING, Outdated: WARNING, Unreported: WARNING}
 _MOST_NAMES = 1_000
 _STANDARD = (logging.Logger, logging.LoggerAdapter)
 _RESERVED = frozenset(

@@ -107,13 +107,15 @@ async def test_a_stale_candidate_starts_a_new_generation_and_is_no_failure():
         await game.run()
         npc.observe(in_range=True)
         await game.run()
-        assert (verdicts(ai), last_round(ai)) == (["stale"], ["discarded", "queried"])
+        assert (verdicts(ai), entries(ai, "failed")) == (["stale"], [])
         assert [(q.generation, q.snapshot["in_range"]) for q in entries(ai, "queried")] == [(1, False), (2, True)]
         await game.run()
         assert game.started == ["attack"]
 
 
-@pytest.mark.parametrize(("change", "stale"), [({"hp": 79}, False), ({"hp": 49}, True), ({"ammo": 4}, True)])
+@pytest.mark.parametrize(
+    ("change", "stale"), [({"hp": 79}, False), ({"hp": 49}, True), ({"ammo": 4}, False), ({"ammo": 0}, True)]
+)
 async def test_only_a_change_of_meaning_makes_a_candidate_stale(change, stale):
     charge = Action("charge", requires=[hp >= 50], effects=[in_range.set(True)])
     async with playing() as (ai, game):
@@ -124,37 +126,24 @@ async def test_only_a_change_of_meaning_makes_a_candidate_stale(change, stale):
         assert verdicts(ai) == ["stale"] * stale
 
 
-@pytest.mark.parametrize(("hunger", "stale"), [(47, False), (51, True)])
-async def test_a_grain_sets_how_coarse_an_opaque_read_is(hunger, stale):
-    belly, fed = Fact("hunger", 42, grain=10), Fact("fed", False)
+async def test_a_change_that_moves_only_a_cost_makes_nothing_stale():
+    belly, fed = Fact("hunger", 42), Fact("fed", False)
     eat = Action("eat", effects=[fed.set(True)], cost=lambda facts: facts["hunger"])
     async with playing() as (ai, game):
         npc = ai.spawn("g", pursuing([fed], Goap([eat], facts=[belly])))
         await game.run()
-        npc.observe(hunger=hunger)
+        npc.observe(hunger=900)
         await game.run()
-        assert verdicts(ai) == ["stale"] * stale
+        assert (verdicts(ai), game.started, ai.counters.queries) == ([], ["eat"], 1)
 
 
-async def test_a_fact_that_changes_every_tick_does_not_starve_the_npc():
-    held = HeldPlanner(Goap(ACTIONS), holding=False)
+async def test_a_plan_that_no_longer_works_is_asked_for_again_as_urgent():
     async with playing() as (ai, game):
-        npc = ai.spawn("g", guard(held), enemy_seen=True, in_range=True)
-        for tick in range(1, 5):
-            npc.observe(ammo=tick)
-            await game.run()
-        assert verdicts(ai) == ["stale"] * 3
-        assert [(tick, command.name) for tick, command in game.orders] == [(4, "attack")]
-        assert len(held.queries) == 3, "the fourth query is answered in place, with no search"
-
-
-async def test_a_rehearsal_that_fails_goes_to_a_planner_that_cannot_search_in_place_as_urgent():
-    async with playing() as (ai, game):
-        npc = ai.spawn("g", guard(HeldPlanner(Goap(ACTIONS), holding=False)), enemy_seen=True, in_range=True)
-        for rounds_left in (3, 2, 1, 0):
-            npc.observe(ammo=rounds_left)
-            await game.run()
-        assert (entries(ai, "queried")[-1].urgent, game.started) == (True, [])
+        npc = ai.spawn("g", guard(HeldPlanner(Goap(ACTIONS), holding=False)), enemy_seen=True, in_range=True, ammo=3)
+        await game.run()
+        npc.observe(ammo=0)
+        await game.run()
+        assert ([query.urgent for query in entries(ai, "queried")], game.started) == ([False, True], [])
         await game.run()
         assert game.started == ["reload"]
 
@@ -219,7 +208,7 @@ async def test_a_freed_slot_does_not_revive_a_candidate_that_went_stale(one_slot
         npc = await fill_the_slot(ai, game)
         npc.observe(door_open=False)
         await game.run()
-        assert (verdicts(ai), entries(ai, "queried")[-1].generation) == (["stale"], 2)
+        assert (verdicts(ai), entries(ai, "queried", npc.id)[1].generation) == (["stale", "no plan"], 2)
         game.finish("hog")
         await game.run(3)
         assert game.started == ["hog"]

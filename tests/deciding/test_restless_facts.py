@@ -47,7 +47,7 @@ def commands_given(machine, journal=None):
 def test_with_a_small_search_it_acts_on_the_present_value(kind, tmp_path):
     machine = Machine(Mode("leave", **leaving(kind)), facts=[door, doors])
     given = commands_given(machine, tmp_path / "a.db")
-    assert given[0] == (4, 4)
+    assert given[0] == (2, 2)
     assert all(tick == argument for tick, argument in given)
     assert replay(tmp_path / "a.db", machine).difference is None
 
@@ -55,4 +55,4 @@ def test_with_a_small_search_it_acts_on_the_present_value(kind, tmp_path):
 def test_with_a_large_search_it_does_not_act_and_one_warning_names_the_fact(caplog):
     assert commands_given(Machine(Mode("leave", **leaving(201)), facts=[doors])) == []
     [warning] = caplog.messages
-    assert "door keeps changing" in warning
+    assert "door has changed each time" in warning

@@ -35,6 +35,7 @@ AnyEntry: TypeAlias = (
     | plans.Forgiven
     | plans.Absorbed
     | plans.Reopened
+    | plans.Restless
     | plans.Avoided
     | plans.Refilled
     | steps.Issued

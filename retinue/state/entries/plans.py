@@ -143,7 +143,6 @@ class Verdict(Enum):
     REJECTED = "rejected"
     NO_PLAN = "no plan"
     INVALID = "invalid"
-    TOO_LATE = "too late"
 
 
 class Discarded(Entry, frozen=True, tag="discarded"):
@@ -372,6 +371,17 @@ class Reopened(Entry, frozen=True, tag="reopened"):
 
     def __str__(self) -> str:
         return f"tries {self.mode} again, as {self.drifted}" if self.drifted else f"the cooldown of {self.mode} is over"
+
+
+class Restless(Entry, frozen=True, tag="restless"):
+    """A mode's answers keep coming too late. It is given up next."""
+
+    outward: ClassVar[bool] = True
+    mode: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"for {self.mode}, {self.reason}. Give the planner a fact as an argument, to be read when it is needed"
 
 
 class Avoided(Entry, frozen=True, tag="avoided"):
