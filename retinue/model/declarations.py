@@ -11,9 +11,10 @@ from msgspec import Struct
 
 from retinue.model.errors import DefinitionError, UnknownFact, UsageError, suggest
 from retinue.model.kinds import Entries, Kind, Misfit, classes_in, is_own_class
+from retinue.model.operators import Interval
 from retinue.model.refs import Field, Key, Ref, keys_of
 from retinue.model.tagged import Tagged, untagged
-from retinue.model.values import Keyed, Value, freeze, is_point
+from retinue.model.values import NUMBERS, Keyed, Value, freeze, is_point
 
 Sharing = Literal["world", "squad"]
 KnownBy = Literal["world", "squad", "npc"]
@@ -115,6 +116,8 @@ class Declaration:
     tunable: bool = False
     kind: Kind | None = field(default=None, compare=False, repr=False)
     """If its values come back as the game's own type."""
+    range: Interval | None = None
+    """Of its number, or of each of its entries. An open end is infinite."""
     _free_types: frozenset[type] = field(init=False, compare=False, repr=False)
     """It can hold any stored value of these types."""
     has_members: bool = field(init=False, compare=False, repr=False)
@@ -169,6 +172,13 @@ class Declaration:
             kind = kind.entry if isinstance(kind, Entries) else None
         return kind
 
+    def range_at(self, ref: Ref) -> Interval | None:
+        """Of the whole, of one entry, or of one field of a thing."""
+        if self.table is None:
+            return self.range
+        fields = self.table.layout.fields
+        return self.table.fields[fields.index(ref.field)].range if type(ref) is Field and ref.field in fields else None
+
     def _of_kind(self, value: object, frozen: Value, ref: Ref) -> Value:
         """With the tags of its members, if the game gave their plain values."""
         try:
@@ -221,6 +231,15 @@ class Declaration:
             )
 
 
+def clamped(value: Value, within: Interval | None) -> Value:
+    """A number, or each number in a dict, brought inside a range."""
+    if within is None:
+        return value
+    if isinstance(value, dict):
+        return Keyed({key: clamped(entry, within) for key, entry in value.items()})
+    return min(max(value, within[0]), within[1]) if type(value) in NUMBERS else value
+
+
 def _in_words(value: Value) -> str | None:
     return _KINDS.get(type(untagged(value)))
 
@@ -238,6 +257,10 @@ def by_name(declarations: Iterable[Declaration]) -> dict[str, Declaration]:
 
 def kinds_in(declared: Mapping[str, Declaration]) -> dict[str, Kind]:
     return {name: declaration.kind for name, declaration in declared.items() if declaration.kind}
+
+
+def ranges_in(declared: Mapping[str, Declaration]) -> dict[str, Interval]:
+    return {name: declaration.range for name, declaration in declared.items() if declaration.range}
 
 
 def unknown_fact(name: object, known: Mapping[str, object]) -> UnknownFact:

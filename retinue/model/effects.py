@@ -7,9 +7,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from retinue.model.conditions import as_conditions, declared_in, in_words
-from retinue.model.declarations import Declaration
+from retinue.model.declarations import Declaration, clamped
 from retinue.model.errors import DefinitionError
 from retinue.model.expr import Args, ConditionLike, Const, Expr, Get, StoredExpr, StoredRef, joined
+from retinue.model.operators import Interval
 from retinue.model.refs import Ref, fact_of, store, users_key
 from retinue.model.values import Value
 from retinue.model.view import Facts, View, view_of
@@ -34,14 +35,29 @@ class Effect(Struct, frozen=True, dict=True, array_like=True, omit_defaults=True
     key_from: StoredExpr | None = None
     """What gives `ref` its key or its thing, if that has to be worked out."""
     condition: StoredExpr | None = None
+    range: tuple[Value, Value] | None = None
+    """That of its fact, at whose ends it stops."""
 
     @classmethod
     def of(
-        cls, target: Get, op: Literal["=", "+="], operand: Expr, expected: bool = False, condition: Expr | None = None
+        cls,
+        target: Get,
+        op: Literal["=", "+="],
+        operand: Expr,
+        expected: bool = False,
+        condition: Expr | None = None,
+        range: Interval | None = None,
     ) -> Self:
+        if (
+            range
+            and op == "="
+            and type(operand) is Const
+            and (inside := clamped(operand.value, range)) != operand.value
+        ):
+            operand = Const(inside)
         value, formula = (operand.value, None) if type(operand) is Const else (None, operand)
         value = 0 if value is None and formula is None and op == "+=" else value
-        effect = cls(target.ref, op, value, expected, formula, target.key, condition)
+        effect = cls(target.ref, op, value, expected, formula, target.key, condition, range)
         effect.__dict__["written"] = target, operand  # they hold its declaration, and registered data that it names
         return effect
 
@@ -128,7 +144,12 @@ class Effect(Struct, frozen=True, dict=True, array_like=True, omit_defaults=True
     def result(self, facts: Facts) -> Value:
         """The value that the fact has afterwards."""
         effect = self.on(view := view_of(facts)) or self._unchanged(view)
-        return effect.value if effect.op == "=" else (view.read(effect.ref) or 0) + effect.value
+        return effect.value if effect.op == "=" else effect.added_to(view.read(effect.ref))
+
+    def added_to(self, old: Value) -> Value:
+        """For an increment with a fixed operand: what it makes of that value."""
+        new = (old or 0) + self.value
+        return new if self.range is None else clamped(new, self.range)
 
     def _unchanged(self, facts: View) -> "Effect":
         return Effect(self.ref, self.op, self.target.evaluate(facts) if self.op == "=" else 0)
@@ -146,7 +167,11 @@ class Effect(Struct, frozen=True, dict=True, array_like=True, omit_defaults=True
             value = self.formula.evaluate(facts, args)
         elif ref is self.ref and self.condition is None:
             return self
-        return Effect(ref, self.op, 0 if value is None and self.op == "+=" else value, self.expected)
+        if self.op == "+=":
+            value = 0 if value is None else value
+        elif self.range is not None:
+            value = clamped(value, self.range)
+        return Effect(ref, self.op, value, self.expected, None, None, None, self.range)
 
     def rewritten(self, change: Callable[[Expr], Expr]) -> "Effect":
         """With `change` applied to each of its `inputs`."""
@@ -155,7 +180,7 @@ class Effect(Struct, frozen=True, dict=True, array_like=True, omit_defaults=True
         target = self.target if self.key_from is None else self.target.with_parts((change(self.key_from),))
         condition = None if self.condition is None else change(self.condition)
         assert isinstance(target, Get)
-        return Effect.of(target, self.op, change(self.source), self.expected, condition)
+        return Effect.of(target, self.op, change(self.source), self.expected, condition, self.range)
 
     def given(self, args: Args) -> "Effect":
         return self.rewritten(lambda part: part.given(args)) if args and not self.has_fixed_operand else self
@@ -167,6 +192,13 @@ class Effect(Struct, frozen=True, dict=True, array_like=True, omit_defaults=True
     def __str__(self) -> str:
         condition = "" if self.condition is None else f" when {in_words(as_conditions([self.condition]))}"
         return f"{self.target} {self.op} {self.source}{condition}"
+
+
+def in_range(effect: Effect, declaration: Declaration) -> Effect:
+    """For one that was not written from its `Fact`, or was stored before that had its present range."""
+    if (ends := declaration.range_at(effect.ref)) == effect.range:
+        return effect
+    return replace(effect, value=clamped(effect.value, ends) if effect.op == "=" else effect.value, range=ends)
 
 
 def resolved(effects: Iterable[Effect], facts: View, args: Args = ()) -> list[Effect]:
@@ -184,7 +216,7 @@ def after(changes: Iterable[Effect], facts: View) -> View:
     """`changes` are resolved. The new view notes its reads in the same list."""
     values = dict(facts.untracked)
     for change in changes:
-        store(values, change.ref, change.value if change.op == "=" else (facts.read(change.ref) or 0) + change.value)
+        store(values, change.ref, change.value if change.op == "=" else change.added_to(facts.read(change.ref)))
     return facts.over(values, facts.seen)
 
 

@@ -1,12 +1,13 @@
 """`Fact`: the handle from which users write conditions and effects."""
 
+import math
 from collections.abc import Iterable, Mapping, Set
 from copy import deepcopy
 from dataclasses import replace
 from enum import Enum
 from typing import Any, ClassVar, Generic, Literal, Never, Protocol, TypeAlias, TypedDict, TypeVar, Unpack, overload
 
-from retinue.model.declarations import Declaration, Sharing
+from retinue.model.declarations import Declaration, Sharing, clamped
 from retinue.model.effects import Effect
 from retinue.model.errors import DefinitionError, UsageError
 from retinue.model.expr import (
@@ -24,9 +25,10 @@ from retinue.model.expr import (
     refuse_columns,
 )
 from retinue.model.kinds import kind_held, kind_like
+from retinue.model.operators import Interval
 from retinue.model.refs import Field, Key, Part
 from retinue.model.terms import Arithmetic, Ordered, entry_of
-from retinue.model.values import freeze, freeze_name, in_order, plain_number
+from retinue.model.values import NUMBERS, Value, freeze, freeze_name, in_order, plain_number
 from retinue.model.view import Declared, Held, Operand
 
 _T = TypeVar("_T")
@@ -36,6 +38,7 @@ _Like: TypeAlias = "_T | Fact[_T] | Ordered | Enum"
 _Number: TypeAlias = "float | Fact[float | None] | Ordered | Enum"
 _Items: TypeAlias = tuple[_T, ...] | list[_T] | Set[_T]
 """What is stored as a tuple."""
+_Range: TypeAlias = tuple[float | None, float | None]
 
 
 class _Dataclass(Protocol):
@@ -54,6 +57,7 @@ class _Options(TypedDict, Generic[_T], total=False):
     choices: Iterable[_T] | None
     typed: Literal[True]
     shared: Sharing | None
+    range: _Range | None
 
 
 class Fact(Declared[Held], Arithmetic):
@@ -61,6 +65,8 @@ class Fact(Declared[Held], Arithmetic):
 
     owned: it is the NPC's own memory, written by its steps and hooks. Otherwise the game observes it.
     grain: where its value is used, and not only compared, it changes only on crossing a multiple of this.
+    range: the least and the greatest that its number, or each of its entries, can be. None leaves an end open.
+        Effects stop there. What the game observes is stored as it is given.
     choices: the only values that it may hold, as a list or an Enum class.
     holds: the game's own class for its value, items or entries, where the default does not show it.
     typed: False lets it hold values of any type.
@@ -158,6 +164,7 @@ class Fact(Declared[Held], Arithmetic):
         typed: bool = True,
         shared: Sharing | None = None,
         holds: object = None,
+        range: _Range | None = None,
     ) -> None: ...
     def __init__(
         self,
@@ -170,6 +177,7 @@ class Fact(Declared[Held], Arithmetic):
         typed: bool = True,
         shared: Sharing | None = None,
         holds: object = None,
+        range: _Range | None = None,
     ) -> None:
         if not isinstance(name, str) or not name:
             raise DefinitionError(f'a Fact takes its name first, as in Fact("hp", 100); got {name!r}')
@@ -185,8 +193,9 @@ class Fact(Declared[Held], Arithmetic):
             allowed = None if choices is None else freeze(list(in_order(choices)))
             stored = freeze(default)
             kind = kind_held(holds, default) if holds else kind_like(default) if typed and choices is None else None
+            ends = None if range is None else _checked_range(name, range, stored)
             self.declaration = Declaration(
-                name, stored, owned, grain, allowed, typed, shared, written_as=deepcopy(default), kind=kind
+                name, stored, owned, grain, allowed, typed, shared, written_as=deepcopy(default), kind=kind, range=ends
             )
             self.declaration.accept(default)
         except UsageError as error:
@@ -228,7 +237,8 @@ class Fact(Declared[Held], Arithmetic):
 
     def _effect(self, op: Literal["=", "+="], value: object) -> Effect:
         refuse_columns(self._expr)
-        return Effect.of(self._expr, op, refuse_columns(self._checked(value, op == "=")))
+        operand = refuse_columns(self._checked(value, op == "="))
+        return Effect.of(self._expr, op, operand, range=self.declaration.range_at(self._expr.ref))
 
     def _compare(self, op: str, value: object) -> Condition:
         return compared(op, self._expr, self._checked(value, op in ("==", "!=")))
@@ -294,6 +304,21 @@ class Fact(Declared[Held], Arithmetic):
         refuse_bool(self)
 
     __hash__ = object.__hash__
+
+
+def _checked_range(name: str, given: object, default: Value) -> Interval:
+    ends = tuple(map(plain_number, given)) if isinstance(given, tuple | list) else ()
+    if len(ends) != 2 or not all(end is None or type(end) in NUMBERS for end in ends):
+        raise DefinitionError(f"fact {name!r}: a range is two numbers, as in (0, 100) or (0, None), not {given!r}")
+    low, high = -math.inf if ends[0] is None else ends[0], math.inf if ends[1] is None else ends[1]
+    if not low < high:
+        raise DefinitionError(f"fact {name!r}: the first end of a range is below the second, unlike {given!r}")
+    values = default.values() if isinstance(default, dict) else [default]
+    if not all(value is None or type(value) in NUMBERS for value in values):
+        raise DefinitionError(f"fact {name!r}: a range is for a number or a dict of numbers, not for {default!r}")
+    if clamped(default, (low, high)) != default:
+        raise DefinitionError(f"fact {name!r}: its default, {default!r}, is outside its range {given!r}")
+    return low, high
 
 
 def part_of(declaration: Declaration, part: Part, key: object) -> Fact:

@@ -177,7 +177,8 @@ class Pick(Term):
 class Things(Matches):
     """A table of things, each with an id and these fields. A field's default fixes its type.
 
-    A field that is given one of the game's own classes, in place of a default, holds None or one of those.
+    A field that is given one of the game's own classes, in place of a default, holds None or one of those. One that
+    is given a `Fact` has that fact's default and range.
 
     `items.kind` is a field, for `where` and `best`. `facts[items]` gives the `Rows`, and `items[fact]` the thing whose
     id a fact holds.
@@ -275,6 +276,8 @@ class _UnknownField(DefinitionError, AttributeError):
 
 
 def _declared_field(name: str, default: object) -> Declaration:
+    if isinstance(default, Fact):
+        return Fact(name, default.declaration.written_as, range=default.declaration.range).declaration
     return (Fact(name, holds=default) if is_own_class(default) else Fact(name, default)).declaration
 
 

@@ -13,8 +13,10 @@ from dataclasses import dataclass, field
 from heapq import heapify, heappop, heappush
 from typing import NamedTuple, TypeAlias
 
+from retinue.model.declarations import clamped
 from retinue.model.effects import Effect
 from retinue.model.expr import Compare, Get
+from retinue.model.operators import Interval
 from retinue.model.refs import Ref, fact_of
 from retinue.model.values import total
 from retinue.model.view import View
@@ -52,6 +54,8 @@ class Recipe:
     assigns: dict[int, float] = field(default_factory=dict)
     guessed: list[int] = field(default_factory=list)
     """The goods to which it adds a computed amount. That counts as 1 until a step has shown better."""
+    tops_up: bool = False
+    """Whether it adds to a good that can be full, so that doing it early may be a waste."""
 
 
 class Recipes:
@@ -78,6 +82,8 @@ class Recipes:
         """The goods that cannot be piled up beforehand: room, and what is only ever refilled."""
         self.by_products: set[int] = set()
         """The goods that are made along with others."""
+        self.ranges: dict[int, Interval] = {}
+        """By good, where its fact has one."""
         self._fill_in()
 
     def needs(self, atoms: int) -> Needs:
@@ -107,6 +113,10 @@ class Recipes:
             for ref, weight in weights:
                 for operator, effect in self._writes.get(ref, ()):
                     recipe = recipe_of[operator]
+                    if effect.range and len(weights) == 1:
+                        low, high = sorted(weight * end for end in effect.range)
+                        self.ranges[good] = low, high
+                        recipe.tops_up |= high < math.inf and weight * (effect.value or 0) > 0
                     if effect.op != "+=":
                         recipe.assigns[good] = weight * effect.value
                         continue
@@ -289,6 +299,8 @@ class Bill:
         return any(self._run(recipe, 1, bool(flag & self._recipes.fleeting)) for recipe, _ in self._ranked(options))
 
     def _stock_up(self, good: int, level: float) -> bool:
+        if clamped(level, self._recipes.ranges.get(good)) < level - _NOISE:
+            return False
         while (gap := level - self._amounts[good]) > _NOISE:
             options = []
             for recipe in self._recipes.makers[good]:
@@ -338,6 +350,8 @@ class Bill:
                 times = 1
             elif good in self._recipes.limits and (used := -recipe.adds.get(good, 0)) > 0:
                 times = min(times, max(int((self._amounts[good] - level) / used) + 1, 1))
+            elif good in self._recipes.ranges and (used := -recipe.adds.get(good, 0)) > 0:
+                times = int(min(times, max((self._recipes.ranges[good][1] - level) / used + 1, 1)))
         while times and not self._run(recipe, times, False):
             times = 0 if times == 1 else max(times // 4, 1)
         return times > 0
@@ -359,7 +373,7 @@ class Bill:
             return False
         self._bits |= recipe.operator.may_set
         for good, amount in recipe.adds.items():
-            self._amounts[good] += amount * times
+            self._amounts[good] = clamped(self._amounts[good] + amount * times, self._recipes.ranges.get(good))
         for good, value in recipe.assigns.items():
             self._amounts[good] = value
         self.batches.append(Batch(recipe, times, is_errand))

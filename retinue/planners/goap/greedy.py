@@ -195,7 +195,7 @@ class Lookahead:
         self._space.budget.work += 4 * len(batches)
         for recipe, times, _ in batches:
             operator, done = recipe.operator, 0
-            most = 0 if left and recipe.assigns else times
+            most = 0 if left and (recipe.assigns or recipe.tops_up) else times
             for good, amount in recipe.adds.items():
                 if amount < 0 and good in spare:
                     most = min(most, int(spare[good] / -amount))

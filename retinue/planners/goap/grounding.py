@@ -324,10 +324,12 @@ class Relevance:
         if not is_of_things and any(effect.op == "+=" for _, effect in writes):
             atom.form = self._form_of(atom)
             self.counted[variable] = None
+            if atom.form and _is_past_the_range(atom, writes):
+                return
         is_simple = len(atom.variables) == 1 and not is_of_things
         if (form := atom.form) and all(is_stride(effect) and effect.ref in form.weights for _, effect in writes):
             self.followed |= dict.fromkeys(atom.variables if type(atom.condition) is not Compare else ())
-            self._achieved_by(atom, [op for op, _ in writes if _moves_toward(form.op, op.stride(form))])
+            self._achieved_by(atom, [op for op, _ in writes if _moves_toward(form.op, *op.strides(form))])
         elif is_simple and all(e.ref == variable and (e.is_constant or e.op == "+=") for _, e in writes):
             self._find_direct_achievers(atom, writes)
         else:
@@ -375,5 +377,12 @@ def _is_quicker(walk: Route, route: Route | None, tables: Tables) -> bool:
     return not (is_slower and measure_alike(walk.measured_by, route.measured_by, tables))
 
 
-def _moves_toward(op: str, amount: float) -> bool:
-    return amount > 0 if op in (">", ">=") else amount < 0 if op in ("<", "<=") else amount != 0
+def _moves_toward(op: str, *amounts: float) -> bool:
+    return max(amounts) > 0 if op in (">", ">=") else min(amounts) < 0 if op in ("<", "<=") else any(amounts)
+
+
+def _is_past_the_range(atom: Atom, writes: list[_Write]) -> bool:
+    ranges = {effect.range for _, effect in writes}
+    if type(test := atom.condition) is not Compare or len(ranges) != 1 or (ends := ranges.pop()) is None:
+        return False
+    return test.op in (">", ">=", "<", "<=") and test.bounds({test.ref: ends}) == (False, False)

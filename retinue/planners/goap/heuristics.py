@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import reduce
 from operator import and_
 
+from retinue.model.declarations import clamped
+from retinue.model.operators import Interval
 from retinue.model.values import Value, total
 from retinue.planners.goap.task import Atom, CompiledTask, Operator, State, bit_numbers, each_bit, is_stride
 
@@ -23,14 +25,14 @@ class _Counter:
     share: float
     up: float
     down: float
-    weights: tuple[tuple[int, float], ...] = ()
-    """For a sum, by slot."""
+    terms: tuple[tuple[int, float, Interval | None], ...] = ()
+    """Unless it is one plain fact: the slot, weight and range of each."""
 
     def further_uses(self, values: tuple[Value, ...]) -> float:
         """How many achievers it takes after the first."""
-        value = (
-            total([(values[at] or 0) * weight for at, weight in self.weights]) if self.weights else values[self.slot]
-        )
+        value = values[self.slot]
+        if self.terms:
+            value = total([clamped(values[at] or 0, ends) * weight for at, weight, ends in self.terms])
         gap = self.target - (value or 0)
         rising = gap > 0 if self.op == "==" else self.op in (">", ">=")
         gap, stride = (gap, self.up) if rising else (-gap, self.down)
@@ -111,9 +113,11 @@ def _counter(task: CompiledTask, atom: Atom, share: float) -> _Counter | None:
     writes = [write for slot, _ in weights for write in task.writes.get(slot, ())]
     if not all(is_stride(effect) for _, effect in writes):
         return None
-    strides = [operator.stride(form) for operator, _ in writes]
-    summed = () if [weight for _, weight in weights] == [1] else tuple(weights)
-    return _Counter(atom.bit, weights[0][0], form.op, form.target, share, max(strides), -min(strides), summed)
+    strides = [stride for operator, _ in writes for stride in operator.strides(form)]
+    ranges = {task.slots[effect.ref]: effect.range for _, effect in writes}
+    terms = tuple([(slot, weight, ranges.get(slot)) for slot, weight in weights])
+    terms = () if terms == ((slot := weights[0][0], 1, None),) else terms
+    return _Counter(atom.bit, slot, form.op, form.target, share, max(strides), -min(strides), terms)
 
 
 def work_to_set_up(operators: int, atoms: int) -> float:

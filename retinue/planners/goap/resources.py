@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from retinue.model.declarations import clamped
 from retinue.model.effects import Effect
 from retinue.model.expr import WHOLE, Compare, Expr, Find, Get
 from retinue.model.refs import Field, Free, Ref, ThingPart, Used
@@ -157,11 +158,12 @@ class ResourceBounds:
     def _supply(self, stock: Stock, required: int, value: Value, live: set[Operator]) -> Shortage | None:
         value, taken, left, givers = value or 0, 0.0, [], []
         for operator, effect in stock.changes.items():
+            value = max(value, clamped(value, effect.range))
             if not effect.has_fixed_operand or effect.value > 0:
                 givers.append(operator)
             elif operator in self.times and operator.needs & stock.bits:
-                taken -= effect.value * self.times[operator]
-                left.append(stock.level(operator.needs, value) + effect.value)
+                left.append(effect.added_to(level := stock.level(operator.needs, value)))
+                taken += (-effect.value if effect.range is None else level - left[-1]) * self.times[operator]
         at_the_end = max(min(left, default=-math.inf), stock.level(self._reach.task.goal_bits, value))
         self.enough[stock.slot] = enough = max(stock.level(required, value), taken + at_the_end)
         if (gap := enough - value) <= _SLACK:
@@ -226,7 +228,8 @@ class ResourceBounds:
 def _takes_its_amount(target: Target, field: str, amount: float) -> bool:
     places = [(Field(target.table, None, field), -amount), (Used(target.table, None, field), amount)]
     takings = [Effect(ref, "+=", change, key_from=target.arg) for ref, change in places]
-    return any(effect.but(expected=False) in takings for effect in target.schema.effects)
+    unchecked = [effect for effect in target.schema.effects if effect.range is None or effect.range[0] <= 0]
+    return any(effect.but(expected=False, range=None) in takings for effect in unchecked)
 
 
 def _times(gap: float, amount: float) -> int:

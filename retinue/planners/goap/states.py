@@ -12,7 +12,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from retinue.model.conditions import first_unmet
-from retinue.model.effects import resolved
+from retinue.model.effects import Effect, resolved
 from retinue.model.expr import Compare, Condition, Search
 from retinue.model.refs import Field, Ref, Used, fact_of
 from retinue.model.tables.table_view import Meter, TableView
@@ -151,7 +151,7 @@ class _Truths(dict[Value, int]):
         return bits
 
 
-_Addition: TypeAlias = tuple[int, float, int, _Truths]
+_Addition: TypeAlias = tuple[int, Effect, int, _Truths]
 """The commonest step on slots adds constants to facts that are compared with constants. It has a quick way."""
 
 
@@ -230,15 +230,15 @@ class StateSpace:
         additions, work = self._studied.get(operator) or self._study(operator.lifted or operator, values)
         self.budget.work += work
         changed = list(values)
-        for slot, amount, others, truths in additions:
-            changed[slot] = value = (values[slot] or 0) + amount
+        for slot, addition, others, truths in additions:
+            changed[slot] = value = addition.added_to(values[slot])
             bits = bits & others | truths[value]
         if additions:
             return bits, tuple(changed)
         facts, slots = self.view.at(values), self.task.slots
         for change in resolved(operator.writes, facts, operator.step.args):
             ref: Any = change.ref
-            value = change.value if change.op == "=" else (facts.read(ref) or 0) + change.value
+            value = change.value if change.op == "=" else change.added_to(facts.read(ref))
             if (slot := slots.get(ref, -1)) < 0:
                 value = ref.written_in(changed[slot := slots[ref.fact]], value)
             changed[slot] = _Hashed(value) if type(value) is Keyed else value
@@ -263,7 +263,7 @@ class StateSpace:
             for effect in writes:
                 if (slot := slots[effect.ref]) not in self._truths:
                     self._truths[slot] = _Truths([atom for atom in atoms if atom.variables == (effect.ref,)])
-                additions.append((slot, effect.value, self._truths[slot].others, self._truths[slot]))
+                additions.append((slot, effect, self._truths[slot].others, self._truths[slot]))
         return self._studied.setdefault(operator, (additions, work))
 
     def still_to_walk(self, open_landmarks: int, uses: Mapping[int, float], values: Args) -> float:

@@ -59,9 +59,11 @@ class Operator(Struct, eq=False):
     lifted: "Operator | None" = None
     """The one from which it was bound."""
 
-    def stride(self, form: "Linear") -> float:
-        """What it adds to the sum."""
-        return total([form.weights[e.ref] * e.value for e in self.effects if e.ref in form.weights])
+    def strides(self, form: "Linear") -> tuple[float, float]:
+        """The least and the most that it adds to the sum. At the end of a fact's range, an effect adds nothing."""
+        shares = [(form.weights[e.ref] * e.value, e.range) for e in self.effects if e.ref in form.weights]
+        least, most = (total([pick(n, 0) if ends else n for n, ends in shares]) for pick in (min, max))
+        return least, most
 
 
 def is_stride(effect: Effect) -> bool:
