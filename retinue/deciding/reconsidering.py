@@ -315,7 +315,7 @@ def _yet_to_come(round: Round, changes: list[Effect], run: StepRun | None) -> li
         if change.op == "=" or round.chart.facts[change.fact].owned:
             left.append(change)
         elif change.ref in before:
-            left.append(Effect(change.ref, "=", before[change.ref] + change.value))
+            left.append(Effect(change.ref, "=", change.added_to(before[change.ref])))
         elif change.value > 0:  # there is no telling, so the plan has the benefit of the doubt
             left.append(change)
     return left

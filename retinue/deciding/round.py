@@ -37,7 +37,7 @@ from retinue.deciding.waking import ROUTINE, Sleeper, Watch
 from retinue.machines.nodes import Node
 from retinue.model.actions import open_rules
 from retinue.model.commands import Event, Outcome, stream_name
-from retinue.model.effects import Effect, after
+from retinue.model.effects import Effect, after, in_range
 from retinue.model.errors import RetinueError, UsageError
 from retinue.model.steps import Step
 from retinue.model.text import traceback_of
@@ -306,7 +306,7 @@ class Round(Watch):
             declaration = self.chart.facts[effect.fact]
             if not declaration.owned:
                 raise UsageError(f"the game senses {effect.fact!r}; to write it, declare it with owned=True")
-            if (change := effect.on(facts)) is not None:
+            if (change := in_range(effect, declaration).on(facts)) is not None:
                 entries.append(Wrote(change.ref, declaration.accept(change.result(facts), change.ref)))
                 facts = after([change], facts)
         for entry in entries:

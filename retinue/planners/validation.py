@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from retinue.model.actions import Action, action_behind
 from retinue.model.conditions import as_conditions
 from retinue.model.declarations import Declaration, unknown_fact
-from retinue.model.effects import Effect
+from retinue.model.effects import Effect, in_range
 from retinue.model.errors import UsageError
 from retinue.model.expr import Compare, Expr, expr_of, has_operands
 from retinue.model.packing import pack
@@ -65,7 +65,9 @@ def storable_effect(effect: object, declared: Mapping[str, Declaration]) -> Effe
         raise unknown_fact(effect.fact, declared)
     ref = _storable_ref(effect.ref)
     value = declaration.accept(effect.value, ref) if is_fixed and effect.op == "=" else freeze(effect.value)
-    return effect if ref is effect.ref and value is effect.value else replace(effect, ref=ref, value=value)
+    if ref is not effect.ref or value is not effect.value:
+        effect = replace(effect, ref=ref, value=value)
+    return in_range(effect, declaration)
 
 
 def check_storable(question: object, *values: Value) -> None:

@@ -23,8 +23,9 @@ from retinue.model.actions import Rules, rules_of
 from retinue.model.commands import Outcome
 from retinue.model.conditions import first_unmet, shortfall
 from retinue.model.declarations import Declaration
-from retinue.model.effects import resolved
+from retinue.model.effects import Effect, resolved
 from retinue.model.expr import Compare, Condition
+from retinue.model.operators import Interval
 from retinue.model.steps import PAGE, Step
 from retinue.model.view import View
 from retinue.planners.results import LONGEST_UNPACKED, Plan
@@ -36,6 +37,8 @@ from retinue.trees.regression import Regression, regressions_from, with_premises
 INVALID, RUNNING, SUCCESS, FAILURE = Status.INVALID, Status.RUNNING, Status.SUCCESS, Status.FAILURE
 _SUCCEEDED = Outcome.SUCCEEDED
 _REGRESSIONS_AT_ONCE = 4
+_NEAR_AN_END = 0.1
+"""As a share of a fact's range."""
 
 
 class _Silent:
@@ -138,7 +141,8 @@ class StepLeaf(_Lean, Behaviour):  # type: ignore[override]
             elif change.op == "=":
                 proofs.append(Compare(change.ref, "==", change.value))
             elif change.value:
-                proofs.append(Compare(change.ref, ">" if change.value > 0 else "<", facts.read(change.ref) or 0))
+                ends = declared[change.fact].range_at(change.ref)
+                proofs.append(_proof_of_increment(change, facts.read(change.ref) or 0, ends))
         expected = tuple(proofs), tuple(writes)
         if rules is self._rules and all(effect.given(self.step.args).is_constant for effect in checked):
             self._expected = expected
@@ -191,6 +195,15 @@ class StepLeaf(_Lean, Behaviour):  # type: ignore[override]
     def _fail(self, tick: TreeTick, message: str) -> Status:
         self.feedback_message = tick.failure = message
         return FAILURE
+
+
+def _proof_of_increment(change: Effect, start: float, ends: Interval | None) -> Compare:
+    """A need that is full cannot rise, and may have drifted by the time of the report. So near its end is enough."""
+    if ends is not None:
+        low, high = ends
+        near = min(abs(change.value), (high - low) * _NEAR_AN_END)
+        start = min(start, high - near) if change.value > 0 else max(start, low + near)
+    return Compare(change.ref, ">" if change.value > 0 else "<", start)
 
 
 def span_at(steps: Steps[Step], index: int) -> range:
