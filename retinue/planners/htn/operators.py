@@ -106,19 +106,21 @@ def probe(operator: Function, args: Any, space: Workspace, run: OperatorRun) -> 
     """Tell `cash -= fare` from `cash = 0`. It takes the workspace back to before the run, so later runs come first."""
     bare = operator.operator if type(operator) is OperatorWithAction else operator
 
-    def follows(slot: Slot, step: float, nudged: float) -> bool | None:
+    def result_from(slot: Slot, number: float) -> Any:
+        """As the operator leaves it, even beyond its range."""
         space.undo(run.mark)
-        reduce(getitem, slot[:-1], space.variables)[slot[-1]] = nudged
-        if not space.apply(bare, args):
-            return None
-        return math.isclose(reduce(getitem, slot, space.variables), nudged + step, rel_tol=1e-12)  # type: ignore[arg-type]
+        reduce(getitem, slot[:-1], space.variables)[slot[-1]] = number
+        return reduce(getitem, slot, space.variables) if space.apply(bare, args, in_range=False) else None
+
+    def follows(slot: Slot, step: float, nudged: float) -> bool | None:
+        return None if (new := result_from(slot, nudged)) is None else math.isclose(new, nudged + step, rel_tol=1e-12)
 
     if numbers := [slot for slot, new in run.written.items() if type(new) in NUMBERS and slot in run.reads]:
         space.set_logging(False)
         space.undo(run.mark)
     for slot, old in [(slot, Path("", slot).found_in(space.variables)) for slot in numbers]:
-        new = run.written[slot]
-        is_exact = type(old) in NUMBERS and new != old and old + (new - old) == new
+        new = result_from(slot, old) if run.written[slot] in space.ranges.get(slot[0], ()) else run.written[slot]
+        is_exact = type(old) in NUMBERS and type(new) in NUMBERS and new != old and old + (new - old) == new
         if is_exact and when_nudged(old, partial(follows, slot, new - old)):
             run.increments = (run.increments or {}) | {slot: new - old}
 

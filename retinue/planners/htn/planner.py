@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 from msgspec import structs
 
 from retinue.model.actions import Action, action_table
-from retinue.model.declarations import by_name, kinds_in
+from retinue.model.declarations import by_name, kinds_in, ranges_in
 from retinue.model.effects import predict
 from retinue.model.errors import DefinitionError
 from retinue.model.expr import Compare, Condition
@@ -94,7 +94,7 @@ class Htn:
                 operators[action.name] = OperatorWithAction(action, operators[action.name], thawer)
         self.domain = replace(domain, operators=operators)
         owned = frozenset(name for name, d in self.facts.items() if d.owned)
-        self._setting = Setting(self.domain, table, thawer, owned, state_class or State)
+        self._setting = Setting(self.domain, table, thawer, owned, state_class or State, ranges_in(self.facts))
 
     @cached_property
     def cacheable(self) -> bool:
@@ -132,7 +132,7 @@ class Htn:
     def _start_from(self, state: Any, is_logged: bool) -> Workspace:
         given, kind = taken_apart(state, self._setting.state_class)
         if not self._tables and {str}.issuperset(map(type, given)):
-            return Workspace(self._defaults | given, None, kind, is_logged, self._kinds)
+            return Workspace(self._defaults | given, None, kind, is_logged, self._kinds, (), self._setting.ranges)
         base, views = dict(self._defaults), {name: table_view_of(rules, {}) for name, rules in self._tables.items()}
         for fact, value in given.items():
             if isinstance(fact, Declared):
@@ -142,7 +142,8 @@ class Htn:
                 views[rules.name] = table_view_of(rules, value)
             else:
                 base[fact] = value
-        return Workspace(base, PredictedTables(views, {}) if views else None, kind, is_logged, self._kinds)
+        tables = PredictedTables(views, {}) if views else None
+        return Workspace(base, tables, kind, is_logged, self._kinds, (), self._setting.ranges)
 
     def with_values(self, task: Any, facts: Facts) -> Any:
         """One of a mode's tasks with the values of the facts among its arguments. A list is still a list."""

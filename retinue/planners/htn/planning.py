@@ -12,6 +12,8 @@ from typing import Any, TypeAlias
 from msgspec.structs import replace
 
 from retinue.model.actions import Action
+from retinue.model.declarations import ranges_in
+from retinue.model.operators import Interval
 from retinue.model.reads import Read, distinct, reads_by_value
 from retinue.model.refs import Key, Path, Ref, fact_of, keys_of
 from retinue.model.steps import Step
@@ -47,6 +49,7 @@ class Setting:
     thawer: Thawer
     owned: frozenset[str]
     state_class: type
+    ranges: Mapping[str, Interval]
 
     def open_on(self, facts: View, is_logged: bool = True) -> Workspace:
         """With the facts as the domain expects them."""
@@ -60,13 +63,15 @@ class Setting:
             elif name in shapes:
                 base[name] = self.thawer.fact(name, value)
         tables = PredictedTables(views, facts.statics) if views else None
-        return Workspace(base, tables, self.state_class, is_logged, facts.kinds, handles)
+        return Workspace(base, tables, self.state_class, is_logged, facts.kinds, handles, self.ranges)
 
 
 class Planning:
     """After `run`, `spent` has the expansions that it took."""
 
     def __init__(self, setting: Setting, query: Query) -> None:
+        if (ranges := ranges_in(query.declared)) and ranges != setting.ranges:  # of facts that only the machine lists
+            setting = but(setting, ranges=ranges)
         self._setting, self._query, self._facts = setting, query, view_of(query.facts)
         self._repair = query.progress and self._repair_of(query.progress)
         self._consulted = self._repair.consulted if self._repair else []

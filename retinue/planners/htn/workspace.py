@@ -12,13 +12,14 @@ from functools import cached_property, lru_cache
 from operator import is_
 from typing import Any, TypeAlias
 
-from retinue.model.declarations import unknown_fact
+from retinue.model.declarations import clamped, unknown_fact
 from retinue.model.errors import UsageError
 from retinue.model.expr import Expr, Find
 from retinue.model.kinds import Kind
+from retinue.model.operators import Interval
 from retinue.model.refs import Key, Keys, Presence, Ref, ThingPart, fact_of, keys_of, ref_at, value_at
 from retinue.model.rows import Rows
-from retinue.model.values import HasId, Keyed, Value
+from retinue.model.values import NUMBERS, HasId, Keyed, Value
 from retinue.model.view import Declared, Operand, View
 from retinue.planners.htn.domain import Function, Multigoal, State
 from retinue.planners.htn.predictions import PredictedTables, StateFacts
@@ -297,8 +298,9 @@ class Workspace:
         is_logged: bool = False,
         kinds: Mapping[str, Kind] = _NO_KINDS,
         handles: Collection[str] = (),
+        ranges: Mapping[str, Interval] = _NO_KINDS,
     ) -> None:
-        self.kinds, self.handles = kinds, handles
+        self.kinds, self.handles, self.ranges = kinds, handles, ranges
         self.base, self.tables, self.state_class, self.logs_methods = base, tables, state_class, True
         self.log: dict[Any, None] = tables.log if tables and is_logged else {}
         self.reads: dict[Slot, None] = {}
@@ -319,7 +321,9 @@ class Workspace:
 
     def beside(self, base: dict[str, Any], tables: PredictedTables | None) -> "Workspace":
         """Another of the same domain's, with nothing read yet."""
-        return Workspace(base, tables and tables.apart(), self.state_class, False, self.kinds, self.handles)
+        return Workspace(
+            base, tables and tables.apart(), self.state_class, False, self.kinds, self.handles, self.ranges
+        )
 
     def set_logging(self, is_on: bool) -> None:
         """With the log off, a read runs no Python code. With one class and a flag, 50 blocks take 12% longer."""
@@ -361,17 +365,20 @@ class Workspace:
         # A map that the game's own distance reads is too large to copy on each call.
         return value if value is self.base.get(name) and type(value) in (Keyed, tuple) else stored(value)
 
-    def apply(self, operator: Function, args: Any) -> bool:
+    def apply(self, operator: Function, args: Any, in_range: bool = True) -> bool:
         """Run an operator. If it declines, the caller undoes what it may have written."""
         if self.mutables or self.new_dicts:
             self.protect_mutables()
-        result = operator(self.state, *args)
+        mark, result = len(self.trail), operator(self.state, *args)
         if result is not self.state:
             if not isinstance(result, State | self.state_class):
                 return False
             self._become(vars(result))
         if self.new_dicts:
             self.take_in_new_dicts()
+        for holder, key, _ in self.trail[mark:] if self.ranges and in_range else ():
+            if holder is not self.tables and type(value := _peek(holder, key)) in NUMBERS:
+                _poke(holder, key, clamped(value, self.ranges.get((*holder.path, key)[0])))
         return True
 
     def _become(self, variables: dict[str, Any]) -> None:
