@@ -98,6 +98,10 @@ class NoPlan(Struct, frozen=True, array_like=True, tag="no plan"):
     reads: tuple[Read, ...] | None = None
     blames: tuple[Call, ...] = ()
     """As in a `Plan`."""
+    is_unsure: bool = False
+    """Whether a number or a position that it read by value might turn it, so that it is worth asking again."""
+    mistake: str = ""
+    """What seems to be wrong with the actions as they are defined, if that is why there is no plan."""
 
     def __bool__(self) -> Literal[False]:
         return False
@@ -110,11 +114,13 @@ class OutOfBudget(Struct, frozen=True, array_like=True, tag="out of budget"):
     """The search stopped with no answer. A plan may still exist.
 
     budget: what it was given, if it stopped before it had made that many `expansions`.
+    is_unsure: as in a `NoPlan`.
     """
 
     expansions: int = 0
     reads: tuple[Read, ...] | None = None
     budget: int | None = None
+    is_unsure: bool = False
 
     def __bool__(self) -> Literal[False]:
         return False

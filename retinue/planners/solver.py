@@ -169,13 +169,13 @@ class _Solving:
                 raise UsageError("reads and premises must be left as None, or hold Read objects")
             check_storable(read.question, read.version)
         if isinstance(result, OutOfBudget):
-            return replace(
-                result, expansions=freeze(int(result.expansions)), budget=result.budget and freeze(int(result.budget))
-            )
+            budget = result.budget and freeze(int(result.budget))
+            return OutOfBudget(freeze(int(result.expansions)), result.reads, budget, bool(result.is_unsure))
         if isinstance(result, NoPlan):
             fact, wanted = (None if part is None else str(part) for part in (result.fact, result.wanted))
             words = freeze((str(result.why), str(result.goal), [str(link) for link in result.chain], fact, wanted))
-            return NoPlan(*words, freeze(result.actual), result.reads, _as_calls(result.blames))  # type: ignore[call-arg]
+            more = _as_calls(result.blames), bool(result.is_unsure), freeze(str(result.mistake))
+            return NoPlan(*words, freeze(result.actual), result.reads, *more)  # type: ignore[call-arg]
         solver = self._solver
         steps = storable_steps(result.steps, solver.declared, solver.actions, self._facts.apart())
         if stranger := next((step for step in steps if not solver.knows(step)), None):
