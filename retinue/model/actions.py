@@ -1,8 +1,9 @@
 """`Action`: what a kind of step needs, does and costs."""
 
+import copy
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import TypeVar
 
 from msgspec import Struct
@@ -17,6 +18,7 @@ from retinue.model.expr import Arg, Args, Condition, ConditionLike, Expr, Find, 
 from retinue.model.facts import declarations_in
 from retinue.model.kinds import WithOwnTypes
 from retinue.model.params import Param, membership, search_of, table_of
+from retinue.model.refs import Used
 from retinue.model.steps import Step, frozen_around_operands
 from retinue.model.terms import Arithmetic, Term, as_term
 from retinue.model.things import Fields
@@ -322,6 +324,14 @@ def rules_of(step: Step, actions: Mapping[str, Action]) -> Rules:
     stated = [effect.given(step.args) for effect in rules.effects] if step.effects else ()
     own = [effect for effect in step.effects if effect not in stated]  # what both state happens once
     return replace(rules, requires=rules.requires + requires, effects=(*rules.effects, *own))
+
+
+def with_reusable(action: Action, targets: Collection[int]) -> Action:
+    """For a planner to try out: the action, but for using up the targets at these positions."""
+    keys, twin = [Arg(action.params[at].name, at) for at in targets], copy.copy(action)
+    kept = [e for e in action._rules.effects if not (type(e.ref) is Used and e.key_from in keys)]
+    twin._rules = replace(action._rules, effects=tuple(kept))
+    return twin
 
 
 def uses_things_up(action: Action) -> bool:

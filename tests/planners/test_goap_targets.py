@@ -153,7 +153,7 @@ heavy = visit("heavy", log, requires=[log.size >= 3])
         ([forge], {}, "forge needs a bench: of benches where working there are none"),
         ([forge], along(1), "mine needs an ore: of items where kind == 'ore' there is 1, and the plan needs 2"),
         ([licensed], along(1), "licensed needs permit, but permit is False"),
-        ([saw, licensed], along(1), "used up by an earlier step; Claim(bench, reusable=True) lets steps share it"),
+        ([saw, licensed], along(1), "saw uses up the only bench, 1, which licensed needs afterwards"),
         ([heavy], {}, "heavy needs a log: of items where kind == 'log' and size >= 3 there are none"),
     ],
 )
@@ -284,11 +284,11 @@ def test_a_taken_place_is_replaced_in_every_step_that_shares_it():
 
 def test_a_search_that_stops_early_says_what_its_budget_was():
     nearby = Param("nearby", among=items.within(5, of=here))
-    planner, world = Goap([visit("fetch", nearby, effects=[wood.add(1)])]), {items: along(*[1, 2, 3] * 3, 90)}
-    result = planner.solve(world, [wood >= 10], budget=20_000)
+    planner, world = Goap([visit("fetch", nearby, effects=[wood.add(1)])]), {items: along(*[1, 2, 3] * 100, 90)}
+    result = planner.solve(world, [wood >= 301], budget=20_000)
     assert result.expansions < result.budget == 20_000
     assert str(result) == f"the search gave up after {result.expansions} expansions, within its budget of 20000"
-    assert str(planner.solve(world, [wood >= 10], budget=100)) == "the search spent its budget of 100 expansions"
+    assert str(planner.solve(world, [wood >= 301], budget=100)) == "the search spent its budget of 100 expansions"
 
 
 def test_the_next_best_is_found_in_a_large_table_and_a_long_look_is_left_to_a_worker():

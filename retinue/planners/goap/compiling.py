@@ -42,6 +42,9 @@ class Compiler:
         self._params = tuple(dict.fromkeys(p for action in actions for p in action.params if table_of(p) is None))
         self._combining = [action for action in actions if len(action.params) > 1 and not action.has_targets]
         self._simplifies = any(map(_is_worth_simplifying, actions))
+        leaves = [leaf for a in actions for need in a.rules(a.params).requires for leaf in need.leaves()]
+        self._gauges = {fact_of(leaf.ref) for leaf in leaves if type(leaf) is Compare and leaf.op[0] in "<>"}
+        """Compared as in `needs["sleep"] > 50`. Such numbers drift, so they are no map to be built into operators."""
         self._compiled: dict[object, tuple[CompiledTask, int]] = {}
         self._joins: dict[object, Join] = {}
         for action in actions:
@@ -60,7 +63,7 @@ class Compiler:
         unread, limit = view_of(query.facts).apart(), min(max(query.budget // 2, _LEAST_LIMIT), _MOST_LIMIT)
         options = {param: param.options(unread) for param in self._params}
         from_facts = repr([found for param, found in options.items() if found is not param.among]) if options else ""
-        key: object = (repr((query.goal, query.avoid)), jobs, from_facts, watched)
+        key: object = (repr(query.goal), jobs, from_facts, watched)
         join = None
         if self._simplifies or sum([math.prod(len(options[p]) for p in a.params) for a in self._combining]) > _LARGE:
             join = self._join(view_of(query.facts), options, from_facts, limit)
@@ -79,7 +82,7 @@ class Compiler:
         # Things and places change hands all the time, and the search has its own ways with them.
         plain = {name for name, found in declared.items() if not (found.table or found.places)}
         steady = plain.difference(*[action.writes for action in self._actions])
-        fixed = {name: None for name, found in declared.items() if found.keyed and name in steady}
+        fixed = {name: None for name, found in declared.items() if found.keyed and name in steady - self._gauges}
         joinable = joinable_facts(self._actions, plain)
         values = {name: facts.read(name) for name in (*fixed, *joinable)}
         if (join := self._joins.get(key := (from_facts, tuple(values.values())))) is None or join.needed > limit:
@@ -100,7 +103,6 @@ class Compiler:
             goal_bits=relevance.goal_bits,
             goal_checks=relevance.goal_checks,
             jobs=jobs,
-            avoid=query.avoid,
             tables=tables,
             params=tuple(grounder.params),
             join=grounder.join,

@@ -1,7 +1,7 @@
 """Saying why a search that ran out of states found no plan."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from itertools import islice, takewhile
 from operator import or_
@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from retinue.model.conditions import first_unmet, shortfall
 from retinue.model.expr import Compare, Condition, Const, Find, Get, Need, Op
-from retinue.model.refs import Ref, fact_of
+from retinue.model.refs import Ref, Used, fact_of
+from retinue.model.steps import Step
 from retinue.model.values import Value, total
 from retinue.model.view import View
 from retinue.planners.goap.lifted import LiftedSpace
@@ -23,6 +24,7 @@ from retinue.planners.simulation import simulate
 _MOST_MOVES = 16
 """From one explored state to another, to get to what really blocks."""
 _MOST_CHECKED = 2000
+_USED_UP = "used up by an earlier step"
 
 
 class Blockage(NamedTuple):
@@ -189,24 +191,24 @@ def _too_few(things: LiftedSpace, shortage: Shortage) -> _Lack:
     pool = things.reach.pool(target)
     if target in things.reach.empty:
         return _none_left(things, target, pool, facts)
-    count, everything = _count(pool, facts, pool.need, reached=True), _count(pool, facts)
+    everything = _count(pool, facts)
+    count = things.reach.count(target, everything)
     text = f"of {pool.matches_in_words()} there {'is' if count == 1 else 'are'} {count}"
     text += f", good for {shortage.supply:g} {shortage.unit}" if shortage.unit else ""
     text += f", and the plan needs {shortage.needed:g}"
     text += f" ({everything - count} more claimed or out of reach)" if everything > count else ""
-    is_tool = len(set(shortage.operators)) > 1 or target.schema.action.name in things.task.jobs.names
-    return _Lack(target, f"{text}; {_sharing(target)}" if is_tool and not shortage.unit else text)
+    return _Lack(target, text)
 
 
 def _none_left(things: LiftedSpace, target: Target, among: Find, facts: View) -> _Lack:
     words, start, need = among.matches_in_words(), things.reach.facts.apart(), among.need
     if not (count := _count(among, facts)):
         count = _count(among, start, need, reached=True)
-        return _Lack(target, f"{_some(count)} {words}, {_sharing(target)}" if count else f"of {words} there are none")
+        return _Lack(target, f"{_some(count)} {words}, {_USED_UP}" if count else f"of {words} there are none")
     if _count(among, facts, need):
         reason = "and none can be reached"
     elif _count(among, start, need):
-        reason = f"claimed or {_sharing(target)}"
+        reason = f"claimed or {_USED_UP}"
     else:
         reason = f"none with {need.amount:g} {need.field} unclaimed" if need and need.field else "all claimed"
     return _Lack(target, f"{_some(count)} {words}, {reason}")
@@ -221,5 +223,34 @@ def _some(count: int) -> str:
     return "1 of the" if count == 1 else str(count)
 
 
-def _sharing(target: Target) -> str:
-    return f"used up by an earlier step; Claim({target.param.name}, reusable=True) lets steps share it"
+def fixtures_used_up(things: LiftedSpace) -> list[Target]:
+    """The targets whose claim may lack `reusable=True`.
+
+    A definition cannot say whether a thing outlasts its step, so this asks for two signs. There is only one such thing,
+    and it is free. And the step does not look like collecting it: it counts nothing up or down by one, and takes
+    nothing from the thing but its position.
+    """
+
+    def is_collected(target: Target, operator: Operator) -> bool:
+        effects = [e for e in operator.effects if type(e.ref) is not Used and e.source != target.place]
+        return any((e.op == "+=" and e.value in (1, -1)) or any(part.has_args for part in e.inputs) for e in effects)
+
+    def is_alone(target: Target) -> bool:
+        every = things.reach.pool(target).but(origin=None, radius=None, need=None, limit=2)
+        return every.evaluate(things.reach.facts.apart()) == 1 == things.reach.count(target, 2)
+
+    pairs = [(target, operator) for operator in things.task.lifted for target in operator.schema.targets]
+    return [t for t, operator in pairs if t.is_used_up and not is_collected(t, operator) and is_alone(t)]
+
+
+def mistake_in_words(suspects: list[Target], steps: Sequence[Step]) -> str:
+    """`steps` are a plan in which the suspects are not used up."""
+    for number, step in enumerate(steps):
+        for target in (target for target in suspects if target.schema.action.name == step.name):
+            thing, name = step.args[target.at], target.param.name
+            if later := next((other for other in steps[number + 1 :] if thing in other.args), None):
+                return (
+                    f"{step.name} uses up the only {name}, {thing!r}, which {later.name} needs afterwards. "
+                    f"If it is still there after the step, write claims=[Claim({name}, reusable=True)]"
+                )
+    return ""

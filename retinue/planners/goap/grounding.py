@@ -55,7 +55,7 @@ class Grounder:
         join: Join | None,
     ) -> None:
         """`schemas` are the actions with all their parameters open."""
-        self._avoid, self.jobs, self.tables, self.join = query.avoid, jobs, tables, join
+        self.jobs, self.tables, self.join = jobs, tables, join
         self._conditions = [*query.goal, *[condition for schema in schemas.values() for condition in schema.requires]]
         self.spared: dict[Operator, list[Ref]] = {}
         """Keys that an operator does not write, though its key has to be worked out."""
@@ -112,7 +112,7 @@ class Grounder:
         effects = [_shared(self._effects if _needs_facts(e) else _worked_out, e, e.inputs) for e in schema.effects]
         for position, args in enumerate(itertools.product(*ranges) if joined is None else joined):
             step, order, ids = Step(action.name, args), (index, position), tuple(map(id, args))
-            for pins, job in self._jobs_done(action, args) if step.call not in self._avoid else ():
+            for pins, job in self._jobs_done(action, args):
                 if action.has_targets:
                     for also, spared in self._by_key(schema):
                         own = Schema(action, args, self.tables, [*pins, *also])

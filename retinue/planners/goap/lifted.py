@@ -10,12 +10,22 @@ from msgspec.structs import replace
 from retinue.model.expr import Arg, Condition, Const, Expr, Get, Op
 from retinue.model.operators import OPERATORS, UNBOUNDED, Interval, straight_line
 from retinue.model.refs import Field, Free, Ref, fact_of
-from retinue.model.steps import Step
+from retinue.model.steps import Call, Step
 from retinue.model.tables.table_view import TableView
 from retinue.model.view import View
 from retinue.planners.goap.heuristics import Landmarks
+from retinue.planners.goap.hops import Hops, hops_of
 from retinue.planners.goap.resources import Reachability, ResourceBounds, stocks_of
-from retinue.planners.goap.schemas import Args, Target, args_in, calls_code, coarse, measure_alike, variables_in
+from retinue.planners.goap.schemas import (
+    Args,
+    Target,
+    args_in,
+    avoided_at,
+    calls_code,
+    coarse,
+    measure_alike,
+    variables_in,
+)
 from retinue.planners.goap.states import GROWTH, WIDTH, Choices, StateSpace, Transition
 from retinue.planners.goap.task import CompiledTask, Operator, State
 
@@ -52,6 +62,12 @@ class _Source:
 
 def _sources(task: CompiledTask, operators: list[Operator]) -> dict[Target, _Source]:
     return {target: _Source(target, task) for operator in task.lifted for target in operator.schema.targets}
+
+
+def _filters(task: CompiledTask, avoid: Sequence[Call]) -> dict[Target, Expr | None]:
+    """Where a step has one target, its search can pass over the things that are avoided."""
+    alone = [(op.step, op.schema.targets[0]) for op in task.lifted if len(op.schema.targets) == 1]
+    return {target: target.none_of(avoided_at(target.at, *step.call, avoid)) for step, target in alone}
 
 
 class _Travel:
@@ -91,29 +107,42 @@ def _is_nearest_stop(target: Target, task: CompiledTask) -> bool:
 
 
 class LiftedSpace(StateSpace):
-    def __init__(self, task: CompiledTask, snapshot: View, budget: int) -> None:
-        super().__init__(task, snapshot, budget)
+    hops: Hops | None = None
+
+    def __init__(self, task: CompiledTask, snapshot: View, budget: int, avoid: Sequence[Call] = ()) -> None:
+        self._allowed = _filters(task, avoid) if avoid else {}
+        super().__init__(task, snapshot, budget, avoid)
         self.budget.meter, self.budget.work_per_expansion = self.meter, _WORK_PER_TRY
         self.check_view, self._search_view = self.view.apart(), self.view.apart()
         self.considered: dict[Operator, dict[Args, Operator]] = {operator: {} for operator in task.lifted}
-        self.refused = False
-        """Whether a thing has failed a check, or had no way to it."""
         self._sources, self._travel = self.derived(_sources), self.derived(_Travel)
         self._found: dict[object, tuple[Args, bool]] = {}
         targets = [target for operator in self.operators for target in operator.schema.targets]
         self.roaming = [t for t in targets if t.radius is not None and self.reach.pool(t).radius is None]
         """The targets whose radius moves with the plan."""
         self.is_roaming = bool(self.roaming)
-        self.bounds = None if self.is_hopeless else ResourceBounds(self.reach, self.derived(stocks_of), self.start)
-        self.is_hopeless = self.bounds is None or self.bounds.shortage is not None
+        self._count_resources()
         try:
             self._rate = max(min([rate.evaluate(self._search_view) or 0 for rate in self._travel.rates], default=0), 0)
         except ZeroDivisionError:  # the cost says so, if it is ever worked out
             self._rate = 0
 
-    def _reachable(self) -> tuple[int, list[Operator]]:
-        self.reach = Reachability(self.task, self.start[0], self.view.apart())
+    def _reachable(self, operators: list[Operator]) -> tuple[int, list[Operator]]:
+        facts, within = self.view.apart().at(self.start[1]), self.hops.things if self.hops else {}
+        self.reach = Reachability(self.task, operators, self.start[0], facts, self._allowed, within)
         return self.reach.bits, self.reach.live
+
+    def _count_resources(self) -> None:
+        is_in_reach = not self.task.goal_bits & ~self.within_reach
+        self.bounds = ResourceBounds(self.reach, self.derived(stocks_of), self.start) if is_in_reach else None
+        self.is_hopeless = self.bounds is None or self.bounds.shortage is not None
+
+    def confine(self) -> None:
+        """Count again, with only the things that a plan can get to. It is too dear to do before every search."""
+        if self.roaming and not self.is_hopeless and (hops := hops_of(self.reach, self.roaming)) is not None:
+            self.hops = hops
+            self.within_reach, self.operators = self._reachable(self.operators)
+            self._count_resources()
 
     def things(self, target: Target, args: Args, values: Args, limit: int) -> tuple[Args, bool]:
         """The first `limit`, and whether there may be more. States that set out from one place share a search."""
@@ -127,7 +156,9 @@ class LiftedSpace(StateSpace):
             asked, unsifted = max(limit + _SPARE, 2 * len(found)), list(values)
             if source.sifted is not None:
                 unsifted[source.sifted] = self.start[1][source.sifted]
-            found = target.search(asked).evaluate(self._search_view.at(tuple(unsifted)), args)
+            found = target.search(asked, self._allowed.get(target)).evaluate(
+                self._search_view.at(tuple(unsifted)), args
+            )
             self._found[key] = found, (more := len(found) == asked)
 
     def choices(self, alike: Sequence[Operator], values: Args, width: int) -> Choices:
@@ -167,20 +198,20 @@ class LiftedSpace(StateSpace):
 
     def _price_all(self, lifted: Operator, values: Args, options: list[Args], costs: dict[Args, float]) -> bool:
         """False if the budget cuts it short."""
-        schema, considered, budget, avoid = lifted.schema, self.considered[lifted], self.budget, self.task.avoid
+        schema, considered, budget, avoid = lifted.schema, self.considered[lifted], self.budget, self.avoid
         for args in options:
-            if args in costs:
+            if args in costs or (avoid and (lifted.step.name, args) in avoid):
                 continue
             if budget.expansions >= budget.total or (budget.is_on_reserve and budget.reserve <= 0):
                 return False
             budget.count()
-            if avoid and (lifted.step.name, args) in avoid:
-                continue
             if args not in considered:
                 considered[args] = replace(lifted, step=Step(lifted.step.name, args), lifted=lifted)
             cost = math.inf if schema.checks and self.unmet(lifted, args, values) is not None else lifted.cost
-            costs[args] = cost = schema.cost_in(self.cost_view.at(values), args) if cost is None else cost
-            self.refused |= cost == math.inf
+            if cost is None:
+                cost = schema.cost_in(self.cost_view.at(values), args)
+                self.met_no_way |= cost == math.inf
+            costs[args] = cost
         return True
 
     def _least_beyond(self, last_ones: _LastOnes, values: Args, costs: dict[Args, float]) -> float:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from retinue.model.actions import Action, action_table, split_goal
+from retinue.model.actions import Action, action_table, split_goal, with_reusable
 from retinue.model.conditions import declared_in, in_words
 from retinue.model.declarations import by_name, kinds_in
 from retinue.model.errors import DefinitionError, UsageError
@@ -14,16 +14,20 @@ from retinue.model.steps import Step
 from retinue.model.things import Things
 from retinue.model.view import View, view_of
 from retinue.planners.goap.anytime import anytime, best_first, satisficing
+from retinue.planners.goap.causes import causes_of
 from retinue.planners.goap.compiling import Compiler
-from retinue.planners.goap.explanation import Blockage, Explanation
+from retinue.planners.goap.explanation import Blockage, Explanation, fixtures_used_up, mistake_in_words
 from retinue.planners.goap.lifted import LiftedSpace
-from retinue.planners.goap.read_sets import plan_of, reads_of_failure
+from retinue.planners.goap.read_sets import plan_of
 from retinue.planners.goap.retargeting import Retargeting
 from retinue.planners.goap.search import Outcome, Status
 from retinue.planners.goap.states import StateSpace
 from retinue.planners.goap.task import Job, bit_numbers
 from retinue.planners.protocol import DEFAULT_BUDGET, Query, snapshot_of
 from retinue.planners.results import LongPlan, NoPlan, OutOfBudget, Plan, Result
+
+_TRIAL_BUDGET = 1000
+"""Of a search that only tests for a mistake in the actions."""
 
 
 class Move(NamedTuple):
@@ -141,7 +145,7 @@ class Goap:
             raise UsageError(f"{what} is {how}, which a propositional planner cannot follow")
         for param in task.params:
             param.options(query.facts)  # so that they count as read
-        space, moves = StateSpace(task, view_of(query.facts), 0), []
+        space, moves = StateSpace(task, view_of(query.facts), 0, query.avoid), []
         for operator in () if space.is_hopeless else space.operators:
             if (cost := space.price(operator, ())) is not None:
                 needs, adds, deletes = map(_numbers, (operator.needs, operator.sets, ~operator.keeps & ~operator.sets))
@@ -176,29 +180,47 @@ def answer(planner: Goap, query: Query, jobs: tuple[Job, ...]) -> tuple[Result, 
     facts, watched, expansions, work = view_of(query.facts), frozenset[Ref](), 0, 0.0
     while True:
         task, left = planner._compiler.compile(query, jobs, watched), query.budget - expansions
-        things = LiftedSpace(task, facts, left) if task.lifted else None
-        space = things or StateSpace(task, facts, left)
+        things = LiftedSpace(task, facts, left, query.avoid) if task.lifted else None
+        space = things or StateSpace(task, facts, left, query.avoid)
         space.budget.work = min(work, space.budget.most_work / 2)
         outcome = planner._search(space)
         expansions, work = expansions + space.budget.expansions, space.budget.work
         if outcome.status is Status.OUT_OF_BUDGET or not (untracked := space.untracked_reads()):
             break
         watched |= untracked
+    if things and outcome.status is Status.OUT_OF_BUDGET and not space.untracked_reads():
+        things.confine()
+        outcome = Outcome(Status.UNSOLVABLE) if things.is_hopeless else outcome
     result: Result
     blockage = None
     if outcome.status is Status.SOLVED:
         result = plan_of(space, things, outcome, query)
     elif outcome.status is Status.OUT_OF_BUDGET:
-        reads = reads_of_failure(space, things, query, is_proof=False)
-        result = OutOfBudget(min(expansions, query.budget), reads, query.budget if expansions < query.budget else None)
+        reads, is_unsure = causes_of(space, things, outcome, query)
+        unspent = query.budget if expansions < query.budget else None
+        result = OutOfBudget(min(expansions, query.budget), reads, unspent, is_unsure=is_unsure)
     else:
-        reads = reads_of_failure(space, things, query, is_proof=True)
+        reads, is_unsure = causes_of(space, things, outcome, query)
         reason, chain, ref, wanted, actual = blockage = Explanation(space, things, outcome).blockage()
         goal = " and ".join(filter(None, [in_words(task.goal), *task.jobs.names]))
-        fact = None if ref is None else str(ref)
-        result = NoPlan(f"no plan for {goal}: {reason}", goal, chain, fact, wanted, actual, reads)
+        mistake = _mistake_in(planner, things, query, jobs) if things else ""
+        why, fact = f"no plan for {goal}: {mistake or reason}", None if ref is None else str(ref)
+        result = NoPlan(why, goal, chain, fact, wanted, actual, reads, is_unsure=is_unsure, mistake=mistake)
     _settle_reads(space, query)
     return result, blockage
+
+
+def _mistake_in(planner: Goap, things: LiftedSpace, query: Query, jobs: tuple[Job, ...]) -> str:
+    """In words, if there would be a plan but for a claim that uses up what looks like a fixture."""
+    if not (suspects := fixtures_used_up(things)):
+        return ""
+    shared = [
+        with_reusable(action, {target.at for target in suspects if target.schema.action is action})
+        for action in planner.actions
+    ]
+    trial = Query(view_of(query.facts).apart(), query.goal, (), _TRIAL_BUDGET, (), query.declared)
+    plan = answer(Goap(shared, facts=planner.facts), trial, jobs)[0]  # type: ignore[arg-type]
+    return mistake_in_words(suspects, plan.steps) if plan else ""
 
 
 def _settle_reads(space: StateSpace, query: Query) -> None:

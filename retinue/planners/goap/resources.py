@@ -1,6 +1,7 @@
 """Counting things before the search, which proves the common hopeless cases however large the world is."""
 
 import math
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,32 +12,47 @@ from retinue.model.refs import Field, Free, Ref, ThingPart, Used
 from retinue.model.values import Value, total
 from retinue.planners.goap.schemas import Target, calls_code, coarse, variable_written, variables_in
 from retinue.planners.goap.states import StateFacts
-from retinue.planners.goap.task import CompiledTask, Operator, State, each_bit, reachable
+from retinue.planners.goap.task import CompiledTask, Operator, State, each_bit, out_of_reach, reachable
 
 _ROUNDS = 12
 """Each follows a chain one link further. Stopping early only asks for less."""
-_MOST_ADDED_UP = 256
+MOST_LISTED = 256
 _SLACK = 1e-6
 
 
 class Reachability:
     """An operator is live if its preconditions are within reach, and there is a thing for each of its targets."""
 
-    def __init__(self, task: CompiledTask, bits: int, facts: StateFacts) -> None:
-        self.task, self.facts = task, facts
+    def __init__(
+        self,
+        task: CompiledTask,
+        operators: list[Operator],
+        bits: int,
+        facts: StateFacts,
+        allowed: Mapping[Target, Expr | None],
+        within: Mapping[Target, Collection[Value]],
+    ) -> None:
+        """`allowed` filters out what is avoided. `within` has all the things that some targets can be."""
+        self.task, self.facts, self.within, self._operators = task, facts, within, operators
         self.changing: frozenset[Ref] = frozenset()
         """What the live operators write."""
         self._counts: dict[Find, tuple[int, int]] = {}
-        self.reads: dict[Find, dict[Ref, None]] = {}
-        """What each count rested on."""
+        self.short: dict[Find, tuple[int, dict[Ref, None]]] = {}
+        """The pools that had fewer than were asked for: how many, and what that rested on."""
         while True:
-            self.empty = {t: None for op in task.lifted for t in op.schema.targets if not self.count(t, 1)}
-            self.bits, self.live = reachable([op for op in task.operators if not self.first_empty(op)], bits)
+            self.empty = {t: None for op in task.lifted for t in op.schema.targets if self._is_empty(t, allowed.get(t))}
+            self.bits, self.live = reachable([op for op in operators if not self.first_empty(op)], bits)
             before, self.changing = self.changing, task.changes
             if len(self.live) < len(task.operators):
                 self.changing = coarse([variable_written(effect) for op in self.live for effect in op.effects])
             if before == self.changing or not self.empty:  # pools only grow
                 break
+
+    def _is_empty(self, target: Target, allowed: Expr | None) -> bool:
+        if not (count := self.count(target, 1)) or allowed is None:
+            return not count
+        pool = self.pool(target)
+        return not pool.but(verb="any", where=(*pool.where, allowed)).evaluate(self.facts.apart())
 
     def pool(self, target: Target, changing: frozenset[Ref] | None = None) -> Find:
         """A count of all the things that the target could ever be. It leaves out whatever a plan can change."""
@@ -48,21 +64,32 @@ class Reachability:
         """Up to `limit`."""
         count, asked = self._counts.get(pool := self.pool(target), (0, 0))
         if count == asked < limit:
-            count = pool.but(limit=limit).evaluate(facts := self.facts.apart())
-            self._counts[pool], self.reads[pool] = (count, limit), facts.seen
+            count = len(self.things(target, limit)) if self.within else self._found(pool, "count", limit)
+            self._counts[pool] = count, limit
         return min(count, limit)
 
-    def lacking(self) -> list[Target]:
-        """The empty targets that keep the goal out of reach."""
-        lacking, queue = [], list(each_bit(queued := self.task.goal_bits & ~self.bits))
-        for bit in queue:
-            for operator in self.task.atoms[bit].achievers:
-                lacking += [target for target in operator.schema.targets if target in self.empty]
-                queue += each_bit(fresh := operator.needs & ~self.bits & ~queued)
-                queued |= fresh
-        if any(self.pool(target) != self.pool(target, self.task.changes) for target in lacking):
-            return list(self.empty)  # another action could make such a thing, if it had its own
-        return list(dict.fromkeys(lacking))
+    def things(self, target: Target, limit: int) -> Sequence[Value]:
+        """Of its pool, which other targets may share."""
+        pool = self.pool(target)
+        alike = [t for op in self._operators for t in op.schema.targets if self.pool(t) == pool] if self.within else []
+        if alike and all(other in self.within for other in alike):
+            return list({thing: None for other in alike for thing in self.within[other]})[:limit]
+        return self._found(pool, "all", limit)  # type: ignore[no-any-return]
+
+    def _found(self, pool: Find, verb: str, limit: int) -> Value:
+        found = pool.but(verb=verb, limit=limit).evaluate(facts := self.facts.apart())
+        if (count := found if verb == "count" else len(found)) < limit:
+            self.short[pool] = count, facts.seen
+        return found
+
+    def lacking(self) -> tuple[list[Target], int]:
+        """The empty targets that keep the goal out of reach, and the atoms that do."""
+        atoms = out_of_reach(self.task, self.bits)
+        operators = [operator for bit in each_bit(atoms) for operator in self.task.atoms[bit].achievers]
+        lacking = [target for operator in operators for target in operator.schema.targets if target in self.empty]
+        if self.within or any(self.pool(target) != self.pool(target, self.task.changes) for target in lacking):
+            return list(self.empty), ~self.bits  # another action could make such a thing, or lead to one
+        return list(dict.fromkeys(lacking)), atoms
 
     def first_empty(self, operator: Operator) -> Target | None:
         return next(filter(self.empty.__contains__, operator.schema.targets), None)
@@ -136,7 +163,9 @@ class ResourceBounds:
         self.times: dict[Operator, int] = {}
         self.enough: dict[int, float] = {}
         """For each stock's slot, the most that a plan is known to have a use for."""
-        self.facts = reach.facts.apart()
+        self.thresholds: dict[Ref, float] = {}
+        """What each stock, or field of a thing, would have to reach for a bound to be less."""
+        self._summed: dict[Ref, float] = {}
         self.shortage = self._work_back(start) or self._pool_shortage()
 
     def _work_back(self, start: State) -> Shortage | None:
@@ -170,15 +199,23 @@ class ResourceBounds:
             return None
         able = [operator for operator in givers if operator in live]
         if len(able) == 1 and (effect := stock.changes[able[0]]).has_fixed_operand:
-            self.times[able[0]] = max(self.times.get(able[0], 0), _times(gap, effect.value))
+            if (times := _times(gap, effect.value)) > self.times.get(able[0], 0):
+                self.times[able[0]] = times
+                self._note(stock.ref, enough - (times - 1) * effect.value)
             return None
+        self._summed = {stock.ref: value}
         supply = total([self._most_added(operator, stock.changes[operator], gap) for operator in able])
         lifted = [operator for operator in able or givers if (able or self._reach.first_empty(operator))]
         if supply >= gap - _SLACK or not lifted:
             return None
+        for ref, amount in self._summed.items():
+            self._note(ref, amount + (gap - supply) / len(self._summed))
         targets = [target for operator in lifted for target in operator.schema.targets]
         targets = [target for target in targets if (target.need if able else target in self._reach.empty)]
         return Shortage(lifted, targets, supply, gap, str(stock.ref))
+
+    def _note(self, ref: Ref, threshold: float) -> None:
+        self.thresholds[ref] = min(threshold, self.thresholds.get(ref, math.inf))
 
     def _most_added(self, operator: Operator, effect: Effect, gap: float) -> float:
         if effect.has_fixed_operand:
@@ -201,12 +238,18 @@ class ResourceBounds:
 
     def _sum(self, target: Target, field: ThingPart, wanted: float, portion: float = 0) -> float:
         """Of a field over the pool, or of the portions in it. It stops once it has what is wanted."""
-        pool = self._reach.pool(target)
-        for limit in (4, _MOST_ADDED_UP):
-            things = pool.but(verb="all", limit=limit).evaluate(self._reach.facts.apart())
-            amounts = [max(self.facts.read(field.at(thing)) or 0, 0) for thing in things]
-            found = total([(amount + _SLACK) // portion for amount in amounts] if portion else amounts)
-            if found >= wanted or len(things) < limit:
+        for limit in (4, MOST_LISTED):
+            things = self._reach.things(target, limit)
+            amounts: dict[Ref, float] = {ref: max(self._reach.facts.read(ref) or 0, 0) for ref in map(field.at, things)}
+            found = total(
+                [(amount + _SLACK) // portion for amount in amounts.values()] if portion else amounts.values()
+            )
+            if found >= wanted:
+                return found
+            if len(things) < limit:
+                for ref, amount in amounts.items() if portion else ():
+                    self._note(ref, ((amount + _SLACK) // portion + 1) * portion)
+                self._summed |= {} if portion else amounts
                 return found
         return math.inf
 

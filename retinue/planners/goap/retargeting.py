@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import islice
+from itertools import filterfalse, islice
 
 from retinue.model.conditions import first_unmet
 from retinue.model.effects import Effect
@@ -15,7 +15,7 @@ from retinue.model.steps import Step
 from retinue.model.tables.table_view import Meter
 from retinue.model.values import Value, total
 from retinue.model.view import Declared, view_of
-from retinue.planners.goap.schemas import Args, Schema, Tables, Target, args_in
+from retinue.planners.goap.schemas import Args, Schema, Tables, Target, args_in, avoided_at
 from retinue.planners.goap.states import WIDTH, metered
 from retinue.planners.protocol import Query
 from retinue.planners.results import Plan
@@ -26,6 +26,8 @@ _MOST_PRICED = 256
 _MOST_TRIED = 16
 _DEARER = 1.25
 _MOST_ROWS, _MORE_ROWS_PER_STEP = 1000, 50
+_LOOKS_AT_AVOIDED = 2
+"""A search with the game's own distance goes over them again when it needs more things."""
 
 
 class _TooLongError(Exception):
@@ -47,7 +49,8 @@ class _Limit(Meter):
 class Retargeting:
     def __init__(self, schemas: Mapping[str, Schema], tables: Tables, plan: Plan, query: Query) -> None:
         self._all, self._plan, self._query = schemas, plan, query
-        facts, limit = view_of(query.facts), _Limit(_MOST_ROWS + _MORE_ROWS_PER_STEP * len(plan.steps))
+        rows_per_step = _MORE_ROWS_PER_STEP + _LOOKS_AT_AVOIDED * len(query.avoid)
+        facts, limit = view_of(query.facts), _Limit(_MOST_ROWS + rows_per_step * len(plan.steps))
         self._now = facts.over(metered(facts, tables, limit, remembers=False), facts.seen)
         self._schemas = [schemas[step.name] for step in plan.steps]
         self._args = [step.args for step in plan.steps]
@@ -104,7 +107,7 @@ class Retargeting:
             return True
         return not list(self._free(self._sharing(number, at), (args[at],)))
 
-    def _free(self, sharing: list[tuple[int, int]], options: Args) -> Iterator[Value]:
+    def _free(self, sharing: list[tuple[int, int]], options: Iterable[Value]) -> Iterator[Value]:
         """Those that every step could claim."""
         free = iter(options)
         for number, at in sharing:
@@ -125,14 +128,15 @@ class Retargeting:
         schema, args, sharing = self._schemas[number], self._args[number], self._sharing(number, at)
         facts = self._reads.facts.apart()
         varying = [pair for pair in sharing if self._schemas[pair[0]].cost is None]
+        avoided = {value: None for pair in sharing for value in self._avoided(*pair)} if self._query.avoid else {}
         if target := _target_at(schema, at):
             wanted, most = self._wanted_later(number, target), WIDTH if target.is_cheapest_first else _MOST_TRIED
-            things = target.search(most + len(wanted)).evaluate(facts, args)
+            things = target.search(most + len(wanted), target.none_of(avoided)).evaluate(facts, args)
             options = tuple([thing for thing in things if thing not in wanted])
             self._is_unsure |= len(options) >= most > WIDTH
         else:
             options, most = schema.action.params[at].options(facts), _MOST_PRICED if varying else _MOST_TRIED
-        free = list(islice(self._free(sharing, options), most))
+        free = list(islice(self._free(sharing, filterfalse(avoided.__contains__, options)), most))
         is_settled = not any(self._is_lost(number, later) for later in range(at + 1, len(args)))
         is_settled &= not any(other.find.has_args for other in schema.targets if other.at > at)
         if is_settled and varying:  # otherwise the step's other arguments are not known yet
@@ -146,6 +150,9 @@ class Retargeting:
                     self._args[later] = _with(self._args[later], place, option)
                 return len(free)
         return 0
+
+    def _avoided(self, number: int, at: int) -> list[Value]:
+        return avoided_at(at, self._schemas[number].action.name, self._args[number], self._query.avoid)
 
     def _wanted_later(self, number: int, target: Target) -> set[Value]:
         """The things that the rest of the plan uses up."""

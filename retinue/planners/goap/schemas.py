@@ -4,7 +4,7 @@ A *variable* is a ref that holds whichever things a plan picks. It is a fact or 
 or `Used` of any thing, for which of them are left. A key that has to be worked out stands for its whole fact.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple, TypeAlias
 
@@ -12,6 +12,7 @@ from retinue.model.actions import Action, cost_term, open_rules, target_search
 from retinue.model.declarations import TableRules
 from retinue.model.effects import Effect
 from retinue.model.expr import WHOLE, Arg, Call, Column, Compare, Const, Distance, Expr, Find, Get, Op, truth_of
+from retinue.model.operators import IN
 from retinue.model.params import Param, membership, table_of
 from retinue.model.refs import Field, Free, Ref, ThingPart, Used, fact_of
 from retinue.model.values import Keyed, Value, total
@@ -55,6 +56,12 @@ def coarse(variables: Iterable[Ref]) -> frozenset[Ref]:
 
 def args_in(expr: Expr) -> set[int]:
     return {node.at for node in expr.walk() if type(node) is Arg and node.at is not None}
+
+
+def avoided_at(at: int, name: str, args: Args, avoid: Iterable[tuple[str, Args]]) -> list[Value]:
+    """The values of one argument with which this call is to be avoided."""
+    before, after = args[:at], args[at + 1 :]
+    return [old[at] for of, old in avoid if of == name and old[at:] and old[:at] == before and old[at + 1 :] == after]
 
 
 def calls_code(expr: Expr, tables: Tables) -> bool:
@@ -169,10 +176,17 @@ class Target:
             return False
         return measure_alike(term.table, self.table, self._tables)
 
-    def search(self, limit: int) -> Find:
+    def search(self, limit: int, allowed: Expr | None = None) -> Find:
         if limit not in self._searches:
             self._searches[limit] = self.find.but(limit=min(limit, self.limit or limit))
-        return self._searches[limit]
+        search = self._searches[limit]
+        return search if allowed is None else search.but(where=(*search.where, allowed))
+
+    def none_of(self, things: Collection[Value]) -> Expr | None:
+        """A filter for its search, so that these are not even measured. With a limit, it would let others in."""
+        if not things or self.limit:
+            return None
+        return ~Op(IN, (Column(self.table, "id"), Const(Keyed(dict.fromkeys(things)))))
 
     def reason(self, args: Args, considered: int) -> Keyed:
         """Its row in a plan's `reasons`."""

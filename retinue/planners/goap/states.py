@@ -5,7 +5,7 @@ estimates by their size, in units of about a microsecond. Neither is timed, so i
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from operator import itemgetter
@@ -15,6 +15,7 @@ from retinue.model.conditions import first_unmet
 from retinue.model.effects import Effect, resolved
 from retinue.model.expr import Compare, Condition, Search
 from retinue.model.refs import Field, Ref, Used, fact_of
+from retinue.model.steps import Call
 from retinue.model.tables.table_view import Meter, TableView
 from retinue.model.values import Keyed, Value, total
 from retinue.model.view import View
@@ -158,9 +159,11 @@ _Addition: TypeAlias = tuple[int, Effect, int, _Truths]
 class StateSpace:
     is_roaming = False
     """Whether a radius moves with the plan, so that a hopeless search would never end."""
+    met_no_way = False
+    """Whether a cost has come out infinite."""
 
-    def __init__(self, task: CompiledTask, snapshot: View, budget: int) -> None:
-        self.task, self.meter = task, Meter()
+    def __init__(self, task: CompiledTask, snapshot: View, budget: int, avoid: Iterable[Call] = ()) -> None:
+        self.task, self.meter, self.avoid = task, Meter(), frozenset(avoid)
         if task.tables or task.jobs.names:
             values = metered(snapshot, task.tables, self.meter, remembers=not task.watched)
             snapshot = snapshot.over(values | dict.fromkeys(map(str, task.jobs.by_fact), 0), snapshot.seen)
@@ -170,19 +173,21 @@ class StateSpace:
         self.view = StateFacts(task.slots, snapshot, start, self.code_view)
         self.cost_view = self.view.apart()
         self.start: State = sum([bit for bit, atom in task.atoms.items() if atom.condition.evaluate(snapshot)]), start
-        self.within_reach, self.operators = self._reachable()
+        allowed = [op for op in task.operators if op.step.call not in self.avoid] if self.avoid else task.operators
+        self.within_reach, self.operators = self._reachable(allowed)
         self.is_hopeless = bool(task.goal_bits & ~self.within_reach)
         self.budget = Budget(budget, len(self.operators))
         self._studied: dict[Operator, tuple[list[_Addition], float]] = {}
         self._truths: dict[int, _Truths] = {}
         self._reads_checked = 0
 
-    def _reachable(self) -> tuple[int, list[Operator]]:
-        return reachable(self.task.operators, self.start[0])
+    def _reachable(self, operators: list[Operator]) -> tuple[int, list[Operator]]:
+        return reachable(operators, self.start[0])
 
     def derived(self, work_out: Callable[[CompiledTask, list[Operator]], _Kept]) -> _Kept:
         """What depends only on the operators that are within reach. It is kept for the task's later searches."""
-        kept, key = self.task.kept, (work_out, tuple(self.operators) if self.task.lifted else self.within_reach)
+        kept = self.task.kept
+        key = work_out, tuple(self.operators) if self.task.lifted or self.avoid else self.within_reach
         found: _Kept | None = kept.get(key)
         if found is None:
             if len(kept) >= _MOST_KEPT:
@@ -206,6 +211,7 @@ class StateSpace:
             return None
         if (cost := operator.cost) is None:
             cost = operator.schema.cost_in(self.cost_view.at(values), operator.step.args)
+            self.met_no_way |= cost == math.inf
         return None if cost == math.inf else cost
 
     def choices(self, alike: Sequence[Operator], values: Args, width: int) -> Choices:

@@ -17,7 +17,7 @@ from retinue.model.expr import Args, Compare, Condition, Const, Expr, Find, Get,
 from retinue.model.params import Param
 from retinue.model.reads import Read
 from retinue.model.refs import Ref, fact_of, store
-from retinue.model.steps import Call, Step
+from retinue.model.steps import Step
 from retinue.model.values import Keyed, Value, call_label, total
 from retinue.model.view import View
 from retinue.planners.goap.joining import Join
@@ -164,7 +164,6 @@ class CompiledTask:
     goal_checks: tuple[Condition, ...]
     """The parts of the goal that no atom stands for."""
     jobs: Jobs
-    avoid: tuple[Call, ...]
     tables: Tables
     params: tuple[Param, ...]
     """The listed parameters of the actions that were ground."""
@@ -215,6 +214,16 @@ def bit_numbers(mask: int) -> list[int]:
         numbers.append(highest := mask.bit_length() - 1)
         mask ^= 1 << highest
     return numbers[::-1]
+
+
+def out_of_reach(task: CompiledTask, within_reach: int) -> int:
+    """Of the atoms that are out of reach, those that keep the goal so."""
+    queue = list(each_bit(found := task.goal_bits & ~within_reach))
+    for bit in queue:
+        for operator in task.atoms[bit].achievers:
+            queue += each_bit(fresh := operator.needs & ~within_reach & ~found)
+            found |= fresh
+    return found
 
 
 def reachable(operators: list[Operator], bits: int) -> tuple[int, list[Operator]]:
