@@ -13,9 +13,8 @@ from msgspec.structs import replace
 from retinue.model.expr import Compare, Condition, Const, Get, Op, Search, compared
 from retinue.model.reads import Read, read, reads_by_value
 from retinue.model.refs import Field, Free, Keys, Ref, ThingPart, fact_of, keys_of
-from retinue.model.steps import is_measure
 from retinue.model.tables.finding import plain_search
-from retinue.model.values import NUMBERS, Value
+from retinue.model.values import NUMBERS, Value, is_measure
 from retinue.model.view import view_of
 from retinue.planners.goap.abstraction import atoms_by_variable, smallest_proof, writes_to
 from retinue.planners.goap.hops import Hops, hops_of

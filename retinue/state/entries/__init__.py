@@ -35,6 +35,9 @@ AnyEntry: TypeAlias = (
     | plans.Forgiven
     | plans.Absorbed
     | plans.Reopened
+    | plans.Restless
+    | plans.Avoided
+    | plans.Refilled
     | steps.Issued
     | steps.Started
     | steps.Repeated
