@@ -36,6 +36,7 @@ def causes_of(
     """Its reads, and whether it is unsure."""
     causes = _Causes(space, query) if things is None else _CausesAmongThings(things, query)
     causes.add_grounding()
+    causes.add_memories()
     if space.is_hopeless:
         causes.add_counting()
     elif (proof := smallest_proof(space)) is not None:
@@ -77,6 +78,13 @@ class _Causes:
             if isinstance(facts.read(ref), dict) and not isinstance(ref, ThingPart):
                 ref = Keys(fact_of(ref), keys_of(ref))
             self._add_truth(Compare(ref, "==", facts.read(ref)))
+
+    def add_memories(self) -> None:
+        """Conditions on owned facts, even true ones: they may hold only because a hook has run on entering the mode."""
+        owned = {name for name, declaration in self._query.declared.items() if declaration.owned}
+        for atom in self._task.atoms.values() if owned else ():
+            if not owned.isdisjoint(atom.condition.names):
+                self._add_truth(atom.condition)
 
     def add_counting(self) -> None:
         """For a goal that was refused with no search."""
