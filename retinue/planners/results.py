@@ -150,8 +150,10 @@ class Progress(Struct, frozen=True, array_like=True):
 
     done: how many of its steps have had their effects.
     under_way: whether the next one's command is open. It is kept if the new plan begins with it.
+    running: whether the plan is only being questioned. If not, it has stopped at that step, which may have failed.
     """
 
     plan: Plan
     done: int
     under_way: bool = False
+    running: bool = False

@@ -122,7 +122,7 @@ class ModeInstance(Struct, array_like=True, gc=False):
         if self.phase is not EXECUTING:
             return self.unfinished and Progress(*self.unfinished)
         assert self.plan is not None
-        return Progress(self.plan, self.index, self.run is not None) if self.plan.decomposition else None
+        return Progress(self.plan, self.index, self.run is not None, True) if self.plan.decomposition else None
 
 
 class InterruptedStep(Struct, array_like=True, gc=False):

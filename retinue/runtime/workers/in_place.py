@@ -47,4 +47,5 @@ class InPlace:
         small = replace(job.request, budget=min(job.request.budget, SMALL_SEARCH))
         answer = self._cache.answer(job.edition.solver, small, self._crowd.statics)
         self._spent += 1 if options.lockstep else answer.seconds
-        return None if isinstance(answer.candidate, OutOfBudget) else answer
+        # What it blames may only have run out of the small budget.
+        return None if isinstance(found := answer.candidate, OutOfBudget) or getattr(found, "blames", ()) else answer
