@@ -48,4 +48,5 @@ class InPlace:
         answer = self._cache.answer(job.edition.solver, small, self._crowd.statics)
         self._spent += 1 if options.lockstep else answer.seconds
         # What it blames may only have run out of the small budget.
-        return None if isinstance(found := answer.candidate, OutOfBudget) or getattr(found, "blames", ()) else answer
+        blames = getattr(answer.candidate, "blames", ())
+        return None if blames or isinstance(answer.candidate, OutOfBudget) else answer
