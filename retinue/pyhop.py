@@ -131,7 +131,7 @@ def _domain(pruning: Iterable[Function], ordering: Function | None) -> Domain:
 
 def _plan(state: Any, tasks: Iterable[Any], domain: Domain) -> list[Any] | Literal[False]:
     variables, kind = taken_apart(state, State)
-    search = TaskSearch(domain, Workspace(variables, None, kind), (), sys.maxsize)
+    search = TaskSearch(domain, Workspace(variables, None, kind), None, sys.maxsize)
     return actions_of(search.trace) if search.run(tuple(tasks)) else False
 
 

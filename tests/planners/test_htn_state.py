@@ -242,7 +242,7 @@ def test_reads_and_effects_follow_nested_dicts():
         "'me' in people",
         "people['me']['at'] == 'mine'",
         "'bag' in people['me']",
-        "people['me']['bag']['coins'] == 0",
+        "people['me']['bag']['coins'] != None",
     ]
     assert str(miner().solve({}, steps("dig"))).endswith("needs people['me']['at'] to be 'mine', but it is 'home'")
 

@@ -11,10 +11,11 @@ from retinue.model.errors import DefinitionError
 from retinue.model.expr import Condition, ConditionLike, Search
 from retinue.model.reads import HOLDS, Read, reads_by_value
 from retinue.model.refs import fact_of, store
+from retinue.model.steps import Call
 from retinue.model.view import Declared, View
 from retinue.planners.goap import Goap
-from retinue.planners.htn.decomposition import TaskNode
-from retinue.planners.htn.search import Ancestry, Branch, Pseudotask, RecordingSearch, TaskSearch, Todo, Trace, stacked
+from retinue.planners.htn.decomposition import TaskNode, Trace
+from retinue.planners.htn.search import Branch, Pseudotask, RecordingSearch, TaskSearch, Todo, stacked
 from retinue.planners.htn.values import stored
 from retinue.planners.htn.workspace import Workspace
 from retinue.planners.protocol import Query
@@ -73,21 +74,26 @@ class Subgoal(Pseudotask):
     goal: tuple[Condition, ...]
     jobs: tuple[Action, ...]
 
-    def follow(self, search: TaskSearch, ancestry: Ancestry, todo: Todo, trace: Any) -> Branch | None:
+    def follow(self, search: TaskSearch, parent: Trace, todo: Todo, trace: Any) -> Branch | None:
         space = search.space
         self.is_met(space)  # the choice of steps rests on the goal's facts
-        if isinstance(search, RecordingSearch):
-            search.file_reads(trace)
-        result = self._plan(search)
+        search.file_reads(trace)
+        names = self.method.planner.step_names
+        avoid = search.avoider.stopped_among(names, parent, trace) if search.avoider else ()
+        result = self._plan(search, avoid)
+        if isinstance(result, OutOfBudget):
+            search.overrun, search.budget_left = parent, -1
         if isinstance(result, NoPlan):
-            search.fail(result, None, (), ancestry, trace)
+            search.fail(result, None, (), parent, trace)
+            if search.avoider:
+                search.avoider.turn_back(avoid)
         if not isinstance(result, Plan):
             return None
         if isinstance(search, RecordingSearch):
-            trace = search.add(self, self, ancestry, trace)
+            trace = search.add(self, self, parent, trace)
         actions = [(step.name, *step.args) for step in result.steps]
         self.has_options_for(actions, space)
-        return stacked(actions, ancestry, todo), trace
+        return stacked(actions, parent, todo), trace
 
     def is_met(self, space: Workspace) -> bool:
         return all([space.facts.meets(condition) for condition in self.goal]) and not self.jobs  # noqa: C419
@@ -111,21 +117,19 @@ class Subgoal(Pseudotask):
                 done.append(node)
         return done, tuple(jobs)
 
-    def _plan(self, search: TaskSearch) -> Result:
+    def _plan(self, search: TaskSearch, avoid: tuple[Call, ...]) -> Result:
         """A plan does not say what it cost to find. So GOAP gets a growing allowance, and is charged all of it."""
         space, allowance = search.space, _FIRST_ALLOWANCE
         declared = {found.name: found for found in declared_in(self.goal)} | self.method.facts
         facts = _facts_of(space, declared)
         while True:
             allowance = min(allowance, search.budget_left // 2 if allowance == _FIRST_ALLOWANCE else search.budget_left)
-            query = Query(facts, self.goal, self.jobs, max(allowance, 1), search.avoid, declared)
+            query = Query(facts, self.goal, self.jobs, max(allowance, 1), avoid, declared)
             result = self.method.planner.plan(query)
             search.budget_left -= query.budget
             if not isinstance(result, OutOfBudget) or search.budget_left <= 0:
                 break
             allowance = max(allowance, _FIRST_ALLOWANCE) * 4
-        if isinstance(result, OutOfBudget):
-            search.budget_left = -1
         _count_as_read(space, facts, result.reads)
         return result
 
@@ -136,10 +140,10 @@ class Reached(Pseudotask):
 
     goal: tuple[Condition, ...]
 
-    def follow(self, search: TaskSearch, ancestry: Ancestry, todo: Todo, trace: Trace) -> Branch | None:
+    def follow(self, search: TaskSearch, parent: Trace, todo: Todo, trace: Trace) -> Branch | None:
         if (unmet := first_unmet(self.goal, search.space.facts)) is None:
             return todo, trace
-        search.fail(NoPlan(f"no way left to {unmet}"), None, (), ancestry, trace)
+        search.fail(NoPlan(f"no way left to {unmet}"), None, (), parent, trace)
         return None
 
 

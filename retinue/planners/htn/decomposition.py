@@ -5,28 +5,30 @@ the rest. If there is more, a tuple has the text, the first values that the prem
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from itertools import takewhile
-from typing import Any
+from typing import Any, TypeAlias
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import astuple
 
-from retinue.model.refs import Key, Keys, Path, Presence, Ref
-from retinue.model.steps import Step
+from retinue.model.refs import Field, Key, Keys, Path, Presence, Ref
+from retinue.model.steps import Call, Step
 from retinue.model.tagged import Tagged
 from retinue.model.values import Value
-from retinue.planners.htn.domain import TASK_TYPES, Domain, Later, Multigoal, name_of, task_in
-from retinue.planners.htn.values import AnySequence, Writes, stored
+from retinue.model.view import Operand
+from retinue.planners.htn.domain import TASK_TYPES, Domain, Function, Later, Multigoal, name_of, task_in
+from retinue.planners.htn.values import AnySequence, Writes, differs, stored
 from retinue.planners.results import Plan
 
 _MOST_PARTS = 32
 """Of one task's arguments. A long list that is handed down through many tasks is not stored with each."""
 _ENDS_KEPT = 4
 """Of a recursion that is under way, so many of the outermost and of the innermost tasks are always remembered."""
-_PARTS = {part.__struct_config__.tag: part for part in (Key, Path, Presence, Keys)}
+_PARTS = {part.__struct_config__.tag: part for part in (Key, Path, Presence, Keys, Field)}
 
 
 class NodeKind(IntEnum):
@@ -58,9 +60,71 @@ class Notes:
     """
     given: Writes | None = None
     """What other methods had written since the last step, when its own was called. None until that is known."""
+    passed: tuple[Call, ...] = ()
+    """The failed steps and methods for which it has passed over other methods. Of the root, the last step to fail."""
 
     def __bool__(self) -> bool:
-        return bool(self.undo or self.lapsed or self.spent or self.alias or self.pending or self.given)
+        return bool(self.undo or self.lapsed or self.spent or self.alias or self.pending or self.given or self.passed)
+
+
+class Expansion(Struct, eq=False):
+    """A link in a search's branch: an action that was taken, or something that adds no step, such as a refinement."""
+
+    item: Any
+    before: "Expansion | None"
+    steps: int
+    """How many the branch has, up to here."""
+    depth: int = 0
+    how: Any = None
+    """The operator or the method; None for a goal that held; or the `Later` or the pseudotask."""
+    parent: "Expansion | None" = None
+    """Of a refinement, that of the task around it."""
+    budget_left: int = 0
+    given: Any = None
+    """Of a method, what others had written since the last step."""
+    reads: Iterable[Any] = ()
+    """Those that the choice of the plan rests on only if this is backtracked over, or a method reads what it wrote."""
+    run: Any = None
+    """Of an action, its `OperatorRun`."""
+    passed: tuple[Call, ...] = ()
+    met_before: int = 0
+    """Both as the `Avoider` had them."""
+
+
+Trace: TypeAlias = Expansion | None
+"""The latest on a branch. A bare `TaskSearch` keeps only those of actions."""
+
+
+def steps_in(trace: Trace) -> int:
+    return trace.steps if trace else 0
+
+
+def lineage(task: Trace) -> Iterator[Expansion]:
+    """It, and the tasks around it."""
+    while task is not None:
+        yield task
+        task = task.parent
+
+
+class Refinement:
+    """Stands in for a method, with subtasks that are worked out already, or with a function that gives them.
+
+    has_past: whether some of them were done under an earlier plan.
+    """
+
+    def __init__(
+        self, method: Function, rank: int, subtasks: Sequence[Any] | Function, notes: Notes, has_past: bool = False
+    ) -> None:
+        self.__name__, self.rank, self.subtasks = name_of(method), rank, subtasks
+        self.notes, self.has_past = notes, has_past
+
+    def __call__(self, *args: Any) -> Any:
+        return self.subtasks(*args) if callable(self.subtasks) else self.subtasks
+
+
+def rank_of(method: Function, item: Any, domain: Domain) -> int:
+    """How many of the task's methods come before it."""
+    return method.rank if type(method) is Refinement else domain.methods_of(item)[0].index(method)
 
 
 @dataclass(slots=True, eq=False)
@@ -115,8 +179,8 @@ class TaskNode:
         """Whether it stands for that very task."""
         if follows_facts(item):
             return self.is_namesake(item)
-        if self.kind is NodeKind.STEP:
-            return isinstance(task := task_in(item), TASK_TYPES) and stored(task) == self.task
+        if self.kind is NodeKind.STEP and self.is_exact:
+            return isinstance(task := task_in(item), TASK_TYPES) and not differs(stored(task), self.task)
         return described(item) == self.asked_as
 
     def skippable(self, subtasks: Sequence[Any], is_same_method: bool = False) -> int:
@@ -162,6 +226,8 @@ def _described_part_by_part(item: Any) -> tuple[tuple[Value, ...], bool]:
         is_exact = False
         if isinstance(value, Multigoal):
             return f"<{kind.__name__}>"
+        if isinstance(value, Operand):
+            return f"<{value._expr}>"
         if not isinstance(value, tuple | list | set | frozenset | dict) or (len(value) <= room and depth < 4):
             simple = stored(value)
             if simple is not value:
@@ -182,7 +248,11 @@ def task_row(
 def pack(rows: list[Any], notes: dict[int, Notes], start: Writes) -> Value:
     """`notes` are by row, and the root's is -1."""
     text = msgspec.json.encode(rows).decode()
-    kept = [(at, n.spent, n.alias, *map(flat, (n.undo, n.lapsed, n.pending, n.given))) for at, n in notes.items() if n]
+    kept = [
+        (at, n.spent, n.alias, *map(flat, (n.undo, n.lapsed, n.pending, n.given)), *n.passed)
+        for at, n in notes.items()
+        if n
+    ]
     return (text, flat(start), *kept) if kept or start else text
 
 
@@ -192,9 +262,9 @@ def unpack(plan: Plan, domain: Domain | None = None) -> tuple[TaskNode, Writes] 
     try:
         text, start, *kept = (packed, ()) if isinstance(packed, str) else packed
         nodes = _nodes(msgspec.json.decode(text), tuple(plan.steps))
-        for row, spent, alias, *flats in kept:
-            undo, lapsed, pending, given = map(_by_ref, flats)
-            nodes[row + 1].notes = Notes(undo, lapsed, spent, alias, pending, given)
+        for row, spent, alias, *rest in kept:
+            undo, lapsed, pending, given = map(_by_ref, rest[:4])
+            nodes[row + 1].notes = Notes(undo, lapsed, spent, alias, pending, given, tuple(rest[4:]))
         return (nodes[0], _by_ref(start)) if domain is None or all(_fits(node, domain) for node in nodes) else None
     except (msgspec.DecodeError, ValueError, TypeError, LookupError, AttributeError, RecursionError):
         return None
@@ -205,7 +275,7 @@ def _nodes(rows: list[Any], steps: Sequence[Step]) -> list[TaskNode]:
     path, count = nodes[:], 0
     for row in rows:
         if type(row) is int:
-            depth, node = row, TaskNode(NodeKind.STEP, (steps[count].name, *steps[count].args))
+            depth, node = row, TaskNode(NodeKind.STEP, task_of(steps[count]), not steps[count].live)
         else:
             depth, task, flags, *method = row
             node = TaskNode(NodeKind(flags // 4), stored(task), not flags & 1, bool(flags & 2), *method)
@@ -221,6 +291,14 @@ def _nodes(rows: list[Any], steps: Sequence[Step]) -> list[TaskNode]:
     if count != len(steps):
         raise ValueError
     return nodes
+
+
+def task_of(step: Step) -> tuple[Value, ...]:
+    """An argument that is read when its command is given stands as a description."""
+    args = list(step.args)
+    for at, expr in step.live:
+        args[at] = f"<{expr}>"
+    return step.name, *args
 
 
 def flat(values: Writes | None) -> tuple[Value, ...]:

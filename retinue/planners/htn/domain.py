@@ -15,6 +15,7 @@ from typing import Any, TypeAlias
 from retinue.model.errors import DefinitionError, UsageError, suggest
 from retinue.model.steps import Step
 from retinue.model.values import call_label, in_given_order
+from retinue.planners.htn.values import differs
 
 with contextlib.redirect_stdout(io.StringIO()):  # it greets on import
     import gtpyhop
@@ -23,6 +24,8 @@ State: Any = gtpyhop.State
 Multigoal: Any = gtpyhop.Multigoal
 Function: TypeAlias = Callable[..., Any]
 TASK_TYPES = (tuple, list)
+TRIALS = 16
+"""What picks one of two at random looks pure through so many trials once in 65,536 times."""
 _FURTHEST, _LARGEST = 4, 1_000
 """A generator is looked for so many references away from a function, and not in data with more parts than this."""
 
@@ -107,8 +110,13 @@ class Domain:
 class Chance:
     """The random generators that a domain's code can reach. To watch them while it runs would slow every query."""
 
-    def __init__(self, code: list[Any]) -> None:
-        self._code = code
+    def __init__(self, code: list[Any], has_other_sources: bool) -> None:
+        self._code, self._has_other_sources = code, has_other_sources
+
+    @cached_property
+    def plays_a_part(self) -> bool:
+        """Whether a function may give two answers on one state."""
+        return self._has_other_sources or bool(self.generators)
 
     @cached_property
     def generators(self) -> list[Any]:
@@ -129,19 +137,36 @@ class Chance:
 
     @contextlib.contextmanager
     def seeded(self, seed: int | str) -> Iterator[None]:
-        """They are put back afterwards. Off the main thread they are left alone, as the game may be drawing too."""
-        is_alone = threading.current_thread() is threading.main_thread()
-        states = [(g, g.getstate()) for g in self.generators if is_alone and not isinstance(g, random.SystemRandom)]
-        for generator, _ in states:
-            generator.seed(seed)
+        """They are put back afterwards."""
+        states = [(generator, generator.getstate()) for generator in self._seedable()]
+        self.seed(seed)
         try:
             yield
         finally:
             for generator, state in states:
                 generator.setstate(state)
 
-    def __reduce__(self) -> tuple[type, tuple[Any]]:
-        return Chance, (self._code,)
+    def seed(self, seed: int | str) -> None:
+        """For use inside `seeded`."""
+        for generator in self._seedable():
+            generator.seed(seed)
+
+    def _seedable(self) -> list[Any]:
+        """Off the main thread they are left alone, as the game may be drawing too."""
+        return self._with_state if threading.current_thread() is threading.main_thread() else []
+
+    @cached_property
+    def _with_state(self) -> list[Any]:
+        return [generator for generator in self.generators if not isinstance(generator, random.SystemRandom)]
+
+    def is_behind(self, outcome: Callable[[], object]) -> bool:
+        """Whether a function draws from a generator, or gives different results for some other reason."""
+        before, first = [generator.getstate() for generator in self._with_state], outcome()
+        has_drawn = before != [generator.getstate() for generator in self._with_state]
+        return has_drawn or any(differs(first, outcome()) for _ in range(TRIALS))
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return Chance, (self._code, self._has_other_sources)
 
 
 def _is_the_games(function: FunctionType, own: set[str]) -> bool:

@@ -3,6 +3,7 @@
 import contextlib
 import operator
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 from msgspec.structs import astuple, replace
@@ -12,20 +13,22 @@ from retinue.model.conditions import first_unmet, shortfall
 from retinue.model.expr import Compare, Expr, Find
 from retinue.model.params import table_of
 from retinue.model.refs import Key, Keys, Presence, Ref, ThingPart, value_at
+from retinue.model.values import NUMBERS
 from retinue.model.view import View
+from retinue.planners.htn.decomposition import lineage
 from retinue.planners.htn.domain import Function, Multigoal, name_of, task_label
+from retinue.planners.htn.numbers import OPPOSITE, SIGNS
 from retinue.planners.htn.operators import Derivation, OperatorWithAction, when_nudged
 from retinue.planners.htn.search import DeadEnd, RecordingSearch, expansions_of, unmet_part
-from retinue.planners.htn.values import NUMBERS, Writes, stored
+from retinue.planners.htn.values import Writes, stored
 from retinue.planners.htn.workspace import Workspace, found_at
 from retinue.planners.results import NoPlan
 
-_LONGEST_CHAIN = 20
+_LONGEST_CHAIN = 10
+"""In tasks."""
 _MOST_SUSPECTS, _MOST_SHOWN = 16, 4
 _MOST_TESTS = 100_000
 """Of spies in one call. A loop that has been lied to may never end."""
-_SIGNS = {"__eq__": "==", "__ne__": "!=", "__lt__": "<", "__le__": "<=", "__gt__": ">", "__ge__": ">="}
-_OPPOSITE = {"==": "!=", "!=": "==", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 _SPIED = (int, float, bool, str, tuple)
 _ELSE = "something else"
 
@@ -40,13 +43,12 @@ class _Want(NamedTuple):
 
 def explain(search: RecordingSearch, tasks: tuple[Any, ...]) -> NoPlan:
     """It uses nothing of the search's workspace but what that started from."""
-    item, function, _, ancestry, trace, given = astuple(search.dead_end)
+    item, function, _, parent, trace, given = astuple(search.dead_end)
     is_operator = function in search.domain.operators.values()
     chain = [] if isinstance(item, NoPlan) else [task_label(item)]  # that of a task's own planner
     chain += [] if function is None or is_operator else [name_of(function)]
-    while ancestry is not None and len(chain) < _LONGEST_CHAIN:
-        task, method, ancestry, _ = ancestry
-        chain[:0] = [task_label(task), name_of(method)]
+    for task in islice(lineage(parent), _LONGEST_CHAIN):
+        chain[:0] = [task_label(task.item), name_of(task.how)]
     goal = ", ".join(map(task_label, tasks))
     why = f"no plan for {goal}: {' > '.join(chain)}"
     if isinstance(item, NoPlan):
@@ -176,11 +178,11 @@ class _Inquiry:
             def compare(_: Any, other: Any) -> bool:
                 other = getattr(other, "spied_value", other)
                 result = bool(getattr(operator, method)(value, other))
-                return noted(result, _OPPOSITE[_SIGNS[method]] if result else _SIGNS[method], other)
+                return noted(result, OPPOSITE[SIGNS[method]] if result else SIGNS[method], other)
 
             return compare
 
         kind = int if type(value) is bool else type(value)
-        members = {method: comparison(method) for method in _SIGNS} | {"spied_value": value, "__hash__": kind.__hash__}
+        members = {method: comparison(method) for method in SIGNS} | {"spied_value": value, "__hash__": kind.__hash__}
         members |= {"__bool__": lambda _: noted(bool(value), "==", not value), "__deepcopy__": lambda spy, _: spy}
         return type("Spy", (kind,), members)(value)

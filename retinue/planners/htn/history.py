@@ -5,8 +5,8 @@ The plan's premises give the facts as they were when it was made, and its steps'
 
 import contextlib
 import math
-from collections.abc import Iterable, Mapping
-from typing import TypeAlias
+from collections.abc import Container, Iterable, Mapping
+from typing import Any, TypeAlias
 
 from retinue.model.actions import Action, Rules, rules_of
 from retinue.model.effects import Effect, resolved
@@ -15,11 +15,12 @@ from retinue.model.expr import Compare, Expr, Search
 from retinue.model.reads import Read, read
 from retinue.model.refs import DictPart, Field, Key, Path, Presence, Ref, ThingPart, Used, store, value_at
 from retinue.model.steps import Step
-from retinue.model.values import Value
+from retinue.model.tables.table_view import TableView
+from retinue.model.values import NUMBERS, Value, is_measure
 from retinue.model.view import View
-from retinue.planners.htn.decomposition import TaskNode
+from retinue.planners.htn.decomposition import NodeKind, TaskNode, mark_progress
 from retinue.planners.htn.operators import written_after
-from retinue.planners.htn.values import NUMBERS, Writes
+from retinue.planners.htn.values import Writes
 from retinue.planners.results import Progress
 from retinue.planners.simulation import simulate
 
@@ -32,12 +33,16 @@ class History:
 
     now: the `present` facts, less what the open step has done so far.
     expected: the present facts as they would be if nothing had changed from outside.
-    moved: the premises that have changed from outside.
+    moved: the premises that have changed from outside. `news` has those that are no numbers or positions.
     """
 
-    def __init__(self, progress: Progress, start: Writes, facts: View, actions: Mapping[str, Action]) -> None:
+    def __init__(
+        self, progress: Progress, root: TaskNode, start: Writes, facts: View, actions: Mapping[str, Action]
+    ) -> None:
         self.steps, self.done = tuple(progress.plan.steps), progress.done
         self.under_way = progress.under_way and self.done < len(self.steps)
+        self.is_running = progress.running or self.under_way
+        mark_progress(root, self.done, self.under_way)
         self._facts, self._actions, self.present = facts.apart(), actions, facts.untracked
         premises = [premise for premise in progress.plan.premises or () if premise.fits(self._facts)]
         of_things = [premise for premise in premises if _is_of_things(premise.refs[0])]
@@ -58,14 +63,22 @@ class History:
         expected = with_values_at(self.present, exactly(self.premises, self._foresee(self.done)[0]))
         self.expected = with_values_at(expected, exactly([*unchecked, *self.start], self.present))
         self.moved = {ref for ref in self.premises if value_at(ref, self.expected) != value_at(ref, self.present)}
-        things = [change.ref for change in begun if isinstance(change.ref, ThingPart)]
-        self._altered = {(ref.fact, ref.thing) for ref in things if type(ref) is not Used or self._is_gone(ref)}
+        self.news = {
+            ref for ref in self.moved if not _can_drift(value_at(ref, self.expected), value_at(ref, self.present))
+        }
+        self._written = {change.ref for change in begun if isinstance(change.ref, ThingPart)}
+        self.altered = {(ref.fact, ref.thing) for ref in self._written if type(ref) is not Used or self._is_gone(ref)}
+        """The tables and ids of the things that its steps have used up or changed."""
+        if looks := {ref: old for ref, old in start.items() if type(ref) is Field}:
+            handled = [node.task for _, node in root.walk() if node.is_begun and node.kind is not NodeKind.TASK]
+            now = looks_of(handled, self.present, looks)
+            self.altered |= {(ref.fact, ref.thing) for ref, old in looks.items() if now.get(ref, old) != old}
         self.moved_things = [p for p in of_things if p.moved(self._facts) and not self._is_own_doing(p)]
 
     def bring_up_to_date(self, begun: list[TaskNode]) -> None:
         """Add the steps taken under this plan to the notes of the tasks that are begun, outermost first."""
         undo: _Undo = {}
-        index, altered = self.done, sorted((thing for _, thing in self._altered), key=repr)
+        index, altered = self.done, sorted((thing for _, thing in self.altered), key=repr)
         for node in reversed(begun):
             while index > node.start:
                 index -= 1
@@ -141,13 +154,34 @@ class History:
 
     def _is_own_doing(self, premise: Read) -> bool:
         """Whether it is about a thing that the plan's steps have changed or used up."""
-        altered = {thing for table, thing in self._altered if table == premise.fact}
+        altered = {thing for table, thing in self.altered if table == premise.fact}
         if not isinstance(premise.question, Search):
-            return any(isinstance(ref, ThingPart) and ref.thing in altered for ref in premise.refs)
+            parts = [ref for ref in premise.refs if isinstance(ref, ThingPart) and ref.thing in altered]
+            return any(not self._has_walked(ref) for ref in parts)
         old, new = premise.version, premise.version_in(self._facts)
         if type(old) is tuple and type(new) is tuple:
             return not altered.isdisjoint(set(old) ^ set(new))
         return type(old) is type(new) is int and abs(old - new) <= len(altered)
+
+    def _has_walked(self, ref: ThingPart) -> bool:
+        """A thing that has moved is taken to have done so by itself."""
+        is_position = ref.field == self._facts.rules_of(ref.fact).layout.position
+        return is_position and ref not in self._written and not self._is_gone(ref)
+
+
+def looks_of(tasks: Iterable[Any], values: Values, known: Container[Ref] | None = None) -> Writes:
+    """The fields, but for the position, of each thing among the tasks' arguments: those that are there, or `known`.
+
+    An operator does not say that the game will use up its thing, so that is found out by comparing these.
+    """
+    tables = [(name, view) for name, view in values.items() if type(view) is TableView]
+    looks: Writes = {}
+    for thing in dict.fromkeys(arg for task in tasks for arg in task[1:] if type(arg) in (int, str)):
+        for name, view in tables:
+            ref, row, layout = Field(name, thing), view.table.get(thing), view.table.layout
+            if (row is not None) if known is None else ref in known:
+                looks[ref] = row and tuple([row[layout.columns[f]] for f in layout.fields if f != layout.position])
+    return looks
 
 
 def needed_by(step: Step) -> Writes:
@@ -176,6 +210,10 @@ def with_values_at(values: Values, changes: Writes) -> Values:
             kind = Presence if value is None else Path
             store(changed, kind(ref.fact, ref.keys) if type(ref) is Key else ref, value)
     return changed
+
+
+def _can_drift(*values: Value) -> bool:
+    return all(type(value) is int or is_measure(value) for value in values)
 
 
 def _is_of_things(ref: Ref) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 from msgspec import structs
@@ -20,18 +20,25 @@ from retinue.model.rows import table_view_of
 from retinue.model.steps import Step
 from retinue.model.things import Things
 from retinue.model.values import in_order
-from retinue.model.view import Declared, Facts, View, view_of
+from retinue.model.view import Declared, Facts, view_of
 from retinue.planners.goap import Goap
 from retinue.planners.htn.achieve import Achieve, no_operator
 from retinue.planners.htn.decomposition import NodeKind, unpack
 from retinue.planners.htn.domain import Chance, Domain, Function, Multigoal, State, task_in, task_label, tuples
 from retinue.planners.htn.explanation import explain
-from retinue.planners.htn.history import needed_by, with_values_at
-from retinue.planners.htn.operators import Derivation, OperatorWithAction, perform, probe, written_after, written_before
+from retinue.planners.htn.operators import (
+    Derivation,
+    OperatorWithAction,
+    StepTask,
+    perform,
+    picks_of,
+    written_after,
+    written_before,
+)
 from retinue.planners.htn.planning import Planning, PlanWriter, Setting
 from retinue.planners.htn.predictions import PredictedTables
 from retinue.planners.htn.search import RecordingSearch, TaskSearch, actions_of
-from retinue.planners.htn.values import Thawer
+from retinue.planners.htn.values import Thawer, thaw
 from retinue.planners.htn.workspace import Workspace, can_hold_state, taken_apart, with_values
 from retinue.planners.protocol import DEFAULT_BUDGET, Query
 from retinue.planners.results import OutOfBudget, Plan, Result
@@ -39,8 +46,6 @@ from retinue.planners.simulation import find_flaw, simulate
 
 _IN_PLACE_BUDGET = 200
 """The expansions that `retarget` may make on the game's thread."""
-_TRIALS = 8
-"""An operator that picks at random looks pure through so many trials once in 4 ** 8 times at worst."""
 
 
 class Htn:
@@ -69,7 +74,6 @@ class Htn:
         table = action_table([*in_order(actions), *of_goap.values()])
         self.step_names = frozenset(operators)
         self.actions = tuple(table.values())
-        self._may_cache = cacheable
         if state_class is not None and not can_hold_state(state_class):
             raise DefinitionError(f"state_class is a class such as a subclass of gtpyhop.State, not {state_class!r}")
         if isinstance(facts, State) or not isinstance(facts, Iterable):
@@ -84,7 +88,7 @@ class Htn:
         self._has_claims = any(d.places or d.table for d in self.facts.values())
         self._own_types, thawer = OwnTypes(), Thawer(self.facts)
         hooks = [*domain.classic.checks, domain.classic.ordering] if domain.classic else []
-        self._chance = Chance([*domain.operators.values(), *domain.all_methods(), *hooks, state_class])
+        self._chance = Chance([*domain.operators.values(), *domain.all_methods(), *hooks, state_class], not cacheable)
         for action in self.actions:
             if action.name not in operators:
                 raise DefinitionError(str(domain.unknown((action.name,))))
@@ -94,12 +98,12 @@ class Htn:
                 operators[action.name] = OperatorWithAction(action, operators[action.name], thawer)
         self.domain = replace(domain, operators=operators)
         owned = frozenset(name for name, d in self.facts.items() if d.owned)
-        self._setting = Setting(self.domain, table, thawer, owned, state_class or State)
+        self._setting = Setting(self.domain, table, thawer, owned, state_class or State, self._chance)
 
-    @cached_property
+    @property
     def cacheable(self) -> bool:
         """Whether NPCs may share its answers. They may not if the domain uses `random`."""
-        return self._may_cache and not self._chance.generators
+        return not self._chance.plays_a_part
 
     @classmethod
     def of(cls, operators: Iterable[Function], methods: Mapping[str, Iterable[Function]], **options: Any) -> Self:
@@ -114,8 +118,8 @@ class Htn:
         """
         todo, space = tuple(todo), self._start_from(state, derive)
         tasks = tuple([with_values(task, space.facts) for task in todo]) if space.tables else todo
-        search = (RecordingSearch if derive else TaskSearch)(self.domain, space, (), budget)
-        is_found = search.run(tasks)
+        search = (RecordingSearch if derive else TaskSearch)(self.domain, space, None, budget)
+        is_found = search.run(tasks) or (search.budget_left < 0 and search.give_way(budget, partial(search.run, tasks)))
         if search.budget_left < 0:
             return OutOfBudget(budget)
         if isinstance(search, RecordingSearch):
@@ -179,7 +183,7 @@ class Htn:
         try:
             tasks = [with_values(task, facts) for task in query.tasks] or tuple(map(_unigoal, query.goal))
             planning = Planning(self._setting, query)
-            if not (other := planning.run(tasks, _IN_PLACE_BUDGET, explains=False)) or not other.steps:
+            if not (other := planning.run(tasks, _IN_PLACE_BUDGET, is_brief=True)) or not other.steps:
                 return None
             goal = () if other.partial else query.goal
             if not planning.goes_on and find_flaw(other.steps, goal, facts.apart(), self._setting.actions):
@@ -191,34 +195,27 @@ class Htn:
 
     def revise(self, step: Step, facts: Facts) -> Step | None:
         """What an operator read may have changed harmlessly. The operator is the judge, so it runs again."""
-        now = view_of(facts)
-        if self.cacheable:
-            return self._run_again(step, now)
+        now, setting = view_of(facts), self._setting
+        space, operator, args = (
+            setting.open_on(now),
+            self.domain.operators[step.name],
+            self._own_types.revive(step.args),
+        )
+        space.bring_about(setting.thawer.writes(written_before(step)))
+        prepared, tables = space.written(0), space.tables and space.tables.apart()
+        present = {at: thaw(expr.evaluate(space.facts), args[at]) for at, expr in step.live}
+        task = StepTask([step.name, *(present.get(at, arg) for at, arg in enumerate(args))])
+        task.live = step.live
         with self._chance.seeded(str(step)):
-            if (fresh := self._run_again(step, now)) is None or fresh.effects == step.effects:
-                return fresh
-            trials = [(now.apart(), fresh)]
-            if len(needed := needed_by(step)) == len(step.requires):
-                trials.append((now.over(with_values_at(now.untracked, needed)), step))
-            for values, expected in trials * _TRIALS:
-                if (again := self._run_again(step, values)) is None or again.effects != expected.effects:
-                    return structs.replace(fresh, effects=step.effects)  # it picks at random, and keeps its pick
-            return fresh
-
-    def _run_again(self, step: Step, facts: View) -> Step | None:
-        space, operator = self._setting.open_on(facts), self.domain.operators[step.name]
-        space.bring_about(self._setting.thawer.writes(written_before(step)))
-        prepared, args = space.written(0), self._own_types.revive(step.args)
-        space.log.clear()
-        if run := perform(operator, args, space, prepared):
-            probe(operator, args, space, run)
-        facts.seen.update(dict.fromkeys(space.refs_read()))
+            if not self.cacheable and (picks := picks_of(step, operator, task[1:], space, self._chance)):
+                task.picks = setting.thawer.writes(picks)
+            space.log.clear()
+            run = perform(operator, task, space, prepared)
+            fresh = None if run is None else Derivation(space, setting.owned).step(task, operator, run, tables)
+        now.seen.update(dict.fromkeys(space.refs_read()))
         if space.tables:
-            space.tables.reads_in(facts)  # so that they count as read
-        if run is None:
-            return None
-        fresh = Derivation(space, self._setting.owned).step((step.name, *args), run)
-        return structs.replace(fresh, effects=(*fresh.effects, *written_after(step)))
+            space.tables.reads_in(now)  # so that they count as read
+        return fresh and structs.replace(fresh, effects=(*fresh.effects, *written_after(step)))
 
 
 class GoapPart(NamedTuple):

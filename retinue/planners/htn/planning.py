@@ -1,11 +1,10 @@
 """One search for an NPC, and the plan that comes of it: its steps, its decomposition and its premises."""
 
 import contextlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from dataclasses import replace as but
-from functools import reduce
-from itertools import chain
+from functools import partial, reduce
 from operator import ior
 from typing import Any, TypeAlias
 
@@ -14,19 +13,30 @@ from msgspec.structs import replace
 from retinue.model.actions import Action
 from retinue.model.reads import Read, distinct, reads_by_value
 from retinue.model.refs import Key, Path, Ref, fact_of, keys_of
-from retinue.model.steps import Step
+from retinue.model.steps import Call, Step
 from retinue.model.tables.table_view import TableView
-from retinue.model.values import Value
+from retinue.model.values import NUMBERS, Value
 from retinue.model.view import View, view_of
-from retinue.planners.htn.decomposition import NodeKind, Notes, describe, mark_progress, pack, task_row, unpack
-from retinue.planners.htn.domain import Domain, Later, name_of, task_in
+from retinue.planners.htn.avoiding import Avoider
+from retinue.planners.htn.decomposition import (
+    Expansion,
+    NodeKind,
+    Notes,
+    Refinement,
+    describe,
+    pack,
+    rank_of,
+    task_row,
+    unpack,
+)
+from retinue.planners.htn.domain import Chance, Domain, Later, name_of, task_in
 from retinue.planners.htn.explanation import explain
-from retinue.planners.htn.history import History, exactly
-from retinue.planners.htn.operators import Derivation, OperatorRun, probe, written_before
+from retinue.planners.htn.history import History, exactly, looks_of
+from retinue.planners.htn.operators import Derivation, OperatorRun, written_before
 from retinue.planners.htn.predictions import PredictedTables
-from retinue.planners.htn.repair import Done, Refinement, Repair
-from retinue.planners.htn.search import Among, Expansion, RecordingSearch, TaskSearch, unstacked
-from retinue.planners.htn.values import NUMBERS, Thawer, Writes, differs, stored
+from retinue.planners.htn.repair import Done, Repair
+from retinue.planners.htn.search import Among, RecordingSearch, TaskSearch, unstacked
+from retinue.planners.htn.values import Thawer, Writes, differs, stored
 from retinue.planners.htn.workspace import EVERY_KEY, EVERYTHING, Workspace, Written
 from retinue.planners.protocol import Query
 from retinue.planners.results import NoPlan, OutOfBudget, Plan, Progress, Result
@@ -47,6 +57,7 @@ class Setting:
     thawer: Thawer
     owned: frozenset[str]
     state_class: type
+    chance: Chance
 
     def open_on(self, facts: View, is_logged: bool = True) -> Workspace:
         """With the facts as the domain expects them."""
@@ -74,49 +85,68 @@ class Planning:
         self.goes_on = False
         """Whether the plan begins with the step that is under way."""
 
-    def run(self, tasks: Sequence[Any], budget: int, explains: bool = True) -> Result:
+    def run(self, tasks: Sequence[Any], budget: int, is_brief: bool = False) -> Result:
+        """If it `is_brief`, no method gives way for want of budget, and nothing is explained."""
+        search, repair = self._new_search(budget), self._repair
         try:
-            search, is_found = self._search(tasks, budget)
+            is_found = self._search(search, tasks)
+            self.spent = budget - search.budget_left
+            if self.spent > budget and not is_brief:
+                is_found = search.give_way(budget, partial(self._search, search, tasks))
         except Exception:
             if self._query.avoid:  # in a method that only this detour needs. It is asked again, with no step to avoid
                 return NoPlan()
             raise
-        self.spent = budget - search.budget_left
-        if (repair := self._repair) and search.budget_left < 0:  # what is left of the old plan may well still work
+        if repair and search.budget_left < 0:  # what is left of the old plan may well still work
             repair.seeks_better = False
             self._consulted.append(search.space)
-            search, is_found = self._search(tasks, 3 * len([*repair.root.walk()]) + 1)
+            is_found = self._search(search := self._new_search(3 * len([*repair.root.walk()]) + 1), tasks)
         if is_found:
             return self._plan(search)
         if repair and repair.error and not self._query.avoid:
             raise repair.error
         reads = self._reads(search.space, {})
-        if self.spent > budget or not explains:
+        if self.spent > budget or is_brief:
             return OutOfBudget(budget, reads)
-        return replace(explain(search, tuple(tasks)), reads=reads)
+        return replace(explain(search, tuple(tasks)), reads=reads, blames=self._blames(search))
 
     def _repair_of(self, progress: Progress) -> Repair | None:
-        setting, facts = self._setting, self._facts
+        setting, facts, query = self._setting, self._facts, self._query
         if (tree := unpack(progress.plan, setting.domain)) is None:
             return None
-        root, history = tree[0], History(progress, tree[1], facts, setting.actions)
-        mark_progress(root, history.done, history.under_way)
+        root, history = tree[0], History(progress, *tree, facts, setting.actions)
         if root.is_finished:
             return None
         history.bring_up_to_date(root.open_tasks())
-        return Repair(root, history, lambda values: setting.open_on(facts.over(values)), setting.thawer)
+        seed = query.seed if setting.chance.generators else 0
+        return Repair(
+            root, history, lambda values: setting.open_on(facts.over(values)), setting.thawer, setting.chance, seed
+        )
 
-    def _search(self, tasks: Sequence[Any], budget: int) -> tuple[RecordingSearch, bool]:
-        setting, repair = self._setting, self._repair
-        search = RecordingSearch(setting.domain, setting.open_on(self._facts), self._query.avoid, budget)
-        if not repair:
-            return search, search.run(tasks)
+    def _new_search(self, budget: int) -> RecordingSearch:
+        domain, query = self._setting.domain, self._query
+        avoider = (
+            self._repair.avoider(domain, query) if self._repair else Avoider(domain, query) if query.avoid else None
+        )
+        return RecordingSearch(domain, self._setting.open_on(self._facts), avoider, budget)
+
+    def _search(self, search: RecordingSearch, tasks: Sequence[Any]) -> bool:
+        if not (repair := self._repair):
+            return search.run(tasks)
         history = repair.history
         written = repair.root.notes.pending if history.done + history.under_way <= 1 else {}
         if history.under_way:  # it may have used up what it needed, so its operator is not asked again
-            search.under_way = history.steps[history.done], setting.thawer.writes(history.open_writes)
+            search.under_way = history.steps[history.done], self._setting.thawer.writes(history.open_writes)
             written = written_before(history.steps[history.done]) | written
-        return search, repair.run(search, tasks, history.still_declared(written))
+        return repair.run(search, tasks, history.still_declared(written))
+
+    def _blames(self, search: RecordingSearch) -> tuple[Call, ...]:
+        """Of the methods around a `Later` that has led nowhere, only the innermost, and only if that is news."""
+        if (avoider := search.avoider) is None:
+            return ()
+        around = [node for node in self._repair.root.open_tasks() if node in avoider.dead_ends] if self._repair else []
+        calls = [avoider.dead_ends[node] for node in around[-1:]]
+        return *avoider.endless, *[call for call in calls if not self._query.avoids(*call)]
 
     def _plan(self, search: RecordingSearch) -> Plan:
         facts, space, repair, grounds = self._facts, search.space, self._repair, _grounds_of(search)
@@ -124,9 +154,10 @@ class Planning:
         for other in self._consulted:
             refs |= dict.fromkeys(other.refs_read())
         written = PlanWriter(search, self._setting.owned, ahead := _PassedOver(search, refs))
-        steps, reads = written.steps, self._reads(space, refs)
+        live = {read: None for action in search.actions for read in action.run.for_arguments if read not in grounds}
+        steps, reads = written.steps, self._reads(space, refs, live)
         premises = reads_by_value(refs, facts, self._query.declared)
-        start: Writes = {}
+        start = exactly([ref for ref in written.numbers if ref not in refs], facts.untracked)
         for ref, premise in zip(refs, premises, strict=True):
             if premise.question is not ref:  # it has a grain
                 start |= exactly([ref], facts.untracked)
@@ -136,25 +167,37 @@ class Planning:
             of_things = space.tables.reads_in(facts, [g for g in grounds if type(g) is not tuple])
             of_things += _reads_of_tables([*self._consulted, *ahead.spaces], facts)
             premises += without_settled(list(distinct(of_things)), steps, self._setting.actions, facts)
+            handled = [done.item for done in search.expansions if done.run is not None or type(done.how) is Done]
+            start |= looks_of(handled, facts.untracked)
         if repair:
-            written.notes[-1] = but(repair.root.notes, pending={})
-            self.goes_on = bool(steps) and search.goes_on_with((steps[0].name, *steps[0].args))
+            failed = (repair.just_failed,) if repair.just_failed else repair.root.notes.passed
+            written.notes[-1] = but(repair.root.notes, pending={}, passed=failed)
+            self.goes_on = bool(steps) and search.goes_on_with(search.actions[0].item)
         if repair and self.goes_on:
+            changing = [ref for ref, new in repair.history.open_writes.items() if type(new) in NUMBERS]
+            start = exactly(repair.history.still_declared(dict.fromkeys(changing)), facts.untracked) | start
             steps[0], start = repair.history.steps[repair.history.done], start | repair.history.start
             written.notes[-1].pending = {ref: stored(value) for ref, value in search.late.items()}
-        return Plan(steps, len(steps), reads, (), tuple(premises), written.packed(start), search.deferred is not None)
+        made = written.packed(start), search.deferred is not None
+        return Plan(steps, len(steps), reads, (), tuple(premises), *made, False, self._blames(search))
 
-    def _reads(self, space: Workspace, premises: Mapping[Ref, None]) -> tuple[Read, ...] | None:
+    def _reads(
+        self, space: Workspace, premises: Mapping[Ref, None], live: Collection[Any] = ()
+    ) -> tuple[Read, ...] | None:
         """The facts by value, as for any planner; the tables more narrowly. None if that is just what was seen.
 
-        A premise that matters only to the plan's later states is no reason to call it stale.
+        A premise that matters only to the plan's later states is no reason to call it stale. Nor is what was read
+        only for `live` arguments.
         """
         facts, spaces = self._facts, [space, *self._consulted]
         for each in spaces:
             facts.seen.update(dict.fromkeys(each.refs_read()))
-        if not space.tables and facts.seen.keys() >= premises.keys():
+        if not (space.tables or live) and facts.seen.keys() >= premises.keys():
             return None
-        reads = reads_by_value(facts.seen, facts, self._query.declared)
+        unheeded = {*space.refs_read([slot for slot in live if type(slot) is tuple])} - premises.keys()
+        if space.tables:
+            space.tables.relied_on = {question: None for question in space.tables.relied_on if question not in live}
+        reads = reads_by_value([ref for ref in facts.seen if ref not in unheeded], facts, self._query.declared)
         return distinct(reads + _reads_of_tables(spaces, facts)) if space.tables else tuple(reads)
 
 
@@ -214,7 +257,7 @@ class _PassedOver:
                 continue
             tried.append(task.item)
             domain, space = self._search.domain, derivation.workspace(run.tables_after)
-            trial = TaskSearch(domain, space, self._search.avoid, self._budget)
+            trial = TaskSearch(domain, space, self._search.avoider and self._search.avoider.apart(), self._budget)
             with contextlib.suppress(Exception):  # the domain never promised to cope with this state
                 trial.run([Among(task.item, domain.methods_of(task.item)[0][:rank])])
             self._budget = trial.budget_left
@@ -247,16 +290,15 @@ class PlanWriter:
         steps, last, is_later = self.steps, None, False
         passed_over: list[_Ranked] = []
         left = search.prepared(search.trace) if owned and not search.deferred else None
-        if not NUMBERS.isdisjoint(map(type, chain(*[action.run.written.values() for action in search.actions]))):
-            for action in reversed(search.actions):
-                probe(action.how, action.item[1:], search.space, action.run)
+        self.numbers, tables = self._derivation.numbers, search.first_tables
         for expansion in search.expansions:
             while passed_over and passed_over[-1][0].depth >= expansion.depth:
                 passed_over.pop()
             if expansion.run is not None:
                 if ahead and last and passed_over:
                     ahead.try_after(last, len(steps), passed_over, self._derivation)
-                steps.append(self._derivation.step(expansion.item, last := expansion.run))
+                steps.append(self._derivation.step(expansion.item, expansion.how, last := expansion.run, tables))
+                tables = last.tables_after
                 self._rows.append(expansion.depth)
             elif rank := self._add_task(expansion, is_later):
                 passed_over.append((expansion, rank))
@@ -274,7 +316,9 @@ class PlanWriter:
         item, how, depth, rows = expansion.item, expansion.how, expansion.depth, self._rows
         if callable(how):
             notes = how.notes if type(how) is Refinement else None
-            rank: int = self._search.domain.methods_of(item)[0].index(how) if notes is None else how.rank
+            rank = rank_of(how, item, self._search.domain)
+            if expansion.passed:
+                notes = but(Notes() if notes is None else notes, passed=expansion.passed)
             if expansion.given and (notes is None or notes.given is None):
                 notes = but(Notes() if notes is None else notes, given=self._derivation.changes(expansion.given))
             if notes:

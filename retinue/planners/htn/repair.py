@@ -6,36 +6,50 @@ then all of them. So backtracking repairs the innermost task first, and climbs o
 
 A method that is asked again in mid-task sees the task's own effects. If those include taking a job off a list, it goes
 on to the next job, and the one in hand is lost. That is allowed last, and never as a way round a step that has failed.
+
+Chance and a thing that the plan has used up can both make a method answer otherwise. So it is called on the old facts
+too, with the same draws, and only what differs between the two answers replaces what was chosen.
 """
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import is_
+from types import NoneType
 from typing import Any, NamedTuple, TypeAlias
 
 from retinue.model.own_types import OwnTypes
 from retinue.model.refs import Ref, overlaps, value_at
-from retinue.model.values import Value
+from retinue.model.steps import aim_of
+from retinue.model.values import NUMBERS, Value
 from retinue.planners.htn.achieve import Achieve, Reached, Subgoal
-from retinue.planners.htn.decomposition import NodeKind, Notes, TaskNode, are_alike, described, follows_facts
-from retinue.planners.htn.domain import Function, Later, name_of, task_in
+from retinue.planners.htn.avoiding import Avoider, method_call
+from retinue.planners.htn.decomposition import (
+    NodeKind,
+    Notes,
+    Refinement,
+    TaskNode,
+    Trace,
+    are_alike,
+    described,
+    follows_facts,
+    steps_in,
+)
+from retinue.planners.htn.domain import TRIALS, Chance, Domain, Function, Later, task_in
 from retinue.planners.htn.history import History, Values, exactly, with_values_at
-from retinue.planners.htn.operators import when_nudged
+from retinue.planners.htn.operators import StepTask, picks_of, when_nudged, written_before
 from retinue.planners.htn.search import (
     Among,
-    Ancestry,
     Branch,
     Pseudotask,
     RecordingSearch,
     TaskSearch,
     Todo,
-    Trace,
-    actions_of,
-    steps_in,
 )
-from retinue.planners.htn.values import NUMBERS, AnySequence, Thawer, Writes, stored, thaw
+from retinue.planners.htn.values import AnySequence, Thawer, Writes, differs, stored, thaw
 from retinue.planners.htn.workspace import Workspace, detached, with_values
+from retinue.planners.protocol import Query
 
 _Opener: TypeAlias = Callable[[Values], Workspace]
 _LATERS_PASSED = 16
@@ -60,14 +74,10 @@ def _ask(method: Function, space: Workspace, args: Sequence[Any]) -> Tried | Non
     return tried
 
 
-class Refinement:
-    """Stands in for a method, with subtasks that are worked out already, or with a function that gives them."""
-
-    def __init__(self, method: Function, rank: int, subtasks: Sequence[Any] | Function, notes: Notes) -> None:
-        self.__name__, self.rank, self.subtasks, self.notes = name_of(method), rank, subtasks, notes
-
-    def __call__(self, *args: Any) -> Any:
-        return self.subtasks(*args) if callable(self.subtasks) else self.subtasks
+def _are_same(one: Tried | None, other: Tried | None) -> bool:
+    if one is None or other is None:
+        return one is other
+    return are_alike(one.subtasks, other.subtasks) and not differs(one.writes, other.writes)
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,9 +86,9 @@ class Done(Pseudotask):
 
     node: TaskNode
 
-    def follow(self, search: TaskSearch, ancestry: Ancestry, todo: Todo, trace: Trace) -> Branch:
+    def follow(self, search: TaskSearch, parent: Trace, todo: Todo, trace: Trace) -> Branch:
         search.budget_left += 1
-        return todo, search.note(self.node.task, self if self.node.is_past else None, ancestry, trace)
+        return todo, search.note(self.node.task, self if self.node.is_past else None, parent, trace)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -90,33 +100,87 @@ class _OldTask(Pseudotask):
     repair: "Repair"
     only: int | None = None
 
-    def follow(self, search: RecordingSearch, ancestry: Ancestry, todo: Todo, trace: Trace) -> Branch | None:
+    def follow(self, search: RecordingSearch, parent: Trace, todo: Todo, trace: Trace) -> Branch | None:
         item, node, repair = self.item, self.node, self.repair
+        if node.kind is NodeKind.STEP:
+            search.budget_left += 1
+            return (repair.with_picks(item, node, search, trace), parent, todo), trace
         if isinstance(item, Later) and node.is_reached:
             space = repair.consult(repair.history.at_start_of(node)) if node.is_begun else search.space
             task = with_values(item.task, space.facts)
-            return (replace(self, item=task), ancestry, todo), search.note(task, item, ancestry, trace)
+            return (replace(self, item=task), parent, todo), search.note(task, item, parent, trace)
         if not isinstance(item, Later) and node.method is not None:
             item = node.task if node.notes.alias and node.matches(item) and node.is_exact else item
             # Pyhop's hooks must see each task that is not begun.
             if node.is_begun or (described(item) == node.task and not search.domain.classic and not search.holds(item)):
                 choice = _Choice(repair, search, item, node, (todo, trace))
                 methods = choice.of_begun_task() if node.is_begun else choice.of_task_ahead()
-                search.offer(methods if self.only is None else choice.anew(self.only), item, ancestry, todo, trace)
+                methods = methods if self.only is None else choice.anew(self.only)
+                search.offer(methods, item, parent, todo, trace, node.notes.passed)
                 return None
         search.budget_left += 1
-        return (item, ancestry, todo), trace
+        return (item, parent, todo), trace
 
 
 class Repair:
     """open_on: makes a logged workspace on some facts. `consulted` has those that the new plan's choice rests on."""
 
-    def __init__(self, root: TaskNode, history: History, open_on: _Opener, thawer: Thawer) -> None:
+    def __init__(
+        self, root: TaskNode, history: History, open_on: _Opener, thawer: Thawer, chance: Chance, seed: int
+    ) -> None:
         self.root, self.history, self.open_on, self.thawed = root, history, open_on, thawer.writes
+        self.chance, self._seed, self._lots = chance, seed, dict[TaskNode, int]()
+        self.trials = TRIALS if chance.plays_a_part else 1
+        """Draws cannot always be repeated, so a difference counts only if it shows so many times."""
+        self.is_drift = not (history.news or history.moved_things)
+        has_stopped = not history.is_running and history.done < len(history.steps)
+        self.just_failed = aim_of(history.steps[history.done].call) if has_stopped else None
+        self._on_course: set[Trace] = {None}
         self.consulted: list[Workspace] = []
         self.seeks_better = True
         self.error: Exception | None = None
         """Of a method that was called in mid-task. The domain never promised to cope, so the search goes on."""
+
+    def avoider(self, domain: Domain, query: Query) -> Avoider:
+        """What the old plan has taken on in spite of its failures stays, but for the steps of one that has stopped."""
+        history, nodes = self.history, [node for _, node in self.root.walk() if node.method and not node.is_finished]
+        calls = []
+        if query.avoid or any(node.notes.passed for node in nodes):
+            calls = [method_call(domain, node.task, node.rank) for node in nodes]
+            calls += [step.call for step in history.steps[history.done :] if history.is_running]
+        return Avoider(domain, query, set(map(aim_of, calls)), self.just_failed)
+
+    def rewind(self, node: TaskNode, rank: int) -> None:
+        """So that a method of an old task gets the same draws each time."""
+        if self.chance.generators:
+            self.chance.seed(hash((self._seed, self._lots.setdefault(node, len(self._lots)), rank)))
+
+    def with_picks(self, item: Any, node: TaskNode, search: TaskSearch, trace: Trace) -> Any:
+        """An old step whose operator may pick at random."""
+        if not (step := self.history.steps[node.start]).effects or isinstance(item, Later):
+            return item
+        search.file_reads(trace)
+        task = StepTask(item)
+        with contextlib.suppress(Exception):  # the operator may not be meant for this state
+            picks = picks_of(step, search.domain.operators[step.name], item[1:], search.space, self.chance)
+            task.picks = picks and self.thawed(picks)
+        search.space.log.clear()
+        return task
+
+    def is_on_course(self, node: TaskNode, trace: Trace) -> bool:
+        """Whether the steps before a task are those after which its method was chosen."""
+        history, latest = self.history, trace
+        if steps_in(trace) != max(node.start - history.done, 0):
+            return False
+        while trace not in self._on_course and trace is not None:
+            if (
+                steps_in(trace.before) < trace.steps
+                and trace.item[0] != history.steps[history.done + trace.steps - 1].name
+            ):
+                return False
+            trace = trace.before
+        self._on_course.add(latest)
+        return True
 
     def consult(self, values: Values) -> Workspace:
         self.consulted.append(space := self.open_on(values))
@@ -124,7 +188,7 @@ class Repair:
 
     def run(self, search: RecordingSearch, tasks: Sequence[Any], written: Writes) -> bool:
         """The mode's tasks are lined up like a method's. `written` is what methods wrote, and no finished step did."""
-        tasks = self._without_own_changes(tasks)
+        tasks = _with_spent_things(self.root, self._without_own_changes(tasks))
         done = self.root.skippable(tasks, is_same_method=True)
         for skipped in range(done, -1, -1):
             if skipped == done - 1 and not self.works_from_start(self.root, tasks, search):
@@ -142,16 +206,20 @@ class Repair:
         left = node.children[done:][::-1] if done == node.finished else []
         for item in subtasks[done:]:
             old = left.pop() if left and left[-1].is_namesake(item) else None
-            items.append(item if old is None or old.kind is NodeKind.STEP else _OldTask(item, old, self))
+            is_new = old is None or (
+                old.kind is NodeKind.STEP and not (self.chance.plays_a_part and old.matches(item) and old.is_exact)
+            )
+            items.append(item if is_new else _OldTask(item, old, self))  # type: ignore[arg-type]
         return items
 
     def works_from_start(self, node: TaskNode, tasks: Sequence[Any], search: TaskSearch, strict: bool = False) -> bool:
         """From where the task began. Unless it is `strict`, only a step that is to be avoided counts against them."""
-        if not (search.avoid or strict) or not node.notes.undo:
+        assert search.avoider is not None
+        if not (search.avoider.calls or strict) or not node.notes.undo:
             return True
         space = self.consult(self.history.at_start_of(node))
-        trial = TaskSearch(search.domain, space, search.avoid, search.budget_left)
-        trial.laters_to_pass = _LATERS_PASSED * bool(search.avoid)
+        trial = TaskSearch(search.domain, space, search.avoider.apart(), search.budget_left)
+        trial.laters_to_pass = _LATERS_PASSED * bool(search.avoider.calls)
         return self.finds_plan(trial, search, tasks) or not (trial.has_avoided or strict)
 
     def finds_plan(self, trial: TaskSearch, outer: TaskSearch, tasks: Sequence[Any], then: Todo = None) -> bool:
@@ -159,7 +227,11 @@ class Repair:
         was_seeking, self.seeks_better, is_found = self.seeks_better, False, False
         with contextlib.suppress(Exception):
             is_found = trial.run(tasks, then)
-        self.seeks_better, outer.budget_left = was_seeking, trial.budget_left
+        self.seeks_better, outer.budget_left, outer.overrun = (
+            was_seeking,
+            trial.budget_left,
+            outer.overrun or trial.overrun,
+        )
         return is_found
 
     def guarded(self, method: Function, state: Any, *args: Any) -> Any:
@@ -199,33 +271,111 @@ class _Choice:
         alias, given = node.notes.alias if self._is_same else None, node.notes.given or {}
         self._notes = replace(node.notes, lapsed={}, alias=alias, given=given) if node.is_begun else Notes()
         self._last_resorts: list[Refinement] = []
+        assert search.avoider is not None
+        self._avoider = search.avoider
 
     def of_begun_task(self) -> Iterator[Function]:
-        ranks = list(range(len(self._methods)))
+        node, ranks = self._node, list(range(len(self._methods)))
         if self._is_same:
-            for rank in ranks[: self._node.rank] if self._repair.seeks_better and not steps_in(self._trace) else ():
-                if self._takes_over(rank):
+            for rank in ranks[: node.rank] if self._repair.seeks_better and not steps_in(self._trace) else ():
+                if all(self._takes_over(rank) for _ in range(self._repair.trials)):
                     ranks.remove(rank)
                     yield from self.anew(rank, is_urged=True)
-            yield from self._confirmed()
+            self._avoider.dead_ends.pop(node, None)
+            way = None
+            for way in self._confirmed():
+                yield way
+            if way is not None and self._history.done == len(self._history.steps):  # its `Later` has led nowhere
+                self._avoider.met.append(aim_of(call := method_call(self._search.domain, node.task, node.rank)))
+                self._avoider.dead_ends |= {} if self._search.has_avoided else {node: call}
+                ranks.append(ranks.pop(ranks.index(node.rank)))
         for rank in ranks:
             if self._works_from_start(rank):
                 yield from self.anew(rank, is_urged=False)
-        yield from () if self._search.avoid else self._last_resorts
+        yield from () if self._search.has_avoided else self._last_resorts
 
     def of_task_ahead(self) -> Iterator[Function]:
-        method, rank = self._method, self._node.rank
-        yield from self._methods[:rank] if self._repair.seeks_better else ()
-        self._search.space.bring_about(self._repair.thawed(taken_back := self._node.notes.pending))
-        tried = self._ask(method, self._search.space)
-        if tried is None and self._is_on_course():
-            writes = {ref: stored(new) for ref, new in self._search.space.writes().items()}
+        repair, node, method, rank = self._repair, self._node, self._method, self._node.rank
+        is_on_course, space, put_off = repair.is_on_course(node, self._trace), self._search.space, []
+        could_waver = (repair.chance.plays_a_part or bool(node.notes.passed)) and not self._history.moved_things
+        for higher in range(rank if repair.seeks_better else 0):
+            if could_waver and is_on_course and not all(self._is_let_in(higher) for _ in range(repair.trials)):
+                put_off.append(self._methods[higher])
+            else:
+                repair.rewind(node, higher)
+                yield self._methods[higher]
+        space.bring_about(repair.thawed(taken_back := node.notes.pending))
+        kept = tried = self._ask(method, space)
+        if tried is None and is_on_course:
+            writes = {ref: stored(new) for ref, new in space.writes().items()}
             yield from self._lapsed(with_values_at(self._history.present, self._history.still_declared(writes)))
-        elif tried and not tried.writes:
-            yield from self._carrying_on(tried.subtasks, {})
-        if tried is None or tried.writes or isinstance(method, Achieve):
+        elif tried:
+            kept = self._as_picked(tried) if is_on_course else tried
+            if not tried.writes:
+                yield from self._carrying_on(kept.subtasks, {})
+            elif kept is not tried:
+                yield Refinement(method, rank, partial(self._write_again, kept), Notes(pending=taken_back))
+        if tried is None or tried.writes or kept is not tried or isinstance(method, Achieve):
             yield Refinement(method, rank, method, Notes(pending=taken_back))  # an explanation may say that it declines
-        yield from self._methods[rank + 1 :]
+        yield from (*put_off, *self._methods[rank + 1 :])
+
+    def _is_let_in(self, rank: int) -> bool:
+        """Whether a method that was passed over works now, and by the same draws did not on the facts foreseen."""
+
+        def works(space: Workspace) -> bool:
+            search, mark = self._search, len(space.trail)
+            trial = TaskSearch(search.domain, space, self._avoider.apart(), search.budget_left)
+            self._repair.rewind(self._node, rank)
+            is_found = self._repair.finds_plan(trial, search, [Among(self._item, [self._methods[rank]])])
+            space.undo(mark)
+            return is_found
+
+        return works(self._search.space) and not works(self._as_chosen())
+
+    def _as_picked(self, tried: Tried) -> Tried:
+        """For a task ahead, what its method picked at random, or for a thing that is used up by now, stands."""
+        node, history, repair, tables = self._node, self._history, self._repair, self._search.space.tables
+        is_about_spent = any(thing in node.task[1:] for _, thing in history.altered)
+        if not (repair.chance.plays_a_part or is_about_spent) or (
+            tables and tables.has_relied_on_any_of(history.moved_things)
+        ):
+            return tried
+        if not tried.writes and are_alike(tried.subtasks, [child.asked_as for child in node.children]):
+            return tried
+        before, writes = self._before(tried), tried.writes
+        if before is None or differs(before.writes, writes):
+            return tried
+        if writes and not repair.chance.is_behind(lambda: _ask(self._method, self._search.space, self._args)):
+            return tried
+        old = repair.thawed(written_before(history.steps[node.start])) if node.start < len(history.steps) else {}
+        return Tried(self._merged(before, tried), {ref: old.get(ref, new) for ref, new in writes.items()})
+
+    def _write_again(self, tried: Tried, *_: Any) -> Sequence[Any]:
+        self._search.space.bring_about(tried.writes)
+        return self._repair.lined_up(self._node, tried.subtasks, 0, 0)
+
+    def _as_chosen(self) -> Workspace:
+        """The tables have no past, so they are as the search has them."""
+        return self._repair.open_on({**self._history.as_chosen(self._node), **(self._search.space.tables or {})})
+
+    def _before(self, tried: Tried) -> Tried | None:
+        """What the method makes of the facts on which it was chosen. It is `tried` if only chance tells them apart."""
+        before = self._ask(self._method, space := self._as_chosen())
+        again = (self._ask(self._method, space) for _ in range(1, self._repair.trials))
+        is_chance = (
+            self._repair.is_drift and not _are_same(before, tried) and not all(map(partial(_are_same, before), again))
+        )
+        return tried if is_chance else before
+
+    def _merged(self, before: Tried, tried: Tried) -> Sequence[Any]:
+        """The old subtasks, but for what differs between two calls of the method."""
+        children, kept = self._node.children, self._stored_subtasks()
+        if isinstance(self._method, Achieve) or len(before.subtasks) != len(tried.subtasks):
+            return tried.subtasks
+        if len(children) == len(tried.subtasks) and all(map(TaskNode.is_namesake, children, tried.subtasks)):
+            return list(map(_with_old_arguments, children, before.subtasks, tried.subtasks))
+        is_same = kept is not None and are_alike(before.subtasks, tried.subtasks)
+        return OwnTypes().revive(tuple(kept or ())) if is_same else tried.subtasks
 
     def anew(self, rank: int, is_urged: bool = True) -> Iterator[Function]:
         """The method on the present facts. Its first subtasks are skipped if they are done, and it cannot tell."""
@@ -244,6 +394,11 @@ class _Choice:
         if isinstance(method, Achieve):
             yield from [self._pursuing(rank, present.subtasks[0], [], self._notes)] if present else ()
             return
+        if present and (same_things := _with_spent_things(node, present.subtasks)) is not present.subtasks:
+            if rank != node.rank:
+                yield self._going_on(rank, same_things, done := node.skippable(same_things), done, self._notes)
+            if self._search.has_avoided and self._repair.just_failed not in self._repair.root.notes.passed:
+                return  # another thing is no way round a step, until that has failed twice
         at_start = present
         if (node.notes.undo or history.start) and (present or (rank == node.rank and not self._is_same)):
             at_start = self._ask(method, self._repair.consult(history.at_start_of(node)))
@@ -252,10 +407,10 @@ class _Choice:
         if present and at_start and are_alike(present.subtasks, at_start.subtasks):
             yield from self._lined_up(rank, present.subtasks, node.skippable(present.subtasks), self._notes)
             return
-        is_undisturbed = not any(_clash(moved, own) for moved in history.moved for own in node.notes.undo)
+        is_undisturbed = not any(_clash(moved, own) for moved in history.news for own in node.notes.undo)
         goes_on = done > 0 and (present is None or (done == node.finished and is_undisturbed))
         if goes_on and (rank != node.rank or not self._is_same):
-            yield Refinement(method, rank, self._repair.lined_up(node, subtasks, done, done), self._notes)
+            yield self._going_on(rank, subtasks, done, done, self._notes)
         if present:
             afresh = Refinement(method, rank, present.subtasks, Notes(alias=self._notes.alias))
             names = {child.asked_as[:1] for child in node.children}
@@ -266,7 +421,12 @@ class _Choice:
                 yield afresh
 
     def _ask(self, method: Function, space: Workspace) -> Tried | None:
+        self._repair.rewind(self._node, self._methods.index(method))
         return _ask(method, space, self._args)
+
+    def _going_on(self, rank: int, subtasks: Sequence[Any], done: int, skipped: int, notes: Notes) -> Refinement:
+        items = self._repair.lined_up(self._node, subtasks, done, skipped)
+        return Refinement(self._methods[rank], rank, items, notes, has_past=skipped > 0)
 
     def _works_from_start(self, rank: int, strict: bool = False) -> bool:
         task = Among(self._item, [self._methods[rank]])
@@ -280,7 +440,7 @@ class _Choice:
                 now = self._ask(method, self._search.space)
                 if not self._works_from_start(rank, now is not None and not are_alike(now.subtasks, subtasks)):
                     return
-            yield Refinement(method, rank, self._repair.lined_up(self._node, subtasks, done, skipped), notes)
+            yield self._going_on(rank, subtasks, done, skipped, notes)
 
     def _writes_taken_back(self, starting_again: list[TaskNode]) -> Writes:
         """So that what their methods write counts once."""
@@ -304,16 +464,14 @@ class _Choice:
         if (tried := self._ask(self._method, space)) is None:
             yield from self._lapsed(values)
             return
-        is_unmoved = node.is_exact and not node.notes.lapsed and not self._has_read_news(space)
-        if tried.writes and not is_unmoved:  # the steps have used what it wrote, so that must stand
-            before = self._ask(self._method, self._repair.consult(history.as_chosen(node)))
-            if before is None or before.writes != tried.writes:
-                return
-            is_unmoved = are_alike(before.subtasks, tried.subtasks)
-        if is_unmoved and (kept := self._stored_subtasks()) is not None:
-            subtasks = _as_written(kept, tried.subtasks)
-        else:
-            subtasks = _with_spent_things(node, tried.subtasks)
+        has_lost_things = space.tables is not None and space.tables.has_relied_on_any_of(history.moved_things)
+        is_known = node.is_exact or (self._repair.is_drift and self._repair.chance.plays_a_part)
+        has_read_news = any(_clash(moved, ref) for ref in space.refs_read() for moved in history.moved)
+        before = tried if is_known and not (has_read_news or node.notes.lapsed) else self._before(tried)
+        if tried.writes and (before is None or differs(before.writes, tried.writes)):
+            return  # the steps have used what it wrote, so that must stand
+        is_comparable = tried.writes or (is_known and not has_lost_things)
+        subtasks = _with_spent_things(node, self._merged(before, tried) if before and is_comparable else tried.subtasks)
         if space.tables and not are_alike(subtasks, tried.subtasks):  # it found things that the plan does not use
             space.tables.relied_on.clear()
         yield from self._carrying_on(subtasks, {})
@@ -361,11 +519,6 @@ class _Choice:
     def _arguments_left(self, subtasks: Sequence[Any]) -> list[Value]:
         return [part for item in subtasks[self._node.finished :] for part in _parts(described(item)[1:])]
 
-    def _has_read_news(self, space: Workspace) -> bool:
-        if space.tables and space.tables.has_relied_on_any_of(self._history.moved_things):
-            return True
-        return any(_clash(moved, ref) for ref in space.refs_read() for moved in self._history.moved)
-
     def _carrying_on(self, subtasks: Sequence[Any], lapsed: Writes) -> Iterator[Refinement]:
         node, notes, space = self._node, replace(self._notes, lapsed=lapsed), self._search.space
         if not isinstance(self._method, Achieve):
@@ -374,7 +527,7 @@ class _Choice:
         subgoal, left = subtasks[0], [child.task for child in node.children[node.finished :]]
         is_ending = len(left) == 1 and self._search.goes_on_with(left[0])
         is_worthwhile = is_ending or (not subgoal.is_met(space) and subgoal.has_options_for(left, space))
-        if is_worthwhile and (node.is_begun or self._is_on_course()):
+        if is_worthwhile and (node.is_begun or self._repair.is_on_course(node, self._trace)):
             yield self._pursuing(node.rank, subgoal, left, notes)
 
     def _pursuing(self, rank: int, subgoal: Subgoal, left: list[Any], notes: Notes) -> Refinement:
@@ -391,7 +544,7 @@ class _Choice:
             return False
 
         def works(space: Workspace) -> bool:
-            trial = RecordingSearch(search.domain, space, search.avoid, search.budget_left)
+            trial = RecordingSearch(search.domain, space, self._avoider.apart(), search.budget_left)
             trial.under_way = search.under_way
             return repair.finds_plan(trial, search, [_OldTask(self._item, self._node, repair, rank)], self._todo)
 
@@ -407,11 +560,6 @@ class _Choice:
         repair.consulted.append(present)
         return False
 
-    def _is_on_course(self) -> bool:
-        """Whether the steps before this task are those after which its method was chosen."""
-        old = self._history.steps[self._history.done : self._node.start]
-        return steps_in(self._trace) == len(old) and [a[0] for a in actions_of(self._trace)] == [s.name for s in old]
-
 
 def _clash(one: Ref, other: Ref) -> bool:
     return overlaps(one, other) or overlaps(other, one)
@@ -426,29 +574,44 @@ def _gave_one_of(arguments: list[Value], old: Value, new: Value, rerun: Callable
     return new is None or any(part in arguments for part in _parts(old) if part not in _parts(new))
 
 
-def _as_written(kept: list[Any], fresh: Sequence[Any]) -> Sequence[Any]:
-    """The stored subtasks count, as a method may pick at random. Where the new ones are alike, they have the types."""
+def _with_old_arguments(child: TaskNode, was: Any, new: Any) -> Any:
+    """Those that are the same in two new calls of the method. The new ones have the types."""
 
-    def better(old: Any, new: Any) -> Any:
-        compared = slice(1 if follows_facts(new) else None)  # it must go on following its facts
-        return new if described(new)[compared] == described(old)[compared] else old
+    def better(old: Value, before: Any, part: Any) -> Any:
+        is_lost = not child.is_exact and "'<" in repr(old)  # all that is stored is a description
+        return part if is_lost or differs(before, part) or stored(part) == old else thaw(OwnTypes().revive(old), part)
 
-    return list(map(better, kept, fresh)) if len(kept) == len(fresh) else kept
+    tasks = child.asked_as, task_in(was), task_in(new)
+    if not all(isinstance(task, tuple | list) and len(task) == len(tasks[0]) for task in tasks):
+        return new
+    return _in_place_of(new, tuple(map(better, *tasks)))
 
 
 def _with_spent_things(node: TaskNode, subtasks: Sequence[Any]) -> Sequence[Any]:
     """A method that is run again picks another thing for one that the plan has used up. That is no change of mind."""
-    if not node.notes.spent or len(subtasks) != len(node.children):
-        return subtasks
-    pairs = [
-        list(zip(child.task, item, strict=True)) if type(item) is tuple and len(item) == len(child.task) else []
-        for child, item in zip(node.children, subtasks, strict=True)
-    ]
-    begun = [pair for child, parts in zip(node.children, pairs, strict=True) if child.is_begun for pair in parts[1:]]
-    return [
-        tuple([old if old in node.notes.spent and (old, new) in begun else new for old, new in parts]) or item
-        for item, parts in zip(subtasks, pairs, strict=True)
-    ]
+    swaps = {
+        new: old
+        for child, item in zip(node.children if node.notes.spent else (), subtasks, strict=False)
+        if child.is_begun and child.is_namesake(item)
+        for old, new in zip(child.task[1:], described(item)[1:], strict=False)
+        if old != new and old in node.notes.spent and new not in node.notes.spent
+    }
+
+    def swapped(item: Any, child: TaskNode | None) -> Any:
+        if not isinstance(task := task_in(item), tuple | list):
+            return item
+        olds = child.task if child and child.is_namesake(item) and len(child.task) == len(task) else None
+        parts = list(task)
+        for at, part in enumerate(task):
+            if type(part) in (int, str, NoneType) and part in swaps and (olds is None or olds[at] == swaps[part]):
+                parts[at] = swaps[part]
+        return _in_place_of(item, tuple(parts))
+
+    return list(map(swapped, subtasks, [*node.children, *[None] * len(subtasks)])) if swaps else subtasks
+
+
+def _in_place_of(item: Any, task: tuple[Any, ...]) -> Any:
+    return item if all(map(is_, task, task_in(item))) else Later(task) if isinstance(item, Later) else task
 
 
 def _parts(value: Value) -> Iterator[Value]:

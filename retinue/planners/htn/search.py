@@ -6,16 +6,19 @@ The to-do list, the plan and the ancestry of a task are linked lists, so branche
 import sys
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from msgspec import Struct
 
 from retinue.model.errors import UsageError
+from retinue.model.expr import expr_of, has_operands
 from retinue.model.steps import Call, Step
+from retinue.planners.htn.avoiding import Avoider
+from retinue.planners.htn.decomposition import Expansion, Trace, steps_in
 from retinue.planners.htn.domain import TASK_TYPES, Classic, Domain, Function, Later, Multigoal, name_of
-from retinue.planners.htn.operators import OperatorRun, perform, written_before
+from retinue.planners.htn.operators import OperatorRun, StepTask, perform, written_before
 from retinue.planners.htn.values import ATOMIC, Writes, stored
 from retinue.planners.htn.workspace import CONTAINERS, Workspace, Written, detached, with_values
 
@@ -24,29 +27,9 @@ _DEEPEST_CLASSIC = 5_000
 _MOST_LOGGED = 400
 """After methods have made so many reads, telling them from the operators' costs more than the search itself."""
 
-Ancestry: TypeAlias = tuple[Any, Function, "Ancestry", int] | None
-"""A task, the method that refined it, their own ancestry, and its length."""
-Trace: TypeAlias = "Expansion | None"
-"""The latest on a branch. A bare `TaskSearch` keeps only those of actions."""
-Todo: TypeAlias = tuple[Any, Ancestry, "Todo"] | None
+Todo: TypeAlias = tuple[Any, Trace, "Todo"] | None
+"""A task, the refinement that gave it, and the rest."""
 Branch: TypeAlias = tuple[Todo, Trace]
-
-
-class Expansion(Struct, eq=False):
-    """An action that was taken, or something that adds no step, such as a task's refinement."""
-
-    item: Any
-    before: "Expansion | None"
-    steps: int
-    depth: int = 0
-    how: Any = None
-    """The operator or the method; None for a goal that held; or the `Later` or the pseudotask."""
-    reads: Iterable[Any] = ()
-    """Those that the choice of the plan rests on only if this is backtracked over, or a method reads what it wrote."""
-    run: Any = None
-    """Of an action, its `OperatorRun`."""
-    given: Written | None = None
-    """Of a method, what others had written since the last step."""
 
 
 class DeadEnd(Struct):
@@ -56,7 +39,7 @@ class DeadEnd(Struct):
     function: Function | None
     """None when a goal was not achieved, or had no method."""
     args: Sequence[Any]
-    ancestry: Ancestry
+    parent: Trace
     trace: Trace
     given: Written | None
 
@@ -67,7 +50,7 @@ class Pseudotask:
     __slots__ = ()
 
     @abstractmethod
-    def follow(self, search: Any, ancestry: Ancestry, todo: Todo, trace: Trace) -> Branch | None:
+    def follow(self, search: Any, parent: Trace, todo: Todo, trace: Trace) -> Branch | None:
         """Where the search goes on, or None for its latest choice."""
 
 
@@ -75,10 +58,10 @@ class Pseudotask:
 class _Verify(Pseudotask):
     goal: Any
 
-    def follow(self, search: "TaskSearch", ancestry: Ancestry, todo: Todo, trace: Trace) -> Branch | None:
+    def follow(self, search: "TaskSearch", parent: Trace, todo: Todo, trace: Trace) -> Branch | None:
         if unmet_part(self.goal, search.space.state) is None:
             return todo, trace
-        search.fail(self.goal, None, (), ancestry, trace)
+        search.fail(self.goal, None, (), parent, trace)
         return None
 
 
@@ -89,26 +72,40 @@ class Among(Pseudotask):
     item: Any
     methods: Sequence[Function]
 
-    def follow(self, search: "TaskSearch", ancestry: Ancestry, todo: Todo, trace: Trace) -> None:
-        search.offer(self.methods, self.item, ancestry, todo, trace)
+    def follow(self, search: "TaskSearch", parent: Trace, todo: Todo, trace: Trace) -> None:
+        search.offer(self.methods, self.item, parent, todo, trace)
 
 
-def stacked(items: Sequence[Any], ancestry: Ancestry, todo: Todo) -> Todo:
+@dataclass(slots=True, eq=False)
+class _Live(Pseudotask):
+    """An action with facts or terms among its arguments."""
+
+    item: Any
+
+    def follow(self, search: "TaskSearch", parent: Trace, todo: Todo, trace: Trace) -> Branch:
+        search.file_reads(trace)
+        task = StepTask(with_values(tuple(self.item), search.space.facts))
+        task.live = tuple([(at, expr_of(arg)) for at, arg in enumerate(self.item[1:]) if has_operands(arg)])
+        search.space.log.clear()  # they are the operator's reads, and no method's
+        return (task, parent, todo), trace
+
+
+def stacked(items: Sequence[Any], parent: Trace, todo: Todo) -> Todo:
     for item in reversed(items):
-        todo = (item, ancestry, todo)
+        todo = (item, parent, todo)
     return todo
 
 
 def unstacked(todo: Todo) -> Iterable[tuple[Any, int]]:
     """The tasks that are left, with their depths."""
     while todo is not None:
-        item, ancestry, todo = todo
+        item, parent, todo = todo
         if not isinstance(item := getattr(item, "item", item), Pseudotask):
-            yield item, ancestry[3] if ancestry else 0
+            yield item, depth_below(parent)
 
 
-def steps_in(trace: Trace) -> int:
-    return trace.steps if trace else 0
+def depth_below(parent: Trace) -> int:
+    return parent.depth + 1 if parent else 0
 
 
 def expansions_of(trace: Trace) -> list[Expansion]:
@@ -140,92 +137,118 @@ class TaskSearch:
 
     trace: Trace = None
     deferred: Todo = None
-    has_avoided = False
-    """Whether it has come to a step that was to be avoided."""
+    overrun: Trace = None
+    """The innermost task around the point at which the budget ran out."""
     laters_to_pass = 0
-    """Until then, so many of them do not end the plan."""
+    """Until it comes to a step that is to be avoided, so many of them do not end the plan."""
 
-    def __init__(self, domain: Domain, space: Workspace, avoid: tuple[Call, ...], budget: int) -> None:
-        self.domain, self.space, self.avoid, self.budget_left = domain, space, avoid, budget
+    def __init__(self, domain: Domain, space: Workspace, avoider: Avoider | None, budget: int) -> None:
+        self.domain, self.space, self.avoider, self.budget_left = domain, space, avoider, budget
         self._choices: list[tuple[Any, ...]] = []
         self._marks: list[int] = []
         """The length of the trail before each step."""
 
+    @property
+    def has_avoided(self) -> bool:
+        return self.avoider is not None and self.avoider.has_avoided
+
+    def give_way(self, budget: int, run: Callable[[], bool]) -> bool:
+        """After a run that spent its budget: again without the method that did, each time on half as much."""
+        avoider = self.avoider = self.avoider or Avoider(self.domain, None)
+        while self.budget_left < 0 and avoider.blame_for_overrun(self.overrun, budget):
+            self.space.undo(0)
+            self.overrun, self.budget_left = None, (budget := budget // 2)
+            if run():
+                return True
+        self.budget_left = -1
+        return False
+
     def run(self, tasks: Sequence[Any], then: Todo = None) -> bool:
         """Whether it found a plan. If not, `budget_left` is below 0 or there is none."""
-        avoid, apply, trail, choices, marks = self.avoid, self.space.apply, self.space.trail, self._choices, self._marks
+        avoider, apply, trail = self.avoider, self.space.apply, self.space.trail
         operators, task_methods, classic = self.domain.operators, self.domain.task_methods, self.domain.classic
         todo, is_bare = stacked(tasks, None, then), type(self) is TaskSearch
         trace: Trace = None
-        marks.clear()
+        self._choices, self._marks = choices, marks = [], []
         while todo is not None:
             self.budget_left = left = self.budget_left - 1
             if left < 0:
+                self.overrun = self.overrun or todo[1]
                 return False
-            item, ancestry, todo = todo
+            item, parent, todo = todo
             name: Any = item[0] if item and isinstance(item, TASK_TYPES) else None
             branch = None
             if name in operators:
                 marks.append(len(trail))
-                if avoid and self._avoids(item, trace):
-                    self.has_avoided = True
+                if avoider and avoider.stops_step(item, parent, trace):
+                    pass
                 elif is_bare:  # the commonest case, in fewer calls
                     if apply(operators[name], item[1:]):
                         trace = Expansion(item, trace, trace.steps + 1 if trace else 1)
                         continue
-                elif (taken := self.take(item, ancestry, trace)) is not None:  # type: ignore[attr-defined]
+                elif (taken := self.take(item, parent, trace)) is not None:  # type: ignore[attr-defined]
                     trace = taken
                     continue
-                self.fail(item, operators[name], item[1:], ancestry, trace)
+                self.fail(item, operators[name], item[1:], parent, trace)
             elif classic and name is not None:
-                self.offer(self._classic_methods(classic, item, todo, trace), item, ancestry, todo, trace)
-            elif task_methods.get(name):
-                choices.append((iter(task_methods[name]), item, item[1:], False, ancestry, todo, trace, len(trail)))
+                self.offer(self._classic_methods(classic, item, todo, trace), item, parent, todo, trace)
+            elif task_methods.get(name) and not avoider:
+                choices.append((iter(task_methods[name]), item, item[1:], False, parent, todo, trace, len(trail)))
             elif isinstance(item, Pseudotask):
-                branch = item.follow(self, ancestry, todo, trace)
+                branch = item.follow(self, parent, todo, trace)
             elif isinstance(item, Later):
-                branch = self._reach(item, ancestry, todo, trace)
+                branch = self._reach(item, parent, todo, trace)
             elif self.holds(item):
-                branch = todo, self.note(item, None, ancestry, trace)
+                branch = todo, self.note(item, None, parent, trace)
             else:
-                self.offer(self.domain.methods_of(item)[0], item, ancestry, todo, trace)
+                self.offer(self.domain.methods_of(item)[0], item, parent, todo, trace)
             if branch is None and (branch := self._next_choice(is_bare)) is None:
                 return False
             todo, trace = branch
         self.trace = trace
         return self.budget_left >= 0
 
-    def note(self, item: Any, how: Any, ancestry: Ancestry, trace: Trace) -> Trace:
+    def note(self, item: Any, how: Any, parent: Trace, trace: Trace) -> Trace:
         """Add something that is no action to the trace, if the search keeps such things."""
         return trace
 
-    def fail(self, item: Any, function: Function | None, args: Any, ancestry: Ancestry, trace: Trace) -> None:
+    def fail(self, item: Any, function: Function | None, args: Any, parent: Trace, trace: Trace) -> None:
         """A branch has come to a dead end."""
+
+    def file_reads(self, trace: Trace) -> None:
+        """Take what is in the log as read by methods, if the search keeps such things."""
 
     def holds(self, item: Any) -> bool:
         """Whether it is a unigoal that needs no method."""
         is_unigoal = self.domain.methods_of(item)[2] and not isinstance(item, Multigoal)
         return is_unigoal and unmet_part(item, self.space.state) is None
 
-    def offer(self, methods: Iterable[Function], item: Any, ancestry: Ancestry, todo: Todo, trace: Trace) -> None:
+    def offer(
+        self,
+        methods: Iterable[Function],
+        item: Any,
+        parent: Trace,
+        todo: Todo,
+        trace: Trace,
+        passed: tuple[Call, ...] = (),
+    ) -> None:
         """Make these the methods to try next. Each is asked for once the search is back at the task's state."""
-        if not methods:
-            self.fail(item, None, (), ancestry, trace)
+        if not methods or self.avoider:  # it may allow none
+            self.fail(item, None, (), parent, trace)
+        if self.avoider:
+            methods = self.avoider.allowed(methods, item, parent, trace, passed)
         _, args, is_goal = self.domain.methods_of(item)
-        self._choices.append((iter(methods), item, args, is_goal, ancestry, todo, trace, len(self.space.trail)))
+        self._choices.append((iter(methods), item, args, is_goal, parent, todo, trace, len(self.space.trail)))
 
-    def _avoids(self, action: Any, trace: Trace) -> bool:
-        return (action[0], tuple(action[1:])) in self.avoid
-
-    def _reach(self, later: Later, ancestry: Ancestry, todo: Todo, trace: Trace) -> Branch:
+    def _reach(self, later: Later, parent: Trace, todo: Todo, trace: Trace) -> Branch:
         """The search ends here, unless no step comes before."""
         if steps_in(trace):
             if self.has_avoided or not self.laters_to_pass:
-                self.deferred = (later, ancestry, todo)
+                self.deferred = (later, parent, todo)
                 return None, trace
             self.laters_to_pass -= 1
         task = with_values(later.task, self.space.facts)
-        return (task, ancestry, todo), self.note(task, later, ancestry, trace)
+        return (task, parent, todo), self.note(task, later, parent, trace)
 
     def _classic_methods(self, classic: Classic, item: Any, todo: Todo, trace: Trace) -> Sequence[Function]:
         """There are none if a check prunes the task. The calling stack has every task refined on this branch."""
@@ -245,7 +268,7 @@ class TaskSearch:
         """Refine the latest task that still has an applicable method, on the state as it was then."""
         space, choices, marks, undoes_methods = self.space, self._choices, self._marks, self.domain.undoes_methods
         while choices:
-            methods, item, args, is_goal, ancestry, todo, trace, mark = choices[-1]
+            methods, item, args, is_goal, parent, todo, trace, mark = choices[-1]
             if len(marks) > (steps := trace.steps if trace else 0):
                 space.undo(marks[steps])
                 del marks[steps:]
@@ -258,34 +281,51 @@ class TaskSearch:
                     space.protect_mutables(CONTAINERS)
                 if (subtasks := method(space.state, *args)) is None or subtasks is False:
                     if not is_bare:
-                        self.fail(item, method, args, ancestry, trace)
+                        self.fail(item, method, args, parent, trace)
                     if undoes_methods:
                         space.undo(mark)
                     continue
                 if not isinstance(subtasks, TASK_TYPES):
                     raise UsageError(f"the method {name_of(method)} returned {subtasks!r}, not a list of tasks")
-                lineage = (item, method, ancestry, ancestry[3] + 1 if ancestry else 1)
+                depth = parent.depth + 1 if parent else 0
+                refined = Expansion(item, trace, steps, depth, method, parent, self.budget_left)
+                if self.avoider:
+                    refined.passed, refined.met_before = self.avoider.passed, self.avoider.met_before
                 if is_goal:
-                    todo = (_Verify(item), lineage, todo)
+                    todo = (_Verify(item), refined, todo)
                 for task in reversed(subtasks):
                     for part in task if type(task) is tuple else (task,):
-                        if type(part) is not str and type(part) not in ATOMIC and not (args and part is args[-1]):
-                            task = detached(task, {*map(id, args)})  # its own arguments are, already
+                        if (
+                            type(part) is not str
+                            and type(part) not in ATOMIC
+                            and not (args and part is args[-1] and type(part) is Multigoal)
+                        ):
+                            task = self._taken_in(task, args)
                             break
-                    todo = (task, lineage, todo)
-                return todo, trace if is_bare else self.note(item, method, ancestry, trace)
+                    todo = (task, refined, todo)
+                if is_bare:
+                    return todo, trace
+                self.file_reads(trace)
+                refined.given = self.given  # type: ignore[attr-defined]
+                return todo, refined
             choices.pop()
         return None
+
+    def _taken_in(self, task: Any, args: Sequence[Any]) -> Any:
+        """A subtask that has more in it than plain values. The method's own arguments are detached already."""
+        task = detached(task, {*map(id, args)})
+        is_action = isinstance(task, TASK_TYPES) and task and task[0] in self.domain.operators
+        return _Live(task) if is_action and has_operands(tuple(task)) else task
 
 
 class RecordingSearch(TaskSearch):
     """As an NPC needs it, on a logged workspace. It keeps the plan's whole tree, and who read and wrote what."""
 
-    def __init__(self, domain: Domain, space: Workspace, avoid: tuple[Call, ...], budget: int) -> None:
-        super().__init__(domain, space, avoid, budget)
+    def __init__(self, domain: Domain, space: Workspace, avoider: Avoider | None, budget: int) -> None:
+        super().__init__(domain, space, avoider, budget)
         self.under_way: tuple[Step, Writes] | None = None
         """The open step, with what it will leave. That stands in for its operator if a plan starts with it."""
-        self.room_in_log = _MOST_LOGGED
+        self.room_in_log, self.first_tables = _MOST_LOGGED, space.tables and space.tables.apart()
         self._ends = [0]
         """The length of the trail at the start, and after each step."""
         self.given: Written | None = None
@@ -304,10 +344,12 @@ class RecordingSearch(TaskSearch):
         return is_found
 
     def goes_on_with(self, action: Any) -> bool:
-        return self.under_way is not None and (action[0], stored(action[1:])) == self.under_way[0].call
-
-    def _avoids(self, action: Any, trace: Trace) -> bool:
-        return super()._avoids(action, trace) and (steps_in(trace) > 0 or not self.goes_on_with(action))
+        if self.under_way is None:
+            return False
+        step, args = self.under_way[0], list(stored(action[1:]))
+        for at, _ in step.live if step.live == getattr(action, "live", ()) else ():
+            args[at] = step.args[at]
+        return (action[0], tuple(args)) == step.call
 
     def prepared(self, trace: Trace) -> Written | None:
         """What methods have written since the last step. `given` keeps it for the function that is called next."""
@@ -315,23 +357,23 @@ class RecordingSearch(TaskSearch):
         self.given = space.written(since, True) if len(space.trail) > since or space.mutables else None
         return self.given
 
-    def take(self, item: Any, ancestry: Ancestry, trace: Trace) -> Trace:
+    def take(self, item: Any, parent: Trace, trace: Trace) -> Trace:
         """Apply an action. None if it declines."""
         space, steps, operator = self.space, trace.steps if trace else 0, self.domain.operators[item[0]]
         self.given = self.prepared(trace) if len(space.trail) > self._ends[steps] or space.mutables else None
         if space.log:
             self.file_reads(trace)
         if self.under_way and not steps and self.goes_on_with(item):
-            return self.add(item, operator, ancestry, trace, self._finish(*self.under_way))
+            return self.add(item, operator, parent, trace, self._finish(*self.under_way))
         if not space.logs_methods:
             space.set_logging(True)
-        run = perform(operator, item[1:], space, self.given)
+        run = perform(operator, item, space, self.given)
         if not space.logs_methods:
             space.set_logging(False)
         if run is None:
             return None
         self._ends[steps + 1 :] = (len(space.trail),)
-        return self.add(item, operator, ancestry, trace, run)
+        return self.add(item, operator, parent, trace, run)
 
     def _finish(self, step: Step, writes: Writes) -> OperatorRun:
         """What methods have written now, and had not when the step began, is left for the next step to carry."""
@@ -340,30 +382,30 @@ class RecordingSearch(TaskSearch):
         mark = len(space.trail)
         space.protect_mutables()
         space.bring_about(writes)
-        run = OperatorRun(None, mark, (), space.written(mark), (), writes, space.tables and space.tables.apart())
+        run = OperatorRun(None, (), space.written(mark), (), writes, space.tables and space.tables.apart())
         self._ends[1:] = (len(space.trail),)
         space.bring_about(self.late)
         return run
 
-    def add(self, item: Any, how: Any, ancestry: Ancestry, trace: Trace, run: OperatorRun | None = None) -> Trace:
+    def add(self, item: Any, how: Any, parent: Trace, trace: Trace, run: OperatorRun | None = None) -> Trace:
         """One that has the reads in the log as its own."""
         log, steps = self.space.log, (trace.steps if trace else 0) + (run is not None)
-        expansion = Expansion(item, trace, steps, ancestry[3] if ancestry else 0, how, tuple(log), run)
+        expansion = Expansion(item, trace, steps, depth_below(parent), how, None, 0, None, tuple(log), run)
         if log:
             self.readers.append(expansion)
             log.clear()
         return expansion
 
-    def note(self, item: Any, how: Any, ancestry: Ancestry, trace: Trace) -> Trace:
+    def note(self, item: Any, how: Any, parent: Trace, trace: Trace) -> Trace:
         if self.space.log:
             self.file_reads(trace)
-        steps, depth = trace.steps if trace else 0, ancestry[3] if ancestry else 0
-        return Expansion(item, trace, steps, depth, how, (), None, self.given)
+        steps, depth = trace.steps if trace else 0, depth_below(parent)
+        return Expansion(item, trace, steps, depth, how, given=self.given)
 
-    def fail(self, item: Any, function: Function | None, args: Any, ancestry: Ancestry, trace: Trace) -> None:
+    def fail(self, item: Any, function: Function | None, args: Any, parent: Trace, trace: Trace) -> None:
         self.file_reads(trace)
-        if (progress := (trace.steps if trace else 0, ancestry[3] if ancestry else 0)) >= self._furthest:
-            self._furthest, self.dead_end = progress, DeadEnd(item, function, args, ancestry, trace, self.given)
+        if (progress := (trace.steps if trace else 0, depth_below(parent))) >= self._furthest:
+            self._furthest, self.dead_end = progress, DeadEnd(item, function, args, parent, trace, self.given)
 
     def file_reads(self, trace: Trace) -> None:
         if log := self.space.log:

@@ -1,6 +1,6 @@
 """Values as a domain's functions hold them. A stored one is thawed to the types of its fact's default."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from copy import copy
 from dataclasses import is_dataclass
 from enum import Enum
@@ -11,12 +11,12 @@ from retinue.model.errors import UsageError
 from retinue.model.kinds import Entries, Items, Kind, kind_like
 from retinue.model.refs import Ref, fact_of, keys_of
 from retinue.model.values import Keyed, Value, freeze
+from retinue.planners.htn.numbers import StandIn, with_methods
 
 Writes: TypeAlias = dict[Ref, Any]
 """The new value at each ref."""
-ATOMIC = frozenset({type(None), bool, int, float, str, bytes})
+ATOMIC = frozenset({type(None), bool, int, float, str, bytes, StandIn})
 DICTS: frozenset[type] = frozenset({dict, Keyed})
-NUMBERS = frozenset({int, float})
 
 
 def is_immutable(value: object) -> bool:
@@ -27,7 +27,7 @@ def differs(old: Any, new: Any) -> bool:
     """The order of a dict counts, since methods iterate over it."""
     try:
         return bool(old != new) or (isinstance(new, dict) and list(old) != list(new))
-    except ValueError:  # an array has no one answer
+    except ValueError:  # an array, or a fact, has no one answer
         return True
 
 
@@ -38,17 +38,6 @@ def stored(value: Any) -> Value:
         return freeze(value)
     except UsageError:  # fine for solve(); under a runtime, validation names the step
         return value
-
-
-def with_methods(make: Callable[[str], Any], names: str) -> Callable[[type], Any]:
-    """A class decorator, for methods that differ only in their names."""
-
-    def decorate(cls: type) -> type:
-        for name in names.split():
-            setattr(cls, name, make(name))
-        return cls
-
-    return decorate
 
 
 def _as_the_other_is(name: str) -> Any:

@@ -14,13 +14,14 @@ from typing import Any, TypeAlias
 
 from retinue.model.declarations import unknown_fact
 from retinue.model.errors import UsageError
-from retinue.model.expr import Expr, Find
+from retinue.model.expr import Expr, Find, has_operands
 from retinue.model.kinds import Kind
 from retinue.model.refs import Key, Keys, Presence, Ref, ThingPart, fact_of, keys_of, ref_at, value_at
 from retinue.model.rows import Rows
 from retinue.model.values import HasId, Keyed, Value
 from retinue.model.view import Declared, Operand, View
 from retinue.planners.htn.domain import Function, Multigoal, State
+from retinue.planners.htn.numbers import with_methods
 from retinue.planners.htn.predictions import PredictedTables, StateFacts
 from retinue.planners.htn.values import (
     ATOMIC,
@@ -33,7 +34,6 @@ from retinue.planners.htn.values import (
     shape_at,
     stored,
     thaw,
-    with_methods,
 )
 
 Slot: TypeAlias = tuple[Any, ...]
@@ -556,11 +556,13 @@ def with_values(task: Any, facts: View) -> Any:
     """With each fact, term, search and thing among its arguments replaced by its value."""
     if not isinstance(task, tuple):
         return detached(task)
-    return tuple([_value_of(part, facts) if isinstance(part, Operand) else detached(part) for part in task])
+    return tuple([_value_of(part, facts) for part in task])
 
 
-def _value_of(part: Operand, facts: View) -> Any:
+def _value_of(part: Any, facts: View) -> Any:
     """A list is still a list. Anything else stays plain data, which a decomposition can hold."""
+    if not isinstance(part, Operand):
+        return with_values(part, facts) if type(part) is tuple and has_operands(part) else detached(part)
     value = part._expr.evaluate(facts)
     if part._kind:
         return part._kind.revive(value)
