@@ -211,7 +211,8 @@ class _Solving:
     def answer(self) -> Answer:
         candidate = replace(self._candidate, reads=distinct(self._reads))
         if isinstance(candidate, Plan):
-            candidate = replace(candidate, premises=self._premises(candidate), choices=latest_of(self._choices))
+            choices = latest_of(self._choices, (arg for step in candidate.steps for arg in step.args))
+            candidate = replace(candidate, premises=self._premises(candidate), choices=choices)
         if self._blames and isinstance(candidate, Plan | NoPlan):
             candidate = replace(candidate, blames=tuple(dict.fromkeys(self._blames)))
         used, declared = tuple(self._facts.seen), self._solver.declared

@@ -1,7 +1,7 @@
 """Answering a `Find`, which may hold facts and a user's code, by reading plain searches from a table."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from heapq import heappop, heappush
 from itertools import islice
 from typing import NamedTuple
@@ -66,9 +66,15 @@ def answer_leaning(facts: View, find: Find, args: Args, rules: TableRules, leani
     return choice.thing
 
 
-def latest_of(choices: list[Choice]) -> tuple[Choice, ...]:
-    """Each once. A search may have made many that it went back on."""
-    return tuple({choice[:3]: choice for choice in choices}.values())[-_MOST_CHOICES:] if choices else ()
+def latest_of(choices: list[Choice], arguments: Iterable[Value] = ()) -> tuple[Choice, ...]:
+    """Each once. A planner may have gone back on many, so those among its steps' `arguments` stand for their search."""
+    if not choices:
+        return ()
+    ids = dict.fromkeys(argument for argument in arguments if type(argument) in (int, str))
+    order, each = {thing: at for at, thing in enumerate(ids)}, {choice[:3]: choice for choice in choices}.values()
+    used = sorted((choice for choice in each if choice.thing in order), key=lambda choice: order[choice.thing])
+    settled = {choice.search for choice in used}
+    return (*[choice for choice in each if choice.search not in settled], *used)[-_MOST_CHOICES:]
 
 
 def _merit_of(facts: View, find: Find, args: Args, thing: ThingId) -> float:
