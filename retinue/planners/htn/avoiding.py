@@ -48,7 +48,7 @@ class Avoider:
         self.calls = query.avoid if query else ()
         self._names = {name for name, _ in self.calls}
         self.endless: dict[Call, None] = {}
-        """The methods that have run out of budget."""
+        """The aims of the methods that have run out of budget."""
         self.dead_ends: dict[TaskNode, Call] = {}
         """The old tasks whose methods have led to a `Later` that has no plan."""
         self.met: list[Call] = []
@@ -60,10 +60,10 @@ class Avoider:
         self.met_before = 0
         """How many had been met before its task."""
 
-    def apart(self) -> "Avoider":
-        """For a trial beside the search."""
+    def apart(self, barred: Iterable[Call] = ()) -> "Avoider":
+        """For a trial beside the search, which is also to leave out these methods."""
         other = Avoider(self._domain, self._query, self._accepted, self.just_failed)
-        other.endless = self.endless
+        other.endless = self.endless | dict.fromkeys(barred)
         return other
 
     def stops_step(self, action: Any, parent: Trace, trace: Trace) -> bool:
@@ -78,8 +78,8 @@ class Avoider:
             if self._names or self.endless or earlier:
                 task = task or described(item)
                 call = method_call(self._domain, task, rank_of(method, item, self._domain))
-                if call in self.endless or (aim_of(call) in earlier and aim_of(call) not in self._accepted):
-                    self.met.append(aim_of(call))
+                if (aim := aim_of(call)) in self.endless or (aim in earlier and aim not in self._accepted):
+                    self.met.append(aim)
                     continue
                 if self._stops(call, parent, trace, {task[0]: steps_in(trace)}):
                     continue
@@ -134,7 +134,7 @@ class Avoider:
         if (spender := next((task for task in tasks if task.budget_left >= budget // 2), None)) is None:
             return False
         outermost = next(task for task in reversed(tasks) if self._call_of(task)[0] == self._call_of(spender)[0])
-        is_new = (call := self._call_of(outermost)) not in self.endless
+        is_new = (call := aim_of(self._call_of(outermost))) not in self.endless
         self.endless[call] = None
         return is_new
 

@@ -63,7 +63,8 @@ class Uses:
         if len(self.tests) > _MOST_TESTS:
             self.pinned.update(self.numbers)
         tests = [test for test, refs in self.tests if not self.pinned.issuperset(refs)]
-        known = self.pinned | {test.ref for test in tests if type(test) is Compare and not test.holds_for(None)}
+        known = {ref for ref in self.pinned if self.numbers[ref] or type(ref) is str}  # a missing key counts as 0
+        known |= {test.ref for test in tests if type(test) is Compare and not test.holds_for(None)}
         unsure = [ref for ref in self.numbers if ref not in known and not (type(ref) is str and ref in self.shifted)]
         return [*[Compare(ref, "!=", None) for ref in unsure], *(dict.fromkeys(tests) if len(tests) > 1 else tests)]
 

@@ -157,7 +157,7 @@ class Repair:
 
     def with_picks(self, item: Any, node: TaskNode, search: TaskSearch, trace: Trace) -> Any:
         """An old step whose operator may pick at random."""
-        if not (step := self.history.steps[node.start]).effects or isinstance(item, Later):
+        if not (step := self.history.steps[node.start]).effects:
             return item
         search.file_reads(trace)
         task = StepTask(item)
@@ -202,14 +202,16 @@ class Repair:
     def lined_up(self, node: TaskNode, subtasks: Sequence[Any], done: int, skipped: int) -> list[Any]:
         """Of the `done` subtasks, the first `skipped` are left out. Each of the rest takes over from its namesake."""
         items: list[Any] = [*map(Done, node.children[:skipped])]
-        items += [item if follows_facts(item) else task_in(item) for item in subtasks[skipped:done]]
+        items += map(_as_reached, subtasks[skipped:done])
         left = node.children[done:][::-1] if done == node.finished else []
         for item in subtasks[done:]:
             old = left.pop() if left and left[-1].is_namesake(item) else None
-            is_new = old is None or (
-                old.kind is NodeKind.STEP and not (self.chance.plays_a_part and old.matches(item) and old.is_exact)
-            )
-            items.append(item if is_new else _OldTask(item, old, self))  # type: ignore[arg-type]
+            if old is None or old.kind is not NodeKind.STEP:
+                items.append(item if old is None else _OldTask(item, old, self))
+            elif self.chance.plays_a_part and old.is_exact and not follows_facts(item) and old.matches(item):
+                items.append(_OldTask(task_in(item), old, self))
+            else:
+                items.append(_as_reached(item))
         return items
 
     def works_from_start(self, node: TaskNode, tasks: Sequence[Any], search: TaskSearch, strict: bool = False) -> bool:
@@ -324,7 +326,7 @@ class _Choice:
 
         def works(space: Workspace) -> bool:
             search, mark = self._search, len(space.trail)
-            trial = TaskSearch(search.domain, space, self._avoider.apart(), search.budget_left)
+            trial = TaskSearch(search.domain, space, self._avoider.apart(self._node.notes.passed), search.budget_left)
             self._repair.rewind(self._node, rank)
             is_found = self._repair.finds_plan(trial, search, [Among(self._item, [self._methods[rank]])])
             space.undo(mark)
@@ -394,11 +396,16 @@ class _Choice:
         if isinstance(method, Achieve):
             yield from [self._pursuing(rank, present.subtasks[0], [], self._notes)] if present else ()
             return
-        if present and (same_things := _with_spent_things(node, present.subtasks)) is not present.subtasks:
-            if rank != node.rank:
-                yield self._going_on(rank, same_things, done := node.skippable(same_things), done, self._notes)
-            if self._search.has_avoided and self._repair.just_failed not in self._repair.root.notes.passed:
-                return  # another thing is no way round a step, until that has failed twice
+        same_things = present and _with_spent_things(node, present.subtasks)
+        if same_things and present and same_things is not present.subtasks and rank != node.rank:
+            yield self._going_on(rank, same_things, done := node.skippable(same_things), done, self._notes)
+        is_letting_go = present and node.notes.spent and (rank == node.rank or same_things is not present.subtasks)
+        if (
+            is_letting_go
+            and self._search.has_avoided
+            and self._repair.just_failed not in self._repair.root.notes.passed
+        ):
+            return  # to let go of a thing is no way round a step, until that has failed twice
         at_start = present
         if (node.notes.undo or history.start) and (present or (rank == node.rank and not self._is_same)):
             at_start = self._ask(method, self._repair.consult(history.at_start_of(node)))
@@ -544,7 +551,9 @@ class _Choice:
             return False
 
         def works(space: Workspace) -> bool:
-            trial = RecordingSearch(search.domain, space, self._avoider.apart(), search.budget_left)
+            trial = RecordingSearch(
+                search.domain, space, self._avoider.apart(self._node.notes.passed), search.budget_left
+            )
             trial.under_way = search.under_way
             return repair.finds_plan(trial, search, [_OldTask(self._item, self._node, repair, rank)], self._todo)
 
@@ -559,6 +568,10 @@ class _Choice:
                 return True
         repair.consulted.append(present)
         return False
+
+
+def _as_reached(item: Any) -> Any:
+    return item if follows_facts(item) else task_in(item)
 
 
 def _clash(one: Ref, other: Ref) -> bool:

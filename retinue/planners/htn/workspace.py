@@ -20,7 +20,7 @@ from retinue.model.refs import Key, Keys, Presence, Ref, ThingPart, fact_of, key
 from retinue.model.rows import Rows
 from retinue.model.values import HasId, Keyed, Value
 from retinue.model.view import Declared, Operand, View
-from retinue.planners.htn.domain import Function, Multigoal, State
+from retinue.planners.htn.domain import Function, Later, Multigoal, State
 from retinue.planners.htn.numbers import with_methods
 from retinue.planners.htn.predictions import PredictedTables, StateFacts
 from retinue.planners.htn.values import (
@@ -543,6 +543,8 @@ def detached(value: Any, spared: Collection[int] = ()) -> Any:
             return value
         parts = [detached(part, spared) for part in value]
         return value if all(map(is_, parts, value)) else kind(parts)
+    if kind is Later:
+        return value if (task := detached(value.task, spared)) is value.task else Later(task)
     if kind is dict or kind is Multigoal:
         entries = value if kind is dict else vars(value)
         if (parts := detached(held := list(entries.values()), spared)) is not held:
