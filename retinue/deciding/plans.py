@@ -34,7 +34,7 @@ from retinue.model.tables.finding import Choice, latest_of
 from retinue.model.tables.table_view import leaning
 from retinue.model.values import Value, call_label
 from retinue.planners.protocol import Query
-from retinue.planners.results import LONGEST_UNPACKED, Broken, Candidate, LongPlan, Plan
+from retinue.planners.results import LONGEST_UNPACKED, Broken, Candidate, LongPlan, NoPlan, Plan
 from retinue.planners.validation import storable_steps
 from retinue.state.deltas import is_bulky
 from retinue.state.entries.claims import Blocked, Retargeted
@@ -223,7 +223,8 @@ def _report_if_broken(round: Round, node: Node, candidate: Candidate) -> None:
 def _take_refusal(round: Round, node: Node, active: ModeInstance, candidate: Candidate) -> None:
     """With no plan for want of things, the mode waits in line, as asking again before its turn is no use."""
     reads = candidate.reads or ()
-    if mistake := getattr(candidate, "mistake", ""):
+    refusal = candidate if isinstance(candidate, NoPlan) else NoPlan(is_unsure=True)
+    if mistake := refusal.mistake:
         round.emit(Faulted(node.path, "its definition", mistake, ""))
     searches = () if mistake else searches_in(round, reads)
     causes = [read for read in reads if not (searches and searches_in(round, [read]))] + following(reads, round.facts)
@@ -231,7 +232,7 @@ def _take_refusal(round: Round, node: Node, active: ModeInstance, candidate: Can
     round.emit(Discarded(node.path, _query_id(active), verdict, str(candidate)))
     round.cancel_step(active)
     can_ask = _can_ask_outside(round, node, reads)
-    is_sure = node.solver is not None and node.solver.states_its_grounds and not getattr(candidate, "is_unsure", True)
+    is_sure = node.solver is not None and node.solver.states_its_grounds and not refusal.is_unsure
     fail(
         round,
         node,

@@ -14,14 +14,15 @@ from typing import Any, TypeAlias
 
 from retinue.model.declarations import clamped, unknown_fact
 from retinue.model.errors import UsageError
-from retinue.model.expr import Expr, Find
+from retinue.model.expr import Expr, Find, has_operands
 from retinue.model.kinds import Kind
 from retinue.model.operators import Interval
 from retinue.model.refs import Key, Keys, Presence, Ref, ThingPart, fact_of, keys_of, ref_at, value_at
 from retinue.model.rows import Rows
 from retinue.model.values import NUMBERS, HasId, Keyed, Value
 from retinue.model.view import Declared, Operand, View
-from retinue.planners.htn.domain import Function, Multigoal, State
+from retinue.planners.htn.domain import Function, Later, Multigoal, State
+from retinue.planners.htn.numbers import with_methods
 from retinue.planners.htn.predictions import PredictedTables, StateFacts
 from retinue.planners.htn.values import (
     ATOMIC,
@@ -34,7 +35,6 @@ from retinue.planners.htn.values import (
     shape_at,
     stored,
     thaw,
-    with_methods,
 )
 
 Slot: TypeAlias = tuple[Any, ...]
@@ -365,7 +365,7 @@ class Workspace:
         # A map that the game's own distance reads is too large to copy on each call.
         return value if value is self.base.get(name) and type(value) in (Keyed, tuple) else stored(value)
 
-    def apply(self, operator: Function, args: Any, in_range: bool = True) -> bool:
+    def apply(self, operator: Function, args: Any) -> bool:
         """Run an operator. If it declines, the caller undoes what it may have written."""
         if self.mutables or self.new_dicts:
             self.protect_mutables()
@@ -376,7 +376,7 @@ class Workspace:
             self._become(vars(result))
         if self.new_dicts:
             self.take_in_new_dicts()
-        for holder, key, _ in self.trail[mark:] if self.ranges and in_range else ():
+        for holder, key, _ in self.trail[mark:] if self.ranges else ():
             if holder is not self.tables and type(value := _peek(holder, key)) in NUMBERS:
                 _poke(holder, key, clamped(value, self.ranges.get((*holder.path, key)[0])))
         return True
@@ -550,6 +550,8 @@ def detached(value: Any, spared: Collection[int] = ()) -> Any:
             return value
         parts = [detached(part, spared) for part in value]
         return value if all(map(is_, parts, value)) else kind(parts)
+    if kind is Later:
+        return value if (task := detached(value.task, spared)) is value.task else Later(task)
     if kind is dict or kind is Multigoal:
         entries = value if kind is dict else vars(value)
         if (parts := detached(held := list(entries.values()), spared)) is not held:
@@ -563,11 +565,13 @@ def with_values(task: Any, facts: View) -> Any:
     """With each fact, term, search and thing among its arguments replaced by its value."""
     if not isinstance(task, tuple):
         return detached(task)
-    return tuple([_value_of(part, facts) if isinstance(part, Operand) else detached(part) for part in task])
+    return tuple([_value_of(part, facts) for part in task])
 
 
-def _value_of(part: Operand, facts: View) -> Any:
+def _value_of(part: Any, facts: View) -> Any:
     """A list is still a list. Anything else stays plain data, which a decomposition can hold."""
+    if not isinstance(part, Operand):
+        return with_values(part, facts) if type(part) is tuple and has_operands(part) else detached(part)
     value = part._expr.evaluate(facts)
     if part._kind:
         return part._kind.revive(value)

@@ -47,4 +47,6 @@ class InPlace:
         small = replace(job.request, budget=min(job.request.budget, SMALL_SEARCH))
         answer = self._cache.answer(job.edition.solver, small, self._crowd.statics)
         self._spent += 1 if options.lockstep else answer.seconds
-        return None if isinstance(answer.candidate, OutOfBudget) else answer
+        # What it blames may only have run out of the small budget.
+        blames = getattr(answer.candidate, "blames", ())
+        return None if blames or isinstance(answer.candidate, OutOfBudget) else answer
