@@ -33,6 +33,7 @@ ONLY = {
 """The members that are for users, of the classes whose others serve the rest of Retinue."""
 SPELT_OUT = {
     "AnyEntry": "Entry",
+    "Choice": "Any",
     "Declared": "Fact",
     "Fields": "Term",
     "Held": "T",

@@ -154,7 +154,7 @@ def test_what_calls_return_and_fields_hold_is_exported(package):
     known += Fact.__mro__ + Term.__mro__  # in `ConditionLike`, they stand for a fact and a term
 
     def is_hidden(kind):
-        is_any = kind.__name__ in ("Value", "TableRules", "Kind")  # Any, and what a declaration keeps to itself
+        is_any = kind.__name__ in ("Value", "TableRules", "Kind", "Choice")  # Any, and what Retinue keeps to itself
         return is_ours(kind) and not (kind in known or is_any or issubclass(kind, Condition | Entry))
 
     hidden = []

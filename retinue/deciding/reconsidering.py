@@ -130,9 +130,10 @@ def _review(round: Round, node: Node, active: ModeInstance) -> None:
     facts, last_begun = left_for(round, node).apart(), active.index - (active.run is None)
     own = facts_changed_by(active.plan.steps[last_begun : last_begun + 1] if last_begun >= 0 else (), node)
     outside = [read for read in moved if not _is_own(read, own, facts)]
-    if node.mode.operands and not outside and _is_command_due(round, node, active) and _refill(round, node, active):
+    may_absorb = not node.mode.operands or _is_command_due(round, node, active)  # not before its arguments have it
+    if node.mode.operands and not outside and may_absorb and _refill(round, node, active):
         return
-    if active.run is None and len(outside) < len(moved):
+    if active.run is None and len(outside) < len(moved) and may_absorb:
         renewed = [
             read.renewed(facts) if read in moved and read not in outside else read
             for read in _premises(active.plan, active.reads)

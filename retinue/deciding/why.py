@@ -13,7 +13,7 @@ from retinue.model.view import View
 from retinue.planners.results import Plan
 from retinue.planners.task_tree import TaskTree
 from retinue.state.crowd import Crowd
-from retinue.state.mind import Mind, ModeInstance, Phase, Reservation
+from retinue.state.mind import Avoidance, Mind, ModeInstance, Phase, Reservation
 
 _STEPS_AHEAD = 4
 _PLACES_SHOWN = _TASKS_SHOWN = 6
@@ -51,6 +51,10 @@ class Explainer:
     def queues(self) -> list[str]:
         """Each line that it is in, and who is in front."""
         return [self._queue(path) for path in self._mind.waits]
+
+    def avoided(self) -> list[Avoidance]:
+        """A cooldown ends with no decision to mark it."""
+        return [avoidance for avoidance in self._mind.avoided if avoidance.until > self._crowd.tick]
 
     def tree(self, path: str, plan: Plan) -> TaskTree:
         if path not in self._trees or self._trees[path].plan is not plan:
@@ -221,7 +225,7 @@ class Explainer:
 
     def _hindsight(self) -> Iterator[str]:
         mind = self._mind
-        if avoided := [avoidance for avoidance in mind.avoided if avoidance.until > self._crowd.tick]:
+        if avoided := self.avoided():
             shown = ", ".join(f"{avoidance} until tick {avoidance.until}" for avoidance in avoided[-_PLACES_SHOWN:])
             more = f", and {len(avoided) - _PLACES_SHOWN} more" * (len(avoided) > _PLACES_SHOWN)
             yield f"Where there is another way, it avoids {shown}{more}."

@@ -69,7 +69,7 @@ class CloseUp:
         explainer = self._explainer_of(mind)
         shared = self._playback.shared().view(mind, self._playback.declared(mind.machine), latest=False)
         plain = {name: value for name, value in shared.items() if type(value) is not TableView}
-        surroundings = (plain, explainer.queues(), _tables_read(explainer, shared, tick))
+        surroundings = (plain, (explainer.queues(), len(explainer.avoided())), _tables_read(explainer, shared, tick))
         if is_touched(mind) or surroundings != self._surroundings:
             self._note_facts(tick, mind.facts | plain | self._taken_in_order(mind, plain))
             self._is_told = False

@@ -67,7 +67,8 @@ def test_no_command_carries_an_argument_that_has_moved(seed, tmp_path):
                 running[command.id] = command
                 if not command.cancel:
                     given += 1
-                    assert command.args == (npc.facts[arguments[command.name]],)
+                    kept = [rat.at for rat in ai.rows(rats).values() if command.name == "aim"]  # it need not be nearest
+                    assert command.args[0] in (kept or [npc.facts[arguments[command.name]]])
             for command in [command for command in running.values() if chance.random() < 0.6]:
                 npc.observe(gold=npc.facts[gold] + (command.name == "earn"))
                 ai.report(running.pop(command.id), Outcome.CANCELLED if command.cancel else Outcome.SUCCEEDED)

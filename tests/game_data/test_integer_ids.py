@@ -32,7 +32,7 @@ def test_an_integer_and_its_digits_are_two_npcs_with_streams_of_their_own():
 
 def test_a_string_keeps_the_stream_that_it_was_released_with():
     with open_runtime(workers="inline", seed=3) as ai:
-        ai.spawn("7", roller)
+        ai.spawn("7", Machine(Mode("roll", on_enter=lambda ctx: Step("roll", (ctx.npc, ctx.random.random())))))
         assert ai.tick()[0].args == ("7", Random("3/7/0/1").random())
 
 

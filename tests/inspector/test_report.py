@@ -59,7 +59,7 @@ async def test_stepping_through_the_guards_retreat(page, guard_journal):
     picture = page.find("#map").screenshot_as_png
     page.find("#filter").send_keys("ENTERS combat/retreat ", Keys.ENTER)
     page.until(lambda: page.tick == retreat)
-    assert (page.texts(".mode.active a"), page.texts("tr.changed th")) == (["combat", "retreat"], ["hp", "in_range"])
+    assert (page.texts(".mode.active a"), page.texts("tr.changed th")) == (["combat", "retreat"], ["hp"])
     assert page.find("#map").screenshot_as_png != picture
     page.find("#filter").send_keys(Keys.CONTROL, "a", Keys.NULL, Keys.DELETE)
     page.click("#next")

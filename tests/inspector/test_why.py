@@ -39,6 +39,7 @@ async def test_the_running_game_and_the_journal_tell_the_same_story_at_every_tic
         "    Plan, at step 1 of 2: [approach], attack.\n"
         "    Waiting for the game to report on command 1.5.0; the step began in tick 6.\n"
         "  Not retreat: it needs hp < 30, but hp is 100.\n"
+        "Where there is another way, it avoids approach until tick 65.\n"
         "Last failure, in tick 5 in combat/engage: approach was reported as a success without its effect "
         "in_range == True, but in_range is False.\n"
     )
@@ -111,7 +112,7 @@ async def test_counters():
         npcs[0].observe(in_range=True)
         await game.run()
         counters = ai.counters
-        assert (counters.awake, counters.queries, counters.cache_hits, counters.stale_candidates) == (5, 5, 4, 1)
+        assert (counters.awake, counters.queries, counters.cache_hits, counters.stale_candidates) == (5, 6, 4, 1)
         assert min(counters.plan_latency, counters.commit_time) > counters.queue_depth == 0
 
 

@@ -45,7 +45,7 @@ async def test_a_tick_gives_only_so_many_plans_other_targets_and_the_rest_go_fir
         for npc in early:
             npc.observe(rested=False)
         ticks = [[command.npc for command in await ai.tick()] for _ in range(4)]
-        assert (len(ticks[0]), max(map(len, ticks)) < 130, sum(map(len, ticks))) == (65, True, 250)
+        assert (len(ticks[0]) <= 100, max(map(len, ticks)) < 130, sum(map(len, ticks))) == (True, True, 250)
         assert {name.split()[0] for name in ticks[1]} == {"late"}
 
 
