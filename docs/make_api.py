@@ -42,6 +42,7 @@ SPELT_OUT = {
     "NpcId": "str | int",
     "R": "Runtime | SyncRuntime",
     "Operand": "Fact | Term | Matches",
+    "StoredExpr": "Term",
     "Value": "Any",
     "_Effects": "Sequence[Effect]",
     "_Facts": "Facts",

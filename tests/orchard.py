@@ -99,7 +99,7 @@ DISTRACTIONS = [
 class Orchard:
     def __init__(self, seed, drifts=True, rolls=True):
         chance = random.Random(seed)
-        self.seed, self.drifts, self.tick, self.stored, self.given = seed, drifts, 0, 0, []
+        self.seed, self.drifts, self.tick, self.done, self.ended = seed, drifts, 0, 0, []
         self.apples = {n: (chance.uniform(-40, 40), chance.uniform(-40, 40)) for n in range(80)}
         self.walled = {n for n in self.apples if chance.random() < (0, 0.1, 0.2)[seed % 3]}
         self.rolling = {n for n in self.apples if chance.random() < 0.3 * rolls}
@@ -111,8 +111,7 @@ class Orchard:
         return numbers | {"here": self.here, "basket": self.basket}
 
     def start(self, name, args):
-        self.given.append((name, *args[: name != "run_from"]))
-        slips = random.Random(f"{self.seed} {self.given.count(self.given[-1])} {self.given[-1]}").random()
+        slips = random.Random(f"{self.seed} {args[:1]} {self.ended.count((name, *args))}").random()
         self.doing = [name, args, 0, slips < self.clumsiness]
 
     def advance(self):
@@ -131,11 +130,10 @@ class Orchard:
             outcome = self._walk_to(args[0], slips and ticks == 4)
         else:
             outcome = Outcome.SUCCEEDED if ticks == 25 else None
-            self.stored, self.basket = (
-                self.stored + bool(outcome and self.basket),
-                self.basket - bool(outcome and self.basket),
-            )
-        self.doing = None if outcome else self.doing
+            self.basket -= bool(outcome and self.basket)
+        if outcome:
+            self.ended.append((name, *args[: name != "run_from"]))
+            self.done, self.doing = self.done + (outcome is Outcome.SUCCEEDED), None
         return outcome
 
     def _walk_to(self, thing, slips):
@@ -170,8 +168,11 @@ def by_npc(orchard, ticks, work, journal=None, **options):
     options = {"workers": "inline", "lockstep": True, "plan_delay": chance.randrange(4), "strict": True} | options
     with open_runtime(journal, **options) as ai:
         npc, running = ai.spawn("ada", machine), None
+        reported = {}
         for _ in range(ticks):
-            ai.put_many(apples, {n: {"at": at} for n, at in orchard.apples.items()}, replacing=list(ai.rows(apples)))
+            moved = {n: {"at": at} for n, at in orchard.apples.items() if reported.get(n) != at}
+            ai.put_many(apples, moved, replacing=reported.keys() - orchard.apples.keys())
+            reported = dict(orchard.apples)
             ai.share(hour=orchard.drifts * orchard.tick / 100)
             npc.observe(orchard.senses())
             for command in ai.tick():
@@ -182,5 +183,4 @@ def by_npc(orchard, ticks, work, journal=None, **options):
                     orchard.start((running := command).name, command.args)
             if outcome := orchard.advance():
                 ai.report(running, outcome)
-        orchard.queries, orchard.why = ai.counters.queries, npc.why()
     return orchard

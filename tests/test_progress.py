@@ -9,7 +9,7 @@ TICKS = 1000
 
 
 def share_of_the_scripts_work(seed, work):
-    return by_npc(Orchard(seed), TICKS, work).stored / by_script(Orchard(seed), TICKS).stored
+    return by_npc(Orchard(seed), TICKS, work).done / by_script(Orchard(seed), TICKS).done
 
 
 def commands_with_and_without_drift(seed, work):
@@ -18,7 +18,7 @@ def commands_with_and_without_drift(seed, work):
     games = (
         by_npc(Orchard(seed, drifts, rolls=False), TICKS // 2, work, settings=settings) for drifts in (True, False)
     )
-    drifting, steady = (game.given for game in games)
+    drifting, steady = (game.ended for game in games)
     shortest = min(len(drifting), len(steady))
     return drifting[:shortest], steady[:shortest]
 

@@ -1,6 +1,7 @@
 """Remembering a failure against what failed, so that the NPC goes on to the next target or method."""
 
 from collections.abc import Iterable
+from enum import IntEnum
 
 from retinue.deciding.round import Round
 from retinue.machines.nodes import Node
@@ -13,16 +14,24 @@ from retinue.state.mind import EXECUTING, Avoidance, ModeInstance
 from retinue.state.settings import Settings
 
 
-def avoid(round: Round, node: Node, calls: Iterable[Call]) -> bool:
-    """Whether they are all new failures, which is progress: there is one thing fewer to try."""
-    are_new = []
+class Novelty(IntEnum):
+    AVOIDED = 0
+    """It was tried for want of another way."""
+    RETRIED = 1
+    """Its cooldown was over. Now there is one thing fewer to try."""
+    NEW = 2
+
+
+def avoid(round: Round, node: Node, calls: Iterable[Call]) -> Novelty:
+    """How new the least new of these failures is."""
+    novelties = []
     for call in calls:
         avoidance = Avoidance(call, _things_behind(round, node, call), node.path, 0, 0)
         before = next(filter(avoidance.is_like, round.mind.avoided), None)
         cooldown = doubled(before.cooldown if before else 0, round.settings.cooldown, round.settings)
         round.emit(Avoided(Avoidance(call, avoidance.things, node.path, round.tick + cooldown, cooldown)))
-        are_new.append(before is None)
-    return bool(are_new) and all(are_new)
+        novelties.append(Novelty.NEW if before is None else Novelty(before.until <= round.tick))
+    return min(novelties, default=Novelty.AVOIDED)
 
 
 def doubled(cooldown: int, least: int, settings: Settings) -> int:

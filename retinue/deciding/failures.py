@@ -5,7 +5,7 @@ A safe mode has no gate. Where trying again at once would spin, or log an error 
 
 from collections.abc import Callable, Iterable
 
-from retinue.deciding.avoiding import avoid, doubled
+from retinue.deciding.avoiding import Novelty, avoid, doubled
 from retinue.deciding.claims import blocking_places, has_turn, left_for, wait_for_more
 from retinue.deciding.confirming import could_turn_a_failure
 from retinue.deciding.round import Round
@@ -59,8 +59,9 @@ def fail(
     own, own_until = before.own, before.own_until
     if touched := _own_doing(round, node):
         own, own_until = touched, tick + settings.cancel_ticks
-    is_progress = avoid(round, node, blames)
-    failures, new_failures = 1 if is_progress else before.count + 1, before.new_failures + is_progress
+    is_progress = (novelty := avoid(round, node, blames)) is Novelty.NEW
+    failures = 1 if is_progress else before.count + (novelty is Novelty.AVOIDED)
+    new_failures = before.new_failures + (novelty is not Novelty.AVOIDED)
     is_spent = shut or failures >= settings.max_failures or new_failures >= settings.max_new_failures
     cooldown, shut_until, paused_until, raised = 0 if is_progress else before.cooldown, None, None, False
     if node.mode.safe:

@@ -6,7 +6,6 @@ Its choice of steps and arguments rests on *premises*, and only its planner can 
 While the planner thinks, the open step runs on, but no new command is given.
 """
 
-import math
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -22,6 +21,7 @@ from retinue.machines.nodes import Node
 from retinue.model.actions import Rules, rules_of
 from retinue.model.conditions import shortfall
 from retinue.model.effects import Effect, resolved
+from retinue.model.expr import Search
 from retinue.model.operators import HAS
 from retinue.model.reads import BY_VALUE, Read, facts_among, reads_of, renew
 from retinue.model.refs import Field, Ref, covers, differences, keys_of
@@ -37,6 +37,7 @@ from retinue.trees.regression import LOOKAHEAD
 
 _LONGEST_PAUSE = 16
 """In ticks: how long a planner is not asked about numbers that keep drifting, unless a command is due."""
+_FIRST_PAUSE_OF_AN_ARGUMENT = 4
 _MOST_STALE = 3
 """After so many stale answers, a plan with a flaw is not worth running on."""
 
@@ -129,7 +130,7 @@ def _review(round: Round, node: Node, active: ModeInstance) -> None:
     assert active.plan is not None
     facts, last_begun = left_for(round, node).apart(), active.index - (active.run is None)
     own = facts_changed_by(active.plan.steps[last_begun : last_begun + 1] if last_begun >= 0 else (), node)
-    outside = [read for read in moved if not _is_own(read, own, facts)]
+    outside = [read for read in moved if not (_is_own(read, own, facts) or _has_used_up(node, active, read, facts))]
     may_absorb = not node.mode.operands or _is_command_due(round, node, active)  # not before its arguments have it
     if node.mode.operands and not outside and may_absorb and _refill(round, node, active):
         return
@@ -152,28 +153,19 @@ def _question(round: Round, node: Node, active: ModeInstance, moved: list[Read],
     """Drift is looked at less and less often. It holds up a command only where the answer will come in the tick."""
     is_due, pause = _is_command_due(round, node, active), 0
     gave_argument = any(_gave_argument(node, active, read) for read in moved)
+    would_always_wait = active.is_slow and (active.was_overtaken or _keeps_drifting(round, active))
     if node.mode.cheaper_by is not None and not gave_argument:
         cause = Cause.COST
-    elif (
-        not is_drift
-        or active.stale
-        or (is_due and (gave_argument or not (active.is_slow and _keeps_drifting(round, active))))
-    ):
+    elif not is_drift or active.stale or (is_due and (gave_argument or not would_always_wait)):
         cause = Cause.PREMISE
     else:
         cause = Cause.DRIFT
     if cause is not Cause.PREMISE and (active.query is not None or (is_drift and _is_pausing(round, active))):
         return
     if is_drift:
-        pause = _next_pause(round, active, math.inf if gave_argument else _LONGEST_PAUSE)
+        pause = _next_pause(round, active, gave_argument)
     round.emit(Reconsidered(node.path, reason := changes_in_words(moved), pause))
-    ask(
-        round,
-        node,
-        active,
-        Question(cause, reason, active.index),
-        urgent=is_drift and is_due and cause is not Cause.COST,
-    )
+    ask(round, node, active, Question(cause, reason, active.index), urgent=is_due and cause is not Cause.COST)
 
 
 def _keeps_drifting(round: Round, active: ModeInstance) -> bool:
@@ -184,8 +176,11 @@ def _is_pausing(round: Round, active: ModeInstance) -> bool:
     return active.pause > 0 and not round.has_reached(active.looked + active.pause)
 
 
-def _next_pause(round: Round, active: ModeInstance, longest: float) -> int:
-    return int(min(2 * active.pause, longest)) if _keeps_drifting(round, active) else 1
+def _next_pause(round: Round, active: ModeInstance, is_for_an_argument: bool) -> int:
+    """A new argument costs the game a cancel, and the step its progress."""
+    if not _keeps_drifting(round, active):
+        return _FIRST_PAUSE_OF_AN_ARGUMENT if is_for_an_argument else 1
+    return 2 * active.pause if is_for_an_argument else min(2 * active.pause, _LONGEST_PAUSE)
 
 
 def _gave_a_name(node: Node, active: ModeInstance, read: Read) -> bool:
@@ -200,6 +195,20 @@ def _is_own(read: Read, own: tuple[Ref, ...], facts: View) -> bool:
         return is_among(read, own)
     changed = differences(read.fact, keys_of(read.ref or ""), was, now)
     return all(any(covers(written, ref) for written in own) for ref in changed)
+
+
+def _has_used_up(node: Node, active: ModeInstance, read: Read, facts: View) -> bool:
+    """Whether the read is of a thing that the step just done was given, that is gone, and that no later step needs."""
+    if node.solver is None or active.plan is None or active.run is not None or not active.index:
+        return False
+    question, used, needed = read.question, active.plan.steps[active.index - 1].args, _arguments(_rest(active))
+    if isinstance(question, Search) and not question.counts:
+        things = read.version or ()
+    else:
+        things = (question.thing,) if isinstance(question, Field) else ()
+    return any(
+        thing in used and thing not in needed and facts.read(Field(read.fact, thing, "id")) is None for thing in things
+    )
 
 
 def _moved(round: Round, node: Node, active: ModeInstance) -> list[Read]:
@@ -273,7 +282,7 @@ def _run_hook_again(round: Round, node: Node, active: ModeInstance, moved: list[
             # A command that was given anew at each pace of its target would never end.
             if _is_pausing(round, active) and len(round.entries) == written:
                 return
-            pause = _next_pause(round, active, math.inf)
+            pause = _next_pause(round, active, True)
         round.emit(Reconsidered(node.path, reason, pause))
         judge(round, node, active, new)
     elif not is_drift or len(round.entries) > written:  # a hook is not to ask the world in every round

@@ -113,6 +113,8 @@ class ModeInstance(Struct, array_like=True, gc=False):
     """The steps of the last answer, if that was stale."""
     is_slow: bool = False
     """Whether its last urgent query was not answered within the tick."""
+    was_overtaken: bool = False
+    """Whether the facts moved on while its plan was being made, and so are likely to go on moving."""
     looked: int = 0
     pause: int = 0
     """The tick at which it last acted on drifting numbers, and how long it lets them drift before the next."""

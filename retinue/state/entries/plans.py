@@ -209,6 +209,7 @@ class Adopted(Entry, frozen=True, tag="adopted"):
             _note_answer(mind.active[self.mode], tick)
         if type(self) is Adopted:
             mind.decisions[self.mode] = mind.decisions.get(self.mode, 0) + 1
+            mind.active[self.mode].was_overtaken = mind.active[self.mode].stale > 0
         active = _clear(mind, self.mode)
         active.plan, active.tree = self.plan, self.tree
         if active.stale or active.unfinished is not None:
