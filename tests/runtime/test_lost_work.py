@@ -2,7 +2,9 @@
 
 import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 
 from retinue import Phase, Step
@@ -54,3 +56,44 @@ async def test_a_query_that_runs_too_long_is_retried_under_its_id(workers, tmp_p
         npc = ai.spawn("g", pursuing([enemy_down], Unreliable(tmp_path / "tally", 1, "hangs")))
         await until(lambda: npc.phase is Phase.EXECUTING, ai)
     assert attempts(tmp_path / "a.db") == [(1, 2)]
+
+
+def compute(seconds):
+    until = time.thread_time() + seconds
+    while time.thread_time() < until:
+        sum(range(1000))
+
+
+class Starved:
+    """It gets a quarter of a core at most, so its 0.5 seconds of work take 2 or more."""
+
+    def plan(self, query):
+        for _ in range(100):
+            compute(0.005)
+            time.sleep(0.015)
+        return Plan([Step("go")])
+
+
+class Toiler:
+    def plan(self, query):
+        compute(1.5)
+        return Plan([Step("go")])
+
+
+class Poller:
+    def plan(self, query):
+        for _ in range(400):
+            time.sleep(0.01)
+        return Plan([Step("go")])
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="elsewhere a thread's CPU time cannot be read")
+@pytest.mark.parametrize("workers", ["thread", "process", "executor"])
+@pytest.mark.parametrize(("planner", "is_over"), [(Starved(), False), (Toiler(), True), (Poller(), True)])
+async def test_the_limit_counts_a_searchs_work_and_its_idling_but_not_the_load(workers, planner, is_over, caplog):
+    with ThreadPoolExecutor() as executor:
+        workers = executor if workers == "executor" else workers
+        async with playing(workers=workers, lockstep=False, query_seconds=0.7) as (ai, _):
+            npc = ai.spawn("g", pursuing([enemy_down], planner))
+            await until(lambda: npc.steps or caplog.records, ai)
+            assert ("timed out" in caplog.text, bool(npc.steps)) == (is_over, not is_over)

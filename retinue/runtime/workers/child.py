@@ -220,7 +220,7 @@ class _ToGame(io.RawIOBase):
 
 def _serve(connection: Channel, setup: Setup) -> None:
     if hasattr(os, "nice"):
-        os.nice(1 if setup.is_express else 10)  # the frame comes first when cores are few
+        os.nice(1 if setup.is_express else 5)  # the frame comes first, but a search gets a quarter of its core
     worker = (_ExpressChild if setup.is_express else _Child)(connection, setup.cache_size)
     signal.signal(signal.SIGINT, worker.on_nudge)  # a real Ctrl-C is for the game, and does no harm as a nudge
     connection.send(Reply([]))

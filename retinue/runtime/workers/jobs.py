@@ -12,6 +12,7 @@ from retinue.model.values import Value
 from retinue.planners.results import Broken
 from retinue.planners.solver import Answer, Request, Solver
 from retinue.runtime.workers.editions import Edition
+from retinue.runtime.workers.overtime import CpuUse
 from retinue.runtime.workers.parcels import Parcel
 from retinue.state.mind import WAITING, Mind, OpenQuery
 
@@ -80,6 +81,10 @@ class Overhead:
         seconds, began = self._spent
         return seconds if began is None else seconds + min(time.monotonic() - began, _LONGEST_OVERHEAD)
 
+    def clock(self) -> float:
+        """It stands still during the overhead."""
+        return time.monotonic() - self.seconds
+
     def begin(self) -> None:
         self._spent = self.seconds, time.monotonic()
 
@@ -105,6 +110,9 @@ class Worker(Protocol):
 
     def run(self, jobs: list[Job]) -> Iterator[tuple[list[Answer], bool]]:
         """Answers for the first jobs, and whether it is still at work on the next. It raises if the worker is lost."""
+
+    def cpu_use(self) -> CpuUse | None:
+        """Called from any thread. None if it cannot be seen."""
 
     def stop(self) -> None:
         """Called from any thread."""

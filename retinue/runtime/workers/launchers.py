@@ -24,6 +24,7 @@ import psutil
 from retinue.forks import kept_from_children
 from retinue.runtime.workers import child, reaper
 from retinue.runtime.workers.child import Channel, Preparing, Reply, Role, Setup, Sockets
+from retinue.runtime.workers.overtime import CpuUse
 from retinue.runtime.workers.reaper import kill_tree
 
 CAN_FORK = sys.platform == "linux"
@@ -243,6 +244,15 @@ class Process:
             if has_message or (seconds is not None and (seconds := deadline - time.monotonic()) <= 0):
                 return has_message
         return False
+
+    def cpu_use(self) -> CpuUse | None:
+        if self._process is not None:
+            with contextlib.suppress(psutil.Error):
+                # Only Linux tells a process that wants a core from one that sleeps.
+                wants_more = psutil.LINUX and self._process.status() == psutil.STATUS_RUNNING
+                times = self._process.cpu_times()
+                return CpuUse(times.user + times.system, wants_more)
+        return None
 
     def nudge(self) -> None:
         assert self._process is not None

@@ -2,7 +2,6 @@
 
 import pickle
 import threading
-import time
 from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 
@@ -17,6 +16,7 @@ from retinue.runtime.workers.child import Delivery, Preparing, Reply
 from retinue.runtime.workers.copies import Shelf
 from retinue.runtime.workers.jobs import Job, Overhead, parcels_of
 from retinue.runtime.workers.launchers import Launcher, Process
+from retinue.runtime.workers.overtime import CpuUse, Meter, meter_of_this_thread, unseen
 from retinue.runtime.workers.parcels import Manifest
 from retinue.runtime.workers.replicas import IndexingWatch
 from retinue.runtime.workers.shipping import Holdings, Shipper, replicas_in
@@ -37,10 +37,11 @@ class ThreadWorker:
         self._statics, self._indexing = statics, indexing
         self._cache = PlanCache(cache_size)
         self._shelf, self._manifest = Shelf(), Manifest()
+        self._meter: Meter = unseen
         self.overhead = Overhead()
 
     def start(self) -> None:
-        self._indexing.context = self.overhead.running
+        self._indexing.context, self._meter = self.overhead.running, meter_of_this_thread()
 
     def run(self, jobs: list[Job]) -> Iterator[tuple[list[Answer], bool]]:
         tables = [fact.table for job in jobs for fact in job.request.snapshot.values() if type(fact) is TableView]
@@ -54,6 +55,9 @@ class ThreadWorker:
         self._shelf.build(parcel.key, parcel.kept)
         cache = PlanCache(0) if parcel.kept else self._cache  # what it shares with the game may have changed
         return self._shelf.answer(parcel.key, job.request, self._statics, cache)
+
+    def cpu_use(self) -> CpuUse | None:
+        return self._meter()
 
     def stop(self) -> None:
         pass
@@ -90,6 +94,9 @@ class ProcessWorker:
         yield self._answers_in(reply), reply.searching
         if reply.searching:
             yield self._answers_in(self._receive()), False
+
+    def cpu_use(self) -> CpuUse | None:
+        return self._process.cpu_use() if self._launched else None
 
     def stop(self) -> None:
         with self._lock:
@@ -145,7 +152,7 @@ class ExpressWorker(ProcessWorker):
         while (reply := self._receive(_NUDGE_SECONDS)) is None:
             if is_out_of_time():
                 self._nudge()
-                now = time.monotonic() - self.overhead.seconds
+                now = self.overhead.clock()
                 patience = patience or now + _DEAF_SECONDS
                 if now > patience:
                     raise EOFError("it heeds no nudge")

@@ -22,6 +22,7 @@ from retinue.planners.solver import Answer, Request
 from retinue.runtime.workers.child import answer_some
 from retinue.runtime.workers.copies import Key, Shelf
 from retinue.runtime.workers.jobs import Job, Overhead, parcels_of
+from retinue.runtime.workers.overtime import CpuUse, Meter, meter_of_this_thread, unseen
 from retinue.runtime.workers.parcels import MAX_SOLVERS
 from retinue.runtime.workers.replicas import MAX_REPLICAS, LeftOut, Replicas, Update
 from retinue.runtime.workers.shipping import PIECE, Holdings, Replica, Shipper, replicas_in
@@ -121,6 +122,7 @@ class ExecutorWorker:
     def __init__(self, executor: Executor, bases: Bases, cache_size: int) -> None:
         self._executor, self._bases, self._cache_size = executor, bases, cache_size
         self._future: Future[list[Answer] | _Lacking] | None = None
+        self._task: _Task | None = None
         self.overhead = Overhead()
 
     def start(self) -> None:
@@ -151,6 +153,9 @@ class ExecutorWorker:
         assert isinstance(outcome, list)
         yield outcome, False
 
+    def cpu_use(self) -> CpuUse | None:
+        return None if (task := self._task) is None else task.meter()
+
     def stop(self) -> None:
         """The executor is the game's to shut down."""
         if self._future is not None:
@@ -162,11 +167,13 @@ class ExecutorWorker:
             shipper = Shipper(Holdings(self._bases.crowd), pieces.append)
             updates = [shipper.whole(base.replica) for address, base in bases.items() if address in lacking]
         data = {name: content for name, content in data.items() if name in lacking}
-        return replace(task, data=data, bases=updates, pieces=pieces + task.pieces)
+        return replace(task, data=data, bases=updates, pieces=pieces + task.pieces, meter=unseen)
 
     def _submit(self, task: "_Task") -> list[Answer] | _Lacking:
+        self._task = task
         self._future = future = self._executor.submit(task)
-        return future.result()
+        outcome, self._task = future.result(), None
+        return outcome
 
 
 class _Task(Struct, eq=False):
@@ -183,10 +190,12 @@ class _Task(Struct, eq=False):
     pieces: list[bytes]
     data: Mapping[Key, Value] = {}
     bases: list[Update] = []
+    meter: Meter = unseen
+    """The game sees it change only if the executor runs this very object, on a thread."""
 
     def __call__(self) -> list[Answer] | _Lacking:
         """The answers or, if this worker lacks anything, what that is."""
-        kept = vars(_KEPT)
+        kept, self.meter = vars(_KEPT), meter_of_this_thread()
         spare = [name for name in kept if name.startswith("static:") and name not in self.handles]
         for name in spare[:-_SPARE_STATICS]:
             del kept[name]

@@ -17,6 +17,7 @@ from retinue.runtime.workers.jobs import MAX_ATTEMPTS, Job, Worker, given_up
 from retinue.runtime.workers.launchers import Launcher
 from retinue.runtime.workers.local import ExpressWorker, ProcessWorker, ThreadWorker
 from retinue.runtime.workers.options import Planning
+from retinue.runtime.workers.overtime import Stopwatch, unseen
 from retinue.runtime.workers.remote import Bases, ExecutorWorker
 from retinue.runtime.workers.replicas import IndexingWatch
 from retinue.state.crowd import Crowd
@@ -88,13 +89,10 @@ class _Lane:
     since: float = 0
     appetite: int = _MOST_APPETITE
     """How many jobs it takes at once. Packing those that it only hands back would hold the GIL for nothing."""
-    overhead: float = 0
-    """The worker's, when it took the jobs."""
+    stopwatch: Stopwatch = field(default_factory=partial(Stopwatch, unseen))
+    """Started when it took the jobs."""
     started: threading.Event = field(default_factory=threading.Event)
     error: BaseException | None = None
-
-    def seconds_searching(self) -> float:
-        return time.monotonic() - self.since - (self.worker.overhead.seconds - self.overhead)
 
 
 class Pool:
@@ -140,7 +138,7 @@ class Pool:
         """Returns the jobs that timed out."""
         overdue = []
         for lane in list(self._lanes):
-            if (jobs := lane.jobs) and lane.seconds_searching() > seconds:
+            if (jobs := lane.jobs) and lane.stopwatch.read() > seconds:
                 overdue += [job for job in jobs if job.needs_work]
                 self._lose(lane, f"it ran for over {seconds:g} seconds")
         return overdue
@@ -226,7 +224,8 @@ class Pool:
                 if jobs := self._backlog.take(
                     min(lane.worker.batch_size, lane.appetite, len(self._backlog) // self._size + 1)
                 ):
-                    lane.since, lane.overhead, lane.jobs = time.monotonic(), lane.worker.overhead.seconds, jobs
+                    lane.stopwatch = Stopwatch(lane.worker.cpu_use, lane.worker.overhead.clock)
+                    lane.since, lane.jobs = time.monotonic(), jobs
                     return jobs
                 self._changed.wait()
         return []
@@ -289,26 +288,21 @@ class ExpressLane:
             self._worker.stop()
             self.started.set()
 
-    def _clock(self) -> float:
-        """It stands still while the worker loads a planner or takes in a large table."""
-        return time.monotonic() - self._worker.overhead.seconds
-
     def _sample(self, jobs: list[Job]) -> bool:
         """False if the worker is lost."""
         for job in jobs:
             job.freshen()
-        began, submitted = self._clock(), self._pool.submitted
+        clock = self._worker.overhead.clock
+        began, submitted = clock(), self._pool.submitted
         until = began + _GROWTH * jobs[0].sampled
         try:
-            answers, gave_up = self._worker.sample(
-                jobs, lambda: self._clock() > until or self._pool.submitted != submitted
-            )
+            answers, gave_up = self._worker.sample(jobs, lambda: clock() > until or self._pool.submitted != submitted)
         except Exception:
             for job in jobs:
                 job.sampled = math.inf
             return False
         if gave_up:
-            jobs[len(answers)].sampled += self._clock() - began
+            jobs[len(answers)].sampled += clock() - began
         for job, answer in zip(jobs, answers, strict=False):
             if isinstance(answer.candidate, Broken):  # it may be the doing of a search that was stopped here
                 job.sampled = math.inf
