@@ -13,7 +13,15 @@ from retinue.model.commands import Command, Event, Outcome
 from retinue.model.conditions import Check
 from retinue.model.declarations import Declaration
 from retinue.model.effects import Effect, predict
-from retinue.model.errors import AlreadyLoaded, DefinitionError, JournalError, NpcError, RetinueError, UsageError
+from retinue.model.errors import (
+    AlreadyLoaded,
+    DefinitionError,
+    JournalError,
+    NpcError,
+    PlannerOverdue,
+    RetinueError,
+    UsageError,
+)
 from retinue.model.expr import Condition, ConditionLike
 from retinue.model.facts import Fact, Tunable
 from retinue.model.params import Param
@@ -78,6 +86,7 @@ __all__ = [
     "Param",
     "Phase",
     "Pick",
+    "PlannerOverdue",
     "Replayed",
     "Resource",
     "RetinueError",

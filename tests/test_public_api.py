@@ -20,8 +20,9 @@ PUBLIC = {
         CHOOSE DONE GAVE_UP Action After AlreadyLoaded
         Check Command Condition ConditionLike Context Counters Decision Declaration
         DefinitionError Description Difference Effect Entry Event Every Fact Facts Hook Journal JournalError Ledger
-        Machine Mode Npc NpcError On Outcome Output Param Phase Replayed Resource RetinueError Rules Runtime Settings
-        Step SyncRuntime Transition Tunable UsageError When back_up describe open_runtime predict read_log replay
+        Machine Mode Npc NpcError On Outcome Output Param Phase PlannerOverdue Replayed Resource RetinueError Rules
+        Runtime Settings Step SyncRuntime Transition Tunable UsageError When back_up describe open_runtime predict
+        read_log replay
     """,
     "retinue.planners": """
         Achieve Goap Htn Later Move NoPlan OutOfBudget Plan Planner Progress Query Read Result Strips

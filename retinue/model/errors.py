@@ -35,6 +35,16 @@ class NpcError(RetinueError):
     """An NPC's planner, condition or hook raised, and the runtime was opened with `strict=True`."""
 
 
+class PlannerOverdue(RetinueError):
+    """A tick has stopped waiting for a planner. Nothing is lost, and the next `tick()` waits again.
+
+    To go on without the plan, first remove, suspend or unload the NPC whose id is `npc`, or reload its code.
+    """
+
+    npc: str | int
+    mode: str
+
+
 def suggest(name: object, known: Iterable[str | int]) -> str:
     """A sentence that offers the nearest known name, or else lists them."""
     listed = sorted(known, key=lambda found: (isinstance(found, str), found))
