@@ -7,7 +7,7 @@ from retinue.deciding.modes import leave
 from retinue.deciding.round import Round
 from retinue.state.entries.modes import Departed, Heard, Outdated
 from retinue.state.entries.orders import Dismissed, Ordered, Paused, Recoded, Resumed, Sent, Suspended
-from retinue.state.entries.plans import Dropped
+from retinue.state.entries.plans import Discarded, Dropped, Verdict
 from retinue.state.mind import BLOCKED, EXECUTING, PLANNING, READY, SATISFIED, WAITING, Directive
 
 
@@ -24,6 +24,9 @@ def obey(round: Round, directive: Directive) -> None:
                     round.emit(Paused(path))
                 elif active.phase not in (READY, SATISFIED):
                     round.emit(Dropped(path, "the NPC is suspended"))
+            for path, outside in mind.planless.items():
+                if outside.query is not None and path not in mind.active:
+                    round.emit(Discarded(path, outside.query.id, Verdict.EXPIRED, "the NPC is suspended"))
         case "resume":
             round.emit(Resumed())
         case "order":
