@@ -209,17 +209,19 @@ class Ticker:
         counters.commit_time = counters.commit_time * batch.second + commit_time
         counters.stale_candidates += outgoing.stale
         self.batches = [*self.batches, batch] if batch.second else [batch]
-        if outgoing.queries:
-            self._undispatched += outgoing.queries
-            self._dispatch()
-        if outgoing.troubled or self._logger.is_verbose():
-            self._logger.write(batch, outgoing.troubled)
+        try:
+            if outgoing.queries:
+                self._undispatched += outgoing.queries
+                self._dispatch()
+        finally:  # an inline planner may have been stopped
+            if outgoing.troubled or self._logger.is_verbose():
+                self._logger.write(batch, outgoing.troubled)
         if outgoing.troubled:
             self._raise_faults(batch, awake)
 
     def _dispatch(self) -> None:
         actors, queries = self.intake.scheduler.actors, self._undispatched
-        while queries:  # Ctrl-C may strike an inline planner, and then the next call goes on from it
+        while queries:  # an inline planner may be stopped, and then the next call goes on from it
             if (actor := actors.get(queries[0].instance)) is not None:  # it may have been unloaded since
                 self.dispatcher.submit(actor, queries[0].mode)
             queries.popleft()

@@ -94,20 +94,6 @@ async def test_the_first_timeout_is_logged_and_why_says_so(planner, tmp_path, ca
     assert [(record.npc, "think timed out" in record.message) for record in caplog.records] == [("ada", True)]
 
 
-async def test_a_lockstep_tick_says_whom_it_waits_for(caplog):
-    async with playing(workers="process", worker_count=1, query_seconds=0.5) as (ai, game):
-        for name, mood in {"bo": "quick", "ada": "sleeps", "cy": "quick"}.items():
-            ai.spawn(name, thinker, how=mood)
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(game.run, 2)
-            with trio.fail_after(60):  # until the worker has got as far as ada, the whole batch is named
-                while not caplog.records or caplog.records[-1].npc != "ada":
-                    await trio.sleep(0.02)
-            nursery.cancel_scope.cancel()
-        assert (caplog.records[-1].npc, caplog.records[-1].mode) == ("ada", "think")
-        assert "ada, tick 2: the lockstep tick has waited" in caplog.text
-
-
 position, steps_taken, bridge = Fact("position", 0), Fact("steps_taken", 0, owned=True), Resource("bridge")
 cross = Action("cross", claims=[bridge])
 HIKE = [Step("move", (at,), [position == at], [position.set(at + 1), steps_taken.add(1)]) for at in range(1100)]

@@ -16,9 +16,10 @@ from retinue.deciding.round import Actor
 from retinue.deciding.shared import held_beside, view_of_table, without
 from retinue.machines.machine import Chart
 from retinue.model.commands import stream_name
+from retinue.model.errors import PlannerOverdue
 from retinue.model.values import Value
 from retinue.planners.cache import PlanCache
-from retinue.planners.results import Broken
+from retinue.planners.results import Broken, NoPlan
 from retinue.planners.solver import Answer, Request
 from retinue.runtime.logs import Counters, DecisionLogger
 from retinue.runtime.loops.interrupts import passing_on_interrupts
@@ -27,14 +28,13 @@ from retinue.runtime.workers.editions import Editions
 from retinue.runtime.workers.jobs import MAX_ATTEMPTS, Job, given_up
 from retinue.runtime.workers.launchers import Launcher
 from retinue.runtime.workers.options import Planning
+from retinue.runtime.workers.overtime import LOOK_SECONDS, PATIENCE, Stopped, Watchdog
 from retinue.runtime.workers.streaks import Streaks
 from retinue.runtime.workers.workforce import Workforce
 from retinue.state.crowd import Crowd
 from retinue.state.inputs import Input, TimedOut, Told
 from retinue.state.mind import WAITING, Arrival, Holding, ModeInstance, OpenQuery
 from retinue.state.store import shared_value
-
-_MOST_NAMED = 8
 
 
 class Dispatcher:
@@ -59,17 +59,21 @@ class Dispatcher:
         self._workforce = Workforce(options, crowd, launcher, self._notify)
         self._pool = self._workforce.pool
         self._timed_out: list[Job] = []
-        self._awaiting = 0
+        self._awaiting: dict[Job, trio.CancelScope] = {}
+        """Those of async planners."""
+        self._watchdog = Watchdog(options.query_seconds, self._log_as_slow)
         self._editions = Editions(options)
         self._streaks = Streaks(crowd, options, self._cache, logger)
         self.has_work = False
         """False only while `collect` would have nothing to do."""
 
     async def start(self) -> None:
+        self._watchdog.start()
         if self.options.workers != "inline":
             await trio.to_thread.run_sync(self._workforce.start, abandon_on_cancel=True)
 
     def close(self) -> None:
+        self._watchdog.close()
         self._workforce.close()
         self._editions.forget()
         self._notify()
@@ -130,7 +134,7 @@ class Dispatcher:
         elif (answer := self._cache.find(edition.solver, job.request)) is not None:
             job.answer, due = answer, query.tick + 1 if due is None else due
         elif solver.is_async:
-            self._awaiting += 1
+            self._awaiting[job] = trio.CancelScope()
             self._nursery.start_soon(self._await_planner, job)
         else:
             if actor.chart.tables and not options.lockstep:
@@ -141,6 +145,11 @@ class Dispatcher:
         if due is not None:
             self._scheduled.setdefault(due, []).append(job)
         self.has_work = True
+
+    def _take_back(self, job: Job) -> None:
+        """A planner that caught the stop may have answered all the same, and that answer must not count."""
+        self._cache.clear()
+        self._scheduled = {due: [other for other in jobs if other is not job] for due, jobs in self._scheduled.items()}
 
     def accept_own_writes(self) -> None:
         """After a tick's rounds. What the planners' checks have put in their memos there is no change."""
@@ -180,12 +189,12 @@ class Dispatcher:
             self._outgoing = []
 
     async def collect(self, tick: int, second: bool) -> list[Input]:
-        """The candidates to take up now, and the timeouts. Only lockstep waits, and a cancel there loses nothing."""
+        """The candidates to take up now, and the timeouts. Only lockstep waits, and if it raises, nothing is lost."""
         ticks = sorted(due for due in self._scheduled if due <= tick)
-        jobs = [job for due in ticks for job in self._scheduled[due] if job.wanted]
+        scheduled = [job for due in ticks for job in self._scheduled[due]]
         news: list[Input] = []
         if self.options.lockstep:
-            await self._wait_for(jobs, tick)
+            await self._wait_for(scheduled)
         elif not second:
             news += self._timeouts(tick)
             news += [self._told(job, attempt, answer) for job, attempt, answer in self._drain() if not job.mind.gone]
@@ -196,7 +205,12 @@ class Dispatcher:
             (self.accept_own_writes if second else self._editions.begin_tick)()
         is_waiting = self._scheduled or self._awaiting or self._timed_out
         self.has_work = bool(is_waiting or self._editions.has_own_data) or not self._pool.is_idle()
-        return news + [self._told(job, job.attempt, job.answer) for job in jobs if job.answer is not None]
+        for job in scheduled:
+            if job.answer is not None and job.wanted:
+                news.append(self._told(job, job.attempt, job.answer))
+            elif second and job.is_told_to("reload"):  # only an answer lets it plan again within this tick
+                news.append(Told(job.mind.instance, Arrival(job.mode, job.query.id, 0, NoPlan())))
+        return news
 
     def _timeouts(self, tick: int) -> Iterator[TimedOut]:
         seconds = self.options.query_seconds
@@ -207,23 +221,43 @@ class Dispatcher:
                 self._logger.warn("timedout", job.mind.npc, tick, text, job.mode, job.query.id)
                 yield TimedOut(job.mind.instance, job.mode, job.query.id, float(seconds))
 
-    async def _wait_for(self, jobs: list[Job], tick: int) -> None:
-        began, patience = trio.current_time(), self.options.query_seconds
+    async def _wait_for(self, jobs: list[Job]) -> None:
+        began = trio.current_time()
+        self._slow_searches()
         for job in jobs:
-            while job.answer is None and not self._pool.closed:
+            while job.answer is None and job.wanted and not self._pool.closed:
                 self._progress = trio.Event()
                 if self._drain():
                     continue
-                with trio.move_on_at(began + patience) as wait:
+                slow, waited = self._slow_searches(), trio.current_time() - began
+                if job in self._awaiting and waited > self.options.query_seconds:
+                    slow[job] = job.excused + waited  # in a plain loop, it runs only while a tick waits
+                self._raise_if_overdue(slow)
+                with trio.move_on_after(LOOK_SECONDS):
                     await self._progress.wait()
-                if wait.cancelled_caught:
-                    self._say_whom_it_waits_for(job, tick, patience)
-                    patience *= 2
 
-    def _say_whom_it_waits_for(self, awaited: Job, tick: int, seconds: float) -> None:
-        for job in self._pool.running()[:_MOST_NAMED] or [awaited]:
-            text = f"the lockstep tick has waited {seconds:g} seconds, and is still waiting for a plan for {job.mode}"
-            self._logger.warn("awaited", job.mind.npc, tick, text, job.mode, job.query.id)
+    def _slow_searches(self) -> dict[Job, float]:
+        """Those on workers, with their seconds. Slow ones that nobody wants any more are ended, async ones too."""
+        seconds = self.options.query_seconds
+        for job, search in self._awaiting.items():
+            if time.perf_counter() - job.dispatched > seconds and not job.wanted:
+                search.cancel()
+        return self._pool.outlast(seconds)
+
+    def _raise_if_overdue(self, slow: dict[Job, float]) -> None:
+        """The longest first, as an executor may be keeping the others waiting behind it."""
+        for job in sorted(slow, key=slow.__getitem__, reverse=True):
+            self._log_as_slow(job)
+            if slow[job] - job.excused > PATIENCE * self.options.query_seconds:
+                job.excused = slow[job]
+                raise _overdue(job, self.options.query_seconds)
+
+    def _log_as_slow(self, job: Job) -> None:
+        """Any thread may call it."""
+        if not job.is_logged_as_slow:
+            job.is_logged_as_slow = True
+            text = f"{job.planner} has run for over {self.options.query_seconds:g} seconds, and the tick waits for it"
+            self._logger.warn("awaited", job.mind.npc, self._crowd.tick, text, job.mode, job.query.id)
 
     def _drain(self) -> list[tuple[Job, int, Answer]]:
         finished = [self._pool.finished.popleft() for _ in range(len(self._pool.finished))]
@@ -254,9 +288,10 @@ class Dispatcher:
     @enable_ki_protection
     async def _await_planner(self, job: Job) -> None:
         try:
-            await self._try_planner(job)
+            with self._awaiting[job]:
+                await self._try_planner(job)
         finally:
-            self._awaiting -= 1
+            del self._awaiting[job]
 
     async def _try_planner(self, job: Job) -> None:
         seconds = math.inf if self.options.lockstep else self.options.query_seconds
@@ -288,6 +323,15 @@ class Dispatcher:
 
     def read_counters(self) -> Counters:
         return replace(self.counters, queue_depth=len(self._pool))
+
+
+def _overdue(job: Job, seconds: float) -> PlannerOverdue:
+    error = PlannerOverdue(
+        f"{job.mind.npc}: {job.planner} has not returned after {PATIENCE} times query_seconds, which is {seconds:g}. "
+        "Call tick() again to wait longer, or first remove or suspend that NPC, or reload its code"
+    )
+    error.npc, error.mode = job.mind.npc, job.mode
+    return error
 
 
 def _table_views(

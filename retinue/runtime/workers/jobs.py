@@ -14,7 +14,7 @@ from retinue.planners.solver import Answer, Request, Solver
 from retinue.runtime.workers.editions import Edition
 from retinue.runtime.workers.overtime import CpuUse
 from retinue.runtime.workers.parcels import Parcel
-from retinue.state.mind import WAITING, Mind, OpenQuery
+from retinue.state.mind import WAITING, Directive, Mind, OpenQuery
 
 MAX_ATTEMPTS = 3
 _LONGEST_OVERHEAD = 600
@@ -34,6 +34,11 @@ class Job(Struct, eq=False):
     answer: Answer | None = None
     answered: bool = False
     """Set by the pool's threads, ahead of `answer`. The first answer wins."""
+    goes_alone: bool = False
+    """Once it has been lost, so that it takes no others down with it."""
+    is_logged_as_slow: bool = False
+    excused: float = 0
+    """The seconds of its search about which a tick has already raised."""
     sampled: float = 0
     """The seconds for which the express worker has tried it."""
     latest_tables: Callable[[], dict[str, Value]] | None = None
@@ -48,9 +53,19 @@ class Job(Struct, eq=False):
             self.request = replace(self.request, snapshot=self.request.snapshot | self.latest_tables())
 
     @property
+    def planner(self) -> str:
+        """In words."""
+        return f"the {type(self.solver.planner).__name__} planner of mode {self.mode!r}"
+
+    @property
     def wanted(self) -> bool:
-        active = self.mind.context_of(self.mode)
-        return active is not None and active.query is self.query and active.phase is not WAITING
+        """Not if the game has said something that will close the query in the NPC's next round."""
+        mind, active = self.mind, self.mind.context_of(self.mode)
+        is_open = active is not None and active.query is self.query and active.phase is not WAITING
+        return is_open and mind.leaving is None and not (mind.inbox and self.is_told_to("suspend", "reload"))
+
+    def is_told_to(self, *verbs: str) -> bool:
+        return any(type(news) is Directive and news.verb in verbs for news in self.mind.inbox)
 
     @property
     def needs_work(self) -> bool:

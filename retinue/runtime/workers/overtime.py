@@ -1,12 +1,15 @@
-"""Timing a search by its own work, whatever else the computer is busy with."""
+"""Timing a search by its own work, whatever else the computer is busy with, and stopping one that is inline."""
 
+import ctypes
 import threading
 import time
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 LOOK_SECONDS = 0.25
 """Systems count CPU time in steps of 10 ms or more, so a shorter spell would say little."""
+PATIENCE = 3
+"""A tick waits for a search for so many times `query_seconds`."""
 _IDLE_SHARE = 0.05
 """Of a core. A search that asks for no more is only waiting for something."""
 _UNSEEN_SHARE = 0.5
@@ -62,3 +65,54 @@ class Stopwatch:
                 used = min(self._use.seconds - before.seconds, spell)
                 self._seconds += used if self._use.wants_more or used > spell * _IDLE_SHARE else spell
         return self._seconds
+
+
+class Stopped(BaseException):
+    """Raised in a search on the game's thread, as Ctrl-C would be."""
+
+
+class Watchdog:
+    """A thread that times the searches on the game's thread. It warns of one that is slow, and later stops it."""
+
+    def __init__(self, seconds: float, warn: Callable[[Any], None]) -> None:
+        self._seconds, self._warn = seconds, warn
+        self._thread, self._meter = threading.get_ident(), meter_of_this_thread()
+        self._lock, self._closed = threading.Lock(), threading.Event()
+        self._job: object = None
+        self._stopwatch: Stopwatch | None = None
+        self._is_stopping = False
+        self._stops = 0
+        """In a row. A search begins again after each, and then has longer, so that one which is only slow does end."""
+
+    def start(self) -> None:
+        threading.Thread(target=self._watch, name="retinue watchdog", daemon=True).start()
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def run(self, search: Callable[..., None], job: object, *args: object) -> None:
+        try:
+            self._job = job
+            search(job, *args)
+        finally:
+            with self._lock:
+                was_stopped, self._is_stopping, self._job, self._stopwatch = self._is_stopping, False, None, None
+                self._stops = self._stops + 1 if was_stopped else 0
+            if was_stopped:  # even if the planner caught that
+                raise Stopped
+
+    def _watch(self) -> None:
+        while not self._closed.wait(LOOK_SECONDS):
+            if self._job is not None:
+                self._look()
+
+    def _look(self) -> None:
+        with self._lock:
+            if (job := self._job) is None:
+                return
+            self._stopwatch = stopwatch = self._stopwatch or Stopwatch(self._meter)
+            if (seconds := stopwatch.read()) > PATIENCE * self._seconds * (self._stops + 1):
+                self._is_stopping = True
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(self._thread), ctypes.py_object(Stopped))
+        if seconds > self._seconds:
+            self._warn(job)

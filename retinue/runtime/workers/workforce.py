@@ -69,13 +69,12 @@ class Backlog:
             urgent = bool(self._urgent) and (self._run < _URGENT_RUN or not self._ordinary)
             if not (job := (self._urgent if urgent else self._ordinary).popleft()).needs_work:
                 continue
-            retried = job.attempt > 1  # it goes alone, so that it takes no others down with it
-            if retried and jobs:
+            if job.goes_alone and jobs:
                 self.put_back([job])
                 break
             self._run = self._run + 1 if urgent else 0
             jobs.append(job)
-            if retried:
+            if job.goes_alone:
                 break
         return jobs
 
@@ -142,6 +141,20 @@ class Pool:
                 overdue += [job for job in jobs if job.needs_work]
                 self._lose(lane, f"it ran for over {seconds:g} seconds")
         return overdue
+
+    def outlast(self, seconds: float) -> dict[Job, float]:
+        """For lockstep, where a search runs while it is needed. Returns those over the limit, with their times.
+
+        A batch is tried again job by job, as nobody knows which of them is the slow one.
+        """
+        slow = {}
+        for lane in list(self._lanes):
+            if (jobs := lane.jobs) and (spent := lane.stopwatch.read()) > seconds:
+                if len(jobs) == 1 and jobs[0].needs_work:
+                    slow[jobs[0]] = spent
+                else:
+                    self._lose(lane, None)
+        return slow
 
     def renew(self) -> None:
         """Replace every worker with a new one, which has imported nothing yet."""
@@ -241,7 +254,7 @@ class Pool:
                 if cause is not None and job.attempt >= MAX_ATTEMPTS:
                     self.finish([job], [job.attempt], [given_up(cause)])
                 else:
-                    job.attempt += cause is not None
+                    job.attempt, job.goes_alone = job.attempt + (cause is not None), True
                     self._backlog.add(job)  # behind those that have not had a try
             self._open_lane(lane.worker)
             self._changed.notify_all()
