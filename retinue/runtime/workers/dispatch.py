@@ -116,15 +116,20 @@ class Dispatcher:
             edition,
         )
         try:
-            self._route(job, actor, active)
-        except BaseException:  # Ctrl-C has struck a planner, and the game may run before the rest of the batch leaves
+            self._watchdog.run(self._route, job, actor, active)
+        except BaseException as error:  # it has struck a planner. The game may run before the rest of the batch leaves
             self._editions.end_batch()
+            if isinstance(error, Stopped):
+                self._take_back(job)
+                raise _overdue(job, self.options.query_seconds) from error
             raise
 
     def _route(self, job: Job, actor: Actor, active: ModeInstance) -> None:
         query, solver, edition, options = job.query, job.solver, job.edition, self.options
         due = query.tick + options.plan_delay if options.lockstep else None
-        if query.urgent and (answer := self._streaks.answer_in_place(job, active)) is not None:
+        if not job.wanted:
+            due = query.tick
+        elif query.urgent and (answer := self._streaks.answer_in_place(job, active)) is not None:
             job.answer, due = answer, query.tick
         elif options.workers == "inline" and not solver.is_async:
             job.answer = self._cache.answer(edition.solver, job.request, self._crowd.statics)
