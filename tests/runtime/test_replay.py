@@ -82,5 +82,5 @@ async def test_an_npc_may_be_suspended_and_removed_in_the_tick_in_which_its_plan
         npc.suspend()
         npc.remove()
         assert await ai.tick() == []
-        assert [entry.kind for entry in ai.decided[0].entries][-2:] == ["departed", "discarded"]
+        assert [entry.kind for entry in ai.decided[0].entries][-2:] == ["exited", "departed"]
     assert replay(file, guard()).difference is None

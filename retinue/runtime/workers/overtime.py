@@ -78,6 +78,7 @@ class Watchdog:
         self._seconds, self._warn = seconds, warn
         self._thread, self._meter = threading.get_ident(), meter_of_this_thread()
         self._lock, self._closed = threading.Lock(), threading.Event()
+        self._watcher = threading.Thread(target=self._watch, name="retinue watchdog", daemon=True)
         self._job: object = None
         self._stopwatch: Stopwatch | None = None
         self._is_stopping = False
@@ -85,10 +86,12 @@ class Watchdog:
         """In a row. A search begins again after each, and then has longer, so that one which is only slow does end."""
 
     def start(self) -> None:
-        threading.Thread(target=self._watch, name="retinue watchdog", daemon=True).start()
+        self._watcher.start()
 
     def close(self) -> None:
         self._closed.set()
+        if self._watcher.is_alive():
+            self._watcher.join()
 
     def run(self, search: Callable[..., None], job: object, *args: object) -> None:
         try:
