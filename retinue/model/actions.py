@@ -40,6 +40,7 @@ class Rules(Struct, frozen=True, gc=False):
     """Those of the claims that are held until the mode is left."""
     of_targets: tuple[int, ...] = ()
     """The indexes of those of `requires` that are about its targets alone. They are watched while it runs."""
+    open_ended: bool = False
 
 
 class ActionStep(Step, frozen=True, dict=True, gc=True):
@@ -66,6 +67,7 @@ class Action:
     verify: conditions that prove success, in place of the check of each effect.
     repeat: issue it again, with no failure, until the effects hold.
     time_limit: in ticks, over all repeats.
+    open_ended: it may take any time, like sleeping or standing guard, so it is never reported as stalled.
     uninterruptible: once begun, it is left to finish, up to its `time_limit`, which it must have.
     claims: the places and targets that it needs. A plan takes all of its claims, or none, when it is adopted.
     """
@@ -83,6 +85,7 @@ class Action:
         verify: Iterable[ConditionLike] | None = None,
         repeat: bool = False,
         time_limit: int | None = None,
+        open_ended: bool = False,
         uninterruptible: bool = False,
         claims: Iterable[Resource | Condition | Param | Fields | Claim] = (),
     ) -> None:
@@ -101,7 +104,8 @@ class Action:
             self._claims = tuple(ActionClaim(self._placed(c._what), c._amount, c.lasting, c.reusable) for c in given)
             self.claims = tuple(claim.condition for claim in self._claims)
             does = (*_as_effects(effects), *(effect.but(expected=True) for effect in _as_effects(expects)))
-            self._rules = self._rules_from(requires, does, during, verify, repeat, plain_number(time_limit))
+            rules = self._rules_from(requires, does, during, verify, repeat, plain_number(time_limit))
+            self._rules = replace(rules, open_ended=True) if open_ended else rules
             self._cost = self._placed(refuse_columns(self.cost._expr)) if isinstance(self.cost, Term) else None
             self._searches = {at: self._search_for(at) for at, param in enumerate(self.params) if table_of(param)}
             self._check()
