@@ -142,6 +142,8 @@ class Explainer:
             if active.query is not None and (question := active.query.question) is not None:
                 yield f"It asked for another plan in tick {active.query.tick}, as {question.reason}."
             yield f"Waiting for {self._awaited(active)}."
+            if (run := active.run) and run.stall and run.stall.command in ("", *self._mind.commands):
+                yield f"It has stalled: {run.stall}."
         elif active.phase is Phase.BLOCKED and mode.path not in self._mind.waits:
             yield "Waiting for a thing that its steps claim."
         elif active.phase is Phase.READY and (finishing := self._unwanted()):

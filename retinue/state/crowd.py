@@ -35,6 +35,7 @@ from retinue.state.inputs import (
     Renumbered,
     Shared,
     Spawned,
+    Stalled,
     Tabled,
     TimedOut,
     Told,
@@ -197,6 +198,9 @@ class Crowd(Struct, dict=True):
             case TimedOut():
                 if (query := self.minds[item.instance].open_query(item.mode, item.query)) is not None:
                     query.timed_out = item.seconds
+            case Stalled():
+                if (active := self.minds[item.instance].active.get(item.mode)) is not None and active.run is not None:
+                    active.run.stall = item.stall
             case Reloaded():
                 self.reloads += 1
             case Forgotten():

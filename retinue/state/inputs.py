@@ -13,6 +13,7 @@ from retinue.model.values import Value
 from retinue.state.deltas import Delta
 from retinue.state.mind import Mind, News, Trip
 from retinue.state.settings import Settings
+from retinue.trees.progress import Stall
 
 
 class _Input(Struct, frozen=True, array_like=True, gc=False):
@@ -160,6 +161,14 @@ class TimedOut(_Input, frozen=True, tag="timedout"):
     seconds: float
 
 
+class Stalled(_Input, frozen=True, tag="stalled"):
+    """The mode's step has stalled or, with None, is getting somewhere again."""
+
+    instance: int
+    mode: str
+    stall: Stall | None
+
+
 class Forgotten(_Input, frozen=True, tag="forgotten"):
     """What nothing alive uses any more."""
 
@@ -188,5 +197,6 @@ Input: TypeAlias = (
     | Parted
     | Lapsed
     | TimedOut
+    | Stalled
     | Forgotten
 )

@@ -29,12 +29,20 @@ class _Default(IntEnum):
     EFFECT_TICKS = 2
     CANCEL_TICKS = 30
     DORMANT_TICKS = 600
+    STALL_TICKS = 1800
 
     def __repr__(self) -> str:
         return str(self.value)
 
 
-_IN_TURNS = {"cooldown": 2, "max_cooldown": 16, "effect_ticks": 0, "cancel_ticks": 3, "dormant_ticks": 100}
+_IN_TURNS = {
+    "cooldown": 2,
+    "max_cooldown": 16,
+    "effect_ticks": 0,
+    "cancel_ticks": 3,
+    "dormant_ticks": 100,
+    "stall_ticks": 100,
+}
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -68,6 +76,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     """Commands that may be open at once, over all NPCs. A hook's commands count, but never wait."""
     wait_for_cancels: bool | None = None
     """Whether the next step waits for the report on a cancelled command. By default it does, except in turns."""
+    stall_ticks: int = _Default.STALL_TICKS
+    """How long a command may go unreported, or a `repeat` get nowhere, before that is logged. No decision changes."""
 
     def __post_init__(self) -> None:
         numbers = asdict(self)

@@ -13,6 +13,20 @@ Expected: TypeAlias = tuple[tuple[Compare, ...], tuple[Effect, ...]]
 """The conditions that will prove a step's sensed effects, and its writes to owned facts."""
 
 
+class Stall(Struct, frozen=True, array_like=True, gc=False):
+    """What the runtime has found about a step that does not end. No decision rests on it."""
+
+    step: str
+    ticks: int
+    command: str = ""
+    """The one that has not been reported. With none, the step repeats in vain."""
+
+    def __str__(self) -> str:
+        if self.command:
+            return f"the game has not reported on {self.step} for {self.ticks:,} ticks or more"
+        return f"{self.step} has repeated for {self.ticks:,} ticks or more, and has come no nearer to its effects"
+
+
 class StepRun(Struct, array_like=True, gc=False):
     """The step under way."""
 
@@ -29,6 +43,7 @@ class StepRun(Struct, array_like=True, gc=False):
     """Whether they have come about while its command was open. Kept only for a step with owned effects."""
     raised: bool = False
     """Whether it failed by an error in its performer."""
+    stall: Stall | None = None
 
     @property
     def came_to_nothing(self) -> bool:
