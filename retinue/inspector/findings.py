@@ -25,7 +25,7 @@ class Finding(NamedTuple):
 
 
 class Delay(NamedTuple):
-    """An NPC's wait: for a command to end, for a plan, or in line."""
+    """An NPC's wait: for a plan, or in line."""
 
     npc: str
     what: str
@@ -45,7 +45,7 @@ class Findings:
         """By kind and NPC."""
         self._counts: Counter[tuple[str, str]] = Counter()
         self._setbacks: dict[str, deque[int]] = defaultdict(deque)
-        self._usual: dict[str, deque[int]] = defaultdict(lambda: deque(maxlen=200))
+        self._usual: deque[int] = deque(maxlen=200)
         self._long_delays: list[Delay] = []
         self._long_queues: list[Delay] = []
 
@@ -67,10 +67,10 @@ class Findings:
         if (count := len(setbacks)) >= CHURN:
             self.note("churn", npc, tick, f"{count} plans lost in {CHURN_TICKS} ticks: {reason}", count)
 
-    def note_delay(self, npc: str, what: str, since: int, until: int) -> None:
-        self._usual[what].append(until - since)
-        if until - since >= STUCK_TICKS:
-            self._long_delays.append(Delay(npc, what, since, until))
+    def note_delay(self, delay: Delay) -> None:
+        self._usual.append(delay.ticks)
+        if delay.ticks >= STUCK_TICKS:
+            self._long_delays.append(delay)
 
     def note_queue(self, delay: Delay) -> None:
         if delay.ticks >= SHORTAGE_TICKS:
@@ -87,9 +87,9 @@ class Findings:
     def ranked(self, open_delays: Iterable[Delay], open_queues: Iterable[Delay]) -> dict[str, list[Finding]]:
         """By kind, the worst first. An NPC has only its worst of each kind, and a shortage is found once."""
         worst = dict(self._worst)
-        usual = {what: median(ticks) for what, ticks in self._usual.items()}
+        usual = median(self._usual or [0])
         for delay in self._recent(*self._long_delays, *open_delays):
-            if delay.ticks >= max(STUCK_TICKS, STUCK_FACTOR * usual.get(delay.what, 0)):
+            if delay.ticks >= max(STUCK_TICKS, STUCK_FACTOR * usual):
                 text = f"waited {delay.ticks:,} ticks for {delay.what}"
                 _keep_worst(worst, Finding("stuck", delay.npc, max(delay.since, self._first_tick), text, delay.ticks))
         found = sorted([*worst.values(), *self._shortages(open_queues)], key=lambda finding: -finding.weight)

@@ -17,8 +17,9 @@ from retinue.model.expr import Search
 from retinue.state.entries.modes import Entered, Exited, Faulted
 from retinue.state.entries.plans import Verdict
 from retinue.state.entries.steps import Abandoned, Closed, Unreported, Withdrawn
-from retinue.state.inputs import Joined, Loaded, Reloaded, Spawned
+from retinue.state.inputs import Joined, Loaded, Reloaded, Spawned, Stalled
 from retinue.state.mind import Mind, Phase, Reservation
+from retinue.trees.progress import Stall
 
 _A_PLAN = "a plan"
 _TROUBLE = frozenset({Faulted, Abandoned, Unreported, partial.Failed, partial.Discarded})
@@ -41,7 +42,7 @@ class Life:
         """It takes up the modes and commands that the mind has."""
         self.name, self._who, self._survey = npc_name(mind.npc), npc_subject(mind.npc), survey
         self.modes: dict[str, TickInterval] = {}
-        self._commands: dict[str, tuple[str, TickInterval]] = {}
+        self._commands: dict[str, TickInterval] = {}
         self._claims: dict[_ModeClaim, tuple[str, TickInterval]] = {}
         self._squad: tuple[str, TickInterval] | None = None
         self._asked = {path: a.query.tick for path, a in mind.active.items() if a.query and a.phase is Phase.PLANNING}
@@ -95,14 +96,16 @@ class Life:
         self.follow_squad("", tick)
         for claim in list(self._claims):
             self._let_go(claim, tick)
-        for interval in (*self.modes.values(), *(interval for _, interval in self._commands.values())):
+        for interval in (*self.modes.values(), *self._commands.values()):
             interval.end = tick
 
-    def open_delays(self, first: int, now: int) -> Iterator[Delay]:
-        for name, interval in self._commands.values():
-            if now - (interval.start or first) >= STUCK_TICKS:
-                yield Delay(self.name, name, interval.start or first, now)
-        yield from (Delay(self.name, _A_PLAN, since, now) for since in self._asked.values())
+    def note_stall(self, stall: Stall | None, tick: int) -> None:
+        """One from just before the first tick may well have lasted into it."""
+        if stall is not None:
+            self._survey.findings.note("stuck", self.name, max(tick, self._survey.first_tick), str(stall), stall.ticks)
+
+    def open_delays(self, now: int) -> Iterator[Delay]:
+        return (Delay(self.name, _A_PLAN, since, now) for since in self._asked.values())
 
     def open_queues(self, now: int) -> Iterator[Delay]:
         return (self._queue(claim, now + 1) for claim in self._claims if claim.since is not None)
@@ -111,19 +114,15 @@ class Life:
         self.modes[path] = self._survey.intervals.begin(f"mode:{path}", TickInterval(self._who, "in", tick))
 
     def _issue(self, command: str, name: str, tick: int | None) -> None:
-        interval = self._survey.intervals.begin(f"action:{name}", TickInterval(self._who, "does", tick))
-        self._commands[command] = name, interval
+        self._commands[command] = self._survey.intervals.begin(f"action:{name}", TickInterval(self._who, "does", tick))
 
     def _close(self, command: str, tick: int) -> None:
         if command in self._commands:
-            name, interval = self._commands.pop(command)
-            interval.end = tick
-            if interval.start is not None:
-                self._survey.findings.note_delay(self.name, name, interval.start, tick)
+            self._commands.pop(command).end = tick
 
     def _stop_asking(self, mode: str, tick: int) -> None:
         if (since := self._asked.pop(mode, None)) is not None:
-            self._survey.findings.note_delay(self.name, _A_PLAN, since, tick)
+            self._survey.findings.note_delay(Delay(self.name, _A_PLAN, since, tick))
 
     def _take_trouble(self, entry: Any, mind: Mind | None, tick: int) -> None:
         findings = self._survey.findings
@@ -202,7 +201,7 @@ class Survey:
     def ranked_findings(self) -> dict[str, list[Finding]]:
         minds = self.playback.crowd.minds
         awake = [life for instance, life in self._lives.items() if not minds[instance].dormant]
-        delays = (delay for life in awake for delay in life.open_delays(self.first_tick, self.tick))
+        delays = (delay for life in awake for delay in life.open_delays(self.tick))
         return self.findings.ranked(delays, (delay for life in awake for delay in life.open_queues(self.tick)))
 
     def overview(self) -> dict[str, Any]:
@@ -250,6 +249,8 @@ class Survey:
                 self._meet(Mind(item.npc, item.instance, tick, {}), tick)
             elif type(item) is Joined:
                 lives[item.instance].follow_squad(item.squad, tick)
+            elif type(item) is Stalled:
+                lives[item.instance].note_stall(item.stall, tick)
             elif type(item) is Reloaded:
                 self._reloads.append(tick)
         self._take_news(played.batch.inputs, tick)
@@ -279,6 +280,8 @@ class Survey:
     def _meet(self, mind: Mind, tick: int | None) -> None:
         """`tick` is None for one that was there when the survey began."""
         life = self._lives[mind.instance] = Life(mind, self)
+        for run in (active.run for active in mind.active.values() if active.run is not None):
+            life.note_stall(run.stall, self.tick)
         life.follow_squad(mind.squad, tick)
         life.follow_claims(mind, self.playback.crowd.minds, tick)
         extend(self.timelines[life.name], self.tick, innermost(tuple(life.modes)))

@@ -1,6 +1,7 @@
 """What a runtime reports: a log event for each committed entry, errors in the game's code, and counters."""
 
 import logging
+from collections.abc import Hashable
 from dataclasses import dataclass
 from logging import DEBUG, ERROR, INFO, WARNING
 from typing import Any
@@ -18,7 +19,7 @@ from retinue.state.entries.steps import Abandoned, Unreported
 
 _METHODS = {DEBUG: "debug", INFO: "info", WARNING: "warning", ERROR: "error"}
 _TROUBLE = {Faulted: ERROR, Abandoned: WARNING, Outdated: WARNING, Unreported: WARNING}
-_MOST_NAMES = 1_000
+_MOST_SUBJECTS = 1_000
 _STANDARD = (logging.Logger, logging.LoggerAdapter)
 _RESERVED = frozenset(
     {"self", "event", "method_name", "message", "asctime", "traceback", *vars(logging.makeLogRecord({}))}
@@ -40,7 +41,7 @@ class DecisionLogger:
         self._given = _structured(logger) if isinstance(logger, _STANDARD) else logger
         self._configured = structlog.get_logger("retinue")
         self._standard = _structured(logging.getLogger("retinue"))
-        self._unreported: set[str] = set()
+        self._said: set[Hashable] = set()
 
     def is_verbose(self) -> bool:
         """Whether ordinary entries are wanted, and not only warnings and errors."""
@@ -70,6 +71,13 @@ class DecisionLogger:
         fields = {"mode": None, "query": None, "command": command, "traceback": traceback}
         self._logger().error("faulted", npc=npc, tick=tick, text=text, **fields)
 
+    def is_first(self, subject: Hashable) -> bool:
+        """For a warning that one fault could bring for every NPC, again and again."""
+        if subject in self._said or len(self._said) >= _MOST_SUBJECTS:
+            return False
+        self._said.add(subject)
+        return True
+
     def _logger(self) -> Any:
         """Chosen each time, as a program may set its logging up, or change it, while the runtime is open."""
         if (logger := self._given) is None:
@@ -77,10 +85,8 @@ class DecisionLogger:
         return logger.bind() if type(logger) is type(self._configured) else logger  # structlog's lazy proxy
 
     def _trouble_level(self, entry: AnyEntry) -> int | None:
-        if type(entry) is Unreported:  # one warning for each action is enough
-            if entry.name in self._unreported or len(self._unreported) >= _MOST_NAMES:
-                return None
-            self._unreported.add(entry.name)
+        if type(entry) is Unreported and not self.is_first((entry.kind, entry.name)):
+            return None
         return _TROUBLE.get(type(entry))
 
 

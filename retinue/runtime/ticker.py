@@ -17,6 +17,7 @@ from retinue.runtime.logs import DecisionLogger
 from retinue.runtime.loops.hosts import Hosts
 from retinue.runtime.patching import Patcher
 from retinue.runtime.resuming import deliveries
+from retinue.runtime.stalls import Stalls
 from retinue.runtime.upkeep import Statics, Upkeep
 from retinue.runtime.workers.dispatch import Dispatcher
 from retinue.state.crowd import Batch, Crowd, Outgoing, QueryRef
@@ -46,6 +47,7 @@ class Ticker:
         """Those of the last tick."""
         self._hosts, self._logger, self._strict = hosts, logger, strict
         self._upkeep = Upkeep(intake.scheduler, self.statics, logger)
+        self._stalls = Stalls(intake.scheduler, logger)
         self._budget = dispatcher.options.tick_budget
         self._ticking = self._stores_state = False
         self._resubmitted = 0
@@ -181,6 +183,8 @@ class Ticker:
             return False
         for arrival in arrivals:
             scheduler.feed(arrival)
+        if not second and tick >= self._stalls.due:
+            self._stalls.look(tick)
         if not second and (tick >= self._upkeep.due or scheduler.rearrangements > self._upkeep.rearrangements):
             self._upkeep.before_tick(tick)
         self._deciding_on, intake.busy = (self.writer.last.serial + 1, scheduler.inputs), True

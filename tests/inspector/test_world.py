@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from retinue import Action, Fact, Machine, Mode, Param, Resource, Step, Things
+from retinue import Action, Fact, Machine, Mode, Param, Resource, Settings, Step, Things
 from retinue.planners import Goap, Plan
 from tests.inspector.browsing import serving
 from tests.kit import guard, playing
@@ -95,7 +95,7 @@ class Dawdler:
 
 
 async def test_every_kind_of_finding_leads_to_its_moment(page, show, tmp_path):
-    async with playing(file := tmp_path / "a.db", strict=False) as (ai, game):
+    async with playing(file := tmp_path / "a.db", strict=False, settings=Settings(stall_ticks=200)) as (ai, game):
         game.script("pace", takes=9)
         game.script("sleep", {"rested": True}, takes=150)
         ai.spawn("fine", Machine(Mode("a", do=[Action("pace")], loop=True)))
@@ -111,7 +111,7 @@ async def test_every_kind_of_finding_leads_to_its_moment(page, show, tmp_path):
     show(file)
     evidence = {
         "error": ("#changes .now", "ZeroDivisionError"),
-        "stuck": ("#why", "Waiting for the game to report"),
+        "stuck": ("#why", "It has stalled: the game has not reported on hang"),
         "churn": ("#changes .now", "(stale)"),
         "spent": ("#changes .now", "gives it up until"),
         "shortage": (".role-holds", "abed since tick 2"),
