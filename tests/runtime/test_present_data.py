@@ -300,6 +300,23 @@ WAYS = {
         def cost(facts): return int("{0.price:d}".format(ARM))
         def edit(n): ARM.price = n
     """,
+    "a format in a variable": """
+        class Arm:
+            price = 1
+        ARM, FORMATS = Arm(), ["{0.price:d}"]
+        def cost(facts): return int(FORMATS[0].format(ARM))
+        def edit(n): ARM.price = n
+    """,
+    "a method by its name, beside one that cannot be copied": """
+        LOCK = threading.Lock()
+        class Smith:
+            price = 1
+            def price_of_sword(self): return self.price
+            def close(self): LOCK.acquire()
+        SMITH = Smith()
+        def cost(facts, what="sword"): return getattr(SMITH, f"price_of_{what}")()
+        def edit(n): SMITH.price = n
+    """,
     "globals()": """
         def cost(facts): return globals()["price".upper()]
         def edit(n): global PRICE; PRICE = n
@@ -502,6 +519,13 @@ def test_in_lockstep_a_plan_rests_on_the_data_of_its_querys_tick(workers, write,
             chosen[way].append(first_command(ai, machine, lambda: game.edit(just_after)))  # noqa: B023
     assert chosen == {way: ["sword", "bow", "sword", "bow"] for way in WAYS}
     assert not caplog.text
+
+
+@pytest.mark.parametrize("workers", ["thread", "process"])
+@pytest.mark.parametrize("way", ["a format in a variable", "a method by its name, beside one that cannot be copied"])
+def test_in_lockstep_a_first_copy_that_lacks_something_does_not_let_a_later_edit_in(way, workers, write, opened):
+    game = write(WAYS[way])
+    assert first_command(opened(workers), fighter(game.cost), lambda: game.edit(99)) == "sword"
 
 
 @pytest.mark.parametrize("workers", ["inline", "thread", "process", "thread pool"])

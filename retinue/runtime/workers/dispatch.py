@@ -54,6 +54,8 @@ class Dispatcher:
         self._scheduled: dict[int, list[Job]] = {}
         """The jobs whose tick is fixed: in lockstep all, and in real time those answered in place."""
         self._outgoing: list[Job] = []
+        self._doubtful: list[Job] = []
+        """Those that may need a fuller copy. Lockstep must make that before the game edits its data, so it waits."""
         self._progress = trio.Event()
         self._token = trio.lowlevel.current_trio_token()
         self._workforce = Workforce(options, crowd, launcher, self._notify)
@@ -191,6 +193,8 @@ class Dispatcher:
         self._give_notices()
         if self._outgoing:
             self._pool.submit(self._outgoing)
+            if self.options.lockstep:
+                self._doubtful += [job for job in self._outgoing if job.edition.parcel and job.edition.parcel.may_lack]
             self._outgoing = []
 
     async def collect(self, tick: int, second: bool) -> list[Input]:
@@ -199,7 +203,8 @@ class Dispatcher:
         scheduled = [job for due in ticks for job in self._scheduled[due]]
         news: list[Input] = []
         if self.options.lockstep:
-            await self._wait_for(scheduled)
+            await self._wait_for(scheduled + self._doubtful)
+            self._doubtful = []
         elif not second:
             news += self._timeouts(tick)
             news += [self._told(job, attempt, answer) for job, attempt, answer in self._drain() if not job.mind.gone]
@@ -274,6 +279,8 @@ class Dispatcher:
                 answer = Answer(Broken(lacking.why))
             if job.edition.parcel is None:  # an edit may have come while it planned, and be undone by the next query
                 self._editions.current(job.solver, job.mode, False)
+            else:
+                job.edition.parcel.may_lack = False
             job.answer = answer
             self._cache.keep(job.edition.solver, job.request, answer)
             answered.append((job, attempt, answer))

@@ -203,14 +203,13 @@ class Editions:
     def _survey(self, series: _Series, since: float, pace: Pace) -> _Survey:
         solver, learned, parcel = replace(series.solver), series.learned, None
         reach = self._reach(series, partial(Reach, solver, self._snapshots, since, learned), pace)
-        watch = reach.watch()
+        watch, has_unknown_code = reach.watch(), reach.is_reflective and not series.guesses_code
         if self._is_copied(solver) and (self._is_remote or watch):
             parcel = pack(next(self._keys), solver, reach, self._snapshots.packages, pace, not self._is_remote)
-            parcel.learned, watch.is_outdated = learned, parcel.is_outdated
+            parcel.learned, parcel.may_lack, watch.is_outdated = learned, has_unknown_code, parcel.is_outdated
             self._say(series.mode, parcel.imports)
         self._own.update([ref(own, self._own.discard) for own in watch.own])
-        has_unknown_code = reach.is_reflective and not series.guesses_code and parcel is None
-        is_partial = has_unknown_code or (reach.has_hidden_data and not self._is_remote)
+        is_partial = (has_unknown_code and parcel is None) or (reach.has_hidden_data and not self._is_remote)
         return _Survey(Edition(solver, parcel), watch, learned, is_partial)
 
     def _reach(self, series: _Series, find: Callable[[Pace, bool], Reach], pace: Pace) -> Reach:

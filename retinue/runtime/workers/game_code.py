@@ -242,6 +242,8 @@ class Usage:
                 updated.add(_follow(ops, at, self.globals[argument]))
             elif name in ("LOAD_FAST", "LOAD_DEREF", "LOAD_CLASSDEREF", "LOAD_FROM_DICT_OR_DEREF"):
                 updated.add(_follow(ops, at, self.variables[argument]))
+            elif name in ("LOAD_ATTR", "LOAD_METHOD") and (ops[at - 1].name, argument) == ("LOAD_CONST", "format"):
+                pass  # it works out no names: those in a literal are read below
             elif name in ("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM") and at not in updated:
                 updated.add(_follow(ops, at, self.attributes[argument]))
             elif name in ("STORE_GLOBAL", "STORE_DEREF"):

@@ -43,6 +43,8 @@ class Parcel:
     is_outdated: bool = False
     """Whether the game changed the data while it was packed."""
     learned: frozenset[str] = frozenset()
+    may_lack: bool = False
+    """Until it has first answered, if its code works out names and not all that those could mean is in it."""
 
     @cached_property
     def digest(self) -> str:

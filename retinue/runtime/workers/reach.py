@@ -80,7 +80,7 @@ _FIELDS = (MemberDescriptorType, GetSetDescriptorType)
 _WRITERS = {"append", "appendleft", "extend", "add", "update", "clear"}
 _REFLECTORS = {"attrgetter", "methodcaller", "asdict", "astuple", "getmembers"}
 _REFLECTING_FUNCTIONS = _REFLECTORS | {"getattr", "hasattr", "vars", "dir"}
-_REFLECTING_ATTRIBUTES = _REFLECTORS | {"__dict__", "__getattribute__", "__match_args__"}
+_REFLECTING_ATTRIBUTES = _REFLECTORS | {"__dict__", "__getattribute__", "__match_args__", "format", "format_map"}
 _NEEDING_THE_MODULE = {"import_module", "__import__", "multiprocessing", "ProcessPoolExecutor", "find_plan"}
 """Other processes find a function by its module's name, and GTPyhop plans on the domain that the module declared."""
 _ACCESS_HOOKS = ("__getattr__", "__getattribute__", "__setattr__")
