@@ -1,10 +1,10 @@
 """Answering a `Find`, which may hold facts and a user's code, by reading plain searches from a table."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from heapq import heappop, heappush
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from msgspec.structs import replace
 
@@ -16,6 +16,9 @@ from retinue.model.refs import Field
 from retinue.model.tables.table import ThingId, rank_of
 from retinue.model.values import Value, is_point
 from retinue.model.view import View
+
+Found: TypeAlias = tuple[float, Value, ThingId, Value]
+"""How far away a thing is, its rank, its id and its position."""
 
 _MOST_CHOICES = 16
 
@@ -146,7 +149,8 @@ def _with_code(facts: View, find: Find, args: Args, search: Search, rules: Table
     )
     if search.origin is not None and rules.distance:
         radius = math.inf if find.radius is None else find.radius.evaluate(facts, args)
-        things = _by_measure(facts, rules, things, search.origin, radius)
+        lines = _with_lines(facts, rules, things, search.origin)
+        things = (found[2] for found in by_measure(facts, rules, lines, search.origin, radius))
     this = Arg("this", len(args))
     if tests := [test.about(find.table, this) for test in find.where if not _is_plain(test)]:
         things = (thing for thing in things if all(test.evaluate(facts, (*args, thing)) for test in tests))
@@ -167,18 +171,21 @@ def _in_batches(facts: View, search: Search) -> Iterator[ThingId]:
         given, limit = limit, limit * 4
 
 
-def _by_measure(
-    facts: View, rules: TableRules, things: Iterator[ThingId], origin: Value, radius: float
-) -> Iterator[ThingId]:
-    """`things` come in a straight line's order, which bounds the game's own distance from below."""
-    view, measured = facts.table(rules.name), list[tuple[float, Value, ThingId]]()
+def _with_lines(facts: View, rules: TableRules, things: Iterator[ThingId], origin: Value) -> Iterator[Found]:
     for thing in things:
         point = facts.read(Field(rules.name, thing, rules.layout.position or ""))
-        least = math.dist(origin, point) * rules.least_per_unit
+        yield math.dist(origin, point), rank_of(thing), thing, point
+
+
+def by_measure(facts: View, rules: TableRules, lines: Iterable[Found], origin: Value, radius: float) -> Iterator[Found]:
+    """`lines` come in a straight line's order, which bounds the game's own distance from below."""
+    measure, measured = facts.table(rules.name).measure, list[Found]()
+    for line, rank, thing, point in lines:
+        least = line * rules.least_per_unit
         while measured and measured[0][0] < least:
-            yield heappop(measured)[2]
+            yield heappop(measured)
         if least > radius:
             break
-        if (away := view.measure(facts, origin, point)) <= radius and away != math.inf:
-            heappush(measured, (away, rank_of(thing), thing))
-    yield from (thing for _, _, thing in sorted(measured))
+        if (away := measure(facts, origin, point)) <= radius and away != math.inf:
+            heappush(measured, (away, rank, thing, point))
+    yield from sorted(measured)
