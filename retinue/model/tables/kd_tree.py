@@ -14,6 +14,8 @@ from msgspec import Struct
 Point: TypeAlias = tuple[float, ...]
 Entry: TypeAlias = tuple[Any, ...]
 """A thing's rank, which breaks ties, its id, its position, and then each coordinate."""
+Found: TypeAlias = tuple[float, Any, Any, Any]
+"""How far away a thing is, its rank, its id and its position."""
 
 _LEAF = 16
 _LOPSIDED = 0.85
@@ -31,6 +33,8 @@ class Tree(Struct, gc=False):
     left: Any = None
     right: Any = None
     """A leaf has entries. A branch has on its right those whose key is `split` or more."""
+    axis: int = 0
+    """Along which it is split, if there are coordinates."""
 
 
 def build(entries: list[Entry]) -> Tree:
@@ -39,11 +43,12 @@ def build(entries: list[Entry]) -> Tree:
     if len(entries) <= _LEAF:
         return Tree(len(entries), low, high, tuple(entries))
     spans = list(map(sub, high, low))  # of a sample, which is enough to choose an axis
-    key = _BY_AXIS[spans.index(max(spans))] if spans else _BY_RANK
+    axis = spans.index(max(spans)) if spans else 0
+    key = _BY_AXIS[axis] if spans else _BY_RANK
     entries, half = sorted(entries, key=key), len(entries) // 2
     left, right = build(entries[:half]), build(entries[half:])
     low, high = tuple(map(min, left.low, right.low)), tuple(map(max, left.high, right.high))
-    return Tree(len(entries), low, high, (), key, key(entries[half]), left, right)
+    return Tree(len(entries), low, high, (), key, key(entries[half]), left, right, axis)
 
 
 def inserted(tree: Tree | None, entry: Entry) -> Tree:
@@ -63,7 +68,7 @@ def inserted(tree: Tree | None, entry: Entry) -> Tree:
         return build([*_entries(left), *_entries(right)])
     low = tree.low if after.low == before.low else tuple(map(min, tree.low, after.low))
     high = tree.high if after.high == before.high else tuple(map(max, tree.high, after.high))
-    return Tree(size, low, high, (), key, tree.split, left, right)
+    return Tree(size, low, high, (), key, tree.split, left, right, tree.axis)
 
 
 def removed(tree: Tree, entry: Entry) -> Tree | None:
@@ -76,41 +81,54 @@ def removed(tree: Tree, entry: Entry) -> Tree | None:
         left = removed(left, entry)
     else:
         right = removed(right, entry)
-    return Tree(size, tree.low, tree.high, (), key, tree.split, left, right) if left and right else left or right
+    if left is None or right is None:
+        return left or right  # type: ignore[no-any-return]
+    return Tree(size, tree.low, tree.high, (), key, tree.split, left, right, tree.axis)
 
 
-def in_order(tree: Tree) -> Iterator[tuple[float, Any, Any]]:
+def in_order(tree: Tree) -> Iterator[Found]:
     """For a tree with no coordinates, in the form that `nearest_first` gives."""
     stack = [tree]
     while stack:
         if (tree := stack.pop()).key is None:
-            yield from [(0.0, entry[0], entry[1]) for entry in sorted(tree.entries, key=_BY_RANK)]
+            yield from [(0.0, entry[0], entry[1], entry[2]) for entry in sorted(tree.entries, key=_BY_RANK)]
         else:
             stack += tree.right, tree.left
 
 
-def nearest_first(tree: Tree, origin: Point, radius: float) -> Iterator[tuple[float, Any, Any]]:
-    """The distance, rank and id of each thing within the radius."""
+def nearest_first(tree: Tree, origin: Point, radius: float) -> Iterator[Found]:
+    """The things within the radius."""
     boxes: list[tuple[float, int, Tree]] = [(0.0, 0, tree)]
-    found: list[tuple[float, Any, Any]] = []
-    probe, pushed, dist = ((), None, origin, *origin), 0, math.dist
+    """After the least that it can be away, each has a number. That is negative once its own bounds have told."""
+    found: list[Found] = []
+    pushed, dist = 0, math.dist
     while boxes:
-        gap, _, tree = heappop(boxes)
+        gap, number, tree = heappop(boxes)
         while found and found[0][0] < gap:
             yield heappop(found)
         if gap > radius:
             break
-        if gap < (true_gap := dist(origin, tuple(map(min, map(max, origin, tree.low), tree.high)))):
-            pushed += 1
-            heappush(boxes, (true_gap, pushed, tree))
-            continue
+        if number >= 0:
+            corner, low, high = list(origin), tree.low, tree.high
+            for axis, at in enumerate(origin):
+                if at < low[axis]:
+                    corner[axis] = low[axis]
+                elif at > high[axis]:
+                    corner[axis] = high[axis]
+            if gap < (true_gap := dist(origin, corner)):
+                heappush(boxes, (true_gap, -1 - number, tree))
+                continue
         while tree.key is not None:  # the far side is at least as far as the plane between them
-            beyond, pushed = tree.key(probe)[0] - tree.split[0], pushed + 1
-            tree, far = (tree.left, tree.right) if beyond < 0 else (tree.right, tree.left)
-            heappush(boxes, (max(gap, abs(beyond)), pushed, far))
+            pushed += 1
+            if (beyond := origin[tree.axis] - tree.split[0]) < 0:
+                heappush(boxes, (gap if gap > -beyond else -beyond, pushed, tree.right))
+                tree = tree.left
+            else:
+                heappush(boxes, (gap if gap > beyond else beyond, pushed, tree.left))
+                tree = tree.right
         for entry in tree.entries:
-            if (away := dist(origin, entry[2])) <= radius:
-                heappush(found, (away, entry[0], entry[1]))
+            if (away := dist(origin, point := entry[2])) <= radius:
+                heappush(found, (away, entry[0], entry[1], point))
     while found:
         yield heappop(found)
 
