@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from heapq import heappop, heappush
 from itertools import islice
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -13,12 +13,10 @@ from retinue.model.errors import UsageError
 from retinue.model.expr import Arg, Args, Column, Const, Expr, Find, Get, Op, Search
 from retinue.model.operators import IN
 from retinue.model.refs import Field
+from retinue.model.tables.kd_tree import Found
 from retinue.model.tables.table import ThingId, rank_of
 from retinue.model.values import Value, is_point
 from retinue.model.view import View
-
-Found: TypeAlias = tuple[float, Value, ThingId, Value]
-"""How far away a thing is, its rank, its id and its position."""
 
 _MOST_CHOICES = 16
 

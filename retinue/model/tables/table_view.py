@@ -95,6 +95,11 @@ class TableView:
             answers[search] = answer
         return answer
 
+    def located(self, search: Search) -> list[kd_tree.Found]:
+        """The things of a search by distance, each with where it is."""
+        found: list[kd_tree.Found] = self._search(search, located=True)
+        return found
+
     def with_prediction(self, ref: ThingPart, value: Value) -> "TableView":
         predicted = Keyed({**self.predicted, ref: value})
         return TableView(self.table, self.rules, self.now, self.npc, self.held, predicted, self.meter, self.leanings)
@@ -136,11 +141,11 @@ class TableView:
                 values[columns[ref.field]] = value
         return tuple(values)
 
-    def _search(self, search: Search) -> Value:
+    def _search(self, search: Search, located: bool = False) -> Value:
         table, origin, need = self.table, search.origin, search.need
         wanted, radius = filter_of(search.where, table.layout), math.inf if search.radius is None else search.radius
         if wanted.only is not None:
-            return self._listed(self._matching(set(wanted.only), wanted, origin, radius, need), search)
+            return self._listed(self._matching(set(wanted.only), wanted, origin, radius, need), search, located)
         # Order means nothing to a count, so it shares the index that searches by distance keep up to date.
         order: Order = origin is not None or (search.counts and table.layout.position is not None)
         score = None if order or search.counts or search.score is None else _order_by(search.score, table.layout)
@@ -161,15 +166,15 @@ class TableView:
             found = merge(*ranked, sorted(self._scored(iter(others), search.score)))
             return self._listed(found, replace(search, score=None))
         streams += [iter(others)] if others else []
-        return self._listed(streams[0] if len(streams) == 1 else merge(*streams), search)
+        return self._listed(streams[0] if len(streams) == 1 else merge(*streams), search, located)
 
-    def _listed(self, found: Iterator[Any], search: Search) -> Value:
+    def _listed(self, found: Iterator[Any], search: Search, located: bool = False) -> Value:
         if search.score is not None and not search.counts:
             found = iter(sorted(self._scored(found, search.score)))
-        things = tuple([thing for _, _, thing in islice(found, search.limit)])
+        listed = list(islice(found, search.limit))
         if self.meter is not None:
-            self.meter.rows += len(things)
-        return len(things) if search.counts else things
+            self.meter.rows += len(listed)
+        return listed if located else len(listed) if search.counts else tuple([each[2] for each in listed])
 
     def _passing(
         self, found: Iterator[Any], apart: set[ThingId], wanted: Filter | None, need: Need | None
@@ -198,14 +203,15 @@ class TableView:
         for thing in things:
             if (stored := self._row_left(thing)) is not None:
                 row = self._edited(thing, stored)
-                away = 0.0 if origin is None else math.dist(origin, row[layout.position_column])
+                point = () if origin is None else row[layout.position_column]
+                away = 0.0 if origin is None else math.dist(origin, point)
                 if away <= radius and wanted.passes(thing, row, self.now) and self._has_room(thing, row, need):
-                    yield away, rank_of(thing), thing
+                    yield away, rank_of(thing), thing, point
 
     def _scored(self, found: Iterator[Any], score: Expr) -> Iterator[Any]:
         score, meter = _of_row(score, self.table.layout), self.meter or Meter()
         edited = {ref.thing for ref in self.predicted}
-        for _, _, thing in found:
+        for _, _, thing, _ in found:
             meter.rows += 1
             row: Any = self.table.get(thing)
             row = self._edited(thing, row) if thing in edited else row
