@@ -1,9 +1,9 @@
 """Grounding during the search: the cheapest things for an operator's targets in a state, and the walk still to come."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from operator import itemgetter
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from msgspec.structs import replace
 
@@ -12,6 +12,10 @@ from retinue.model.operators import OPERATORS, UNBOUNDED, Interval, straight_lin
 from retinue.model.refs import Field, Free, Ref, fact_of
 from retinue.model.steps import Call, Step
 from retinue.model.tables.table_view import TableView
+from retinue.model.tables.finding import plain_search
+from retinue.model.values import Value, is_point
+from retinue.planners.goap.nearby import Nearby
+from retinue.planners.goap.travel import Leg, Onward, Stop, Travel
 from retinue.model.view import View
 from retinue.planners.goap.heuristics import Landmarks
 from retinue.planners.goap.hops import Hops, hops_of
@@ -43,10 +47,15 @@ class _Source:
     def __init__(self, target: Target, task: CompiledTask) -> None:
         schema = target.schema
         read = coarse([*target.chosen_by, *target.ordered_by, *(task.watched if target.calls_code else ())])
-        facts = set(map(fact_of, read & task.changes))
+        changes = read & task.changes
+        if target.stack and target.stack not in variables_in(*target.find.parts) and not task.may_raise(target.stack):
+            changes -= {target.stack}
+        facts = set(map(fact_of, changes))
         self.slots = [slot for holder, slot in task.slots.items() if fact_of(holder) in facts]
         self.sifted = None if target.table in facts else task.slots.get(target.table)
         """Its table's slot, if steps only use the things up. Those are then sifted out of a search of the snapshot."""
+        self.start = _start_of(target, task, changes)
+        """The fact from which it is searched for, if a plan can change nothing else about that search."""
         self.tests = [(check, calls_code(check, task.tables)) for check in schema.checks]
         self.target = target
         self.leaves: dict[Ref, tuple[Expr, int]] = {}
@@ -59,9 +68,14 @@ class _Source:
         self.leaves[name := str(len(self.leaves))] = term, max(args_in(term), default=-1)
         return Get(name)
 
-
-def _sources(task: CompiledTask, operators: list[Operator]) -> dict[Target, _Source]:
-    return {target: _Source(target, task) for operator in task.lifted for target in operator.schema.targets}
+    def spent(self, values: Args) -> Collection[Value]:
+        """The things that the plan has used up, or of which it has left too little."""
+        if self.sifted is None or not (table := values[self.sifted]).predicted:
+            return ()
+        if (need := self.target.need) and need.field:
+            left = {ref.thing: table.free(Free(ref.fact, ref.thing, need.field)) for ref in table.predicted}
+            return [thing for thing, amount in left.items() if amount < need.amount]
+        return [ref.thing for ref in table.predicted if ref.field == ""]
 
 
 def _filters(task: CompiledTask, avoid: Sequence[Call]) -> dict[Target, Expr | None]:
@@ -70,40 +84,18 @@ def _filters(task: CompiledTask, avoid: Sequence[Call]) -> dict[Target, Expr | N
     return {target: target.none_of(avoided_at(target.at, *step.call, avoid)) for step, target in alone}
 
 
-class _Travel:
-    """The landmarks for which the NPC must still get to a thing, each with the targets of its achievers.
-
-    That is a bound where every action that moves the NPC pays for the distance, all by one measure. No detour is then
-    shorter than the direct way, and none leads where the direct way does not.
-    """
-
-    def __init__(self, task: CompiledTask, operators: list[Operator]) -> None:
-        self.targets: dict[int, list[Target]] = {}
-        self.rates: dict[Expr, None] = {}
-        self.start, self.measured_by = "", None
-        if task.is_complete and any(op.schema.route and op.schema.least_rest < 0 for op in operators):
-            return  # the rest of a cost might pay for the way
-        for bit, achievers in Landmarks(task, operators).achievers.items():
-            stops = [t for op in achievers for t in op.schema.targets if _is_nearest_stop(t, task)]
-            routes = [target.schema.route for target in stops if target.schema.route]
-            if not stops or len(stops) < len(achievers):
-                continue
-            start, table = (self.start, self.measured_by) if self.targets else (routes[0].start, routes[0].measured_by)
-            walks = task.walks(start, table)
-            if walks is None or not all(
-                r.start == start and measure_alike(r.measured_by, table, task.tables) for r in routes
-            ):
-                continue
-            rates = dict.fromkeys(route.rate for route in routes + walks)
-            if not task.changes & coarse(variables_in(*rates)):
-                self.start, self.measured_by, self.targets[bit] = start, table, stops
-                self.rates |= rates
-
-
-def _is_nearest_stop(target: Target, task: CompiledTask) -> bool:
-    """Whether the step goes there first, and its first thing is the nearest that it could ever have."""
-    changes = task.changes & coarse([*target.chosen_by, target.position])
-    return target.is_first_stop and not (changes or target.find.has_args or (target.calls_code and task.watched))
+def _start_of(target: Target, task: CompiledTask, changes: frozenset[Ref]) -> str | None:
+    find, start = target.find, target.origin.ref if type(target.origin) is Get else None
+    if not isinstance(start, str) or find.score is not None or find.limit or find.has_args or changes - {start}:
+        return None
+    if start in variables_in(*find.where, find.radius) or not find.is_data or (target.calls_code and task.watched):
+        return None
+    for operator in task.operators:
+        places = [other.place for other in operator.schema.targets if other.rules.dimensions == target.rules.dimensions]
+        for move in [effect for effect in operator.effects if effect.ref == start]:
+            if not (move.source in places or is_point(move.value, target.rules.dimensions)):
+                return None
+    return start
 
 
 class LiftedSpace(StateSpace):
@@ -111,12 +103,19 @@ class LiftedSpace(StateSpace):
 
     def __init__(self, task: CompiledTask, snapshot: View, budget: int, avoid: Sequence[Call] = ()) -> None:
         self._allowed = _filters(task, avoid) if avoid else {}
+        self._nearby: dict[Target, Nearby | None] = {}
+        self._onward: dict[Stop, Onward | None] = {}
+        if (sources := task.kept.get(_Source)) is None:
+            sources = task.kept[_Source] = {t: _Source(t, task) for op in task.lifted for t in op.schema.targets}
+        self._sources: dict[Target, _Source] = sources
         super().__init__(task, snapshot, budget, avoid)
         self.budget.meter, self.budget.work_per_expansion = self.meter, _WORK_PER_TRY
         self.check_view, self._search_view = self.view.apart(), self.view.apart()
         self.considered: dict[Operator, dict[Args, Operator]] = {operator: {} for operator in task.lifted}
-        self._sources, self._travel = self.derived(_sources), self.derived(_Travel)
+        self._travel = self.derived(Travel)
         self._found: dict[object, tuple[Args, bool]] = {}
+        self._points: dict[Operator, Value] = {}
+        """Where bound operators leave the NPC, if that is known with no look at their effects."""
         targets = [target for operator in self.operators for target in operator.schema.targets]
         self.roaming = [t for t in targets if t.radius is not None and self.reach.pool(t).radius is None]
         """The targets whose radius moves with the plan."""
@@ -126,11 +125,29 @@ class LiftedSpace(StateSpace):
             self._rate = max(min([rate.evaluate(self._search_view) or 0 for rate in self._travel.rates], default=0), 0)
         except ZeroDivisionError:  # the cost says so, if it is ever worked out
             self._rate = 0
+        measure = self._travel.measured_by and task.tables[self._travel.measured_by]
+        self._rate_per_line = self._rate * (measure.least_per_unit if measure and measure.distance else 1)
 
     def _reachable(self, operators: list[Operator]) -> tuple[int, list[Operator]]:
         facts, within = self.view.apart().at(self.start[1]), self.hops.things if self.hops else {}
-        self.reach = Reachability(self.task, operators, self.start[0], facts, self._allowed, within)
+        self.reach = Reachability(self.task, operators, self.start[0], facts, self._allowed, within, self._has_at_hand)
         return self.reach.bits, self.reach.live
+
+    def _has_at_hand(self, target: Target, count: int) -> bool:
+        """The search will want these anyway."""
+        if count > WIDTH or (nearby := self._nearby_of(target)) is None:
+            return False
+        return len(nearby.first(self.snapshot.read(self._sources[target].start), count, ())[0]) == count
+
+    def _nearby_of(self, target: Target) -> Nearby | None:
+        if target not in self._nearby:
+            self._nearby[target] = None
+            facts, find = self.view.apart().at(self.start[1]), target.search(1, self._allowed.get(target))
+            search = self._sources[target].start and plain_search(facts, find, (), target.rules)
+            if search and len(search.where) == len(find.where):
+                radius = math.inf if find.radius is None else find.radius.evaluate(facts)
+                self._nearby[target] = Nearby(search, radius, facts, len(self.task.lifted) == 1)
+        return self._nearby[target]
 
     def _count_resources(self) -> None:
         is_in_reach = not self.task.goal_bits & ~self.within_reach
@@ -147,10 +164,14 @@ class LiftedSpace(StateSpace):
     def things(self, target: Target, args: Args, values: Args, limit: int) -> tuple[Args, bool]:
         """The first `limit`, and whether there may be more. States that set out from one place share a search."""
         source = self._sources[target]
+        if (nearby := self._nearby_of(target)) is not None:
+            nearest, beyond = nearby.first(self._search_view.at(values).read(source.start), limit, source.spent(values))
+            return tuple([thing for _, _, thing, _ in nearest]), beyond != math.inf
         key = (target, args[: target.at] if target.find.has_args else (), *[values[slot] for slot in source.slots])
         found, more = self._found.get(key) or ((), True)
         while True:
-            things = found if source.sifted is None else _sifted(found, target, values[source.sifted])
+            spent = source.spent(values)
+            things = tuple([thing for thing in found if thing not in spent])
             if len(things) >= limit or not more:
                 return things[:limit], more or len(things) > limit
             asked, unsifted = max(limit + _SPARE, 2 * len(found)), list(values)
@@ -161,12 +182,16 @@ class LiftedSpace(StateSpace):
             )
             self._found[key] = found, (more := len(found) == asked)
 
-    def choices(self, alike: Sequence[Operator], values: Args, width: int) -> Choices:
+    def choices(self, alike: Sequence[Operator], values: Args, width: int, at_hand: bool = False) -> Choices:
         """It looks past the first things for as long as one of the others might be cheaper, and the reserve lasts."""
         operator, budget = alike[0], self.budget
         if not operator.schema.targets:
             budget.count(len(alike))
             return super().choices(alike, values, width)
+        target = operator.schema.targets[0]
+        if target.tariff and len(operator.schema.targets) == 1 and not operator.schema.checks:
+            if (nearby := self._nearby_of(target)) is not None:
+                return self._by_tariff(operator, nearby, values, width, at_hand)
         costs: dict[Args, float] = {}
         limit, others_cost = width, math.inf
         while self.passes(operator.checks, values):
@@ -181,6 +206,22 @@ class LiftedSpace(StateSpace):
         most, considered = width ** len(operator.schema.targets), self.considered[operator]
         others_cost = min(others_cost, priced[most][1]) if len(priced) > most else others_cost
         return [(considered[args], cost) for args, cost in priced[:most]], others_cost
+
+    def _by_tariff(self, lifted: Operator, nearby: Nearby, values: Args, width: int, at_hand: bool) -> Choices:
+        """The nearest things are the cheapest, and finding them has measured all that their prices need."""
+        if lifted.checks and not self.passes(lifted.checks, values):
+            return [], math.inf
+        source, considered, priced = self._sources[target := lifted.schema.targets[0]], self.considered[lifted], []
+        place, most = self._search_view.at(values).read(source.start), self.budget.total - self.budget.expansions
+        found, beyond = nearby.first(place, width if width < most else max(most, 1), source.spent(values), not at_hand)
+        (rate, fixed), args = target.tariff or (0, 0), list(lifted.step.args)
+        for away, _, args[target.at], point in found:
+            if (bound := considered.get(given := tuple(args))) is None:
+                bound = considered[given] = replace(lifted, step=Step(lifted.step.name, given), lifted=lifted)
+                self._points[bound] = point if target.is_where_it_ends else None
+            priced.append((bound, rate * away + fixed if rate else fixed))
+        self.budget.count(len(priced))
+        return priced, beyond if beyond == math.inf else rate * beyond + fixed
 
     def _options(self, lifted: Operator, values: Args, limit: int) -> tuple[list[Args], _LastOnes | None]:
         """Its first arguments, and where their lists go on, unless the budget cut it short."""
@@ -260,30 +301,46 @@ class LiftedSpace(StateSpace):
         enough, slots = self.bounds.enough, [self.task.slots.get(effect.ref) for effect in operator.writes]
         return all((state[1][slot] or 0) >= enough[slot] for slot in slots if slot is not None and slot in enough)
 
-    def still_to_walk(self, open_landmarks: int, uses: Mapping[int, float], values: Args) -> float:
-        """If each achiever of a landmark uses up its thing, the later ones go further."""
-        furthest = 0.0
-        for bit, targets in self._travel.targets.items():
-            if self._rate and bit & open_landmarks:
-                skip = uses.get(bit, 0) if len(targets) == 1 and targets[0].is_used_up and not targets[0].limit else 0
-                furthest = max(furthest, min([self._way_to(t, values, int(min(skip, WIDTH - 1))) for t in targets]))
-        return furthest * self._rate
+    def still_to_walk(self, open_landmarks: int, uses: Mapping[int, float], values: Args) -> tuple[float, list[Leg]]:
+        if not self._rate:
+            return 0, []
+        place, legs, least = self._search_view.at(values).read(self._travel.start), [], 0.0
+        for stop in self._travel.stops(open_landmarks):
+            targets, walk, edge = stop.targets, 0.0, 0.0
+            skip = int(min(uses.get(stop.bit, 0), WIDTH - 1)) if len(targets) == 1 and targets[0].is_used_up else 0
+            if self._rate_per_line and (through := self._onward_through(stop)) is not None:
+                legs.append(leg := Leg(stop, skip, [self._sources[t].spent(values) for t in targets], through))
+                walk = leg.length(place) * self._rate_per_line
+                edge = min([nearby.edge(place) for nearby in through.lists]) * self._rate_per_line
+            if walk >= edge or self._rate_per_line != self._rate:  # the lists have not settled it
+                walk = max(walk, self._rate * min([self._way_to(target, place, values, skip) for target in targets]))
+            least = max(least, walk)
+        led_to = [leg.through.then for leg in legs]
+        return least, [leg for leg in legs if leg.skip or not any([leg.through is then for then in led_to])]
 
-    def _way_to(self, target: Target, values: Args, skip: int) -> float:
-        things, _ = self.things(target, (), values, skip + 1)
-        if len(things) <= skip:  # from another place, a radius may take in more
-            return math.inf if target.radius is None else 0
-        facts, table = self._search_view.at(values), self._travel.measured_by
-        ends = facts.read(self._travel.start), facts.table(target.table).field(target.position.at(things[skip]))
-        return straight_line(*ends) if table is None else facts.table(table).measure(facts, *ends)
+    def walk_after(self, legs: Sequence[Leg], operator: Operator, roughly: bool) -> float:
+        if (point := self._points.get(operator)) is None:
+            return 0
+        least = 0.0
+        for leg in legs:
+            then = leg.through.then
+            way = (0 if then is None else then[point]) if roughly else leg.length(point, operator)
+            least = way if way > least else least
+        return least * self._rate_per_line
 
+    def _onward_through(self, stop: Stop) -> Onward | None:
+        if stop not in self._onward:
+            lists = [nearby for nearby in map(self._nearby_of, stop.targets) if nearby is not None]
+            then = stop.then and self._onward_through(stop.then)
+            self._onward[stop] = Onward(lists, then) if len(lists) == len(stop.targets) else None
+        return self._onward[stop]
 
-def _sifted(things: Args, target: Target, table: TableView) -> Args:
-    """Without those that the plan has used up, or of which it has left too little."""
-    for ref in table.predicted:
-        if ref.thing in things and ref.field == "":
-            things = tuple([thing for thing in things if thing != ref.thing])
-    if target.need and target.need.field and table.predicted:
-        field, amount = target.need
-        return tuple([thing for thing in things if table.free(Free(target.table, thing, field)) >= amount])
-    return things
+    def _way_to(self, target: Target, place: Value, values: Args, skip: int) -> float:
+        if (nearby := self._nearby_of(target)) is not None:
+            if len(nearest := nearby.first(place, skip + 1, self._sources[target].spent(values))[0]) > skip:
+                return nearest[skip][0]
+        elif len(things := self.things(target, (), values, skip + 1)[0]) > skip:
+            facts, table = self._search_view.at(values), self._travel.measured_by
+            there = facts.table(target.table).field(target.position.at(things[skip]))
+            return straight_line(place, there) if table is None else facts.table(table).measure(facts, place, there)
+        return math.inf if target.radius is None else 0  # from another place, a radius may take in more

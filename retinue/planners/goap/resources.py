@@ -1,7 +1,7 @@
 """Counting things before the search, which proves the common hopeless cases however large the world is."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -31,9 +31,11 @@ class Reachability:
         facts: StateFacts,
         allowed: Mapping[Target, Expr | None],
         within: Mapping[Target, Collection[Value]],
+        has_at_hand: Callable[[Target, int], bool],
     ) -> None:
         """`allowed` filters out what is avoided. `within` has all the things that some targets can be."""
         self.task, self.facts, self.within, self._operators = task, facts, within, operators
+        self._has_at_hand = has_at_hand
         self.changing: frozenset[Ref] = frozenset()
         """What the live operators write."""
         self._counts: dict[Find, tuple[int, int]] = {}
@@ -64,7 +66,10 @@ class Reachability:
         """Up to `limit`."""
         count, asked = self._counts.get(pool := self.pool(target), (0, 0))
         if count == asked < limit:
-            count = len(self.things(target, limit)) if self.within else self._found(pool, "count", limit)
+            if self._has_at_hand(target, limit):
+                count = limit
+            else:
+                count = len(self.things(target, limit)) if self.within else self._found(pool, "count", limit)
             self._counts[pool] = count, limit
         return min(count, limit)
 

@@ -157,16 +157,26 @@ class Target:
         self.is_used_up = any(effect.target == Get(Used(table, None), self.arg) for effect in schema.effects)
         """Whether a step takes the whole of it."""
         self.ordered_by = variables_in(find.origin, find.score) + [self.position] * (find.origin is not None)
-        self.chosen_by = variables_in(*self.find.where, find.radius)
+        self.stack = Field(table, None, need.field) if need and need.field else None
+        """The field of which it claims an amount."""
+        self.filtered_by = variables_in(*self.find.where, find.radius) + ([self.stack] if self.stack else [])
+        self.chosen_by = self.filtered_by + (self.ordered_by if find.radius is not None or find.limit else [])
         """What decides which things it can be."""
-        self.chosen_by += [Field(table, None, need.field)] if need and need.field else []
-        self.chosen_by += self.ordered_by if find.radius is not None or find.limit else []
         self.chosen_by += [Used(table, None)] if find.limit else []
         self._tables, route = tables, schema.route
         first_leg = route and Distance((Get(route.start), route.stops[0]), route.measured_by)
         self.is_first_stop = first_leg is not None and find.score is None and self.is_order(first_leg)
         is_flat = not (callable(schema.action.cost) or any(term.has_args for term in schema.rest))
         self.is_cheapest_first = is_flat and (route is None or (self.is_first_stop and len(route.stops) == 1))
+        walks = [e for e in schema.effects if schema.walk(e) and not e.is_conditional]
+        self.is_walked_to = self.is_first_stop and bool(walks)
+        """Whether the step leaves the NPC there, or further along its route."""
+        self.is_where_it_ends = self.is_walked_to and walks[0].source == self.place
+        fixed = [*schema.rest, *([route.rate] if route else [])]
+        is_known = self.is_cheapest_first and not any(part.names or not part.is_data for part in fixed)
+        rate = route.rate.bounds({})[0] if route else 0
+        self.tariff = (rate, schema.least) if is_known and min(rate, schema.least_rest) >= 0 else None
+        """The cost for each unit of the way to it, and beside that, if the step costs no more than those."""
 
     def is_order(self, term: Expr) -> bool:
         """Whether it is what the things come in order of."""

@@ -214,8 +214,8 @@ class StateSpace:
             self.met_no_way |= cost == math.inf
         return None if cost == math.inf else cost
 
-    def choices(self, alike: Sequence[Operator], values: Args, width: int) -> Choices:
-        """The `width` cheapest of some operators whose atoms hold."""
+    def choices(self, alike: Sequence[Operator], values: Args, width: int, at_hand: bool = False) -> Choices:
+        """The `width` cheapest of some operators whose atoms hold; or fewer, if only those `at_hand` are wanted."""
         priced = [(operator, cost) for operator in alike if (cost := self.price(operator, values)) is not None]
         priced.sort(key=itemgetter(1))
         return priced[:width], priced[width][1] if len(priced) > width else math.inf
@@ -272,8 +272,12 @@ class StateSpace:
                 additions.append((slot, effect, self._truths[slot].others, self._truths[slot]))
         return self._studied.setdefault(operator, (additions, work))
 
-    def still_to_walk(self, open_landmarks: int, uses: Mapping[int, float], values: Args) -> float:
-        """At least. `uses` says how many further achievers a landmark takes."""
+    def still_to_walk(self, open_landmarks: int, uses: Mapping[int, float], values: Args) -> tuple[float, list[Any]]:
+        """What that costs at least, and its legs. `uses` says how many further achievers a landmark takes."""
+        return 0, []
+
+    def walk_after(self, legs: Sequence[Any], operator: Operator, roughly: bool) -> float:
+        """What those legs cost at least after a step. It is quicker to tell than the state that the step leads to."""
         return 0
 
     def is_surplus(self, operator: Operator, state: State) -> bool:

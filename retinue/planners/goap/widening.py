@@ -72,8 +72,12 @@ class _Node:
     work_to_come: float = 0
     to_come: float | None = None
     """With the walking. It is estimated only when the node's turn comes."""
+    legs: Sequence[object] = ()
+    steps_to_come: float = 0
 
 
+_ROUGHLY: Sequence[Operator] = []
+"""In place of the group, for a step whose walk has had only a rough estimate."""
 _Entry: TypeAlias = tuple[float, float, int, _Node, Operator | None, Sequence[Operator], float]
 """After its priority: a node to expand; or a step to take from it, at a cost; or a group to offer there, at a width."""
 
@@ -100,6 +104,9 @@ class WideningAStar:
             if self._weight == 1 and space.task.is_complete and not self._put_off:
                 self._lower_bound = priority
             if step is not None:
+                if group is _ROUGHLY and self._is_put_back(node, step, amount, priority):
+                    continue
+                group = ()
                 if (child := self._take(node, step, amount)) is None:
                     continue
                 node = child
@@ -178,7 +185,8 @@ class WideningAStar:
                 work += further if further == math.inf else counter.share * further
         if (steps := open_landmarks.bit_count() + sum(uses.values())) < self._fewest_steps:
             self._closest, self._fewest_steps, self._last_closer = node.state, steps, self._space.budget.expansions
-        node.work_to_come, node.to_come = work, work + self._space.still_to_walk(open_landmarks, uses, values)
+        walk, node.legs = self._space.still_to_walk(open_landmarks, uses, values)
+        node.work_to_come, node.to_come, node.steps_to_come = work, work + walk, steps
         return node.to_come
 
     def _expand(self, node: _Node, to_come: float) -> None:
@@ -193,20 +201,33 @@ class WideningAStar:
             if self._exact_for <= 0 and self._width == WIDTH and space.is_surplus(ready[0], node.state):
                 self._put_off.append(self._entry(node.spent, to_come, node, None, ready, WIDTH * GROWTH))
             else:
-                self._offer(node, ready, self._width)
+                self._offer(node, ready, self._width, hastily=_is_in_order(ready[0]))
 
-    def _offer(self, node: _Node, group: Sequence[Operator], width: int) -> None:
-        priced, others_cost = self._space.choices(group, node.state[1], width)
+    def _offer(self, node: _Node, group: Sequence[Operator], width: int, hastily: bool = False) -> None:
+        """If it does so `hastily`, some of that many are left until they might win. A last step needs only one."""
+        space, legs = self._space, node.legs
+        asked = 1 if hastily and node.steps_to_come == 1 else width
+        priced, others_cost = space.choices(group, node.state[1], asked, hastily)
         for operator, cost in priced:
-            to_come = _left_after(node, cost, operator.least)
-            heappush(self._frontier, self._entry(node.spent + cost, to_come, node, operator, (), cost))
+            to_come = _left_after(node, cost, operator.least, space.walk_after(legs, operator, True) if legs else 0)
+            entry = self._entry(node.spent + cost, to_come, node, operator, _ROUGHLY if legs else (), cost)
+            heappush(self._frontier, entry)
         if others_cost != math.inf:
+            is_short = hastily and len(priced) < width
             to_come = _left_after(node, others_cost, max([operator.least for operator in group]))
-            others = self._entry(node.spent + others_cost, to_come, node, None, group, width * GROWTH)
-            if self._exact_for > 0:
+            others = self._entry(node.spent + others_cost, to_come, node, None, group, width * (is_short or GROWTH))
+            if self._exact_for > 0 or is_short:
                 heappush(self._frontier, others)
             else:
                 self._put_off.append(others)
+
+    def _is_put_back(self, node: _Node, step: Operator, cost: float, priority: float) -> bool:
+        """With a closer estimate of its walk, it may have to wait."""
+        to_come = _left_after(node, cost, step.least, self._space.walk_after(node.legs, step, False))
+        entry = self._entry(node.spent + cost, to_come, node, step, (), cost)
+        if is_later := entry[0] > priority and bool(self._frontier) and entry > self._frontier[0]:
+            heappush(self._frontier, entry)
+        return is_later
 
     def _take(self, node: _Node, operator: Operator, cost: float) -> _Node | None:
         after, spent = self._space.after(node.state, operator), node.spent + cost
@@ -216,6 +237,11 @@ class WideningAStar:
         return _Node(after, spent, node.marks + self._alternatives.marks.get(operator.lifted or operator, 0))
 
 
-def _left_after(node: _Node, cost: float, least: float) -> float:
+def _is_in_order(operator: Operator) -> bool:
+    """Whether its things come cheapest first."""
+    return len(operator.schema.targets) == 1 and operator.schema.targets[0].is_cheapest_first
+
+
+def _left_after(node: _Node, cost: float, least: float, walk: float = 0) -> float:
     """A step's outcome is worked out only if its turn comes. Until then it has the rest of its parent's estimate."""
-    return max((node.to_come or 0) - cost, node.work_to_come - least, 0)
+    return max((node.to_come or 0) - cost, max(node.work_to_come - least, 0) + walk)
