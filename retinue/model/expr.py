@@ -696,6 +696,21 @@ def compared(op: str, left: Expr, right: Expr) -> Expr:
     return compare
 
 
+def as_comparison(condition: Expr, args: Args) -> Compare | None:
+    """The condition with these arguments, if that plainly compares one ref with a constant. It is quicker than `given`."""
+    if type(condition) is Compare:
+        return condition
+    left, op, value = condition, "is", True
+    if type(condition) is Op and condition.name in COMPARISONS:
+        left, right = condition.parts
+        if type(right) is not Const or right.is_entry:
+            return None
+        op, value = condition.name, right.value
+    if type(left) is not Get or type(left.key) is not Arg or (key := left.key.evaluate(NO_FACTS, args)) is None:
+        return None
+    return Compare(left.ref.at(key), op, value)  # type: ignore[union-attr]
+
+
 def truth_of(expr: Expr) -> Expr:
     """As a condition, in its usual form."""
     if type(expr) is Get and expr.key is None:

@@ -7,13 +7,13 @@ from retinue.model.actions import Action, Rules, claims_of, cost_term, rules_of,
 from retinue.model.conditions import first_unmet, shortfall
 from retinue.model.declarations import Declaration
 from retinue.model.effects import Effect, after, resolved
-from retinue.model.expr import Arg, Args, Condition, Distance, Get, Search, truth_of
+from retinue.model.expr import Arg, Args, Condition, Distance, Get, Search, as_comparison, truth_of
 from retinue.model.operators import straight_line
 from retinue.model.params import table_of
 from retinue.model.reads import Read, read, read_of_nearness, read_of_option, reads_by_value, reads_of
-from retinue.model.refs import Field, Free, Ref, fact_of
+from retinue.model.refs import Field, Free, Ref, ThingPart, fact_of
 from retinue.model.steps import Step
-from retinue.model.values import total
+from retinue.model.values import Value, total
 from retinue.model.view import Declared, View
 
 Reviser: TypeAlias = Callable[[Step, View], Step | None]
@@ -137,6 +137,8 @@ class ReadSet:
         self._near: dict[Ref, Read] = {}
         self._assigned: set[Ref] = set()
         self._written: set[str] = set()
+        self._touched: set[Value] = set()
+        """The things that the steps have changed."""
 
     def add(self, reads: Iterable[Read]) -> None:
         self._reads += reads
@@ -155,6 +157,12 @@ class ReadSet:
     def add_conditions(self, conditions: Iterable[Condition], args: Args = ()) -> None:
         """They hold after the steps so far."""
         for condition in conditions:
+            if (test := as_comparison(condition, args)) is not None:  # most are, and say themselves what they read
+                if self._written and self._has_changed(test.ref):
+                    self._by_value |= self._unassigned([test.ref])
+                else:
+                    self._reads.append(read(test, True))
+                continue
             condition.evaluate(probe := self.facts.apart(), args)
             if not condition.is_data or (self._written and any(map(self._has_changed, probe.seen))):
                 self._by_value |= self._unassigned(probe.seen)
@@ -172,8 +180,12 @@ class ReadSet:
                 self._add_position(action, at, args)
         cost, changes = moment.cost(), moment.changes
         self._roughly |= self._unassigned(moment.before.seen)
-        self._assigned.update([change.ref for change in changes if change.op == "="])
-        self._written.update([change.fact for change in changes])
+        for change in changes:
+            self._written.add(fact_of(ref := change.ref))
+            if change.op == "=":
+                self._assigned.add(ref)
+            if isinstance(ref, ThingPart):
+                self._touched.add(ref.thing)
         self.facts = moment.take()
         return cost
 
@@ -196,7 +208,7 @@ class ReadSet:
         return {ref: None for ref in refs if ref not in self._assigned and fact_of(ref) not in self._assigned}
 
     def _has_changed(self, ref: Ref) -> bool:
-        if fact_of(ref) not in self._written:
+        if (ref.thing not in self._touched) if isinstance(ref, ThingPart) else (fact_of(ref) not in self._written):
             return False
         is_broad = isinstance(ref, str | Search)
         return is_broad or not self._unassigned([ref]) or self.facts.apart().read(ref) != self._snapshot.read(ref)

@@ -13,7 +13,7 @@ from retinue.planners.goap.greedy import Greedy, Lookahead, cost_of, solved_by
 from retinue.planners.goap.schemas import variables_in
 from retinue.planners.goap.search import Algorithm, AStar, Outcome, Status
 from retinue.planners.goap.states import StateSpace, Transition
-from retinue.planners.goap.task import Operator, each_bit
+from retinue.planners.goap.task import CompiledTask, Operator, each_bit
 from retinue.planners.goap.widening import Alternatives, WideningAStar
 
 _SMALL_BUDGET = 500
@@ -41,7 +41,7 @@ def anytime(space: StateSpace) -> Outcome:
         return search.run()
     counts = space.task.slots and any(effect.op == "+=" for operator in space.operators for effect in operator.writes)
     budget.allow(whole * (_EXACT_SHARE_WITH_AMOUNTS if counts else _EXACT_SHARE), budget.total // 2)
-    if (first := search.run()).status is Status.SOLVED and any(map(_tells_things_apart, space.task.lifted)):
+    if (first := search.run()).status is Status.SOLVED and space.task.lifted and space.derived(_tells_things_apart):
         budget.allow(budget.work + _WORK_FOR_OTHER_THINGS)
         return _cheaper(first, best_first(space, is_exact=True).run())
     if first.status is not Status.OUT_OF_BUDGET:
@@ -66,12 +66,15 @@ def satisficing(space: StateSpace) -> Outcome:
     return best_first(space).run() if space.task.lifted and greedy.status is Status.OUT_OF_BUDGET else greedy
 
 
-def _tells_things_apart(lifted: Operator) -> bool:
+def _tells_things_apart(task: CompiledTask, operators: list[Operator]) -> bool:
     """Whether more than its distance can make a thing the better one, so that a dearer step may pay later."""
-    schema = lifted.schema
-    read = variables_in(*schema.rest, *[effect.formula for effect in lifted.writes])
-    places = [target.position for target in schema.targets]
-    return callable(schema.action.cost) or any(type(ref) is Field and ref not in places for ref in read)
+    for lifted in task.lifted:
+        schema = lifted.schema
+        read = variables_in(*schema.rest, *[effect.formula for effect in lifted.writes])
+        places = [target.position for target in schema.targets]
+        if callable(schema.action.cost) or any(type(ref) is Field and ref not in places for ref in read):
+            return True
+    return False
 
 
 def _cheaper(one: Outcome, other: Outcome) -> Outcome:

@@ -213,7 +213,7 @@ class LiftedSpace(StateSpace):
             return [], math.inf
         source, considered, priced = self._sources[target := lifted.schema.targets[0]], self.considered[lifted], []
         place, most = self._search_view.at(values).read(source.start), self.budget.total - self.budget.expansions
-        found, beyond = nearby.first(place, width if width < most else max(most, 1), source.spent(values), not at_hand)
+        found, beyond = nearby.first(place, width if width < most else max(most, 1), source.spent(values), at_hand)
         (rate, fixed), args = target.tariff or (0, 0), list(lifted.step.args)
         for away, _, args[target.at], point in found:
             if (bound := considered.get(given := tuple(args))) is None:

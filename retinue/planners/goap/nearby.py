@@ -1,9 +1,10 @@
 """The things around where a plan has got to. Its states lie close together, so one search of a table serves many."""
 
 import math
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
 from itertools import islice, repeat
 from operator import itemgetter
+from typing import TypeAlias
 
 from msgspec.structs import replace
 
@@ -14,11 +15,15 @@ from retinue.model.tables.table_view import TableView
 from retinue.model.values import Value
 from retinue.model.view import View
 
+_Lines: TypeAlias = tuple[list[float], list[int], float, Sequence[Found], Value]
+"""From one place: the straight line to each listed thing, their order, the edge, and that list with its centre."""
+
+_LISTED = int(__import__('os').environ.get('K',24))
 _SURELY = 1 - 1e-9
 """Of a distance, whatever the rounding."""
-_LISTED = int(__import__('os').environ.get('K',24))
-_RANKED_PER_ROW = 4
-_BY_RANK = itemgetter(1)
+_LINES_PER_ROW = 4
+"""What they count for in a budget."""
+_RANK, _POINT = itemgetter(1), itemgetter(3)
 
 
 class Nearby:
@@ -31,90 +36,94 @@ class Nearby:
     def __init__(self, search: Search, radius: float, facts: View, is_alone: bool) -> None:
         """`radius` is by the table's own distance. If it `is_alone`, one step may do, so the first list is short."""
         self._search, self._radius, self._facts, self._fewest = search, radius, facts, 0 if is_alone else _LISTED
+        self._furthest_line = math.inf if search.radius is None else search.radius
         self._table: TableView = facts.table(search.fact)
         self._centre, self._reach = search.origin, 0.0
-        self._ranks: tuple[Value, ...] = ()
-        self._things: tuple[Value, ...] = ()
-        self._points: tuple[Value, ...] = ()
-        self._lines: dict[Value, tuple[list[float], list[int], float]] = {}
+        self._listed: list[Found] = []
+        """By rank, so that a stable sort breaks ties."""
+        self._points: list[Value] = []
+        self._lines: dict[Value, _Lines] = {}
 
     def edge(self, place: Value) -> float:
-        return self._reach - math.dist(self._centre, place)
+        return drawn[2] if (drawn := self._lines.get(place)) else self._reach - math.dist(self._centre, place)
 
     def gap(self, place: Value) -> float:
         """The least that the straight line to any thing can be."""
         edge = self._reach - math.dist(self._centre, place)
-        return min(edge, *map(math.dist, repeat(place), self._points), math.inf) if edge > 0 else 0
+        line = min(map(math.dist, repeat(place), self._points)) if self._points else edge
+        return line if line < edge else edge if edge > 0 else 0
 
     def way(self, place: Value, skip: int, spent: Container[Value], onward: Mapping[Value, float] | None) -> float:
         """The least that it can be in straight lines through the best thing but `skip`, and `onward` from there."""
-        lines, order, limit = self._lines.get(place) or self._draw_lines(place)
+        lines, order, limit, listed, _ = self._lines.get(place) or self._draw_lines(place)
         best = [limit] * (skip + 1)
         for at in order:
             if (way := lines[at]) >= limit:
                 break
-            if self._things[at] not in spent and (way := way if onward is None else way + onward[self._points[at]]) < limit:
+            _, _, thing, point = listed[at]
+            if thing not in spent and (onward is None or (way := way + onward[point]) < limit):
                 best[skip] = way
                 best.sort()
                 limit = best[skip]
         return limit if limit > 0 else 0
 
-    def first(self, place: Value, count: int, spent: Container[Value], may_look: bool = True) -> tuple[list[Found], float]:
+    def first(
+        self, place: Value, count: int, spent: Container[Value], at_hand: bool = False
+    ) -> tuple[list[Found], float]:
         """So many of the nearest by the table's own distance, and the least that the way to any other can be.
 
-        Unless it `may_look` at the table again, it may give fewer.
+        It may give fewer, if only those `at_hand` are wanted.
         """
-        if self._table.rules.distance:
-            return self._first_by_measure(place, count, spent)
+        if (rules := self._table.rules).distance:
+            found = list(islice(by_measure(self._facts, rules, self._in_order(place, spent), place, self._radius), count))
+            return found, found[-1][0] if len(found) == count else math.inf
         while True:
             found, beyond = self._inside_the_edge(place, count, spent)
-            if len(found) == count or beyond > self._radius or beyond == math.inf or (found and not may_look):
-                break
-            self._list_around(place, 2 * (len(self._things) if place == self._centre else count))
-        if beyond > self._radius:
-            return [each for each in found if each[0] <= self._radius], math.inf
-        return found, beyond
+            if beyond > self._radius:
+                return [each for each in found if each[0] <= self._radius], math.inf
+            if len(found) == count or beyond == math.inf or (found and at_hand):
+                return found, beyond
+            self._look_further(place, count)
 
-    def _first_by_measure(self, place: Value, count: int, spent: Container[Value]) -> tuple[list[Found], float]:
-        lines = (line for line in self._every_line(place) if line[2] not in spent)
-        found = list(islice(by_measure(self._facts, self._table.rules, lines, place, self._radius), count))
-        return found, found[-1][0] if len(found) == count else math.inf
-
-    def _every_line(self, place: Value) -> Iterator[Found]:
+    def _in_order(self, place: Value, spent: Container[Value]) -> Iterator[Found]:
+        """By straight lines, and as far as the radius can be."""
         given = 0
         while True:
-            found, edge = self._inside_the_edge(place, -1, ())
+            found, beyond = self._inside_the_edge(place, given + _LISTED // 3, spent)
             yield from found[given:]
-            if edge == math.inf or edge > (math.inf if self._search.radius is None else self._search.radius):
+            if beyond == math.inf or beyond > self._furthest_line:
                 return
+            if len(found) < given + _LISTED // 3:
+                self._look_further(place, given)
             given = max(given, len(found))
-            self._list_around(place, 2 * given)
 
     def _inside_the_edge(self, place: Value, count: int, spent: Container[Value]) -> tuple[list[Found], float]:
-        lines, order, edge = self._lines.get(place) or self._draw_lines(place)
-        found, is_centre = [], place == self._centre
+        lines, order, edge, listed, centre = self._lines.get(place) or self._draw_lines(place)
+        found = []
         for at in order:
-            if lines[at] >= edge and not is_centre:
+            if (line := lines[at]) >= edge and place != centre:
                 break
-            if (thing := self._things[at]) not in spent:
-                found.append((lines[at], self._ranks[at], thing, self._points[at]))
+            _, rank, thing, point = listed[at]
+            if thing not in spent:
+                found.append((line, rank, thing, point))
                 if len(found) == count:
-                    return found, lines[at]
+                    return found, line
         return found, edge
 
-    def _draw_lines(self, place: Value) -> tuple[list[float], list[int], float]:
+    def _draw_lines(self, place: Value) -> _Lines:
         lines = list(map(math.dist, repeat(place), self._points))
-        order = sorted(range(len(lines)), key=lines.__getitem__)
-        self._table.meter.rows += len(lines) // _RANKED_PER_ROW  # type: ignore[union-attr]
-        drawn = self._lines[place] = lines, order, self._reach - math.dist(self._centre, place)
+        order, edge = sorted(range(len(lines)), key=lines.__getitem__), self._reach - math.dist(self._centre, place)
+        self._table.meter.rows += len(lines) // _LINES_PER_ROW  # type: ignore[union-attr]
+        drawn = self._lines[place] = lines, order, edge, self._listed, self._centre
         return drawn
 
-    def _list_around(self, place: Value, count: int) -> None:
-        count, radius = max(count + 2, self._fewest), math.inf if self._search.radius is None else 2 * self._search.radius + 1
+    def _look_further(self, place: Value, count: int) -> None:
+        _, _, edge, listed, centre = self._lines.pop(place)
+        if self.edge(place) > edge:  # the centre has come nearer since
+            return
+        count = max(2 * max(count, len(listed) * (place == centre)) + 2, self._fewest)
+        radius = 2 * self._furthest_line + 1
         found = self._table.located(replace(self._search, origin=place, radius=radius, limit=count))
-        self._centre, self._reach, self._lines = place, (found[-1][0] if len(found) == count else radius) * _SURELY, {}
-        self._fewest = _LISTED
-        if found:
-            _, self._ranks, self._things, self._points = zip(*sorted(found, key=_BY_RANK), strict=True)
-        else:
-            self._ranks = self._things = self._points = ()
+        self._centre, self._reach = place, (found[-1][0] if len(found) == count else radius) * _SURELY
+        self._listed, self._fewest = sorted(found, key=_RANK), _LISTED
+        self._points = list(map(_POINT, self._listed))

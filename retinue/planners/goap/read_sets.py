@@ -77,9 +77,10 @@ def _fixed_reads(task: CompiledTask, operator: Operator) -> list[Ref]:
 
 def _calculated_with(space: StateSpace, operators: Iterable[Operator]) -> list[Ref]:
     task, refs = space.task, list[Ref]()
-    if not task.slots:
-        return refs
-    for effect in {id(effect): effect for operator in operators for effect in operator.writes}.values():
-        refs += [variable_written(effect)] * (effect.op == "+=") + variables_in(*effect.inputs)
-    refs = [ref for ref in refs if fact_of(ref) not in task.tables and ref not in task.jobs.by_fact]
-    return refs + [ref for ref in space.view.seen if fact_of(ref) in task.tables and not task.lifted]
+    for operator in dict.fromkeys([operator.lifted or operator for operator in operators if operator.writes]):
+        if (operands := task.operands.get(operator)) is None:
+            added_to = [variable_written(effect) for effect in operator.writes if effect.op == "+="]
+            found = added_to + variables_in(*[part for effect in operator.writes for part in effect.inputs])
+            operands = [ref for ref in found if fact_of(ref) not in task.tables and ref not in task.jobs.by_fact]
+        refs += task.operands.setdefault(operator, operands)
+    return refs if task.lifted else refs + [ref for ref in space.view.seen if fact_of(ref) in task.tables]

@@ -186,6 +186,8 @@ class CompiledTask:
     plain_reads: dict[Atom, tuple[Read, Read]] = field(default_factory=dict)
     """A comparison's entry in a read set when it is false, and when it is true."""
     fixed_reads: dict[Operator, list[Ref]] = field(default_factory=dict)
+    operands: dict[Operator, list[Ref]] = field(default_factory=dict)
+    """The facts that its effects calculate with."""
     pools: dict[tuple[Target, frozenset[Ref]], Find] = field(default_factory=dict)
     kept: dict[object, Any] = field(default_factory=dict)
     """What its searches have worked out about it."""
