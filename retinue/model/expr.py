@@ -697,7 +697,7 @@ def compared(op: str, left: Expr, right: Expr) -> Expr:
 
 
 def as_comparison(condition: Expr, args: Args) -> Compare | None:
-    """The condition with these arguments, if that plainly compares one ref with a constant. It is quicker than `given`."""
+    """The condition with these arguments, if it plainly compares one ref with a constant. `given` takes longer."""
     if type(condition) is Compare:
         return condition
     left, op, value = condition, "is", True

@@ -222,7 +222,7 @@ class _CausesAmongThings(_Causes):
         super().add_unfinished_search()
         things = self._things
         nearby = [target for target in things.roaming if not target.find.has_args]
-        stranded = [target for target in nearby if not things.things(target, (), things.start[1], 1)[0]]
+        stranded = [target for target in nearby if not things.candidates[target].first((), things.start[1], 1)[0]]
         for target in stranded or self._targets:
             self._add_count(target, Hops({}, 0) if target in nearby else None)
 

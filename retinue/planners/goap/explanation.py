@@ -174,7 +174,7 @@ def _unfit(things: LiftedSpace, operator: Operator, values: Args) -> _Lack | Non
     facts, args = things.view.apart().at(values), operator.step.args
     for target in operator.schema.targets:
         among: Find = target.find.given(args[: target.at])  # type: ignore[assignment]
-        if not (first := things.things(target, args, values, 1)[0]):
+        if not (first := things.candidates[target].first(args, values, 1)[0]):
             return _none_left(things, target, among, facts)
         args = (*args[: target.at], *first, *args[target.at + 1 :])
     if things.choices([operator], values, WIDTH)[0]:

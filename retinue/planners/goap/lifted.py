@@ -1,153 +1,79 @@
-"""Grounding during the search: the cheapest things for an operator's targets in a state, and the walk still to come."""
+"""Grounding during the search: the cheapest things for an operator's targets in a state."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from operator import itemgetter
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 from msgspec.structs import replace
 
 from retinue.model.expr import Arg, Condition, Const, Expr, Get, Op
-from retinue.model.operators import OPERATORS, UNBOUNDED, Interval, straight_line
-from retinue.model.refs import Field, Free, Ref, fact_of
+from retinue.model.operators import OPERATORS, UNBOUNDED, Interval
+from retinue.model.refs import Field, Ref
 from retinue.model.steps import Call, Step
-from retinue.model.tables.table_view import TableView
-from retinue.model.tables.finding import plain_search
-from retinue.model.values import Value, is_point
-from retinue.planners.goap.nearby import Nearby
-from retinue.planners.goap.travel import Leg, Onward, Stop, Travel
 from retinue.model.view import View
-from retinue.planners.goap.heuristics import Landmarks
+from retinue.planners.goap.candidates import Candidates, Source
 from retinue.planners.goap.hops import Hops, hops_of
+from retinue.planners.goap.nearby import Nearby
 from retinue.planners.goap.resources import Reachability, ResourceBounds, stocks_of
-from retinue.planners.goap.schemas import (
-    Args,
-    Target,
-    args_in,
-    avoided_at,
-    calls_code,
-    coarse,
-    measure_alike,
-    variables_in,
-)
+from retinue.planners.goap.schemas import Args, Target, args_in, calls_code
 from retinue.planners.goap.states import GROWTH, WIDTH, Choices, StateSpace, Transition
 from retinue.planners.goap.task import CompiledTask, Operator, State
+from retinue.planners.goap.travel import Travel, Walks
 
 _LastOnes: TypeAlias = list[tuple[Target, Args]]
 """Arguments in which a target has the last thing that was tried for it, though there are more."""
 _WORK_PER_TRY = 15
 """Of a state or a candidate, with its share of the search of a table."""
-_SPARE = 2
-"""Things that are asked for beyond the limit, since the plan may have used some."""
 
 
-class _Source:
-    """Where a target's things come from: the parts of a state that they depend on, and what their order says."""
+class _Pricing:
+    """A step's checks, and what the order of one target's things says about its cost."""
 
     def __init__(self, target: Target, task: CompiledTask) -> None:
-        schema = target.schema
-        read = coarse([*target.chosen_by, *target.ordered_by, *(task.watched if target.calls_code else ())])
-        changes = read & task.changes
-        if target.stack and target.stack not in variables_in(*target.find.parts) and not task.may_raise(target.stack):
-            changes -= {target.stack}
-        facts = set(map(fact_of, changes))
-        self.slots = [slot for holder, slot in task.slots.items() if fact_of(holder) in facts]
-        self.sifted = None if target.table in facts else task.slots.get(target.table)
-        """Its table's slot, if steps only use the things up. Those are then sifted out of a search of the snapshot."""
-        self.start = _start_of(target, task, changes)
-        """The fact from which it is searched for, if a plan can change nothing else about that search."""
+        self._target, schema = target, target.schema
         self.tests = [(check, calls_code(check, task.tables)) for check in schema.checks]
-        self.target = target
         self.leaves: dict[Ref, tuple[Expr, int]] = {}
         """The parts of the cost that `outline` has by name, each with the last argument that it needs."""
         self.outline = Const(0) if schema.term is None else self._outline_of(schema.term)
 
     def _outline_of(self, term: Expr) -> Expr:
-        if type(term) is Op and OPERATORS[term.name].bounds and term.has_args and not self.target.is_order(term):
+        if type(term) is Op and OPERATORS[term.name].bounds and term.has_args and not self._target.is_order(term):
             return Op(term.name, tuple(map(self._outline_of, term.parts)))
         self.leaves[name := str(len(self.leaves))] = term, max(args_in(term), default=-1)
         return Get(name)
 
-    def spent(self, values: Args) -> Collection[Value]:
-        """The things that the plan has used up, or of which it has left too little."""
-        if self.sifted is None or not (table := values[self.sifted]).predicted:
-            return ()
-        if (need := self.target.need) and need.field:
-            left = {ref.thing: table.free(Free(ref.fact, ref.thing, need.field)) for ref in table.predicted}
-            return [thing for thing, amount in left.items() if amount < need.amount]
-        return [ref.thing for ref in table.predicted if ref.field == ""]
 
-
-def _filters(task: CompiledTask, avoid: Sequence[Call]) -> dict[Target, Expr | None]:
-    """Where a step has one target, its search can pass over the things that are avoided."""
-    alone = [(op.step, op.schema.targets[0]) for op in task.lifted if len(op.schema.targets) == 1]
-    return {target: target.none_of(avoided_at(target.at, *step.call, avoid)) for step, target in alone}
-
-
-def _start_of(target: Target, task: CompiledTask, changes: frozenset[Ref]) -> str | None:
-    find, start = target.find, target.origin.ref if type(target.origin) is Get else None
-    if not isinstance(start, str) or find.score is not None or find.limit or find.has_args or changes - {start}:
-        return None
-    if start in variables_in(*find.where, find.radius) or not find.is_data or (target.calls_code and task.watched):
-        return None
-    for operator in task.operators:
-        places = [other.place for other in operator.schema.targets if other.rules.dimensions == target.rules.dimensions]
-        for move in [effect for effect in operator.effects if effect.ref == start]:
-            if not (move.source in places or is_point(move.value, target.rules.dimensions)):
-                return None
-    return start
+def _about_targets(task: CompiledTask) -> tuple[list[Source], dict[Target, _Pricing]]:
+    if _about_targets not in task.kept:
+        sources = [Source(operator, target, task) for operator in task.lifted for target in operator.schema.targets]
+        task.kept[_about_targets] = sources, {source.target: _Pricing(source.target, task) for source in sources}
+    return task.kept[_about_targets]  # type: ignore[no-any-return]
 
 
 class LiftedSpace(StateSpace):
     hops: Hops | None = None
 
     def __init__(self, task: CompiledTask, snapshot: View, budget: int, avoid: Sequence[Call] = ()) -> None:
-        self._allowed = _filters(task, avoid) if avoid else {}
-        self._nearby: dict[Target, Nearby | None] = {}
-        self._onward: dict[Stop, Onward | None] = {}
-        if (sources := task.kept.get(_Source)) is None:
-            sources = task.kept[_Source] = {t: _Source(t, task) for op in task.lifted for t in op.schema.targets}
-        self._sources: dict[Target, _Source] = sources
+        (self._sources, self._pricing), self._avoided = _about_targets(task), avoid
+        self.candidates: dict[Target, Candidates] = {}
         super().__init__(task, snapshot, budget, avoid)
         self.budget.meter, self.budget.work_per_expansion = self.meter, _WORK_PER_TRY
         self.check_view, self._search_view = self.view.apart(), self.view.apart()
         self.considered: dict[Operator, dict[Args, Operator]] = {operator: {} for operator in task.lifted}
-        self._travel = self.derived(Travel)
-        self._found: dict[object, tuple[Args, bool]] = {}
-        self._points: dict[Operator, Value] = {}
-        """Where bound operators leave the NPC, if that is known with no look at their effects."""
+        self.walks = Walks(self.derived(Travel), self.candidates, self._search_view)
         targets = [target for operator in self.operators for target in operator.schema.targets]
         self.roaming = [t for t in targets if t.radius is not None and self.reach.pool(t).radius is None]
         """The targets whose radius moves with the plan."""
         self.is_roaming = bool(self.roaming)
         self._count_resources()
-        try:
-            self._rate = max(min([rate.evaluate(self._search_view) or 0 for rate in self._travel.rates], default=0), 0)
-        except ZeroDivisionError:  # the cost says so, if it is ever worked out
-            self._rate = 0
-        measure = self._travel.measured_by and task.tables[self._travel.measured_by]
-        self._rate_per_line = self._rate * (measure.least_per_unit if measure and measure.distance else 1)
 
     def _reachable(self, operators: list[Operator]) -> tuple[int, list[Operator]]:
         facts, within = self.view.apart().at(self.start[1]), self.hops.things if self.hops else {}
-        self.reach = Reachability(self.task, operators, self.start[0], facts, self._allowed, within, self._has_at_hand)
+        for source in () if self.candidates else self._sources:
+            self.candidates[source.target] = Candidates(source, facts.apart(), self._avoided)
+        self.reach = Reachability(self.task, operators, self.start[0], facts, self.candidates, within)
         return self.reach.bits, self.reach.live
-
-    def _has_at_hand(self, target: Target, count: int) -> bool:
-        """The search will want these anyway."""
-        if count > WIDTH or (nearby := self._nearby_of(target)) is None:
-            return False
-        return len(nearby.first(self.snapshot.read(self._sources[target].start), count, ())[0]) == count
-
-    def _nearby_of(self, target: Target) -> Nearby | None:
-        if target not in self._nearby:
-            self._nearby[target] = None
-            facts, find = self.view.apart().at(self.start[1]), target.search(1, self._allowed.get(target))
-            search = self._sources[target].start and plain_search(facts, find, (), target.rules)
-            if search and len(search.where) == len(find.where):
-                radius = math.inf if find.radius is None else find.radius.evaluate(facts)
-                self._nearby[target] = Nearby(search, radius, facts, len(self.task.lifted) == 1)
-        return self._nearby[target]
 
     def _count_resources(self) -> None:
         is_in_reach = not self.task.goal_bits & ~self.within_reach
@@ -161,27 +87,6 @@ class LiftedSpace(StateSpace):
             self.within_reach, self.operators = self._reachable(self.operators)
             self._count_resources()
 
-    def things(self, target: Target, args: Args, values: Args, limit: int) -> tuple[Args, bool]:
-        """The first `limit`, and whether there may be more. States that set out from one place share a search."""
-        source = self._sources[target]
-        if (nearby := self._nearby_of(target)) is not None:
-            nearest, beyond = nearby.first(self._search_view.at(values).read(source.start), limit, source.spent(values))
-            return tuple([thing for _, _, thing, _ in nearest]), beyond != math.inf
-        key = (target, args[: target.at] if target.find.has_args else (), *[values[slot] for slot in source.slots])
-        found, more = self._found.get(key) or ((), True)
-        while True:
-            spent = source.spent(values)
-            things = tuple([thing for thing in found if thing not in spent])
-            if len(things) >= limit or not more:
-                return things[:limit], more or len(things) > limit
-            asked, unsifted = max(limit + _SPARE, 2 * len(found)), list(values)
-            if source.sifted is not None:
-                unsifted[source.sifted] = self.start[1][source.sifted]
-            found = target.search(asked, self._allowed.get(target)).evaluate(
-                self._search_view.at(tuple(unsifted)), args
-            )
-            self._found[key] = found, (more := len(found) == asked)
-
     def choices(self, alike: Sequence[Operator], values: Args, width: int, at_hand: bool = False) -> Choices:
         """It looks past the first things for as long as one of the others might be cheaper, and the reserve lasts."""
         operator, budget = alike[0], self.budget
@@ -189,9 +94,8 @@ class LiftedSpace(StateSpace):
             budget.count(len(alike))
             return super().choices(alike, values, width)
         target = operator.schema.targets[0]
-        if target.tariff and len(operator.schema.targets) == 1 and not operator.schema.checks:
-            if (nearby := self._nearby_of(target)) is not None:
-                return self._by_tariff(operator, nearby, values, width, at_hand)
+        if target.tariff and (nearby := self.candidates[target].nearby) is not None:
+            return self._by_tariff(operator, nearby, values, width, at_hand)
         costs: dict[Args, float] = {}
         limit, others_cost = width, math.inf
         while self.passes(operator.checks, values):
@@ -211,14 +115,16 @@ class LiftedSpace(StateSpace):
         """The nearest things are the cheapest, and finding them has measured all that their prices need."""
         if lifted.checks and not self.passes(lifted.checks, values):
             return [], math.inf
-        source, considered, priced = self._sources[target := lifted.schema.targets[0]], self.considered[lifted], []
-        place, most = self._search_view.at(values).read(source.start), self.budget.total - self.budget.expansions
-        found, beyond = nearby.first(place, width if width < most else max(most, 1), source.spent(values), at_hand)
-        (rate, fixed), args = target.tariff or (0, 0), list(lifted.step.args)
-        for away, _, args[target.at], point in found:
+        candidates, considered = self.candidates[target := lifted.schema.targets[0]], self.considered[lifted]
+        if (left := self.budget.total - self.budget.expansions) < width:
+            width = max(left, 1)
+        found, beyond = nearby.first(candidates.place(values), width, candidates.spent(values), at_hand)
+        (rate, fixed), args, priced = target.tariff or (0, 0), list(lifted.step.args), []
+        for away, _, thing, point in found:
+            args[target.at] = thing
             if (bound := considered.get(given := tuple(args))) is None:
                 bound = considered[given] = replace(lifted, step=Step(lifted.step.name, given), lifted=lifted)
-                self._points[bound] = point if target.is_where_it_ends else None
+                self.walks.ends[bound] = point if target.is_where_it_ends else None
             priced.append((bound, rate * away + fixed if rate else fixed))
         self.budget.count(len(priced))
         return priced, beyond if beyond == math.inf else rate * beyond + fixed
@@ -229,7 +135,7 @@ class LiftedSpace(StateSpace):
         for target in lifted.schema.targets:
             at, partial, options = target.at, options, []
             for args in partial:
-                things, more = self.things(target, args, values, limit)
+                things, more = self.candidates[target].first(args, values, limit)
                 options += [(*args[:at], thing, *args[at + 1 :]) for thing in things]
                 last_ones += [(target, options[-1])] if more else []
                 self.budget.count(0)
@@ -261,9 +167,9 @@ class LiftedSpace(StateSpace):
         for target, args in last_ones:
             if dearest is None or (target.is_cheapest_first and len(target.schema.targets) == 1):
                 return target.schema.least if dearest is None else dearest
-            source = self._sources[target]
-            intervals = {name: self._interval(target, *leaf, args, values) for name, leaf in source.leaves.items()}
-            least = min(least, max(target.schema.least, source.outline.bounds(intervals)[0]))
+            pricing = self._pricing[target]
+            intervals = {name: self._interval(target, *leaf, args, values) for name, leaf in pricing.leaves.items()}
+            least = min(least, max(target.schema.least, pricing.outline.bounds(intervals)[0]))
         return least
 
     def _interval(self, target: Target, part: Expr, last_arg: int, args: Args, values: Args) -> Interval:
@@ -281,7 +187,7 @@ class LiftedSpace(StateSpace):
 
     def unmet(self, lifted: Operator, args: Args, values: Args) -> Condition | None:
         """The first condition on its targets that fails."""
-        for test, is_code in self._sources[lifted.schema.targets[0]].tests:
+        for test, is_code in self._pricing[lifted.schema.targets[0]].tests:
             if not test.evaluate((self.code_view if is_code else self.check_view).at(values), args):
                 return test.given(args)
         return None
@@ -300,47 +206,3 @@ class LiftedSpace(StateSpace):
             return False
         enough, slots = self.bounds.enough, [self.task.slots.get(effect.ref) for effect in operator.writes]
         return all((state[1][slot] or 0) >= enough[slot] for slot in slots if slot is not None and slot in enough)
-
-    def still_to_walk(self, open_landmarks: int, uses: Mapping[int, float], values: Args) -> tuple[float, list[Leg]]:
-        if not self._rate:
-            return 0, []
-        place, legs, least = self._search_view.at(values).read(self._travel.start), [], 0.0
-        for stop in self._travel.stops(open_landmarks):
-            targets, walk, edge = stop.targets, 0.0, 0.0
-            skip = int(min(uses.get(stop.bit, 0), WIDTH - 1)) if len(targets) == 1 and targets[0].is_used_up else 0
-            if self._rate_per_line and (through := self._onward_through(stop)) is not None:
-                legs.append(leg := Leg(stop, skip, [self._sources[t].spent(values) for t in targets], through))
-                walk = leg.length(place) * self._rate_per_line
-                edge = min([nearby.edge(place) for nearby in through.lists]) * self._rate_per_line
-            if walk >= edge or self._rate_per_line != self._rate:  # the lists have not settled it
-                walk = max(walk, self._rate * min([self._way_to(target, place, values, skip) for target in targets]))
-            least = max(least, walk)
-        led_to = [leg.through.then for leg in legs]
-        return least, [leg for leg in legs if leg.skip or not any([leg.through is then for then in led_to])]
-
-    def walk_after(self, legs: Sequence[Leg], operator: Operator, roughly: bool) -> float:
-        if (point := self._points.get(operator)) is None:
-            return 0
-        least = 0.0
-        for leg in legs:
-            then = leg.through.then
-            way = (0 if then is None else then[point]) if roughly else leg.length(point, operator)
-            least = way if way > least else least
-        return least * self._rate_per_line
-
-    def _onward_through(self, stop: Stop) -> Onward | None:
-        if stop not in self._onward:
-            lists = [nearby for nearby in map(self._nearby_of, stop.targets) if nearby is not None]
-            then = stop.then and self._onward_through(stop.then)
-            self._onward[stop] = Onward(lists, then) if len(lists) == len(stop.targets) else None
-        return self._onward[stop]
-
-    def _way_to(self, target: Target, place: Value, values: Args, skip: int) -> float:
-        if (nearby := self._nearby_of(target)) is not None:
-            if len(nearest := nearby.first(place, skip + 1, self._sources[target].spent(values))[0]) > skip:
-                return nearest[skip][0]
-        elif len(things := self.things(target, (), values, skip + 1)[0]) > skip:
-            facts, table = self._search_view.at(values), self._travel.measured_by
-            there = facts.table(target.table).field(target.position.at(things[skip]))
-            return straight_line(place, there) if table is None else facts.table(table).measure(facts, place, there)
-        return math.inf if target.radius is None else 0  # from another place, a radius may take in more

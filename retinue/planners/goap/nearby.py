@@ -18,7 +18,7 @@ from retinue.model.view import View
 _Lines: TypeAlias = tuple[list[float], list[int], float, Sequence[Found], Value]
 """From one place: the straight line to each listed thing, their order, the edge, and that list with its centre."""
 
-_LISTED = int(__import__('os').environ.get('K',24))
+_LISTED = int(__import__("os").environ.get("K", 24))
 _SURELY = 1 - 1e-9
 """Of a distance, whatever the rounding."""
 _LINES_PER_ROW = 4
@@ -67,6 +67,14 @@ class Nearby:
                 limit = best[skip]
         return limit if limit > 0 else 0
 
+    def has(self, count: int) -> bool:
+        """Whether so many are within the radius of the start. It measures no more than it must to tell."""
+        start, rules = self._search.origin, self._table.rules
+        if not rules.distance:
+            return len(self.first(start, count, ())[0]) == count
+        ways = (self._table.measure(self._facts, start, point) for _, _, _, point in self._in_order(start, ()))
+        return len(list(islice((way for way in ways if way <= self._radius and way != math.inf), count))) == count
+
     def first(
         self, place: Value, count: int, spent: Container[Value], at_hand: bool = False
     ) -> tuple[list[Found], float]:
@@ -75,7 +83,9 @@ class Nearby:
         It may give fewer, if only those `at_hand` are wanted.
         """
         if (rules := self._table.rules).distance:
-            found = list(islice(by_measure(self._facts, rules, self._in_order(place, spent), place, self._radius), count))
+            found = list(
+                islice(by_measure(self._facts, rules, self._in_order(place, spent), place, self._radius), count)
+            )
             return found, found[-1][0] if len(found) == count else math.inf
         while True:
             found, beyond = self._inside_the_edge(place, count, spent)

@@ -7,6 +7,7 @@ from operator import or_
 from retinue.model.actions import cost_term, open_rules
 from retinue.model.expr import Compare
 from retinue.model.refs import Ref, fact_of, mentions
+from retinue.model.values import total
 from retinue.model.view import Declared, view_of
 from retinue.planners.goap.lifted import LiftedSpace
 from retinue.planners.goap.schemas import variable_written, variables_in
@@ -37,9 +38,10 @@ def plan_of(space: StateSpace, things: LiftedSpace | None, outcome: Outcome, que
         unused.difference_update(*[step.args for step in steps])
         reads.keep_only(lambda ref: not mentions(ref, unused))
     reads.add_values([ref for operator in path for ref in _fixed_reads(task, operator)] if task.join else ())
+    cost = outcome.cost
     if things or from_facts:  # the search has not looked at all that these steps rest on
-        for moment in simulate(steps, reads.facts, {op.step.name: op.schema.action for op in path}):
-            reads.add_step(moment)
+        moments = simulate(steps, reads.facts, {op.step.name: op.schema.action for op in path})
+        cost = total([reads.add_step(moment) for moment in moments])
         reads.add_conditions(query.goal)
     reasons = [
         target.reason(op.step.args, len({args[target.at] for args in things.considered[op.lifted]}))
@@ -47,9 +49,7 @@ def plan_of(space: StateSpace, things: LiftedSpace | None, outcome: Outcome, que
         if things and op.lifted
         for target in op.schema.targets
     ]
-    return Plan(
-        steps, outcome.cost, reads.reads(), tuple(reasons), optimal=outcome.cost <= outcome.lower_bound + _NOISE
-    )
+    return Plan(steps, cost, reads.reads(), tuple(reasons), optimal=outcome.cost <= outcome.lower_bound + _NOISE)
 
 
 def _add_atoms(reads: ReadSet, space: StateSpace, wanted: int) -> None:

@@ -1,7 +1,7 @@
 """Counting things before the search, which proves the common hopeless cases however large the world is."""
 
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from retinue.model.effects import Effect
 from retinue.model.expr import WHOLE, Compare, Expr, Find, Get
 from retinue.model.refs import Field, Free, Ref, ThingPart, Used
 from retinue.model.values import Value, total
+from retinue.planners.goap.candidates import Candidates
 from retinue.planners.goap.schemas import Target, calls_code, coarse, variable_written, variables_in
 from retinue.planners.goap.states import StateFacts
 from retinue.planners.goap.task import CompiledTask, Operator, State, each_bit, out_of_reach, reachable
@@ -29,20 +30,19 @@ class Reachability:
         operators: list[Operator],
         bits: int,
         facts: StateFacts,
-        allowed: Mapping[Target, Expr | None],
+        candidates: Mapping[Target, Candidates],
         within: Mapping[Target, Collection[Value]],
-        has_at_hand: Callable[[Target, int], bool],
     ) -> None:
-        """`allowed` filters out what is avoided. `within` has all the things that some targets can be."""
+        """`within` has all the things that some targets can be."""
         self.task, self.facts, self.within, self._operators = task, facts, within, operators
-        self._has_at_hand = has_at_hand
+        self._candidates = candidates
         self.changing: frozenset[Ref] = frozenset()
         """What the live operators write."""
         self._counts: dict[Find, tuple[int, int]] = {}
         self.short: dict[Find, tuple[int, dict[Ref, None]]] = {}
         """The pools that had fewer than were asked for: how many, and what that rested on."""
         while True:
-            self.empty = {t: None for op in task.lifted for t in op.schema.targets if self._is_empty(t, allowed.get(t))}
+            self.empty = {t: None for op in task.lifted for t in op.schema.targets if self._is_empty(t)}
             self.bits, self.live = reachable([op for op in operators if not self.first_empty(op)], bits)
             before, self.changing = self.changing, task.changes
             if len(self.live) < len(task.operators):
@@ -50,8 +50,8 @@ class Reachability:
             if before == self.changing or not self.empty:  # pools only grow
                 break
 
-    def _is_empty(self, target: Target, allowed: Expr | None) -> bool:
-        if not (count := self.count(target, 1)) or allowed is None:
+    def _is_empty(self, target: Target) -> bool:
+        if not (count := self.count(target, 1)) or (allowed := self._candidates[target].allowed) is None:
             return not count
         pool = self.pool(target)
         return not pool.but(verb="any", where=(*pool.where, allowed)).evaluate(self.facts.apart())
@@ -66,7 +66,7 @@ class Reachability:
         """Up to `limit`."""
         count, asked = self._counts.get(pool := self.pool(target), (0, 0))
         if count == asked < limit:
-            if self._has_at_hand(target, limit):
+            if self._candidates[target].has_at_hand(limit):
                 count = limit
             else:
                 count = len(self.things(target, limit)) if self.within else self._found(pool, "count", limit)

@@ -172,11 +172,18 @@ class Target:
         self.is_walked_to = self.is_first_stop and bool(walks)
         """Whether the step leaves the NPC there, or further along its route."""
         self.is_where_it_ends = self.is_walked_to and walks[0].source == self.place
-        fixed = [*schema.rest, *([route.rate] if route else [])]
-        is_known = self.is_cheapest_first and not any(part.names or not part.is_data for part in fixed)
-        rate = route.rate.bounds({})[0] if route else 0
-        self.tariff = (rate, schema.least) if is_known and min(rate, schema.least_rest) >= 0 else None
-        """The cost for each unit of the way to it, and beside that, if the step costs no more than those."""
+        self.tariff: tuple[float, float] | None = None
+        """What the step costs for each unit of the way to it, and beside that, if there is no more to its price."""
+
+    def tariff_if_plain(self) -> tuple[float, float] | None:
+        schema, route = self.schema, self.schema.route
+        if not self.is_cheapest_first or len(schema.targets) > 1 or schema.checks:
+            return None
+        if any(part.names or not part.is_data for part in (*schema.rest, *([route.rate] if route else []))):
+            return None
+        ways = [node for node in schema.term.walk() if type(node) is Distance] if schema.term is not None else []
+        rate, is_outward = route.rate.bounds({})[0] if route else 0, all(way.parts[0] == self.origin for way in ways)
+        return (rate, schema.least) if is_outward and min(rate, schema.least_rest) >= 0 else None
 
     def is_order(self, term: Expr) -> bool:
         """Whether it is what the things come in order of."""
@@ -250,6 +257,8 @@ class Schema:
         self.distinctness = [part for a, b in combinations(self.targets, 2) if (part := _apart(a, b)) is not None]
         self.checks = [c for c in self.requires if c.has_args and c not in assured] + self.distinctness
         """The conditions on its targets that their searches do not settle."""
+        for target in self.targets:
+            target.tariff = target.tariff_if_plain()
 
     def _given(self, expr: Expr) -> Expr:
         def with_key(node: Expr) -> Expr:

@@ -272,21 +272,15 @@ class StateSpace:
                 additions.append((slot, effect, self._truths[slot].others, self._truths[slot]))
         return self._studied.setdefault(operator, (additions, work))
 
-    def still_to_walk(self, open_landmarks: int, uses: Mapping[int, float], values: Args) -> tuple[float, list[Any]]:
-        """What that costs at least, and its legs. `uses` says how many further achievers a landmark takes."""
-        return 0, []
-
-    def walk_after(self, legs: Sequence[Any], operator: Operator, roughly: bool) -> float:
-        """What those legs cost at least after a step. It is quicker to tell than the state that the step leads to."""
-        return 0
-
     def is_surplus(self, operator: Operator, state: State) -> bool:
         """Whether it only gathers more than a plan is known to have a use for."""
         return False
 
     def untracked_reads(self) -> frozenset[Ref]:
         """What callables have read, that actions write and states do not carry."""
-        seen, variables = self.code_view.seen, list[Ref]()
+        if len(seen := self.code_view.seen) == self._reads_checked:
+            return frozenset()
+        variables = list[Ref]()
         for ref in islice(reversed(seen), len(seen) - self._reads_checked):
             variables += _variables_searched(ref, self.task.tables) if type(ref) is Search else variables_of(ref)
         if not (found := self.task.untracked & coarse(variables)):

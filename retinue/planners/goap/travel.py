@@ -6,16 +6,17 @@ measure. No detour is then shorter than the direct way, and none leads where the
 """
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import reduce
 from operator import and_
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from retinue.model.expr import Expr
 from retinue.model.values import Value
+from retinue.planners.goap.candidates import Candidates
 from retinue.planners.goap.heuristics import Landmarks
-from retinue.planners.goap.nearby import Nearby
-from retinue.planners.goap.schemas import Target, coarse, measure_alike, variables_in
+from retinue.planners.goap.schemas import Args, Target, coarse, measure_alike, variables_in
+from retinue.planners.goap.states import WIDTH, StateFacts
 from retinue.planners.goap.task import CompiledTask, Operator, each_bit
 
 
@@ -80,8 +81,10 @@ def _is_nearest_stop(target: Target, task: CompiledTask) -> bool:
 class Onward(dict[Value, float]):
     """By place: the least that it can be in straight lines through a stop, and through those after it."""
 
-    def __init__(self, lists: list[Nearby], then: "Onward | None") -> None:
-        self.lists, self.then = lists, then
+    def __init__(self, stop: Stop, candidates: list[Candidates], then: "Onward | None") -> None:
+        self.bit, self.candidates, self.then = stop.bit, candidates, then
+        self.lists = [each.nearby for each in candidates if each.nearby is not None]
+        self.uses_up = len(stop.targets) == 1 and stop.targets[0].is_used_up
 
     def __missing__(self, place: Value) -> float:
         least = math.inf
@@ -91,29 +94,93 @@ class Onward(dict[Value, float]):
         self[place] = least
         return least
 
+    def length(self, place: Value, skip: int, spent: Sequence[Collection[Value]]) -> float:
+        """The same, but for `skip` things and for those of each target's that are spent."""
+        if not (skip or spent[0] or (len(spent) > 1 and any(spent))):
+            return self[place]
+        if len(spent) == 1:
+            return self.lists[0].way(place, skip, spent[0], self.then)
+        return min([nearby.way(place, skip, gone, self.then) for nearby, gone in zip(self.lists, spent, strict=True)])
 
-class Leg(NamedTuple):
-    """A stop as one state has it."""
 
-    stop: Stop
-    skip: int
-    """If each achiever uses up its thing, the later ones go further."""
-    spent: Sequence[Collection[Value]]
-    """The things that are used up, for each target."""
-    through: Onward
+Leg: TypeAlias = tuple[Onward, int, Sequence[Collection[Value]]]
+"""A stop as one state has it, with the arguments of its `length`. If each achiever uses up its thing, the later ones
+must go further."""
 
-    def length(self, place: Value, step: Operator | None = None) -> float:
-        """In straight lines. With a step, it is from the state that follows."""
-        stop, skip, spent, through = self
-        if step is not None and stop.bit & step.may_set:
-            if not skip:
-                return 0 if through.then is None else through.then[place]
-            skip, target = skip - 1, stop.targets[0]
-            spent = [(*spent[0], step.step.args[target.at])]
-        if not skip and not any(spent):
-            return through[place]
-        least = math.inf
-        for nearby, gone in zip(through.lists, spent):  # noqa: B905
-            way = nearby.way(place, skip, gone, through.then)
-            least = way if way < least else least
-        return least
+
+class Walks:
+    """The estimates of one search."""
+
+    def __init__(self, travel: Travel, candidates: Mapping[Target, Candidates], facts: StateFacts) -> None:
+        self._travel, self._candidates, self._facts = travel, candidates, facts
+        self._onward: dict[Stop, Onward] = {}
+        self._tours: dict[int, list[tuple[Onward, bool, bool]]] = {}
+        self.ends: dict[Operator, Value] = {}
+        """Where steps leave the NPC, if that is known with no look at their effects."""
+        try:
+            self._rate = max(min([rate.evaluate(facts) or 0 for rate in travel.rates], default=0), 0)
+        except ZeroDivisionError:  # the cost says so, if it is ever worked out
+            self._rate = 0
+        rules = facts.rules_of(travel.measured_by) if travel.measured_by else None
+        self._rate_per_line = self._rate * (rules.least_per_unit if rules and rules.distance else 1)
+
+    def ahead(self, open_landmarks: int, uses: Mapping[int, float], values: Args) -> tuple[float, list[Leg]]:
+        """What it costs at least, and its legs. `uses` says how many further achievers a landmark takes."""
+        if not self._rate:
+            return 0, []
+        place, least = self._facts.at(values).read(self._travel.start), 0.0
+        legs: list[Leg] = []
+        for through, is_listed, is_led_to in self._tours.get(open_landmarks) or self._tour(open_landmarks):
+            skip, walk = int(min(uses[through.bit], WIDTH - 1)) if through.uses_up and through.bit in uses else 0, 0.0
+            if is_listed and is_led_to and not skip:  # another leg has it in its own
+                walk = through[place]
+            elif is_listed:
+                legs.append((through, skip, spent := [each.spent(values) for each in through.candidates]))
+                walk = through.length(place, skip, spent)
+            is_settled = is_listed and self._rate_per_line == self._rate
+            for nearby in through.lists:
+                is_settled = is_settled and walk < nearby.edge(place)
+            walk *= self._rate_per_line
+            if not is_settled:
+                walk = max(walk, self._rate * min([each.way_from(place, values, skip) for each in through.candidates]))
+            least = walk if walk > least else least
+        return least, legs
+
+    def onward_from(self, step: Operator, legs: Sequence[Leg]) -> float:
+        """A rough idea of `after`."""
+        least = 0.0
+        if (place := self.ends.get(step)) is not None:
+            for through, _, _ in legs:
+                if through.then is not None and (way := through.then[place]) > least:
+                    least = way
+        return least * self._rate_per_line
+
+    def after(self, step: Operator, legs: Sequence[Leg]) -> float:
+        """What those legs cost at least after a step. It is quicker to tell than the state that the step leads to."""
+        least = 0.0
+        for through, skip, spent in legs if (place := self.ends.get(step)) is not None else ():
+            if not through.bit & step.may_set:
+                way = through.length(place, skip, spent)
+            elif skip:
+                way = through.length(place, skip - 1, [(*spent[0], step.step.args[step.schema.targets[0].at])])
+            else:
+                way = 0 if through.then is None else through.then[place]
+            least = way if way > least else least
+        return least * self._rate_per_line
+
+    def _tour(self, open_landmarks: int) -> list[tuple[Onward, bool, bool]]:
+        """Each stop, with whether its things are all in lists, and whether another leads to it."""
+        stops = list(map(self._through, self._travel.stops(open_landmarks)))
+        led_to = [through.then.bit for through in stops if through.then is not None and self._is_listed(through)]
+        tour = self._tours[open_landmarks] = [(each, self._is_listed(each), each.bit in led_to) for each in stops]
+        return tour
+
+    def _through(self, stop: Stop) -> Onward:
+        if stop not in self._onward:
+            then = stop.then and self._through(stop.then)
+            candidates = [self._candidates[target] for target in stop.targets]
+            self._onward[stop] = Onward(stop, candidates, then if then is not None and self._is_listed(then) else None)
+        return self._onward[stop]
+
+    def _is_listed(self, through: Onward) -> bool:
+        return self._rate_per_line > 0 and len(through.lists) == len(through.candidates)

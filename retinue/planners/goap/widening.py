@@ -7,16 +7,17 @@ off is dropped, so a search that runs out of states is still a proof.
 """
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from heapq import heappop, heappush
 from typing import TypeAlias
 
 from retinue.planners.goap.heuristics import Landmarks
+from retinue.planners.goap.lifted import LiftedSpace
 from retinue.planners.goap.search import COARSE, Outcome, Status, Tree, path_to
 from retinue.planners.goap.states import GROWTH, WIDTH, StateSpace
 from retinue.planners.goap.task import CompiledTask, Operator, State
+from retinue.planners.goap.travel import Leg
 
 _PATIENCE = 500
 """For each unit of width, the expansions after which a search that has got no closer widens."""
@@ -72,7 +73,7 @@ class _Node:
     work_to_come: float = 0
     to_come: float | None = None
     """With the walking. It is estimated only when the node's turn comes."""
-    legs: Sequence[object] = ()
+    legs: Sequence[Leg] = ()
     steps_to_come: float = 0
 
 
@@ -85,6 +86,7 @@ _Entry: TypeAlias = tuple[float, float, int, _Node, Operator | None, Sequence[Op
 class WideningAStar:
     def __init__(self, space: StateSpace, weight: float, is_exact: bool) -> None:
         self._space, self._weight = space, weight
+        self._walks = space.walks if isinstance(space, LiftedSpace) else None
         self._landmarks, self._alternatives = space.derived(Landmarks), space.derived(Alternatives)
         is_exact |= not (space.task.lifted or self._alternatives.has_computed_costs)
         self._exact_for = math.inf if is_exact else 0 if space.task.lifted else _EXACT_OPTIONS
@@ -93,7 +95,7 @@ class WideningAStar:
         self._pushed, self._lower_bound = 0, 0.0
         self._frontier = [self._entry(0, 0, _Node(space.start, 0, 0))]
         self._put_off: list[_Entry] = []
-        self._expanded: Counter[object] = Counter()
+        self._expanded: dict[object, int] = {}
         self._closest, self._fewest_steps = space.start, math.inf
         self._last_closer = self._last_widened = 0
 
@@ -162,7 +164,7 @@ class WideningAStar:
                 heappush(self._frontier, entry)
                 return
             for key, _ in likenesses:
-                self._expanded[key] += 1
+                self._expanded[key] = self._expanded.get(key, 0) + 1
             self._expand(node, to_come)
 
     def _likenesses(self, node: _Node) -> list[tuple[object, int]]:
@@ -185,7 +187,7 @@ class WideningAStar:
                 work += further if further == math.inf else counter.share * further
         if (steps := open_landmarks.bit_count() + sum(uses.values())) < self._fewest_steps:
             self._closest, self._fewest_steps, self._last_closer = node.state, steps, self._space.budget.expansions
-        walk, node.legs = self._space.still_to_walk(open_landmarks, uses, values)
+        walk, node.legs = self._walks.ahead(open_landmarks, uses, values) if self._walks else (0, ())
         node.work_to_come, node.to_come, node.steps_to_come = work, work + walk, steps
         return node.to_come
 
@@ -205,12 +207,12 @@ class WideningAStar:
 
     def _offer(self, node: _Node, group: Sequence[Operator], width: int, hastily: bool = False) -> None:
         """If it does so `hastily`, some of that many are left until they might win. A last step needs only one."""
-        space, legs = self._space, node.legs
+        space, walks = self._space, self._walks if node.legs else None
         asked = 1 if hastily and node.steps_to_come == 1 else width
         priced, others_cost = space.choices(group, node.state[1], asked, hastily)
         for operator, cost in priced:
-            to_come = _left_after(node, cost, operator.least, space.walk_after(legs, operator, True) if legs else 0)
-            entry = self._entry(node.spent + cost, to_come, node, operator, _ROUGHLY if legs else (), cost)
+            to_come = _left_after(node, cost, operator.least, walks.onward_from(operator, node.legs) if walks else 0)
+            entry = self._entry(node.spent + cost, to_come, node, operator, _ROUGHLY if walks else (), cost)
             heappush(self._frontier, entry)
         if others_cost != math.inf:
             is_short = hastily and len(priced) < width
@@ -223,7 +225,7 @@ class WideningAStar:
 
     def _is_put_back(self, node: _Node, step: Operator, cost: float, priority: float) -> bool:
         """With a closer estimate of its walk, it may have to wait."""
-        to_come = _left_after(node, cost, step.least, self._space.walk_after(node.legs, step, False))
+        to_come = _left_after(node, cost, step.least, self._walks.after(step, node.legs) if self._walks else 0)
         entry = self._entry(node.spent + cost, to_come, node, step, (), cost)
         if is_later := entry[0] > priority and bool(self._frontier) and entry > self._frontier[0]:
             heappush(self._frontier, entry)
@@ -244,4 +246,5 @@ def _is_in_order(operator: Operator) -> bool:
 
 def _left_after(node: _Node, cost: float, least: float, walk: float = 0) -> float:
     """A step's outcome is worked out only if its turn comes. Until then it has the rest of its parent's estimate."""
-    return max((node.to_come or 0) - cost, max(node.work_to_come - least, 0) + walk)
+    rest, work = (node.to_come or 0) - cost, walk + node.work_to_come - least if node.work_to_come > least else walk
+    return rest if rest > work else work
