@@ -1,6 +1,7 @@
 """The things around where a plan has got to. Its states lie close together, so one search of a table serves many."""
 
 import math
+from bisect import insort
 from collections.abc import Container, Iterator, Mapping, Sequence
 from itertools import islice, repeat
 from operator import itemgetter
@@ -18,7 +19,8 @@ from retinue.model.view import View
 _Lines: TypeAlias = tuple[list[float], list[int], float, Sequence[Found], Value]
 """From one place: the straight line to each listed thing, their order, the edge, and that list with its centre."""
 
-_LISTED = int(__import__("os").environ.get("K", 24))
+_LISTED, _FEW = 24, 6
+"""The fewest things in a list, and in the first list where one step may do."""
 _SURELY = 1 - 1e-9
 """Of a distance, whatever the rounding."""
 _LINES_PER_ROW = 4
@@ -35,7 +37,7 @@ class Nearby:
 
     def __init__(self, search: Search, radius: float, facts: View, is_alone: bool) -> None:
         """`radius` is by the table's own distance. If it `is_alone`, one step may do, so the first list is short."""
-        self._search, self._radius, self._facts, self._fewest = search, radius, facts, 0 if is_alone else _LISTED
+        self._search, self._radius, self._facts, self._fewest = search, radius, facts, _FEW if is_alone else _LISTED
         self._furthest_line = math.inf if search.radius is None else search.radius
         self._table: TableView = facts.table(search.fact)
         self._centre, self._reach = search.origin, 0.0
@@ -62,18 +64,17 @@ class Nearby:
                 break
             _, _, thing, point = listed[at]
             if thing not in spent and (onward is None or (way := way + onward[point]) < limit):
-                best[skip] = way
-                best.sort()
+                insort(best, way)
                 limit = best[skip]
         return limit if limit > 0 else 0
 
     def has(self, count: int) -> bool:
         """Whether so many are within the radius of the start. It measures no more than it must to tell."""
-        start, rules = self._search.origin, self._table.rules
-        if not rules.distance:
-            return len(self.first(start, count, ())[0]) == count
-        ways = (self._table.measure(self._facts, start, point) for _, _, _, point in self._in_order(start, ()))
-        return len(list(islice((way for way in ways if way <= self._radius and way != math.inf), count))) == count
+        start, table = self._search.origin, self._table
+        lines = self._in_order(start, (), False)
+        if table.rules.distance:
+            lines = (line for line in lines if math.inf != table.measure(self._facts, start, line[3]) <= self._radius)
+        return len(list(islice(lines, count))) == count
 
     def first(
         self, place: Value, count: int, spent: Container[Value], at_hand: bool = False
@@ -83,42 +84,33 @@ class Nearby:
         It may give fewer, if only those `at_hand` are wanted.
         """
         if (rules := self._table.rules).distance:
-            found = list(
-                islice(by_measure(self._facts, rules, self._in_order(place, spent), place, self._radius), count)
-            )
-            return found, found[-1][0] if len(found) == count else math.inf
-        while True:
-            found, beyond = self._inside_the_edge(place, count, spent)
-            if beyond > self._radius:
-                return [each for each in found if each[0] <= self._radius], math.inf
-            if len(found) == count or beyond == math.inf or (found and at_hand):
-                return found, beyond
-            self._look_further(place, count)
+            lines = by_measure(self._facts, rules, self._in_order(place, spent, False), place, self._radius)
+        else:
+            lines = self._in_order(place, spent, at_hand)
+        if len(found := list(islice(lines, count))) == count:
+            return found, found[-1][0]
+        return found, edge if at_hand and not rules.distance and (
+            edge := self.edge(place)
+        ) <= self._radius else math.inf
 
-    def _in_order(self, place: Value, spent: Container[Value]) -> Iterator[Found]:
+    def _in_order(self, place: Value, spent: Container[Value], at_hand: bool) -> Iterator[Found]:
         """By straight lines, and as far as the radius can be."""
-        given = 0
+        passed, has_given = 0, False
         while True:
-            found, beyond = self._inside_the_edge(place, given + _LISTED // 3, spent)
-            yield from found[given:]
-            if beyond == math.inf or beyond > self._furthest_line:
+            lines, order, edge, listed, centre = self._lines.get(place) or self._draw_lines(place)
+            for at in order[passed:]:
+                if (line := lines[at]) >= edge and place != centre:
+                    break
+                if line > self._furthest_line:
+                    return
+                passed += 1
+                _, rank, thing, point = listed[at]
+                if thing not in spent:
+                    has_given = True
+                    yield line, rank, thing, point
+            if edge == math.inf or edge > self._furthest_line or (at_hand and has_given):
                 return
-            if len(found) < given + _LISTED // 3:
-                self._look_further(place, given)
-            given = max(given, len(found))
-
-    def _inside_the_edge(self, place: Value, count: int, spent: Container[Value]) -> tuple[list[Found], float]:
-        lines, order, edge, listed, centre = self._lines.get(place) or self._draw_lines(place)
-        found = []
-        for at in order:
-            if (line := lines[at]) >= edge and place != centre:
-                break
-            _, rank, thing, point = listed[at]
-            if thing not in spent:
-                found.append((line, rank, thing, point))
-                if len(found) == count:
-                    return found, line
-        return found, edge
+            self._look_further(place, passed)
 
     def _draw_lines(self, place: Value) -> _Lines:
         lines = list(map(math.dist, repeat(place), self._points))
@@ -127,11 +119,11 @@ class Nearby:
         drawn = self._lines[place] = lines, order, edge, self._listed, self._centre
         return drawn
 
-    def _look_further(self, place: Value, count: int) -> None:
-        _, _, edge, listed, centre = self._lines.pop(place)
+    def _look_further(self, place: Value, passed: int) -> None:
+        edge = self._lines.pop(place)[2]
         if self.edge(place) > edge:  # the centre has come nearer since
             return
-        count = max(2 * max(count, len(listed) * (place == centre)) + 2, self._fewest)
+        count = max(3 * passed, self._fewest)
         radius = 2 * self._furthest_line + 1
         found = self._table.located(replace(self._search, origin=place, radius=radius, limit=count))
         self._centre, self._reach = place, (found[-1][0] if len(found) == count else radius) * _SURELY
