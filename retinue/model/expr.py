@@ -325,6 +325,8 @@ class Compare(Expr, frozen=True, tag="compare"):
     def _own_reads(self) -> list[Ref]:
         return [self.ref]
 
+    reads = _own_reads
+
 
 class Column(Expr, frozen=True, tag="column"):
     """A field of whichever thing a search is looking at."""

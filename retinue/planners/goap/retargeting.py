@@ -10,7 +10,7 @@ from retinue.model.expr import Arg, Condition, Get, Op
 from retinue.model.operators import HAS
 from retinue.model.params import Param, table_of
 from retinue.model.reads import Read
-from retinue.model.refs import Key, Used, fact_of, mentions
+from retinue.model.refs import Key, fact_of, mentions
 from retinue.model.steps import Step
 from retinue.model.tables.table_view import Meter
 from retinue.model.values import Value, total
@@ -70,12 +70,14 @@ class Retargeting:
         before = iter([row.get("considered", 1) for row in self._plan.reasons])
         for number, schema in enumerate(self._schemas):
             considered = {target.at: next(before, 1) for target in schema.targets}
+            is_sound = self._can_start(schema, self._args[number], schema.requires)
             for at in range(len(schema.args)):
-                if self._is_lost(number, at):
+                if self._is_lost(number, at, is_sound):
                     if not (count := self._replace(number, at)):
                         return None
-                    considered[at] = count
-            if not self._can_start(schema, args := self._args[number], schema.requires):
+                    considered[at], is_sound = count, False
+            args = self._args[number]
+            if not (is_sound or self._can_start(schema, args, schema.requires)):
                 return None
             steps.append(step := Step(schema.action.name, args))
             costs.append(reads.add_step(Moment(step, reads.facts, {step.name: schema.action})))
@@ -96,16 +98,17 @@ class Retargeting:
             if self._args[later][place] == value and _range_alike(param, other)
         ]
 
-    def _is_lost(self, number: int, at: int) -> bool:
+    def _is_lost(self, number: int, at: int, can_start: bool = False) -> bool:
+        """If the step is known to be able to start, its own conditions need no look."""
         schema, args = self._schemas[number], self._args[number]
         if target := _target_at(schema, at):
-            if first_unmet((*target.own, *target.assured), self._reads.facts, args) is not None:
+            if not can_start and first_unmet((*target.own, *target.assured), self._reads.facts, args) is not None:
                 return True
         elif isinstance(among := schema.action.params[at].among, Declared) and args[at] not in (
             self._now.plain(among) or ()
         ):
             return True
-        return not list(self._free(self._sharing(number, at), (args[at],)))
+        return not list(self._free(self._sharing(number, at)[can_start:], (args[at],)))
 
     def _free(self, sharing: list[tuple[int, int]], options: Iterable[Value]) -> Iterator[Value]:
         """Those that every step could claim."""
@@ -139,7 +142,8 @@ class Retargeting:
         free = list(islice(self._free(sharing, filterfalse(avoided.__contains__, options)), most))
         is_settled = not any(self._is_lost(number, later) for later in range(at + 1, len(args)))
         is_settled &= not any(other.find.has_args for other in schema.targets if other.at > at)
-        if is_settled and varying:  # otherwise the step's other arguments are not known yet
+        is_in_order = target and target.is_cheapest_first and varying[:1] == [(number, at)]
+        if is_settled and varying and not is_in_order:  # unless it is settled, its other arguments are not known yet
             priced, place = varying[0]
             cost_in, given = self._schemas[priced].cost_in, self._args[priced]
             free.sort(key=lambda option: cost_in(facts, _with(given, place, option)))
@@ -182,8 +186,8 @@ class Retargeting:
 
     def _kept(self, reads: Iterable[Read]) -> Iterator[Read]:
         """Not those about a place, an option or one of the plan's things, which have been read afresh."""
-        conditions = [*self._query.goal, *[condition for schema in self._schemas for condition in schema.requires]]
-        named = {ref for condition in conditions if not condition.has_args for ref in condition.reads()}
+        named = {ref for condition in self._query.goal for ref in condition.reads()}
+        named.update(*[schema.named for schema in self._schemas])
         chosen = self._lost.union(*self._args)
         for read in reads:
             for ref in read.refs:
@@ -213,12 +217,7 @@ def _range_alike(one: Param, other: Param) -> bool:
 
 
 def _is_rival(other: Schema, schema: Schema) -> bool:
-    def purposes(of: Schema) -> list[Effect]:
-        starts = [target.origin for target in of.targets]
-        return [e for e in of.effects if not (of.walk(e) or Get(e.fact) in starts or type(e.ref) is Used)]
-
-    mine = purposes(schema)
-    return other is not schema and any(_serve_alike(a, b) for a in purposes(other) for b in mine)
+    return other is not schema and any(_serve_alike(a, b) for a in other.purposes for b in schema.purposes)
 
 
 def _serve_alike(a: Effect, b: Effect) -> bool:

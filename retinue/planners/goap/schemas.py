@@ -5,6 +5,7 @@ or `Used` of any thing, for which of them are left. A key that has to be worked 
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple, TypeAlias
 
@@ -259,6 +260,17 @@ class Schema:
         """The conditions on its targets that their searches do not settle."""
         for target in self.targets:
             target.tariff = target.tariff_if_plain()
+
+    @cached_property
+    def named(self) -> list[Ref]:
+        """What its preconditions read, whatever its arguments."""
+        return [ref for condition in self.requires if not condition.has_args for ref in condition.reads()]
+
+    @cached_property
+    def purposes(self) -> list[Effect]:
+        """Its effects, but for moving the NPC and using things up."""
+        starts = [target.origin for target in self.targets]
+        return [e for e in self.effects if not (self.walk(e) or Get(e.fact) in starts or type(e.ref) is Used)]
 
     def _given(self, expr: Expr) -> Expr:
         def with_key(node: Expr) -> Expr:
