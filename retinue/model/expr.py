@@ -5,10 +5,10 @@ the facts and on a step's arguments, which go by position. So running a step bin
 decoded a moment ago costs no more than an old one. `operators.py` has the rule for None.
 """
 
-import contextlib
 import math
 import sys
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from operator import attrgetter, is_
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, NoReturn, Self, TypeAlias
 
 from msgspec import Struct
@@ -40,6 +40,7 @@ from retinue.model.view import NO_FACTS, Facts, Operand, View, view_of
 Args: TypeAlias = Sequence[Value]
 Intervals: TypeAlias = Mapping[Ref, Interval]
 _UNREAD = object()
+_IS_DATA, _HAS_ARGS = attrgetter("is_data"), attrgetter("has_args")
 
 if TYPE_CHECKING or sys.version_info >= (3, 12):
     from functools import cached_property
@@ -86,9 +87,10 @@ class Expr(Struct, frozen=True, dict=True, cache_hash=True, array_like=True, omi
         return bool(self.evaluate(view_of(facts)))
 
     def walk(self) -> Iterator["Expr"]:
-        yield self
-        for part in self.parts:
-            yield from part.walk()
+        stack = [self]
+        while stack:
+            yield (node := stack.pop())
+            stack += node.parts[::-1]
 
     def leaves(self) -> Iterator["Expr"]:
         """The comparisons and checks that it joins."""
@@ -110,11 +112,11 @@ class Expr(Struct, frozen=True, dict=True, cache_hash=True, array_like=True, omi
     @cached_property
     def is_data(self) -> bool:
         """Whether it needs none of the user's code, so that it can be stored."""
-        return all(part.is_data for part in self.parts)
+        return all(map(_IS_DATA, self.parts))
 
     @cached_property
     def has_args(self) -> bool:
-        return any(part.has_args for part in self.parts)
+        return any(map(_HAS_ARGS, self.parts))
 
     @cached_property
     def columns(self) -> tuple["Column", ...]:
@@ -126,7 +128,7 @@ class Expr(Struct, frozen=True, dict=True, cache_hash=True, array_like=True, omi
         if not (old := self.parts):
             return change(self)
         parts = tuple([part.rewritten(change) for part in old])
-        return change(self if all(new is was for new, was in zip(parts, old, strict=True)) else self.with_parts(parts))
+        return change(self if all(map(is_, parts, old)) else self.with_parts(parts))
 
     def given(self, args: Args) -> "Expr":
         """With a step's arguments put in. One that is itself an expression, such as an `Arg`, stays so."""
@@ -138,15 +140,26 @@ class Expr(Struct, frozen=True, dict=True, cache_hash=True, array_like=True, omi
         """The same with each parameter replaced by its argument, given by name."""
         return self.rewritten(lambda node: expr_of(binding[node.name]) if type(node) is Arg else node)
 
-    def simplify(self, facts: View, fixed: Container[str]) -> "Expr":
-        """With all worked out that rests only on constants and on the `fixed` facts."""
-        return self.rewritten(lambda node: node._folded(facts, fixed))
+    def simplify(self, facts: View, fixed: Set[str], args: Args = ()) -> "Expr":
+        """With any arguments put in, and all worked out that rests only on constants and on the `fixed` facts."""
+        if (constant := self._as_constant_if_fixed(facts, fixed, args)) is not self:
+            return constant
+        return self._simplified_inside(facts, fixed, args) if self.parts else self.given(args)
 
-    def _folded(self, facts: View, fixed: Container[str]) -> "Expr":
-        is_known = all(type(part) is Const for part in self.parts) and self.is_data and not self.columns
-        if is_known and not self.has_args and all(fact_of(ref) in fixed for ref in self._own_reads()):
-            with contextlib.suppress(ArithmeticError, TypeError, UsageError):  # it raises if it is ever reached
-                return self.as_constant(facts)
+    def _simplified_inside(self, facts: View, fixed: Set[str], args: Args) -> "Expr":
+        parts = tuple([part.simplify(facts, fixed, args) for part in self.parts])
+        return (self if all(map(is_, parts, self.parts)) else self.with_parts(parts))._folded(facts, fixed)
+
+    def _folded(self, facts: View, fixed: Set[str]) -> "Expr":
+        """For one whose parts have just been simplified."""
+        return self._as_constant_if_fixed(facts, fixed, ()) if _are_constants(self.parts) else self
+
+    def _as_constant_if_fixed(self, facts: View, fixed: Set[str], args: Args) -> "Expr":
+        if self.names <= fixed and self.is_data and (args or not self.has_args) and not self.columns:
+            try:
+                return self.as_constant(facts, args)
+            except (ArithmeticError, TypeError, UsageError):  # it raises again if it is ever reached
+                pass
         return self
 
     def as_constant(self, facts: View, args: Args = ()) -> "Const":
@@ -200,7 +213,7 @@ class Const(Expr, frozen=True, tag="const"):
     value: Value
     is_entry: bool = False  # type: ignore[misc]
 
-    is_data, has_args, columns = True, False, ()
+    is_data, has_args, columns, names = True, False, (), frozenset()
 
     def evaluate(self, facts: View, args: Args = ()) -> Value:
         return self.value
@@ -212,7 +225,7 @@ class Const(Expr, frozen=True, tag="const"):
         number = 0 if self.is_entry else self.value
         return (number, number) if isinstance(number, int | float) else UNBOUNDED
 
-    def _folded(self, facts: View, fixed: Container[str]) -> Expr:
+    def simplify(self, facts: View, fixed: Set[str], args: Args = ()) -> Expr:
         return self
 
 
@@ -222,7 +235,7 @@ class Arg(Expr, frozen=True):
     name: str
     at: int | None = None
 
-    has_args = True
+    is_data, has_args, columns, names = True, True, (), frozenset()
 
     def evaluate(self, facts: View, args: Args = ()) -> Value:
         try:
@@ -273,6 +286,11 @@ class Get(Expr, frozen=True, tag="get"):
 
     def with_parts(self, parts: tuple[Expr, ...]) -> Expr:
         return self._keeping_declarations(part_at(self.ref, parts[0]))  # type: ignore[arg-type]
+
+    def _simplified_inside(self, facts: View, fixed: Set[str], args: Args) -> Expr:
+        if fact_of(self.ref) in fixed:
+            return super()._simplified_inside(facts, fixed, args)
+        return self.with_parts((self.parts[0].simplify(facts, fixed, args),))
 
     def _own_reads(self) -> list[Ref]:
         return [self.ref.fact if self.key is not None and isinstance(self.ref, Key) else self.ref]
@@ -407,7 +425,7 @@ class Op(Expr, frozen=True, tag="op"):
             else Op(self.name, parts)
         )
 
-    def _folded(self, facts: View, fixed: Container[str]) -> Expr:
+    def _folded(self, facts: View, fixed: Set[str]) -> Expr:
         is_unknown = any(type(part) is Const and part.value is None and not part.is_entry for part in self.parts)
         rule = OPERATORS[self.name]
         return Const(rule.on_none) if is_unknown and rule.on_none in (None, False) else super()._folded(facts, fixed)
@@ -445,10 +463,14 @@ class Junction(Expr, frozen=True, tag="junction"):
         for part in self.parts:
             yield from part.leaves()
 
-    def _folded(self, facts: View, fixed: Container[str]) -> Expr:
-        if any(type(part) is Const and bool(part.value) is not self.needs_all for part in self.parts):
-            return Const(not self.needs_all)
-        return joined(self.needs_all, [part for part in self.parts if type(part) is not Const])
+    def _simplified_inside(self, facts: View, fixed: Set[str], args: Args) -> Expr:
+        left = []
+        for part in self.parts:
+            if type(simpler := part.simplify(facts, fixed, args)) is not Const:
+                left.append(truth_of(simpler))
+            elif bool(simpler.value) is not self.needs_all:
+                return Const(not self.needs_all)
+        return joined(self.needs_all, left)
 
 
 class If(Expr, frozen=True, tag="if"):
@@ -471,7 +493,7 @@ class If(Expr, frozen=True, tag="if"):
     def with_parts(self, parts: tuple[Expr, ...]) -> Expr:
         return If(parts)  # type: ignore[arg-type]
 
-    def _folded(self, facts: View, fixed: Container[str]) -> Expr:
+    def _folded(self, facts: View, fixed: Set[str]) -> Expr:
         return self.parts[1 if test.value else 2] if type(test := self.parts[0]) is Const else self
 
 
@@ -574,9 +596,6 @@ class Find(Expr, frozen=True, tag="find"):
         fields = (self.position if self.origin is not None else None, self.need and self.need.field)
         return [Used(self.table, None), *[Field(self.table, None, field) for field in fields if field]]
 
-    def _folded(self, facts: View, fixed: Container[str]) -> Expr:
-        return self
-
 
 class Call(Expr, frozen=True):
     """A user's `test(facts, *values)`. It is code, so it stays in the machine and is never stored."""
@@ -640,6 +659,9 @@ else:  # what a journal reads back
     StoredExpr = Const | Get | Compare | Column | Op | Junction | If | Distance | Find
 
 
+_ONLY_CONSTANTS = frozenset({Const})
+
+
 class _Verbatim:
     """Prints an expression where a value would print its repr."""
 
@@ -678,8 +700,12 @@ def has_operands(value: object) -> bool:
     return next(operands_in(value), None) is not None
 
 
+def _are_constants(parts: Sequence[Expr]) -> bool:
+    return _ONLY_CONSTANTS.issuperset(map(type, parts))
+
+
 def tuple_of(parts: tuple[Expr, ...]) -> Expr:
-    if all(type(part) is Const for part in parts):
+    if _are_constants(parts):
         return Const(tuple([part.value for part in parts]))  # type: ignore[attr-defined]
     return Op(TUPLE, parts)
 

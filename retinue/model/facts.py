@@ -195,9 +195,10 @@ class Fact(Declared[Held], Arithmetic):
             kind = kind_held(holds, default) if holds else kind_like(default) if typed and choices is None else None
             ends = None if range is None else _checked_range(name, range, stored)
             self.declaration = Declaration(
-                name, stored, owned, grain, allowed, typed, shared, written_as=deepcopy(default), kind=kind, range=ends
+                name, stored, owned, grain, allowed, typed, shared, written_as=_copy_of(default), kind=kind, range=ends
             )
-            self.declaration.accept(default)
+            if kind or allowed is not None:  # otherwise the default is its own measure
+                self.declaration.accept(default)
         except UsageError as error:
             raise DefinitionError(f"the default of {name!r} is not valid: {error}") from None
         self._declare(self.declaration)
@@ -304,6 +305,12 @@ class Fact(Declared[Held], Arithmetic):
         refuse_bool(self)
 
     __hash__ = object.__hash__
+
+
+def _copy_of(default: object) -> object:
+    """A deep copy of a large map takes long."""
+    is_flat = type(default) is dict and {bool, int, float, str}.issuperset(map(type, default.values()))
+    return dict(default) if is_flat else deepcopy(default)  # type: ignore[call-overload]
 
 
 def _checked_range(name: str, given: object, default: Value) -> Interval:

@@ -16,7 +16,7 @@ from retinue.planners.goap.states import StateSpace
 from retinue.planners.goap.task import CompiledTask, Operator
 
 _EXPANSIONS = 300
-"""Of each trial."""
+"""Of each trial, unless the search itself had fewer."""
 _LEAST_WORK, _SHARE_OF_THE_SEARCH = 20_000, 0.25
 _WORK_TO_SET_UP = 10
 """For each operator and atom."""
@@ -61,9 +61,9 @@ def smallest_proof(space: StateSpace) -> Proof | None:
     plain = {v for v, effects in writes.items() if effects is not None and all(e.has_fixed_operand for e in effects)}
     kept = space.within_reach & sum([bit for bit, atom in task.atoms.items() if plain.issuperset(atom.variables)])
     groups = [0, *[bits for bits in atoms_by_variable(space) if bits & kept]]
-    first_turns = len(groups)
+    first_turns, expansions = len(groups), min(_EXPANSIONS, space.budget.total)
     for turn, bits in enumerate(groups):
-        easier = StateSpace(_easier(task, space.operators, kept & ~bits), space.snapshot, _EXPANSIONS)
+        easier = StateSpace(_easier(task, space.operators, kept & ~bits), space.snapshot, expansions)
         outcome: Outcome = AStar(easier, _WEIGHT).run()
         if outcome.explored is not None:
             proof = Proof(kept := kept & ~bits, outcome.explored)

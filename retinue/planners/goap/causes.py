@@ -39,7 +39,7 @@ def causes_of(
     causes.add_memories()
     if space.is_hopeless:
         causes.add_counting()
-    elif (proof := smallest_proof(space)) is not None:
+    elif (space.task.slots or outcome.status is Status.UNSOLVABLE) and (proof := smallest_proof(space)) is not None:
         causes.add_states(proof.atoms, proof.states)
     elif outcome.status is Status.UNSOLVABLE:
         causes.add_exhausted_search(outcome.explored or ())

@@ -95,9 +95,7 @@ class Grounder:
         return (left if type(test) is Const else left.but(condition=test),)
 
     def _simplified(self, expr: Expr, args: Args) -> Expr:
-        if (join := self.join) is None or (type(expr) in (Const, Get, Compare) and expr.names.isdisjoint(join.fixed)):
-            return expr.given(args)
-        return expr.given(args).simplify(join.facts, join.fixed)
+        return expr.given(args) if (join := self.join) is None else expr.simplify(join.facts, join.fixed.keys(), args)
 
     def _operators(self, index: int, schema: Schema) -> Iterator[Operator]:
         action = schema.action
@@ -110,9 +108,10 @@ class Grounder:
         unsettled = [need for need in schema.requires if not (self.join and self.join.settles(need))]
         requires = [_shared(self.conditions, condition, [condition]) for condition in unsettled]
         effects = [_shared(self._effects if _needs_facts(e) else _worked_out, e, e.inputs) for e in schema.effects]
+        term = cost_term(action)
         for position, args in enumerate(itertools.product(*ranges) if joined is None else joined):
             step, order, ids = Step(action.name, args), (index, position), tuple(map(id, args))
-            for pins, job in self._jobs_done(action, args):
+            for pins, job in self._jobs_done(action, args) if self.jobs.effects else [([], ())]:
                 if action.has_targets:
                     for also, spared in self._by_key(schema):
                         own = Schema(action, args, self.tables, [*pins, *also])
@@ -120,8 +119,9 @@ class Grounder:
                         self.spared[lifted] = spared
                         yield lifted
                     continue
-                needs = [part(args, ids) for part in requires]
-                if None not in needs and (priced := self._priced(schema, args)):
+                if None in (needs := [part(args, ids) for part in requires]):
+                    continue
+                if priced := (schema, schema.cost, schema.least) if term is None else self._priced(schema, term, args):
                     does = _merged(sum([part(args, ids) for part in effects], ())) + job
                     yield Operator(priced[0], step, tuple(itertools.chain(*needs)), does, order, *priced[1:])
 
@@ -151,10 +151,8 @@ class Grounder:
                     return [*(([compared("==", key, Const(each))], list[Ref]()) for each in keys), rest]
         return [([], [])]
 
-    def _priced(self, schema: Schema, args: Args) -> tuple[Schema, float | None, float] | None:
+    def _priced(self, schema: Schema, term: Expr, args: Args) -> tuple[Schema, float | None, float] | None:
         """An operator's schema, cost and least cost, or None if the fixed facts leave no way to take it."""
-        if (term := cost_term(schema.action)) is None:
-            return schema, schema.cost, schema.least
         if self.join and type(cost := self._simplified(term, args)) is Const:
             if cost.value in (None, math.inf):
                 return None

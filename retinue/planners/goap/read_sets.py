@@ -65,13 +65,11 @@ def _fixed_reads(task: CompiledTask, operator: Operator) -> list[Ref]:
         schema, fixed = operator.schema, task.join.fixed
         rules, term = open_rules(schema.action, operator.step.args), cost_term(schema.action)
         parts = [*rules.requires, *[part for effect in rules.effects for part in effect.inputs], term]
-        refs = [
-            ref
-            for part in parts
-            if part is not None and not part.names.isdisjoint(fixed)
-            for ref in part.given(operator.step.args).reads()
-        ]
-        task.fixed_reads[operator] = [ref for ref in refs if fact_of(ref) in fixed]
+        facts, left = task.join.facts.apart(), list[Ref]()
+        for part in parts:
+            if part is not None and not part.names.isdisjoint(fixed):
+                left += part.simplify(facts, fixed.keys(), operator.step.args).reads()
+        task.fixed_reads[operator] = [ref for ref in (*facts.seen, *left) if fact_of(ref) in fixed]
     return task.fixed_reads.get(operator, [])
 
 

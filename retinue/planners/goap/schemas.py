@@ -32,6 +32,8 @@ def variables_of(ref: Ref) -> list[Ref]:
 
 
 def variables_in(*exprs: Expr | None) -> list[Ref]:
+    if len(exprs) == 1 and type(exprs[0]) is Compare:
+        return variables_of(exprs[0].ref)
     found: list[Ref] = []
     for node in (node for expr in exprs if expr is not None for node in expr.walk()):
         match node:
