@@ -63,6 +63,8 @@ class Expr(Struct, frozen=True, dict=True, cache_hash=True, array_like=True, omi
     """The expressions directly inside it."""
     is_entry: ClassVar[bool] = False
     """Whether it looks a key up in a dict, so that None from it means a missing key."""
+    declared: ClassVar[tuple[Declaration, ...]] = ()
+    """See `declaring`."""
 
     def evaluate(self, facts: View, args: Args = ()) -> Value:
         raise NotImplementedError
@@ -179,10 +181,10 @@ class Expr(Struct, frozen=True, dict=True, cache_hash=True, array_like=True, omi
 
     def declarations(self) -> tuple[Declaration, ...]:
         """The declarations of the facts that it was written with."""
-        return tuple({id(d): d for node in self.walk() for d in node.__dict__.get("declared", ())}.values())
+        return tuple({id(d): d for node in self.walk() for d in node.declared}.values())
 
     def _keeping_declarations(self, other: "Expr") -> "Expr":
-        return other.declaring(*declared) if (declared := self.__dict__.get("declared")) else other
+        return other.declaring(*self.declared) if self.declared else other
 
     def __invert__(self) -> "Expr":
         return Op(NEGATION, (self,))
@@ -734,9 +736,12 @@ def as_comparison(condition: Expr, args: Args) -> Compare | None:
         if type(right) is not Const or right.is_entry:
             return None
         op, value = condition.name, right.value
-    if type(left) is not Get or type(left.key) is not Arg or (key := left.key.evaluate(NO_FACTS, args)) is None:
+    elif type(condition) is Op and condition.name == NEGATION:
+        left, value = condition.parts[0], False
+    if type(left) is not Get or left.key is None or left.key.names or not left.key.is_data:
         return None
-    return Compare(left.ref.at(key), op, value)  # type: ignore[union-attr]
+    key = left.key.evaluate(NO_FACTS, args)
+    return None if key is None else Compare(left.ref.at(key), op, value)  # type: ignore[union-attr]
 
 
 def truth_of(expr: Expr) -> Expr:

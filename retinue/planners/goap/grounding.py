@@ -14,7 +14,19 @@ from retinue.model.actions import Action, cost_term
 from retinue.model.conditions import as_conditions
 from retinue.model.declarations import Declaration
 from retinue.model.effects import Effect, resolved
-from retinue.model.expr import Arg, Compare, Condition, Const, Expr, Get, Junction, Op, compared, truth_of
+from retinue.model.expr import (
+    Arg,
+    Compare,
+    Condition,
+    Const,
+    Expr,
+    Get,
+    Junction,
+    Op,
+    as_comparison,
+    compared,
+    truth_of,
+)
 from retinue.model.operators import IN
 from retinue.model.params import Param, table_of
 from retinue.model.refs import Field, Key, Ref, Used, fact_of, users_key
@@ -82,6 +94,9 @@ class Grounder:
 
     def conditions(self, condition: Condition, args: Args = ()) -> tuple[Condition, ...] | None:
         """What is left of it with these arguments, or None if the fixed facts rule it out."""
+        test = as_comparison(condition, args)
+        if test is not None and not (self.join and fact_of(test.ref) in self.join.fixed):
+            return (test,)
         left = truth_of(self._simplified(condition, args))
         if type(left) is Const:
             return () if left.value else None
