@@ -75,7 +75,8 @@ class Compiler:
         return found[0]
 
     def tables_for(self, query: Query) -> Tables:
-        return {**{found.name: found.table for found in declared_in(query.goal) if found.table}, **self._tables}
+        named = {found.name: found.table for found in declared_in(query.goal) if found.table}
+        return named | self._tables if named else self._tables
 
     def _join(self, facts: View, options: Mapping[Param, Args], from_facts: str, limit: int) -> Join:
         declared = by_name([found for action in self._actions for found in action.facts.values()])

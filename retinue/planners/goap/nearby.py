@@ -89,9 +89,8 @@ class Nearby:
             lines = self._in_order(place, spent, at_hand)
         if len(found := list(islice(lines, count))) == count:
             return found, found[-1][0]
-        return found, edge if at_hand and not rules.distance and (
-            edge := self.edge(place)
-        ) <= self._radius else math.inf
+        edge = self.edge(place) if at_hand and not rules.distance else math.inf
+        return found, edge if edge <= self._radius else math.inf
 
     def _in_order(self, place: Value, spent: Container[Value], at_hand: bool) -> Iterator[Found]:
         """By straight lines, and as far as the radius can be."""

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import filterfalse, islice
 
-from retinue.model.conditions import first_unmet
 from retinue.model.effects import Effect
 from retinue.model.expr import Arg, Condition, Get, Op
 from retinue.model.operators import HAS
@@ -102,7 +101,7 @@ class Retargeting:
         """If the step is known to be able to start, its own conditions need no look."""
         schema, args = self._schemas[number], self._args[number]
         if target := _target_at(schema, at):
-            if not can_start and first_unmet((*target.own, *target.assured), self._reads.facts, args) is not None:
+            if not (can_start or self._hold((*target.own, *target.assured), args)):
                 return True
         elif isinstance(among := schema.action.params[at].among, Declared) and args[at] not in (
             self._now.plain(among) or ()
@@ -134,12 +133,13 @@ class Retargeting:
         avoided = {value: None for pair in sharing for value in self._avoided(*pair)} if self._query.avoid else {}
         if target := _target_at(schema, at):
             wanted, most = self._wanted_later(number, target), WIDTH if target.is_cheapest_first else _MOST_TRIED
+            most = 1 if target.tariff and len(sharing) == 1 and not avoided else most  # nothing can rule the first out
             things = target.search(most + len(wanted), target.none_of(avoided)).evaluate(facts, args)
             options = tuple([thing for thing in things if thing not in wanted])
             self._is_unsure |= len(options) >= most > WIDTH
         else:
             options, most = schema.action.params[at].options(facts), _MOST_PRICED if varying else _MOST_TRIED
-        free = list(islice(self._free(sharing, filterfalse(avoided.__contains__, options)), most))
+        free = list(islice(self._free(sharing[bool(target) :], filterfalse(avoided.__contains__, options)), most))
         is_settled = not any(self._is_lost(number, later) for later in range(at + 1, len(args)))
         is_settled &= not any(other.find.has_args for other in schema.targets if other.at > at)
         is_in_order = target and target.is_cheapest_first and varying[:1] == [(number, at)]
@@ -168,8 +168,12 @@ class Retargeting:
         }
 
     def _can_start(self, schema: Schema, args: Args, conditions: Iterable[Condition]) -> bool:
-        is_met = first_unmet((*schema.distinctness, *conditions), self._reads.facts, args) is None
+        is_met = self._hold((*schema.distinctness, *conditions), args)
         return is_met and (schema.action.name, args) not in self._query.avoid
+
+    def _hold(self, conditions: Iterable[Condition], args: Args) -> bool:
+        """After the steps so far."""
+        return all(condition.evaluate(self._reads.facts, args) for condition in conditions)
 
     def _may_be_beaten(self, costs: list[float]) -> bool:
         """Whether the changed steps have become much dearer, and another action or thing might do for less."""
