@@ -33,6 +33,7 @@ ONLY = {
 """The members that are for users, of the classes whose others serve the rest of Retinue."""
 SPELT_OUT = {
     "AnyEntry": "Entry",
+    "Choice": "Any",
     "Declared": "Fact",
     "Fields": "Term",
     "Held": "T",
@@ -41,6 +42,7 @@ SPELT_OUT = {
     "NpcId": "str | int",
     "R": "Runtime | SyncRuntime",
     "Operand": "Fact | Term | Matches",
+    "StoredExpr": "Term",
     "Value": "Any",
     "_Effects": "Sequence[Effect]",
     "_Facts": "Facts",

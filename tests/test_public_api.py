@@ -20,8 +20,9 @@ PUBLIC = {
         CHOOSE DONE GAVE_UP Action After AlreadyLoaded
         Check Command Condition ConditionLike Context Counters Decision Declaration
         DefinitionError Description Difference Effect Entry Event Every Fact Facts Hook Journal JournalError Ledger
-        Machine Mode Npc NpcError On Outcome Output Param Phase Replayed Resource RetinueError Rules Runtime Settings
-        Step SyncRuntime Transition Tunable UsageError When back_up describe open_runtime predict read_log replay
+        Machine Mode Npc NpcError On Outcome Output Param Phase PlannerOverdue Replayed Resource RetinueError Rules
+        Runtime Settings Step SyncRuntime Transition Tunable UsageError When back_up describe open_runtime predict
+        read_log replay
     """,
     "retinue.planners": """
         Achieve Goap Htn Later Move NoPlan OutOfBudget Plan Planner Progress Query Read Result Strips
@@ -154,7 +155,7 @@ def test_what_calls_return_and_fields_hold_is_exported(package):
     known += Fact.__mro__ + Term.__mro__  # in `ConditionLike`, they stand for a fact and a term
 
     def is_hidden(kind):
-        is_any = kind.__name__ in ("Value", "TableRules", "Kind")  # Any, and what a declaration keeps to itself
+        is_any = kind.__name__ in ("Value", "TableRules", "Kind", "Choice")  # Any, and what Retinue keeps to itself
         return is_ours(kind) and not (kind in known or is_any or issubclass(kind, Condition | Entry))
 
     hidden = []

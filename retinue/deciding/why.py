@@ -13,7 +13,7 @@ from retinue.model.view import View
 from retinue.planners.results import Plan
 from retinue.planners.task_tree import TaskTree
 from retinue.state.crowd import Crowd
-from retinue.state.mind import Mind, ModeInstance, Phase, Reservation
+from retinue.state.mind import Avoidance, Mind, ModeInstance, Phase, Reservation
 
 _STEPS_AHEAD = 4
 _PLACES_SHOWN = _TASKS_SHOWN = 6
@@ -51,6 +51,10 @@ class Explainer:
     def queues(self) -> list[str]:
         """Each line that it is in, and who is in front."""
         return [self._queue(path) for path in self._mind.waits]
+
+    def avoided(self) -> list[Avoidance]:
+        """A cooldown ends with no decision to mark it."""
+        return [avoidance for avoidance in self._mind.avoided if avoidance.until > self._crowd.tick]
 
     def tree(self, path: str, plan: Plan) -> TaskTree:
         if path not in self._trees or self._trees[path].plan is not plan:
@@ -142,6 +146,8 @@ class Explainer:
             if active.query is not None and (question := active.query.question) is not None:
                 yield f"It asked for another plan in tick {active.query.tick}, as {question.reason}."
             yield f"Waiting for {self._awaited(active)}."
+            if (run := active.run) and run.stall and run.stall.command in ("", *self._mind.commands):
+                yield f"It has stalled: {run.stall}."
         elif active.phase is Phase.BLOCKED and mode.path not in self._mind.waits:
             yield "Waiting for a thing that its steps claim."
         elif active.phase is Phase.READY and (finishing := self._unwanted()):
@@ -221,7 +227,7 @@ class Explainer:
 
     def _hindsight(self) -> Iterator[str]:
         mind = self._mind
-        if avoided := [avoidance for avoidance in mind.avoided if avoidance.until > self._crowd.tick]:
+        if avoided := self.avoided():
             shown = ", ".join(f"{avoidance} until tick {avoidance.until}" for avoidance in avoided[-_PLACES_SHOWN:])
             more = f", and {len(avoided) - _PLACES_SHOWN} more" * (len(avoided) > _PLACES_SHOWN)
             yield f"Where there is another way, it avoids {shown}{more}."

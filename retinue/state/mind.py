@@ -113,6 +113,8 @@ class ModeInstance(Struct, array_like=True, gc=False):
     """The steps of the last answer, if that was stale."""
     is_slow: bool = False
     """Whether its last urgent query was not answered within the tick."""
+    was_overtaken: bool = False
+    """Whether the facts moved on while its plan was being made, and so are likely to go on moving."""
     looked: int = 0
     pause: int = 0
     """The tick at which it last acted on drifting numbers, and how long it lets them drift before the next."""
@@ -122,7 +124,7 @@ class ModeInstance(Struct, array_like=True, gc=False):
         if self.phase is not EXECUTING:
             return self.unfinished and Progress(*self.unfinished)
         assert self.plan is not None
-        return Progress(self.plan, self.index, self.run is not None) if self.plan.decomposition else None
+        return Progress(self.plan, self.index, self.run is not None, True) if self.plan.decomposition else None
 
 
 class InterruptedStep(Struct, array_like=True, gc=False):
