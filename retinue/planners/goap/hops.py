@@ -1,13 +1,17 @@
 """Where a plan can get to, from thing to thing, when a radius moves along with it."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from retinue.model.expr import Const, Find, Get
 from retinue.model.operators import straight_line
 from retinue.model.tables.finding import plain_search
 from retinue.model.values import Value
-from retinue.planners.goap.resources import MOST_LISTED, Reachability
+from retinue.planners.goap.resources import MOST_LISTED, Reachability, Within
 from retinue.planners.goap.schemas import Target, coarse, variables_in
+
+_CHECKED_AFTER = (1, 4, 16, 64)
+"""So many places."""
 
 
 class Hops(NamedTuple):
@@ -17,8 +21,10 @@ class Hops(NamedTuple):
     """From the start, of the places to which a step can lead."""
 
 
-def hops_of(reach: Reachability, roaming: list[Target]) -> Hops | None:
-    """None if there are too many places, or there is no telling where a step leads."""
+def hops_of(
+    reach: Reachability, roaming: list[Target], are_enough: Callable[[Within], bool] | None = None
+) -> Hops | None:
+    """None if there are too many places, or there is no telling where a step leads, or those so far `are_enough`."""
     facts, start = reach.facts.apart(), roaming[0].origin
     if type(start) is not Get or not isinstance(start.ref, str):
         return None
@@ -33,6 +39,8 @@ def hops_of(reach: Reachability, roaming: list[Target]) -> Hops | None:
     finds = {target: _around(reach, target, start, target in roaming) for target in (*roaming, *movers)}
     things: dict[Target, dict[Value, None]] = {target: {} for target in finds}
     for number, place in enumerate(places):
+        if are_enough and number in _CHECKED_AFTER and are_enough(things):
+            return None
         for target in roaming if number else finds:
             if (find := finds[target]) is None or len(places) > MOST_LISTED:
                 return None

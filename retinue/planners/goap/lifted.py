@@ -15,7 +15,7 @@ from retinue.model.view import View
 from retinue.planners.goap.candidates import Candidates, Source
 from retinue.planners.goap.hops import Hops, hops_of
 from retinue.planners.goap.nearby import Nearby
-from retinue.planners.goap.resources import Reachability, ResourceBounds, stocks_of
+from retinue.planners.goap.resources import Reachability, ResourceBounds, Within, stocks_of
 from retinue.planners.goap.schemas import Args, Target, args_in, calls_code
 from retinue.planners.goap.states import GROWTH, WIDTH, Choices, StateSpace, Transition
 from retinue.planners.goap.task import CompiledTask, Operator, State
@@ -56,7 +56,6 @@ class LiftedSpace(StateSpace):
 
     def __init__(self, task: CompiledTask, snapshot: View, budget: int, avoid: Sequence[Call] = ()) -> None:
         (self._sources, self._pricing), self._avoided = _about_targets(task), avoid
-        self.candidates: dict[Target, Candidates] = {}
         super().__init__(task, snapshot, budget, avoid)
         self.budget.meter, self.budget.work_per_expansion = self.meter, _WORK_PER_TRY
         self.check_view, self._search_view = self.view.apart(), self.view.apart()
@@ -66,26 +65,32 @@ class LiftedSpace(StateSpace):
         self.roaming = [t for t in targets if t.radius is not None and self.reach.pool(t).radius is None]
         """The targets whose radius moves with the plan."""
         self.is_roaming = bool(self.roaming)
-        self._count_resources()
-
-    def _reachable(self, operators: list[Operator]) -> tuple[int, list[Operator]]:
-        facts, within = self.view.apart().at(self.start[1]), self.hops.things if self.hops else {}
-        for source in () if self.candidates else self._sources:
-            self.candidates[source.target] = Candidates(source, facts.apart(), self._avoided)
-        self.reach = Reachability(self.task, operators, self.start[0], facts, self.candidates, within)
-        return self.reach.bits, self.reach.live
-
-    def _count_resources(self) -> None:
-        is_in_reach = not self.task.goal_bits & ~self.within_reach
-        self.bounds = ResourceBounds(self.reach, self.derived(stocks_of), self.start) if is_in_reach else None
+        self.bounds = self._bounds_of(self.reach)
         self.is_hopeless = self.bounds is None or self.bounds.shortage is not None
 
+    def _reachable(self, operators: list[Operator]) -> tuple[int, list[Operator]]:
+        self.candidates = {each.target: Candidates(each, self.view.apart(), self._avoided) for each in self._sources}
+        self.reach = Reachability(self.task, operators, self.start[0], self.view.apart(), self.candidates, {})
+        return self.reach.bits, self.reach.live
+
+    def _bounds_of(self, reach: Reachability) -> ResourceBounds | None:
+        """None if the goal is out of reach."""
+        return None if self.task.goal_bits & ~reach.bits else ResourceBounds(reach, self.derived(stocks_of), self.start)
+
     def confine(self) -> None:
-        """Count again, with only the things that a plan can get to. It is too dear to do before every search."""
-        if self.roaming and not self.is_hopeless and (hops := hops_of(self.reach, self.roaming)) is not None:
-            self.hops = hops
-            self.within_reach, self.operators = self._reachable(self.operators)
-            self._count_resources()
+        """Look for a proof among only the things that a plan can get to. It is too dear to do before every search."""
+
+        def counted(within: Within) -> tuple[Reachability, ResourceBounds | None]:
+            facts = self.view.apart().at(self.start[1])
+            reach = Reachability(self.task, self.operators, self.start[0], facts, self.candidates, within)
+            return reach, self._bounds_of(reach)
+
+        def are_enough(within: Within) -> bool:
+            return (bounds := counted(within)[1]) is not None and bounds.shortage is None
+
+        if self.roaming and (hops := hops_of(self.reach, self.roaming, are_enough)) and not are_enough(hops.things):
+            self.hops, self.is_hopeless, (self.reach, self.bounds) = hops, True, counted(hops.things)
+            self.within_reach, self.operators = self.reach.bits, self.reach.live
 
     def choices(self, alike: Sequence[Operator], values: Args, width: int, at_hand: bool = False) -> Choices:
         """It looks past the first things for as long as one of the others might be cheaper, and the reserve lasts."""

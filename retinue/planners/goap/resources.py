@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from retinue.model.declarations import clamped
 from retinue.model.effects import Effect
@@ -14,6 +14,9 @@ from retinue.planners.goap.candidates import Candidates
 from retinue.planners.goap.schemas import Target, calls_code, coarse, variable_written, variables_in
 from retinue.planners.goap.states import StateFacts
 from retinue.planners.goap.task import CompiledTask, Operator, State, each_bit, out_of_reach, reachable
+
+Within: TypeAlias = Mapping[Target, Collection[Value]]
+"""All the things that some targets can be."""
 
 _ROUNDS = 12
 """Each follows a chain one link further. Stopping early only asks for less."""
@@ -31,9 +34,8 @@ class Reachability:
         bits: int,
         facts: StateFacts,
         candidates: Mapping[Target, Candidates],
-        within: Mapping[Target, Collection[Value]],
+        within: Within,
     ) -> None:
-        """`within` has all the things that some targets can be."""
         self.task, self.facts, self.within, self._operators = task, facts, within, operators
         self._candidates = candidates
         self.changing: frozenset[Ref] = frozenset()
