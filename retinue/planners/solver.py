@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from retinue.model.actions import Action, target_search
 from retinue.model.declarations import Declaration, kinds_in
 from retinue.model.errors import DefinitionError, RetinueError, UsageError, suggest
-from retinue.model.expr import Condition, Search
+from retinue.model.expr import Condition, Op, Search
 from retinue.model.kinds import Kind
 from retinue.model.operators import HAS
 from retinue.model.params import table_of
@@ -108,6 +108,20 @@ class Solver:
     def states_its_grounds(self) -> bool:
         return bool(getattr(self.planner, "states_its_grounds", False))
 
+    @cached_property
+    def has_only_the_planners_rules(self) -> bool:
+        """Whether its plans have no goal, job or action to keep to, beyond the actions that the planner has."""
+        own = {action.name for action in getattr(self.planner, "actions", ())}
+        return not self.goal and self.actions.keys() <= own and not any(isinstance(t, Action) for t in self.tasks)
+
+    @cached_property
+    def tables(self) -> frozenset[str]:
+        return frozenset(name for name, declaration in self.declared.items() if declaration.table)
+
+    @cached_property
+    def tunables(self) -> list[str]:
+        return [name for name, declaration in self.declared.items() if declaration.tunable]
+
     def knows(self, step: Step) -> bool:
         """Whether the step is in the planner's repertoire. A planner that lists none may use any step."""
         names = getattr(self.planner, "step_names", None)
@@ -140,7 +154,7 @@ class _Solving:
             facts.untracked = leaning(facts.untracked, leanings)
         arguments, fill_in = facts.apart(), getattr(solver.planner, "with_values", _with_values)
         tasks = [fill_in(task, arguments) for task in solver.tasks]
-        self._arguments = reads_by_value(arguments.seen, self._facts, solver.declared)
+        self._arguments = reads_by_value(arguments.seen, self._facts, solver.declared) if arguments.seen else []
         self._reads += self._arguments
         avoid = request.avoid if is_avoiding else ()
         return Query(
@@ -160,11 +174,13 @@ class _Solving:
         given = self._candidate.reads
         tracked = given is None or isinstance(self._candidate, Broken)
         self._reads += reads_by_value(seen, facts, declared) if tracked else given or ()
-        self._reads += reads_of(query.goal, facts, declared)
+        self._reads += reads_of(query.goal, facts, declared) if query.goal else ()
 
     def _checked(self, result: object) -> Result:
         if not isinstance(result, Plan | NoPlan | OutOfBudget):
             raise UsageError(f"plan() returned {result!r:.80}, not a Plan, a NoPlan or an OutOfBudget")
+        if isinstance(result, Plan) and result.checked and self._solver.has_only_the_planners_rules:
+            return packed_if_long(result, self._solver.actions)
         for read in (*(result.reads or ()), *(getattr(result, "premises", None) or ())):
             if not isinstance(read, Read):
                 raise UsageError("reads and premises must be left as None, or hold Read objects")
@@ -209,14 +225,18 @@ class _Solving:
         return progress is not None and progress.under_way and progress.plan.steps[progress.done].call == step.call
 
     def answer(self) -> Answer:
-        candidate = replace(self._candidate, reads=distinct(self._reads))
+        candidate, tables = self._candidate, self._solver.tables
+        if not (isinstance(candidate, Plan) and candidate.checked and len(self._reads) == len(candidate.reads or ())):
+            candidate = replace(candidate, reads=distinct(self._reads))
         if isinstance(candidate, Plan):
-            choices = latest_of(self._choices, (arg for step in candidate.steps for arg in step.args))
-            candidate = replace(candidate, premises=self._premises(candidate), choices=choices)
+            premises = self._premises(candidate)
+            if self._choices or premises is not candidate.premises:
+                choices = latest_of(self._choices, (arg for step in candidate.steps for arg in step.args))
+                candidate = replace(candidate, premises=premises, choices=choices)
         if self._blames and isinstance(candidate, Plan | NoPlan):
             candidate = replace(candidate, blames=tuple(dict.fromkeys(self._blames)))
-        used, declared = tuple(self._facts.seen), self._solver.declared
-        is_common = self._shareable and not any(declared[fact_of(ref)].table for ref in used)
+        used = tuple(self._facts.seen)
+        is_common = self._shareable and (not tables or tables.isdisjoint(map(fact_of, used)))
         return Answer(candidate, used if is_common else None, self._seconds())
 
     def _premises(self, plan: Plan) -> tuple[Read, ...] | None:
@@ -229,11 +249,16 @@ class _Solving:
         if plan.premises is None and not solver.states_its_grounds:
             return None
         arguments = self._arguments
-        if any(isinstance(read.question, Search) for read in arguments):
+        if arguments and any(isinstance(read.question, Search) for read in arguments):
             arguments = without_settled(arguments, plan.steps, solver.actions, self._facts)
-        tuned = [ref for ref in self._facts.seen if type(ref) is str and solver.declared[ref].tunable]
-        arguments = arguments + reads_by_value(tuned, self._facts, solver.declared)
-        return distinct([*(plan.premises or ()), *arguments, *(read for read in reads if read.op == HAS)])
+        more = arguments + [read for read in reads if type(read.question) is Op and read.op == HAS]
+        if solver.tunables:
+            more += reads_by_value(filter(self._facts.seen.__contains__, solver.tunables), self._facts, solver.declared)
+        return (
+            plan.premises
+            if plan.checked and plan.premises is not None and not more
+            else distinct([*(plan.premises or ()), *more])
+        )
 
     def _bearing_on_other_plans(self, covered: set[str]) -> list[Read]:
         """What the search looked at beyond the plan's own reads: other facts, and the first things that it listed."""
