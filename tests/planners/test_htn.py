@@ -51,7 +51,7 @@ def test_actions_that_change_nothing_are_kept_and_the_state_is_not_touched(capsy
 
 def test_steps_carry_what_their_operator_read_and_wrote():
     step = travel.solve({}, TRIP, derive=True).steps[1]
-    assert list(map(str, step.requires)) == ["fare == 8", "cash['me'] != None", "cash['me'] >= fare"]
+    assert list(map(str, step.requires)) == ["cash['me'] != None", "fare == 8", "cash['me'] >= fare"]
     assert list(map(str, step.effects)) == ["cash['me'] += -8", "loc['me'] = 'park'", "trips += 1"]
 
 

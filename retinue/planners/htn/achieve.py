@@ -90,7 +90,7 @@ class Subgoal(Pseudotask):
         if not isinstance(result, Plan):
             return None
         if isinstance(search, RecordingSearch):
-            trace = search.add(self, self, parent, trace)
+            trace = search.add_reader(self, parent, trace)
         actions = [(step.name, *step.args) for step in result.steps]
         self.has_options_for(actions, space)
         return stacked(actions, parent, todo), trace

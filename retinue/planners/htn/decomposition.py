@@ -5,7 +5,7 @@ the rest. If there is more, a tuple has the text, the first values that the prem
 """
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from itertools import takewhile
@@ -81,11 +81,13 @@ class Expansion(Struct, eq=False):
     """Of a refinement, that of the task around it."""
     budget_left: int = 0
     given: Any = None
-    """Of a method, what others had written since the last step."""
-    reads: Iterable[Any] = ()
+    """Of a method or an action, what others had written since the last step."""
+    reads: Collection[Any] = ()
     """Those that the choice of the plan rests on only if this is backtracked over, or a method reads what it wrote."""
+    written: Any = None
+    """Of an action."""
     run: Any = None
-    """Of an action, its `OperatorRun`."""
+    """Of an action that has more to it than its operator's variables, an `OperatorRun`."""
     passed: tuple[Call, ...] = ()
     met_before: int = 0
     """Both as the `Avoider` had them."""
@@ -124,7 +126,9 @@ class Refinement:
 
 def rank_of(method: Function, item: Any, domain: Domain) -> int:
     """How many of the task's methods come before it."""
-    return method.rank if type(method) is Refinement else domain.methods_of(item)[0].index(method)
+    if type(method) is Refinement:
+        return method.rank
+    return ((type(item) is tuple and domain.task_methods.get(item[0])) or domain.methods_of(item)[0]).index(method)
 
 
 @dataclass(slots=True, eq=False)

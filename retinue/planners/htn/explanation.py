@@ -16,9 +16,10 @@ from retinue.model.refs import Key, Keys, Presence, Ref, ThingPart, value_at
 from retinue.model.values import NUMBERS
 from retinue.model.view import View
 from retinue.planners.htn.decomposition import lineage
+from retinue.planners.htn.derivation import Derivation
 from retinue.planners.htn.domain import Function, Multigoal, name_of, task_label
 from retinue.planners.htn.numbers import OPPOSITE, SIGNS
-from retinue.planners.htn.operators import Derivation, OperatorWithAction, when_nudged
+from retinue.planners.htn.operators import OperatorWithAction, when_nudged
 from retinue.planners.htn.search import DeadEnd, RecordingSearch, expansions_of, unmet_part
 from retinue.planners.htn.values import Writes, stored
 from retinue.planners.htn.workspace import Workspace, found_at
@@ -43,7 +44,8 @@ class _Want(NamedTuple):
 
 def explain(search: RecordingSearch, tasks: tuple[Any, ...]) -> NoPlan:
     """It uses nothing of the search's workspace but what that started from."""
-    item, function, _, parent, trace, given = astuple(search.dead_end)
+    dead_end = search.dead_end or DeadEnd(tasks[0], None, (), None, None, None)  # every method was to be avoided
+    item, function, _, parent, trace, given = astuple(dead_end)
     is_operator = function in search.domain.operators.values()
     chain = [] if isinstance(item, NoPlan) else [task_label(item)]  # that of a task's own planner
     chain += [] if function is None or is_operator else [name_of(function)]
@@ -54,15 +56,15 @@ def explain(search: RecordingSearch, tasks: tuple[Any, ...]) -> NoPlan:
     if isinstance(item, NoPlan):
         return replace(item, why=f"{why} has {item}", goal=goal, chain=(*chain, *item.chain), reads=None)
     search.space.undo(0)
-    derivation, tables = Derivation(search.space), search.space.tables
-    for run in (expansion.run for expansion in expansions_of(trace) if expansion.run is not None):
-        derivation.update(run.prepared or {})
-        derivation.update(run.written)
-        tables = run.tables_after
+    derivation, tables = Derivation(search.space, {}), search.space.tables
+    for action in (expansion for expansion in expansions_of(trace) if expansion.written is not None):
+        derivation.update(action.given or {})
+        derivation.update(action.written)
+        tables = action.run and action.run.tables_after
     derivation.update(given or {})
-    met, cause = derivation.workspace(tables), None
+    met, cause = search.space.beside(derivation.values, tables), None
     with contextlib.suppress(Exception):  # a function that does not do the same twice
-        cause = _cause(search.dead_end, met, is_operator)
+        cause = _cause(dead_end, met, is_operator)
     if not isinstance(cause, _Want):
         return NoPlan(f"{why} {cause or 'does not apply'}", goal, tuple(chain))
     actual = value_at(cause.ref, met.base | (met.tables or {}))

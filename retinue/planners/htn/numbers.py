@@ -6,8 +6,10 @@ follow, such as `math.sqrt`, pins the number: the step then needs that very valu
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
+
+from msgspec import Struct
 
 from retinue.model.expr import Compare, Const, Expr, Get, Op, compared
 from retinue.model.refs import Ref
@@ -30,19 +32,19 @@ def with_methods(make: Callable[[str], Any], names: str) -> Callable[[Any], Any]
     return decorate
 
 
-class Uses:
+class Uses(Struct):
     """What one run has done with these numbers."""
 
-    def __init__(self, numbers: dict[Ref, float]) -> None:
-        self.numbers = numbers
-        self.pinned: set[Ref] = set()
-        self.shifted: set[Ref] = set()
-        """Those that it has added to or taken from."""
-        self.tests: list[tuple[Expr, tuple[Ref, ...]]] = []
-        """Each as it came out, with the numbers in it."""
+    numbers: dict[Ref, float]
+    pinned: set[Ref]
+    shifted: set[Ref]
+    """Those that it has added to or taken from."""
+    tests: list[tuple[Expr, tuple[Ref, ...]]]
+    """Each as it came out, with the numbers in it."""
 
-    def stand_in(self, ref: Ref) -> "StandIn":
-        return StandIn(self, self.numbers[ref], Get(ref), (ref,), 0)
+    def stand_in(self, ref: Ref, number: float) -> "StandIn":
+        self.numbers[ref] = number
+        return StandIn(self, number, Get(ref), (ref,), 0)
 
     def amount_added(self, ref: Ref, new: Any, again: Any, is_owned: bool) -> float | None:
         """None if the number was assigned. `again` is what was written in place of `new` on the stand-ins."""
@@ -58,15 +60,28 @@ class Uses:
         self.pinned.add(ref)
         return new - old  # type: ignore[no-any-return]
 
-    def conditions(self) -> list[Expr]:
-        """While these hold, the operator goes the same way. The pinned numbers must be as they were, too."""
-        if len(self.tests) > _MOST_TESTS:
-            self.pinned.update(self.numbers)
-        tests = [test for test, refs in self.tests if not self.pinned.issuperset(refs)]
-        known = {ref for ref in self.pinned if self.numbers[ref] or type(ref) is str}  # a missing key counts as 0
-        known |= {test.ref for test in tests if type(test) is Compare and not test.holds_for(None)}
-        unsure = [ref for ref in self.numbers if ref not in known and not (type(ref) is str and ref in self.shifted)]
-        return [*[Compare(ref, "!=", None) for ref in unsure], *(dict.fromkeys(tests) if len(tests) > 1 else tests)]
+    def conditions(self, exact: Iterable[Compare]) -> list[Expr]:
+        """In place of those that need the very values. While these hold, the operator goes the same way."""
+        pinned = self.pinned if len(self.tests) <= _MOST_TESTS else set(self.numbers)
+        tests: list[Expr] = []
+        conditions: list[Expr] = []
+        for test, refs in self.tests:
+            if not pinned.issuperset(refs) and test not in tests:
+                tests.append(test)
+        for need in exact:
+            ref, is_number = need.ref, type(need.value) in NUMBERS
+            if not is_number or ref in pinned:
+                conditions.append(need)
+                may_be_none = is_number and not need.value and type(ref) is not str  # a missing key counts as 0
+            else:
+                may_be_none = not (type(ref) is str and ref in self.shifted) and not _rules_out_none(tests, ref)
+            if may_be_none:
+                conditions.append(Compare(ref, "!=", None))
+        return conditions + tests
+
+
+def _rules_out_none(tests: list[Expr], ref: Ref) -> bool:
+    return any([type(test) is Compare and test.ref == ref and not test.holds_for(None) for test in tests])  # noqa: C419
 
 
 def _as_operand(other: Any, uses: Uses) -> "StandIn | None":
@@ -127,18 +142,17 @@ def _conversion(name: str) -> Any:
 @with_methods(_arithmetic, "__radd__ __rsub__ __rmul__ __rtruediv__ __rfloordiv__ __rmod__ __rpow__")
 @with_methods(_rounding, "__neg__ __pos__ __abs__ __round__ __floor__ __ceil__ __trunc__")
 @with_methods(_conversion, "__int__ __float__ __index__ __hash__ __str__ __repr__ __format__ __divmod__")
-class StandIn:
-    """It is no subclass of a number, as code in C would then use its value unseen.
+class StandIn(Struct, eq=False):
+    """It is no subclass of a number, as code in C would then use its value unseen."""
 
-    refs: the numbers that went into it.
-    offset: what has been added to the first of them, if that is all that was done to it.
-    """
-
-    __slots__ = ("expr", "offset", "refs", "terms", "uses", "value")
-
-    def __init__(self, uses: Uses, value: Any, expr: Expr, refs: tuple[Ref, ...], offset: Any, terms: int = 1) -> None:
-        self.uses, self.value, self.expr = uses, value, expr
-        self.refs, self.offset, self.terms = refs, offset, terms
+    uses: Uses
+    value: Any
+    expr: Expr
+    refs: tuple[Ref, ...]
+    """The numbers that went into it."""
+    offset: Any
+    """What has been added to the first of them, if that is all that was done to it."""
+    terms: int = 1
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:

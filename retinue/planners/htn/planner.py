@@ -23,11 +23,11 @@ from retinue.model.values import in_order
 from retinue.model.view import Declared, Facts, view_of
 from retinue.planners.goap import Goap
 from retinue.planners.htn.achieve import Achieve, no_operator
-from retinue.planners.htn.decomposition import NodeKind, unpack
+from retinue.planners.htn.decomposition import Expansion, NodeKind, unpack
+from retinue.planners.htn.derivation import Derivation, Variable
 from retinue.planners.htn.domain import Chance, Domain, Function, Multigoal, State, task_in, task_label, tuples
 from retinue.planners.htn.explanation import explain
 from retinue.planners.htn.operators import (
-    Derivation,
     OperatorWithAction,
     StepTask,
     perform,
@@ -35,11 +35,12 @@ from retinue.planners.htn.operators import (
     written_after,
     written_before,
 )
-from retinue.planners.htn.planning import Planning, PlanWriter, Setting
+from retinue.planners.htn.planning import Planning, Setting
 from retinue.planners.htn.predictions import PredictedTables
 from retinue.planners.htn.search import RecordingSearch, TaskSearch, actions_of
 from retinue.planners.htn.values import Thawer, thaw
 from retinue.planners.htn.workspace import Workspace, can_hold_state, taken_apart, with_values
+from retinue.planners.htn.writing import PlanWriter
 from retinue.planners.protocol import DEFAULT_BUDGET, Query
 from retinue.planners.results import OutOfBudget, Plan, Result
 from retinue.planners.simulation import find_flaw, simulate
@@ -77,8 +78,8 @@ class Htn:
         if state_class is not None and not can_hold_state(state_class):
             raise DefinitionError(f"state_class is a class such as a subclass of gtpyhop.State, not {state_class!r}")
         if isinstance(facts, State) or not isinstance(facts, Iterable):
-            variables, its_class = taken_apart(facts, State)
-            facts = [Fact(name, value, typed=False) for name, value in variables.items()]
+            defaults, its_class = taken_apart(facts, State)
+            facts = [Fact(name, value, typed=False) for name, value in defaults.items()]
             state_class = state_class or its_class
         users: list[Action | Achieve] = [*self.actions, *achievers]
         self.facts = by_name([*declarations_of(facts), *(d for user in users for d in user.facts.values())])
@@ -97,8 +98,8 @@ class Htn:
             if action.name in of_goap or action.has_rules:
                 operators[action.name] = OperatorWithAction(action, operators[action.name], thawer)
         self.domain = replace(domain, operators=operators)
-        owned = frozenset(name for name, d in self.facts.items() if d.owned)
-        self._setting = Setting(self.domain, table, thawer, owned, state_class or State, self._chance)
+        variables = {name: Variable.of(fact) for name, fact in self.facts.items()}
+        self._setting = Setting(self.domain, table, thawer, variables, state_class or State, self._chance)
 
     @property
     def cacheable(self) -> bool:
@@ -125,7 +126,7 @@ class Htn:
         if isinstance(search, RecordingSearch):
             if not is_found:
                 return explain(search, tasks)
-            written = PlanWriter(search, self._setting.owned)
+            written = PlanWriter(search, self._setting.variables, None)
             steps, decomposition = written.steps, written.packed({})
         elif is_found:
             steps, decomposition = [Step(action[0], action[1:]) for action in actions_of(search.trace)], None
@@ -202,7 +203,7 @@ class Htn:
             self._own_types.revive(step.args),
         )
         space.bring_about(setting.thawer.writes(written_before(step)))
-        prepared, tables = space.written(0), space.tables and space.tables.apart()
+        prepared, mark = space.written(0), len(space.trail)
         present = {at: thaw(expr.evaluate(space.facts), args[at]) for at, expr in step.live}
         task = StepTask([step.name, *(present.get(at, arg) for at, arg in enumerate(args))])
         task.live = step.live
@@ -210,8 +211,12 @@ class Htn:
             if not self.cacheable and (picks := picks_of(step, operator, task[1:], space, self._chance)):
                 task.picks = setting.thawer.writes(picks)
             space.log.clear()
-            run = perform(operator, task, space, prepared)
-            fresh = None if run is None else Derivation(space, setting.owned).step(task, operator, run, tables)
+            fresh, derivation = None, Derivation(space, setting.variables)
+            if done := perform(operator, task, space):
+                fresh = derivation.step(action := Expansion(task, None, 1, 0, operator, None, 0, prepared, (), *done))
+                if derivation.has_read_numbers:
+                    space.undo(mark)
+                    fresh = derivation.loosened(fresh, action)
         now.seen.update(dict.fromkeys(space.refs_read()))
         if space.tables:
             space.tables.reads_in(now)  # so that they count as read

@@ -5,7 +5,7 @@ The to-do list, the plan and the ancestry of a task are linked lists, so branche
 
 import sys
 from abc import abstractmethod
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -18,14 +18,22 @@ from retinue.model.steps import Call, Step
 from retinue.planners.htn.avoiding import Avoider
 from retinue.planners.htn.decomposition import Expansion, Trace, steps_in
 from retinue.planners.htn.domain import TASK_TYPES, Classic, Domain, Function, Later, Multigoal, name_of
-from retinue.planners.htn.operators import OperatorRun, StepTask, perform, written_before
+from retinue.planners.htn.operators import OperatorRun, OperatorWithAction, StepTask, perform, written_before
 from retinue.planners.htn.values import ATOMIC, Writes, stored
-from retinue.planners.htn.workspace import CONTAINERS, Workspace, Written, detached, with_values
+from retinue.planners.htn.workspace import (
+    CONTAINERS,
+    LoggedDict,
+    TrackedDict,
+    Workspace,
+    Written,
+    detached,
+    with_values,
+)
 
 _DEEPEST_CLASSIC = 5_000
 """Pyhop has no budget. It stops at Python's recursion limit, and so does this if that is higher."""
-_MOST_LOGGED = 400
-"""After methods have made so many reads, telling them from the operators' costs more than the search itself."""
+_MOST_LOGGED = 16
+"""If a method reads more keys of one variable, telling its reads from the operators' costs more than the search."""
 
 Todo: TypeAlias = tuple[Any, Trace, "Todo"] | None
 """A task, the refinement that gave it, and the rest."""
@@ -137,6 +145,9 @@ class TaskSearch:
 
     trace: Trace = None
     deferred: Todo = None
+    _choices: list[tuple[Any, ...]]
+    marks: list[int]
+    """The length of the trail before each step."""
     overrun: Trace = None
     """The innermost task around the point at which the budget ran out."""
     laters_to_pass = 0
@@ -144,9 +155,6 @@ class TaskSearch:
 
     def __init__(self, domain: Domain, space: Workspace, avoider: Avoider | None, budget: int) -> None:
         self.domain, self.space, self.avoider, self.budget_left = domain, space, avoider, budget
-        self._choices: list[tuple[Any, ...]] = []
-        self._marks: list[int] = []
-        """The length of the trail before each step."""
 
     @property
     def has_avoided(self) -> bool:
@@ -169,7 +177,7 @@ class TaskSearch:
         operators, task_methods, classic = self.domain.operators, self.domain.task_methods, self.domain.classic
         todo, is_bare = stacked(tasks, None, then), type(self) is TaskSearch
         trace: Trace = None
-        self._choices, self._marks = choices, marks = [], []
+        self._choices, self.marks = choices, marks = [], []
         while todo is not None:
             self.budget_left = left = self.budget_left - 1
             if left < 0:
@@ -186,7 +194,7 @@ class TaskSearch:
                     if apply(operators[name], item[1:]):
                         trace = Expansion(item, trace, trace.steps + 1 if trace else 1)
                         continue
-                elif (taken := self.take(item, parent, trace)) is not None:  # type: ignore[attr-defined]
+                elif (taken := self.take(item, operators[name], parent, trace)) is not None:  # type: ignore[attr-defined]
                     trace = taken
                     continue
                 self.fail(item, operators[name], item[1:], parent, trace)
@@ -233,7 +241,7 @@ class TaskSearch:
         passed: tuple[Call, ...] = (),
     ) -> None:
         """Make these the methods to try next. Each is asked for once the search is back at the task's state."""
-        if not methods or self.avoider:  # it may allow none
+        if not methods:
             self.fail(item, None, (), parent, trace)
         if self.avoider:
             methods = self.avoider.allowed(methods, item, parent, trace, passed)
@@ -266,7 +274,7 @@ class TaskSearch:
 
     def _next_choice(self, is_bare: bool) -> Branch | None:
         """Refine the latest task that still has an applicable method, on the state as it was then."""
-        space, choices, marks, undoes_methods = self.space, self._choices, self._marks, self.domain.undoes_methods
+        space, choices, marks, undoes_methods = self.space, self._choices, self.marks, self.domain.undoes_methods
         while choices:
             methods, item, args, is_goal, parent, todo, trace, mark = choices[-1]
             if len(marks) > (steps := trace.steps if trace else 0):
@@ -276,7 +284,8 @@ class TaskSearch:
                 space.undo(mark)
             for method in methods:
                 if not is_bare:
-                    self.prepared(trace)  # type: ignore[attr-defined]
+                    has_written = len(space.trail) > self.ends[steps] or space.mutables  # type: ignore[attr-defined]
+                    self.given = self.prepared(trace) if has_written else None  # type: ignore[attr-defined]
                 if undoes_methods and (space.mutables or space.new_dicts):
                     space.protect_mutables(CONTAINERS)
                 if (subtasks := method(space.state, *args)) is None or subtasks is False:
@@ -295,18 +304,15 @@ class TaskSearch:
                     todo = (_Verify(item), refined, todo)
                 for task in reversed(subtasks):
                     for part in task if type(task) is tuple else (task,):
-                        if (
-                            type(part) is not str
-                            and type(part) not in ATOMIC
-                            and not (args and part is args[-1] and type(part) is Multigoal)
-                        ):
+                        if type(part) not in ATOMIC and not (type(part) is Multigoal and args and part is args[-1]):
                             task = self._taken_in(task, args)
                             break
                     todo = (task, refined, todo)
                 if is_bare:
                     return todo, trace
-                self.file_reads(trace)
-                refined.given = self.given  # type: ignore[attr-defined]
+                if space.log:
+                    self.file_reads(trace)
+                refined.given = self.given
                 return todo, refined
             choices.pop()
         return None
@@ -321,14 +327,16 @@ class TaskSearch:
 class RecordingSearch(TaskSearch):
     """As an NPC needs it, on a logged workspace. It keeps the plan's whole tree, and who read and wrote what."""
 
+    dead_end: DeadEnd | None = None
+
     def __init__(self, domain: Domain, space: Workspace, avoider: Avoider | None, budget: int) -> None:
         super().__init__(domain, space, avoider, budget)
         self.under_way: tuple[Step, Writes] | None = None
         """The open step, with what it will leave. That stands in for its operator if a plan starts with it."""
-        self.room_in_log, self.first_tables = _MOST_LOGGED, space.tables and space.tables.apart()
-        self._ends = [0]
+        self.ends = [0]
         """The length of the trail at the start, and after each step."""
         self.given: Written | None = None
+        """What is `prepared` for the function that is called next."""
         self._furthest = (-1, -1)
         self.late: Writes = {}
         """What methods wrote before the step that is under way, and it does not carry."""
@@ -340,7 +348,7 @@ class RecordingSearch(TaskSearch):
     def run(self, tasks: Sequence[Any], then: Todo = None) -> bool:
         is_found = super().run(tasks, then)
         self.expansions = expansions_of(self.trace)
-        self.actions = [expansion for expansion in self.expansions if expansion.run is not None]
+        self.actions = [expansion for expansion in self.expansions if expansion.written is not None]
         return is_found
 
     def goes_on_with(self, action: Any) -> bool:
@@ -351,50 +359,56 @@ class RecordingSearch(TaskSearch):
             args[at] = step.args[at]
         return (action[0], tuple(args)) == step.call
 
-    def prepared(self, trace: Trace) -> Written | None:
-        """What methods have written since the last step. `given` keeps it for the function that is called next."""
-        space, since = self.space, self._ends[trace.steps if trace else 0]
-        self.given = space.written(since, True) if len(space.trail) > since or space.mutables else None
-        return self.given
+    def prepared(self, trace: Trace) -> Written:
+        """What methods have written since the last step."""
+        return self.space.written(self.ends[steps_in(trace)], True)
 
-    def take(self, item: Any, parent: Trace, trace: Trace) -> Trace:
+    def take(self, item: Any, operator: Function, parent: Trace, trace: Trace) -> Trace:
         """Apply an action. None if it declines."""
-        space, steps, operator = self.space, trace.steps if trace else 0, self.domain.operators[item[0]]
-        self.given = self.prepared(trace) if len(space.trail) > self._ends[steps] or space.mutables else None
-        if space.log:
+        space, steps = self.space, trace.steps if trace else 0
+        log, mark, surveyed = space.log, len(space.trail), space.surveyed
+        given = self.given = self.prepared(trace) if mark > self.ends[steps] or space.mutables else None
+        if log:
             self.file_reads(trace)
+        for tracked in surveyed:
+            tracked.__class__ = LoggedDict
         if self.under_way and not steps and self.goes_on_with(item):
-            return self.add(item, operator, parent, trace, self._finish(*self.under_way))
-        if not space.logs_methods:
-            space.set_logging(True)
-        run = perform(operator, item, space, self.given)
-        if not space.logs_methods:
-            space.set_logging(False)
-        if run is None:
+            given, done = None, self._finish(*self.under_way)
+        else:
+            if space.tables or type(operator) is OperatorWithAction or type(item) is StepTask:
+                done = perform(operator, item, space)  # type: ignore[assignment]
+            else:
+                done = space.apply(operator, item[1:]) and (space.written(mark), None)  # type: ignore[assignment]
+            self.ends[steps + 1 :] = (len(space.trail),)
+        for tracked in surveyed:
+            tracked.__class__ = TrackedDict
+        if not done:
             return None
-        self._ends[steps + 1 :] = (len(space.trail),)
-        return self.add(item, operator, parent, trace, run)
+        depth = parent.depth + 1 if parent else 0
+        action = Expansion(item, trace, steps + 1, depth, operator, None, 0, given, tuple(log), done[0], done[1])
+        self.readers.append(action)
+        log.clear()
+        return action
 
-    def _finish(self, step: Step, writes: Writes) -> OperatorRun:
+    def _finish(self, step: Step, writes: Writes) -> tuple[Written, OperatorRun]:
         """What methods have written now, and had not when the step began, is left for the next step to carry."""
         space, carried = self.space, written_before(step)
         self.late = {at: new for at, new in space.writes().items() if at not in carried or carried[at] != stored(new)}
         mark = len(space.trail)
         space.protect_mutables()
         space.bring_about(writes)
-        run = OperatorRun(None, (), space.written(mark), (), writes, space.tables and space.tables.apart())
-        self._ends[1:] = (len(space.trail),)
+        done = space.written(mark), OperatorRun((), (), writes, space.tables and space.tables.apart())
+        self.ends[1:] = (len(space.trail),)
         space.bring_about(self.late)
-        return run
+        return done
 
-    def add(self, item: Any, how: Any, parent: Trace, trace: Trace, run: OperatorRun | None = None) -> Trace:
-        """One that has the reads in the log as its own."""
-        log, steps = self.space.log, (trace.steps if trace else 0) + (run is not None)
-        expansion = Expansion(item, trace, steps, depth_below(parent), how, None, 0, None, tuple(log), run)
-        if log:
-            self.readers.append(expansion)
-            log.clear()
-        return expansion
+    def add_reader(self, item: Any, parent: Trace, trace: Trace) -> Trace:
+        """A pseudotask that has the reads in the log as its own."""
+        self.readers.append(
+            Expansion(item, trace, steps_in(trace), depth_below(parent), item, reads=(*self.space.log,))
+        )
+        self.space.log.clear()
+        return self.readers[-1]
 
     def note(self, item: Any, how: Any, parent: Trace, trace: Trace) -> Trace:
         if self.space.log:
@@ -404,14 +418,13 @@ class RecordingSearch(TaskSearch):
 
     def fail(self, item: Any, function: Function | None, args: Any, parent: Trace, trace: Trace) -> None:
         self.file_reads(trace)
-        if (progress := (trace.steps if trace else 0, depth_below(parent))) >= self._furthest:
+        if (progress := (trace.steps if trace else 0, parent.depth + 1 if parent else 0)) >= self._furthest:
             self._furthest, self.dead_end = progress, DeadEnd(item, function, args, parent, trace, self.given)
 
     def file_reads(self, trace: Trace) -> None:
         if log := self.space.log:
             self.grounds[trace.steps if trace else 0] |= log
-            if 0 <= self.room_in_log < len(log):  # from here on, only a method's first read of each key is noted
-                self.space.logs_methods = False
-                self.space.set_logging(False)
-            self.room_in_log -= len(log)
+            if len(log) > _MOST_LOGGED:
+                counts = Counter([slot[0] for slot in log if type(slot) is tuple])
+                self.space.survey([name for name, count in counts.items() if count > _MOST_LOGGED])
             log.clear()

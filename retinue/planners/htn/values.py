@@ -102,10 +102,15 @@ class Thawer:
         shapes = {name: _with_kind(d.written_as, d.kind) for name, d in declared.items() if not (d.table or d.places)}
         self.shapes = {name: shape for name, shape in shapes.items() if _needs_thawing(shape, declared[name].typed)}
         self._defaults = {name: declared[name].default for name in self.shapes}
+        self._flat = {
+            name for name, shape in self.shapes.items() if type(shape) is dict and is_immutable((*shape.values(),))
+        }
         self._thawed = {name: thaw(default, shapes[name]) for name, default in self._defaults.items()}
 
     def fact(self, name: str, value: Value) -> Any:
         """One of those that have shapes. A large map is seldom anything but its default."""
+        if name in self._flat and type(value) is Keyed and ATOMIC.issuperset(map(type, value.values())):
+            return value
         return self._thawed[name] if value is self._defaults[name] else thaw(value, self.shapes[name])
 
     def writes(self, values: Mapping[Ref, Value]) -> Writes:
@@ -152,9 +157,6 @@ def _shape_of_others(shape: dict[Any, Any]) -> Any:
 
 
 def thaw(value: Any, shape: Any) -> Any:
-    is_keyed = type(shape) is dict and type(value) is Keyed
-    if is_keyed and ATOMIC.issuperset(map(type, [*value.values(), *shape.values()])):
-        return value
     if isinstance(shape, Kind):
         return shape.revive(value)
     if is_dataclass(shape) and (kind := kind_like(shape)):

@@ -8,7 +8,7 @@ object can change unseen, so once it has been read, each operator gets a copy of
 import copy
 from collections import deque
 from collections.abc import Collection, Iterable, Mapping, MappingView
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from operator import is_
 from typing import Any, TypeAlias
 
@@ -47,11 +47,9 @@ CONTAINERS = (list, dict, set, deque, tuple)
 """What a method's changes are undone in. Other objects are dear to copy."""
 _ABSENT: Any = object()
 _UNREAD: Any = object()
-_UNFILLED = "<not read yet>"
+UNFILLED = "<not read yet>"
 """A key of each dict until it is filled. C code, such as json's, asks for the items only if there seem to be some."""
 _NO_KINDS = Keyed()
-_MOST_SWITCHED = 32
-"""With more dicts than this, switching the log on for each operator costs more than leaving it on."""
 _peek, _poke, _look_up, _set = dict.get, dict.__setitem__, dict.__getitem__, object.__setattr__
 _add: Any = dict.setdefault  # for a new key, as it is several times quicker to call than `_poke`
 _new: Any = object.__new__
@@ -90,7 +88,7 @@ class TrackedDict(dict[Any, Any]):
         self.space, self.trail, self.log, self.path = space, space.trail, space.log, path
         self.base, self.if_missing = base, _UNREAD
         """Once it is whole, a key that it lacks is absent."""
-        _add(self, _UNFILLED, None)
+        _add(self, UNFILLED, None)
 
     def __missing__(self, key: Any) -> Any:
         if self.if_missing is _UNREAD:
@@ -149,7 +147,7 @@ class TrackedDict(dict[Any, Any]):
     def unread(self) -> dict[Any, Any]:
         """Its entries, with no note of a read."""
         entries = {**(self.base if self.if_missing is _UNREAD else {}), **dict(dict.items(self))}
-        entries.pop(_UNFILLED, None)
+        entries.pop(UNFILLED, None)
         return entries
 
     def restore(self, key: Any, old: Any) -> None:
@@ -168,7 +166,7 @@ class TrackedDict(dict[Any, Any]):
         return dict, (self.copy(),)
 
 
-class _LoggedDict(TrackedDict):
+class LoggedDict(TrackedDict):
     """Also logs the reads after the first, so that a search can tell which function read what."""
 
     __slots__ = ()
@@ -207,9 +205,8 @@ class _KeyedState(State):  # type: ignore[misc]
             raise UsageError(f"an operator cannot assign to the table {name}; give its Action effects on a target")
         else:
             space.variables[name] = value
-            if space.is_all_keyed and not isinstance(value, dict):
-                space.is_all_keyed = False
-                space.set_logging(type(space.variables) is _LoggedDict)
+            if name not in space.scalars and not isinstance(value, dict):
+                _set(self, "__class__", _classes_for(space.state_class)[1 + space.is_logged])
 
     def __delattr__(self, name: str) -> None:
         del self.__dict__[name]
@@ -239,6 +236,8 @@ class _MixedState(_KeyedState):
 
 
 class _LoggedState(_MixedState):
+    """For a state that has gained a variable with no keys. It slows every read, so the others have properties."""
+
     def __getattribute__(self, name: str) -> Any:
         if name != "__dict__":
             object.__getattribute__(self, "__dict__").space.log[name,] = None
@@ -255,6 +254,20 @@ def _classes_for(authors: type) -> tuple[type, ...]:
     members: dict[str, Any] = {name: _or_default(name, v) for name, v in own.items() if not hasattr(v, "__get__")}
     members["_setters"] = frozenset(name for name, value in own.items() if hasattr(value, "__set__"))
     return tuple([type(authors)(authors.__name__, (authors, base), members) for base in ours])
+
+
+@lru_cache(maxsize=256)
+def _logging_class_for(authors: type, scalars: tuple[str, ...]) -> type:
+    mixed = _classes_for(authors)[1]
+    members = {name: property(partial(_logged_read, name)) for name in scalars if not hasattr(mixed, name)}
+    return type(mixed)(mixed.__name__, (mixed,), members)
+
+
+def _logged_read(name: str, state: Any) -> Any:
+    try:
+        return state.__dict__[name]
+    except KeyError:
+        raise AttributeError(name) from None
 
 
 def _or_default(name: str, default: Any) -> property:
@@ -288,6 +301,8 @@ class Workspace:
 
     last_search: tuple[Find, int] | None = None
     """The latest that `state[...]` was asked, with the `read_count` just after it."""
+    surveyed: tuple[TrackedDict, ...] = ()
+    """The variables of which methods read so much that only the operators' reads are logged."""
 
     def __init__(
         self,
@@ -299,36 +314,42 @@ class Workspace:
         handles: Collection[str] = (),
     ) -> None:
         self.kinds, self.handles = kinds, handles
-        self.base, self.tables, self.state_class, self.logs_methods = base, tables, state_class, True
+        self.base, self.tables, self.state_class, self.is_logged = base, tables, state_class, is_logged
         self.log: dict[Any, None] = tables.log if tables and is_logged else {}
         self.reads: dict[Slot, None] = {}
         self.trail: list[tuple[Any, Any, Any]] = []
         self.mutables: dict[Slot, None] = {}
         """Where lists and the like are."""
         self.new_dicts: list[tuple[TrackedDict, Any]] = []
-        kind = _LoggedDict if is_logged else TrackedDict
+        kind = LoggedDict if is_logged else TrackedDict
         keyed = {name: kind(self, (name,), value) for name, value in base.items() if type(value) in DICTS}
         self.variables = kind(self, (), base)
         dict.update(self.variables, keyed)
         if issubclass(state_class, State):
             _add(self.variables, "__name__", "state")
-        self._dicts = [self.variables, *keyed.values()]
-        self.is_all_keyed = len(keyed) == len(base) and not tables
-        self.state: Any = _new(_classes_for(state_class)[0 if self.is_all_keyed else 1 + is_logged])
+        self.scalars = (*[name for name in base if name not in keyed],) if len(keyed) < len(base) else ()
+        if is_logged and self.scalars:
+            self.state: Any = _new(_logging_class_for(state_class, self.scalars))
+        else:
+            self.state = _new(_classes_for(state_class)[bool(self.scalars or tables)])
         _set(self.state, "__dict__", self.variables)
 
     def beside(self, base: dict[str, Any], tables: PredictedTables | None) -> "Workspace":
         """Another of the same domain's, with nothing read yet."""
         return Workspace(base, tables and tables.apart(), self.state_class, False, self.kinds, self.handles)
 
-    def set_logging(self, is_on: bool) -> None:
+    def close(self) -> None:
+        """Break its cycles, so that it goes at once. Planning on the game's thread would feed the collector."""
+        self.trail.clear()
+        self.surveyed = ()
+        del self.state, self.variables
+
+    def survey(self, names: Iterable[str]) -> None:
         """With the log off, a read runs no Python code. With one class and a flag, 50 blocks take 12% longer."""
-        if not is_on and len(self._dicts) > _MOST_SWITCHED and type(self.variables) is _LoggedDict:
-            self.logs_methods = is_on = True
-        for tracked in self._dicts:
-            tracked.__class__ = _LoggedDict if is_on else TrackedDict
-        if not self.is_all_keyed:
-            _set(self.state, "__class__", _classes_for(self.state_class)[1 + is_on])
+        for name in names:
+            if type(tracked := _peek(self.variables, name)) is LoggedDict:
+                self.surveyed += (tracked,)
+                tracked.__class__ = TrackedDict  # type: ignore[assignment]
 
     @cached_property
     def facts(self) -> StateFacts:
@@ -423,8 +444,7 @@ class Workspace:
     def adopt(self, holder: TrackedDict, key: Any, value: Any) -> Any:
         """What a domain function gets on its first read of a container."""
         if type(value) in DICTS:
-            self._dicts.append(inner := type(self.variables)(self, (*holder.path, key), value))
-            return inner
+            return (LoggedDict if self.is_logged else TrackedDict)(self, (*holder.path, key), value)
         if is_immutable(value):
             return value
         self.mutables[(*holder.path, key)] = None
@@ -449,29 +469,36 @@ class Workspace:
                 _poke(holder, key, self.adopt(holder, key, clone(value)))
 
     def refs_read(self, among: Iterable[Slot] | None = None) -> list[Ref]:
-        refs = found_at(self.reads if among is None else among, self.base)
-        return [fact_of(ref) if fact_of(ref) in self.handles else ref for ref in refs] if self.handles else list(refs)
+        """Without the parts of a fact that was read whole."""
+        found = found_at(self.reads if among is None else among, self.base)
+        refs = [ref for ref in found if type(ref) is str or ref.fact not in found]  # type: ignore[union-attr]
+        return [fact_of(ref) if fact_of(ref) in self.handles else ref for ref in refs] if self.handles else refs
 
     def written(self, mark: int, with_mutables: bool = False) -> Written:
         """Copies of what has been written to the variables since the trail had that length.
 
         with_mutables: and of all lists and the like that have been read, since a method may have changed them unseen.
         """
-        entries, written, others, tables = self.trail[mark:], {}, set(), self.tables
-        if with_mutables:
+        entries, written, others, are_keys = self.trail[mark:], {}, None, True
+        if with_mutables and self.mutables:
             entries[:0] = [(holder, key, _ABSENT) for holder, key, _ in self._live_mutables()]
         for holder, key, old in entries:
-            if holder is tables:
-                continue
             if type(new := _peek(holder, key, holder)) in ATOMIC:
-                written[holder.path + (key,)] = new  # noqa: RUF005
-            elif (slot := holder.path if key is _ABSENT else (*holder.path, key)) and slot not in others:
+                if len(path := holder.path) == 1:
+                    written[path[0], key] = new
+                else:
+                    written[(*path, key)], are_keys = new, False
+            elif holder is self.tables:
+                continue
+            elif (slot := holder.path if key is _ABSENT else (*holder.path, key)) and slot not in (
+                others := others or set()
+            ):
                 others.add(slot)
                 old = clone(holder.base.get(key) if old is _UNREAD else old, False)
                 # Where a key was deleted, the whole dict is written, and that rests on all that it held.
                 new = clone(holder) if key is _ABSENT else clone(_peek(holder, key), False)
                 written |= {slot: new} if is_immutable(new) or differs(old, new) else {}
-        if len(written) < 2 or len({*map(len, written)}) == 1:  # then none is inside another
+        if (are_keys and not others) or len({*map(len, written)}) < 2:  # then none is inside another
             return written
         return {s: new for s, new in written.items() if not any(s[:n] in written for n in range(1, len(s)))}
 

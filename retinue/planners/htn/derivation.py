@@ -1,0 +1,224 @@
+"""Deriving a step's preconditions and effects from what its operator read and wrote."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+from retinue.model.declarations import Declaration
+from retinue.model.effects import Effect
+from retinue.model.errors import UsageError
+from retinue.model.expr import Compare, Const
+from retinue.model.refs import Key, Path, Presence, Ref, covers, fact_of, keys_of, value_at
+from retinue.model.steps import Step
+from retinue.model.values import NUMBERS, freeze
+from retinue.planners.htn.decomposition import Expansion
+from retinue.planners.htn.numbers import StandIn, Uses
+from retinue.planners.htn.operators import OperatorWithAction
+from retinue.planners.htn.values import ATOMIC, DICTS, Writes, differs, is_immutable, stored
+from retinue.planners.htn.workspace import Slot, Workspace, Written, found_at, ref_of
+
+
+class Variable(NamedTuple):
+    """What a step needs to know of a fact."""
+
+    types: frozenset[type] = frozenset()
+    """It takes any storable value of these, at any key if it `is_keyed`."""
+    is_keyed: bool = False
+    is_owned: bool = False
+    holds_ids: bool = False
+    """Its default is None, so an integer that is only read there is taken for no amount."""
+
+    @classmethod
+    def of(cls, fact: Declaration) -> "Variable":
+        keys = [*{type(entry): key for key, entry in fact.default.items()}.values(), ""] if fact.keyed else []
+        samples = (None, False, 0, 0.0, "", ()) if not (fact.kind or fact.choices or fact.table or fact.places) else ()
+        types = [type(value) for value in samples if fact.can_hold(dict.fromkeys(keys, value) if keys else value)]
+        return cls(frozenset(types), fact.keyed, fact.owned, fact.default is None)
+
+
+_UNDECLARED = Variable()
+_FAILED: Written = {(): None}
+"""What no run writes."""
+
+
+class _Cell(Struct, gc=False):
+    """A whole fact or one key of it, with its latest value."""
+
+    ref: Ref
+    value: Any
+    variable: Variable
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether it can be stored as it is."""
+    try:
+        return is_immutable(value) and (freeze(value) is value or type(value) is tuple)
+    except UsageError:
+        return False
+
+
+class Derivation:
+    """Goes through the actions of a plan. `is_storable` while its steps are known to need no more checks."""
+
+    def __init__(self, space: Workspace, variables: Mapping[str, Variable]) -> None:
+        self._space, self._variables, self.is_storable = space, variables, not space.tables
+        self._values = space.base
+        self._cells: dict[Slot, _Cell] = {}
+        self._unapplied: list[Written] = []
+        """Plain steps write only to the cells, until `values` is asked for."""
+        self._copied: set[str] | None = None
+        """The keyed variables that are its own to change."""
+        self.has_read_numbers = False
+        """Whether the latest step has."""
+        self.changed_numbers: list[Ref] = []
+        """Those that a step changes, without a condition that says what they were."""
+
+    @property
+    def values(self) -> dict[str, Any]:
+        """The variables as the actions so far have left them."""
+        if self._unapplied:
+            self.update({})
+        return self._values
+
+    def step(self, action: Expansion) -> Step:
+        """It needs the very numbers that were read, and assigns those that were written, until it is `loosened`."""
+        item, cells, requires, effects = action.item, self._cells, [], []
+        if action.run or action.given or self._space.handles:
+            return self._any_step(action)
+        self.has_read_numbers = False
+        for slot in action.reads:
+            cell = cells.get(slot) or self._cell_at(slot)
+            if (kind := type(old := cell.value)) is not str and kind is not bool:
+                if kind not in ATOMIC and not is_immutable(old):
+                    return self._any_step(action)
+                if kind in NUMBERS and (not cell.variable.holds_ids or kind is float or action.written.get(slot)):
+                    self.has_read_numbers = True
+            requires.append(Compare(cell.ref, "==", old))
+        for slot, new in action.written.items():
+            cell = cells.get(slot) or self._cell_at(slot)
+            kind, cell.value = type(new), new
+            if kind not in cell.variable.types or not (
+                kind is bool or (kind is str and new.isascii()) or _is_plain(new)
+            ):
+                return self._any_step(action)
+            effects.append(Effect(cell.ref, "=", new))
+        for part in item:
+            if not (type(part) is str and part.isascii()) and not _is_plain(part):
+                self.is_storable = False
+        self._unapplied.append(action.written)
+        return Step(item[0], tuple(item[1:]), tuple(requires), tuple(effects))
+
+    def _cell_at(self, slot: Slot) -> _Cell:
+        """Any other slot gets one that takes no value, and holds no plain one."""
+        name, key = slot[0], slot[-1]
+        variable, value = self._variables.get(name, _UNDECLARED), self._values.get(name, self)
+        if len(slot) == 1 and not variable.is_keyed:
+            cell = self._cells[slot] = _Cell(name, value, variable)
+        elif len(slot) == 2 and variable.is_keyed and type(value) in DICTS and (type(key) is str or type(key) is int):
+            cell = self._cells[slot] = _Cell(Key(name, key), value.get(key), variable)
+        else:
+            cell = _Cell(name, self, _UNDECLARED)
+        return cell
+
+    def _any_step(self, action: Expansion) -> Step:
+        task, run, handles, set_up, effects = action.item, action.run, self._space.handles, {}, []
+        needed, live = found_at(run.reads if run else action.reads, self.values), getattr(task, "live", ())
+        if action.given and (set_up := self.changes(action.given)):
+            self.update(action.given)
+            needed = {ref: value for ref, value in needed.items() if not _is_within(ref, set_up)}
+            overwritten = list(map(ref_of, action.written))
+            kept = [ref for ref in set_up if self._is_owned(ref) and not _is_within(ref, overwritten)]
+            effects += [Effect(ref, "=", new, expected=True) for ref, new in set_up.items()]
+            effects += [Effect(ref, "=", set_up[ref]) for ref in kept]
+        for ref, new in zip(map(ref_of, action.written), action.written.values(), strict=True):
+            if run and _is_within(ref, run.ruled) and not _is_within(ref, set_up):
+                continue
+            source = next((expr for at, expr in live if task[at + 1] is new), None) if live else None
+            effects.append(Effect(ref, "=", stored(new)) if source is None else Effect(ref, "=", formula=source))
+        requires = [_still_is(ref, old) for ref, old in needed.items() if not (handles and fact_of(ref) in handles)]
+        self.is_storable, self.has_read_numbers = False, not NUMBERS.isdisjoint(map(type, needed.values()))
+        self.update(action.written)
+        return Step(task[0], tuple(task[1:]), (*requires, *(run.answers if run else ())), tuple(effects), live)
+
+    def loosened(self, step: Step, action: Expansion) -> Step:
+        """With the tests and sums that its operator makes of numbers. The workspace is as it was before the action."""
+        space, run, written, uses, slots = self._space, action.run, action.written, Uses({}, set(), set(), []), {}
+        own: Any = step.requires[: len(step.requires) - len(run.answers)] if run else step.requires
+        for need in own:
+            if type(need.value) in NUMBERS:
+                ref, holder = need.ref, space.variables
+                slots[slot := (ref.fact, ref.key) if type(ref) is Key else (fact_of(ref), *keys_of(ref))] = ref
+                for key in slot[:-1]:
+                    holder = dict.__getitem__(holder, key)
+                holder[slot[-1]] = uses.stand_in(ref, need.value)
+                if run and slot in run.for_arguments:
+                    uses.pinned.add(ref)
+        mark, bare = len(space.trail), action.how.operator if type(action.how) is OperatorWithAction else action.how
+        try:
+            again = space.written(mark) if space.apply(bare, action.item[1:]) else _FAILED
+        except Exception:  # the domain never promised to cope with stand-ins
+            again = _FAILED
+            uses.shifted.update(uses.numbers)
+        is_faithful, amounts = again.keys() <= written.keys(), {}
+        for slot, new in written.items():
+            other = again.get(slot, uses)
+            if (other is new and slot not in slots) or (run and _is_within(ref_of(slot), run.ruled)):
+                continue
+            if (
+                slot in slots
+                and (amount := uses.amount_added(slots[slot], new, other, self._is_owned(slot[0]))) is not None
+            ):
+                amounts[slots[slot]] = amount
+            elif type(other) is StandIn:
+                other.pin()
+            is_faithful &= not differs(new, other.value if type(other) is StandIn else other)
+        if not is_faithful:
+            uses.pinned.update(uses.numbers)
+        requires = uses.conditions(own)
+        self.changed_numbers += [ref for slot, ref in slots.items() if slot in written and ref not in uses.pinned]
+        effects = [Effect(e.ref, "+=", amounts[e.ref]) if e.ref in amounts else e for e in step.effects]
+        return Step(step.name, step.args, (*requires, *(run.answers if run else ())), tuple(effects), step.live)
+
+    def afterwards(self, written: Written) -> list[Effect]:
+        """See `written_after`."""
+        kept = {ref: new for ref, new in self.changes(written).items() if self._is_owned(ref)}
+        self.is_storable &= not kept
+        return [Effect(ref, "=", formula=Const(new)) for ref, new in kept.items()]
+
+    def changes(self, written: Written) -> Writes:
+        """In their stored form, and without the lists and the like that are as they were."""
+        values, writes = self.values, {ref_of(slot): new for slot, new in written.items()}
+        return {
+            ref: stored(new)
+            for ref, new in writes.items()
+            if is_immutable(new) or fact_of(ref) not in values or differs(value_at(ref, values), new)
+        }
+
+    def update(self, written: Written) -> None:
+        if self._copied is None:
+            self._values, self._copied = dict(self._values), set()
+        values, copied = self._values, self._copied
+        for slot, value in [entry for each in (*self._unapplied, written) for entry in each.items()]:
+            if len(slot) == 1:
+                values[slot[0]] = value
+                copied.discard(slot[0])
+                continue
+            if slot[0] not in copied:
+                values[slot[0]] = dict(values.get(slot[0]) or ())
+                copied.add(slot[0])
+            own = values[slot[0]]
+            own[slot[1]] = Path("", slot[2:]).written_in(own.get(slot[1]), value, dict) if slot[2:] else value
+        self._unapplied.clear()
+        self._cells.clear()
+
+    def _is_owned(self, ref: Ref) -> bool:
+        return self._variables.get(fact_of(ref), _UNDECLARED).is_owned
+
+
+def _still_is(ref: Ref, value: Any) -> Compare:
+    return Compare(ref, "is" if value is True and type(ref) is Presence else "==", stored(value))
+
+
+def _is_within(ref: Ref, written: Iterable[Ref]) -> bool:
+    return any(covers(outer, ref) for outer in written)
