@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from retinue.model.declarations import Declaration
+from retinue.model.declarations import Declaration, clamped
 from retinue.model.effects import Effect
 from retinue.model.errors import UsageError
 from retinue.model.expr import Compare, Const
@@ -32,7 +32,8 @@ class Variable(NamedTuple):
     @classmethod
     def of(cls, fact: Declaration) -> "Variable":
         keys = [*{type(entry): key for key, entry in fact.default.items()}.values(), ""] if fact.keyed else []
-        samples = (None, False, 0, 0.0, "", ()) if not (fact.kind or fact.choices or fact.table or fact.places) else ()
+        has_rules = fact.kind or fact.choices or fact.range or fact.table or fact.places
+        samples = () if has_rules else (None, False, 0, 0.0, "", ())
         types = [type(value) for value in samples if fact.can_hold(dict.fromkeys(keys, value) if keys else value)]
         return cls(frozenset(types), fact.keyed, fact.owned, fact.default is None)
 
@@ -165,6 +166,8 @@ class Derivation:
             other = again.get(slot, uses)
             if (other is new and slot not in slots) or (run and _is_within(ref_of(slot), run.ruled)):
                 continue
+            if type(other) is StandIn and space.ranges and clamped(other.value, space.ranges.get(slot[0])) == new:
+                new = other.value  # a step adds the whole amount, though the end of a range cut it short here
             if (
                 slot in slots
                 and (amount := uses.amount_added(slots[slot], new, other, self._is_owned(slot[0]))) is not None
