@@ -266,6 +266,19 @@ def test_another_method_takes_over_the_thing_in_hand():
     assert play(planner, steps("forage"), game, setup=orchard)[0] == "a(1) b(1) c hit(1)"
 
 
+@pytest.mark.parametrize("otherwise", [None, []])
+def test_the_last_thing_is_kept_beside_a_live_argument(otherwise):
+    methods = {"top": [lambda s: [("a", a), ("b", home), ("c", a)] if (a := s[ripe.nearest(home)]) else otherwise]}
+    planner = Htn.of(map(operator, "abc"), methods, facts=[apples, home])
+
+    def game(ai, npc, command, given):
+        if command.name == "a":
+            ai.drop(apples, 1, 2)
+            npc.observe(home=(5, 5))
+
+    assert play(planner, steps("top"), game, setup=orchard)[0] == "a(1) b((5, 5)) c(1)"
+
+
 def test_a_thing_among_the_modes_arguments_is_kept_too():
     planner = forager("flat")
     assert play(planner, [("fetch", ripe.nearest(home))], use_up_with("a"), setup=orchard)[0] == "a(1) b(1)"

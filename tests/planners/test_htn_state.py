@@ -2,13 +2,16 @@
 
 import copy
 import dataclasses
+import itertools
 import random
 
 import gtpyhop
 import pytest
 
 from retinue import Action, DefinitionError, Fact, Facts, Machine, Mode, Outcome, Phase, predict
-from retinue.planners import Htn, NoPlan
+from retinue.planners import Htn, NoPlan, Query
+from retinue.planners.simulation import find_flaw
+from retinue.planners.validation import storable_steps
 from tests.kit import calls, entries, playing
 from tests.planners.test_htn import MEDDLINGS
 from tests.planners.test_htn_resuming import Walkthrough, operator, planner_of, steps
@@ -392,3 +395,37 @@ def test_a_set_in_a_fact_whose_default_does_not_show_one_still_works_as_a_set():
 
     planner = planner_of({}, visit, notes=None)
     assert Walkthrough(planner, ("visit",), notes={"seen": (1, 3)}).do().facts["notes"] == {"seen": (2, 3)}
+
+
+VALUES = [None, True, 3, 2**63, 0.5, float("nan"), "x", "\ud800", (1, 2), (1, [2]), [1], {"a": 1}, b"x", object()]
+PLACES = [("n",), ("word",), ("any",), ("hp",), ("side",), ("new",), ("bag", "a"), ("bag", 7), ("bag", 2**70), ("bag",)]
+
+
+def test_a_plan_that_it_vouches_for_is_one_that_the_checks_would_pass_unchanged():
+    facts = [Fact("n", 0), Fact("word", "hi"), Fact("any", None), Fact("bag", {"a": 1}), Fact("hp", 5, range=(0, 9))]
+    facts.append(Fact("side", "x", choices=["x", "y"]))
+
+    def put(state, case, arg):
+        *outer, last = PLACES[case[0]]
+        holder = state.bag if outer else vars(state)
+        holder[last] = VALUES[case[1]] if holder.get(last) != "never" else None
+        return state
+
+    vouched = 0
+    for place, value in itertools.product(range(len(PLACES)), range(len(VALUES))):
+        for arg in (0, VALUES[value]):
+            planner = Htn.of([put], {"top": [lambda s, task=("put", (place, value), arg): [task]]}, facts=facts)
+            start = Facts({name: fact.default for name, fact in planner.facts.items()})
+            if (plan := planner.plan(Query(start, tasks=[("top",)], declared=planner.facts))).checked:
+                assert repr(storable_steps(plan.steps, planner.facts, {})) == repr(plan.steps)
+                assert find_flaw(plan.steps, (), start, {}) is None
+                vouched += 1
+    assert 20 < vouched < 100
+
+
+def test_a_fact_of_which_a_method_reads_much_is_watched_apart_from_those_that_only_operators_read():
+    methods = {"top": [lambda s: [("pay", sum(s.stock[n] for n in range(50)))]]}
+    pay = operator("pay", lambda s, _: s.purse["gold"] > 0 and s.awake)
+    facts = [Fact("stock", dict.fromkeys(range(99), 1)), Fact("purse", {"gold": 9}), Fact("awake", True)]
+    npc = Walkthrough(Htn.of([pay], methods, facts=facts), ("top",))
+    assert npc.premises == sorted(f"stock[{n}]" for n in range(50))

@@ -53,6 +53,8 @@ class _Cell(Struct, gc=False):
 
 def _is_plain(value: Any) -> bool:
     """Whether it can be stored as it is."""
+    if type(value) is str and value.isascii():
+        return True
     try:
         return is_immutable(value) and (freeze(value) is value or type(value) is tuple)
     except UsageError:
@@ -116,7 +118,9 @@ class Derivation:
         variable, value = self._variables.get(name, _UNDECLARED), self._values.get(name, self)
         if len(slot) == 1 and not variable.is_keyed:
             cell = self._cells[slot] = _Cell(name, value, variable)
-        elif len(slot) == 2 and variable.is_keyed and type(value) in DICTS and (type(key) is str or type(key) is int):
+        elif (
+            len(slot) == 2 and variable.is_keyed and type(value) in DICTS and type(key) in (str, int) and _is_plain(key)
+        ):
             cell = self._cells[slot] = _Cell(Key(name, key), value.get(key), variable)
         else:
             cell = _Cell(name, self, _UNDECLARED)

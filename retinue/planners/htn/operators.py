@@ -10,9 +10,10 @@ from retinue.model.effects import Effect, resolved
 from retinue.model.expr import Condition, Const, Expr
 from retinue.model.refs import Ref, ThingPart
 from retinue.model.steps import Step
+from retinue.model.view import View
 from retinue.planners.htn.domain import Chance, Function
 from retinue.planners.htn.predictions import PredictedTables
-from retinue.planners.htn.values import Thawer, Writes, stored
+from retinue.planners.htn.values import Thawer, Writes, stored, thaw
 from retinue.planners.htn.workspace import Slot, Workspace, Written
 
 _T = TypeVar("_T")
@@ -25,6 +26,21 @@ class StepTask(tuple[Any, ...]):
     """As in a `Step`. The tuple has their values."""
     picks: Writes | None = None
     """What its operator picked at random for the old plan. That stands."""
+
+    @classmethod
+    def of(cls, step: Step, args: Sequence[Any]) -> "StepTask":
+        task = cls((step.name, *args))
+        task.live = step.live
+        return task
+
+    def refreshed(self, facts: View) -> "StepTask":
+        """With the present values of its live arguments, of the same types as the old."""
+        parts = list(self)
+        for at, expr in self.live:
+            parts[at + 1] = thaw(expr.evaluate(facts), parts[at + 1])
+        task = StepTask(parts)
+        task.live = self.live
+        return task
 
 
 class OperatorWithAction:

@@ -38,7 +38,7 @@ from retinue.planners.htn.operators import (
 from retinue.planners.htn.planning import Planning, Setting
 from retinue.planners.htn.predictions import PredictedTables
 from retinue.planners.htn.search import RecordingSearch, TaskSearch, actions_of
-from retinue.planners.htn.values import Thawer, thaw
+from retinue.planners.htn.values import Thawer
 from retinue.planners.htn.workspace import Workspace, can_hold_state, taken_apart, with_values
 from retinue.planners.htn.writing import PlanWriter
 from retinue.planners.protocol import DEFAULT_BUDGET, Query
@@ -175,7 +175,7 @@ class Htn:
                 return planning.run(tasks, query.budget)
         result = planning.run(tasks, query.budget)
         if isinstance(result, Plan) and planning.spent > _IN_PLACE_BUDGET and self._has_claims:  # too many to retarget
-            return structs.replace(result, reasons=({"expansions": planning.spent},))
+            return structs.replace(result, reasons=({"expansions": planning.spent},), checked=False)
         return result
 
     def retarget(self, plan: Plan, query: Query) -> Plan | None:
@@ -199,16 +199,10 @@ class Htn:
     def revise(self, step: Step, facts: Facts) -> Step | None:
         """What an operator read may have changed harmlessly. The operator is the judge, so it runs again."""
         now, setting = view_of(facts), self._setting
-        space, operator, args = (
-            setting.open_on(now),
-            self.domain.operators[step.name],
-            self._own_types.revive(step.args),
-        )
+        space, operator = setting.open_on(now), self.domain.operators[step.name]
         space.bring_about(setting.thawer.writes(written_before(step)))
         prepared, mark = space.written(0), len(space.trail)
-        present = {at: thaw(expr.evaluate(space.facts), args[at]) for at, expr in step.live}
-        task = StepTask([step.name, *(present.get(at, arg) for at, arg in enumerate(args))])
-        task.live = step.live
+        task = StepTask.of(step, self._own_types.revive(step.args)).refreshed(space.facts)
         with self._chance.seeded(str(step)):
             if not self.cacheable and (picks := picks_of(step, operator, task[1:], space, self._chance)):
                 task.picks = setting.thawer.writes(picks)

@@ -17,7 +17,7 @@ from retinue.model.reads import Read, distinct, reads_by_value
 from retinue.model.refs import Key, Path, Ref
 from retinue.model.steps import Call
 from retinue.model.tables.table_view import TableView
-from retinue.model.values import NUMBERS
+from retinue.model.values import NUMBERS, freeze
 from retinue.model.view import View, view_of
 from retinue.planners.htn.avoiding import Avoider
 from retinue.planners.htn.decomposition import (
@@ -38,7 +38,7 @@ from retinue.planners.htn.writing import PlanWriter
 from retinue.planners.protocol import Query
 from retinue.planners.results import NoPlan, OutOfBudget, Plan, Progress, Result
 from retinue.planners.simulation import without_settled
-from retinue.planners.validation import check_storable
+from retinue.planners.validation import MAX_STEPS, check_storable
 
 
 @dataclass(frozen=True)
@@ -166,9 +166,15 @@ class Planning:
             start |= looks_of(handled, self._facts.untracked)
         if self._repair:
             start = self._carry_over(self._repair, search, written, start)
-        is_checked = written.derivation.is_storable and not self.goes_on and _are_storable(reads, premises)
-        made = written.packed(start), search.deferred is not None, False, self._blames(search), (), is_checked
-        return Plan(tuple(written.steps), len(written.steps), tuple(reads), (), tuple(premises), *made)
+        steps, decomposition = tuple(written.steps), written.packed(start)
+        is_checked = written.derivation.is_storable and not self.goes_on and len(steps) <= MAX_STEPS
+        try:  # a key is whatever the domain has used
+            decomposition = freeze(decomposition)
+            check_storable((reads, premises))
+        except UsageError:
+            is_checked = False
+        made = tuple(premises), decomposition, search.deferred is not None, False, self._blames(search), (), is_checked
+        return Plan(steps, float(len(steps)), tuple(reads), (), *made)
 
     def _premises(self, refs: list[Ref], reads: Sequence[Read], numbers: Iterable[Ref]) -> tuple[list[Read], Writes]:
         """Those among the variables; and the first values that a repair will need, and that they do not give."""
@@ -211,15 +217,6 @@ class Planning:
             return reads
         space.tables.relied_on = {question: None for question in space.tables.relied_on if question not in live}
         return distinct(reads + _reads_of_tables(spaces, facts))
-
-
-def _are_storable(*reads: Sequence[Read]) -> bool:
-    """A key is whatever the domain has used."""
-    try:
-        check_storable(reads)
-    except UsageError:
-        return False
-    return True
 
 
 def _reads_of_tables(spaces: Iterable[Workspace], facts: View) -> list[Read]:

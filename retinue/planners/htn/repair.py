@@ -6,24 +6,28 @@ then all of them. So backtracking repairs the innermost task first, and climbs o
 
 A method that is asked again in mid-task sees the task's own effects. If those include taking a job off a list, it goes
 on to the next job, and the one in hand is lost. That is allowed last, and never as a way round a step that has failed.
-
-Chance and a thing that the plan has used up can both make a method answer otherwise. So it is called on the old facts
-too, with the same draws, and only what differs between the two answers replaces what was chosen.
 """
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from operator import is_
-from types import NoneType
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
-from retinue.model.own_types import OwnTypes
 from retinue.model.refs import Ref, overlaps, value_at
 from retinue.model.steps import aim_of
 from retinue.model.values import NUMBERS, Value
 from retinue.planners.htn.achieve import Achieve, Reached, Subgoal
+from retinue.planners.htn.answers import (
+    Tried,
+    are_same,
+    ask,
+    gave_one_of,
+    merged,
+    old_subtasks,
+    parts_of,
+    with_spent_things,
+)
 from retinue.planners.htn.avoiding import Avoider, method_call
 from retinue.planners.htn.decomposition import (
     NodeKind,
@@ -38,46 +42,15 @@ from retinue.planners.htn.decomposition import (
 )
 from retinue.planners.htn.domain import TRIALS, Chance, Domain, Function, Later, task_in
 from retinue.planners.htn.history import History, Values, exactly, with_values_at
-from retinue.planners.htn.operators import StepTask, picks_of, when_nudged, written_before
-from retinue.planners.htn.search import (
-    Among,
-    Branch,
-    Pseudotask,
-    RecordingSearch,
-    TaskSearch,
-    Todo,
-)
+from retinue.planners.htn.operators import StepTask, picks_of, written_before
+from retinue.planners.htn.search import Among, Branch, Pseudotask, RecordingSearch, TaskSearch, Todo
 from retinue.planners.htn.values import AnySequence, Thawer, Writes, differs, stored, thaw
-from retinue.planners.htn.workspace import Workspace, detached, with_values
+from retinue.planners.htn.workspace import Workspace, with_values
 from retinue.planners.protocol import Query
 
 _Opener: TypeAlias = Callable[[Values], Workspace]
 _LATERS_PASSED = 16
 """A task that is tried from its start has to get as far as the step that failed, but may never end."""
-
-
-class Tried(NamedTuple):
-    """What a method returned, with what it wrote to the state. The two belong together."""
-
-    subtasks: Sequence[Any]
-    writes: Writes
-
-
-def _ask(method: Function, space: Workspace, args: Sequence[Any]) -> Tried | None:
-    """It leaves the workspace as it was. The facts may be of any time, so a method that raises has declined."""
-    mark, tried = len(space.trail), None
-    space.protect_mutables()
-    with contextlib.suppress(Exception):
-        if (returned := method(space.state, *args)) is not None and returned is not False:
-            tried = Tried([*map(detached, returned)], space.writes(mark))
-    space.undo(mark)
-    return tried
-
-
-def _are_same(one: Tried | None, other: Tried | None) -> bool:
-    if one is None or other is None:
-        return one is other
-    return are_alike(one.subtasks, other.subtasks) and not differs(one.writes, other.writes)
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,6 +108,7 @@ class Repair:
         self.is_drift = not (history.news or history.moved_things)
         has_stopped = not history.is_running and history.done < len(history.steps)
         self.just_failed = aim_of(history.steps[history.done].call) if has_stopped else None
+        self.has_failed_twice = self.just_failed in root.notes.passed
         self._on_course: set[Trace] = {None}
         self.consulted: list[Workspace] = []
         self.seeks_better = True
@@ -153,7 +127,7 @@ class Repair:
     def rewind(self, node: TaskNode, rank: int) -> None:
         """So that a method of an old task gets the same draws each time."""
         if self.chance.generators:
-            self.chance.seed(hash((self._seed, self._lots.setdefault(node, len(self._lots)), rank)))
+            self.chance.seed(self._seed << 64 | self._lots.setdefault(node, len(self._lots)) << 32 | rank)
 
     def with_picks(self, item: Any, node: TaskNode, search: TaskSearch, trace: Trace) -> Any:
         """An old step whose operator may pick at random."""
@@ -173,10 +147,8 @@ class Repair:
         if steps_in(trace) != max(node.start - history.done, 0):
             return False
         while trace not in self._on_course and trace is not None:
-            if (
-                steps_in(trace.before) < trace.steps
-                and trace.item[0] != history.steps[history.done + trace.steps - 1].name
-            ):
+            is_step = steps_in(trace.before) < trace.steps
+            if is_step and trace.item[0] != history.steps[history.done + trace.steps - 1].name:
                 return False
             trace = trace.before
         self._on_course.add(latest)
@@ -188,7 +160,7 @@ class Repair:
 
     def run(self, search: RecordingSearch, tasks: Sequence[Any], written: Writes) -> bool:
         """The mode's tasks are lined up like a method's. `written` is what methods wrote, and no finished step did."""
-        tasks = _with_spent_things(self.root, self._without_own_changes(tasks))
+        tasks = with_spent_things(self.root, self._without_own_changes(tasks))
         done = self.root.skippable(tasks, is_same_method=True)
         for skipped in range(done, -1, -1):
             if skipped == done - 1 and not self.works_from_start(self.root, tasks, search):
@@ -229,11 +201,8 @@ class Repair:
         was_seeking, self.seeks_better, is_found = self.seeks_better, False, False
         with contextlib.suppress(Exception):
             is_found = trial.run(tasks, then)
-        self.seeks_better, outer.budget_left, outer.overrun = (
-            was_seeking,
-            trial.budget_left,
-            outer.overrun or trial.overrun,
-        )
+        self.seeks_better, outer.budget_left = was_seeking, trial.budget_left
+        outer.overrun = outer.overrun or trial.overrun
         return is_found
 
     def guarded(self, method: Function, state: Any, *args: Any) -> Any:
@@ -338,19 +307,19 @@ class _Choice:
         """For a task ahead, what its method picked at random, or for a thing that is used up by now, stands."""
         node, history, repair, tables = self._node, self._history, self._repair, self._search.space.tables
         is_about_spent = any(thing in node.task[1:] for _, thing in history.altered)
-        if not (repair.chance.plays_a_part or is_about_spent) or (
-            tables and tables.has_relied_on_any_of(history.moved_things)
-        ):
+        is_news = isinstance(self._method, Achieve) or (tables and tables.has_relied_on_any_of(history.moved_things))
+        if is_news or not (repair.chance.plays_a_part or is_about_spent):
             return tried
         if not tried.writes and are_alike(tried.subtasks, [child.asked_as for child in node.children]):
             return tried
         before, writes = self._before(tried), tried.writes
         if before is None or differs(before.writes, writes):
             return tried
-        if writes and not repair.chance.is_behind(lambda: _ask(self._method, self._search.space, self._args)):
+        if writes and not repair.chance.is_behind(lambda: ask(self._method, self._search.space, self._args)):
             return tried
         old = repair.thawed(written_before(history.steps[node.start])) if node.start < len(history.steps) else {}
-        return Tried(self._merged(before, tried), {ref: old.get(ref, new) for ref, new in writes.items()})
+        subtasks = merged(node, history.steps, before.subtasks, tried.subtasks)
+        return Tried(subtasks, {ref: old.get(ref, new) for ref, new in writes.items()})
 
     def _write_again(self, tried: Tried, *_: Any) -> Sequence[Any]:
         self._search.space.bring_about(tried.writes)
@@ -365,19 +334,9 @@ class _Choice:
         before = self._ask(self._method, space := self._as_chosen())
         again = (self._ask(self._method, space) for _ in range(1, self._repair.trials))
         is_chance = (
-            self._repair.is_drift and not _are_same(before, tried) and not all(map(partial(_are_same, before), again))
+            self._repair.is_drift and not are_same(before, tried) and not all(map(partial(are_same, before), again))
         )
         return tried if is_chance else before
-
-    def _merged(self, before: Tried, tried: Tried) -> Sequence[Any]:
-        """The old subtasks, but for what differs between two calls of the method."""
-        children, kept = self._node.children, self._stored_subtasks()
-        if isinstance(self._method, Achieve) or len(before.subtasks) != len(tried.subtasks):
-            return tried.subtasks
-        if len(children) == len(tried.subtasks) and all(map(TaskNode.is_namesake, children, tried.subtasks)):
-            return list(map(_with_old_arguments, children, before.subtasks, tried.subtasks))
-        is_same = kept is not None and are_alike(before.subtasks, tried.subtasks)
-        return OwnTypes().revive(tuple(kept or ())) if is_same else tried.subtasks
 
     def anew(self, rank: int, is_urged: bool = True) -> Iterator[Function]:
         """The method on the present facts. Its first subtasks are skipped if they are done, and it cannot tell."""
@@ -396,16 +355,12 @@ class _Choice:
         if isinstance(method, Achieve):
             yield from [self._pursuing(rank, present.subtasks[0], [], self._notes)] if present else ()
             return
-        same_things = present and _with_spent_things(node, present.subtasks)
-        if same_things and present and same_things is not present.subtasks and rank != node.rank:
-            yield self._going_on(rank, same_things, done := node.skippable(same_things), done, self._notes)
-        is_letting_go = present and node.notes.spent and (rank == node.rank or same_things is not present.subtasks)
-        if (
-            is_letting_go
-            and self._search.has_avoided
-            and self._repair.just_failed not in self._repair.root.notes.passed
-        ):
-            return  # to let go of a thing is no way round a step, until that has failed twice
+        if present and node.notes.spent:
+            is_other_thing = (same := with_spent_things(node, present.subtasks)) is not present.subtasks
+            if is_other_thing and rank != node.rank:
+                yield self._going_on(rank, same, done := node.skippable(same), done, self._notes)
+            if (is_other_thing or rank == node.rank) and self._search.has_avoided and not self._repair.has_failed_twice:
+                return  # to let go of a thing is no way round a step
         at_start = present
         if (node.notes.undo or history.start) and (present or (rank == node.rank and not self._is_same)):
             at_start = self._ask(method, self._repair.consult(history.at_start_of(node)))
@@ -429,7 +384,7 @@ class _Choice:
 
     def _ask(self, method: Function, space: Workspace) -> Tried | None:
         self._repair.rewind(self._node, self._methods.index(method))
-        return _ask(method, space, self._args)
+        return ask(method, space, self._args)
 
     def _going_on(self, rank: int, subtasks: Sequence[Any], done: int, skipped: int, notes: Notes) -> Refinement:
         items = self._repair.lined_up(self._node, subtasks, done, skipped)
@@ -455,7 +410,7 @@ class _Choice:
         for node in starting_again:
             method, then = self._search.domain.methods_named(node.task[0])[node.rank], self._history.as_chosen(node)
             args = self._args if node is self._node and not node.is_exact else node.task[1:]
-            tried = _ask(method, self._repair.open_on(then), args)
+            tried = ask(method, self._repair.open_on(then), args)
             for ref, new in tried.writes.items() if tried else ():
                 old, now = value_at(ref, then), writes.get(ref, self._search.space.facts.read(ref))
                 if NUMBERS.issuperset(map(type, (old, new, now))):
@@ -477,8 +432,10 @@ class _Choice:
         before = tried if is_known and not (has_read_news or node.notes.lapsed) else self._before(tried)
         if tried.writes and (before is None or differs(before.writes, tried.writes)):
             return  # the steps have used what it wrote, so that must stand
-        is_comparable = tried.writes or (is_known and not has_lost_things)
-        subtasks = _with_spent_things(node, self._merged(before, tried) if before and is_comparable else tried.subtasks)
+        subtasks = tried.subtasks
+        if before and (tried.writes or (is_known and not has_lost_things)) and not isinstance(self._method, Achieve):
+            subtasks = merged(node, history.steps, before.subtasks, subtasks)
+        subtasks = with_spent_things(node, subtasks)
         if space.tables and not are_alike(subtasks, tried.subtasks):  # it found things that the plan does not use
             space.tables.relied_on.clear()
         yield from self._carrying_on(subtasks, {})
@@ -491,10 +448,11 @@ class _Choice:
         node, values, lapsed, shown = self._node, self._history.as_chosen(self._node), dict[Ref, Value](), set[Ref]()
         tried = self._ask(self._method, space := self._repair.consult(values))
         if tried is None or tried.writes:  # the old facts are not to be had: it went by a table, or by no fact at all
-            if (kept := self._stored_subtasks()) is not None and (tried is None or node.is_begun):
-                lost = (part for premise in self._history.moved_things for part in _parts(premise.version))
+            kept = None if isinstance(self._method, Achieve) else old_subtasks(node, self._history.steps)
+            if kept is not None and (tried is None or node.is_begun):
+                lost = (part for premise in self._history.moved_things for part in parts_of(premise.version))
                 if set(self._arguments_left(kept)).isdisjoint(lost):
-                    yield from self._carrying_on(OwnTypes().revive(tuple(kept)), node.notes.lapsed)
+                    yield from self._carrying_on(kept, node.notes.lapsed)
             return
 
         def arguments_with(ref: Ref, value: Value) -> list[Value] | None:
@@ -510,21 +468,14 @@ class _Choice:
             changed = with_values_at(values, exactly([ref], present))
             if other := self._ask(self._method, trial := self._repair.consult(changed)):
                 values, space, tried = changed, trial, other
-            elif _gave_one_of(self._arguments_left(tried.subtasks), old, new, partial(arguments_with, ref)):
+            elif gave_one_of(self._arguments_left(tried.subtasks), old, new, partial(arguments_with, ref)):
                 return
             else:
                 lapsed |= exactly([ref], values)
-        yield from self._carrying_on(_with_spent_things(node, tried.subtasks), lapsed)
-
-    def _stored_subtasks(self) -> list[Any] | None:
-        """If those that are left can be had that way."""
-        children = self._node.children
-        if isinstance(self._method, Achieve) or not all(child.is_exact or child.is_finished for child in children):
-            return None
-        return [Later(child.asked_as) if child.is_later else child.asked_as for child in children]
+        yield from self._carrying_on(with_spent_things(node, tried.subtasks), lapsed)
 
     def _arguments_left(self, subtasks: Sequence[Any]) -> list[Value]:
-        return [part for item in subtasks[self._node.finished :] for part in _parts(described(item)[1:])]
+        return [part for item in subtasks[self._node.finished :] for part in parts_of(described(item)[1:])]
 
     def _carrying_on(self, subtasks: Sequence[Any], lapsed: Writes) -> Iterator[Refinement]:
         node, notes, space = self._node, replace(self._notes, lapsed=lapsed), self._search.space
@@ -551,9 +502,8 @@ class _Choice:
             return False
 
         def works(space: Workspace) -> bool:
-            trial = RecordingSearch(
-                search.domain, space, self._avoider.apart(self._node.notes.passed), search.budget_left
-            )
+            avoider = self._avoider.apart(self._node.notes.passed)
+            trial = RecordingSearch(search.domain, space, avoider, search.budget_left)
             trial.under_way = search.under_way
             return repair.finds_plan(trial, search, [_OldTask(self._item, self._node, repair, rank)], self._todo)
 
@@ -576,61 +526,3 @@ def _as_reached(item: Any) -> Any:
 
 def _clash(one: Ref, other: Ref) -> bool:
     return overlaps(one, other) or overlaps(other, one)
-
-
-def _gave_one_of(arguments: list[Value], old: Value, new: Value, rerun: Callable[[Value], list[Value] | None]) -> bool:
-    """Whether a fact did, which has gone from `old` to `new`."""
-    if type(old) is bool or not arguments:
-        return False
-    if type(old) in NUMBERS and (others := when_nudged(old, rerun)) is not None:
-        return others != arguments
-    return new is None or any(part in arguments for part in _parts(old) if part not in _parts(new))
-
-
-def _with_old_arguments(child: TaskNode, was: Any, new: Any) -> Any:
-    """Those that are the same in two new calls of the method. The new ones have the types."""
-
-    def better(old: Value, before: Any, part: Any) -> Any:
-        is_lost = not child.is_exact and "'<" in repr(old)  # all that is stored is a description
-        return part if is_lost or differs(before, part) or stored(part) == old else thaw(OwnTypes().revive(old), part)
-
-    tasks = child.asked_as, task_in(was), task_in(new)
-    if not all(isinstance(task, tuple | list) and len(task) == len(tasks[0]) for task in tasks):
-        return new
-    return _in_place_of(new, tuple(map(better, *tasks)))
-
-
-def _with_spent_things(node: TaskNode, subtasks: Sequence[Any]) -> Sequence[Any]:
-    """A method that is run again picks another thing for one that the plan has used up. That is no change of mind."""
-    swaps = {
-        new: old
-        for child, item in zip(node.children if node.notes.spent else (), subtasks, strict=False)
-        if child.is_begun and child.is_namesake(item)
-        for old, new in zip(child.task[1:], described(item)[1:], strict=False)
-        if old != new and old in node.notes.spent and new not in node.notes.spent
-    }
-
-    def swapped(item: Any, child: TaskNode | None) -> Any:
-        if not isinstance(task := task_in(item), tuple | list):
-            return item
-        olds = child.task if child and child.is_namesake(item) and len(child.task) == len(task) else None
-        parts = list(task)
-        for at, part in enumerate(task):
-            if type(part) in (int, str, NoneType) and part in swaps and (olds is None or olds[at] == swaps[part]):
-                parts[at] = swaps[part]
-        return _in_place_of(item, tuple(parts))
-
-    return list(map(swapped, subtasks, [*node.children, *[None] * len(subtasks)])) if swaps else subtasks
-
-
-def _in_place_of(item: Any, task: tuple[Any, ...]) -> Any:
-    return item if all(map(is_, task, task_in(item))) else Later(task) if isinstance(item, Later) else task
-
-
-def _parts(value: Value) -> Iterator[Value]:
-    """The numbers and strings in it."""
-    if isinstance(value, tuple | Mapping):
-        for part in value.items() if isinstance(value, Mapping) else value:
-            yield from _parts(part)
-    elif value is not None and type(value) is not bool:
-        yield value

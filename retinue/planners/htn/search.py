@@ -92,8 +92,11 @@ class _Live(Pseudotask):
 
     def follow(self, search: "TaskSearch", parent: Trace, todo: Todo, trace: Trace) -> Branch:
         search.file_reads(trace)
-        task = StepTask(with_values(tuple(self.item), search.space.facts))
-        task.live = tuple([(at, expr_of(arg)) for at, arg in enumerate(self.item[1:]) if has_operands(arg)])
+        if type(item := self.item) is StepTask:
+            task = item.refreshed(search.space.facts)
+        else:
+            task = StepTask(with_values(tuple(item), search.space.facts))
+            task.live = tuple([(at, expr_of(arg)) for at, arg in enumerate(item[1:]) if has_operands(arg)])
         search.space.log.clear()  # they are the operator's reads, and no method's
         return (task, parent, todo), trace
 
@@ -321,7 +324,7 @@ class TaskSearch:
         """A subtask that has more in it than plain values. The method's own arguments are detached already."""
         task = detached(task, {*map(id, args)})
         is_action = isinstance(task, TASK_TYPES) and task and task[0] in self.domain.operators
-        return _Live(task) if is_action and has_operands(tuple(task)) else task
+        return _Live(task) if is_action and (type(task) is StepTask or has_operands(tuple(task))) else task
 
 
 class RecordingSearch(TaskSearch):

@@ -50,7 +50,7 @@ _ABSENT: Any = object()
 _UNREAD: Any = object()
 UNFILLED = "<not read yet>"
 """A key of each dict until it is filled. C code, such as json's, asks for the items only if there seem to be some."""
-_NO_KINDS = Keyed()
+_NO_KINDS, _NO_NAMES = Keyed(), frozenset[str]()
 _peek, _poke, _look_up, _set = dict.get, dict.__setitem__, dict.__getitem__, object.__setattr__
 _add: Any = dict.setdefault  # for a new key, as it is several times quicker to call than `_poke`
 _new: Any = object.__new__
@@ -258,7 +258,7 @@ def _classes_for(authors: type) -> tuple[type, ...]:
 
 
 @lru_cache(maxsize=256)
-def _logging_class_for(authors: type, scalars: tuple[str, ...]) -> type:
+def _logging_class_for(authors: type, scalars: frozenset[str]) -> type:
     mixed = _classes_for(authors)[1]
     members = {name: property(partial(_logged_read, name)) for name in scalars if not hasattr(mixed, name)}
     return type(mixed)(mixed.__name__, (mixed,), members)
@@ -329,7 +329,7 @@ class Workspace:
         dict.update(self.variables, keyed)
         if issubclass(state_class, State):
             _add(self.variables, "__name__", "state")
-        self.scalars = (*[name for name in base if name not in keyed],) if len(keyed) < len(base) else ()
+        self.scalars = frozenset(base.keys() - keyed.keys()) if len(keyed) < len(base) else _NO_NAMES
         if is_logged and self.scalars:
             self.state: Any = _new(_logging_class_for(state_class, self.scalars))
         else:
