@@ -159,3 +159,17 @@ async def test_the_cache_confuses_neither_seeds_nor_values_that_python_calls_equ
 async def test_the_cache_changes_no_digest():
     summaries = {await play(Guard, npcs=30, workers="thread", plan_cache=size) for size in (0, 3, 4096)}
     assert len(summaries) == 1
+
+
+@pytest.mark.parametrize(("goal", "is_spared"), [((), True), ([enemy_down], False)])
+async def test_a_plan_that_is_vouched_for_is_not_played_through_unless_its_mode_has_a_goal(goal, is_spared):
+    class Sure:
+        facts = (ammo,)
+
+        def plan(self, query):
+            return Plan([Step("shoot", (), [ammo > 99])], checked=True)
+
+    async with playing(strict=False) as (ai, game):
+        ai.spawn("g", Machine(Mode("fight", goal=goal, tasks=[("fight",)], planner=Sure())))
+        await game.run(3)
+        assert (bool(entries(ai, "adopted")), bool(entries(ai, "faulted"))) == (is_spared, not is_spared)

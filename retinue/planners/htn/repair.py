@@ -278,8 +278,7 @@ class _Choice:
         space.bring_about(repair.thawed(taken_back := node.notes.pending))
         kept = tried = self._ask(method, space)
         if tried is None and is_on_course:
-            writes = {ref: stored(new) for ref, new in space.writes().items()}
-            yield from self._lapsed(with_values_at(self._history.present, self._history.still_declared(writes)))
+            yield from self._lapsed(self._facts_reached)
         elif tried:
             kept = self._as_picked(tried) if is_on_course else tried
             if not tried.writes:
@@ -289,6 +288,10 @@ class _Choice:
         if tried is None or tried.writes or kept is not tried or isinstance(method, Achieve):
             yield Refinement(method, rank, method, Notes(pending=taken_back))  # an explanation may say that it declines
         yield from (*put_off, *self._methods[rank + 1 :])
+
+    def _facts_reached(self) -> Values:
+        writes = {ref: stored(new) for ref, new in self._search.space.writes().items()}
+        return with_values_at(self._history.present, self._history.still_declared(writes))
 
     def _is_let_in(self, rank: int) -> bool:
         """Whether a method that was passed over works now, and by the same draws did not on the facts foreseen."""
@@ -424,7 +427,7 @@ class _Choice:
         node, history = self._node, self._history
         space = self._repair.consult(values := history.at_start_of(node))
         if (tried := self._ask(self._method, space)) is None:
-            yield from self._lapsed(values)
+            yield from self._lapsed(lambda: values)
             return
         has_lost_things = space.tables is not None and space.tables.has_relied_on_any_of(history.moved_things)
         is_known = node.is_exact or (self._repair.is_drift and self._repair.chance.plays_a_part)
@@ -440,7 +443,7 @@ class _Choice:
             space.tables.relied_on.clear()
         yield from self._carrying_on(subtasks, {})
 
-    def _lapsed(self, present: Values) -> Iterator[Refinement]:
+    def _lapsed(self, facts_now: Callable[[], Values]) -> Iterator[Refinement]:
         """For a method that no longer applies. It is shown each change, one by one, unless that makes it decline.
 
         There is no way on if the change that stops it is to a fact from which a remaining argument came.
@@ -462,6 +465,7 @@ class _Choice:
         def news() -> Iterator[Ref]:
             return (at for at in space.refs_read() if at not in shown and value_at(at, values) != value_at(at, present))
 
+        present = facts_now()
         while ref := next(news(), None):
             shown.add(ref)
             old, new = value_at(ref, values), value_at(ref, present)
