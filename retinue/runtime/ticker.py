@@ -17,6 +17,7 @@ from retinue.runtime.logs import DecisionLogger
 from retinue.runtime.loops.hosts import Hosts
 from retinue.runtime.patching import Patcher
 from retinue.runtime.resuming import deliveries
+from retinue.runtime.stalls import Stalls
 from retinue.runtime.upkeep import Statics, Upkeep
 from retinue.runtime.workers.dispatch import Dispatcher
 from retinue.state.crowd import Batch, Crowd, Outgoing, QueryRef
@@ -46,6 +47,7 @@ class Ticker:
         """Those of the last tick."""
         self._hosts, self._logger, self._strict = hosts, logger, strict
         self._upkeep = Upkeep(intake.scheduler, self.statics, logger)
+        self._stalls = Stalls(intake.scheduler, logger)
         self._budget = dispatcher.options.tick_budget
         self._ticking = self._stores_state = False
         self._resubmitted = 0
@@ -181,6 +183,8 @@ class Ticker:
             return False
         for arrival in arrivals:
             scheduler.feed(arrival)
+        if not second and tick >= self._stalls.due:
+            self._stalls.look(tick)
         if not second and (tick >= self._upkeep.due or scheduler.rearrangements > self._upkeep.rearrangements):
             self._upkeep.before_tick(tick)
         self._deciding_on, intake.busy = (self.writer.last.serial + 1, scheduler.inputs), True
@@ -209,17 +213,19 @@ class Ticker:
         counters.commit_time = counters.commit_time * batch.second + commit_time
         counters.stale_candidates += outgoing.stale
         self.batches = [*self.batches, batch] if batch.second else [batch]
-        if outgoing.queries:
-            self._undispatched += outgoing.queries
-            self._dispatch()
-        if outgoing.troubled or self._logger.is_verbose():
-            self._logger.write(batch, outgoing.troubled)
+        try:
+            if outgoing.queries:
+                self._undispatched += outgoing.queries
+                self._dispatch()
+        finally:  # an inline planner may have been stopped
+            if outgoing.troubled or self._logger.is_verbose():
+                self._logger.write(batch, outgoing.troubled)
         if outgoing.troubled:
             self._raise_faults(batch, awake)
 
     def _dispatch(self) -> None:
         actors, queries = self.intake.scheduler.actors, self._undispatched
-        while queries:  # Ctrl-C may strike an inline planner, and then the next call goes on from it
+        while queries:  # an inline planner may be stopped, and then the next call goes on from it
             if (actor := actors.get(queries[0].instance)) is not None:  # it may have been unloaded since
                 self.dispatcher.submit(actor, queries[0].mode)
             queries.popleft()
