@@ -55,7 +55,7 @@ from retinue.state.entries.base import Entry
 from retinue.state.entries.claims import Blocked
 from retinue.state.entries.modes import Asked, Exited, Faulted, Wrote
 from retinue.state.entries.plans import Adopted, Discarded, Dropped, Failed, Queried, Replaced, Satisfied, Waiting
-from retinue.state.entries.steps import Cancelled, Issued, Spared, Withdrawn, command_id, run_of
+from retinue.state.entries.steps import Cancelled, Closed, Finished, Issued, Spared, Withdrawn, command_id, run_of
 from retinue.state.entries.teams import IssuedInRole, Unread
 from retinue.state.entries.trees import Ticked
 from retinue.state.mind import (
@@ -79,6 +79,7 @@ from retinue.state.settings import Settings
 from retinue.state.store import Store
 from retinue.state.teams import ACTING
 from retinue.trees.plan_tree import Forest, PlanTree
+from retinue.trees.progress import Expected
 
 Oracle = Callable[[Mind, str, tuple[Value, ...]], Value]
 """Answers a hook's question to the world."""
@@ -283,12 +284,21 @@ class Round(Watch):
             return [active.has_quorum]
         return [is_done for child in node.children for is_done in self.work_inside(child)]
 
-    def issue(self, step: Step, mode: str) -> str:
+    def issue(self, step: Step, mode: str, expected: Expected | None = None) -> str:
         mind, sequence = self.mind, self._issued
         command, self._issued = command_id(mind.instance, mind.round, sequence), sequence + 1
-        issued = Issued(mode, command, sequence, step.name, step.args)
+        issued = Issued(mode, command, sequence, step.name, step.args, expected)
         self.emit(self._in_role(issued) if mind.seats else issued)
         return command
+
+    def finish(self, mode: str, index: int, command: str) -> None:
+        """The step has had its effect. Straight after a plain receipt, one entry takes the place of both."""
+        last = self.entries[-1] if self.entries else None
+        if type(last) is Closed and last.command == command and not last.reason:
+            self.entries[-1] = entry = Finished(mode, index, command, last.name)
+            entry.apply(self.mind, self.tick)
+        else:
+            self.emit(Finished(mode, index))
 
     def _in_role(self, issued: Issued) -> Issued:
         """The steps by which a member gets ready are its own."""

@@ -17,7 +17,7 @@ from retinue.model.refs import fact_of
 from retinue.model.values import Keep, freeze
 from retinue.planners.results import Plan
 from retinue.state.entries.plans import Dropped, Refilled
-from retinue.state.entries.steps import Finished, Repeated, Started
+from retinue.state.entries.steps import Finished, Repeated
 from retinue.state.mind import ModeInstance
 from retinue.trees.plan_tree import FAILURE, SUCCESS, PlanTree
 from retinue.trees.progress import TreeTick
@@ -49,11 +49,12 @@ def run_plan(round: Round, node: Node, active: ModeInstance, tree: PlanTree) -> 
     if (expected := leaf.start(tree, facts)) is None:
         _step_failed(round, node, active)
         return
-    proofs, writes, counters = expected
     if round.mind.interrupted:
         supersede(round, leaf.step)
-    foregone = bool(writes) and effects_hold(round, path, leaf.step, proofs, 0)
-    round.emit(Started(path, round.issue(leaf.step, path), proofs, writes, foregone, counters))
+    proofs, writes, _, counters = expected
+    if writes and effects_hold(round, path, leaf.step, proofs, 0):
+        expected = proofs, writes, True, counters
+    round.issue(leaf.step, path, expected)
     if node.is_timed:
         note_schedule(round, node, active)
     if node.watchful:
@@ -119,7 +120,7 @@ def follow_step(round: Round, node: Node, active: ModeInstance, may_issue: bool 
             del round.actor.trees[node.path]
         if run.writes:
             round.write(run.writes)
-        round.emit(Finished(node.path, index))
+        round.finish(node.path, index, run.command)
         if status is SUCCESS and index + 1 == len(tree.steps):
             end_plan(round, node, active)
             return

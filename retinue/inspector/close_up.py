@@ -24,13 +24,14 @@ from retinue.model.commands import NpcId, Outcome
 from retinue.model.refs import fact_of
 from retinue.model.tables.table_view import TableView
 from retinue.model.values import Value, call_label
-from retinue.state.entries import AnyEntry, Record, claims, modes, orders, plans, steps, teams
+from retinue.state.entries import Record, claims, modes, orders, plans, steps, teams
+from retinue.state.entries.base import Entry
 from retinue.state.inputs import Opened
 from retinue.state.mind import Avoidance, Mind, Phase
 from retinue.state.store import scope_for
 
 _BYTES_AT_ONCE = 40_000_000
-_GROUPS: dict[str, tuple[type[AnyEntry], ...]] = {
+_GROUPS: dict[str, tuple[type[Entry], ...]] = {
     "modes": (
         *(modes.Entered, modes.Exited, modes.Arrived, modes.Departed, modes.Outdated),
         *(orders.Ordered, orders.Dismissed, orders.Suspended, orders.Resumed, orders.Recoded),
@@ -221,8 +222,8 @@ def changes_after(archive: Archive, npc: NpcId, after: int) -> tuple[list[Change
 
 
 def changes_in(tick: int, record: Record) -> Iterator[Change]:
-    for at, entry in enumerate(record.entries):
-        before, after = record.entries[:at], record.entries[at + 1 :]
+    for at, entry in enumerate(entries := record.spelt_out()):
+        before, after = entries[:at], entries[at + 1 :]
         match entry:
             case steps.Issued():
                 text = f"commands {call_label(entry.name, entry.args)}"
@@ -232,14 +233,14 @@ def changes_in(tick: int, record: Record) -> Iterator[Change]:
                 yield Change(tick, "commands", text, _why_cancelled(before, after))
             case steps.Closed(outcome=Outcome.FAILED):
                 yield Change(tick, "failures", str(entry), "")
-            case plans.Upheld() if any(isinstance(other, steps.Finished) for other in record.entries):
+            case plans.Upheld() if any(isinstance(other, steps.Finished) for other in entries):
                 yield Change(tick, "details", str(entry), "")  # after a step of its own, as is routine
             case _:
                 group = next((group for group, kinds in _GROUPS.items() if isinstance(entry, kinds)), "details")
                 yield Change(tick, group, str(entry), "")
 
 
-def _why_issued(issued: steps.Issued, before: Sequence[AnyEntry], after: Sequence[AnyEntry]) -> str:
+def _why_issued(issued: steps.Issued, before: Sequence[Entry], after: Sequence[Entry]) -> str:
     follows = (entry for entry in after if isinstance(entry, steps.Started | steps.Repeated))
     start = next((entry for entry in follows if entry.command == issued.command), None)
     if start is None:
@@ -255,7 +256,7 @@ def _why_issued(issued: steps.Issued, before: Sequence[AnyEntry], after: Sequenc
     return f"a step of its plan for {issued.mode}"
 
 
-def _why_cancelled(before: Sequence[AnyEntry], after: Sequence[AnyEntry]) -> str:
+def _why_cancelled(before: Sequence[Entry], after: Sequence[Entry]) -> str:
     """A cancel is mostly written just before its cause."""
     causes = (str(entry) for entry in (*after, *reversed(before)) if isinstance(entry, _ENDS_A_STEP))
     return next(causes, "it is no longer wanted")

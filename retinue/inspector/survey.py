@@ -18,7 +18,7 @@ from retinue.model.expr import Search
 from retinue.state.crowd import Crowd
 from retinue.state.entries.modes import Entered, Exited, Faulted
 from retinue.state.entries.plans import Verdict
-from retinue.state.entries.steps import Abandoned, Closed, Unreported, Withdrawn
+from retinue.state.entries.steps import Abandoned, Closed, Finished, Unreported, Withdrawn
 from retinue.state.inputs import Joined, Loaded, Reloaded, Spawned, Stalled
 from retinue.state.mind import Mind, Phase, Reservation
 from retinue.state.reservations import Reservations
@@ -67,7 +67,7 @@ class Life:
             kind = type(entry)
             if kind is partial.Issued or kind is partial.IssuedInRole:
                 self._issue(entry.command, entry.name, tick)
-            elif kind is Closed or kind is Withdrawn:
+            elif kind is Closed or kind is Withdrawn or (kind is Finished and entry.command):
                 self._close(entry.command, tick)
             elif kind is partial.Queried:
                 if entry.mode in self.modes and entry.question is None:

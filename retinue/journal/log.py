@@ -19,6 +19,7 @@ from retinue.state.crowd import Batch
 from retinue.state.entries.base import Entry
 from retinue.state.entries.modes import Wrote
 from retinue.state.entries.plans import Failed
+from retinue.state.entries.steps import Finished, Issued
 from retinue.state.mind import Reservation
 
 
@@ -59,6 +60,10 @@ def _members(value: Any) -> dict[str, Any]:
         return {"text": str(value)}
     if isinstance(value, Failed):
         return asdict(value) | {"own": [(fact_of(ref), users_key(ref)) for ref in value.own]}
+    if isinstance(value, Issued):
+        return {name: item for name, item in asdict(value).items() if name != "expected"}
+    if isinstance(value, Finished):
+        return _named(value, "mode index")
     if isinstance(value, Reservation):
         place = {"key": value.spot[2]} | _named(value, "field amount step capacity")
         return {"text": str(value)} | _named(value, "scope source") | place
@@ -77,7 +82,7 @@ def decisions_in(batches: Iterable[Batch], npc: NpcId | None = None) -> Iterator
     for batch in batches:
         for position, record in enumerate(batch.records, batch.position + 1):
             if npc is None or record.npc == npc:
-                yield Decision(position, batch.tick, record.npc, record.round, record.kind, list(record.entries))
+                yield Decision(position, batch.tick, record.npc, record.round, record.kind, record.spelt_out())
 
 
 class Description(NamedTuple):

@@ -222,8 +222,21 @@ _input = _by_tag(
     }
 )
 
+
+def _entries(old: Any) -> Any:
+    """A step's "started" always came straight after its "issued", of which it is now a part."""
+    entries: list[Any] = []
+    for entry in map(_entry, old):
+        if entry[0] == "started":
+            proofs, writes, foregone = (*entry[3:], False)[:3]
+            entries[-1] = (*entries[-1], (proofs, writes, foregone, ()))
+        else:
+            entries.append(entry)
+    return entries
+
+
 inputs = _each(_input)
-batch = _fields({3: inputs, 4: _each(_fields({3: _each(_entry)}))})
+batch = _fields({3: inputs, 4: _each(_fields({3: _entries}))})
 snapshot = _fields({0: crowd})
 save = _fields({"crowd": crowd})
 unloaded_npc = _fields({"mind": _mind})

@@ -12,13 +12,19 @@ from retinue.model.commands import NpcId
 from retinue.model.errors import DefinitionError, NpcError
 from retinue.model.text import printable, row_in_words, traceback_of
 from retinue.state.crowd import Batch
-from retinue.state.entries import AnyEntry
+from retinue.state.entries.base import Entry
 from retinue.state.entries.modes import Faulted, Outdated
 from retinue.state.entries.plans import Adopted, Restless
 from retinue.state.entries.steps import Abandoned, Unreported
 
 _METHODS = {DEBUG: "debug", INFO: "info", WARNING: "warning", ERROR: "error"}
-_TROUBLE = {Restless: WARNING, Faulted: ERROR, Abandoned: WARNING, Outdated: WARNING, Unreported: WARNING}
+_TROUBLE: dict[type[Entry], int] = {
+    Restless: WARNING,
+    Faulted: ERROR,
+    Abandoned: WARNING,
+    Outdated: WARNING,
+    Unreported: WARNING,
+}
 _MOST_SUBJECTS = 1_000
 _STANDARD = (logging.Logger, logging.LoggerAdapter)
 _RESERVED = frozenset(
@@ -51,7 +57,7 @@ class DecisionLogger:
         logger = self._logger()
         shown = {level: getattr(logger, name) for level, name in _METHODS.items() if _shows(logger, level)}
         for record in batch.records:
-            for entry in record.entries:
+            for entry in record.spelt_out():
                 level = (troubled and self._trouble_level(entry)) or (INFO if entry.weight else DEBUG)
                 if level in shown:
                     fields = {"npc": record.npc, "tick": batch.tick}
@@ -84,7 +90,7 @@ class DecisionLogger:
             return self._configured.bind() if structlog.is_configured() else self._standard
         return logger.bind() if type(logger) is type(self._configured) else logger  # structlog's lazy proxy
 
-    def _trouble_level(self, entry: AnyEntry) -> int | None:
+    def _trouble_level(self, entry: Entry) -> int | None:
         if type(entry) is Unreported and not self.is_first((entry.kind, entry.name)):
             return None
         return _TROUBLE.get(type(entry))

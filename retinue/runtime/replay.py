@@ -20,6 +20,7 @@ from retinue.model.errors import UsageError
 from retinue.model.values import Value
 from retinue.state.crowd import Batch, Crowd
 from retinue.state.entries import AnyEntry, Record
+from retinue.state.entries.base import Entry
 from retinue.state.entries.modes import Asked, Faulted
 from retinue.state.entries.plans import Queried
 from retinue.state.entries.trees import Ticked
@@ -35,8 +36,8 @@ class Difference(NamedTuple):
     tick: int
     npc: NpcId
     round: int
-    recorded: AnyEntry | None
-    replayed: AnyEntry | None
+    recorded: Entry | None
+    replayed: Entry | None
     by_older_release: bool = False
     """Whether an older release wrote that entry. A replay goes by the present rules, which may be the cause."""
 
@@ -150,14 +151,14 @@ def _first_difference(recorded: Batch, replayed: Batch, is_old: bool) -> Differe
     before, now = _by_instance(recorded), _by_instance(replayed)
     for instance in sorted(before | now):
         record = before.get(instance) or now[instance]
-        sides = (side[instance].entries if instance in side else [] for side in (before, now))
+        sides = (side[instance].spelt_out() if instance in side else [] for side in (before, now))
         for old, new in zip_longest(*sides):
             if _essence(old, is_old) != _essence(new, is_old):
                 return Difference(recorded.tick, record.npc, record.round, old, new, is_old)
     return None
 
 
-def _essence(entry: AnyEntry | None, is_old: bool) -> AnyEntry | None:
+def _essence(entry: Entry | None, is_old: bool) -> Entry | None:
     """An error's text holds paths and addresses, which are no part of the decision. Old releases numbered none."""
     if is_old and isinstance(entry, Queried):
         return replace(entry, decision=0)

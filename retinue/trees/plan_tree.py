@@ -168,7 +168,7 @@ class StepLeaf(_Lean, Behaviour):  # type: ignore[override]
         if counted:
             unseen = facts.apart()
             counters = tuple([(change.ref, unseen.read(change.ref) or 0) for change in resolved(counted, unseen, args)])
-        expected = tuple(proofs), tuple(writes), counters
+        expected = tuple(proofs), tuple(writes), False, counters
         if is_constant and not counted and rules is self._rules:
             self._expected = expected
         return expected

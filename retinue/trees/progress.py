@@ -12,8 +12,8 @@ from retinue.model.view import View
 
 Counters: TypeAlias = tuple[tuple[StoredRef, float], ...]
 """What a step adds to with no proof, such as a shared clock, each with its value when the step began."""
-Expected: TypeAlias = tuple[tuple[Compare, ...], tuple[Effect, ...], Counters]
-"""The conditions that will prove a step's sensed effects, its writes to owned facts, and its counters."""
+Expected: TypeAlias = tuple[tuple[Compare, ...], tuple[Effect, ...], bool, Counters]
+"""A step's `proofs`, `writes`, `foregone` and `counters`, as in a `StepRun`."""
 
 
 class Stall(Struct, frozen=True, array_like=True, gc=False):
@@ -35,7 +35,9 @@ class StepRun(Struct, array_like=True, gc=False):
 
     began: int
     proofs: tuple[Compare, ...]
+    """The conditions that will prove its sensed effects."""
     writes: tuple[Effect, ...]
+    """Its effects on owned facts."""
     command: str
     outcome: Outcome | None = None
     reason: str = ""

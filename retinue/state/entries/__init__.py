@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from retinue.model.commands import NpcId
 from retinue.state.entries import claims, modes, orders, plans, steps, teams, trees
+from retinue.state.entries.base import Entry
 
 AnyEntry: TypeAlias = (
     modes.Entered
@@ -46,7 +47,6 @@ AnyEntry: TypeAlias = (
     | plans.Refilled
     | plans.Scheduled
     | steps.Issued
-    | steps.Started
     | steps.Repeated
     | steps.Finished
     | steps.Shown
@@ -100,3 +100,6 @@ class Record(Struct, frozen=True, array_like=True, gc=False):
     @property
     def kind(self) -> str:
         return max(self.entries, key=lambda entry: entry.weight).kind
+
+    def spelt_out(self) -> list[Entry]:
+        return [part for entry in self.entries for part in entry.spelt_out()]

@@ -27,3 +27,7 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
 
     def apply(self, mind: Mind, tick: int) -> None:
         """Make the change. It needs no machine, so a journal can be read without the game's code."""
+
+    def spelt_out(self) -> tuple["Entry", ...]:
+        """As a log shows it. The commonest entries each stand for two, which keeps a record short."""
+        return (self,)

@@ -2,6 +2,8 @@
 
 from typing import ClassVar
 
+from msgspec.structs import replace
+
 from retinue.model.commands import Outcome
 from retinue.model.effects import Effect
 from retinue.model.expr import Compare
@@ -9,7 +11,7 @@ from retinue.model.steps import Call
 from retinue.model.values import Value, call_label
 from retinue.state.entries.base import Entry
 from retinue.state.mind import Cause, InterruptedStep, Mind, ModeInstance, OpenCommand, Receipt
-from retinue.trees.progress import Counters, StepRun
+from retinue.trees.progress import Counters, Expected, StepRun
 
 
 def command_id(instance: int, round: int, sequence: int) -> str:
@@ -70,6 +72,8 @@ def _forget_failures_of(call: Call, mind: Mind, mode: str) -> None:
 
 
 class Issued(Entry, frozen=True, tag="issued"):
+    """With what is `expected` of it, it also starts the step that its mode is at."""
+
     weight: ClassVar[int] = 2
     outward: ClassVar[bool] = True
     mode: str
@@ -77,33 +81,45 @@ class Issued(Entry, frozen=True, tag="issued"):
     sequence: int
     name: str
     args: tuple[Value, ...]
+    expected: Expected | None = None
 
     def apply(self, mind: Mind, tick: int) -> None:
         mind.commands[self.command] = OpenCommand(self.name, self.args, self.mode, None, tick)
         mind.last_command = (mind.round, self.sequence)
+        if self.expected is None:
+            return
+        active, (proofs, writes, foregone, counters) = mind.active[self.mode], self.expected
+        active.run = StepRun(tick, proofs, writes, self.command, None, "", 0, foregone, False, False, counters)
+        if active.stale:
+            active.stale = 0
+        if mind.interrupted:
+            _take_credit(mind, proofs)
+
+    def spelt_out(self) -> tuple[Entry, ...]:
+        if self.expected is None:
+            return (self,)
+        return replace(self, expected=None), Started(self.mode, self.command, *self.expected)
 
     def __str__(self) -> str:
         return f"commands {call_label(self.name, self.args)} as {self.command}"
 
 
+def _take_credit(mind: Mind, proofs: tuple[Compare, ...]) -> None:
+    """An effect that an interrupted step would have too is put down to the one that is starting."""
+    for earlier in mind.interrupted:
+        if any(proof.is_like(own) for proof in earlier.run.proofs for own in proofs):
+            earlier.run.foregone = True
+
+
 class Started(Entry, frozen=True, tag="started"):
+    """Only in a log, which gives it a line of its own. It is stored in `Issued`."""
+
     mode: str
     command: str
     proofs: tuple[Compare, ...]
     writes: tuple[Effect, ...]
-    foregone: bool = False
-    counters: Counters = ()
-
-    def apply(self, mind: Mind, tick: int) -> None:
-        active = mind.active[self.mode]
-        active.run = StepRun(
-            tick, self.proofs, self.writes, self.command, None, "", 0, self.foregone, False, False, self.counters
-        )
-        if active.stale:
-            active.stale = 0
-        for earlier in mind.interrupted:  # an effect that both would have is put down to this step
-            if any(proof.is_like(own) for proof in earlier.run.proofs for own in self.proofs):
-                earlier.run.foregone = True
+    foregone: bool
+    counters: Counters
 
     def __str__(self) -> str:
         return f"expects {' and '.join(map(str, self.proofs)) or 'only a receipt'}"
@@ -123,17 +139,28 @@ class Repeated(Entry, frozen=True, tag="repeated"):
 
 
 class Finished(Entry, frozen=True, tag="finished"):
+    """If its effect came with its receipt, as is usual, it also closes the `command`, which has succeeded."""
+
     weight: ClassVar[int] = 1
     mode: str
     index: int
+    command: str | None = None
+    name: str | None = None
 
     def apply(self, mind: Mind, tick: int) -> None:
+        if self.command in mind.commands:
+            del mind.commands[self.command]
         active = mind.active[self.mode]
         active.index, active.run = self.index + 1, None
         if (query := active.query) is not None and not (query.question and query.question.cause is Cause.DRIFT):
             active.query = None  # its answer might begin with this step
         if (mind.avoided or mind.failures) and active.plan is not None:
             _forget_failures_of(active.plan.steps[self.index].call, mind, self.mode)
+
+    def spelt_out(self) -> tuple[Entry, ...]:
+        if self.command is None or self.name is None:
+            return (self,)
+        return Closed(self.command, self.name, Outcome.SUCCEEDED, ""), Finished(self.mode, self.index)
 
     def __str__(self) -> str:
         return f"step {self.index + 1} has had its effect"

@@ -218,8 +218,8 @@ class ClaimedForTeam(Claimed, frozen=True, tag="claimed for team"):
 class IssuedInRole(Issued, frozen=True, tag="issued in role"):
     """A kind of its own, so that other commands are no larger or slower for it."""
 
-    team: str
-    role: str
+    team: str = ""
+    role: str = ""
 
     @property
     def kind(self) -> str:
