@@ -24,7 +24,7 @@ from retinue.deciding.regions import count_regions, start_cooldowns
 from retinue.deciding.returning import arrive, drop_plans_for_what_is_gone, leave_what_is_gone
 from retinue.deciding.round import Round
 from retinue.deciding.steps import follow_step, look_at_goal, plant, run_plan
-from retinue.deciding.transitions import fire_on_events, fire_timers, offer_again
+from retinue.deciding.transitions import fire_on_events, fire_timers, offer_again, pass_over_events
 from retinue.machines.nodes import Node
 from retinue.model.steps import Step
 from retinue.planners.results import Plan
@@ -215,6 +215,8 @@ def _take_stock(rounds: list[Round]) -> list[Round]:
             leave_old_squad(round)
         if mind.interrupted:
             settle_interrupted(round)
+        if round.signals and round.signals[0].event.name not in round.chart.events:
+            pass_over_events(round)
         selection = round.actor.selection
         if round.signals or selection is None or (not selection.is_fixed and round.has_selection_moved(selection)):
             selecting.append(round)

@@ -223,7 +223,6 @@ class Round(Watch):
     recipients: set[str] | None = None
     surveys: dict[Node, tuple[Any, Any]] | None = None
     """Each mode's last survey of its table, after what that rests on."""
-    _issued: int = 0
     _random: Random | None = None
     _stream: str = ""
 
@@ -285,8 +284,9 @@ class Round(Watch):
         return [is_done for child in node.children for is_done in self.work_inside(child)]
 
     def issue(self, step: Step, mode: str, expected: Expected | None = None) -> str:
-        mind, sequence = self.mind, self._issued
-        command, self._issued = command_id(mind.instance, mind.round, sequence), sequence + 1
+        mind = self.mind
+        sequence = mind.last_command[1] + 1 if mind.last_command[0] == mind.round else 0
+        command = command_id(mind.instance, mind.round, sequence)
         issued = Issued(mode, command, sequence, step.name, step.args, expected)
         self.emit(self._in_role(issued) if mind.seats else issued)
         return command

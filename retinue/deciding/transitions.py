@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from itertools import takewhile
 
 from retinue.deciding.eligibility import (
     admits,
@@ -41,6 +42,14 @@ def fire_on_events(round: Round) -> None:
             round.heard_by = round.mind.modes_entered
             if may_be_wanted:
                 round.unheard.append((signal, takers))  # type: ignore[attr-defined]
+
+
+def pass_over_events(round: Round) -> None:
+    """The first few, for which no mode of the machine listens. A broadcast need not have everyone choose again."""
+    idle = list(takewhile(lambda signal: signal.event.name not in round.chart.events, round.signals))
+    del round.signals[: len(idle)]
+    for signal in idle:
+        round.emit(Heard(signal.event))
 
 
 def offer_again(round: Round) -> bool:

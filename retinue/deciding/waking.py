@@ -48,7 +48,6 @@ OF_CLAIMS = frozenset({claims.Claimed, claims.Released, claims.Unleased, claims.
 OF_WORK = frozenset({plans.Adopted, plans.Replaced, plans.Discarded, claims.Blocked})
 OF_ENDINGS = frozenset({plans.Satisfied, plans.Dropped})
 """After these three sorts the round considers everything again, but its selection of modes may still stand."""
-_ONLY_NAMES = frozenset({str})
 _BY_VALUE, _BY_GUARDS = "value", "guards"
 
 
@@ -247,7 +246,7 @@ class Waker:
             watched, guards = facts.seen, facts.guards
             if round.chart.tables:
                 self._watch_rows(sleeper, self._rows_read(round))
-            if not _ONLY_NAMES.issuperset(map(type, watched)):
+            if not watched.keys() <= facts.untracked.keys():  # some are parts of facts
                 watched = dict.fromkeys(map(fact_of, watched))
             if (selection := sleeper.selection) is not None and not selection.is_fixed:
                 watched |= selection.facts  # type: ignore[arg-type]  # only the keys count

@@ -114,6 +114,8 @@ class Chart:
                 raise DefinitionError(f"mode {node.path!r}: {error}") from None
         self.has_special_bids = any(node.market or node.mode.at_least for node in self.nodes.values())
         self.advertised = [node for node in self.nodes.values() if node.scored_searches]
+        self.events = frozenset(name for node in self.nodes.values() for name in node.on_event)
+        """Those that any of its modes listens for."""
         self.has_timers = any(node.timed for node in self.nodes.values())
         self._check_reachable(self.top)
         self.outline = outline_of(self.nodes.values(), self.facts.values())

@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Mapping
+from typing import TypeAlias
 from weakref import ref
 
 from retinue.model.packing import pack
@@ -11,14 +12,22 @@ from retinue.planners.results import LongPlan
 from retinue.planners.solver import Answer, Request, Solver
 
 _SHAPES_PER_SOLVER = 16
+_MOST_ON_TRIAL = 256
+
+_Key: TypeAlias = tuple[ref[Solver], tuple[Ref, ...], bytes]
 
 
 class PlanCache:
-    """Keeps the `size` answers that were used last. A shape is the list of facts that one search read."""
+    """Keeps the `size` answers that were used last. A shape is the list of facts that one search read.
+
+    A new answer is on trial. Unless it is soon wanted again, only its key is kept, which earns it a place next time.
+    So a game whose plans all differ does not fill the cache, and the collector's time, with them.
+    """
 
     def __init__(self, size: int) -> None:
         self._size = size
-        self._answers: OrderedDict[tuple[ref[Solver], tuple[Ref, ...], bytes], Answer] = OrderedDict()
+        self._answers: OrderedDict[_Key, Answer | None] = OrderedDict()
+        self._on_trial: OrderedDict[_Key, None] = OrderedDict()
         self._shapes: dict[ref[Solver], list[tuple[Ref, ...]]] = {}
         """Solvers are held weakly, so that a planner goes with the last NPC that used it.
 
@@ -32,6 +41,8 @@ class PlanCache:
             key = (held, shape, _fingerprint(shape, request))
             if (answer := self._answers.get(key)) is not None:
                 self._answers.move_to_end(key)
+                if self._on_trial:
+                    self._on_trial.pop(key, None)
                 return answer
         return None
 
@@ -39,14 +50,23 @@ class PlanCache:
         shape, candidate = answer.used, answer.candidate
         if not self._size or shape is None or request.progress is not None or isinstance(candidate, LongPlan):
             return
-        others = [other for other in self._shapes.get(ref(solver), ()) if other != shape]
-        self._shapes[ref(solver, self._shapes.pop)] = [shape, *others[: _SHAPES_PER_SOLVER - 1]]
-        self._answers[ref(solver), shape, _fingerprint(shape, request)] = Answer(candidate, shape)
+        if (shapes := self._shapes.get(ref(solver), []))[:1] != [shape]:
+            others = [other for other in shapes if other != shape]
+            self._shapes[ref(solver, self._shapes.pop)] = [shape, *others[: _SHAPES_PER_SOLVER - 1]]
+        if (key := (ref(solver), shape, _fingerprint(shape, request))) in self._answers:
+            self._answers.move_to_end(key)
+            self._on_trial.pop(key, None)
+        else:
+            self._on_trial[key] = None
+        self._answers[key] = Answer(candidate, shape)
         if len(self._answers) > self._size:
-            self._answers.popitem(last=False)
+            self._on_trial.pop(self._answers.popitem(last=False)[0], None)
+        if len(self._on_trial) > _MOST_ON_TRIAL:
+            self._answers[self._on_trial.popitem(last=False)[0]] = None
 
     def clear(self) -> None:
         self._answers.clear()
+        self._on_trial.clear()
 
     def answer(self, solver: Solver, request: Request, statics: Mapping[str, Value]) -> Answer:
         """From the cache, or else from the planner."""

@@ -270,7 +270,8 @@ class Npc:
             self._intake.scheduler.observe(self._mind, changes)
 
     def _changes(self, given: Mapping[Any, object]) -> dict[str, Value]:
-        known, sensed = self._own_facts() if self._mind.drifts else self._mind.facts, self._chart.sensed
+        mind, sensed = self._mind, self._chart.sensed
+        known = self._own_facts() if mind.drifts and not mind.drifts.keys().isdisjoint(given) else mind.facts
         changes: dict[str, Value] = {}
         try:
             for fact, value in given.items():
@@ -288,7 +289,7 @@ class Npc:
         """For a `Fact`, or one key of it, in place of a name."""
         if (name := name_of(fact)) not in self._chart.sensed:
             raise self._not_sensed(name)
-        old = self._own_facts()[name]
+        old = (self._own_facts() if name in (self._mind.drifts or ()) else self._mind.facts)[name]
         changes.setdefault(name, draft_of(old))
         assign(changes, {fact: value}, self._chart.sensed)
         if not differs(changes[name], old):

@@ -110,6 +110,26 @@ async def test_npcs_in_the_same_relevant_situation_share_one_search_within_the_c
         assert (planner.searches, len(game.orders)) == (searches, 60)
 
 
+async def test_a_situation_that_comes_back_only_after_many_others_is_searched_twice_at_most():
+    asked = []
+
+    class Errands:
+        cacheable = True
+
+        def plan(self, query):
+            asked.append(query.facts[hp])
+            return Plan([Step("go", (asked[-1],))])
+
+    machine = Machine(Mode("work", tasks=["go"], planner=Errands()), facts=[hp])
+    async with playing() as (ai, game):
+        for wave in range(4):
+            for number in range(400):
+                ai.spawn(f"{wave} {number}", machine, hp=number)
+            await game.run(2)
+        assert [command.args for _, command in game.orders] == [(number,) for number in range(400)] * 4
+        assert (asked.count(0), asked.count(399), max(map(asked.count, range(400)))) == (2, 1, 2)
+
+
 @pytest.mark.parametrize(("effect", "searches"), [(ammo.set(6), 1), (ammo.add(6), 3)])
 async def test_a_fact_that_a_plan_only_overwrites_does_not_keep_npcs_from_sharing_it(effect, searches):
     queries = []

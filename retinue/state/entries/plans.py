@@ -37,7 +37,8 @@ def _clear(mind: Mind, active: ModeInstance, mode: str) -> None:
         end_step(mind, active, mode)
     if active.index or active.reads is not None or active.horizon is not None:
         active.index, active.reads, active.horizon = 0, None, None
-    active.query = None
+    if active.query is not None:
+        active.query = None
 
 
 def _abandon(mind: Mind, mode: str) -> None:
@@ -66,11 +67,10 @@ def _prolong(mind: Mind, mode: str, since: int, ticks: int) -> None:
 
 def _asking(mind: Mind, mode: str) -> ModeInstance:
     """Ready for another query. A plan that is only being questioned runs on."""
-    if (context := mind.active.get(mode)) is None:
-        context = mind.planless[mode]
-    elif context.phase is not EXECUTING:
+    if (context := mind.active.get(mode)) is not None and context.phase is not EXECUTING:
         _clear(mind, context, mode)
-    context.query = None
+    else:
+        (context := context or mind.planless[mode]).query = None
     return context
 
 

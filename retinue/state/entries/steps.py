@@ -232,7 +232,9 @@ class Closed(Entry, frozen=True, tag="closed"):
     def apply(self, mind: Mind, tick: int) -> None:
         given = mind.commands.pop(self.command, None)
         if (run := run_of(mind, self.command)) is not None:
-            run.outcome, run.reason, run.closed, run.raised = self.outcome, self.reason, tick, self.raised
+            run.outcome, run.closed = self.outcome, tick
+            if self.reason or run.reason:
+                run.reason, run.raised = self.reason, self.raised
             if mind.interrupted:
                 mind.interrupted = tuple(step for step in mind.interrupted if not step.run.came_to_nothing)
         # A leaf that still wants a cancelled command, as after a suspension, is to give it again.
