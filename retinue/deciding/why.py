@@ -183,12 +183,13 @@ class Explainer:
             yield from self._expectation(active)
             if active.run is not None or not self._mind.seats or not self._is_with_team(mode):
                 yield f"Waiting for {self._awaited(active)}."
-            if (run := active.run) and run.stall and run.stall.command in ("", *self._mind.commands):
-                yield f"It has stalled: {run.stall}."
         elif active.phase is Phase.BLOCKED and mode.path not in self._mind.waits:
             yield "Waiting for a thing that its steps claim."
         elif active.phase is Phase.READY and (finishing := self._unwanted()):
             yield f"Waiting for {finishing}."
+        for work in active.under_way:
+            if work.stall and work.stall.command in ("", *self._mind.commands):
+                yield f"It has stalled: {work.stall}."
 
     def _expectation(self, active: ModeInstance) -> Iterator[str]:
         if (schedule := active.present_schedule) is None or (ends := schedule.plan_ends or NEVER) >= NEVER:

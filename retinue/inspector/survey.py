@@ -326,8 +326,8 @@ class Survey:
     def _meet(self, mind: Mind, tick: int | None) -> None:
         """`tick` is None for one that was there when the survey began."""
         life = self._lives[mind.instance] = Life(mind, self)
-        for run in (active.run for active in mind.active.values() if active.run is not None):
-            life.note_stall(run.stall, self.tick)
+        for work in (work for active in mind.active.values() for work in active.under_way):
+            life.note_stall(work.stall, self.tick)
         life.follow_squad(mind.squad, tick)
         life.follow_claims(mind, self.playback.crowd, tick)
         extend(self.timelines[life.name], self.tick, innermost(tuple(life.modes)))

@@ -15,6 +15,7 @@ from py_trees.common import Status
 from retinue.deciding.round import Round
 from retinue.machines.hooks import Context
 from retinue.machines.nodes import Node
+from retinue.model.actions import action_behind
 from retinue.model.commands import stream_name
 from retinue.model.errors import UsageError
 from retinue.model.reads import Read, reads_by_value
@@ -212,7 +213,7 @@ class _Tree:
         nodes = list(root.iterate())
         waiting = {at: node for at, node in enumerate(nodes) if isinstance(node, Do) and node.status is Status.RUNNING}
         kept = sorted(leaf._errand for leaf in waiting.values() if leaf._errand is not None)
-        begun = list[tuple[int, Call]]()
+        begun, open_ended = list[tuple[int, Call]](), []
         for at, leaf in waiting.items():
             if leaf._errand is None:
                 leaf._errand = (
@@ -220,7 +221,10 @@ class _Tree:
                 )  # if the tree has changed its shape
                 step = storable_step(with_values(leaf._wanted, round.facts.apart()), round.chart.facts)
                 begun.append((leaf._errand, step.call))
-        return Ticked(path, _place_in(nodes), tuple(kept), tuple(begun))
+                action = action_behind(leaf._wanted) or self.node.mode.actions.get(step.name)
+                if action is not None and action._rules.open_ended:
+                    open_ended.append(leaf._errand)
+        return Ticked(path, _place_in(nodes), tuple(kept), tuple(begun), open_ended=tuple(open_ended))
 
 
 def _pass_over(node: Behaviour, status: Status) -> Iterator[Behaviour]:

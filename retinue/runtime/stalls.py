@@ -14,21 +14,19 @@ from retinue.model.actions import Rules, rules_of
 from retinue.model.effects import resolved
 from retinue.model.expr import Compare, Condition, Op
 from retinue.model.steps import Step
-from retinue.model.values import Value
+from retinue.model.values import Value, call_label
 from retinue.model.view import View
 from retinue.runtime.logs import DecisionLogger
 from retinue.runtime.scans import scans_in
-from retinue.state.entries.steps import awaits
+from retinue.state.entries.steps import has_receipt
 from retinue.state.inputs import Stalled
-from retinue.state.mind import ModeInstance
+from retinue.state.mind import Errand, Mind, ModeInstance, TreeRun
 from retinue.trees.progress import Stall, StepRun
 
 _LOOKS = 8
 """At each NPC within `stall_ticks`, unless the crowd is too large for that."""
 _NPCS_AT_ONCE, _TICKS_APART = 64, 3
-_ADVICE = (
-    "If that is as it should be, give the action a time_limit or open_ended=True. This is said once for each action"
-)
+_ADVICE = "If that is as it should be, give the action {}open_ended=True. This is said once for each action"
 
 
 class _Best(NamedTuple):
@@ -61,6 +59,8 @@ class Stalls:
             for mode, active in actor.mind.active.items():
                 if active.run is not None and now - active.run.began >= rest:
                     self._look_at(actor, mode, active, now)
+                elif active.tree_run is not None and active.running_tree is not None:
+                    self._look_at_tree(actor, mode, active.running_tree, now)
         del self._unvisited[-_NPCS_AT_ONCE:]
         self.due = tick + (min(rest, _TICKS_APART) if self._unvisited else rest)
 
@@ -82,10 +82,25 @@ class Stalls:
         # A patch has taken the mode away, or a Check raises, which a round reports.
         with contextlib.suppress(Exception):
             stall = self._stall_of(actor, mode, step, active.run, now)
-        if stall != active.run.stall:
-            self._scheduler.feed(Stalled(actor.mind.instance, mode, stall))
-            if stall is not None and self._logger.is_first(("stalled", step.name, bool(stall.command))):
-                self._logger.warn("stalled", actor.mind.npc, self._crowd.tick + 1, f"{stall}. {_ADVICE}", mode)
+        self._note(actor.mind, mode, step.name, active.run, stall)
+
+    def _look_at_tree(self, actor: Actor, mode: str, run: TreeRun, now: int) -> None:
+        for errand in run.errands.values():
+            if not errand.open_ended:
+                self._note(actor.mind, mode, errand.name, errand, self._unreported(actor.mind, errand.command, now))
+
+    def _note(self, mind: Mind, mode: str, name: str, work: StepRun | Errand, stall: Stall | None) -> None:
+        if stall != work.stall:
+            self._scheduler.feed(Stalled(mind.instance, mode, work.command, stall))
+            if stall is not None and self._logger.is_first(("stalled", name, bool(stall.command))):
+                advice = _ADVICE.format("a time_limit or " if type(work) is StepRun else "")
+                self._logger.warn("stalled", mind.npc, self._crowd.tick + 1, f"{stall}. {advice}", mode)
+
+    def _unreported(self, mind: Mind, command: str, now: int) -> Stall | None:
+        given, limit = mind.commands.get(command), self._crowd.settings.stall_ticks
+        if given is None or (ticks := now - given.issued) < limit or has_receipt(mind, command):
+            return None
+        return Stall(call_label(given.name, given.args), ticks - ticks % limit, command)
 
     def _stall_of(self, actor: Actor, mode: str, step: Step, run: StepRun, now: int) -> Stall | None:
         mind, limit = actor.mind, self._crowd.settings.stall_ticks
@@ -94,8 +109,8 @@ class Stalls:
             return None
         if (schedule := mind.active[mode].present_schedule) is not None and now < schedule.step_ends + limit:
             return None
-        if awaits(mind, run.command) and (ticks := now - mind.commands[run.command].issued) >= limit:
-            return Stall(str(step), ticks - ticks % limit, run.command)
+        if unreported := self._unreported(mind, run.command, now):
+            return unreported
         if rules.repeat and (ticks := self._ticks_in_vain(actor, mode, step, rules, run, now - run.began)) >= limit:
             return Stall(str(step), ticks - ticks % limit)
         return None

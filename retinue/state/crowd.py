@@ -245,8 +245,8 @@ class Crowd(Struct, dict=True):
                 if (query := self.minds[item.instance].open_query(item.mode, item.query)) is not None:
                     query.timed_out = item.seconds
             case Stalled():
-                if (active := self.minds[item.instance].active.get(item.mode)) is not None and active.run is not None:
-                    active.run.stall = item.stall
+                for work in active.under_way if (active := self.minds[item.instance].active.get(item.mode)) else ():
+                    work.stall = item.stall if work.command == item.command else work.stall
             case Reloaded():
                 self.reloads += 1
             case Forgotten():

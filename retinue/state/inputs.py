@@ -176,10 +176,11 @@ class TimedOut(_Input, frozen=True, tag="timedout"):
 
 
 class Stalled(_Input, frozen=True, tag="stalled"):
-    """The mode's step has stalled or, with None, is getting somewhere again."""
+    """The mode's step with that command has stalled or, with None, is getting somewhere again."""
 
     instance: int
     mode: str
+    command: str
     stall: Stall | None
 
 

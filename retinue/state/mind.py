@@ -17,7 +17,7 @@ from retinue.model.steps import Call, Step, aim_of
 from retinue.model.values import Value, call_label
 from retinue.planners.results import AnyPlan, Candidate, Progress
 from retinue.state.teams import Seat
-from retinue.trees.progress import StepRun
+from retinue.trees.progress import Stall, StepRun
 
 Spot: TypeAlias = tuple[str, str, Value]
 """What NPCs compete for: a scope, a resource's fact or a table, and a key or an id."""
@@ -117,6 +117,8 @@ class Errand(Struct, array_like=True, gc=False):
     command: str = ""
     outcome: Outcome | None = None
     reason: str = ""
+    open_ended: bool = False
+    stall: Stall | None = None
 
 
 class TreePlace(Struct, frozen=True, array_like=True, gc=False):
@@ -202,6 +204,11 @@ class ModeInstance(Struct, array_like=True, gc=False):
         """None until that tree's first tick."""
         run = self.tree_run
         return run if run is not None and self.phase is EXECUTING and run.tree == self.tree else None
+
+    @property
+    def under_way(self) -> list[StepRun | Errand]:
+        """Its plan's step, or what its own tree waits for."""
+        return [self.run] if self.run else [*self.running_tree.errands.values()] if self.running_tree else []
 
     @property
     def progress(self) -> Progress | None:

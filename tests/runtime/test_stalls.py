@@ -2,7 +2,7 @@
 
 import pytest
 
-from retinue import Action, Check, Fact, Machine, Mode, Outcome, Settings, open_runtime, replay
+from retinue import Action, Check, Do, Fact, Machine, Mode, Outcome, Settings, Tree, open_runtime, replay
 from retinue.inspector import why, write_report
 from tests.inspector.kit import recorded
 
@@ -134,3 +134,20 @@ def test_in_turns_it_counts_a_hundred_of_the_npcs_own(caplog):
             for npc in (porter, bat, bat, bat):
                 ai.tick(only=npc)
         assert "has not reported on lift for 100 ticks" in caplog.text
+
+
+@pytest.mark.parametrize("open_ended", [False, True])
+def test_a_leaf_of_the_games_own_tree_stalls_as_a_step_does(open_ended, caplog):
+    porter = Machine(Mode("work", do=Tree(lambda _: Do(Action("lift", open_ended=open_ended)))))
+    with opened() as ai:
+        ai.spawn("porter", porter)
+        [(_, lift)] = play(ai, 10)
+        save = ai.save()
+    with opened(save=save) as ai:
+        npc = ai.spawn("porter", porter)
+        play(ai, 60)
+        said = "It has stalled: the game has not reported on lift for 40 ticks or more."
+        assert (len(caplog.records), said in npc.why()) == ((0, False) if open_ended else (1, True))
+        ai.report(lift, Outcome.SUCCEEDED)
+        ai.tick()
+        assert "stalled" not in npc.why()

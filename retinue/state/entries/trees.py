@@ -26,11 +26,14 @@ class Ticked(Entry, frozen=True, tag="ticked"):
     raised: bool = False
     reads: tuple[Read, ...] = ()
     """What a failure depended on."""
+    open_ended: tuple[int, ...] = ()
+    """Those of the errands `begun` that may take any time."""
 
     def apply(self, mind: Mind, tick: int) -> None:
         active = mind.active[self.mode]
         before = active.tree_run.errands if active.tree_run else {}
-        errands = {leaf: before[leaf] for leaf in self.kept} | {leaf: Errand(*call) for leaf, call in self.begun}
+        errands = {leaf: before[leaf] for leaf in self.kept}
+        errands |= {leaf: Errand(*call, open_ended=leaf in self.open_ended) for leaf, call in self.begun}
         active.tree_run = TreeRun(active.tree, self.place, errands)
         if self.noted or self.erased:
             kept = {key: value for key, value in (mind.blackboard or {}).items() if key not in self.erased}
@@ -51,7 +54,7 @@ class Entrusted(Entry, frozen=True, tag="entrusted"):
     def apply(self, mind: Mind, tick: int) -> None:
         run = mind.active[self.mode].tree_run
         assert run is not None
-        run.errands[self.leaf].command = self.command
+        run.errands[self.leaf].command, run.errands[self.leaf].stall = self.command, None
 
     def __str__(self) -> str:
         return f"the tree of {self.mode} waits for {self.command}"
