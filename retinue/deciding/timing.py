@@ -141,8 +141,8 @@ def note_schedule(round: Round, node: Node, active: ModeInstance, left: UnderWay
         first_unmet(present.awaited, round.facts)  # so that it wakes when they hold
     if (present.duration or not present.patience) and not (known and known.step_ends == step_ends):
         is_whole = active.index + len(steps) == len(active.plan.steps)
-        plan_ends = step_ends + sum(moment.duration for moment in moments) if is_whole else None
-        round.emit(Scheduled(node.path, step_ends, plan_ends))
+        later = tuple([moment.duration for moment in moments]) if is_whole else ()
+        round.emit(Scheduled(node.path, step_ends, step_ends + sum(later) if is_whole else None, later))
     return present.duration
 
 

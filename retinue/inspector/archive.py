@@ -69,10 +69,6 @@ class Archive:
         with Reader.open(self.path) as reader:
             return self.decode(reader.checkpoint_body(mark).packed, dict[str, Raw])
 
-    def is_open_in_a_game(self) -> bool:
-        """Or was, when the game crashed. To try the lock itself could keep a game out."""
-        return Path(f"{self.path.resolve()}-lock").exists()
-
     def landmark(self, serial: int) -> object:
         """It stays the same for as long as this file has this batch."""
         with Reader.open(self.path) as reader, explained(self.path):

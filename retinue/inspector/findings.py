@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
 from statistics import median
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 CHURN, CHURN_TICKS = 12, 100
 STUCK_TICKS, STUCK_FACTOR = 300, 10
@@ -24,6 +24,10 @@ class Finding(NamedTuple):
     """What to show beside the NPC."""
     others: int = 0
     """How many more NPCs it stands for."""
+
+
+Ranking: TypeAlias = dict[str, list[Finding]]
+"""By kind, the worst first."""
 
 
 class Delay(NamedTuple):
@@ -86,8 +90,8 @@ class Findings:
         self._long_delays = [delay for delay in self._long_delays if delay.until > tick]
         self._long_queues = [delay for delay in self._long_queues if delay.until > tick]
 
-    def ranked(self, open_delays: Iterable[Delay], open_queues: Iterable[Delay]) -> dict[str, list[Finding]]:
-        """By kind, the worst first. An NPC has only its worst of each kind, and a shortage is found once."""
+    def ranked(self, open_delays: Iterable[Delay], open_queues: Iterable[Delay]) -> Ranking:
+        """An NPC has only its worst of each kind, and a shortage is found once."""
         worst = dict(self._worst)
         usual = median(self._usual or [0])
         for delay in self._recent(*self._long_delays, *open_delays):
@@ -121,7 +125,7 @@ class Findings:
         return [delay for delay in delays if delay.until > self._first_tick]
 
 
-def summary_of(ranked: dict[str, list[Finding]]) -> dict[str, Any]:
+def summary_of(ranked: Ranking) -> dict[str, Any]:
     return {
         kind: {"count": len(found), "worst": [finding._asdict() for finding in found[:_SHOWN_OF_A_KIND]]}
         for kind, found in ranked.items()

@@ -16,6 +16,7 @@ from retinue.inspector.names import npc_of
 from retinue.inspector.playback import Playback
 from retinue.inspector.survey import Survey
 from retinue.inspector.tracks import Track
+from retinue.journal.lock import state_of_game
 from retinue.model.commands import unknown_npc
 from retinue.model.errors import JournalError, UsageError
 from retinue.runtime.replay import Machines
@@ -50,20 +51,21 @@ class Follower:
         extent, survey = game.extent, game.survey
         if 0 < extent.last_tick - survey.tick <= _NEAR_TICKS:  # so that a page that follows has all of the last tick
             self.read_on(_CATCH_UP_SECONDS)
-        return survey.overview() | {
+        return survey.overview(survey.ranked_findings()) | {
             "game": game.id,
             "read": min(survey.tick, extent.last_tick),
             "first": extent.first_tick,
             "last": extent.last_tick,
             "serial": extent.last_serial,
-            "isOpen": self._archive.is_open_in_a_game(),
+            "state": state_of_game(self._archive.path),
             "surveyed": survey.playback.serial,
             "opening": {"npc": survey.busiest(among_present=True)},
             "notes": [self._trouble] if self._trouble else [],
         }
 
     def findings(self, kind: str) -> list[dict[str, Any]]:
-        return self._known().survey.all_findings(kind)
+        survey = self._known().survey
+        return survey.all_findings(kind, survey.ranked_findings())
 
     def roster(self) -> list[str]:
         return list(self._known().survey.timelines)

@@ -3,7 +3,7 @@
 import contextlib
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 from retinue.deciding.why import Explainer
@@ -29,9 +29,11 @@ from retinue.state.crowd import Crowd
 from retinue.state.entries import Record
 from retinue.state.entries.claims import Retargeted
 from retinue.state.entries.plans import Adopted, Queried
-from retinue.state.mind import EXECUTING, Mind, ModeInstance, Phase
+from retinue.state.mind import EXECUTING, Mind, ModeInstance, Phase, Schedule
 
 Reason: TypeAlias = Mapping[Value, Value]
+_Test: TypeAlias = tuple[Condition, int, int]
+"""A condition, the tick in which the plan needs it, and the ticks of waiting until then, which a delay would shorten."""
 
 _ROWS_SHOWN = 100
 _REASONS_SHOWN = 500
@@ -62,7 +64,7 @@ def plan_view(path: str, active: ModeInstance, explainer: Explainer) -> dict[str
 
 
 def times_view(mode: ModeOutline | None, active: ModeInstance, facts: View, sat_out: int) -> dict[str, Any] | None:
-    """When its step began, when that and the plan were then expected to end, and by when the goal must be met.
+    """When its step began, when that and the plan were then expected to end, and its tightest deadline.
 
     `sat_out` is the number of others' turns for which the mind's times have yet to be moved on.
     """
@@ -71,19 +73,34 @@ def times_view(mode: ModeOutline | None, active: ModeInstance, facts: View, sat_
     ends = schedule.plan_ends if (schedule.plan_ends or NEVER) < NEVER else None
     began = None if active.run is None else active.run.began
     ticks = {"asked": active.decided, "began": began, "stepEnds": schedule.step_ends, "planEnds": ends}
-    deadline = mode and _deadline(mode.deadlines, facts, (ends or schedule.step_ends) + sat_out)
+    tests = _tests_ahead(mode, active, schedule) if mode else ()
+    deadline = _deadline(((need, tick + sat_out, waited) for need, tick, waited in tests), facts)
     return {name: None if tick is None else tick + sat_out for name, tick in ticks.items()} | {"deadline": deadline}
 
 
-def _deadline(conditions: Iterable[Condition], facts: View, ends: int) -> tuple[int, str] | None:
-    """Of the conditions that hold when the plan ends: the first to lapse after that, with its last good tick."""
-    kinds = KindsInTime()
+def _tests_ahead(mode: ModeOutline, active: ModeInstance, schedule: Schedule) -> Iterator[_Test]:
+    assert active.plan is not None
+    tick, waited = schedule.step_ends, 0
+    for at, ticks in enumerate((0, *schedule.later)):
+        step = active.plan.steps[active.index + at]
+        if step.name in mode.hours:
+            hours = mode.hours[step.name].given(step.args)
+            yield from ((need, tick, waited) for need in hours.requires if at)
+            yield from ((need, tick + ticks - 1, waited) for need in hours.during if ticks or not at)
+            waited += ticks * hours.is_a_wait
+        tick += ticks
+    yield from ((need, tick, waited) for need in mode.deadlines)
+
+
+def _deadline(tests: Iterable[_Test], facts: View) -> tuple[int, int, str] | None:
+    """Of the conditions that will hold in time, the one with the fewest ticks to spare: those, and its last good tick."""
+    kinds, lapses = KindsInTime(), []
     kinds.moving = [CLOCK]
-    then, lapses = View({**facts.untracked, NOW: ends}, {}, None, kinds), []
-    for condition in conditions:
+    for condition, tick, waited in tests:
         with contextlib.suppress(TypeError, ArithmeticError, UsageError):
-            if ticks := ticks_until([negated(condition)], then):
-                lapses.append((ends + ticks - 1, str(condition)))
+            then = View({**facts.untracked, NOW: tick}, {}, None, kinds)
+            if tick < NEVER and (ticks := ticks_until([negated(condition)], then)):
+                lapses.append((waited + ticks - 1, tick + ticks - 1, str(condition)))
     return min(lapses, default=None)
 
 

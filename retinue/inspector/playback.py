@@ -114,7 +114,8 @@ class Playback:
             focused = map(crowd.minds.__getitem__, wanted)
             restore_minds(focused, lambda place: archive.decode(plans[place], AnyPlan), archive.name)  # type: ignore[arg-type]
         self._shared = SharedFacts(crowd)
-        self._teams: tuple[dict[str, Team], object] | None = None
+        self._rosters: Rosters | None = None
+        self._standing: object = None
         self.declared = cache(lambda machine: [fact.declaration() for fact in crowd.outlines[machine].shared])
 
     def shared(self) -> SharedFacts:
@@ -126,10 +127,10 @@ class Playback:
 
     def teams(self) -> tuple[dict[str, Team], object]:
         """Those of the whole crowd, with a value that changes when they do."""
-        if self._teams is None:
-            teams = Rosters(self.crowd).teams
-            self._teams = teams, standing_of(teams)
-        return self._teams
+        rosters = self._rosters = self._rosters or Rosters(self.crowd)
+        if self._standing is None:
+            self._standing = standing_of(rosters.teams)
+        return rosters.teams, self._standing
 
     def mind_of(self, npc: NpcId) -> Mind | None:
         """The last mind that an NPC in focus has had. It is `gone` if it has left since."""
@@ -163,7 +164,9 @@ class Playback:
                 records.append(_as_others_see(record))
         played.changed.extend([minds[record.instance] for record in records if record.entries])
         apply_records(self.crowd, records)
-        self._shared.published = self._teams = None
+        self._shared.published = self._standing = None
+        if self._rosters is not None:
+            _follow_teams(self._rosters, played.changed)
         return played
 
     def _take(self, item: Input, played: Played) -> None:
@@ -173,6 +176,8 @@ class Playback:
         if type(item) is Unloaded:
             played.changed.append(minds[item.instance])
         self.crowd.take(item)
+        if type(item) is Renumbered:
+            self._rosters = None
         if isinstance(item, (Lapsed, Loaded, Renumbered)):
             played.changed.append(minds[item.instance])
         if isinstance(item, (Spawned, Loaded, Renumbered, Joined)):
@@ -194,6 +199,15 @@ class Playback:
             self._claims.scopes |= {WORLD, squad_scope(mind.squad)}
         else:
             mind.active = _UNKNOWN_MODES
+
+
+def _follow_teams(rosters: Rosters, changed: list[Mind]) -> None:
+    for mind in changed:
+        rosters.follow(mind)
+    while rosters.stirred:
+        name, team = rosters.stirred.popitem()
+        if not team.seats:
+            del rosters.teams[name]
 
 
 def _as_others_see(record: Record) -> Record:

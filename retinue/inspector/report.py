@@ -18,6 +18,7 @@ import msgspec
 
 from retinue.inspector.archive import Archive
 from retinue.inspector.close_up import Change, CloseUp, changes_in, touched_by
+from retinue.inspector.findings import Ranking
 from retinue.inspector.frames import FrameIndex
 from retinue.inspector.gauges import Gauges
 from retinue.inspector.history import Roll
@@ -139,32 +140,29 @@ class _Report:
                 hint = suggest(npc, map(npc_of, survey.timelines))
                 raise UsageError(f"there is no NPC {npc!r} in those ticks. {hint}")
         names = list(map(npc_name, wanted))
-        opening = self._opening(names)
-        chosen = self._choose(names, opening["npc"])
+        ranked = survey.ranked_findings()
+        opening = self._opening(names, ranked)
+        chosen = self._choose(names, opening["npc"], ranked)
         answers = self._close_ups(chosen, chosen[: max(len(names), MOST_EXPLAINED)]) | self._subjects()
         answers |= {"frames": _packed(self._frames()), "timelines": _packed(self._timelines(chosen))}
         answers |= {"roster": _packed(list(survey.timelines)), "subjects": _packed(list(survey.subjects()))}
-        answers |= {f"findings:{kind}": _packed(survey.all_findings(kind)) for kind in survey.ranked_findings()}
+        answers |= {f"findings:{kind}": _packed(survey.all_findings(kind, ranked)) for kind in ranked}
         span = {"first": self._start, "last": self._end, "opening": opening, "notes": self.notes}
-        return {"overview": survey.overview() | span, "answers": answers}
+        return {"overview": survey.overview(ranked) | span, "answers": answers}
 
-    def _opening(self, wanted: list[str]) -> dict[str, Any]:
+    def _opening(self, wanted: list[str], ranked: Ranking) -> dict[str, Any]:
         """The worst finding, of the NPCs asked for if there are any. Failing that, somebody who does something."""
         # How long a search took depends on the computer, so it does not decide this.
-        found = (
-            finding for kind, of_kind in self._survey.ranked_findings().items() if kind != "slow" for finding in of_kind
-        )
+        found = (finding for kind, of_kind in ranked.items() if kind != "slow" for finding in of_kind)
         if worst := next((finding for finding in found if not wanted or finding.npc in wanted), None):
             return {"npc": worst.npc, "tick": worst.tick, "subject": worst.subject}
         npc = wanted[0] if wanted else self._survey.busiest(among_present=False) or ""
         return {"npc": npc, "tick": max(self._survey.timelines[npc][0][0], self._start)}
 
-    def _choose(self, wanted: list[str], opening: str) -> list[str]:
+    def _choose(self, wanted: list[str], opening: str, ranked: Ranking) -> list[str]:
         """Those asked for, then the worst of each kind of trouble in turn, then the rest."""
         survey, chosen, moments = self._survey, dict.fromkeys([*wanted, opening]), 0
-        troubled = [
-            finding.npc for rank in zip_longest(*survey.ranked_findings().values()) for finding in rank if finding
-        ]
+        troubled = [finding.npc for rank in zip_longest(*ranked.values()) for finding in rank if finding]
         most = MOST_LOOKS // (self._end - self._mark.tick + 1)
         for npc in dict.fromkeys([*chosen, *troubled, *survey.timelines]):
             moments += survey.moments[npc] + survey.reports

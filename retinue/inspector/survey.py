@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from retinue.inspector import partial
 from retinue.inspector.archive import Archive
 from retinue.inspector.endings import Endings
-from retinue.inspector.findings import SLOW_SECONDS, STUCK_TICKS, Delay, Finding, Findings, summary_of
+from retinue.inspector.findings import SLOW_SECONDS, STUCK_TICKS, Delay, Finding, Findings, Ranking, summary_of
 from retinue.inspector.inventory import Inventory
 from retinue.inspector.names import claim_subject, innermost, npc_name, npc_subject, owner_in_words, table_subject
 from retinue.inspector.playback import Playback, Played
@@ -216,13 +216,13 @@ class Survey:
             self._take(played)
             yield
 
-    def ranked_findings(self) -> dict[str, list[Finding]]:
+    def ranked_findings(self) -> Ranking:
         delays = (delay for life in self._awake() for delay in life.open_delays(self.tick))
         return self.findings.ranked(delays, self._open_queues())
 
-    def all_findings(self, kind: str) -> list[dict[str, Any]]:
+    def all_findings(self, kind: str, ranked: Ranking) -> list[dict[str, Any]]:
         """With a line for every NPC."""
-        found = self.findings.waits(self._open_queues()) if kind == "shortage" else self.ranked_findings().get(kind, [])
+        found = self.findings.waits(self._open_queues()) if kind == "shortage" else ranked.get(kind, [])
         return [finding._asdict() for finding in found]
 
     def _awake(self) -> Iterator[Life]:
@@ -231,12 +231,12 @@ class Survey:
     def _open_queues(self) -> Iterator[Delay]:
         return (delay for life in self._awake() for delay in life.open_queues(self.tick))
 
-    def overview(self) -> dict[str, Any]:
+    def overview(self, ranked: Ranking) -> dict[str, Any]:
         crowd = self.playback.crowd
         return {
             "title": f"{crowd.game.removeprefix('scenario ') or 'a game'}, seed {crowd.seed}",
             "read": self.tick,
-            "findings": summary_of(self.ranked_findings()),
+            "findings": summary_of(ranked),
             "reloads": self._reloads,
             "modes": [subject.partition(":")[2] for subject in self.intervals.of if subject.startswith("mode:")],
             "npcs": len(self.timelines),

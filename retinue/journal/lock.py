@@ -9,7 +9,7 @@ import os
 import struct
 import sys
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, Literal, NamedTuple
 
 from retinue.forks import kept_from_children
 from retinue.journal.schema import explained, name_of
@@ -26,6 +26,8 @@ _DATABASE, _SAVE = b"SQLite format 3", b"Retinue "
 _NOTE = struct.Struct(">qq")
 _WINDOWS_LOCK_BYTE = 1 << 30
 """Past the end, as Windows would not let a locked byte be copied."""
+_FLOCK = struct.Struct("hhqqi4x")
+"""Linux's: the kind of lock, from where its start is counted, its start, its length and a process id."""
 _SQLITE_IN_USE = {"": (0x40000002, 510), "-shm": (128, 1)}
 """The bytes on which each connection holds a shared lock, to keep others from deleting or resetting the log."""
 
@@ -53,6 +55,9 @@ class Lock:
             while not self._acquire(journal):
                 pass
             exits.callback(self._release)
+            if sys.platform == "linux":  # for `state_of_game`, since nobody can ask about a flock without taking it
+                with contextlib.suppress(OSError):
+                    fcntl.fcntl(self._file, fcntl.F_OFD_SETLK, _FLOCK.pack(fcntl.F_RDLCK, 0, 0, 1, 0))
             for suffix in SIDE_FILES:  # only now, as reading them would drop the locks of a runtime in this process
                 check_side_file(self._journal, suffix)
             self._file.seek(0)
@@ -75,7 +80,7 @@ class Lock:
                 for suffix, (start, length) in _SQLITE_IN_USE.items():
                     file = until.enter_context(Path(f"{self._journal}{suffix}").open("rb"))  # noqa: SIM115
                     self._files.append(file)
-                    fcntl.fcntl(file, fcntl.F_OFD_SETLK, struct.pack("hhqqi4x", fcntl.F_RDLCK, 0, start, length, 0))
+                    fcntl.fcntl(file, fcntl.F_OFD_SETLK, _FLOCK.pack(fcntl.F_RDLCK, 0, start, length, 0))
                 self.is_pinned = True
 
     def close(self) -> None:
@@ -116,6 +121,18 @@ class Lock:
                 return True
         file.close()
         return False
+
+
+def state_of_game(journal: Path) -> Literal["closed", "alive", "crashed", "unknown"]:
+    """Of the last to open the journal. It takes no lock, as that could keep a game out."""
+    path = Path(f"{journal.resolve()}-lock")
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError), path.open("rb") as file:
+            found = fcntl.fcntl(file, fcntl.F_OFD_GETLK, _FLOCK.pack(fcntl.F_WRLCK, 0, 0, 1, 0))
+            if _FLOCK.unpack(found)[0] != fcntl.F_UNLCK:
+                return "alive"
+            return "crashed" if path.exists() else "closed"
+    return "unknown" if path.exists() else "closed"
 
 
 def _creating(path: str, flags: int) -> int:

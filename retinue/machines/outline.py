@@ -1,20 +1,21 @@
 """A machine as plain data, so that a journal can be explained and drawn without the game's code."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from retinue.machines.nodes import Node
 from retinue.machines.roles import argument_fact, role_name
-from retinue.model.actions import cost_term
+from retinue.model.actions import Action, cost_term
 from retinue.model.clock import NOW
 from retinue.model.conditions import in_words
 from retinue.model.declarations import Declaration, KnownBy, Layout, TableRules
-from retinue.model.expr import Condition, Const, Get, StoredExpr
+from retinue.model.expr import Arg, Args, Condition, Const, Get, StoredExpr
 from retinue.model.joints import Joint, Role, price_of, qualifications
 from retinue.model.rates import Rate
 from retinue.model.values import Value, call_label
+from retinue.model.waiting import patience_of
 from retinue.planners.results import LongPlan
 
 
@@ -31,6 +32,23 @@ class RoleOutline(Struct, frozen=True, array_like=True):
     cost: StoredExpr | None
     reach: tuple[str, float] | None
     """The fact with an NPC's position, and how far an offer reaches."""
+
+
+class Hours(Struct, frozen=True, array_like=True):
+    """An action's conditions on the clock. A parameter cannot be stored, so each is a fact named by its position."""
+
+    requires: tuple[StoredExpr, ...]
+    during: tuple[StoredExpr, ...]
+    is_a_wait: bool
+
+    def given(self, args: Args) -> "Hours":
+        stand_ins = {Get(f"#{at}"): Arg(f"#{at}", at) for at in range(len(args))}
+
+        def bound(needs: Iterable[Condition]) -> tuple[Condition, ...]:
+            placed = (need.rewritten(lambda n: stand_ins.get(n, n) if type(n) is Get else n) for need in needs)
+            return tuple(need.given(args) for need in placed)
+
+        return Hours(bound(self.requires), bound(self.during), self.is_a_wait)
 
 
 class ModeOutline(Struct, frozen=True, omit_defaults=True):
@@ -58,6 +76,8 @@ class ModeOutline(Struct, frozen=True, omit_defaults=True):
     """Unless it is code."""
     deadlines: tuple[StoredExpr, ...] = ()
     """The conditions of its goal that read the clock."""
+    hours: dict[str, Hours] = {}
+    """By name, for those of its actions that have any."""
 
     @property
     def parent(self) -> str:
@@ -140,8 +160,26 @@ def _mode_outline(node: Node) -> ModeOutline:
         tuple(_role_outline(node, joint, role) for joint in joints for role in joint.roles.values()),
         bool(mode.joins),
         mode.scoring if mode.scoring is not None and _is_data(mode.scoring) else None,
-        tuple(condition for condition in mode.goal if _is_data(condition) and NOW in condition.names),
+        _on_the_clock(mode.goal),
+        dict(_hours_of(mode.actions.values())) if node.is_timed else {},
     )
+
+
+def _hours_of(actions: Collection[Action]) -> Iterator[tuple[str, Hours]]:
+    """A condition on a fact that the steps may change is left out, as only a simulation could tell when it lapses."""
+    written = {name for action in actions for name in action.writes if not action.facts[name].table}
+    for action in actions:
+        rules, args = action.rules(action.params), [Get(f"#{at}") for at in range(len(action.params))]
+        requires, during = (
+            tuple(need.given(args) for need in _on_the_clock(needs) if written.isdisjoint(need.names))
+            for needs in (rules.requires, rules.during)
+        )
+        if requires or patience_of(action):
+            yield action.name, Hours(requires, during, patience_of(action) > 0)
+
+
+def _on_the_clock(conditions: Iterable[Condition]) -> tuple[Condition, ...]:
+    return tuple(condition for condition in conditions if _is_data(condition) and NOW in condition.names)
 
 
 def _role_outline(node: Node, joint: Joint, role: Role) -> RoleOutline:

@@ -91,6 +91,8 @@ class Schedule(Struct, frozen=True, array_like=True, gc=False):
     step_ends: int
     plan_ends: int | None
     """None if that is too many steps ahead."""
+    later: tuple[int, ...] = ()
+    """How long each of the steps after this one was expected to take, unless there are too many."""
 
 
 class OpenQuery(Struct, array_like=True, gc=False):

@@ -1,7 +1,10 @@
 """The page says nothing that is not so, and says when it cannot show what was asked for."""
 
 import re
+import subprocess
+import sys
 
+import pytest
 from selenium.webdriver.common.keys import Keys
 
 from retinue import Action, Fact, Journal, Machine, Mode, Outcome, Param, Resource, Things, open_runtime
@@ -98,6 +101,25 @@ def test_it_says_when_the_game_that_it_follows_stands_still_or_stops(page, tmp_p
         game.close()
         page.until(lambda: "The game has stopped, after tick 6." in page.text("#notice"))
         assert page.text("#follow") == "Waiting"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells who holds a lock")
+def test_it_tells_a_game_that_is_paused_from_one_that_has_crashed(page, tmp_path):
+    script = (
+        "import sys; from retinue import Machine, Mode, open_runtime\n"
+        "with open_runtime(sys.argv[1], workers='inline') as ai:\n"
+        "    ai.spawn('ada', Machine(Mode('idle'))); ai.tick(); print(flush=True); input()"
+    )
+    command = [sys.executable, "-c", script, file := tmp_path / "a.db"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as game:
+        game.stdout.readline()
+        with serving(file) as address:
+            page.open(address)
+            page.until(lambda: "the game is still open, so it is paused" in page.text("#notice"))
+            game.kill()
+            page.until(lambda: "The game has crashed, after tick 1." in page.text("#notice"))
+            with open_runtime(file, workers="inline", resume=True):
+                page.until(lambda: "the game is still open" in page.text("#notice"))
 
 
 def test_what_never_existed_is_told_from_what_nobody_uses_and_the_search_finds_kinds(page, show, tmp_path):

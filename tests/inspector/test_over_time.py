@@ -2,12 +2,15 @@
 
 import pytest
 
-from retinue import Action, Fact, Journal, Machine, Mode, Outcome, Param, Things, now, open_runtime
+from retinue import Action, Fact, Journal, Machine, Mode, Outcome, Param, Things, Wait, now, open_runtime
 from retinue.inspector.following import Follower
 from retinue.planners import Goap
 from tests.teams.yard import crates, helper, porter, yard
 
 hunger, noise, awake = Fact("hunger", 0.0, range=(0, 100), rate=0.5), Fact("noise", 0.0), Fact("awake", True)
+there, done = Fact("there", False), Fact("done", False)
+shops = Things("shops", shuts=0)
+shop = Param("shop", among=shops)
 NEEDY = Machine(
     Mode("eat", score=hunger),
     Mode("<img src=x>", score=noise * 2, when=[awake]),
@@ -81,7 +84,6 @@ def test_a_mode_that_was_ruled_out_is_not_said_to_have_scored_nothing():
 
 
 def test_a_plan_is_on_a_time_line_with_its_deadline(page, show, tmp_path):
-    there, done = Fact("there", False), Fact("done", False)
     walk = Action("walk", effects=[there.set(True)], duration=20)
     work = Action("work", requires=[there], effects=[done.set(True)], duration=10)
     with open_runtime(file := tmp_path / "a.db", workers="inline") as ai:
@@ -98,6 +100,30 @@ def test_a_plan_is_on_a_time_line_with_its_deadline(page, show, tmp_path):
     page.go(npc="ada", tick=26)
     assert page.texts(".times .legend span")[-2:] == ["5 ticks over", "the rest, to tick 36"]
     assert "24 ticks to spare" in page.text(".times p")
+
+
+@pytest.mark.parametrize(
+    ("hours", "goal", "says"),
+    [
+        ({"requires": [now < shop.shuts]}, now <= 90, "tick 39, for now < shops['mill'].shuts. It has 18 ticks"),
+        ({"requires": [now < shop.shuts]}, now <= 45, "tick 45, for now <= 45. It has 14 ticks"),
+        ({"during": [now < 35]}, now <= 90, "tick 34, for now < 35. It has 4 ticks"),
+        ({"requires": [now >= 30, now < 33]}, now <= 90, "tick 32, for now < 33. It has 11 ticks"),
+        ({"requires": [there | (now < 25)]}, now <= 90, "tick 90, for now <= 90. It has 59 ticks"),
+    ],
+)
+def test_a_later_step_sets_the_deadline_if_it_has_the_least_to_spare(page, tmp_path, hours, goal, says):
+    walk = Action("walk", effects=[there.set(True)], duration=20)
+    buy = Action("buy", params=[shop], effects=[done.set(True)], duration=10, **hours)
+    errand = Action("pay", requires=[goal], duration=0)
+    with open_runtime(file := tmp_path / "a.db", workers="inline", strict=True) as ai:
+        ai.put(shops, "mill", shuts=40)
+        ai.spawn("ada", Machine(Mode("shop", do=[walk, Wait(at_most=20), buy("mill"), errand])))
+        for _ in range(12):
+            ai.tick()
+    page.open_report(file)
+    page.go(npc="ada", tick=10)
+    assert page.text(".times p") == f"Deadline: {says} to spare."
 
 
 def test_what_is_avoided_is_listed_until_its_cooldown_ends(page, show, tmp_path):

@@ -144,10 +144,11 @@ class Scheduled(Entry, frozen=True, tag="scheduled"):
     mode: str
     step_ends: int
     plan_ends: int | None
+    later: tuple[int, ...] = ()
 
     def apply(self, mind: Mind, tick: int) -> None:
         active = mind.active[self.mode]
-        active.schedule = Schedule(active.tree, active.index, self.step_ends, self.plan_ends)
+        active.schedule = Schedule(active.tree, active.index, self.step_ends, self.plan_ends, self.later)
 
     def __str__(self) -> str:
         plan = "" if self.plan_ends is None else f", and the plan in tick {self.plan_ends}"

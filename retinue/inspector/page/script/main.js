@@ -103,12 +103,15 @@ function showOverview(overview) {
 
 /** Whatever would make the user take the page for something that it is not. */
 function showNotice() {
-  const { isOpen, last } = source.overview;
+  const { state, last } = source.overview;
   const isFollowing = source.isLive && address.tick === null;
   const isQuiet = performance.now() - lastGrowth.time > QUIET_MS;
-  const stillness = !isOpen
-    ? `The game has stopped, after tick ${last}. The page will follow if it starts again.`
-    : isQuiet && `Nothing has come since tick ${last}: the game is paused, or has crashed.`;
+  const stillness = {
+    closed: `The game has stopped, after tick ${last}. The page will follow if it starts again.`,
+    crashed: isQuiet && `The game has crashed, after tick ${last}. The page will follow if it starts again.`,
+    alive: isQuiet && `Nothing has come since tick ${last}: the game is still open, so it is paused or busy.`,
+    unknown: isQuiet && `Nothing has come since tick ${last}: the game is paused, or has crashed.`,
+  }[state];
   const text = missingTick() || (isFollowing && !isLost && stillness) || "";
   if (byId("notice").textContent !== text) byId("notice").textContent = text;
   byId("notice").hidden = !text;

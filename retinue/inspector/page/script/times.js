@@ -15,7 +15,7 @@ export function timeLine({ asked, began, stepEnds, planEnds, deadline }, tick) {
   const start = Math.min(asked ?? stepStart, stepStart);
   const over = Math.max(tick - stepEnds, 0);
   const ends = (planEnds ?? stepEnds) + over;
-  const length = Math.max(ends, deadline?.[0] ?? 0, start + 1) - start;
+  const length = Math.max(ends, deadline?.[1] ?? 0, start + 1) - start;
   const piece = (kind, from, to = from) => {
     const made = element(`span.${kind}`);
     Object.assign(made.style, {
@@ -31,7 +31,7 @@ export function timeLine({ asked, began, stepEnds, planEnds, deadline }, tick) {
     piece("present", stepStart, stepEnds),
     piece("overrun", stepEnds, stepEnds + over),
     piece("to-come", stepEnds + over, ends),
-    deadline && piece("deadline", deadline[0]),
+    deadline && piece("deadline", deadline[1]),
     piece("now", tick),
   );
   const keys = element(
@@ -41,12 +41,12 @@ export function timeLine({ asked, began, stepEnds, planEnds, deadline }, tick) {
     over > 0 && key("bad", `${ticks(over)} over`),
     ends > stepEnds + over && key("link", `the rest, to tick ${ends}`),
   );
-  return element("div.times", bar, keys, deadline && deadlineWords(deadline, planEnds === null ? null : ends));
+  return element("div.times", bar, keys, deadline && deadlineWords(deadline, planEnds === null ? null : over));
 }
 
-function deadlineWords([last, condition], ends) {
-  const margin =
-    ends === null ? "" : ends > last ? ` It is ${ticks(ends - last)} late.` : ` It has ${ticks(last - ends)} to spare.`;
+function deadlineWords([spare, last, condition], over) {
+  const left = spare - over;
+  const margin = over === null ? "" : left < 0 ? ` It is ${ticks(-left)} late.` : ` It has ${ticks(left)} to spare.`;
   return element("p", element("b", `Deadline: tick ${last}`), ", for ", readable(condition), `.${margin}`);
 }
 
