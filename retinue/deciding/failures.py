@@ -6,17 +6,20 @@ A safe mode has no gate. Where trying again at once would spin, or log an error 
 from collections.abc import Callable, Iterable
 
 from retinue.deciding.avoiding import Novelty, avoid, doubled
-from retinue.deciding.claims import blocking_places, has_turn, left_for, wait_for_more
+from retinue.deciding.claims import blocking_places, has_turn, left_for, wait_for, wait_for_more
 from retinue.deciding.confirming import could_turn_a_failure
+from retinue.deciding.pacing import place_of
 from retinue.deciding.round import Round
 from retinue.machines.nodes import Node
 from retinue.machines.transitions import GAVE_UP
 from retinue.model.actions import rules_of
 from retinue.model.expr import Compare, Condition, Search
 from retinue.model.pacing import Cooling
+from retinue.model.rates import NEVER
 from retinue.model.reads import Read, distinct, read, renew
 from retinue.model.refs import Ref, fact_of, overlaps
 from retinue.model.steps import Call, Step
+from retinue.model.waiting import patience_of
 from retinue.state.entries.modes import Faulted
 from retinue.state.entries.plans import Absorbed, Avoided, Dropped, Failed, Forgiven, Postponed, Reopened
 from retinue.state.mind import EXECUTING, READY, FailureBudget, Mind
@@ -99,15 +102,36 @@ def postpone(round: Round, node: Node, unmet: Condition | None, reads: Iterable[
     """
     if node.solver is not None or node.role is not None or type(unmet) is not Compare:
         return False
-    cooling, facts = round.chart.facts[fact_of(unmet.ref)].kept_by, round.facts.apart()
-    if type(cooling) is not Cooling or cooling.is_over.holds(facts):
+    cooling = round.chart.facts[fact_of(unmet.ref)].kept_by
+    if type(cooling) is not Cooling or cooling.is_over.holds(round.facts.apart()):
         return False
-    reason = f"{cooling.name} is cooling down"
-    if round.mind.active[node.path].phase is not READY:
-        round.emit(Dropped(node.path, reason))
-    causes = distinct([*renew(reads, facts), read(cooling.is_over, False)])
-    round.emit(Postponed(node.path, reason, causes, round.tick + facts.read(cooling.fact.name), node.mode.safe))
+    await_cooling(round, node, cooling, reads)
     return True
+
+
+def await_cooling(round: Round, node: Node, cooling: Cooling, reads: Iterable[Read]) -> None:
+    until = round.tick + round.facts.apart().read(cooling.fact.name)
+    _put_off(round, node, f"{cooling.name} is cooling down", [*reads, read(cooling.is_over, False)], until)
+
+
+def await_turn(round: Round, node: Node, coolings: Iterable[Cooling], reads: Iterable[Read]) -> bool:
+    """Whether another NPC has one of these, and the mode's own steps give way while it is in line for that."""
+    if node.solver or node.role or node.mode.safe or any(map(patience_of, node.mode.actions.values())):
+        return False
+    for cooling in coolings:
+        if cooling.place is not None and not cooling.place.free.holds(round.facts.apart()):
+            wait = round.mind.waits.get(node.path)
+            wait_for(round, node.path, (*(wait.requests if wait else ()), place_of(round, cooling.place)))
+            causes = [*reads, read(cooling.place.free, False)]
+            _put_off(round, node, f"it shares the cooldown of {cooling.name}", causes, NEVER)
+            return True
+    return False
+
+
+def _put_off(round: Round, node: Node, reason: str, reads: Iterable[Read], until: int) -> None:
+    if (active := round.mind.active.get(node.path)) is not None and active.phase is not READY:
+        round.emit(Dropped(node.path, reason))
+    round.emit(Postponed(node.path, reason, distinct(renew(reads, round.facts.apart())), until, node.mode.safe))
 
 
 def review_failures(round: Round, other_steps: Callable[[Round, Node], bool]) -> None:
@@ -120,6 +144,9 @@ def review_failures(round: Round, other_steps: Callable[[Round, Node], bool]) ->
         if budget.shut_until and _has_a_stack_kept(round, path):
             round.emit(Forgiven(path, "its turn has come"))
             continue
+        if budget.is_postponed and path not in round.mind.waits and _is_for_a_turn(round, budget):
+            round.emit(Forgiven(path, "it has lost its place in line"))
+            continue
         tries_hook = node.mode.script is not None and not node.mode.operands and bool(budget.avoid)
         minds_drift = until is not None and (tries_hook or (budget.pause > 0 and round.has_reached(budget.asks_at)))
         facts = left_for(round, node)
@@ -127,7 +154,8 @@ def review_failures(round: Round, other_steps: Callable[[Round, Node], bool]) ->
         own = _own_doing(round, node) + (budget.own if round.tick <= budget.own_until else ()) if moved else ()
         outside = [read for read in moved if not is_among(read, own)]
         if news := next((read for read in outside if could_turn_a_failure(read, facts)), None):
-            round.emit(Forgiven(path, f"{news} has changed"))
+            if not (budget.is_postponed and _stays_out_for_its_turn(round, node, budget, moved)):
+                round.emit(Forgiven(path, f"{news} has changed"))
             continue
         drifted = next((read for read in outside if read.has_only_drifted(facts)), None) if minds_drift else None
         written = len(round.entries)
@@ -141,6 +169,16 @@ def review_failures(round: Round, other_steps: Callable[[Round, Node], bool]) ->
                 round.emit(Absorbed(path, renew(budget.reads, facts)))
             if until and round.has_reached(until):
                 round.emit(Reopened(path))
+
+
+def _is_for_a_turn(round: Round, budget: FailureBudget) -> bool:
+    return any(cause.fact in round.chart.turns for cause in budget.reads)
+
+
+def _stays_out_for_its_turn(round: Round, node: Node, budget: FailureBudget, moved: list[Read]) -> bool:
+    """When its own wait ends, another usually has the turn. Coming back to find that out would break off other work."""
+    over = [cooling for cooling in round.chart.turns.values() if moved == [read(cooling.is_over, False)]]
+    return await_turn(round, node, over, [cause for cause in budget.reads if cause not in moved])
 
 
 def _has_a_stack_kept(round: Round, path: str) -> bool:

@@ -14,6 +14,7 @@ from collections.abc import Iterable, Mapping
 from retinue.deciding.assignment import assign
 from retinue.deciding.casting import Bids, Casting
 from retinue.deciding.claims import reservation_of
+from retinue.deciding.members import gathers_until
 from retinue.deciding.rosters import Member, Rosters, Team
 from retinue.deciding.round import Actor, Environment, Round, begin_rounds
 from retinue.deciding.shared import UNLIMITED
@@ -22,13 +23,14 @@ from retinue.model.conditions import first_unmet, shortfall
 from retinue.model.effects import resolved
 from retinue.model.expr import Compare, Condition
 from retinue.model.joints import Joint, JointRole, Role, claims_for_team, effects_for, qualifications, takes
+from retinue.model.refs import thing_in_words
 from retinue.model.steps import Call
 from retinue.model.view import View
 from retinue.state.crowd import Crowd
-from retinue.state.entries.teams import Begun, Cast, ClaimedForTeam, Cued, Disbanded, Priced, StoodBy, Unread
-from retinue.state.mind import Mind, Reservation
+from retinue.state.entries.teams import Begun, Cast, ClaimedForTeam, Cued, Disbanded, Outlived, Priced, StoodBy, Unread
+from retinue.state.mind import Mind, Receipt, Reservation
 from retinue.state.reservations import Claims
-from retinue.state.teams import ACTING, DONE, GATHERING, READY, Ending
+from retinue.state.teams import ACTING, DONE, GATHERING, OVER, READY, Ending, Stage
 
 MOST_LOOKS = 8
 """In a batch. In the last two, teams only end, so that none is left half started."""
@@ -98,6 +100,7 @@ class Marshal:
         is_withdrawn = not offer.host and offer.team not in self._crowd.offers
         self._unfilled.pop(offer.team, None)
         self._reviewed.pop(offer.team, None)
+        self._remember_departed(team, joint, members)
         if not members:
             if is_withdrawn or (offer.host and not team.seats):
                 self.rosters.teams.pop(offer.team, None)
@@ -105,20 +108,46 @@ class Marshal:
                 self._unfilled[offer.team], self.rosters.may_fill = team, True
         elif joint is None or any(member.seat.role not in joint.roles for member in members):
             self._disband(team, members, "its roles have changed with the game's code")
-        elif _has_succeeded(joint, members):
+        elif _has_succeeded(team, joint, members):
             self._succeed(team, members)
         elif is_withdrawn:
             self._disband(team, members, "the game has withdrawn the offer")
+        elif (lost := team.lost_thing) and not (team.departed or any(map(self._may_have_used_it_up, members))):
+            self._disband(team, members, f"{thing_in_words(lost.source, lost.thing)} is gone")
         elif not self._has_waited_in_vain(team, joint, members) and self._keep_together(team, joint, members):
             if may_start and not any(member.mind.dormant for member in members):
                 self._begin(team, joint, members)
             if len(members) < sum(role.most for role in joint.roles.values()) or _standing(joint, members):
                 self._reviewed[offer.team] = team
-        team.loss, team.has_lost_keeper = "", False
+        team.loss, team.has_lost_keeper, team.lost_thing = "", False, None
+
+    def _remember_departed(self, team: Team, joint: Joint | None, members: list[Member]) -> None:
+        """A performer is done with one step only. What no seat holds is forgotten, as it would be in a crash."""
+        if not team.departed:
+            return
+        roles = joint.roles if joint else {}
+        ending = tuple([name for name in team.departed if name in roles and roles[name].ends])
+        for mind, path, seat in members:
+            if seat.departed != ending and not mind.dormant:
+                self._pen(mind).emit(Outlived(path, ending))
+        team.departed = ending[: max([len(member.seat.departed) for member in members], default=0)]
+
+    def _may_have_used_it_up(self, member: Member) -> bool:
+        """Whether it has done its part, or a step of it may have ended when the team's thing was dropped."""
+        mind, path, seat = member
+        if seat.stage is not ACTING:
+            return seat.stage is DONE
+        active = mind.active.get(f"{path}/{role_name(seat.offer.joint, seat.role)}")
+        if active is None or (run := active.run) is None:
+            return seat.cue is None  # a command is yet to be given
+        if run.outcome is not None or any(type(news) is Receipt for news in mind.inbox):
+            return True
+        # In turns, the keeper may hear of the loss long after the step that caused it.
+        return seat.cue is None and (run.began == self._crowd.tick or self._crowd.only is not None)
 
     def _has_waited_in_vain(self, team: Team, joint: Joint, members: list[Member]) -> bool:
         is_impatient = any(m.seat.stage is READY and m.seat.until is None for m in _commanded(joint, members))
-        if not is_impatient or any(member.seat.stage >= ACTING for member in members):
+        if not is_impatient or _roles_at(team, ACTING):
             return False
         if not (late := [m for m in members if m.seat.stage is GATHERING or m.mind.dormant]) and not team.loss:
             return False
@@ -127,7 +156,7 @@ class Marshal:
 
     def _keep_together(self, team: Team, joint: Joint, members: list[Member]) -> bool:
         """Find spares for those who were needed, and a new holder for the claims. False unless it is whole."""
-        held = Counter(member.seat.role for member in members)
+        held = _roles_at(team, GATHERING)
         vacant = [name for name, role in joint.roles.items() for _ in range(role.least - held[name])]
         lacks_claims = joint.claims and not any(member.seat.tree for member in members)
         keeper = next((member for member in members if not member.mind.dormant), None) if lacks_claims else None
@@ -135,7 +164,7 @@ class Marshal:
         if not all(self._is_handed_on(team, claim) for claim in refused):
             self._disband(team, members, team.loss or "what it had claimed has been taken")
             return False
-        if is_short := bool(vacant) and not _can_do_without(joint, members, vacant):
+        if is_short := bool(vacant) and not _can_do_without(team, joint, vacant):
             may_replace = all(joint.spares or not joint.roles[name].is_command for name in vacant)
             if not (may_replace and self._recruit(team, joint, vacant, {})):
                 self._disband(team, members, team.loss or f"its {vacant[0]} is no longer here")
@@ -166,7 +195,7 @@ class Marshal:
     def _begin(self, team: Team, joint: Joint, members: list[Member]) -> None:
         """Start those whose time has come."""
         ready = [member for member in members if member.seat.stage is READY]
-        may_command = _has_started(joint, members) or _has_gathered(team, joint, members)
+        may_command = _has_started(team, joint) or _has_gathered(team, joint, members)
         starting: list[tuple[Member, Call | None]] = []
         for member in ready:
             role = joint.roles[member.seat.role]
@@ -178,7 +207,7 @@ class Marshal:
                 starting.append((member, (role.command or joint.name, team.offer.args)))
         if any(role.performs for role in joint.roles.values()):
             starting += self._pass_on_cues(joint, members)
-        entries, is_first = [], not any(member.seat.stage >= ACTING for member in members)
+        entries, is_first = [], not _roles_at(team, ACTING)
         for member, cue in starting:
             try:
                 if is_first and (lack := self._lack_of(member)):
@@ -212,7 +241,7 @@ class Marshal:
             cue, called = None, []
         for mind, path, seat in performers:
             if seat.stage >= ACTING and seat.cue != cue:
-                self._pen(mind).emit(StoodBy(path, self._gathers_until(joint, mind)))
+                self._pen(mind).emit(StoodBy(path, gathers_until(self._crowd.clock_of(mind), joint, self._crowd.settings)))
         is_under_way = any(member.seat.stage >= ACTING for member in called)
         ready = [member for member in called if member.seat.stage is READY]
         return [(member, cue) for member in ready] if is_under_way or len(ready) == len(called) else []
@@ -257,8 +286,7 @@ class Marshal:
 
     def _debt_of(self, member: Member) -> str:
         """Since its start, its other modes may have spent what qualified it and is now to be taken from it."""
-        spent = {write.fact for write in member.seat.writes if write.op == "+=" and write.value < 0}
-        spent -= {*(member.mind.drifts or ())}
+        spent = member.seat.debts - {*(member.mind.drifts or ())}
         needs = [need for need in self._part_of(member).role.when if need.names and need.names <= spent]
         return _lack_in_words(member, needs, self._pen(member.mind).facts)
 
@@ -335,21 +363,20 @@ class Marshal:
         for at, role in roles.items():
             mind, path = self._crowd.minds[at], bids.paths[at, role]
             arguments = {argument_fact(path, param): arg for param, arg in zip(joint.params, offer.args, strict=False)}
-            until = self._gathers_until(joint, mind)
+            until = gathers_until(self._crowd.clock_of(mind), joint, self._crowd.settings)
             self._pen(mind).emit(Cast(path, offer, role, bids.costs[role][at], until, arguments))
+            if team.departed:
+                self._pen(mind).emit(Outlived(path, team.departed))
         self._casting.taken.update(roles)
-
-    def _gathers_until(self, joint: Joint, mind: Mind) -> int:
-        return self._crowd.clock_of(mind) + (joint.gather_ticks or self._crowd.settings.gather_ticks)
 
     def _review(self, team: Team, joint: Joint) -> None:
         """Nobody is taken in once a member is done, or newcomers could keep that one waiting for ever."""
         members = team.members
         if any(m.mind.dormant or m.mind.instance in self._casting.taken for m in members):
             return
-        held = Counter(member.seat.role for member in members)
+        held = _roles_at(team, GATHERING)
         free = {name: role.most - held[name] for name, role in joint.roles.items() if held[name] < role.most}
-        is_ending = any(m.seat.stage is DONE and joint.roles[m.seat.role].ends for m in members)
+        is_ending = any(joint.roles[name].ends for name in _roles_at(team, DONE))
         if not (free and not is_ending and self._recruit(team, joint, [], free)):
             self._reassign(team, joint, _standing(joint, members))
 
@@ -400,8 +427,13 @@ def _standing(joint: Joint, members: list[Member]) -> list[Member]:
     return [member for member in members if joint.roles[member.seat.role].is_standing and member.seat.stage < DONE]
 
 
-def _has_started(joint: Joint, members: list[Member]) -> bool:
-    return any(member.seat.stage >= ACTING for member in _commanded(joint, members))
+def _roles_at(team: Team, stage: Stage) -> Counter[str]:
+    """How many of each have got that far."""
+    return Counter([*team.departed, *[seat.role for _, _, seat in team.seats.values() if stage <= seat.stage < OVER]])
+
+
+def _has_started(team: Team, joint: Joint) -> bool:
+    return any(joint.roles[name].is_command for name in _roles_at(team, ACTING))
 
 
 def _has_gathered(team: Team, joint: Joint, members: list[Member]) -> bool:
@@ -412,17 +444,18 @@ def _has_gathered(team: Team, joint: Joint, members: list[Member]) -> bool:
     return not is_host_late and all(ready[name] >= role.least for name, role in joint.roles.items() if role.is_command)
 
 
-def _has_succeeded(joint: Joint, members: list[Member]) -> bool:
+def _has_succeeded(team: Team, joint: Joint, members: list[Member]) -> bool:
     ending: list[tuple[Role, Member]] = [(r, m) for m in members if (r := joint.roles[m.seat.role]).ends]
-    done = Counter(role.name for role, member in ending if member.seat.stage is DONE)
+    done = Counter([*team.departed, *[role.name for role, member in ending if member.seat.stage is DONE]])
     if not done or joint.enough is not None:
         return done.total() >= (joint.enough or 1)
     is_anyone_due = any(m.seat.stage is ACTING or (m.seat.stage is READY and role.after) for role, m in ending)
     return not is_anyone_due and all(done[name] >= role.least for name, role in joint.roles.items() if role.ends)
 
 
-def _can_do_without(joint: Joint, members: list[Member], vacant: list[str]) -> bool:
+def _can_do_without(team: Team, joint: Joint, vacant: list[str]) -> bool:
     """Where only so many must succeed, and they have started."""
-    ending = [member for member in members if joint.roles[member.seat.role].ends]
-    has_enough = joint.enough is not None and len(ending) >= joint.enough
-    return has_enough and all(joint.roles[name].ends for name in vacant) and any(m.seat.stage >= ACTING for m in ending)
+    ending = {name for name, role in joint.roles.items() if role.ends}
+    held = _roles_at(team, GATHERING)
+    has_enough = joint.enough is not None and sum(held[name] for name in ending) >= joint.enough
+    return has_enough and ending.issuperset(vacant) and not ending.isdisjoint(_roles_at(team, ACTING))

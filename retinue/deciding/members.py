@@ -14,6 +14,7 @@ from retinue.machines.nodes import Node
 from retinue.machines.roles import gathering_name, role_fact, role_name
 from retinue.machines.transitions import DONE
 from retinue.model.actions import open_rules
+from retinue.model.commands import Outcome
 from retinue.model.conditions import first_unmet, shortfall
 from retinue.model.errors import DefinitionError
 from retinue.model.joints import Joint, JointRole, Role, qualifications, takes
@@ -22,6 +23,7 @@ from retinue.state import teams
 from retinue.state.entries.modes import Exited
 from retinue.state.entries.plans import Dropped, Failed, Satisfied
 from retinue.state.entries.teams import Cued, Invited, Left, Played, Readied, Willing
+from retinue.state.settings import Settings
 from retinue.state.teams import ACTING, GATHERING, OFFERING, OVER, READY, Ending, Seat, passing_over
 
 
@@ -79,8 +81,19 @@ def _go_on_with_plan(round: Round, path: str, seat: Seat) -> None:
         end_team_step(round, round.chart.nodes[inner], writes=True)
 
 
+def credit_last_steps(round: Round) -> None:
+    """Before a removal ends its modes. It may come with the receipt for its part, as a bomber's does."""
+    for path, seat in (round.mind.seats or {}).items():
+        inner = f"{path}/{role_name(seat.offer.joint, seat.role)}"
+        active, node = round.mind.active.get(inner), round.chart.nodes.get(inner)
+        if seat.stage is ACTING and node and node.role and node.role.ends and active and active.run and active.plan:
+            is_last = active.index + 1 == len(active.plan.steps) and not active.plan.partial
+            if is_last and active.run.outcome is Outcome.SUCCEEDED:
+                round.emit(Played(path))
+
+
 def quit_teams(round: Round, reason: str) -> None:
-    """For an NPC that decides nothing for now. A part that it has done still counts, unless it is leaving the game."""
+    """For an NPC that decides nothing for now. It keeps the seat of a part that it has done, if it stays in the game."""
     if round.mind.willing:
         round.emit(Willing({}))
     for path, seat in (round.mind.seats or {}).items():
@@ -197,10 +210,14 @@ def _gather(round: Round, node: Node, inner: Node, seat: Seat, part: JointRole) 
         lack = "" if unmet is None else f": it needs {shortfall(unmet, round.facts)}"
         return Ending.FAILED, f"did not get ready in time{lack}"
     elif seat.stage is READY:
-        until = seat.until or round.tick + (joint.gather_ticks or round.settings.gather_ticks)
+        until = seat.until or gathers_until(round.tick, joint, round.settings)
         round.emit(Readied(node.path, False, until))
         round.wake_at(until)
     return None
+
+
+def gathers_until(tick: int, joint: Joint, settings: Settings) -> int:
+    return tick + (joint.gather_ticks or settings.gather_ticks)
 
 
 def _leave(round: Round, path: str, ending: Ending, reason: str) -> None:

@@ -3,7 +3,7 @@
 from retinue.deciding.claims import let_go
 from retinue.deciding.failures import is_shut
 from retinue.deciding.interruptions import settle_interrupted
-from retinue.deciding.members import quit_teams
+from retinue.deciding.members import credit_last_steps, quit_teams
 from retinue.deciding.modes import leave
 from retinue.deciding.round import Round
 from retinue.state.entries.modes import Departed, Heard, Outdated
@@ -83,6 +83,7 @@ def forfeit(round: Round, lapsed: tuple[str, ...]) -> None:
 def withdraw(round: Round) -> None:
     mind = round.mind
     hooks_are_gone = bool(mind.active) and not round.chart.nodes
+    credit_last_steps(round)
     while mind.active:
         leave(round, next(iter(mind.active)), "the NPC was removed", to_return=False)
     for command in [command for command, given in mind.commands.items() if given.spared_until]:

@@ -1,9 +1,11 @@
 """A round's side of pacing: latches, a mode's least time, and sharing and ending cooldowns."""
 
 import contextlib
+from collections.abc import Iterable
 
 from retinue.deciding.round import Round
 from retinue.machines.nodes import Node
+from retinue.model.claims import Resource
 from retinue.model.pacing import Cooling
 from retinue.model.refs import Key
 from retinue.state.entries.claims import Claimed, Released
@@ -46,11 +48,18 @@ def has_cooled(round: Round, node: Node) -> bool:
 
 def take_turn(round: Round, node: Node) -> None:
     """On entering a mode whose cooldown is shared. One that is ordered goes ahead even if another has the turn."""
-    if node.cooling is not None and (resource := node.cooling.place) is not None:
-        ref = Key(resource.taken.name, resource.name)
-        place = Reservation(scope_of(resource.taken.declaration, round.mind), ref, capacity=1)
+    if node.cooling is not None and node.cooling.place is not None:
+        place = place_of(round, node.cooling.place)
         if not round.actor.environment.reservations.refused(round.mind, node.path, [place]):
             _hold(round, node.path, place)
+
+
+def place_of(round: Round, turn: Resource) -> Reservation:
+    return Reservation(scope_of(turn.taken.declaration, round.mind), Key(turn.taken.name, turn.name), capacity=1)
+
+
+def coolings_among(round: Round, claims: Iterable[Reservation]) -> list[Cooling]:
+    return [round.chart.turns[claim.ref.fact] for claim in claims if claim.ref.fact in round.chart.turns]
 
 
 def review_turns(round: Round) -> None:

@@ -20,7 +20,8 @@ from retinue.deciding.claims import (
 )
 from retinue.deciding.confirming import confirmed, could_turn_a_failure, following
 from retinue.deciding.drawing import draw_for, draws_again, draws_around, keep_methods, undrawn, wants_of
-from retinue.deciding.failures import fail, postpone
+from retinue.deciding.failures import await_cooling, await_turn, fail, postpone
+from retinue.deciding.pacing import coolings_among
 from retinue.deciding.round import Round
 from retinue.deciding.shared import UNLIMITED, usage_of
 from retinue.deciding.timing import flaw_in_candidate, note_schedule, under_way
@@ -52,6 +53,7 @@ from retinue.state.entries.plans import (
     Replaced,
     Restless,
     Satisfied,
+    Suspected,
     Verdict,
     Waiting,
 )
@@ -215,7 +217,7 @@ def usable_form(round: Round, node: Node, active: ModeInstance, candidate: Candi
             _take_refusal(round, node, active, candidate)
         return None
     claims = claims_in(round, node, candidate) if node.claims else NO_CLAIMS
-    if round.chart.turns and active.phase is not EXECUTING and _has_just_had_a_turn(round, node, candidate, claims):
+    if round.chart.turns and active.phase is not EXECUTING and _had_last_turn(round, node, active, candidate, claims):
         return None
     refused = refused_among(round, node, claims) if node.claims else ()
     flaw = flaw_in_candidate(round, node, active, candidate, facts) if node.is_timed and not refused else None
@@ -233,10 +235,15 @@ def usable_form(round: Round, node: Node, active: ModeInstance, candidate: Candi
     return other
 
 
-def _has_just_had_a_turn(round: Round, node: Node, plan: Plan, claims: PlanClaims) -> bool:
+def _had_last_turn(round: Round, node: Node, active: ModeInstance, plan: Plan, claims: PlanClaims) -> bool:
     """Steps that claimed a shared cooldown again before it was over would keep it from the others for ever."""
-    coolings = filter(None, [round.chart.turns.get(claim.ref.fact) for claim in claims.passing])
-    return any(postpone(round, node, cooling.is_over, plan.reads or ()) for cooling in coolings)
+    for cooling in coolings_among(round, claims.passing) if node.role is None else ():
+        if not cooling.is_over.holds(round.facts.apart()):
+            if active.query is not None:
+                round.emit(Discarded(node.path, active.query.id, Verdict.REJECTED, "it is the others' turn"))
+            await_cooling(round, node, cooling, () if node.solver else plan.reads or ())
+            return True
+    return False
 
 
 def _has_failed_again(round: Round, node: Node, active: ModeInstance, plan: Plan) -> bool:
@@ -287,8 +294,8 @@ def _take_refusal(round: Round, node: Node, active: ModeInstance, candidate: Can
     reads = (*(candidate.reads or ()), *wants_of(round, node))
     refusal = candidate if isinstance(candidate, NoPlan) else NoPlan(is_unsure=True)
     if mistake := refusal.mistake:
-        round.emit(Faulted(node.path, "its definition", mistake, ""))
-    searches = () if mistake else searches_in(round, reads)
+        round.emit(Suspected(node.path, mistake))
+    searches = searches_in(round, reads)
     causes = [read for read in reads if not (searches and searches_in(round, [read]))] + following(reads, round.facts)
     verdict = Verdict.INVALID if isinstance(candidate, Broken) else Verdict.NO_PLAN
     round.emit(Discarded(node.path, _query_id(active), verdict, str(candidate)))
@@ -360,7 +367,9 @@ def _wait_in_line(
     if active.phase is EXECUTING:
         round.cancel_step(active)
         round.emit(Dropped(node.path, _taken_in_words(refused)))
-    round.emit(Blocked(node.path, tuple(causes_of(round, node, plan))))
+    causes = causes_of(round, node, plan)
+    if not await_turn(round, node, coolings_among(round, refused), causes):
+        round.emit(Blocked(node.path, tuple(causes)))
 
 
 def _taken_in_words(refused: Claims) -> str:

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from retinue.state.crowd import Crowd
 from retinue.state.entries import AnyEntry
+from retinue.state.entries.claims import Unleased
 from retinue.state.entries.teams import Cued, Invited, Left, Played, Readied, Willing
-from retinue.state.mind import Mind
-from retinue.state.teams import OFFERING, OVER, Ending, Invitation, Seat
+from retinue.state.mind import Mind, Reservation
+from retinue.state.teams import DONE, OFFERING, OVER, Ending, Invitation, Seat
 
-_OF_TEAMS = frozenset({Willing, Invited, Readied, Played, Cued, Left})
+_OF_TEAMS = frozenset({Willing, Invited, Readied, Played, Cued, Left, Unleased})
 """Those that an NPC writes in its own rounds."""
 
 
@@ -30,6 +31,10 @@ class Team:
     """Why a member has just left."""
     has_lost_keeper: bool = False
     """Whether the member that held its claims has left in this batch."""
+    lost_thing: Reservation | None = None
+    """The claim on one that its keeper has just found to be gone."""
+    departed: tuple[str, ...] = ()
+    """The roles of those who were removed with their parts done. The marshal copies them to the others' seats."""
 
     @property
     def members(self) -> list[Member]:
@@ -81,11 +86,17 @@ class Rosters:
             if seat.stage is not OVER:
                 (team := self.stir(seat.offer)).seats[at] = Member(mind, path, seat)
                 self._teams_of.setdefault(at, []).append(team)
+                team.departed = max(team.departed, seat.departed, key=len)
+                lost = (e.claims[0] for e in entries if type(e) is Unleased and e.tree == seat.tree)
+                team.lost_thing = next(lost, team.lost_thing)
         for team, old in olds:
             if at not in team.seats and old is not None:
                 self.stirred[team.offer.team] = team
-                partings = (e.reason for e in entries if type(e) is Left and e.team == team.offer.team)
-                team.loss = team.loss or next(partings, "")
+                if entries and mind.leaving is not None and old.seat.stage is DONE and not old.seat.debts:
+                    team.departed += (old.seat.role,)
+                else:
+                    partings = (e.reason for e in entries if type(e) is Left and e.team == team.offer.team)
+                    team.loss = team.loss or next(partings, "")
                 is_in_batch = bool(entries) or old.seat.ending is not Ending.LOST  # else it was unloaded, or lapsed
                 team.has_lost_keeper |= bool(old.seat.tree) and is_in_batch
 

@@ -251,6 +251,8 @@ class Explainer:
         mind = self._mind
         budget, chosen = mind.failures.get(mode.path), mind.active[winner.path] if winner else None
         if budget is not None and budget.shut_until is not None:
+            if budget.is_postponed and mode.path in mind.waits:
+                return f"{budget.reason}, and is {self._queue(mode.path)}"
             if budget.is_postponed:
                 return f"{budget.reason} until tick {budget.shut_until}"
             return f"given up until tick {budget.shut_until} at the latest, after {budget.reason}"

@@ -14,11 +14,11 @@ from retinue.model.text import printable, row_in_words, traceback_of
 from retinue.state.crowd import Batch
 from retinue.state.entries import AnyEntry
 from retinue.state.entries.modes import Faulted, Outdated
-from retinue.state.entries.plans import Adopted, Restless
+from retinue.state.entries.plans import Adopted, Restless, Suspected
 from retinue.state.entries.steps import Abandoned, Unreported
 
 _METHODS = {DEBUG: "debug", INFO: "info", WARNING: "warning", ERROR: "error"}
-_TROUBLE = {Restless: WARNING, Faulted: ERROR, Abandoned: WARNING, Outdated: WARNING, Unreported: WARNING}
+_TROUBLE = {Faulted: ERROR} | dict.fromkeys([Restless, Suspected, Abandoned, Outdated, Unreported], WARNING)
 _MOST_SUBJECTS = 1_000
 _STANDARD = (logging.Logger, logging.LoggerAdapter)
 _RESERVED = frozenset(
@@ -86,6 +86,8 @@ class DecisionLogger:
 
     def _trouble_level(self, entry: AnyEntry) -> int | None:
         if type(entry) is Unreported and not self.is_first((entry.kind, entry.name)):
+            return None
+        if type(entry) is Suspected and not self.is_first((entry.kind, entry.mode)):
             return None
         return _TROUBLE.get(type(entry))
 

@@ -84,6 +84,13 @@ class Seat(Struct, array_like=True, gc=False):
     reason: str = ""
     counts: bool = False
     """With the two before, once it is over: whether the step for which it offered is done."""
+    departed: tuple[str, ...] = ()
+    """The roles of the members that did their parts and were then removed from the game."""
+
+    @property
+    def debts(self) -> set[str]:
+        """The facts from which the team's success will take something."""
+        return {write.fact for write in self.writes if write.op == "+=" and write.value < 0}
 
     def lose(self, reason: str) -> None:
         if self.stage is not OVER:

@@ -23,6 +23,7 @@ from retinue import (
     replay,
 )
 from retinue.planners import Goap, Htn
+from retinue.testing import ScriptedGame
 
 hits, alarm, fear = Fact("hits", 0, owned=True), Fact("alarm", False), Fact("fear", 0)
 energy = Fact("energy", 100.0, range=(0, 100))
@@ -229,3 +230,57 @@ def test_steps_that_wait_for_a_shared_cooldown_take_turns():
 def test_a_mistake_is_refused(make, said):
     with pytest.raises(DefinitionError, match=said):
         make()
+
+
+def shared_blast(name="blast", **options):
+    return Action(name, cooldown=Cooldown(9, shared="world"), **options)
+
+
+@pytest.mark.parametrize("steps", [[shared_blast()], [Step("aim"), shared_blast(), shared_blast("stomp")]])
+def test_steps_that_are_in_line_for_a_shared_cooldown_give_way_until_their_turn(steps, tmp_path):
+    machine = Machine(Mode("fight", do=steps, loop=True), Mode("patrol", do=[Action("pace", open_ended=True)]))
+    with open_runtime(tmp_path / "journal", workers="inline", strict=True) as ai:
+        npcs, game = [ai.spawn(name, machine) for name in ("ada", "bo", "cy")], ScriptedGame(ai)
+        for name in ("aim", "blast", "stomp"):
+            game.script(name)
+        game.run(8)
+        assert [npc.mode for npc in npcs] == ["patrol"] * 3
+        assert "Not fight: it shares the cooldown of blast, and is in line for blast_turn" in npcs[2].why()
+        game.run(72)
+    blasts = [command.npc for _, command in game.orders if command.name == "blast"]
+    assert blasts[:6] == ["ada", "bo", "cy"] * 2
+    assert len(game.cancelled) <= len(blasts)  # a patrol is broken off only for a turn
+    assert replay(tmp_path / "journal", machine).difference is None
+
+
+def test_steps_that_have_lost_their_place_in_line_for_a_shared_cooldown_take_another():
+    machine = Machine(Mode("fight", do=[shared_blast()], loop=True), IDLE)
+    with open_runtime(workers="inline", strict=True) as ai:
+        *_, last = [ai.spawn(name, machine) for name in ("ada", "bo", "cy", "di")]
+        for order in (last.suspend, last.resume):
+            play(ai, 3)
+            order()
+        assert "di" in [who for _, who, _ in play(ai, 60)]
+
+
+@pytest.mark.parametrize("how", ["a wait", "a long walk", "a dearer way", "htn"])
+def test_a_planner_does_not_keep_a_shared_cooldown_by_planning_for_its_end(how, tmp_path):
+    near = Fact("near", False, owned=True)
+    strong = shared_blast(requires=[near] * (how == "a long walk"), effects=[hits.add(1), near.set(False)])
+    gloat = Action("gloat", requires=[hits > 0], effects=[hits.set(0)])
+    more = [Action("walk", duration=20, effects=[near.set(True)]) if how == "a long walk" else Wait(at_most=30)]
+    more += [Action("poke", effects=[hits.add(1)], cost=5)] * (how == "a dearer way")
+    work = {"goal": [gloat], "planner": Goap([strong, gloat, *more])}
+    if how == "htn":
+        methods = {"hit": [lambda _: [("wait",), ("blast",)]]}
+        work = {"tasks": [("hit",)], "planner": Htn.of([blast], methods, actions=[strong, *more])}
+    machine = Machine(Mode("fight", loop=True, **work), IDLE)
+    with open_runtime(tmp_path / "journal", workers="inline", strict=True) as ai:
+        for name in ("ada", "bo"):
+            ai.spawn(name, machine)
+        game = ScriptedGame(ai)
+        for name in ("blast", "gloat", "poke", "walk"):
+            game.script(name, takes=20 if name == "walk" else 1)
+        game.run(140)
+    assert [command.npc for _, command in game.orders if command.name == "blast"][:4] == ["ada", "bo", "ada", "bo"]
+    assert replay(tmp_path / "journal", machine).difference is None

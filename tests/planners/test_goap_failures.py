@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from retinue import Action, Check, Claim, Fact, Param, Things, distance
+from retinue import Action, Check, Claim, Fact, Machine, Mode, Param, Things, distance, open_runtime
 from retinue.planners import Goap, NoPlan, OutOfBudget, Query
 from tests.planners import test_goap_brute_force as worlds
 from tests.planners.test_goap_cheapest import market
@@ -257,3 +257,15 @@ def test_too_few_things_are_no_mistake(action, world, goal):
     result = Goap([action]).solve(world, goal)
     assert not result.mistake
     assert "reusable" not in result.why
+
+
+def test_the_last_apple_may_look_like_a_seat_so_that_is_only_a_warning(caplog):
+    eat = Action("eat", params=[log], claims=[log], effects=[energy.add(10)])
+    with open_runtime(workers="inline", lockstep=True, strict=True) as ai:
+        ai.put_many(items, along(1))
+        ai.spawn("ada", Machine(Mode("dine", goal=[energy >= 70], planner=Goap([eat])), Mode("idle", safe=True)))
+        assert not [command for _ in range(200) for command in ai.tick()]
+        ai.put_many(items, along(1, 2))
+        assert [command.name for _ in range(3) for command in ai.tick()] == ["eat"]
+    [record] = caplog.records
+    assert (record.levelname, "Claim(log, reusable=True)" in record.message) == ("WARNING", True)

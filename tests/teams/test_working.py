@@ -28,6 +28,7 @@ from tests.teams.yard import (
     buyer,
     carrying,
     coins,
+    crate,
     crates,
     danger,
     flee,
@@ -481,3 +482,64 @@ def test_porters_who_always_drop_it_give_up():
         game.run(40)
         assert [npc.mode for npc in porters] == ["rest", "rest"]
         assert len(given(game, "carry")) == 6
+
+
+@pytest.mark.parametrize("ticks_later", [0, 2])
+def test_a_member_that_is_removed_once_it_has_done_its_part_does_not_undo_it(ticks_later, tmp_path):
+    roles = [Role("sapper", command="blow_up", cost=price), Role("point", needs=2, command="enter", after=["sapper"])]
+    storm = Joint("storm", roles=roles, claims=[Resource("gate")], effects=[coins.add(1)])
+    machine = Machine(flee, Mode("help", joins=[storm]), rest, facts=[price])
+    with yard(file := tmp_path / "yard.db") as (ai, game):
+        crew(ai, storm, "abcd")
+        game.run(2)
+        ai.report(game.running.popitem()[1], Outcome.SUCCEEDED)
+        game.run(ticks_later)
+        ai.remove("a")
+        game.run(10)
+        assert (game.started, game.cancelled) == (["blow_up", "enter", "enter"], [])
+    with yard(file, resume=True) as (ai, game):
+        npcs = [ai.spawn(name, machine) for name in "bcd"]
+        game.script("enter")
+        game.run(4)
+        assert ([npc.facts[coins] for npc in npcs], ai.offers) == ([1, 1, 0], {})
+    assert replay(file, machine).difference is None
+
+
+def test_a_trade_is_off_if_a_member_is_removed_with_what_it_owes():
+    with yard() as (ai, game):
+        ada = ai.spawn("ada", buyer, coins=1)
+        ai.spawn("bo", seller, loaves=1)
+        game.run(3)
+        end(game, "bo")
+        ai.remove("bo")
+        game.run(2)
+        assert (game.cancelled, ada.facts[coins], ada.facts[loaves]) == (["pay"], 1, 0)
+
+
+@pytest.mark.parametrize("work", [{}, {"do": [Action("burn")], "loop": True}])
+def test_a_team_is_cancelled_when_the_thing_that_it_has_claimed_is_dropped(work):
+    with yard() as (ai, game):
+        ai.put(crates, "salt")
+        crew(ai, Joint("burn", params=[crate], claims=[crate], roles=[Role("hand", needs=2, **work)]), "ab", "salt")
+        game.run(3)
+        ai.drop(crates, "salt")
+        game.run(20)
+        assert (given(game, "burn", cancel=True), len(game.started)) == ([(4, "a"), (4, "b")], 2)
+        assert "not done: crates['salt'] is gone" in ai.npcs["b"].why()
+
+
+@pytest.mark.parametrize(("in_turns", "burnt_at"), [(False, 6), (True, 6), (True, 7)])
+@pytest.mark.parametrize("work", [{"command": "burn"}, {"do": [Action("burn"), Action("sweep")]}])
+def test_a_team_goes_on_when_one_of_its_members_has_used_its_thing_up(work, in_turns, burnt_at):
+    roles = [Role("watcher", command="watch", cost=price), Role("burner", **work)]
+    with yard(turn_based=in_turns) as (ai, _):
+        ai.put(crates, "salt")
+        crew(ai, Joint("fire", params=[crate], claims=[crate], roles=roles), "ab", "salt")
+        told = []
+        for npc in "ab" * 6:
+            told += ai.tick(only=npc) if in_turns else ai.tick()
+            if ai.now == burnt_at:
+                ai.drop(crates, "salt")
+                ai.report(next(command for command in told if command.name == "burn"), Outcome.SUCCEEDED)
+        assert not [command for command in told if command.cancel]
+        assert len(told) == 2 + ("do" in work)

@@ -42,6 +42,7 @@ AnyEntry: TypeAlias = (
     | plans.Absorbed
     | plans.Reopened
     | plans.Restless
+    | plans.Suspected
     | plans.Avoided
     | plans.Refilled
     | plans.Scheduled
@@ -81,6 +82,7 @@ AnyEntry: TypeAlias = (
     | teams.Readied
     | teams.Begun
     | teams.Played
+    | teams.Outlived
     | teams.Cued
     | teams.StoodBy
     | teams.Disbanded

@@ -6,6 +6,7 @@ from typing import ClassVar
 from msgspec.structs import replace
 
 from retinue.model.expr import StoredRef
+from retinue.model.rates import NEVER
 from retinue.model.reads import Read
 from retinue.model.steps import Call
 from retinue.model.values import Value
@@ -375,7 +376,8 @@ class Postponed(Entry, frozen=True, tag="postponed"):
         )
 
     def __str__(self) -> str:
-        return f"puts {self.mode} off until tick {self.until}, as {self.reason}"
+        until = f"tick {self.until}" if self.until < NEVER else "its turn"
+        return f"puts {self.mode} off until {until}, as {self.reason}"
 
 
 class Forgiven(Entry, frozen=True, tag="forgiven"):
@@ -427,6 +429,17 @@ class Restless(Entry, frozen=True, tag="restless"):
 
     def __str__(self) -> str:
         return f"for {self.mode}, {self.reason}. Give the planner a fact as an argument, to be read when it is needed"
+
+
+class Suspected(Entry, frozen=True, tag="suspected"):
+    """A planner's guess at a mistake in the actions. It is no error, as they may be right."""
+
+    outward: ClassVar[bool] = True
+    mode: str
+    mistake: str
+
+    def __str__(self) -> str:
+        return f"has no plan for {self.mode}, as {self.mistake}"
 
 
 class Avoided(Entry, frozen=True, tag="avoided"):

@@ -132,6 +132,18 @@ class Played(_OfSeat, frozen=True, tag="played"):
         return f"has done its part in {self.mode}"
 
 
+class Outlived(_OfSeat, frozen=True, tag="outlived"):
+    """A team is only its seats, so those who remain remember what the departed have done."""
+
+    roles: tuple[str, ...]
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        self.seat(mind).departed = self.roles
+
+    def __str__(self) -> str:
+        return f"goes on in {self.mode} without its {', '.join(self.roles)}, whose part is done"
+
+
 class Cued(_OfSeat, frozen=True, tag="cued"):
     """The team's plan has come to a step of another role, which has then done it; or with none, has moved on."""
 
