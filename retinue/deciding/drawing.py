@@ -60,7 +60,7 @@ def _draw_target(
     shunned = tuple([thing for table, thing in to_avoid(round, node)[1] if table == each.find.table])
     scored = (shunned and _best(round, node, each, owed + shunned)) or _best(round, node, each, owed)
     among = entrants(each.lot, scored, last := _last(round, each.fact, decision))
-    thing = draw(among, round.stream(f"{decision}/{each.fact}")) if among else None
+    thing = draw(among, round.actor.stream(f"{decision}/{each.fact}")) if among else None
     return thing, Drawn(decision, last, tuple(among))
 
 
@@ -78,7 +78,7 @@ def _note(round: Round, fact: str, value: Value, drawn: Drawn) -> None:
 
 def _draw_order(round: Round, fact: str, lot: MethodLot, decision: str) -> None:
     """If the first leads to no plan, the next has been drawn among the rest."""
-    facts, chance, last = round.facts.apart(), round.stream(f"{decision}/{fact}"), _last(round, fact, decision)
+    facts, chance, last = round.facts.apart(), round.actor.stream(f"{decision}/{fact}"), _last(round, fact, decision)
     left = scored = [(weight.evaluate(facts) or 0, name) for name, weight in lot.weights]
     order, used = [], last[0] if last else None
     while among := entrants(lot.lot, left, used):

@@ -93,7 +93,7 @@ def credit_last_steps(round: Round) -> None:
 
 
 def quit_teams(round: Round, reason: str) -> None:
-    """For an NPC that decides nothing for now. It keeps the seat of a part that it has done, if it stays in the game."""
+    """For an NPC that decides nothing for now. With its part done it keeps its seat, unless it is leaving the game."""
     if round.mind.willing:
         round.emit(Willing({}))
     for path, seat in (round.mind.seats or {}).items():

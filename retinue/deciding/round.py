@@ -130,6 +130,11 @@ class Actor(Sleeper):
     board: Any = None
     """The blackboard of its own behaviour trees, which is the `TreeHost`'s to make."""
 
+    def stream(self, name: str) -> Random:
+        """One of the NPC's own, from its start."""
+        mind = self.mind
+        return Random(f"{stream_name(mind.seed_in(self.environment.seed), mind.npc, mind.born)}/{name}")
+
 
 _JUDGED: dict[type[Entry], Phase] = {Adopted: EXECUTING, Waiting: WAITING, Satisfied: SATISFIED, Discarded: READY}
 """What can come of a candidate: it runs, it waits for capacity, the goal holds already, or it is stale."""
@@ -391,13 +396,8 @@ class Round(Watch):
     def random(self) -> Random:
         """Seeded by the NPC and its round number, which is all the state that the stream needs."""
         if self._random is None:
-            self._random = self.stream(self._stream or str(self.mind.round))
+            self._random = self.actor.stream(self._stream or str(self.mind.round))
         return self._random
-
-    def stream(self, name: str) -> Random:
-        """One of the NPC's own, from its start."""
-        mind, seed = self.mind, self.mind.seed_in(self.actor.environment.seed)
-        return Random(f"{stream_name(seed, mind.npc, mind.born)}/{name}")
 
     def decision_of(self, path: str) -> int:
         """The number of the one that the mode is making, or is carrying out."""

@@ -33,7 +33,7 @@ from retinue.state.mind import EXECUTING, Mind, ModeInstance, Phase, Schedule
 
 Reason: TypeAlias = Mapping[Value, Value]
 _Test: TypeAlias = tuple[Condition, int, int]
-"""A condition, the tick in which the plan needs it, and the ticks of waiting until then, which a delay would shorten."""
+"""A condition, the tick in which the plan needs it, and the waiting until then, which a delay would shorten."""
 
 _ROWS_SHOWN = 100
 _REASONS_SHOWN = 500
@@ -93,7 +93,7 @@ def _tests_ahead(mode: ModeOutline, active: ModeInstance, schedule: Schedule) ->
 
 
 def _deadline(tests: Iterable[_Test], facts: View) -> tuple[int, int, str] | None:
-    """Of the conditions that will hold in time, the one with the fewest ticks to spare: those, and its last good tick."""
+    """Of the conditions that will hold in time, the tightest: the ticks to spare, its last good tick and its words."""
     kinds, lapses = KindsInTime(), []
     kinds.moving = [CLOCK]
     for condition, tick, waited in tests:

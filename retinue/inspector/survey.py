@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from retinue.inspector import partial
 from retinue.inspector.archive import Archive
 from retinue.inspector.endings import Endings
-from retinue.inspector.findings import SLOW_SECONDS, STUCK_TICKS, Delay, Finding, Findings, Ranking, summary_of
+from retinue.inspector.findings import SLOW_SECONDS, STUCK_TICKS, Delay, Findings, Ranking, summary_of
 from retinue.inspector.inventory import Inventory
 from retinue.inspector.names import claim_subject, innermost, npc_name, npc_subject, owner_in_words, table_subject
 from retinue.inspector.playback import Playback, Played

@@ -273,8 +273,7 @@ class Chart:
 
 
 def _declarations(mode: Mode) -> Iterator[Declaration]:
-    yield from declared_in([*mode.when, *mode.goal, *(c for transition in mode.on for c in transition.when)])
-    yield from declarations_of(getattr(mode.planner, "facts", ()))
+    yield from declared_in([*mode.when, *(c for transition in mode.on for c in transition.when)])
     yield from declarations_in(mode.score, *(transition.ticks for transition in mode.on))
     yield from _of_work(mode)
 

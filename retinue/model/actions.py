@@ -47,6 +47,11 @@ class Rules(Struct, frozen=True, gc=False):
     """The indexes of those of `requires` that are about its targets alone. They are watched while it runs."""
     open_ended: bool = False
 
+    @property
+    def inputs(self) -> list[Expr]:
+        """All that decides whether it can start, and what it does."""
+        return [*self.requires, *[part for effect in self.effects for part in effect.inputs]]
+
 
 class ActionStep(Step, frozen=True, dict=True, gc=True):
     """A step that remembers the action from which it was made, so that a mode can find that action's rules."""

@@ -15,7 +15,6 @@ from py_trees.common import Status
 from retinue.deciding.round import Round
 from retinue.machines.hooks import Context
 from retinue.machines.nodes import Node
-from retinue.model.commands import stream_name
 from retinue.model.errors import UsageError
 from retinue.model.reads import Read, reads_by_value
 from retinue.model.steps import Call, with_values
@@ -112,9 +111,7 @@ class _Tree:
     @property
     def random(self) -> Random:
         if self._random is None:
-            mind = self._actor.mind
-            stream = stream_name(mind.seed_in(self._actor.environment.seed), mind.npc, mind.born)
-            self._random = Random(f"{stream}/{self.node.path}/tree/{self._ticked}")
+            self._random = self._actor.stream(f"{self.node.path}/tree/{self._ticked}")
         return self._random
 
     def ask_world(self, question: str, args: tuple[object, ...]) -> Value:

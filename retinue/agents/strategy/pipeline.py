@@ -8,7 +8,6 @@ from retinue.agents.strategy.constants import Constants
 from retinue.agents.strategy.decider import (
     WAR_STOCKS,
     Attack,
-    attack_candidates,
     attacks_considered,
     can_expand,
     choose_attacks,
@@ -72,18 +71,16 @@ def _attacks(
         reasons.append({"stage": "battle task", "priority": priority})
         if priority <= 0:
             return []
-    candidates = [
-        attack
-        for attack in attack_candidates(context, constants)
-        if not any(clashes(attack, source, target) for source, target in fought)
-    ]
+    considered = attacks_considered(context, constants)
+    possible = [attack for attack in considered if not ruled_out(context, attack, constants)]
+    candidates = [attack for attack in possible if not any(clashes(attack, *battle) for battle in fought)]
     chosen = choose_attacks(
         candidates, constants.max_attacks - len(fought), lambda attack: plan_war(context, attack, constants)
     )
     reasons += [{"stage": "fought already", "source": source, "target": target} for source, target in fought]
     # Both routes may find one attack. It has one row, for the route by which it got further.
     shown: dict[tuple[str, str], Attack] = {}
-    for attack in (*chosen, *candidates, *attacks_considered(context, constants)):
+    for attack in (*chosen, *candidates, *considered):
         if (attack.source, attack.target) not in fought:
             shown.setdefault((attack.source, attack.target), attack)
     for attack in shown.values():

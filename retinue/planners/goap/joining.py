@@ -97,7 +97,7 @@ class Join:
         self.needed = 0
         """The least limit under which it would have got this far."""
         every = [action.rules(action.params) for action in actions]
-        self.tests = [part for r in every for part in (*r.requires, *[p for e in r.effects for p in e.inputs])]
+        self.tests = [part for rules in every for part in rules.inputs]
         """All that decides whether an action can start, and what it does."""
         self._true: dict[str, set[Value]] = {name: set() for name in joinable}
         self._rules = [_Rule(action, options, fixed, joinable) for action in actions if not action.has_targets]

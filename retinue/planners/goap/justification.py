@@ -493,8 +493,7 @@ def _writes_any(action: Action, reads: list[Ref]) -> bool:
 
 def _inputs_of(action: Action) -> Iterator[Expr | None]:
     """All that it reads. None stands for code."""
-    rules = action.rules(action.params)
-    yield from (*rules.requires, *[part for effect in rules.effects for part in effect.inputs])
+    yield from action.rules(action.params).inputs
     for at, param in enumerate(action.params):
         if (table := table_of(param)) is not None:
             yield None if table.table and table.table.distance else target_search(action, at)

@@ -34,6 +34,7 @@ from retinue.planners.results import LongPlan, NoPlan, OutOfBudget, Plan, Result
 
 _TRIAL_BUDGET = 1000
 """Of a search that only tests for a mistake in the actions."""
+_TRIALS_KEPT = 8
 
 
 class Move(NamedTuple):
@@ -109,6 +110,11 @@ class Goap:
         self.weight, self.optimal, self.satisficing = weight, optimal, satisficing
         self._compiler = Compiler(self.actions, self.facts, optimal)
         self._relaxation = Relaxation(self.actions, self.facts, optimal) if has_clock(self.facts.values()) else None
+        self._lenient: dict[frozenset[tuple[str, int]], Goap] = {}
+        """Its twins in which some targets are reusable, by those targets."""
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_lenient": {}}
 
     def solve(
         self, facts: Mapping[Any, object], goal: Iterable[ConditionLike | Action], *, budget: int = DEFAULT_BUDGET
@@ -239,12 +245,13 @@ def _mistake_in(planner: Goap, things: LiftedSpace, query: Query, jobs: tuple[Jo
     """In words, if there would be a plan but for a claim that uses up what looks like a fixture."""
     if not (suspects := fixtures_used_up(things)):
         return ""
-    shared = [
-        with_reusable(action, {target.at for target in suspects if target.schema.action.name == action.name})
-        for action in planner.actions
-    ]
+    reusable = frozenset([(target.schema.action.name, target.at) for target in suspects])
+    if (lenient := planner._lenient.get(reusable)) is None:
+        shared = [with_reusable(a, {at for name, at in reusable if name == a.name}) for a in planner.actions]
+        lenient = Goap(shared, facts=planner.facts)  # type: ignore[arg-type]
+        planner._lenient = dict([*planner._lenient.items(), (reusable, lenient)][-_TRIALS_KEPT:])
     trial = Query(view_of(query.facts).apart(), query.goal, (), _TRIAL_BUDGET, (), query.declared)
-    plan = answer(Goap(shared, facts=planner.facts), trial, jobs)[0]  # type: ignore[arg-type]
+    plan = answer(lenient, trial, jobs)[0]
     return mistake_in_words(suspects, plan.steps) if plan else ""
 
 

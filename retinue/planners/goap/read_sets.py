@@ -64,9 +64,8 @@ def _fixed_reads(task: CompiledTask, operator: Operator) -> list[Ref]:
     if task.join and not operator.lifted and operator not in task.fixed_reads:
         schema, fixed = operator.schema, task.join.fixed
         rules, term = open_rules(schema.action, operator.step.args), cost_term(schema.action)
-        parts = [*rules.requires, *[part for effect in rules.effects for part in effect.inputs], term]
         facts, left = task.join.facts.apart(), list[Ref]()
-        for part in parts:
+        for part in (*rules.inputs, term):
             if part is not None and not part.names.isdisjoint(fixed):
                 left += part.simplify(facts, fixed.keys(), operator.step.args).reads()
         task.fixed_reads[operator] = [ref for ref in (*facts.seen, *left) if fact_of(ref) in fixed]

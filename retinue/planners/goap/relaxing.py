@@ -26,21 +26,21 @@ class Relaxation:
         }
         self.compiler = Compiler(tuple(self.untimed.values()), declared, is_exact)
         rules = [action.rules(action.params) for action in self.actions.values()]
-        self._conditions = [need for each in rules for need in each.requires]
-        self._worked_out = [part for each in rules for effect in each.effects for part in effect.inputs]
+        self._has_checks = not all(need.is_data for each in rules for need in each.requires)
+        moving = {name for name, declaration in declared.items() if declaration.rate}
+        self._minds_time = any(_may_move(part, moving) for each in rules for part in each.inputs)
         self._inputs = {name: _inputs_of(action) for name, action in self.actions.items()}
         self._purposes = {name: _purposes_of(action) for name, action in self.actions.items()}
         self._moves = {name: set(action.writes) for name, action in self.actions.items() if _is_a_move(action)}
 
     def minds_time(self, query: Query) -> bool:
         """If not, durations make no difference to the choice of steps."""
-        parts = [*query.goal, *self._conditions, *self._worked_out]
-        rates = rates_of(view_of(query.facts))
-        return bool(rates) and any(not (part.is_data and part.names.isdisjoint(rates)) for part in parts)
+        rates = rates_of(view_of(query.facts)).keys()
+        return bool(rates) and (self._minds_time or any(_may_move(need, rates) for need in query.goal))
 
     def has_checks(self, query: Query) -> bool:
         """Time cannot be left out of those, so it stands still for them."""
-        return not all(need.is_data for need in (*query.goal, *self._conditions))
+        return self._has_checks or not all(need.is_data for need in query.goal)
 
     def of(self, query: Query) -> Query:
         """The same query, for the untimed actions."""
@@ -76,6 +76,10 @@ class Relaxation:
         return self.actions[step.name].writes == self.actions[other.name].writes
 
 
+def _may_move(part: Expr, moving: Set[str]) -> bool:
+    return not (part.is_data and part.names.isdisjoint(moving))
+
+
 def _is_kept(need: Condition, declared: Mapping[str, Declaration]) -> bool:
     """A condition that time can only break is kept, such as `hunger < 80`. So the first plan already eats."""
     if type(need) is Compare and need.op[0] in "<>" and type(need.ref) is str and not declared[need.ref].is_clock:
@@ -85,8 +89,7 @@ def _is_kept(need: Condition, declared: Mapping[str, Declaration]) -> bool:
 
 
 def _inputs_of(action: Action) -> list[Expr]:
-    rules = action.rules(action.params)
-    parts = [*rules.requires, *[part for effect in rules.effects for part in effect.inputs]]
+    parts = action.rules(action.params).inputs
     parts += [param.among._expr for param in action.params if isinstance(param.among, Declared)]
     parts += [target_search(action, at).but(score=None) for at, param in enumerate(action.params) if table_of(param)]
     return parts + [term for term in (duration_term(action), cost_term(action)) if term is not None]
@@ -100,5 +103,4 @@ def _is_a_move(action: Action) -> bool:
     """Whether it only assigns facts from a target, whatever they were."""
     rules = action.rules(action.params)
     assigns = all(type(e.ref) is str and e.op == "=" and not e.is_conditional for e in rules.effects)
-    parts = [*rules.requires, *[part for effect in rules.effects for part in effect.inputs]]
-    return action.has_targets and assigns and all(part.names.isdisjoint(action.writes) for part in parts)
+    return action.has_targets and assigns and all(part.names.isdisjoint(action.writes) for part in rules.inputs)
