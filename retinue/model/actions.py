@@ -47,11 +47,6 @@ class Rules(Struct, frozen=True, gc=False):
     """The indexes of those of `requires` that are about its targets alone. They are watched while it runs."""
     open_ended: bool = False
 
-    @property
-    def inputs(self) -> list[Expr]:
-        """All that decides whether it can start, and what it does."""
-        return [*self.requires, *[part for effect in self.effects for part in effect.inputs]]
-
 
 class ActionStep(Step, frozen=True, dict=True, gc=True):
     """A step that remembers the action from which it was made, so that a mode can find that action's rules."""
@@ -276,6 +271,11 @@ def open_rules(action: Action, args: Args) -> Rules:
     if action.params and len(args) != len(action.params):
         raise DefinitionError(f"action {action.name!r} takes the arguments {action.params}, not {args}")
     return action._rules
+
+
+def inputs_in(rules: Rules) -> list[Expr]:
+    """All that decides whether a step can start, and what it does."""
+    return [*rules.requires, *[part for effect in rules.effects for part in effect.inputs]]
 
 
 def target_search(action: Action, at: int, limit: int | None = None) -> Find:

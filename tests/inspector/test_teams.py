@@ -2,10 +2,17 @@
 
 import random
 
+import pytest
+
 from retinue import Action, Fact, Joint, Journal, Machine, Mode, Role
+from retinue.deciding.rosters import Rosters
+from retinue.inspector.archive import Archive
+from retinue.inspector.playback import Playback
+from retinue.inspector.teams import standing_of
 from retinue.planners import Goap
 from tests.inspector.kit import Truth
 from tests.inspector.test_truth import check_everything
+from tests.teams.test_random_towns import play
 from tests.teams.yard import crates, helper, porter, rest, yard
 
 near = Fact("near", False)
@@ -52,3 +59,15 @@ def test_what_it_says_of_the_others_is_what_the_live_runtime_said(tmp_path):
             game._play(commands)
     assert any("to get ready" in truth.why for truth in truths.values())
     check_everything(file, truths, random.Random(0))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_teams_that_are_followed_through_a_game_are_those_that_its_minds_give(tmp_path, seed):
+    play(seed, file := tmp_path / "a.db", kills=0.02)
+    archive = Archive(file)
+    playback, formed = Playback(archive, archive.extent().marks[0]), set()
+    for _ in playback.until(None):
+        afresh = {name: team for name, team in Rosters(playback.crowd).teams.items() if team.seats}
+        assert dict(playback.teams()[1]) == dict(standing_of(afresh))
+        formed.update(afresh)
+    assert len(formed) > 10

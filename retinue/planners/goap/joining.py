@@ -11,7 +11,7 @@ from itertools import filterfalse
 from operator import itemgetter
 from typing import Any, TypeAlias
 
-from retinue.model.actions import Action
+from retinue.model.actions import Action, inputs_in
 from retinue.model.effects import Effect
 from retinue.model.errors import UsageError
 from retinue.model.expr import Arg, Compare, Condition, Const, Expr, Get, Op, truth_of
@@ -97,7 +97,7 @@ class Join:
         self.needed = 0
         """The least limit under which it would have got this far."""
         every = [action.rules(action.params) for action in actions]
-        self.tests = [part for rules in every for part in rules.inputs]
+        self.tests = [part for rules in every for part in inputs_in(rules)]
         """All that decides whether an action can start, and what it does."""
         self._true: dict[str, set[Value]] = {name: set() for name in joinable}
         self._rules = [_Rule(action, options, fixed, joinable) for action in actions if not action.has_targets]

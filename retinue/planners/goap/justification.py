@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
-from retinue.model.actions import Action, cost_term, target_search
+from retinue.model.actions import Action, cost_term, inputs_in, target_search
 from retinue.model.conditions import in_words
 from retinue.model.effects import Effect, predict
 from retinue.model.errors import UsageError, suggest
@@ -493,7 +493,7 @@ def _writes_any(action: Action, reads: list[Ref]) -> bool:
 
 def _inputs_of(action: Action) -> Iterator[Expr | None]:
     """All that it reads. None stands for code."""
-    yield from action.rules(action.params).inputs
+    yield from inputs_in(action.rules(action.params))
     for at, param in enumerate(action.params):
         if (table := table_of(param)) is not None:
             yield None if table.table and table.table.distance else target_search(action, at)

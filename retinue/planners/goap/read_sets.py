@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import reduce
 from operator import or_
 
-from retinue.model.actions import cost_term, open_rules
+from retinue.model.actions import cost_term, inputs_in, open_rules
 from retinue.model.expr import Compare
 from retinue.model.refs import Ref, fact_of, mentions
 from retinue.model.values import total
@@ -65,7 +65,7 @@ def _fixed_reads(task: CompiledTask, operator: Operator) -> list[Ref]:
         schema, fixed = operator.schema, task.join.fixed
         rules, term = open_rules(schema.action, operator.step.args), cost_term(schema.action)
         facts, left = task.join.facts.apart(), list[Ref]()
-        for part in (*rules.inputs, term):
+        for part in (*inputs_in(rules), term):
             if part is not None and not part.names.isdisjoint(fixed):
                 left += part.simplify(facts, fixed.keys(), operator.step.args).reads()
         task.fixed_reads[operator] = [ref for ref in (*facts.seen, *left) if fact_of(ref) in fixed]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence, Set
 
-from retinue.model.actions import Action, cost_term, duration_term, target_search, without_time
+from retinue.model.actions import Action, cost_term, duration_term, inputs_in, target_search, without_time
 from retinue.model.declarations import Declaration
 from retinue.model.expr import Compare, Condition, Expr
 from retinue.model.params import table_of
@@ -28,7 +28,7 @@ class Relaxation:
         rules = [action.rules(action.params) for action in self.actions.values()]
         self._has_checks = not all(need.is_data for each in rules for need in each.requires)
         moving = {name for name, declaration in declared.items() if declaration.rate}
-        self._minds_time = any(_may_move(part, moving) for each in rules for part in each.inputs)
+        self._minds_time = any(_may_move(part, moving) for each in rules for part in inputs_in(each))
         self._inputs = {name: _inputs_of(action) for name, action in self.actions.items()}
         self._purposes = {name: _purposes_of(action) for name, action in self.actions.items()}
         self._moves = {name: set(action.writes) for name, action in self.actions.items() if _is_a_move(action)}
@@ -89,7 +89,7 @@ def _is_kept(need: Condition, declared: Mapping[str, Declaration]) -> bool:
 
 
 def _inputs_of(action: Action) -> list[Expr]:
-    parts = action.rules(action.params).inputs
+    parts = inputs_in(action.rules(action.params))
     parts += [param.among._expr for param in action.params if isinstance(param.among, Declared)]
     parts += [target_search(action, at).but(score=None) for at, param in enumerate(action.params) if table_of(param)]
     return parts + [term for term in (duration_term(action), cost_term(action)) if term is not None]
@@ -103,4 +103,4 @@ def _is_a_move(action: Action) -> bool:
     """Whether it only assigns facts from a target, whatever they were."""
     rules = action.rules(action.params)
     assigns = all(type(e.ref) is str and e.op == "=" and not e.is_conditional for e in rules.effects)
-    return action.has_targets and assigns and all(part.names.isdisjoint(action.writes) for part in rules.inputs)
+    return action.has_targets and assigns and all(part.names.isdisjoint(action.writes) for part in inputs_in(rules))
