@@ -88,9 +88,8 @@ def _by_lot(round: Round, rivals: list[Node]) -> Node | None:
     scored = [(score_of(round, node), node.path) for node in open_to]
     if lot is None or not (among := entrants(lot, scored, before and before.last)):
         return (open_to and _highest(round, open_to)) or _highest(round, rivals)
-    drawn = round.chart.nodes[
-        draw(among, round.actor.stream(f"{rivals[0].path}/{mind.modes_entered}/{_decisions(round)}"))
-    ]
+    chance = round.actor.stream(f"{rivals[0].path}/{mind.modes_entered}/{_decisions(round)}")
+    drawn = round.chart.nodes[draw(among, chance)]
     if drawn is current:
         settle_on(round, drawn)
     round.wake_at(round.tick + 1)  # to set guards on how it has turned out

@@ -241,9 +241,8 @@ class Marshal:
             cue, called = None, []
         for mind, path, seat in performers:
             if seat.stage >= ACTING and seat.cue != cue:
-                self._pen(mind).emit(
-                    StoodBy(path, gathers_until(self._crowd.clock_of(mind), joint, self._crowd.settings))
-                )
+                until = gathers_until(self._crowd.clock_of(mind), joint, self._crowd.settings)
+                self._pen(mind).emit(StoodBy(path, until))
         is_under_way = any(member.seat.stage >= ACTING for member in called)
         ready = [member for member in called if member.seat.stage is READY]
         return [(member, cue) for member in ready] if is_under_way or len(ready) == len(called) else []
