@@ -273,6 +273,11 @@ def open_rules(action: Action, args: Args) -> Rules:
     return action._rules
 
 
+def inputs_in(rules: Rules) -> list[Expr]:
+    """All that decides whether a step can start, and what it does."""
+    return [*rules.requires, *[part for effect in rules.effects for part in effect.inputs]]
+
+
 def target_search(action: Action, at: int, limit: int | None = None) -> Find:
     """For the things that a target could be and that the action could claim. It takes the arguments before it."""
     search = action._searches[at]

@@ -6,6 +6,7 @@ from typing import ClassVar
 from msgspec.structs import replace
 
 from retinue.model.expr import StoredRef
+from retinue.model.rates import NEVER
 from retinue.model.reads import Read
 from retinue.model.steps import Call
 from retinue.model.values import Value
@@ -144,10 +145,11 @@ class Scheduled(Entry, frozen=True, tag="scheduled"):
     mode: str
     step_ends: int
     plan_ends: int | None
+    later: tuple[int, ...] = ()
 
     def apply(self, mind: Mind, tick: int) -> None:
         active = mind.active[self.mode]
-        active.schedule = Schedule(active.tree, active.index, self.step_ends, self.plan_ends)
+        active.schedule = Schedule(active.tree, active.index, self.step_ends, self.plan_ends, self.later)
 
     def __str__(self) -> str:
         plan = "" if self.plan_ends is None else f", and the plan in tick {self.plan_ends}"
@@ -374,7 +376,8 @@ class Postponed(Entry, frozen=True, tag="postponed"):
         )
 
     def __str__(self) -> str:
-        return f"puts {self.mode} off until tick {self.until}, as {self.reason}"
+        until = f"tick {self.until}" if self.until < NEVER else "its turn"
+        return f"puts {self.mode} off until {until}, as {self.reason}"
 
 
 class Forgiven(Entry, frozen=True, tag="forgiven"):
@@ -426,6 +429,17 @@ class Restless(Entry, frozen=True, tag="restless"):
 
     def __str__(self) -> str:
         return f"for {self.mode}, {self.reason}. Give the planner a fact as an argument, to be read when it is needed"
+
+
+class Suspected(Entry, frozen=True, tag="suspected"):
+    """A planner's guess at a mistake in the actions. It is no error, as they may be right."""
+
+    outward: ClassVar[bool] = True
+    mode: str
+    mistake: str
+
+    def __str__(self) -> str:
+        return f"has no plan for {self.mode}, as {self.mistake}"
 
 
 class Avoided(Entry, frozen=True, tag="avoided"):
