@@ -256,7 +256,10 @@ class Round(Watch):
         if kind in OF_CLAIMS:
             return True
         mind = self.mind
-        is_about_work = kind in OF_WORK or (kind in OF_ENDINGS and not self.chart.minds_endings)
+        chart = self.chart
+        is_about_work = (
+            not chart.counts_decisions if kind in OF_WORK else kind in OF_ENDINGS and not chart.minds_endings
+        )
         return is_about_work and mind.order is None and not (mind.failures or mind.planless) and self.room is UNLIMITED
 
     def refresh_facts(self) -> None:

@@ -155,12 +155,17 @@ def _exits_plainly(round: Watch, entry: modes.Exited) -> bool:
     return not (round.mind.active[entry.mode].overruled or round.mind.order or round.chart.scores_parents)
 
 
+def _adopts_plainly(round: Watch, entry: plans.Adopted) -> bool:
+    """A mode that was in line now leaves it."""
+    return entry.mode not in round.mind.waits and not round.chart.counts_decisions
+
+
 HARMLESS = frozenset({plans.Queried, plans.Waiting})
 """These are not routine, as they move a phase. But the round need not consider everything again after them."""
 HARMLESS_WHEN: dict[type, Callable[[Watch, Any], bool]] = {
     modes.Entered: _enters_plainly,
     modes.Exited: _exits_plainly,
-    plans.Adopted: lambda round, entry: entry.mode not in round.mind.waits,  # or it leaves a queue
+    plans.Adopted: _adopts_plainly,
     plans.Discarded: lambda round, entry: not entry.moves_phase,
 }
 

@@ -91,6 +91,8 @@ class Chart:
         """Whether the end of a mode's work can change which modes are active, with no event."""
         self.scores_parents = any(node.is_scored and node.children for node in self.nodes.values())
         self.has_regions = any(node.mode.parallel for node in self.nodes.values())
+        self.counts_decisions = self.has_regions and any(node.lot for node in self.nodes.values())
+        """Whether a new plan in one region can call for another draw among modes that are done."""
         self.spares_steps = any(a.uninterruptible for node in self.nodes.values() for a in node.mode.actions.values())
         self.contested = frozenset(
             declaration.name for declaration in self.shared if declaration.table or declaration.places

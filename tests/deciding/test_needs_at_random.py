@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from retinue import Journal, replay
+from retinue import Cooldown, Journal, replay
 from tests.deciding.test_waking import never_sleep
 from tests.random_games import AuthorOfNeeds, journal_of, random_machine
 
@@ -16,6 +16,20 @@ def test_sleeping_changes_nothing(seeds, monkeypatch):
     never_sleep(monkeypatch)
     for seed, journal in zip(seeds, sleeping, strict=True):
         assert journal_of(seed, kind=AuthorOfNeeds) == journal, f"seed {seed}"
+
+
+class AuthorOfTurns(AuthorOfNeeds):
+    def more_rules(self):
+        return {"cooldown": self.pick([0, Cooldown(3, shared="squad"), Cooldown(5, shared="world")])}
+
+    def more_options(self):
+        return {}
+
+
+def test_nor_where_most_cooldowns_are_shared_and_a_regions_plan_calls_for_another_draw(monkeypatch):
+    sleeping = [journal_of(seed, kind=AuthorOfTurns) for seed in range(170, 180)]
+    never_sleep(monkeypatch)
+    assert [journal_of(seed, kind=AuthorOfTurns) for seed in range(170, 180)] == sleeping
 
 
 @pytest.mark.parametrize("seed", range(10))
