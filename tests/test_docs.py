@@ -73,6 +73,11 @@ def test_links_lead_to_files_and_headings(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
+def test_no_page_has_what_a_merge_left_behind():
+    pages = [*PAGES, ROOT / "CHANGELOG.md"]
+    assert [page.name for page in pages if re.search(r"^[<=>]{7}", page.read_text(encoding="utf-8"), re.M)] == []
+
+
 def test_the_readme_links_to_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
     assert [page for page in PAGES[1:] if f"({page.relative_to(ROOT).as_posix()})" not in readme] == []

@@ -492,3 +492,21 @@ def test_a_hook_cannot_give_a_wait_to_the_game(caplog):
         ai.spawn("ada", Machine(Mode("dawdle", on_enter=lambda ctx: Wait(at_most=5))))
         assert not ai.tick()
         assert "wait is no command" in caplog.text
+
+
+@pytest.mark.parametrize("claims", [True, False])
+@pytest.mark.parametrize("late_one_goes", [True, False])
+def test_one_that_was_too_late_for_every_thing_sets_out_when_another_comes(claims, late_one_goes):
+    boats, here = Things("boats", at=(0, 0), leaves=0), Fact("here", (0, 0))
+    boat = Param("boat", among=boats, nearest=here)
+    go = Action("go", params=[boat], effects=[here.set(boat.at)], duration=distance(here, boat.at))
+    board = Action("board", params=[boat], claims=[boat] * claims, requires=[here == boat.at, now < boat.leaves])
+    machine = Machine(Mode("sail", goal=[board], planner=Goap([go, board])), Mode("idle", safe=True))
+    with open_runtime(workers="inline", strict=True, settings=PATIENT) as ai:
+        ai.put(boats, "early", at=(50, 0), leaves=20)
+        ai.spawn("ada", machine)
+        assert [command for _ in range(30) for command in ai.tick()] == []
+        ai.drop(boats, *["early"] * late_one_goes)
+        assert [command for _ in range(30) for command in ai.tick()] == []
+        ai.put(boats, "later", at=(80, 0), leaves=500)
+        assert [str(command) for _ in range(2) for command in ai.tick()] == ["ada: go('later')"]

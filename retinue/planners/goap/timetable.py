@@ -12,7 +12,7 @@ from retinue.model.actions import open_rules, ticks_for
 from retinue.model.clock import NOW
 from retinue.model.conditions import first_unmet, in_words
 from retinue.model.effects import after, resolved
-from retinue.model.expr import Compare, Condition
+from retinue.model.expr import Compare, Condition, Search
 from retinue.model.reads import Read, distinct, read, reads_by_value
 from retinue.model.steps import Step
 from retinue.model.timing import Miss, carried, fewest_of, is_timed, miss_at, miss_during, rates_of, ticks_until
@@ -22,7 +22,7 @@ from retinue.planners.goap.task import Job
 from retinue.planners.protocol import Query
 from retinue.planners.results import NoPlan, Plan
 
-_MOST_OBSTACLES = 64
+_MOST_OBSTACLES, _MOST_SEARCHES = 64, 16
 
 
 class Stop(Struct, eq=False):
@@ -149,4 +149,5 @@ class Timetable:
         obstacles = islice((unmet for unmet in self._obstacles if unmet.is_data), _MOST_OBSTACLES)
         reads += [read(unmet, False) for unmet in obstacles if not unmet.holds(facts)]
         others = [ref for ref in facts.seen if type(ref) is str and not (declared[ref].rate or declared[ref].table)]
-        return distinct(reads + reads_by_value(others, facts, declared))
+        searches = islice((ref for ref in facts.seen if isinstance(ref, Search)), _MOST_SEARCHES)  # a thing may come
+        return distinct(reads + reads_by_value([*others, *searches], facts, declared))
