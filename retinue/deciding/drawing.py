@@ -131,6 +131,16 @@ def wants_of(round: Round, node: Node) -> list[Read]:
     return [read(question, None).renewed(facts) for question in questions]
 
 
+def rivals_of_drawn(round: Round, node: Node) -> list[Read]:
+    """Reads that move when there is something new among the best, for a mode whose drawn thing has failed."""
+    facts = round.facts.apart()
+    for each in node.draws:
+        assert each.find.score is not None
+        worthy = (*each.find.where, Op(">", (each.find.score, Const(0))))
+        each.find.but(where=worthy, limit=each.lot.best + 1).evaluate(facts)
+    return [read(ref, None).renewed(facts.apart()) for ref in facts.seen if isinstance(ref, Search)]
+
+
 def _wants(each: Draw, facts: View) -> Iterator[Search | Expr]:
     if each.market is not None and (survey := Survey(each.market, facts)).is_sound:
         for kind in survey.kinds:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from retinue.deciding.drawing import rivals_of_drawn
 from retinue.deciding.failures import fail, postpone
 from retinue.deciding.interruptions import effects_hold, supersede
 from retinue.deciding.offering import hand_to_team, must_see_it_through, waits_for_team
@@ -234,7 +235,7 @@ def _step_failed(round: Round, node: Node, active: ModeInstance, is_blameless: b
         round,
         node,
         reason,
-        causes_of(round, node, active.plan) + needs,
+        causes_of(round, node, active.plan) + needs + rivals_of_drawn(round, node),
         step=step,
         blames=(step.call,) if active.run else (),
     )

@@ -5,8 +5,23 @@ from itertools import pairwise
 
 import pytest
 
-from retinue import CHOOSE, After, DefinitionError, Fact, Lot, Machine, Mode, Outcome, Step, open_runtime
-from retinue.planners import Htn
+from retinue import (
+    CHOOSE,
+    Action,
+    After,
+    DefinitionError,
+    Fact,
+    Lot,
+    Machine,
+    Mode,
+    Outcome,
+    Param,
+    Step,
+    Things,
+    distance,
+    open_runtime,
+)
+from retinue.planners import Goap, Htn
 
 fear, rainy = Fact("fear", 0.0), Fact("rainy", False)
 SCORES = {"read": 6, "stroll": 3, "nap": 1, "sulk": 0.5}
@@ -136,3 +151,20 @@ def test_a_method_is_not_repeated_even_if_the_first_drawn_does_not_apply():
 def test_a_mistake_is_refused(make, said):
     with pytest.raises(DefinitionError, match=said):
         make()
+
+
+@pytest.mark.parametrize("was_empty", [False, True])
+def test_a_mode_that_has_failed_at_all_it_could_draw_comes_back_for_a_new_or_restocked_thing(was_empty):
+    troughs, here = Things("troughs", at=(0, 0), water=1), Fact("here", (0, 0))
+    trough = Param("trough", among=troughs, best=troughs.water / (10 + distance(here, troughs.at)), pick=3)
+    drink = Action("drink", params=[trough], claims=[trough])
+    mule = Machine(Mode("live", goal=[drink], loop=True, planner=Goap([drink])), Mode("stand", safe=True))
+    with open_runtime(workers="inline", strict=True) as ai:
+        ai.put_many(troughs, {"walled in": {"at": (1, 0)}} | ({"open": {"water": 0}} if was_empty else {}))
+        npc = ai.spawn("mule", mule)
+        for _ in range(30):
+            for command in ai.tick():
+                ai.report(command, Outcome.FAILED)
+        assert npc.mode == "stand"
+        ai.put(troughs, "open", at=(2, 0))
+        assert [command.args for _ in range(2) for command in ai.tick()] == [("open",)]

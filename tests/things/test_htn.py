@@ -321,3 +321,44 @@ async def test_every_read_of_an_operator_is_a_precondition(is_right):
         game.finish("walk")
         await game.run(5)
         assert game.started == ["walk"]
+
+
+towns, pass_open = Things("towns", price=10.0, stock=5), Fact("pass_open", False)
+
+
+def travel(state, town):
+    return state
+
+
+def sell(state, town):
+    return state
+
+
+async def plan_after(method, *changes):
+    """Each change comes in a tick of its own, while the first step is under way."""
+    async with playing(plan_delay=0) as (ai, game):
+        ai.put_many(towns, {"A": {}, "B": {"price": 9.0}})
+        planner = Htn.of([travel, sell], {"trade": [method]}, facts=[towns, pass_open])
+        npc = ai.spawn("ada", working(planner, ("trade",)))
+        await game.run()
+        for change in changes:
+            change(ai, npc)
+            await game.run()
+        return [step.call for step in npc.steps]
+
+
+@pytest.mark.parametrize("change", [lambda ai, _: ai.change(towns, "A", price=10.1), lambda ai, _: ai.drop(towns, "A")])
+async def test_a_short_cut_is_taken_whatever_has_happened_to_the_town_on_the_way(change):
+    def by_road(state):
+        return [("travel", "B")] if state.pass_open else [("travel", "A"), ("travel", "B")]
+
+    assert await plan_after(by_road, change, lambda _, npc: npc.observe(pass_open=True)) == [("travel", ("B",))]
+
+
+@pytest.mark.parametrize(("change", "town"), [({"price": 9.9}, "B"), ({"stock": 4}, "A")])
+async def test_a_drifting_score_does_not_tie_it_to_a_thing_as_taking_from_that_thing_does(change, town):
+    def dearest(state):
+        return [(name, state[towns.where(towns.stock > 0).best(towns.price)]) for name in ("travel", "sell")]
+
+    changes = lambda ai, _: ai.change(towns, "A", change), lambda ai, _: ai.change(towns, "B", price=100.0)
+    assert await plan_after(dearest, *changes) == [("travel", (town,)), ("sell", (town,))]

@@ -89,13 +89,18 @@ def _with_old_arguments(child: TaskNode, was: Any, new: Any) -> Any:
 
 
 def with_spent_things(node: TaskNode, subtasks: Sequence[Any]) -> Sequence[Any]:
-    """A method that is run again picks another thing for one that the plan has used up. That is no change of mind."""
+    """A method that is run again picks another thing for one that the plan has used up. That is no change of mind.
+
+    But if it has fewer subtasks now, and begins with a thing that was to come later, it has only skipped ahead.
+    """
+    later = node.children if len(subtasks) < len(node.children) else ()
+    ahead = [arg for child in later if not child.is_begun for arg in child.task[1:] if arg is not None]
     swaps = {
         new: old
         for child, item in zip(node.children if node.notes.spent else (), subtasks, strict=False)
         if child.is_begun and child.is_namesake(item)
         for old, new in zip(child.task[1:], described(item)[1:], strict=False)
-        if old != new and old in node.notes.spent and new not in node.notes.spent
+        if old != new and old in node.notes.spent and new not in node.notes.spent and new not in ahead
     }
 
     def swapped(item: Any, child: TaskNode | None) -> Any:

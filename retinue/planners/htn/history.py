@@ -5,7 +5,7 @@ The plan's premises give the facts as they were when it was made, and its steps'
 
 import contextlib
 import math
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from retinue.model.actions import Action, Rules, rules_of
@@ -13,7 +13,7 @@ from retinue.model.effects import Effect, resolved
 from retinue.model.errors import UsageError
 from retinue.model.expr import Compare, Expr, Search
 from retinue.model.reads import Read, read
-from retinue.model.refs import DictPart, Field, Key, Path, Presence, Ref, ThingPart, Used, store, value_at
+from retinue.model.refs import DictPart, Field, Free, Key, Path, Presence, Ref, ThingPart, Used, store, value_at
 from retinue.model.steps import Step
 from retinue.model.tables.table_view import TableView
 from retinue.model.values import NUMBERS, Value, is_measure
@@ -72,7 +72,9 @@ class History:
         if looks := {ref: old for ref, old in start.items() if type(ref) is Field}:
             handled = [node.task for _, node in root.walk() if node.is_begun and node.kind is not NodeKind.TASK]
             now = looks_of(handled, self.present, looks)
-            self.altered |= {(ref.fact, ref.thing) for ref, old in looks.items() if now.get(ref, old) != old}
+            tested = _fields_tested([*(progress.plan.reads or ()), *of_things])
+            changed = [ref for ref, old in looks.items() if self._has_altered(ref, old, now.get(ref, old), tested)]
+            self.altered |= {(ref.fact, ref.thing) for ref in changed}
         self.moved_things = [p for p in of_things if p.moved(self._facts) and not self._is_own_doing(p)]
 
     def bring_up_to_date(self, begun: list[TaskNode]) -> None:
@@ -152,6 +154,20 @@ class History:
         """Those of the facts that no patch has removed. The tables are left out, as they have no past here."""
         return {ref: new for ref, new in values.items() if not _is_of_things(ref) and read(ref, None).fits(self._facts)}
 
+    def _has_altered(self, thing: Field, old: Value, new: Value, tested: Container[Field]) -> bool:
+        """A number that the plan has only scored by, such as a price, is taken to drift by itself."""
+        if old is None or new is None or len(old) != len(new):
+            return bool(old != new)
+        layout = self._facts.rules_of(table := thing.fact).layout
+        fields = [field for field in layout.fields if field != layout.position]
+        return any(
+            not _can_drift(was, now)
+            or Field(table, thing.thing, field) in tested
+            or Field(table, None, field) in tested
+            for field, was, now in zip(fields, old, new, strict=True)
+            if was != now
+        )
+
     def _is_gone(self, ref: ThingPart) -> bool:
         return self._facts.read(Field(ref.fact, ref.thing, "id")) is None
 
@@ -170,6 +186,24 @@ class History:
         """A thing that has moved is taken to have done so by itself."""
         is_position = ref.field == self._facts.rules_of(ref.fact).layout.position
         return is_position and ref not in self._written and not self._is_gone(ref)
+
+
+def _fields_tested(reads: Sequence[Read]) -> set[Field]:
+    """Those by which a search filters have None as their thing."""
+    refs = [ref for read in reads for ref in read.refs]
+    searches = [ref for ref in refs if isinstance(ref, Search)]
+    scored = {
+        (search.fact, column.field)
+        for search in searches
+        if search.score is not None
+        for column in search.score.columns
+    }
+    parts = [ref for ref in refs if isinstance(ref, Field | Free) and (ref.fact, ref.field) not in scored]
+    tested = {Field(ref.fact, ref.thing, ref.field) for ref in parts}
+    for search in searches:
+        fields = [column.field for test in search.where for column in test.columns]
+        tested.update(Field(search.fact, None, field) for field in [*fields, search.need.field if search.need else ""])
+    return tested
 
 
 def looks_of(tasks: Iterable[Any], values: Values, known: Container[Ref] | None = None) -> Writes:
