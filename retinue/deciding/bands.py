@@ -62,15 +62,23 @@ class Limits:
     """One fact's bands for many NPCs, with a copy of their ends side by side. Reaching each band would take longer."""
 
     def __init__(self, size: int) -> None:
-        self.bands = [Band()] * size
+        self._narrowed: dict[int, Band] = {}
+        """Those that do not admit every position."""
         self.lows, self.highs = array("d", [-inf]) * size, array("d", [inf]) * size
         self.is_current = False
         """Each NPC keeps only its latest limits for a fact up to date."""
 
+    def copy_from(self, at: int, band: Band) -> None:
+        self.lows[at], self.highs[at] = band.low, band.high
+        if band.radius < inf:
+            self._narrowed[at] = band
+        elif at in self._narrowed:
+            del self._narrowed[at]
+
     def strays(self, values: Sequence[Value]) -> list[int]:
         """The places of those that are outside. The values are all numbers, or all positions."""
         if type(values[0]) is tuple:
-            return [at for at, is_inside in enumerate(map(Band.admits, self.bands, values)) if not is_inside]
+            return [at for at, band in self._narrowed.items() if not band.admits(values[at])]
         if (numpy := sys.modules.get("numpy")) is None:  # only if the game uses it
             rows = zip(count(), self.lows, values, self.highs)
             return [at for at, low, value, high in rows if not low <= value <= high]

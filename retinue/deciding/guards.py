@@ -6,6 +6,7 @@ that look, each fact is given a band (`bands.py`) in which none can break.
 """
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from math import inf
 from operator import itemgetter
 from typing import Any, TypeAlias
@@ -157,8 +158,8 @@ def score_on(score: Expr, facts: View) -> float:
 
 def _on_numbers(expr: Expr) -> Callable[[Mapping[str, Value]], Value]:
     """It works arithmetic out in a third of the calls, and raises on None."""
-    if type(expr) is Get and type(expr.ref) is str:
-        return itemgetter(expr.ref)
+    if type(expr) is Get and expr.key is None:
+        return itemgetter(expr.ref) if type(expr.ref) is str else partial(value_at, expr.ref)
     if (
         type(expr) is not Op
         or len(expr.parts) != 2
@@ -209,9 +210,12 @@ class Leeway:
         if (seat := self.seats.get(fact)) is not None:
             seat[0].is_current = False
         self.seats[fact] = limits, at
-        band = limits.bands[at] = self.bands.get(fact) or self.bands.setdefault(fact, Band())
-        limits.lows[at], limits.highs[at] = band.low, band.high
+        limits.copy_from(at, self.bands.get(fact) or self.bands.setdefault(fact, Band()))
         return seat is None
+
+    def is_seated_for(self, guards: Guards) -> bool:
+        """Whether a report in bulk could break one."""
+        return any(not guard.names.isdisjoint(self.seats) for guard in guards) if self.seats else False
 
     def admits(self, values: Mapping[Any, Any]) -> bool:
         """Whether all are within their bands."""
@@ -248,8 +252,8 @@ class Leeway:
         """Bring its limits up to date. A report in bulk tells of no change within them, so the `watched` get none."""
         self.guards = None
         for fact, (limits, at) in self.seats.items():
-            band = limits.bands[at]
+            band = self.bands[fact]
             if fact in watched:
                 band.low, band.high, band.radius = -inf, inf, inf
                 band.narrow(values[fact])
-            limits.lows[at], limits.highs[at] = band.low, band.high
+            limits.copy_from(at, band)

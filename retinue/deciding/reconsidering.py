@@ -379,10 +379,11 @@ def flaw_ahead(round: Round, node: Node, active: ModeInstance) -> Flaw | None:
     if rules.of_targets and (flaw := _lost_target(round, node, active, step, rules)):
         return flaw
     predicts_all, end = plan.premises is not None, min(index + LOOKAHEAD, horizon)
-    if not (rules.effects or predicts_all or node.is_timed):
+    later, goal = plan.steps[index + 1 : end], mode.goal if horizon > len(plan.steps) <= end and not plan.partial else ()
+    if not (node.is_timed or ((later or goal) and (rules.effects or predicts_all))):
         return None
-    facts, later = round.facts.apart() if node.is_timed else round.facts, plan.steps[index + 1 : end]
-    goal, known = mode.goal if horizon > len(plan.steps) <= end and not plan.partial else (), facts.seen.copy()
+    facts = round.facts.apart() if node.is_timed else round.facts
+    known = facts.seen.copy()
     changes = resolved(rules.effects, as_it_began(facts, active) if node.is_timed else facts, step.args)
     pending = _yet_to_come(round, facts, changes, active.run)
     if node.is_timed:
@@ -404,12 +405,16 @@ def flaw_ahead(round: Round, node: Node, active: ModeInstance) -> Flaw | None:
 
 def _lost_target(round: Round, node: Node, active: ModeInstance, step: Step, rules: Rules) -> Flaw | None:
     """One that is gone or no longer matches, unless that is the step's own doing."""
-    run = active.run
-    own = set() if run is None else {(e if e.key_from is None else e.given(step.args)).ref for e in rules.effects}
-    for at in rules.of_targets if run is None or run.outcome is None else ():
-        holds = rules.requires[at].evaluate(probe := round.facts.apart(), step.args)
-        # Or a walk to a thing within some radius would wake the NPC at every pace.
-        round.facts.seen |= {ref: None for ref in probe.seen if ref not in own}
+    if (run := active.run) is not None and run.outcome is not None:
+        return None
+    own = {effect.ref_for(step.args) for effect in rules.effects} if run else set()
+    probe, seen = round.facts.apart(), round.facts.seen
+    for at in rules.of_targets:
+        probe.seen.clear()
+        holds = rules.requires[at].evaluate(probe, step.args)
+        for ref in probe.seen:
+            if ref not in own:  # or a walk to a thing within some radius would wake the NPC at every pace
+                seen[ref] = None
         if not holds and own.isdisjoint(probe.seen) and not (run and has_shown(round, node.path, step, run)):
             condition = rules.requires[at].given(step.args)
             return Flaw(active.index, condition, f"{step} needs {shortfall(condition, round.facts)}")

@@ -1,117 +1,194 @@
 """The part of `waking.py` that watches one table: which NPCs' reads a changed row can have moved.
 
-A change finds the reads that it may touch by the row's id, its values and its position. Each such read is made again,
-once for all who share it, and they wake only if its answer is different.
+A read of one thing is moved by a change to the columns behind it. A change finds the searches that it may touch by the
+row's values and its position. Each of those is made again, once for all who share it, and they wake only if its answer
+is different.
 """
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import product
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias
+
+from msgspec import Struct
 
 from retinue.model.declarations import CLAIMS, SEEN_AT, Layout, TableRules
 from retinue.model.expr import Column, Const, Expr, Op, Search
-from retinue.model.refs import Field, Part, ThingPart
+from retinue.model.refs import Field, Free, Part, ThingPart
 from retinue.model.tables.offers import Kinds, Sighted
 from retinue.model.tables.table import Row, Table, ThingId
 from retinue.model.tables.table_view import TableView, filter_of
 from retinue.model.values import Value
+from retinue.state.mind import Mind
+from retinue.state.store import Address
 
-WHOLE_ROW = ""
-"""In a ref, in place of a field."""
 _UNANSWERABLE = object()
 _ANY_ROW = ("any",)
+_IS_THERE, _IS_TAKEN, _OTHERS_CLAIMS, _FIRST_COLUMN, _ANYTHING = 1, 2, 4, 8, -1
+"""What can change about a thing, as bits."""
 
 _Slot: TypeAlias = tuple[Any, ...]
-"""("id", thing), or a search's columns and their values, with the size and place of a cell if it has a reach."""
+"""A search's columns and their values, with the size and place of a cell if it has a reach."""
 
 
-@dataclass(slots=True)
-class _Watch:
+class _Question(Struct, frozen=True, gc=False):
+    """A read of a whole table: as that NPC makes it, which has claims on those things, or as someone with none does."""
+
+    ref: Part
+    npc: int = 0
+    held: tuple[ThingId, ...] = ()
+
+
+class Interest(Struct, gc=False):
+    """What one NPC watches in one table."""
+
+    address: Address
+    things: dict[ThingId, int] = {}
+    """The changes to each that matter."""
+    questions: dict[_Question, None] = {}
+
+    def note(self, ref: Part, view: TableView, mind: Mind, watched: Table | None) -> int | None:
+        """It gives the tick at which the read must be made again, even if the `watched` version sees no change."""
+        things, layout = self.things, view.rules.layout
+        has_moved_on = view.table is not watched and bool(view.table.size or watched)  # it saw this tick's claims
+        if isinstance(ref, ThingPart):
+            things[ref.thing] = things.get(ref.thing, 0) | (changes := _changes_behind(ref, layout))
+            is_due = has_moved_on and bool(
+                changes & _changes(watched and watched.get(ref.thing), view.table.get(ref.thing), view.npc)
+            )
+        else:
+            question, is_due = _Question(ref), False
+            if isinstance(ref, Search) and ref.need and ((held := _things_named(mind, ref.fact)) or view.held):
+                if ref.origin is not None and not ref.counts:  # what it holds is likely to be the answer
+                    question = _Question(ref, view.npc, held)
+                else:  # a crowd shares the watch, so each minds its own things, whose claims could hide another change
+                    things |= dict.fromkeys(held, _ANYTHING)
+                    is_due = {*held} != {*view.held}
+            self.questions[question] = None
+            if has_moved_on and not is_due:
+                then, now = (_as_asked(question, view, table) for table in (watched or Table(layout), view.table))
+                is_due = answer_of(then, ref) != answer_of(now, ref)
+        return view.now + 1 if is_due else _next_change_of_age(view, ref) if layout.forget_after else None
+
+
+NO_INTEREST = Interest(("", ""))
+
+
+class _Watch(Struct, eq=False, gc=False):
+    question: _Question
     answer: Value
-    slots: list[_Slot]
-    watchers: set[int] = field(default_factory=set)
+    watchers: dict[int, None] = {}
+    slots: tuple[_Slot, ...] = ()
+    origin: Value = None
     reach: float = math.inf
-    """For a search: no thing that is further from its origin can change the answer."""
-    columns: int = -1
-    """As bits: a change to a row can matter only in these."""
+    """No thing that is further from the origin can change the answer."""
+    changes: int = _ANYTHING
+    """Those to a row that can matter."""
 
 
 class TableWatchers:
+    """It keeps dicts where sets would do, since these are nothing to the collector."""
+
     def __init__(self, table: Table, rules: TableRules) -> None:
-        self.view = TableView(table, rules)
+        self._view = TableView(table, rules)
         """The table as the tick found it, seen by someone with no claims."""
-        self.watches: dict[Part, _Watch] = {}
-        self._keys: dict[_Slot, dict[Part, _Watch]] = {}
+        self._things: dict[ThingId, dict[int, int]] = {}
+        """By instance, the changes that matter."""
+        self._watches: dict[_Question, _Watch] = {}
+        self._filed: dict[_Slot, dict[_Watch, None]] = {}
         self._shapes: dict[tuple[tuple[int, ...], float | None], int] = {}
-        """How many slots there are for each set of columns and size of cell."""
+        """How many searches there are for each set of columns and size of cell."""
 
-    def add(self, key: Part, instance: int, now: int) -> None:
-        self.view.now = now
-        if (watch := self.watches.get(key)) is None:
-            watch = self.watches[key] = _Watch(answer_of(self.view, key), [])
-            self._file(key, watch)
-        watch.watchers.add(instance)
+    @property
+    def is_idle(self) -> bool:
+        return not (self._things or self._watches)
 
-    def discard(self, key: Part, instance: int) -> None:
-        (watch := self.watches[key]).watchers.discard(instance)
-        if not watch.watchers:
-            self._unfile(key, self.watches.pop(key))
+    def add(self, instance: int, interest: Interest, before: Interest, seen: TableView) -> None:
+        """What it did not watch `before`. `seen` is the view on which it decided."""
+        for thing, changes in interest.things.items():
+            self._things.setdefault(thing, {})[instance] = changes
+        for question in interest.questions:
+            if question in before.questions:
+                continue
+            if (watch := self._watches.get(question)) is None:
+                answer = answer_of(_as_asked(question, seen, self._view.table), question.ref)
+                watch = self._watches[question] = _Watch(question, answer)
+                self._file(watch)
+            watch.watchers[instance] = None
+
+    def discard(self, instance: int, before: Interest, interest: Interest) -> None:
+        """What it watches no longer."""
+        for thing in before.things.keys() - interest.things.keys():
+            del self._things[thing][instance]
+            if not self._things[thing]:
+                del self._things[thing]
+        for question in before.questions:
+            if question not in interest.questions:
+                del (watch := self._watches[question]).watchers[instance]
+                if not watch.watchers:
+                    self._unfile(self._watches.pop(question))
 
     def moved_by(self, table: Table, olds: Mapping[ThingId, Row | None], now: int) -> Iterator[int]:
-        """Move on to this version, and yield the instances whose reads now have other answers."""
-        is_same_kind = table.layout == self.view.table.layout
-        self.view, touched = TableView(table, self.view.rules, now), set[Part]()
-        for thing, old in olds.items() if is_same_kind else ():
-            touched.update(self._keys.get(("id", thing), ()))
+        """Move on to this version, and yield the instances whose reads may now have other answers."""
+        rules, touched = self._view.rules, set[_Watch]()
+        if table.layout != self._view.table.layout:
+            olds, touched = {}, {*self._watches.values()}
+            yield from [instance for watchers in self._things.values() for instance in watchers]
+        self._view = common = TableView(table, rules, now)
+        for thing, old in olds.items():
             new = table.get(thing)
-            changed = _bits(at for at, value in enumerate(old) if value != new[at]) if old and new else -1
-            touched.update(_concerned(self._keys.get(_ANY_ROW, {}), changed))
-            for row in filter(None, (old, new)) if self._shapes else ():
-                for columns, size in self._shapes:
-                    slot: _Slot = (columns, tuple(map(row.__getitem__, columns)), size)
-                    if size is None:
-                        touched.update(_concerned(self._keys.get(slot, {}), changed))
-                    else:
-                        at = row[table.layout.position_column]
-                        near: Any = self._keys.get(slot + tuple([part // size for part in at]), {})
-                        keys = _concerned(near, changed)
-                        touched.update([key for key in keys if math.dist(key.origin, at) <= near[key].reach])
-        for key in touched if is_same_kind else self.watches:
-            watch, answer = self.watches[key], answer_of(self.view, key)
-            if answer != watch.answer or _mentions_age(key):
+            for instance, changes in watchers.items() if (watchers := self._things.get(thing)) else ():
+                if changes & _changes(old, new, instance):
+                    yield instance
+            if self._filed:
+                touched.update(self._touched_by(old, new))
+        for watch in touched:
+            ref, npc, held = watch.question.ref, watch.question.npc, watch.question.held
+            answer = answer_of(TableView(table, rules, now, npc, held) if npc else common, ref)
+            if answer != watch.answer or _mentions_age(ref):
                 watch.answer = answer
                 yield from watch.watchers
-            if isinstance(key, Search) and key.origin is not None and self._reach_of(key, answer) != watch.reach:
-                self._unfile(key, watch)
-                self._file(key, watch)
+            if isinstance(ref, Search) and ref.origin is not None and self._reach_of(ref, answer) != watch.reach:
+                self._unfile(watch)
+                self._file(watch)
 
-    def _file(self, key: Part, watch: _Watch) -> None:
-        if isinstance(key, Search):
-            watch.reach = self._reach_of(key, watch.answer)
-            watch.slots = self._slots_for(key, watch)
-            is_timeless = watch.answer is not _UNANSWERABLE and not _mentions_age(key)
-            watch.columns = _columns_behind(key, self.view.table.layout) if is_timeless else -1
-        elif type(key) is Kinds:
-            watch.slots, watch.columns = [_ANY_ROW], _bits(key.columns)
+    def _touched_by(self, old: Row | None, new: Row | None) -> list[_Watch]:
+        changes, filed, layout = _changes(old, new, 0), self._filed, self._view.table.layout
+        touched = [watch for watch in filed.get(_ANY_ROW, ()) if watch.changes & changes]
+        is_only_claimed = old and new and old[SEEN_AT:] == new[SEEN_AT:]
+        for row in filter(None, (new,) if is_only_claimed else (old, new)):
+            at = layout.position and row[layout.position_column]
+            for columns, size in self._shapes:
+                slot: _Slot = (columns, tuple(map(row.__getitem__, columns)), size)
+                for watch in filed.get(slot if size is None else slot + tuple([part // size for part in at]), ()):
+                    if watch.changes & changes and (size is None or math.dist(watch.origin, at) <= watch.reach):
+                        touched.append(watch)
+        return touched
+
+    def _file(self, watch: _Watch) -> None:
+        if isinstance(ref := watch.question.ref, Search):
+            watch.origin, watch.reach = ref.origin, self._reach_of(ref, watch.answer)
+            watch.slots = self._slots_for(ref, watch)
+            is_timeless = watch.answer is not _UNANSWERABLE and not _mentions_age(ref)
+            watch.changes = _columns_behind(ref, self._view.table.layout) if is_timeless else _ANYTHING
+            shape = watch.slots[0][0], watch.slots[0][2]
+            self._shapes[shape] = self._shapes.get(shape, 0) + 1
         else:
-            watch.slots = [("id", cast(ThingPart, key).thing)]
+            assert type(ref) is Kinds
+            watch.slots, watch.changes = (_ANY_ROW,), _bits(ref.columns)
         for slot in watch.slots:
-            self._keys.setdefault(slot, {})[key] = watch
-            if isinstance(key, Search):
-                self._shapes[slot[0], slot[2]] = self._shapes.get((slot[0], slot[2]), 0) + 1
+            self._filed.setdefault(slot, {})[watch] = None
 
-    def _unfile(self, key: Part, watch: _Watch) -> None:
+    def _unfile(self, watch: _Watch) -> None:
         for slot in watch.slots:
-            del self._keys[slot][key]
-            if not self._keys[slot]:
-                del self._keys[slot]
-            if isinstance(key, Search):
-                self._shapes[slot[0], slot[2]] -= 1
-                if not self._shapes[slot[0], slot[2]]:
-                    del self._shapes[slot[0], slot[2]]
+            del (others := self._filed[slot])[watch]
+            if not others:
+                del self._filed[slot]
+        if slot is not _ANY_ROW:
+            self._shapes[shape := (slot[0], slot[2])] -= 1
+            if not self._shapes[shape]:
+                del self._shapes[shape]
 
     def _reach_of(self, search: Search, answer: Value) -> float:
         """NaN if it has no answer, so that it is filed anew at every change."""
@@ -121,28 +198,50 @@ class TableWatchers:
         answer = answer[0] if type(search) is Sighted else answer
         is_full = not search.counts and len(answer) == search.limit
         if search.origin is not None and is_full and search.score is None and not _mentions_age(search):
-            position = self.view.table.layout.position or ""
-            reach = math.dist(search.origin, self.view.field(Field(search.fact, answer[-1], position)))
+            position = self._view.table.layout.position or ""
+            reach = math.dist(search.origin, self._view.field(Field(search.fact, answer[-1], position)))
         return max(reach * 1.001, 1e-6)
 
-    def _slots_for(self, search: Search, watch: _Watch) -> list[_Slot]:
+    def _slots_for(self, search: Search, watch: _Watch) -> tuple[_Slot, ...]:
         if watch.answer is _UNANSWERABLE:
-            return [((), (), None)]
-        wanted, reach = filter_of(search.where, self.view.table.layout), watch.reach
+            return (((), (), None),)
+        wanted, reach = filter_of(search.where, self._view.table.layout), watch.reach
         if search.origin is None or not reach < 1e150:
-            return [(wanted.columns, wanted.values, None)]
+            return ((wanted.columns, wanted.values, None),)
         size = 4.0 ** math.ceil(math.log(2 * reach, 4))  # so the reach spans two cells at most on each axis
-        cells = product(*({(part - reach) // size, (part + reach) // size} for part in search.origin))
-        return [(wanted.columns, wanted.values, size, *cell) for cell in cells]
+        cells = product(*[{(part - reach) // size, (part + reach) // size} for part in search.origin])
+        return tuple([(wanted.columns, wanted.values, size, *cell) for cell in cells])
+
+
+def _as_asked(question: _Question, seen: TableView, table: Table) -> TableView:
+    """That version of the table, in the tick of the view."""
+    return TableView(table, seen.rules, seen.now, question.npc, seen.held if question.npc else ())
+
+
+def _things_named(mind: Mind, table: str) -> tuple[ThingId, ...]:
+    refs = [own.ref for own in (*mind.claims(), *mind.requests())]
+    return tuple([ref.thing for ref in refs if type(ref) is Free and ref.fact == table])
 
 
 def _bits(columns: Iterable[int]) -> int:
-    return sum([1 << column for column in set(columns)])
+    return _IS_THERE + sum([_FIRST_COLUMN << column for column in set(columns)])
 
 
-def _concerned(watches: Mapping[Any, _Watch], changed: int) -> list[Any]:
-    """`changed` is -1 for a thing that has come or gone."""
-    return [key for key, watch in watches.items() if watch.columns & changed or changed == -1]
+def _changes(old: Row | None, new: Row | None, npc: int) -> int:
+    """As that NPC sees them."""
+    if old is None or new is None:
+        return 0 if old is new else _ANYTHING
+    changes = sum([_FIRST_COLUMN << at for at, value in enumerate(old) if value != new[at]])
+    if npc and old[CLAIMS] != new[CLAIMS]:
+        before, now = ([mark for mark in row[CLAIMS] if mark[0] != npc] for row in (old, new))
+        changes += _OTHERS_CLAIMS * (before != now) + _IS_TAKEN * (bool(before) != bool(now))
+    return changes
+
+
+def _changes_behind(ref: ThingPart, layout: Layout) -> int:
+    column = layout.columns.get("seen_at" if ref.field == "age" else ref.field)
+    claims = 0 if type(ref) is not Free else _OTHERS_CLAIMS if ref.field else _IS_TAKEN
+    return _IS_THERE + claims + (0 if column is None else _FIRST_COLUMN << column)
 
 
 def _columns_behind(search: Search, layout: Layout) -> int:
@@ -161,18 +260,9 @@ def _mentions_age(key: Part) -> bool:
 
 def answer_of(view: TableView, key: Part) -> Value:
     try:
-        return view.table.get(key.thing) if type(key) is Field and key.field == WHOLE_ROW else key.found_in(view)
+        return key.found_in(view)
     except Exception:  # the NPC meets the same error when it reads this, and reports it
         return _UNANSWERABLE
-
-
-def next_change(view: TableView, key: Part, watched: Table | None) -> int | None:
-    """When a read must be made again although the watchers of that version have seen no change."""
-    if view.table is not watched and (view.table.size or watched):  # the round saw this tick's claims
-        then = TableView(watched or Table(view.table.layout), view.rules, view.now)
-        if answer_of(TableView(view.table, view.rules, view.now), key) != answer_of(then, key):
-            return view.now + 1
-    return _next_change_of_age(view, key) if view.rules.layout.forget_after else None
 
 
 def _next_change_of_age(view: TableView, key: Part) -> int | None:

@@ -23,10 +23,9 @@ from msgspec.structs import astuple
 
 from retinue.deciding.bands import Band
 from retinue.deciding.guards import GuardedView, Guards, Leeway
-from retinue.deciding.table_watchers import WHOLE_ROW, TableWatchers, answer_of, next_change
+from retinue.deciding.table_watchers import NO_INTEREST, Interest, TableWatchers, answer_of
 from retinue.machines.machine import Chart
-from retinue.model.expr import Search
-from retinue.model.refs import Field, Free, Part, fact_of, value_at
+from retinue.model.refs import Part, fact_of, value_at
 from retinue.model.tables.table import Table
 from retinue.model.tables.table_view import TableView
 from retinue.model.values import Value
@@ -79,7 +78,7 @@ class Sleeper:
     next_look: int | None = None
     """The first tick in which a fact with a rate may be outside its band."""
     watched_shared: frozenset[tuple[str, object]] = frozenset()
-    watched_rows: frozenset[tuple[Address, Part]] = frozenset()
+    watched_rows: dict[str, Interest] = field(default_factory=dict)
     selection: Selection | None = None
     alarm: int | None = None
     rings: int | None = None
@@ -181,7 +180,6 @@ class Waker:
         """Of shared facts, by how they watch: `_BY_VALUE`, by a ref and its band, or until then `_BY_GUARDS`."""
         self._table_watchers: dict[Address, TableWatchers] = {}
         self._tables: Mapping[Address, Table] = {}
-        self._now = 0
         self.wake, self.wake_all = self.woken.add, self.woken.update
 
     def note_input(self, item: Input) -> None:
@@ -219,7 +217,7 @@ class Waker:
 
     def note_tables(self, tables: Mapping[Address, Table], changed: Olds, tick: int) -> None:
         """At the start of a tick."""
-        self._tables, self._now = tables, tick
+        self._tables = tables
         for address in changed.keys() & self._table_watchers.keys():
             self.wake_all(self._table_watchers[address].moved_by(tables[address], changed[address], tick))
 
@@ -246,7 +244,7 @@ class Waker:
             sleeper, facts = round.actor, round.facts
             watched, guards = facts.seen, facts.guards
             if round.chart.tables:
-                self._watch_rows(sleeper, self._rows_read(round))
+                self._watch_rows(sleeper, self._rows_read(round), facts.untracked)
             if not _ONLY_NAMES.issuperset(map(type, watched)):
                 watched = dict.fromkeys(map(fact_of, watched))
             if (selection := sleeper.selection) is not None and not selection.is_fixed:
@@ -268,7 +266,7 @@ class Waker:
     def _mind_the_bands(self, round: Watch) -> None:
         """Where not every change is told, they must be fitted to the new guards before the NPC is left to sleep."""
         sleeper, mind, leeway = round.actor, round.mind, round.actor.leeway
-        if mind.drifts or sleeper.watched_shared or (leeway and leeway.seats):
+        if mind.drifts or sleeper.watched_shared or (leeway and leeway.is_seated_for(sleeper.guards or {})):
             self.unsure.add(mind.instance)
         if leeway and not sleeper.watched.keys().isdisjoint(leeway.seats):
             leeway.pin(sleeper.watched, mind.facts_at(round.tick))
@@ -278,7 +276,7 @@ class Waker:
         if (sleeper := self._sleepers.get(instance)) is not None:
             sleeper.watched, sleeper.guards, sleeper.selection, sleeper.leeway = {}, None, None, None
             self.watch_shared(sleeper)
-            self._watch_rows(sleeper, frozenset())
+            self._watch_rows(sleeper, {}, {})
             _strike_off(self._alarms, sleeper.rings, sleeper)
             sleeper.alarm = sleeper.rings = None
             self.look_again(sleeper, None)
@@ -305,39 +303,28 @@ class Waker:
                 if not watchers:
                     del self._watchers[address]
 
-    def _rows_read(self, round: Watch) -> frozenset[tuple[Address, Part]]:
-        """Watchers make each read as someone with no claims would, so the NPC watches the things that it holds too."""
-        selection, rows = round.actor.selection, set[tuple[Address, Part]]()
-        mind = round.mind
-        named = [own for own in (*mind.claims(), *mind.requests()) if isinstance(own.ref, Free)]
-        whole = {own.ref for own in mind.claims() if not own.field}
+    def _rows_read(self, round: Watch) -> dict[str, Interest]:
+        selection, values, interests = round.actor.selection, round.facts.untracked, dict[str, Interest]()
         for ref in chain(round.facts.seen, (selection and selection.rows) or ()):
-            if isinstance(ref, str) or type(view := round.facts.untracked[name := ref.fact]) is not TableView:
+            if isinstance(ref, str) or type(view := values[name := ref.fact]) is not TableView:
                 continue
-            if whole and ref in whole:
-                continue  # only a drop can take it away, and that is news
-            rows.add((address := (scope_of(round.chart.facts[name], round.mind), name), ref))
-            if type(ref) is Free or (isinstance(ref, Search) and ref.need):
-                held = {own.thing for own in named if own.ref.fact == name}
-                rows.update((address, Field(name, thing, WHOLE_ROW)) for thing in held)
-                if held != set(view.held):  # its own claim could hide another change from the watchers
-                    round.wake_at(round.tick + 1)
-            if (tick := next_change(view, ref, self._tables.get(address))) is not None:
+            if (interest := interests.get(name)) is None:
+                interest = interests[name] = Interest((scope_of(round.chart.facts[name], round.mind), name))
+            if (tick := interest.note(ref, view, round.mind, self._tables.get(interest.address))) is not None:
                 round.wake_at(tick)
-        return frozenset(rows)
+        return interests
 
-    def _watch_rows(self, sleeper: Sleeper, rows: frozenset[tuple[Address, Part]]) -> None:
-        before, sleeper.watched_rows, instance = sleeper.watched_rows, rows, sleeper.mind.instance
-        for address, key in rows - before:
-            if address not in self._table_watchers:
-                rules = sleeper.chart.facts[address[1]].table
-                assert rules is not None
-                self._table_watchers[address] = TableWatchers(self._tables.get(address) or Table(rules.layout), rules)
-            self._table_watchers[address].add(key, instance, self._now)
-        for address, key in before - rows:
-            self._table_watchers[address].discard(key, instance)
-            if not self._table_watchers[address].watches:
-                del self._table_watchers[address]
+    def _watch_rows(self, sleeper: Sleeper, interests: dict[str, Interest], views: Mapping[str, Value]) -> None:
+        before, sleeper.watched_rows, instance = sleeper.watched_rows, interests, sleeper.mind.instance
+        for name, interest in interests.items():
+            if (watchers := self._table_watchers.get(address := interest.address)) is None:
+                table = self._tables.get(address) or Table(views[name].rules.layout)
+                watchers = self._table_watchers[address] = TableWatchers(table, views[name].rules)
+            watchers.add(instance, interest, before.get(name, NO_INTEREST), views[name])
+        for name, old in before.items():
+            (watchers := self._table_watchers[old.address]).discard(instance, old, interests.get(name, NO_INTEREST))
+            if watchers.is_idle:
+                del self._table_watchers[old.address]
 
     def _list_under(self, tick: int, sleeper: Sleeper) -> None:
         if sleeper.rings is not None:

@@ -185,6 +185,12 @@ class Effect(Struct, frozen=True, dict=True, array_like=True, omit_defaults=True
     def given(self, args: Args) -> "Effect":
         return self.rewritten(lambda part: part.given(args)) if args and not self.has_fixed_operand else self
 
+    def ref_for(self, args: Args) -> Ref:
+        """That of `given(args)`, without making the rest of it."""
+        if self.key_from is None or type(key := self.key_from.given(args)) is not Const or key.value is None:
+            return self.ref
+        return self.ref.at(key.value)  # type: ignore[union-attr]
+
     def bind(self, binding: Mapping[str, Value]) -> "Effect":
         """The same effect with each parameter replaced by its argument, given by name."""
         return self.rewritten(lambda part: part.bind(binding))

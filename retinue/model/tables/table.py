@@ -59,7 +59,7 @@ class Table:
         self.size = sum(map(len, self.shards))
         self._indexes: dict[tuple[tuple[int, ...], Order], Index] = {}
         self.answers: dict[Any, Value] = {}
-        """To the searches that are the same for every NPC."""
+        """To searches, with the viewer where its claims make a difference."""
 
     def get(self, thing: ThingId) -> Row | None:
         return self.shards[hash(thing) % len(self.shards)].get(thing)

@@ -84,15 +84,14 @@ class TableView:
         )
 
     def search(self, search: Search) -> Value:
-        if self.meter is not None:  # what it counts must not depend on what others have asked
+        # What a meter counts must not depend on what others have asked.
+        if self.meter is not None or self.predicted or self.table.layout.forget_after:
             return self._search(search)
-        is_common = not (self.predicted or self.table.layout.forget_after or (search.need and self.held))
-        answers = self.table.answers
-        if is_common and (answer := answers.get(search)) is not None:
-            return answer
-        answer = self._search(search)
-        if is_common and len(answers) < _ANSWERS_KEPT:
-            answers[search] = answer
+        answers, key = self.table.answers, (search, self.npc, self.held) if search.need and self.held else search
+        if (answer := answers.get(key)) is None:
+            answer = self._search(search)
+            if len(answers) < _ANSWERS_KEPT:
+                answers[key] = answer
         return answer
 
     def located(self, search: Search) -> list[kd_tree.Found]:
