@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
+from msgspec import Struct
+
 from retinue.machines.machine import Chart
 from retinue.model.declarations import Declaration, Layout
 from retinue.model.refs import Used, store
@@ -14,11 +16,20 @@ from retinue.model.tables.table_view import TableView, claimed_in_all
 from retinue.model.values import Keyed, Value
 from retinue.state.crowd import Crowd
 from retinue.state.mind import EXECUTING, READY, Holding, Mind, Reservation
+from retinue.state.reservations import Claims
 from retinue.state.settings import Settings
 from retinue.state.store import Address, scope_of, shared_value, squad_scope
 
-_Common: TypeAlias = tuple[dict[str, Value], list[Declaration]]
-"""What all the members of a squad see alike, and the declarations that each may see otherwise."""
+_Common: TypeAlias = tuple[dict[str, Value], list[tuple[Address, Keyed]], list[Declaration]]
+"""What all the members of a squad see alike; the places that are full; and the tables."""
+
+
+class _Sight(Struct, gc=False):
+    """What one NPC sees of the tables, and what that was worked out from."""
+
+    common: _Common
+    named: Claims
+    values: dict[str, Value]
 
 
 class Published(NamedTuple):
@@ -27,6 +38,8 @@ class Published(NamedTuple):
     tables: Mapping[Address, Table]
     taken: Mapping[Address, Keyed]
     common: dict[tuple[int, str], _Common]
+    sights: dict[int, _Sight]
+    """By instance. A round asks again after each entry that may matter."""
 
 
 class SharedFacts:
@@ -50,36 +63,43 @@ class SharedFacts:
 
     def publish(self) -> Published:
         """A batch's rounds see alike, so that one more NPC awake changes nothing."""
-        self.published = Published(self._crowd.store.tables.copy(), self._reservations.taken.copy(), {})
+        self.published = Published(self._crowd.store.tables.copy(), self._reservations.taken.copy(), {}, {})
         return self.published
 
     def view(self, mind: Mind, declarations: Sequence[Declaration], latest: bool = True) -> dict[str, Value]:
         """Do not change what it returns."""
         crowd, reservations, published = self._crowd, self._reservations, None if latest else self.published
-        tables, taken, known = published or (crowd.store.tables, reservations.taken, {})
-        if (found := known.get(key := (id(declarations), mind.squad))) is None:
-            found = known[key] = self._common(mind, declarations, taken)
-        values, personal = found
-        if not (own := reservations.named_by(mind.instance)) and not mind.holdings:
-            personal = [declaration for declaration in personal if declaration.table]
-        for declaration in personal:
-            address = scope_of(declaration, mind), declaration.name
-            if declaration.table is None:
-                seen: Value = reservations.taken_for(mind, address, values[declaration.name])
-            else:
-                seen = view_of_table(declaration, tables.get(address), crowd.tick, mind.instance, own)
-            values = values | {declaration.name: seen}
+        tables, taken, known, sights = published or (crowd.store.tables, reservations.taken, {}, {})
+        if (common := known.get(key := (id(declarations), mind.squad))) is None:
+            common = known[key] = self._common(mind, declarations, taken)
+        values, full, of_tables = common
+        own = reservations.named_by(at := mind.instance)
+        if of_tables:
+            if (sight := sights.get(at)) is None or sight.common is not common or sight.named is not own:
+                sight = sights[at] = _Sight(common, own, values.copy())
+                for declaration in of_tables:
+                    table = tables.get((scope_of(declaration, mind), declaration.name))
+                    sight.values[declaration.name] = view_of_table(declaration, table, crowd.tick, at, own)
+            values = sight.values
+        for address, keys in full if own or mind.holdings else ():
+            if (seen := reservations.taken_for(mind, address, keys)) is not keys:
+                values = values | {address[1]: seen}
         return values
 
     def _common(self, mind: Mind, declarations: Sequence[Declaration], taken: Mapping[Address, Keyed]) -> _Common:
-        values, facts = dict[str, Value](), self._crowd.store.facts
+        values, full, facts = dict[str, Value](), [], self._crowd.store.facts
         for declaration in declarations:
-            scope, name = scope_of(declaration, mind), declaration.name
-            if declaration.places:
-                values[name] = taken.get((scope, name), declaration.default)
-            elif declaration.table is None:
+            if declaration.table is not None:
+                continue
+            address = scope, name = scope_of(declaration, mind), declaration.name
+            if not declaration.places:
                 values[name] = shared_value(declaration, facts.get(scope, {}))
-        return values, [declaration for declaration in declarations if declaration.places or declaration.table]
+            elif (keys := taken.get(address)) is None:
+                values[name] = declaration.default
+            else:
+                values[name] = keys
+                full.append((address, keys))
+        return values, full, [declaration for declaration in declarations if declaration.table]
 
 
 def view_of_table(

@@ -155,12 +155,20 @@ def _exits_plainly(round: Watch, entry: modes.Exited) -> bool:
     return not (round.mind.active[entry.mode].overruled or round.mind.order or round.chart.scores_parents)
 
 
+def _claims_plainly(round: Any, entry: claims.Claimed) -> bool:
+    """What it takes looked free to it, and still does. Only its other modes, if they have work, see a difference."""
+    mind, chart = round.mind, round.chart
+    has_other_work = chart.has_regions or chart.roles or chart.turns or mind.failures or mind.planless or mind.waits
+    return not (has_other_work or round.sees_grants or entry.lasting)
+
+
 HARMLESS = frozenset({plans.Queried, plans.Waiting})
 """These are not routine, as they move a phase. But the round need not consider everything again after them."""
 HARMLESS_WHEN: dict[type, Callable[[Watch, Any], bool]] = {
     modes.Entered: _enters_plainly,
     modes.Exited: _exits_plainly,
     plans.Adopted: lambda round, entry: entry.mode not in round.mind.waits,  # or it leaves a queue
+    claims.Claimed: _claims_plainly,
     plans.Discarded: lambda round, entry: not entry.moves_phase,
 }
 

@@ -4,8 +4,9 @@ It needs no cell size, so it suits any scale, clusters, and 2D or 3D alike. With
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from heapq import heappop, heappush
+from itertools import count, repeat
 from operator import itemgetter, sub
 from typing import Any, TypeAlias
 
@@ -99,12 +100,12 @@ def in_order(tree: Tree) -> Iterator[Found]:
             stack += tree.right, tree.left
 
 
-def nearest_first(tree: Tree, origin: Point, radius: float) -> Iterator[Found]:
+def nearest_first(trees: Iterable[Tree], origin: Point, radius: float) -> Iterator[Found]:
     """The things within the radius."""
-    boxes: list[tuple[float, int, Tree]] = [(0.0, 0, tree)]
+    boxes: list[tuple[float, int, Tree]] = list(zip(repeat(0.0), count(), trees))
     """After the least that it can be away, each has a number. That is negative once its own bounds have told."""
     found: list[tuple[float, Entry]] = []
-    pushed, dist = 0, math.dist
+    pushed, dist = len(boxes), math.dist
     while True:
         gap, number, tree = heappop(boxes) if boxes else (math.inf, 0, _END)
         while found and found[0][0] < gap:

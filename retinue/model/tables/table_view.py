@@ -7,6 +7,7 @@ from heapq import merge
 from itertools import islice
 from typing import Any, NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from retinue.model.declarations import CLAIMS, SEEN_AT, Layout, TableRules
@@ -46,23 +47,19 @@ class Filter(NamedTuple):
         )
 
 
-class TableView:
-    __slots__ = ("_hash", "held", "leanings", "meter", "now", "npc", "predicted", "rules", "table")
-
-    def __init__(
-        self,
-        table: Table,
-        rules: TableRules,
-        now: int = 0,
-        npc: int = 0,
-        held: tuple[ThingId, ...] = (),
-        predicted: Keyed = _NOTHING,
-        meter: Meter | None = None,
-        leanings: finding.Leanings | None = None,
-    ) -> None:
-        """`npc` is the viewer's instance, and `held` what it has claims on. `predicted` has values by their refs."""
-        self.table, self.rules, self.now, self.npc, self.held = table, rules, now, npc, held
-        self.predicted, self.meter, self.leanings, self._hash = predicted, meter, leanings, 0
+class TableView(Struct, eq=False):
+    table: Table
+    rules: TableRules
+    now: int = 0
+    npc: int = 0
+    """The viewer's instance."""
+    held: tuple[ThingId, ...] = ()
+    """What it has claims on."""
+    predicted: Keyed = _NOTHING
+    """Values by their refs."""
+    meter: Meter | None = None
+    leanings: finding.Leanings | None = None
+    _hash: int = 0
 
     def field(self, ref: Field) -> Value:
         if self.predicted and ref in self.predicted:
@@ -156,7 +153,7 @@ class TableView:
         needs_rows = bool(wanted.tests) or (need is not None and need != WHOLE)
         if search.counts and radius == math.inf and not (apart or needs_rows):
             return min(sum(tree.size for tree in trees), math.inf if search.limit is None else search.limit)
-        streams = [kd_tree.in_order(t) if origin is None else kd_tree.nearest_first(t, origin, radius) for t in trees]
+        streams = [*map(kd_tree.in_order, trees)] if origin is None else [kd_tree.nearest_first(trees, origin, radius)]
         if apart or needs_rows:
             streams = [self._passing(stream, apart, wanted if needs_rows else None, need) for stream in streams]
         others = sorted(self._matching(apart, wanted, origin, radius, need)) if apart else []
@@ -219,6 +216,9 @@ class TableView:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, TableView) and other.table is self.table and other.predicted == self.predicted
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
 
     def __hash__(self) -> int:
         self._hash = self._hash or hash(self.predicted)  # a search looks each state up many times
