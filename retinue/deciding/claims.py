@@ -46,10 +46,13 @@ def claims_in(round: Round, node: Node, plan: Plan) -> PlanClaims:
 
 
 def reservation_of(claim: StepClaim, declared: Mapping[str, Declaration], mind: Mind) -> Reservation:
-    declaration = declared[claim.ref.fact]
     if isinstance(claim.ref, Key):
-        return Reservation(scope_of(declaration, mind), claim.ref, capacity=declaration.places)
-    return Reservation(scope_of(declaration, mind), claim.ref, claim.amount, claim.step, claim.reusable)
+        return _place(claim.ref, declared, mind)
+    return Reservation(scope_of(declared[claim.ref.fact], mind), claim.ref, claim.amount, claim.step, claim.reusable)
+
+
+def _place(ref: Key, declared: Mapping[str, Declaration], mind: Mind) -> Reservation:
+    return Reservation(scope_of(declared[ref.fact], mind), ref, capacity=declared[ref.fact].places)
 
 
 def take(round: Round, node: Node, tree: int, claims: PlanClaims) -> None:
@@ -82,8 +85,8 @@ def _looks_otherwise(round: Round, claim: Reservation) -> bool:
 
 def see_grants(round: Round) -> None:
     """From here on, the round sees what the earlier rounds of this tick have taken."""
-    round.sees_grants = True
-    round.refresh_facts()
+    anew, round.sees_grants = not round.sees_grants, True
+    round.refresh_facts(anew)
 
 
 def left_for(round: Round, node: Node, refused: Claims = ()) -> View:
@@ -165,7 +168,7 @@ def blocking_places(round: Round, reads: Iterable[Read]) -> Claims:
     places = []
     for ref in (ref for read in reads for ref in read.refs if round.chart.facts[fact_of(ref)].places):
         keys = keys_of(ref)[:1] or sorted(round.facts.read(fact_of(ref)), key=repr)
-        places += [_place(round, Key(fact_of(ref), key)) for key in keys]
+        places += [_place(Key(fact_of(ref), key), round.chart.facts, round.mind) for key in keys]
     return _taken_among(round, places)
 
 
@@ -212,11 +215,6 @@ def _beside(round: Round, node: Node) -> list[Reservation]:
 
 def _taken_among(round: Round, places: Sequence[Reservation]) -> Claims:
     return tuple([place for place in places if place.ref.fact in round.chart.facts and round.facts.read(place.ref)])
-
-
-def _place(round: Round, ref: Key) -> Reservation:
-    declaration = round.chart.facts[ref.fact]
-    return Reservation(scope_of(declaration, round.mind), ref, capacity=declaration.places)
 
 
 def take_losses(round: Round) -> None:

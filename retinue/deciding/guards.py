@@ -8,7 +8,7 @@ that look, each fact is given a band (`bands.py`) in which none can break.
 from collections.abc import Callable, Mapping
 from functools import partial
 from math import inf
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Any, TypeAlias
 
 from msgspec import Struct
@@ -21,6 +21,8 @@ from retinue.model.operators import OPERATORS
 from retinue.model.refs import Ref, fact_of, value_at
 from retinue.model.values import NUMBERS, Value
 from retinue.model.view import View
+
+_SCORE = attrgetter("score")
 
 
 class Guard(Struct, frozen=True, gc=False):
@@ -70,7 +72,7 @@ class GuardedView(View):
             else:  # any change is likely to change the answer
                 self.seen[name] = None
             return answer
-        if type(expr) is Compare and expr.op == "is":
+        if type(expr) is Compare and (expr.op == "is" or fact_of(expr.ref) in self.contested):
             return expr.evaluate(self, args)
         if not self.can_guard(expr):
             # With a thing's hours put in, there is a guard on the clock, which would otherwise be read at each tick.
@@ -215,7 +217,11 @@ class Leeway:
 
     def is_seated_for(self, guards: Guards) -> bool:
         """Whether a report in bulk could break one."""
-        return any(not guard.names.isdisjoint(self.seats) for guard in guards) if self.seats else False
+        for guard in guards if self.seats else ():
+            for expr in map(_SCORE, guard.bids) if isinstance(guard, Contest) else (guard.expr,):
+                if not expr.names.isdisjoint(self.seats):
+                    return True
+        return False
 
     def admits(self, values: Mapping[Any, Any]) -> bool:
         """Whether all are within their bands."""

@@ -236,10 +236,13 @@ def _has_used_up(node: Node, active: ModeInstance, read: Read, facts: View) -> b
 
 def _moved(round: Round, node: Node, active: ModeInstance) -> list[Read]:
     """Those of the premises that call for a decision now. Only such as cannot wait for the step's end are watched."""
+    if not (premises := _premises(active.plan, active.reads)):
+        return []
     facts, is_due = left_for(round, node), _is_command_due(round, node, active)
     moved, unwatched = [], facts.apart()
-    for read in _premises(active.plan, active.reads):
-        if not _bears_on_rest(node, active, read):
+    can_change = node.solver is not None or bool(_arguments(_rest(active)))
+    for read in premises:
+        if not (_is_still_wanted(node, active, read) if read.op == HAS else can_change):
             continue
         if read.moved(facts) if _is_urgent(node, active, read) else is_due and read.moved(unwatched):
             moved.append(read)
@@ -257,11 +260,10 @@ def _is_command_due(round: Round, node: Node, active: ModeInstance) -> bool:
     return has_waited and rules_of(active.plan.steps[active.index], node.mode.actions).repeat
 
 
-def _bears_on_rest(node: Node, active: ModeInstance, read: Read) -> bool:
+def _is_still_wanted(node: Node, active: ModeInstance, option: Read) -> bool:
+    """An option that a finished step has used may well have left the list."""
     assert active.plan is not None
-    if read.op == HAS:  # an option that a finished step has used may well have left the list
-        return _gave_argument(node, active, read) and read.operand not in _arguments(active.plan.steps[: active.index])
-    return node.solver is not None or any(step.args for step in _rest(active))
+    return _gave_argument(node, active, option) and option.operand not in _arguments(active.plan.steps[: active.index])
 
 
 def _is_urgent(node: Node, active: ModeInstance, read: Read) -> bool:
@@ -270,8 +272,8 @@ def _is_urgent(node: Node, active: ModeInstance, read: Read) -> bool:
     may_drift = active.plan.premises is None and type(read.version) in (int, float, tuple)
     return (
         not may_drift
-        or _gave_argument(node, active, read)
         or (type(read.question) in (Field, Search) and bool(active.plan.choices))
+        or _gave_argument(node, active, read)
     )
 
 
@@ -379,7 +381,10 @@ def flaw_ahead(round: Round, node: Node, active: ModeInstance) -> Flaw | None:
     if rules.of_targets and (flaw := _lost_target(round, node, active, step, rules)):
         return flaw
     predicts_all, end = plan.premises is not None, min(index + LOOKAHEAD, horizon)
-    later, goal = plan.steps[index + 1 : end], mode.goal if horizon > len(plan.steps) <= end and not plan.partial else ()
+    later, goal = (
+        plan.steps[index + 1 : end],
+        mode.goal if horizon > len(plan.steps) <= end and not plan.partial else (),
+    )
     if not (node.is_timed or ((later or goal) and (rules.effects or predicts_all))):
         return None
     facts = round.facts.apart() if node.is_timed else round.facts

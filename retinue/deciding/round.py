@@ -225,6 +225,9 @@ class Round(Watch):
     _issued: int = 0
     _random: Random | None = None
     _stream: str = ""
+    _shared: dict[str, Value] | None = None
+    _shared_with: object = None
+    """The holdings with which it saw those. Nothing else that a round does changes them."""
 
     def emit(self, entry: AnyEntry) -> None:
         self.entries.append(entry)
@@ -254,12 +257,15 @@ class Round(Watch):
         is_about_work = kind in OF_WORK or (kind in OF_ENDINGS and not self.chart.minds_endings)
         return is_about_work and mind.order is None and not (mind.failures or mind.planless) and self.room is UNLIMITED
 
-    def refresh_facts(self) -> None:
+    def refresh_facts(self, anew: bool = False) -> None:
         """Lay the shared facts, and the places that are taken for this NPC, beside its own as they are now."""
-        shared = self.chart.shared and self.actor.environment.shared.view(
-            self.mind, self.chart.shared, self.sees_grants
-        )
-        self.facts.untracked = self.mind.facts_at(self.tick) | (shared or {})
+        mind, chart = self.mind, self.chart
+        if self._shared is None or anew or (chart.shared_facts and self._shared_with is not mind.holdings):
+            self._shared = (
+                self.actor.environment.shared.view(mind, chart.shared, self.sees_grants) if chart.shared else {}
+            )
+            self._shared_with = mind.holdings
+        self.facts.untracked = mind.facts_at(self.tick) | self._shared
 
     def snapshot(self) -> dict[str, Value]:
         """What a query's record holds. The order of taken places must not depend on when they were taken."""

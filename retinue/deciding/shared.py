@@ -6,8 +6,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
-from msgspec import Struct
-
 from retinue.machines.machine import Chart
 from retinue.model.declarations import Declaration, Layout
 from retinue.model.refs import Used, store
@@ -16,20 +14,11 @@ from retinue.model.tables.table_view import TableView, claimed_in_all
 from retinue.model.values import Keyed, Value
 from retinue.state.crowd import Crowd
 from retinue.state.mind import EXECUTING, READY, Holding, Mind, Reservation
-from retinue.state.reservations import Claims
 from retinue.state.settings import Settings
 from retinue.state.store import Address, scope_of, shared_value, squad_scope
 
 _Common: TypeAlias = tuple[dict[str, Value], list[tuple[Address, Keyed]], list[Declaration]]
 """What all the members of a squad see alike; the places that are full; and the tables."""
-
-
-class _Sight(Struct, gc=False):
-    """What one NPC sees of the tables, and what that was worked out from."""
-
-    common: _Common
-    named: Claims
-    values: dict[str, Value]
 
 
 class Published(NamedTuple):
@@ -38,8 +27,6 @@ class Published(NamedTuple):
     tables: Mapping[Address, Table]
     taken: Mapping[Address, Keyed]
     common: dict[tuple[int, str], _Common]
-    sights: dict[int, _Sight]
-    """By instance. A round asks again after each entry that may matter."""
 
 
 class SharedFacts:
@@ -63,24 +50,20 @@ class SharedFacts:
 
     def publish(self) -> Published:
         """A batch's rounds see alike, so that one more NPC awake changes nothing."""
-        self.published = Published(self._crowd.store.tables.copy(), self._reservations.taken.copy(), {}, {})
+        self.published = Published(self._crowd.store.tables.copy(), self._reservations.taken.copy(), {})
         return self.published
 
     def view(self, mind: Mind, declarations: Sequence[Declaration], latest: bool = True) -> dict[str, Value]:
         """Do not change what it returns."""
         crowd, reservations, published = self._crowd, self._reservations, None if latest else self.published
-        tables, taken, known, sights = published or (crowd.store.tables, reservations.taken, {}, {})
+        tables, taken, known = published or (crowd.store.tables, reservations.taken, {})
         if (common := known.get(key := (id(declarations), mind.squad))) is None:
             common = known[key] = self._common(mind, declarations, taken)
         values, full, of_tables = common
-        own = reservations.named_by(at := mind.instance)
-        if of_tables:
-            if (sight := sights.get(at)) is None or sight.common is not common or sight.named is not own:
-                sight = sights[at] = _Sight(common, own, values.copy())
-                for declaration in of_tables:
-                    table = tables.get((scope_of(declaration, mind), declaration.name))
-                    sight.values[declaration.name] = view_of_table(declaration, table, crowd.tick, at, own)
-            values = sight.values
+        own = reservations.named_by(mind.instance)
+        for declaration in of_tables:
+            table = tables.get((scope_of(declaration, mind), declaration.name))
+            values = values | {declaration.name: view_of_table(declaration, table, crowd.tick, mind.instance, own)}
         for address, keys in full if own or mind.holdings else ():
             if (seen := reservations.taken_for(mind, address, keys)) is not keys:
                 values = values | {address[1]: seen}

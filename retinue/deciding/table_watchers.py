@@ -55,7 +55,7 @@ class Interest(Struct, gc=False):
         if isinstance(ref, ThingPart):
             things[ref.thing] = things.get(ref.thing, 0) | (changes := _changes_behind(ref, layout))
             is_due = has_moved_on and bool(
-                changes & _changes(watched and watched.get(ref.thing), view.table.get(ref.thing), view.npc)
+                changes & _changes(watched.get(ref.thing) if watched else None, view.table.get(ref.thing), view.npc)
             )
         else:
             question, is_due = _Question(ref), False
@@ -158,7 +158,7 @@ class TableWatchers:
         touched = [watch for watch in filed.get(_ANY_ROW, ()) if watch.changes & changes]
         is_only_claimed = old and new and old[SEEN_AT:] == new[SEEN_AT:]
         for row in filter(None, (new,) if is_only_claimed else (old, new)):
-            at = layout.position and row[layout.position_column]
+            at = row[layout.position_column] if layout.position else ()
             for columns, size in self._shapes:
                 slot: _Slot = (columns, tuple(map(row.__getitem__, columns)), size)
                 for watch in filed.get(slot if size is None else slot + tuple([part // size for part in at]), ()):

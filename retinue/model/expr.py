@@ -319,7 +319,9 @@ class Compare(Expr, frozen=True, tag="compare"):
         if self.op == "is":
             return bool(actual) is self.value
         if (actual is None or self.value is None) and (self.op not in _EQUALITY or type(self.ref) is not str):
-            return bool(apply(self.op, (actual, self.value), (isinstance(self.ref, DictPart), False)))
+            return bool(
+                apply(self.op, (actual, self.value), (actual is None and isinstance(self.ref, DictPart), False))
+            )
         return bool(OPERATORS[self.op].function(actual, self.value))
 
     def holds_for(self, actual: Value) -> bool:
@@ -401,6 +403,7 @@ class Op(Expr, frozen=True, tag="op"):
             values = a, b = parts[0].evaluate(facts, args), parts[1].evaluate(facts, args)
             if a is not None and b is not None:
                 return OPERATORS[self.name].function(a, b)
+            return apply(self.name, values, (a is None and parts[0].is_entry, b is None and parts[1].is_entry))
         return apply(self.name, values, [part.is_entry for part in parts]) if None in values else self._of(values)
 
     def _of(self, values: Sequence[Value]) -> Value:

@@ -51,9 +51,10 @@ def define(name: str, function: Callable[..., Value], precedence: int = 0, **opt
 def apply(name: str, values: Sequence[Value], are_entries: Sequence[bool]) -> Value:
     """The one rule for None. A key that a dict lacks counts as 0 among numbers. Any other None is unknown."""
     rule = OPERATORS[name]
-    numbers = (values[0], 0) if name == IN and type(values[1]) is tuple and 0 in values[1] else values
-    if rule.is_numeric and all(map(_is_number_like, numbers, are_entries)):
-        values = [0 if value is None else value for value in values]
+    if rule.is_numeric and True in are_entries:
+        numbers = (values[0], 0) if name == IN and type(values[1]) is tuple and 0 in values[1] else values
+        if all(map(_is_number_like, numbers, are_entries)):
+            values = [0 if value is None else value for value in values]
     if rule.on_none is TAKES_NONE or not any(value is None for value in values):
         return rule.function(*values)
     return rule.on_none

@@ -65,12 +65,11 @@ class Read(Struct, metaclass=_AlsoByItsParts, frozen=True, array_like=True, gc=F
     @property
     def op(self) -> str:
         """How it was read: by a comparison, by value (""), or as "holds", "near" or "has"."""
-        match self.question:
-            case Compare():
-                return self.question.op
-            case Op(name) if name in (GRAIN, HAS, NEAR):
-                return BY_VALUE if name == GRAIN else name
-        return HOLDS if isinstance(self.question, Expr) else BY_VALUE
+        if type(question := self.question) is Compare:
+            return question.op
+        if type(question) is Op and question.name in (GRAIN, HAS, NEAR):
+            return BY_VALUE if question.name == GRAIN else question.name
+        return HOLDS if isinstance(question, Expr) else BY_VALUE
 
     @property
     def operand(self) -> Value:

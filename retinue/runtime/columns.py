@@ -6,9 +6,10 @@ become one input, and only the NPCs whose values leave their bands are looked at
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Set
+from functools import reduce
 from itertools import chain, compress, count
 from math import dist, isnan
-from operator import attrgetter, countOf, is_not, itemgetter, ne
+from operator import attrgetter, countOf, iadd, is_not, itemgetter, ne
 from typing import Any
 
 from retinue.deciding.bands import Limits
@@ -82,9 +83,9 @@ class _Column:
         """Their stored form, if they are all numbers or all tuples of numbers, and any such will do."""
         numbers = stored = values
         if is_position := type(values[0]) not in NUMBERS:
-            if not {tuple, list}.issuperset(map(type, values)):
+            if not (types := set(map(type, values))) <= {tuple, list}:
                 return None
-            numbers, stored = list(chain.from_iterable(values)), list(map(tuple, values))
+            numbers, stored = reduce(iadd, values, []), list(map(tuple, values)) if list in types else values
         if not all(found.takes_any(tuple if is_position else float) for found in self._declared):
             return None
         if countOf(map(type, numbers), float) < len(numbers) and not (

@@ -14,8 +14,9 @@ import math
 from bisect import bisect_left, bisect_right, insort
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from retinue.model.declarations import CLAIMS, Layout
@@ -33,14 +34,13 @@ _NOBODY = 0
 _NONE_TAKEN = Keyed()
 
 
-class _Line:
+class _Line(Struct, gc=False):
     """Who waits for one spot, or for any of some things from one table."""
 
-    def __init__(self) -> None:
-        self.tickets: list[Ticket] = []
-        self.requests: dict[Ticket, Claims] = {}
-        self.kinds: Counter[Reservation] = Counter()
-        """The searches, leaving out where from."""
+    tickets: list[Ticket] = []
+    requests: dict[Ticket, Claims] = {}
+    kinds: dict[Reservation, int] = {}
+    """How many there are of each search, leaving out where from."""
 
     def set(self, ticket: Ticket, requests: Claims) -> None:
         """With no requests, the ticket leaves."""
@@ -57,22 +57,22 @@ class _Line:
 class _Queue(_Line):
     """One place or thing."""
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.holders: dict[int, Claims] = {}
-        self.kept: dict[Ticket, Claims] = {}
-        self.capacities: Counter[int] = Counter()
-        """Empty for a thing. After a patch, its members may disagree."""
-        self.is_changing_hands = False
-        """Whether room has come free in this batch, and has yet to go to the line."""
+    holders: dict[int, Claims] = {}
+    kept: dict[Ticket, Claims] = {}
+    capacities: dict[int, int] = {}
+    """How many of its members state each. Empty for a thing. After a patch, they may disagree."""
+    is_changing_hands: bool = False
+    """Whether room has come free in this batch, and has yet to go to the line."""
 
     def is_kept_for(self, instance: int, mode: str | None = None) -> bool:
-        return any(ticket[1] == instance and mode in (None, ticket[2]) for ticket in self.kept)
+        return instance in [at for _, at, of_mode in self.kept if mode is None or mode == of_mode]
 
     def marks(self, kept: Mapping[Ticket, Claims]) -> tuple[tuple[int, str, float], ...]:
         """For a thing's row."""
-        occupants = (*self.holders.items(), *[(ticket[1], claims) for ticket, claims in kept.items()])
-        return tuple(sorted([(at, claim.field, claim.amount) for at, claims in occupants for claim in claims]))
+        marks = [(at, claim.field, claim.amount) for at, claims in self.holders.items() for claim in claims]
+        if kept:
+            marks += [(ticket[1], claim.field, claim.amount) for ticket, claims in kept.items() for claim in claims]
+        return tuple(sorted(marks))
 
     @property
     def room(self) -> int:
@@ -80,7 +80,7 @@ class _Queue(_Line):
         return max(self.capacities, default=1) - len(self.holders)
 
 
-class _Standing(NamedTuple):
+class _Standing(Struct, frozen=True, gc=False):
     """A mind, as the table last saw it."""
 
     holdings: tuple[Holding, ...] = ()
@@ -123,11 +123,9 @@ class Reservations:
     def taken_for(self, mind: Mind, address: Address, full: Keyed) -> Keyed:
         """Those of a resource's full keys that are so for this NPC, which may be in the middle of its round."""
         own, at = set(), mind.instance
-        for holding in mind.holdings if full else ():
-            own |= {
-                claim.spot[2] for claim in holding.claims if claim.ref.fact == address[1] and claim.scope == address[0]
-            }
-        for spot in self._standings[at].spots if full and at in self._standings else ():
+        for holding in mind.holdings:
+            own.update([spot[2] for claim in holding.claims if (spot := claim.spot)[:2] == address])
+        for spot in self._standings.get(at, _NO_STANDING).spots:
             if spot[:2] == address and (at in (queue := self._queues[spot]).holders or queue.is_kept_for(at)):
                 own.add(spot[2])
         return full if own.isdisjoint(full) else Keyed({key: True for key in full if key not in own})
@@ -137,32 +135,28 @@ class Reservations:
         queue = self._queues.get(spot) or _Queue()
         return sorted(queue.holders), [ticket[1] for ticket in queue.kept]
 
-    def _is_kept_for(self, instance: int, mode: str, request: Reservation) -> bool:
-        """An NPC's regions can share a place, but each waits its own turn for a thing."""
-        queue = self._queues.get(request.spot)
-        return queue is not None and queue.is_kept_for(instance, None if request.capacity else mode)
-
     def is_kept_in_full(self, instance: int, mode: str, request: Reservation) -> bool:
-        if request.capacity or (queue := self._queues.get(request.spot)) is None:
-            return self._is_kept_for(instance, mode, request)
+        if (queue := self._queues.get(request.spot)) is None:
+            return False
+        if request.capacity:
+            return queue.is_kept_for(instance)
         return any(ticket[1:] == (instance, mode) and request in kept for ticket, kept in queue.kept.items())
 
     def refused(
         self, mind: Mind, mode: str, claims: Sequence[Reservation], beside: Sequence[Reservation] = ()
     ) -> Claims:
         """Those that the mode cannot have now. `beside` is what the NPC holds for other work, and cannot use twice."""
-        held, others = {claim.spot for claim in mind.claims()}, _by_spot(beside)
-        full = {
-            spot
-            for spot, wanted in _by_spot(claims).items()
-            if not self._can_have(mind.instance, mode, wanted, others.get(spot, ()), spot in held)
-        }
+        held, others, full = _by_spot(mind.claims()), _by_spot(beside), set()
+        for spot, wanted in _by_spot(claims).items():
+            if not self._can_have(mind.instance, mode, spot, wanted, others.get(spot, ()), spot in held):
+                full.add(spot)
         return tuple([claim for claim in claims if claim.spot in full]) if full else ()
 
-    def _can_have(self, instance: int, mode: str, wanted: Claims, beside: Claims, holds: bool) -> bool:
-        spot, capacity = wanted[0].spot, wanted[0].capacity
-        has_turn = holds or self._is_kept_for(instance, mode, wanted[0])
-        if not has_turn and (queue := self._queues.get(spot)) is not None:
+    def _can_have(self, instance: int, mode: str, spot: Spot, wanted: Claims, beside: Claims, holds: bool) -> bool:
+        capacity, queue = wanted[0].capacity, self._queues.get(spot)
+        # An NPC's regions can share a place, but each waits its own turn for a thing.
+        has_turn = holds or (queue is not None and queue.is_kept_for(instance, None if capacity else mode))
+        if not has_turn and queue is not None:
             has_just_let_go = bool(queue.tickets) and instance in queue.holders
             if queue.is_changing_hands or has_just_let_go or queue.is_kept_for(instance):
                 return False
@@ -234,8 +228,10 @@ class Reservations:
         at, before = mind.instance, self._standings.get(mind.instance, _NO_STANDING)
         if before.holdings == mind.holdings and before.waits == mind.waits:
             return set()
-        self._standings[at] = now = _standing_of(mind)
-        if not (mind.holdings or mind.waits):
+        if mind.holdings or mind.waits:
+            self._standings[at] = now = _standing_of(mind)
+        else:
+            now = _NO_STANDING
             del self._standings[at]
         moved = set()
         for spot in {**before.held, **now.held}:
@@ -439,24 +435,25 @@ def _supply(request: Reservation, thing: ThingId, row: Row | None, layout: Layou
 
 
 def _standing_of(mind: Mind) -> _Standing:
-    asked: dict[tuple[Spot | Address, Ticket], Claims] = {}
+    held, asked = _by_spot(named := mind.claims()), dict[tuple[Spot | Address, Ticket], Claims]()
+    spots = list(held)
     for mode, wait in mind.waits.items():
         for request in wait.requests:
-            spot = request.spot[:2] if isinstance(request.ref, Search) else request.spot
-            key = spot, (wait.since, mind.instance, mode)
+            spot, is_search = request.spot, isinstance(request.ref, Search)
+            key = spot[:2] if is_search else spot, (wait.since, mind.instance, mode)
             asked[key] = (*asked.get(key, ()), request)
-    claims = mind.claims()
-    named = (*claims, *[request for request in mind.requests() if not isinstance(request.ref, Search)])
-    return _Standing(
-        mind.holdings, mind.waits.copy(), _by_spot(claims), asked, named, tuple([one.spot for one in named])
-    )
+            if not is_search:
+                named.append(request)
+                spots.append(spot)
+    return _Standing(mind.holdings, mind.waits.copy(), held, asked, tuple(named), tuple(spots))
 
 
 def _by_spot(claims: Iterable[Reservation]) -> dict[Spot, Claims]:
-    grouped: dict[Spot, list[Reservation]] = {}
+    grouped: dict[Spot, Claims] = {}
     for claim in claims:
-        grouped.setdefault(claim.spot, []).append(claim)
-    return {spot: tuple(group) for spot, group in grouped.items()}
+        spot = claim.spot
+        grouped[spot] = (*grouped.get(spot, ()), claim)
+    return grouped
 
 
 def _clash(claim: Reservation, other: Reservation) -> bool:
@@ -468,7 +465,7 @@ def _is_marked(row: Row | None, instance: int) -> bool:
     return row is not None and any(mark[0] == instance for mark in row[CLAIMS])
 
 
-def _count(counts: Counter[Any], item: Any, change: int) -> None:
-    counts[item] += change
+def _count(counts: dict[Any, int], item: Any, change: int) -> None:
+    counts[item] = counts.get(item, 0) + change
     if not counts[item]:
         del counts[item]
