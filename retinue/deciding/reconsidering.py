@@ -59,6 +59,8 @@ def reconsider(round: Round, node: Node, active: ModeInstance) -> bool:
             _mend(round, node, active, flaw)
         elif not _awaits_answer(active):
             _review(round, node, active)
+            if active.run is None and active.phase is EXECUTING and _awaits_answer(active):
+                _flaw(round, node, active)  # the step is held up, so all that it needs is to wake the NPC
     if active.phase is EXECUTING and active.tree != tree:
         begin_plan(round, node, active)
         return False
@@ -412,7 +414,7 @@ def _lost_target(round: Round, node: Node, active: ModeInstance, step: Step, rul
     """One that is gone or no longer matches, unless that is the step's own doing."""
     if (run := active.run) is not None and run.outcome is not None:
         return None
-    own = {effect.ref_for(step.args) for effect in rules.effects} if run else set()
+    own = {effect.ref_for(step.args) for effect in rules.effects} if run or _starts_now(round, node, active) else set()
     probe, seen = round.facts.apart(), round.facts.seen
     for at in rules.of_targets:
         probe.seen.clear()
@@ -420,10 +422,15 @@ def _lost_target(round: Round, node: Node, active: ModeInstance, step: Step, rul
         for ref in probe.seen:
             if ref not in own:  # or a walk to a thing within some radius would wake the NPC at every pace
                 seen[ref] = None
-        if not holds and own.isdisjoint(probe.seen) and not (run and has_shown(round, node.path, step, run)):
+        if not (holds or (run and (not own.isdisjoint(probe.seen) or has_shown(round, node.path, step, run)))):
             condition = rules.requires[at].given(step.args)
             return Flaw(active.index, condition, f"{step} needs {shortfall(condition, round.facts)}")
     return None
+
+
+def _starts_now(round: Round, node: Node, active: ModeInstance) -> bool:
+    """For a step that has yet to start: whether this round is sure to try it, unless it questions the plan first."""
+    return not (round.turn_based or node.team_steps or _awaits_answer(active)) and _is_command_due(round, node, active)
 
 
 def _began_at(run: StepRun) -> dict[Ref, Value]:

@@ -45,7 +45,7 @@ def run_plan(round: Round, node: Node, active: ModeInstance, tree: PlanTree) -> 
         _wait(round, node, active, tree)
         return
     # What a step needs in order to start is read once, so it need not wake the NPC.
-    facts = round.facts.apart() if round.chart.tables and not node.watchful else round.facts
+    facts = round.facts.apart() if round.chart.tables and not leaf.rules.during else round.facts
     if (expected := leaf.start(tree, facts)) is None:
         _step_failed(round, node, active)
         return

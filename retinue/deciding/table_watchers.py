@@ -97,8 +97,8 @@ class TableWatchers:
         """By instance, the changes that matter."""
         self._watches: dict[_Question, _Watch] = {}
         self._filed: dict[_Slot, dict[_Watch, None]] = {}
-        self._shapes: dict[tuple[tuple[int, ...], float | None], int] = {}
-        """How many searches there are for each set of columns and size of cell."""
+        self._shapes: dict[tuple[tuple[int, ...], float | None, int], int] = {}
+        """How many searches there are for each set of columns, size of cell and changes that matter."""
 
     @property
     def is_idle(self) -> bool:
@@ -156,10 +156,10 @@ class TableWatchers:
     def _touched_by(self, old: Row | None, new: Row | None) -> list[_Watch]:
         changes, filed, layout = _changes(old, new, 0), self._filed, self._view.table.layout
         touched = [watch for watch in filed.get(_ANY_ROW, ()) if watch.changes & changes]
-        is_only_claimed = old and new and old[SEEN_AT:] == new[SEEN_AT:]
-        for row in filter(None, (new,) if is_only_claimed else (old, new)):
+        shapes = {shape[:2] for shape in self._shapes if shape[2] & changes}
+        for row in filter(None, (new,) if changes == _FIRST_COLUMN << CLAIMS else (old, new)) if shapes else ():
             at = row[layout.position_column] if layout.position else ()
-            for columns, size in self._shapes:
+            for columns, size in shapes:
                 slot: _Slot = (columns, tuple(map(row.__getitem__, columns)), size)
                 for watch in filed.get(slot if size is None else slot + tuple([part // size for part in at]), ()):
                     if watch.changes & changes and (size is None or math.dist(watch.origin, at) <= watch.reach):
@@ -172,7 +172,7 @@ class TableWatchers:
             watch.slots = self._slots_for(ref, watch)
             is_timeless = watch.answer is not _UNANSWERABLE and not _mentions_age(ref)
             watch.changes = _columns_behind(ref, self._view.table.layout) if is_timeless else _ANYTHING
-            shape = watch.slots[0][0], watch.slots[0][2]
+            shape = watch.slots[0][0], watch.slots[0][2], watch.changes
             self._shapes[shape] = self._shapes.get(shape, 0) + 1
         else:
             assert type(ref) is Kinds
@@ -186,7 +186,7 @@ class TableWatchers:
             if not others:
                 del self._filed[slot]
         if slot is not _ANY_ROW:
-            self._shapes[shape := (slot[0], slot[2])] -= 1
+            self._shapes[shape := (slot[0], slot[2], watch.changes)] -= 1
             if not self._shapes[shape]:
                 del self._shapes[shape]
 
