@@ -223,6 +223,14 @@ class Leeway:
                     return True
         return False
 
+    def still_fits(self, guards: Guards, values: Mapping[Any, Any]) -> bool:
+        """Whether the bands were fitted to these guards, and all the values are within them."""
+        if self.guards is guards or self.guards == guards:
+            return self.admits(values)
+        if not self._moving.issuperset(self.bands):
+            self.admits(values)  # to learn which of them move
+        return False
+
     def admits(self, values: Mapping[Any, Any]) -> bool:
         """Whether all are within their bands."""
         are_inside = True

@@ -55,7 +55,7 @@ class Lookout:
                 continue
             values = mind.facts_at(tick) if mind.drifts else mind.facts
             facts.untracked = values = values | self._shared_values(sleeper) if sleeper.watched_shared else values
-            if not (leeway and leeway.admits(values) and (leeway.guards is guards or leeway.guards == guards)):
+            if not (leeway and leeway.still_fits(guards, values)):
                 if is_woken:  # it will have new guards, so all that matters is whether its selection stands
                     if not holds(sleeper.selection.guards, facts):  # type: ignore[union-attr]
                         waker.unsettle(sleeper)

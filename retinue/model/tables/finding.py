@@ -80,19 +80,11 @@ def latest_of(choices: list[Choice], arguments: Iterable[Value] = ()) -> tuple[C
 
 def _merit_of(facts: View, find: Find, args: Args, thing: ThingId) -> float:
     if find.score is not None:
-        return float(_score_of_one(find, len(args)).evaluate(facts, (*args, thing)) or 0)
+        return float(find.score.about(find.table, Const(thing)).evaluate(facts, args) or 0)
     if find.origin is None:
         return 0
     place = facts.read(Field(find.table, thing, find.position or ""))
     return -float(facts.table(find.table).measure(facts, find.origin.evaluate(facts, args), place))
-
-
-def _score_of_one(find: Find, at: int) -> Expr:
-    """It takes the thing as its argument at that position. It is kept with the search."""
-    assert find.score is not None
-    if (score := find.__dict__.get(key := f"score at {at}")) is None:
-        score = find.__dict__[key] = find.score.about(find.table, Arg("this", at))
-    return score
 
 
 def answer(facts: View, find: Find, args: Args, rules: TableRules) -> Value:
@@ -176,7 +168,7 @@ def _with_code(facts: View, find: Find, args: Args, search: Search, rules: Table
         things = (thing for thing in things if all(test.evaluate(facts, (*args, thing)) for test in tests))
     if find.score is None:
         return things
-    score = _score_of_one(find, len(args))
+    score = find.score.about(find.table, this)
     scored = [(score.evaluate(facts, (*args, thing)), thing) for thing in things]
     return (thing for _, _, thing in sorted((-s, rank_of(thing), thing) for s, thing in scored if s is not None))
 
