@@ -383,10 +383,8 @@ def flaw_ahead(round: Round, node: Node, active: ModeInstance) -> Flaw | None:
     if rules.of_targets and (flaw := _lost_target(round, node, active, step, rules)):
         return flaw
     predicts_all, end = plan.premises is not None, min(index + LOOKAHEAD, horizon)
-    later, goal = (
-        plan.steps[index + 1 : end],
-        mode.goal if horizon > len(plan.steps) <= end and not plan.partial else (),
-    )
+    later = plan.steps[index + 1 : end]
+    goal = mode.goal if horizon > len(plan.steps) <= end and not plan.partial else ()
     if not (node.is_timed or ((later or goal) and (rules.effects or predicts_all))):
         return None
     facts = round.facts.apart() if node.is_timed else round.facts

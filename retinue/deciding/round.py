@@ -259,11 +259,9 @@ class Round(Watch):
 
     def refresh_facts(self, anew: bool = False) -> None:
         """Lay the shared facts, and the places that are taken for this NPC, beside its own as they are now."""
-        mind, chart = self.mind, self.chart
+        mind, chart, shared = self.mind, self.chart, self.actor.environment.shared
         if self._shared is None or anew or (chart.shared_facts and self._shared_with is not mind.holdings):
-            self._shared = (
-                self.actor.environment.shared.view(mind, chart.shared, self.sees_grants) if chart.shared else {}
-            )
+            self._shared = shared.view(mind, chart.shared, self.sees_grants) if chart.shared else {}
             self._shared_with = mind.holdings
         self.facts.untracked = mind.facts_at(self.tick) | self._shared
 

@@ -62,9 +62,10 @@ class Interest(Struct, gc=False):
             if isinstance(ref, Search) and ref.need and ((held := _things_named(mind, ref.fact)) or view.held):
                 if ref.origin is not None and not ref.counts:  # what it holds is likely to be the answer
                     question = _Question(ref, view.npc, held)
-                else:  # a crowd shares the watch, so each minds its own things, whose claims could hide another change
-                    things |= dict.fromkeys(held, _ANYTHING)
-                    is_due = {*held} != {*view.held}
+                else:  # a crowd shares the watch, so each minds its own things, and the rivals that could overtake them
+                    rivals = ref.score is not None and answer_of(_as_asked(question, view, view.table), ref)
+                    things |= dict.fromkeys(held + rivals if type(rivals) is tuple else held, _ANYTHING)
+                    is_due = {*held} != {*view.held}  # its own claim could hide another change
             self.questions[question] = None
             if has_moved_on and not is_due:
                 then, now = (_as_asked(question, view, table) for table in (watched or Table(layout), view.table))

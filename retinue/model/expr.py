@@ -319,9 +319,7 @@ class Compare(Expr, frozen=True, tag="compare"):
         if self.op == "is":
             return bool(actual) is self.value
         if (actual is None or self.value is None) and (self.op not in _EQUALITY or type(self.ref) is not str):
-            return bool(
-                apply(self.op, (actual, self.value), (actual is None and isinstance(self.ref, DictPart), False))
-            )
+            return bool(apply(self.op, (actual, self.value), (isinstance(self.ref, DictPart), False)))
         return bool(OPERATORS[self.op].function(actual, self.value))
 
     def holds_for(self, actual: Value) -> bool:

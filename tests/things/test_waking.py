@@ -81,6 +81,7 @@ def journal_of_gatherers(seed):
     modes = [
         Mode("nearest", do=[fetch(free.nearest(here))], loop=True),
         Mode("biggest", do=[fetch(free.within(6, of=here).best(items.size))], loop=True),
+        Mode("greedy", do=[fetch(free.best(items.size))], loop=True),
         Mode("fussy", when=[free.within(5, of=here).count() > 1], do=[fetch(logs.nearest(here))], loop=True),
         Mode("envious", when=[items[1].free], do=[fetch(free.nearest(here)), fetch(1)], loop=True),
         Mode("planning", goal=[wood >= 2], planner=Goap([gather, draw])),
