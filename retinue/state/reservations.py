@@ -449,11 +449,10 @@ def _standing_of(mind: Mind) -> _Standing:
 
 
 def _by_spot(claims: Iterable[Reservation]) -> dict[Spot, Claims]:
-    grouped: dict[Spot, Claims] = {}
+    grouped: dict[Spot, list[Reservation]] = {}
     for claim in claims:
-        spot = claim.spot
-        grouped[spot] = (*grouped.get(spot, ()), claim)
-    return grouped
+        grouped.setdefault(claim.spot, []).append(claim)
+    return {spot: tuple(group) for spot, group in grouped.items()}
 
 
 def _clash(claim: Reservation, other: Reservation) -> bool:
