@@ -6,8 +6,9 @@ that look, each fact is given a band (`bands.py`) in which none can break.
 """
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from math import inf
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Any, TypeAlias
 
 from msgspec import Struct
@@ -20,6 +21,8 @@ from retinue.model.operators import OPERATORS
 from retinue.model.refs import Ref, fact_of, value_at
 from retinue.model.values import NUMBERS, Value
 from retinue.model.view import View
+
+_SCORE = attrgetter("score")
 
 
 class Guard(Struct, frozen=True, gc=False):
@@ -69,7 +72,7 @@ class GuardedView(View):
             else:  # any change is likely to change the answer
                 self.seen[name] = None
             return answer
-        if type(expr) is Compare and expr.op == "is":
+        if type(expr) is Compare and (expr.op == "is" or fact_of(expr.ref) in self.contested):
             return expr.evaluate(self, args)
         if not self.can_guard(expr):
             # With a thing's hours put in, there is a guard on the clock, which would otherwise be read at each tick.
@@ -157,8 +160,8 @@ def score_on(score: Expr, facts: View) -> float:
 
 def _on_numbers(expr: Expr) -> Callable[[Mapping[str, Value]], Value]:
     """It works arithmetic out in a third of the calls, and raises on None."""
-    if type(expr) is Get and type(expr.ref) is str:
-        return itemgetter(expr.ref)
+    if type(expr) is Get and expr.key is None:
+        return itemgetter(expr.ref) if type(expr.ref) is str else partial(value_at, expr.ref)
     if (
         type(expr) is not Op
         or len(expr.parts) != 2
@@ -209,9 +212,24 @@ class Leeway:
         if (seat := self.seats.get(fact)) is not None:
             seat[0].is_current = False
         self.seats[fact] = limits, at
-        band = limits.bands[at] = self.bands.get(fact) or self.bands.setdefault(fact, Band())
-        limits.lows[at], limits.highs[at] = band.low, band.high
+        limits.copy_from(at, self.bands.get(fact) or self.bands.setdefault(fact, Band()))
         return seat is None
+
+    def is_seated_for(self, guards: Guards) -> bool:
+        """Whether a report in bulk could break one."""
+        for guard in guards if self.seats else ():
+            for expr in map(_SCORE, guard.bids) if isinstance(guard, Contest) else (guard.expr,):
+                if not expr.names.isdisjoint(self.seats):
+                    return True
+        return False
+
+    def still_fits(self, guards: Guards, values: Mapping[Any, Any]) -> bool:
+        """Whether the bands were fitted to these guards, and all the values are within them."""
+        if self.guards is guards or self.guards == guards:
+            return self.admits(values)
+        if not self._moving.issuperset(self.bands):
+            self.admits(values)  # to learn which of them move
+        return False
 
     def admits(self, values: Mapping[Any, Any]) -> bool:
         """Whether all are within their bands."""
@@ -248,8 +266,8 @@ class Leeway:
         """Bring its limits up to date. A report in bulk tells of no change within them, so the `watched` get none."""
         self.guards = None
         for fact, (limits, at) in self.seats.items():
-            band = limits.bands[at]
+            band = self.bands[fact]
             if fact in watched:
                 band.low, band.high, band.radius = -inf, inf, inf
                 band.narrow(values[fact])
-            limits.lows[at], limits.highs[at] = band.low, band.high
+            limits.copy_from(at, band)

@@ -59,6 +59,8 @@ def reconsider(round: Round, node: Node, active: ModeInstance) -> bool:
             _mend(round, node, active, flaw)
         elif not _awaits_answer(active):
             _review(round, node, active)
+            if active.run is None and active.phase is EXECUTING and _awaits_answer(active):
+                _flaw(round, node, active)  # the step is held up, so all that it needs is to wake the NPC
     if active.phase is EXECUTING and active.tree != tree:
         begin_plan(round, node, active)
         return False
@@ -236,10 +238,13 @@ def _has_used_up(node: Node, active: ModeInstance, read: Read, facts: View) -> b
 
 def _moved(round: Round, node: Node, active: ModeInstance) -> list[Read]:
     """Those of the premises that call for a decision now. Only such as cannot wait for the step's end are watched."""
+    if not (premises := _premises(active.plan, active.reads)):
+        return []
     facts, is_due = left_for(round, node), _is_command_due(round, node, active)
     moved, unwatched = [], facts.apart()
-    for read in _premises(active.plan, active.reads):
-        if not _bears_on_rest(node, active, read):
+    can_change = node.solver is not None or bool(_arguments(_rest(active)))
+    for read in premises:
+        if not (_is_still_wanted(node, active, read) if read.op == HAS else can_change):
             continue
         if read.moved(facts) if _is_urgent(node, active, read) else is_due and read.moved(unwatched):
             moved.append(read)
@@ -257,11 +262,10 @@ def _is_command_due(round: Round, node: Node, active: ModeInstance) -> bool:
     return has_waited and rules_of(active.plan.steps[active.index], node.mode.actions).repeat
 
 
-def _bears_on_rest(node: Node, active: ModeInstance, read: Read) -> bool:
+def _is_still_wanted(node: Node, active: ModeInstance, option: Read) -> bool:
+    """An option that a finished step has used may well have left the list."""
     assert active.plan is not None
-    if read.op == HAS:  # an option that a finished step has used may well have left the list
-        return _gave_argument(node, active, read) and read.operand not in _arguments(active.plan.steps[: active.index])
-    return node.solver is not None or any(step.args for step in _rest(active))
+    return _gave_argument(node, active, option) and option.operand not in _arguments(active.plan.steps[: active.index])
 
 
 def _is_urgent(node: Node, active: ModeInstance, read: Read) -> bool:
@@ -270,8 +274,8 @@ def _is_urgent(node: Node, active: ModeInstance, read: Read) -> bool:
     may_drift = active.plan.premises is None and type(read.version) in (int, float, tuple)
     return (
         not may_drift
-        or _gave_argument(node, active, read)
         or (type(read.question) in (Field, Search) and bool(active.plan.choices))
+        or _gave_argument(node, active, read)
     )
 
 
@@ -379,10 +383,12 @@ def flaw_ahead(round: Round, node: Node, active: ModeInstance) -> Flaw | None:
     if rules.of_targets and (flaw := _lost_target(round, node, active, step, rules)):
         return flaw
     predicts_all, end = plan.premises is not None, min(index + LOOKAHEAD, horizon)
-    if not (rules.effects or predicts_all or node.is_timed):
+    later = plan.steps[index + 1 : end]
+    goal = mode.goal if horizon > len(plan.steps) <= end and not plan.partial else ()
+    if not (node.is_timed or ((later or goal) and (rules.effects or predicts_all))):
         return None
-    facts, later = round.facts.apart() if node.is_timed else round.facts, plan.steps[index + 1 : end]
-    goal, known = mode.goal if horizon > len(plan.steps) <= end and not plan.partial else (), facts.seen.copy()
+    facts = round.facts.apart() if node.is_timed else round.facts
+    known = facts.seen.copy()
     changes = resolved(rules.effects, as_it_began(facts, active) if node.is_timed else facts, step.args)
     pending = _yet_to_come(round, facts, changes, active.run)
     if node.is_timed:
@@ -404,16 +410,25 @@ def flaw_ahead(round: Round, node: Node, active: ModeInstance) -> Flaw | None:
 
 def _lost_target(round: Round, node: Node, active: ModeInstance, step: Step, rules: Rules) -> Flaw | None:
     """One that is gone or no longer matches, unless that is the step's own doing."""
-    run = active.run
-    own = set() if run is None else {(e if e.key_from is None else e.given(step.args)).ref for e in rules.effects}
-    for at in rules.of_targets if run is None or run.outcome is None else ():
-        holds = rules.requires[at].evaluate(probe := round.facts.apart(), step.args)
-        # Or a walk to a thing within some radius would wake the NPC at every pace.
-        round.facts.seen |= {ref: None for ref in probe.seen if ref not in own}
-        if not holds and own.isdisjoint(probe.seen) and not (run and has_shown(round, node.path, step, run)):
+    if (run := active.run) is not None and run.outcome is not None:
+        return None
+    own = {effect.ref_for(step.args) for effect in rules.effects} if run or _starts_now(round, node, active) else set()
+    probe, seen = round.facts.apart(), round.facts.seen
+    for at in rules.of_targets:
+        probe.seen.clear()
+        holds = rules.requires[at].evaluate(probe, step.args)
+        for ref in probe.seen:
+            if ref not in own:  # or a walk to a thing within some radius would wake the NPC at every pace
+                seen[ref] = None
+        if not (holds or (run and (not own.isdisjoint(probe.seen) or has_shown(round, node.path, step, run)))):
             condition = rules.requires[at].given(step.args)
             return Flaw(active.index, condition, f"{step} needs {shortfall(condition, round.facts)}")
     return None
+
+
+def _starts_now(round: Round, node: Node, active: ModeInstance) -> bool:
+    """For a step that has yet to start: whether this round is sure to try it, unless it questions the plan first."""
+    return not (round.turn_based or node.team_steps or _awaits_answer(active)) and _is_command_due(round, node, active)
 
 
 def _began_at(run: StepRun) -> dict[Ref, Value]:

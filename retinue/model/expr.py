@@ -401,6 +401,7 @@ class Op(Expr, frozen=True, tag="op"):
             values = a, b = parts[0].evaluate(facts, args), parts[1].evaluate(facts, args)
             if a is not None and b is not None:
                 return OPERATORS[self.name].function(a, b)
+            return apply(self.name, values, (a is None and parts[0].is_entry, b is None and parts[1].is_entry))
         return apply(self.name, values, [part.is_entry for part in parts]) if None in values else self._of(values)
 
     def _of(self, values: Sequence[Value]) -> Value:

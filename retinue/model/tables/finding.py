@@ -54,14 +54,14 @@ def answer_leaning(facts: View, find: Find, args: Args, rules: TableRules, leani
         return best
     choice = Choice(words, find.table, best, _merit_of(facts, find, args, best))
     for old in (old for old in leanings.kept if old.search == words):
-        if (
-            old.thing == best
-            or answer(facts, find.but(where=(*find.where, Op("==", (this, Const(old.thing))))), args, rules) is not None
-        ):
+        if old.thing != best:
+            if answer(facts, find.but(where=(*find.where, Op("==", (this, Const(old.thing))))), args, rules) is None:
+                continue
             merit = max(old.merit, _merit_of(facts, find, args, old.thing))
-            if old.thing == best or choice.merit <= merit * (1 + leanings.margin) ** (1 if merit > 0 else -1):
-                choice = old
-                break
+            if not choice.merit <= merit * (1 + leanings.margin) ** (1 if merit > 0 else -1):
+                continue
+        choice = old
+        break
     if leanings.made is not None:
         leanings.made.append(choice)
     return choice.thing
