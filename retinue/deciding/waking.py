@@ -28,7 +28,7 @@ from retinue.machines.machine import Chart
 from retinue.model.refs import Part, fact_of, value_at
 from retinue.model.tables.table import Table
 from retinue.model.tables.table_view import TableView
-from retinue.model.values import Value
+from retinue.model.values import Keyed, Value
 from retinue.state.entries import claims, modes, orders, plans, steps, teams, trees
 from retinue.state.inputs import Input, Shared
 from retinue.state.mind import Mind, Signal
@@ -77,7 +77,7 @@ class Sleeper:
     next_look: int | None = None
     """The first tick in which a fact with a rate may be outside its band."""
     watched_shared: frozenset[tuple[str, object]] = frozenset()
-    watched_rows: dict[str, Interest] = field(default_factory=dict)
+    watched_rows: Mapping[str, Interest] = Keyed()
     selection: Selection | None = None
     alarm: int | None = None
     rings: int | None = None

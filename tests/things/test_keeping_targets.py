@@ -125,3 +125,18 @@ def test_a_wait_for_a_thing_within_a_radius_follows_the_npc(game, work):
     wolf.observe(here=(21, 0))
     game.run(3)
     assert targets(game) == ["dolly"]
+
+
+@pytest.mark.parametrize("decoys", [{}, {"decoy": 1.0}])
+def test_a_target_from_a_short_list_keeps_its_place_in_it(game, decoys):
+    def hunt(context):
+        flock = [one.id for one in context.facts[sheep.nearest(here, 3)] if one.id != "decoy"]
+        return [Step("chase", (name,)) for name in flock[:1]]
+
+    spawn_wolf(game, do=hunt, loop=True)
+    place(game, dolly=30.0, molly=-31.0, **decoys)
+    for away in (29.0, 31.0, 21.0):
+        place(game, molly=-away)
+    assert targets(game) == ["dolly"]
+    place(game, molly=-19.0)
+    assert targets(game) == ["dolly", "molly"]

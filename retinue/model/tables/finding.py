@@ -19,10 +19,12 @@ from retinue.model.values import Value, is_point, total
 from retinue.model.view import View
 
 _MOST_CHOICES = 16
+_LONGEST_SHORTLIST = 8
+"""A longer list is taken for a look around, and not for a choice among the best few."""
 
 
 class Choice(NamedTuple):
-    """The thing that a search for one thing gave."""
+    """A thing that a search for the best, or the best few, gave."""
 
     search: str
     """In words."""
@@ -49,22 +51,32 @@ def answer_leaning(facts: View, find: Find, args: Args, rules: TableRules, leani
     words, this = find.text, Column(find.table, "id")
     if shunned := tuple([thing for table, thing in leanings.shunned if table == find.table]):
         find = find.but(where=(*find.where, ~Op(IN, (this, Const(shunned)))))
-    best = answer(facts, find, args, rules)
-    if find.verb != "one" or best is None:
-        return best
-    choice = Choice(words, find.table, best, _merit_of(facts, find, args, best))
-    for old in (old for old in leanings.kept if old.search == words):
-        if old.thing != best:
-            if answer(facts, find.but(where=(*find.where, Op("==", (this, Const(old.thing))))), args, rules) is None:
-                continue
-            merit = max(old.merit, _merit_of(facts, find, args, old.thing))
-            if not choice.merit <= merit * (1 + leanings.margin) ** (1 if merit > 0 else -1):
-                continue
-        choice = old
-        break
+    found, is_one = answer(facts, find, args, rules), find.verb == "one"
+    is_shortlist = find.verb == "all" and (find.limit or math.inf) <= _LONGEST_SHORTLIST
+    if found is None or not (is_one or (is_shortlist and (find.score, find.origin) != (None, None))):
+        return found
+
+    def stands_against(rival: Choice, old: Choice) -> bool:
+        if old.thing == rival.thing:
+            return True
+        if answer(facts, find.but(where=(*find.where, Op("==", (this, Const(old.thing))))), args, rules) in (None, ()):
+            return False
+        merit = max(old.merit, _merit_of(facts, find, args, old.thing))
+        return rival.merit <= merit * (1 + leanings.margin) ** (1 if merit > 0 else -1)
+
+    ranked, chosen = [found] if is_one else found, dict[ThingId, Choice]()
+    for _ in ranked:
+        best = next(thing for thing in ranked if thing not in chosen)
+        kept = [old for old in leanings.kept if old.search == words and old.thing not in chosen]
+        # The merit of a runner-up is worth a new look only while it has a standing choice to beat.
+        rival = Choice(
+            words, find.table, best, _merit_of(facts if kept or not chosen else facts.apart(), find, args, best)
+        )
+        choice = next((old for old in kept if stands_against(rival, old)), rival)
+        chosen[choice.thing] = choice
     if leanings.made is not None:
-        leanings.made.append(choice)
-    return choice.thing
+        leanings.made.extend(chosen.values())
+    return next(iter(chosen)) if is_one else tuple(chosen)
 
 
 def latest_of(choices: list[Choice], arguments: Iterable[Value] = ()) -> tuple[Choice, ...]:
