@@ -9,13 +9,13 @@ from typing import TypeAlias
 
 from msgspec.structs import replace
 
-from retinue.deciding.claims import leave_old_squad, let_go, take_losses
+from retinue.deciding.claims import leave_old_squad, let_go, take_losses, wait_for
 from retinue.deciding.eligibility import has_room, review_planless
 from retinue.deciding.failures import fail, is_paused, is_shut, review_failures
 from retinue.deciding.interruptions import await_closing, end_overdue, settle_interrupted, watch_effects
 from retinue.deciding.members import hear_from_teams, review_seats, volunteer
 from retinue.deciding.modes import select
-from retinue.deciding.orders import forfeit, obey, review_order, stand_down, stand_still, withdraw
+from retinue.deciding.orders import forfeit, hands_on, obey, review_order, stand_down, stand_still, withdraw
 from retinue.deciding.own_trees import run_own_tree
 from retinue.deciding.pacing import follow_latches
 from retinue.deciding.plans import has_other_steps, review_rest, seek_plan
@@ -24,7 +24,7 @@ from retinue.deciding.regions import count_regions, start_cooldowns
 from retinue.deciding.returning import arrive, drop_plans_for_what_is_gone, leave_what_is_gone
 from retinue.deciding.round import Round
 from retinue.deciding.steps import follow_step, look_at_goal, plant, run_plan
-from retinue.deciding.transitions import fire_on_events, fire_timers, offer_again, pass_over_events
+from retinue.deciding.transitions import fire_on_events, fire_sequels, fire_timers, offer_again, pass_over_events
 from retinue.machines.nodes import Node
 from retinue.model.steps import Step
 from retinue.planners.results import Plan
@@ -117,7 +117,7 @@ def _take_news(rounds: list[Round]) -> list[Round]:
             elif type(news) is Gone:
                 round.gone += (news,)
             elif type(news) is Offer:
-                round.emit(Served(news.mode, news.table, news.thing))
+                _take_offer(round, news)
             elif not round.directions:
                 round.directions = [news for news in round.news if isinstance(news, Directive | Signal)]
         if round.arrivals and round.actor.environment.retargets_left <= 0:
@@ -127,6 +127,18 @@ def _take_news(rounds: list[Round]) -> list[Round]:
         if round.directions or round.actor.unchecked or mind.leaving is not None or mind.suspended is not None:
             directed.append(round)
     return directed
+
+
+def _take_offer(round: Round, offer: Offer) -> None:
+    """Two NPCs would otherwise hand a thing at which both keep failing to and fro, and never give it up."""
+    mind, thing = round.mind, (offer.table, offer.thing)
+    is_hopeless = any(
+        thing in a.things and a.until > round.tick and a.cooldown > round.settings.cooldown for a in mind.avoided
+    )
+    if is_hopeless and is_shut(mind, offer.mode) and (wait := mind.waits.get(offer.mode)):
+        wait_for(round, offer.mode, wait.requests, wait.needs)
+    else:
+        round.emit(Served(offer.mode, *thing))
 
 
 def _interrupted_step(mind: Mind, command: str) -> Step:
@@ -245,11 +257,16 @@ def _change_modes(round: Round) -> None:
     if round.signals:
         if not mind.active or mind.order is not None:
             select(round, chart.top)
+        is_handed_on = mind.order is not None and hands_on(round, mind.order)
         fire_on_events(round)
+        if is_handed_on and mind.order is not None:
+            ended_order = review_order(round, mind.order)
     if ended_order is not None:
         stand_down(round, ended_order)
     if chart.has_quorums:
         _join_regions(round)
+    if chart.has_sequels:
+        fire_sequels(round)
     if chart.has_timers:
         fire_timers(round)
     if chart.has_cooling_modes:

@@ -37,7 +37,7 @@ def start_cooldowns(round: Round) -> None:
         node = round.chart.nodes[path]
         if node.cooling is None or not ((work := round.work_inside(node)) and all(work)) or is_held(round, node):
             continue
-        if not _has_more_to_come(round, node) and node.cooling.is_over.holds(round.facts.apart()):
+        if not _has_more_to_come(round, node) and round.facts.answer(node.cooling.is_over):
             round.write([node.cooling.start])
 
 

@@ -21,7 +21,7 @@ from retinue.machines.nodes import Edge, Node
 from retinue.machines.transitions import CHOOSE, DONE, GAVE_UP
 from retinue.model.commands import Event
 from retinue.state.entries.modes import Fired, Heard, Kept
-from retinue.state.mind import Signal
+from retinue.state.mind import SATISFIED, Signal
 
 
 def fire_on_events(round: Round) -> None:
@@ -101,6 +101,16 @@ def _reaches(signal: Signal, node: Node, nodes: Mapping[str, Node]) -> bool:
 
 def _runs_beside(node: Node, paths: tuple[str, ...], nodes: Mapping[str, Node]) -> bool:
     return all(path in nodes and node.runs_beside(nodes[path]) for path in paths)
+
+
+def fire_sequels(round: Round) -> None:
+    """A mode whose sequel was given up or cooling down when it finished would otherwise stay done for ever."""
+    mind = round.mind
+    for path, active in list(mind.active.items()):
+        if active.phase is SATISFIED and mind.active.get(path) is active and not round.signals:
+            node = round.chart.nodes[path]
+            if edge := next((edge for edge in node.sequels if _can_fire(round, node, edge)), None):
+                _fire(round, node, edge, Event(DONE))
 
 
 def fire_timers(round: Round) -> None:

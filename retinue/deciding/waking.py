@@ -140,8 +140,8 @@ class Watch(Struct, gc=False):
         facts.seen, facts.guards, selection.until = seen, guards, self.alarm
         if alarm is not None:
             self.wake_at(alarm)
-        if self.signals:
-            self.unsettled = True
+        if self.signals:  # it has stopped for them, and is not complete
+            self.unsettled, self.actor.selection = True, None
 
 
 def _enters_plainly(round: Watch, entry: modes.Entered) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from hashlib import blake2b
-from itertools import chain
+from itertools import chain, takewhile
 
 from retinue.machines.modes import Mode, lot_among
 from retinue.machines.nodes import Draw, Edge, Node
@@ -118,6 +118,7 @@ class Chart:
         self.advertised = [node for node in self.nodes.values() if node.scored_searches]
         self.events = frozenset(name for node in self.nodes.values() for name in node.on_event)
         """Those that any of its modes listens for."""
+        self.has_sequels = any(node.sequels for node in self.nodes.values())
         self.has_timers = any(node.timed for node in self.nodes.values())
         self._check_reachable(self.top)
         self.outline = outline_of(self.nodes.values(), self.facts.values())
@@ -213,6 +214,8 @@ class Chart:
             while any(other.key == edge.key for other in node.timed):
                 edge.key += "'"
             node.timed.append(edge)
+        leading_on = takewhile(lambda edge: edge.target is not None, node.on_event.get(DONE, ()) if mode.works else ())
+        node.sequels = tuple(filter(_is_unconditional, leading_on))
         steps = storable_steps([with_values(step, None) for step in mode.steps], self.facts, mode.actions)
         for step in steps:
             if step.name in mode.actions:
@@ -274,6 +277,11 @@ class Chart:
                 may_lapse = mode.when or node.is_scored or mode.manual or mode.children or node.cooling
                 if not (may_lapse or (mode.works and not mode.safe)):
                     always = always or node
+
+
+def _is_unconditional(edge: Edge) -> bool:
+    assert edge.target is not None
+    return not (edge.transition.when or any(node.mode.when for node in edge.target.lineage))
 
 
 def _declarations(mode: Mode) -> Iterator[Declaration]:

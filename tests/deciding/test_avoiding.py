@@ -147,3 +147,19 @@ def test_a_failure_is_not_held_against_a_thing_for_as_long_as_there_is_nothing_t
         assert "avoids" not in ada.why()
         plant(ai, 2)
         assert [str(command) for command in ai.tick()] == ["ada: pick(0)"]
+
+
+def test_two_who_fail_at_one_claimed_thing_give_it_up_and_do_not_pass_it_to_and_fro():
+    noises = Things("noises", at=(0.0, 0.0))
+    noise = Param("noise", among=noises)
+    check = Action("check", params=[noise], claims=[noise])
+    look = Mode("look", goal=[check], loop=True, planner=Goap([check]))
+    guard, tries = Machine(look, Mode("idle", safe=True)), 0
+    with open_runtime(workers="inline", strict=True) as ai:
+        ai.put(noises, "walled in")
+        ai.spawn("ada", guard), ai.spawn("bo", guard)
+        for _ in range(1000):
+            for command in ai.tick():
+                tries += command.npc == "ada"
+                ai.report(command, Outcome.FAILED)
+    assert 3 < tries < 25

@@ -18,9 +18,11 @@ from retinue import (
     Mode,
     NpcError,
     On,
+    Outcome,
     Param,
     Step,
     When,
+    open_runtime,
 )
 from retinue.planners import Goap, Htn
 from tests.kit import ACTIONS, enemy_down, enemy_seen, entries, guard, hp, playing, script_soldier, ticks_of
@@ -291,3 +293,39 @@ async def test_a_hook_can_neither_change_stored_data_nor_record_what_cannot_be_s
         await game.run(2)
         assert (len(entries(ai, "faulted")), entries(ai, "heard")[0].event.data) == (1, {"by": "me"})
         assert ai.spawn("h", machine).facts["bags"] == {"left": {"gold": 0}}
+
+
+def _play(ai, ticks, fails=lambda command: False):
+    given = []
+    for _ in range(ticks):
+        for command in ai.tick():
+            given += [command] * (not command.cancel)
+            ai.report(
+                command,
+                Outcome.CANCELLED if command.cancel else Outcome.FAILED if fails(command) else Outcome.SUCCEEDED,
+            )
+    return given
+
+
+@pytest.mark.parametrize(("may_speak", "played"), [(True, ["walk", "say"]), (False, ["walk"])])
+def test_an_order_lasts_through_children_that_follow_each_other_when_done(may_speak, played):
+    voice = Fact("voice", may_speak)
+    enter = Mode("enter", do=[Step("walk")], on=[On(DONE, "speak", when=[voice])])
+    scene = Mode("scene", manual=True, children=[enter, Mode("speak", manual=True, do=[Step("say")])])
+    with open_runtime(strict=True) as ai:
+        npc = ai.spawn("ada", Machine(scene, Mode("idle")))
+        npc.order("scene")
+        assert ([command.name for command in _play(ai, 5)], npc.mode) == (played, "idle")
+
+
+@pytest.mark.parametrize(("cooldown", "failing_until"), [(0, 10), (40, 0)])
+def test_a_mode_that_is_done_goes_on_to_the_next_when_that_is_open_again(cooldown, failing_until):
+    patrol = Machine(
+        Mode("out", do=[Step("out")], on=[On(DONE, "back")]),
+        Mode("back", manual=True, do=[Step("back")], on=[On(DONE, "out")], cooldown=cooldown),
+    )
+    with open_runtime(strict=True) as ai:
+        ai.spawn("ada", patrol)
+        _play(ai, 20, lambda command: command.name == "back" and ai.now < failing_until)
+        assert _play(ai, 15) == []
+        assert [command.name for command in _play(ai, 40)][:2] == ["back", "out"]
