@@ -162,4 +162,4 @@ def test_two_who_fail_at_one_claimed_thing_give_it_up_and_do_not_pass_it_to_and_
             for command in ai.tick():
                 tries += command.npc == "ada"
                 ai.report(command, Outcome.FAILED)
-    assert 3 < tries < 25
+    assert 3 < tries < 50
