@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 
 from retinue.deciding.avoiding import avoid
-from retinue.deciding.rosters import Member, Rosters, Team
+from retinue.deciding.rosters import Member, Rosters, Team, given_up
 from retinue.deciding.round import Actor, Environment, Round
 from retinue.machines.roles import role_name
 from retinue.model.actions import cost_term
 from retinue.model.expr import Const, Expr
-from retinue.model.joints import Joint, JointRole, price_of, qualifications
+from retinue.model.joints import Joint, JointRole, needs_at_start, price_of, qualifications
 from retinue.model.steps import aim_of
 from retinue.model.values import NUMBERS, Value
 from retinue.model.view import View
@@ -24,7 +24,9 @@ Pricer = Callable[[View], float]
 class Bids:
     """What the roles of one offer would cost those who could take them."""
 
-    def __init__(self, roles: Iterable[str]) -> None:
+    def __init__(self, roles: Iterable[str], is_new: bool) -> None:
+        self.is_new = is_new
+        """Whether the team is yet to be formed."""
         self.costs: dict[str, dict[int, float]] = {role: {} for role in roles}
         self.paths: dict[tuple[int, str], str] = {}
         """By instance and role: the mode through which it would."""
@@ -52,34 +54,42 @@ class Casting:
 
     def audience(self, team: Team, joint: Joint) -> list[Mind]:
         """Those who would join such a team, and to whom this one is open. The NPC that is offering it is one."""
-        offer, pool, instances = team.offer, self._pools[joint.name], self._crowd.instances
+        others = [mind for mind in self._reached(team.offer, joint, joint.name) if mind.instance not in team.seats]
+        offering = [member.mind for member in team.seats.values() if member.seat.stage is OFFERING]
+        return [mind for mind in offering + others if not (mind.dormant or mind.instance in self.taken)]
+
+    def quitters(self, offer: Invitation, joint: Joint) -> list[Mind]:
+        """Those to whom it is open, and who have given up a mode for want of members for the same action."""
+        minds = self._reached(offer, joint, given_up(joint.name))
+        return [mind for mind in minds if given_up_for(mind, offer) and not mind.dormant and mind.suspended is None]
+
+    def _reached(self, offer: Invitation, joint: Joint, name: str) -> list[Mind]:
+        pool, instances = self._pools[name], self._crowd.instances
         if offer.named is not None:
             found = [pool[at] for npc in dict.fromkeys(offer.named) if (at := instances.get(npc, 0)) in pool]
         elif offer.near is not None and joint.of is not None and joint.within:
-            found = self._around(joint.name, offer.near, joint.of.name, joint.within)
+            found = self._around(name, offer.near, joint.of.name, joint.within)
         elif offer.squad is not None:
-            found = self._by_squad(joint.name).get(offer.squad, [])
+            found = self._by_squad(name).get(offer.squad, [])
         else:
             found = list(pool.values())
         if offer.squad is not None or offer.near is not None:
             fact = joint.of.name if joint.of is not None else ""
             found = [mind for mind in found if is_open_to(offer, mind, mind.facts.get(fact), joint.within)]
-        others = [mind for mind in found if mind.instance not in team.seats]
-        offering = [member.mind for member in team.seats.values() if member.seat.stage is OFFERING]
-        return [mind for mind in offering + others if not (mind.dormant or mind.instance in self.taken)]
+        return found
 
-    def _by_squad(self, joint: str) -> dict[str, list[Mind]]:
-        if joint not in self._squads:
-            squads = self._squads[joint] = defaultdict(list)
-            for mind in self._pools[joint].values():
+    def _by_squad(self, pool: str) -> dict[str, list[Mind]]:
+        if pool not in self._squads:
+            squads = self._squads[pool] = defaultdict(list)
+            for mind in self._pools[pool].values():
                 squads[mind.squad].append(mind)
-        return self._squads[joint]
+        return self._squads[pool]
 
-    def _around(self, joint: str, near: tuple[Value, ...], fact: str, width: float) -> list[Mind]:
+    def _around(self, pool: str, near: tuple[Value, ...], fact: str, width: float) -> list[Mind]:
         """Those in the three strips around it, of a map cut into strips as wide as the offer reaches."""
-        if (strips := self._strips.get(joint)) is None:
-            strips = self._strips[joint] = defaultdict(list)
-            for mind in self._pools[joint].values():
+        if (strips := self._strips.get(pool)) is None:
+            strips = self._strips[pool] = defaultdict(list)
+            for mind in self._pools[pool].values():
                 try:
                     strips[mind.facts[fact][0] // width].append(mind)
                 except (LookupError, TypeError):  # it is nowhere
@@ -91,13 +101,14 @@ class Casting:
         except (TypeError, ValueError):  # `is_open_to` will sort them out
             return minds
 
-    def bids(self, offer: Invitation, minds: Iterable[Mind], roles: Iterable[str]) -> Bids:
-        bids = Bids(roles)
+    def bids(self, team: Team, minds: Iterable[Mind], roles: Iterable[str], quitters: Iterable[Mind] = ()) -> Bids:
+        offer, bids = team.offer, Bids(roles, not team.members)
         names = {role: role_name(offer.joint, role) for role in bids.costs}
-        for mind in minds:
-            if mind.avoided and self._avoids(mind, offer) and not _is_making(mind, offer):
-                continue
-            ways = _ways_in(mind, offer, self._actors[mind.instance])
+        entrants = [(mind, self._ways_in(mind, offer)) for mind in minds if not self._is_passed_over(mind, offer)]
+        for mind in quitters:
+            nodes = self._actors[mind.instance].chart.nodes
+            entrants.append((mind, [(path, nodes[path].roles) for path in given_up_for(mind, offer) if path in nodes]))
+        for mind, ways in entrants:
             for role, name in names.items():
                 for path, open_to_it in ways:
                     if name in open_to_it:
@@ -110,6 +121,34 @@ class Casting:
         for role in bids.costs:
             self.price(bids, member.seat.offer, member.mind, member.path, role)
 
+    def _ways_in(self, mind: Mind, offer: Invitation) -> list[tuple[str, Iterable[str]]]:
+        """The modes through which it could join, each with the roles.
+
+        It would withdraw a younger offer of the same action, or one at which this one's host has failed. It would not
+        leave a team for more of the same.
+        """
+        ways: list[tuple[str, Iterable[str]]] = []
+        nodes, willing = self._actors[mind.instance].chart.nodes, mind.willing or {}
+        for path, seat in mind.seats.items() if mind.seats else ():
+            if seat.yields_to and seat.offer.rank > offer.rank and seat.yields_to.keys().isdisjoint(mind.seats or ()):
+                willing = willing | seat.yields_to
+            if seat.offer.joint != offer.joint or (node := nodes.get(path)) is None:
+                continue
+            if seat.offer.team == offer.team:
+                return [(path, node.roles)] if seat.stage is OFFERING else []
+            if seat.stage is OFFERING and (seat.offer.rank > offer.rank or self._would_not_join(offer, seat.offer)):
+                ways.append((path, node.roles))
+            elif seat.stage < DONE:
+                willing = {at: roles for at, roles in willing.items() if at in nodes and nodes[at].runs_beside(node)}
+        return [*ways, *willing.items()]
+
+    def _would_not_join(self, offer: Invitation, older: Invitation) -> bool:
+        host = self._crowd.minds.get(offer.host)
+        return host is not None and self._is_passed_over(host, older)
+
+    def _is_passed_over(self, mind: Mind, offer: Invitation) -> bool:
+        return bool(mind.avoided) and self._avoids(mind, offer) and not _is_making(mind, offer)
+
     def _avoids(self, mind: Mind, offer: Invitation) -> bool:
         now, aim = self._crowd.clock_of(mind), aim_of(passing_over(offer))
         return any(avoided.until > now and aim_of(avoided.call) == aim for avoided in mind.avoided)
@@ -121,7 +160,7 @@ class Casting:
         facts = self.facts_of(actor)
         try:
             if (pricer := bids.pricers.get(key := (id(part.role), mind.squad))) is None:
-                pricer = bids.pricers[key] = _pricer(part, offer.args, facts)
+                pricer = bids.pricers[key] = _pricer(part, offer.args, facts, bids.is_new)
             cost = pricer(facts)
         except Exception as error:
             if not self._avoids(mind, offer):  # or it would be reported at every look
@@ -156,30 +195,17 @@ def _is_making(mind: Mind, offer: Invitation) -> bool:
     return any(seat.stage is OFFERING and aim_of(passing_over(seat.offer)) == aim for seat in seats)
 
 
-def _ways_in(mind: Mind, offer: Invitation, actor: Actor) -> list[tuple[str, Iterable[str]]]:
-    """The modes through which it could join, each with the roles.
-
-    It would withdraw a younger offer of the same action. It would not leave a team for more of the same.
-    """
-    ways: list[tuple[str, Iterable[str]]] = []
-    nodes, willing = actor.chart.nodes, mind.willing or {}
-    for path, seat in mind.seats.items() if mind.seats else ():
-        if seat.offer.joint != offer.joint or (node := nodes.get(path)) is None:
-            continue
-        if seat.offer.team == offer.team:
-            return [(path, node.roles)] if seat.stage is OFFERING else []
-        if seat.stage is OFFERING and seat.offer.rank > offer.rank:
-            ways.append((path, node.roles))
-        elif seat.stage < DONE:
-            willing = {at: roles for at, roles in willing.items() if at in nodes and nodes[at].runs_beside(node)}
-    return [*ways, *willing.items()]
+def given_up_for(mind: Mind, offer: Invitation) -> list[str]:
+    budgets = mind.failures.items()
+    return [path for path, b in budgets if b.short_of == offer.joint and (b.shut_until or b.paused_until)]
 
 
-def _pricer(part: JointRole, args: tuple[Value, ...], facts: View) -> Pricer:
+def _pricer(part: JointRole, args: tuple[Value, ...], facts: View, is_new: bool) -> Pricer:
     """What is the same for a whole squad is worked out once."""
     joint, role = part
     common = {name for name, fact in joint.facts.items() if fact.shared in ("world", "squad") and not fact.places}
-    tests = [condition.simplify(facts, common, args) for condition in qualifications(joint, role)]
+    needs = [*qualifications(joint, role), *(needs_at_start(joint, args) if is_new else ())]
+    tests = [condition.simplify(facts, common, args) for condition in needs]
     tests = [test for test in tests if not (type(test) is Const and test.value)]
     action = price_of(joint, role)
     term: Expr | None = cost_term(action)

@@ -51,11 +51,12 @@ def fail(
     searches: Claims = (),
     planless: bool = False,
     is_unsure: bool = False,
+    short_of: str = "",
 ) -> None:
     """Count one failure. `shut` spends the whole budget at once.
 
     `reads` is what it depended on. If it `is_unsure` what it made of the numbers among those, their drift is worth
-    another try now and then.
+    another try now and then. `short_of` is a joint action for which it found too few.
     """
     settings, tick = round.settings, round.tick
     before = round.mind.failures.get(node.path) or FailureBudget("", 0, (), (), (), 0, 0, None)
@@ -88,7 +89,9 @@ def fail(
     pause = min(2 * before.pause if before.owed and before.pause else 1, settings.cooldown) if is_unsure else 0
     budget = (reason, failures, relevant, failed[-settings.max_failures :], own, own_until, cooldown, shut_until)
     is_blameless = not any(type(entry) is Avoided and entry.avoidance.mode == node.path for entry in round.entries)
-    round.emit(Failed(node.path, *budget, planless, paused_until, raised, new_failures, pause, is_blameless))
+    if before.owed > tick:  # one early return in a cooldown, or two who keep missing each other would do nothing else
+        short_of = ""
+    round.emit(Failed(node.path, *budget, planless, paused_until, raised, new_failures, pause, is_blameless, short_of))
     if node.claims or searches or round.mind.waits:
         wait_for_more(round, node.path, blocking_places(round, relevant), 1, searches)
     if shut_until is not None and node.path in round.mind.active:

@@ -12,21 +12,31 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from retinue.deciding.assignment import assign
-from retinue.deciding.casting import Bids, Casting
+from retinue.deciding.casting import Bids, Casting, given_up_for
 from retinue.deciding.claims import reservation_of
 from retinue.deciding.members import gathers_until
-from retinue.deciding.rosters import Member, Rosters, Team
+from retinue.deciding.rosters import Member, Rosters, Team, given_up
 from retinue.deciding.round import Actor, Environment, Round, begin_rounds
 from retinue.deciding.shared import UNLIMITED
 from retinue.machines.roles import argument_fact, role_name
 from retinue.model.conditions import first_unmet, shortfall
 from retinue.model.effects import resolved
 from retinue.model.expr import Compare, Condition
-from retinue.model.joints import Joint, JointRole, Role, claims_for_team, effects_for, qualifications, takes
+from retinue.model.joints import (
+    Joint,
+    JointRole,
+    Role,
+    claims_for_team,
+    effects_for,
+    needs_at_start,
+    qualifications,
+    takes,
+)
 from retinue.model.refs import thing_in_words
 from retinue.model.steps import Call
 from retinue.model.view import View
 from retinue.state.crowd import Crowd
+from retinue.state.entries.plans import Reopened
 from retinue.state.entries.teams import Begun, Cast, ClaimedForTeam, Cued, Disbanded, Outlived, Priced, StoodBy, Unread
 from retinue.state.mind import Mind, Receipt, Reservation
 from retinue.state.reservations import Claims
@@ -223,7 +233,9 @@ class Marshal:
     def _lack_of(self, member: Member) -> str:
         """One that is ready no longer watches the targets."""
         part, facts = self._part_of(member), self._casting.facts_of(self._actors[member.mind.instance])
-        return _lack_in_words(member, qualifications(*part), facts)
+        offer, own = member.seat.offer, member.seat.own
+        needs = [*qualifications(*part), *needs_at_start(part.joint, offer.args, own and own.call)]
+        return _lack_in_words(member, needs, facts)
 
     def _part_of(self, member: Member) -> JointRole:
         """As its own machine has it."""
@@ -316,7 +328,8 @@ class Marshal:
 
     def _fill_all(self) -> None:
         pools, tick, self._bids_in_vain = self.rosters.pools, self._crowd.tick, 0
-        unfilled = [team for team in self._unfilled.values() if pools[team.offer.joint]]
+        unfilled = [t for t in self._unfilled.values() if pools[t.offer.joint] or pools[given_up(t.offer.joint)]]
+        fresh = {team.offer.joint for team in unfilled if team.offer.rank[0] == tick}
         due = [
             team
             for team in self._reviewed.values()
@@ -332,7 +345,21 @@ class Marshal:
                 self._review(team, joint)
             elif team.offer.host not in self._casting.taken and self._has_its_turn(team):
                 needed = [name for name, role in joint.roles.items() for _ in range(role.least)]
-                self._recruit(team, joint, needed, {name: r.most - r.least for name, r in joint.roles.items()})
+                optional = {name: role.most - role.least for name, role in joint.roles.items()}
+                if not self._recruit(team, joint, needed, optional) and joint.name in fresh:
+                    self._call_back(team, joint, needed)
+
+    def _call_back(self, team: Team, joint: Joint, needed: list[str]) -> None:
+        """Reopen the modes that were given up for too few, if there would now be enough. They offer, and so join."""
+        casting, offer = self._casting, team.offer
+        if not (quitters := casting.quitters(offer, joint)):
+            return
+        bids = casting.bids(team, minds := casting.audience(team, joint), dict.fromkeys(needed), quitters)
+        self._bids_in_vain += len(minds) + len(quitters)
+        if assign(bids.costs, needed, {}, offer.host):
+            for (at, _), path in sorted(bids.paths.items()):
+                if path in given_up_for(mind := self._crowd.minds[at], offer):
+                    self._pen(mind).emit(Reopened(path, f"{offer} is on offer"))
 
     def _has_its_turn(self, team: Team) -> bool:
         (made, host, serial), tick = team.offer.rank, self._crowd.tick
@@ -344,7 +371,7 @@ class Marshal:
         minds, is_new = self._casting.audience(team, joint), not team.members
         if len(minds) < max(len(needed), 1):
             return False
-        bids = self._casting.bids(team.offer, minds, dict.fromkeys([*needed, *optional]))
+        bids = self._casting.bids(team, minds, dict.fromkeys([*needed, *optional]))
         if not (roles := assign(bids.costs, needed, optional, team.offer.host if is_new else 0)):
             self._bids_in_vain += len(minds)
             return False
@@ -387,7 +414,7 @@ class Marshal:
         rivals = self._casting.audience(team, joint) if seats else []
         if not rivals and len(set(seats)) < 2:
             return
-        bids = self._casting.bids(team.offer, rivals, dict.fromkeys(seats))
+        bids = self._casting.bids(team, rivals, dict.fromkeys(seats))
         offered = {role: dict(costs) for role, costs in bids.costs.items()}
         for member in holders:
             self._casting.add_holder(bids, member)

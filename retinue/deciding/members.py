@@ -3,11 +3,13 @@
 A member speaks only for itself, in its own seat. What follows for the others is decided in `marshal.py`.
 """
 
+from collections.abc import Container
+
 from retinue.deciding.avoiding import avoid
 from retinue.deciding.eligibility import choose
 from retinue.deciding.failures import fail, is_shut
 from retinue.deciding.modes import active_among
-from retinue.deciding.offering import is_at_own_step, step_under_way
+from retinue.deciding.offering import is_at_own_step, offer_times, step_under_way
 from retinue.deciding.round import Round
 from retinue.deciding.steps import end_team_step
 from retinue.machines.nodes import Node
@@ -17,26 +19,49 @@ from retinue.model.actions import open_rules
 from retinue.model.commands import Outcome
 from retinue.model.conditions import first_unmet, shortfall
 from retinue.model.errors import DefinitionError
-from retinue.model.joints import Joint, JointRole, Role, qualifications, takes
-from retinue.model.reads import reads_of
+from retinue.model.expr import Compare
+from retinue.model.joints import Joint, JointRole, Role, needs_at_start, qualifications, reaches_alike, takes
+from retinue.model.rates import NEVER
+from retinue.model.reads import read, reads_of
+from retinue.model.steps import Step, aim_of
 from retinue.state import teams
 from retinue.state.entries.modes import Exited
 from retinue.state.entries.plans import Dropped, Failed, Satisfied
-from retinue.state.entries.teams import Cued, Invited, Left, Played, Readied, Willing
+from retinue.state.entries.teams import Cued, Invited, Left, Played, Readied, Willing, Yielded
+from retinue.state.mind import FailureBudget, Mind
 from retinue.state.settings import Settings
 from retinue.state.teams import ACTING, GATHERING, OFFERING, OVER, READY, Ending, Seat, passing_over
 
 
 def volunteer(round: Round) -> None:
     """Part of selecting modes, so the NPC sleeps for as long as the answer would be the same."""
+    if (willing := _roles_wanted(round)) != (round.mind.willing or {}):
+        round.emit(Willing(willing))
+
+
+def _roles_wanted(round: Round, but: Container[str] = ()) -> dict[str, tuple[str, ...]]:
     willing = {}
     for node in round.chart.joining:
-        if node.path in (round.mind.seats or ()) or not _would_enter(round, node):
+        if node.path in (round.mind.seats or ()) or node.path in but or not _would_enter(round, node):
             continue
         if roles := tuple([name for name, part in node.roles.items() if _may_qualify(round, part.role)]):
             willing[node.path] = roles
-    if willing != (round.mind.willing or {}):
-        round.emit(Willing(willing))
+    return willing
+
+
+def _offer_to_yield(round: Round, node: Node, seat: Seat) -> None:
+    """Say which other roles it would take if this mode were given up."""
+    mind, budget = round.mind, round.mind.failures.get(node.path)
+    mind.failures[node.path] = FailureBudget("", 0, (), (), (), 0, 0, NEVER)
+    try:
+        willing = _roles_wanted(round, mind.willing or ())
+    finally:
+        if budget is None:
+            del mind.failures[node.path]
+        else:
+            mind.failures[node.path] = budget
+    if willing != seat.yields_to:
+        round.emit(Willing(willing, node.path))
 
 
 def _would_enter(round: Round, node: Node) -> bool:
@@ -71,6 +96,15 @@ def hear_from_teams(rounds: list[Round]) -> None:
                 _leave(round, path, seat.ending, seat.reason)
             elif seat.is_cue_done:
                 _go_on_with_plan(round, path, seat)
+            elif seat.yields_to:
+                _yield_if_cast(round, path, seat)
+
+
+def _yield_if_cast(round: Round, path: str, seat: Seat) -> None:
+    for lower, other in (round.mind.seats or {}).items():
+        if lower in seat.yields_to and other.stage is GATHERING and {path, lower} <= round.chart.nodes.keys():
+            has_role = read(Compare(role_fact(lower), "!=", ""), True)
+            round.emit(Yielded(path, f"it has joined the older offer of {other.offer}", (has_role,), NEVER, False))
 
 
 def _go_on_with_plan(round: Round, path: str, seat: Seat) -> None:
@@ -159,7 +193,11 @@ def _follow_part(round: Round, path: str, inner: str, role: Role) -> tuple[Endin
 
 
 def _review_offer(round: Round, node: Node, seat: Seat, joint: Joint) -> tuple[Ending, str] | None:
-    if seat.until is None or not round.has_reached(seat.until):
+    assert seat.until is not None
+    if not round.has_reached(seat.until):
+        lasts, patience = offer_times(joint, round.settings)
+        if round.chart.joining and not node.mode.safe and round.has_reached(seat.until - lasts + patience):
+            _offer_to_yield(round, node, seat)
         return None
     if role := _role_for_nobody(round, joint):
         error = DefinitionError(f"no machine can take the role {role!r}; give one a mode with joins=[{joint.name}]")
@@ -180,6 +218,8 @@ def _review_role(round: Round, node: Node, seat: Seat, part: JointRole) -> tuple
     else:  # the roles before it may be changing the targets
         is_under_way = seat.stage is ACTING and not role.is_standing
         needs = (() if is_under_way else role.when) + open_rules(joint, args).during
+    if seat.stage is not ACTING and seat.own == seat.offer and joint.starts_at_once:  # so nobody has begun
+        needs += tuple(needs_at_start(joint, args, seat.offer.call))
     if (unmet := first_unmet(needs, facts, args)) is not None:
         return Ending.RELEASED, f"needs {shortfall(unmet, facts)}"
     inner = round.chart.nodes[f"{node.path}/{role_name(joint.name, role.name)}"]
@@ -204,7 +244,7 @@ def _gather(round: Round, node: Node, inner: Node, seat: Seat, part: JointRole) 
     if unmet is None and not (mind.commands and round.commands_in_the_way(inner)):
         if seat.stage is not READY or is_late:
             round.emit(Readied(node.path, True, None if is_late else seat.until))
-    elif is_shut(mind, gathering := f"{node.path}/{gathering_name(joint.name, role.name)}"):
+    elif _is_stuck(mind, gathering := f"{node.path}/{gathering_name(joint.name, role.name)}", seat):
         return Ending.FAILED, f"could not get ready: {mind.failures[gathering].reason}"
     elif is_late:
         lack = "" if unmet is None else f": it needs {shortfall(unmet, round.facts)}"
@@ -214,6 +254,15 @@ def _gather(round: Round, node: Node, inner: Node, seat: Seat, part: JointRole) 
         round.emit(Readied(node.path, False, until))
         round.wake_at(until)
     return None
+
+
+def _is_stuck(mind: Mind, gathering: str, seat: Seat) -> bool:
+    """Where it could only try a failed step again, one that has a plan of its own goes back to that, to choose anew."""
+    if (budget := mind.failures.get(gathering)) is None:
+        return False
+    plan = active.plan if seat.own is not None and (active := mind.active.get(gathering)) else None
+    failed = set(map(aim_of, budget.avoid))
+    return is_shut(mind, gathering) or (plan is not None and any(aim_of(step.call) in failed for step in plan.steps))
 
 
 def gathers_until(tick: int, joint: Joint, settings: Settings) -> int:
@@ -242,5 +291,16 @@ def _leave(round: Round, path: str, ending: Ending, reason: str) -> None:
     if ending is Ending.SUCCEEDED and (seat.counts or step.name in [job.name for job in node.mode.jobs]):
         end_team_step(round, node)
     elif ending is Ending.FAILED:
-        causes = reads_of(node.mode.goal, round.facts, round.chart.facts)
-        fail(round, node, f"{step} came to nothing, as {reason}", causes, step=step, blames=(step.call,))
+        _fail_step(round, node, step, seat, f"{step} came to nothing, as {reason}")
+
+
+def _fail_step(round: Round, node: Node, step: Step, seat: Seat, reason: str) -> None:
+    """Too few are no fault of the target's. So the planner is asked for another way once, if it could have any."""
+    causes, before = reads_of(node.mode.goal, round.facts, round.chart.facts), round.mind.failures.get(node.path)
+    joint, short_of = node.mode.actions.get(step.name), "" if seat.role else step.name
+    is_last_try = before is not None and (before.short_of == short_of or before.cooldown > 0)
+    is_only_way = [job.name for job in node.mode.jobs] == [short_of]
+    if short_of and isinstance(joint, Joint) and reaches_alike(joint) and (is_last_try or is_only_way):
+        fail(round, node, reason, causes, step=step, shut=True, short_of=short_of)
+    else:
+        fail(round, node, reason, causes, step=step, blames=(seat.offer.call,), short_of=short_of)

@@ -12,6 +12,7 @@ from retinue.model.values import is_point
 from retinue.state.entries.plans import Dropped
 from retinue.state.entries.teams import Cued, Invited
 from retinue.state.mind import EXECUTING, PLANNING, READY, Mind, ModeInstance
+from retinue.state.settings import Settings
 from retinue.state.teams import ACTING, OFFERING, OVER, Invitation, Seat
 
 
@@ -29,9 +30,17 @@ def hand_to_team(round: Round, node: Node, step: Step) -> None:
         raise UsageError(f"{joint.name} is offered within a distance of {joint.of}, and {near!r} is no position")
     team = f"{joint.name}#{mind.instance}.{mind.round}" + (f".{node.position}" if round.chart.has_regions else "")
     squad = mind.squad if isinstance(joint.among, str) else None
-    rank = round.tick, mind.instance, node.position
+    lasts, patience = offer_times(joint, round.settings)
+    # One that has yielded keeps some of its age, so that two who need each other take turns.
+    rank = round.tick - patience * (mind.yielded == node.path), mind.instance, node.position
     offer = Invitation(team, joint.name, step.args, rank, squad, named_in(joint, step.args), near)
-    round.emit(Invited(node.path, offer, round.tick + (joint.offer_ticks or round.settings.offer_ticks)))
+    round.emit(Invited(node.path, offer, round.tick + lasts))
+
+
+def offer_times(joint: Joint, settings: Settings) -> tuple[int, int]:
+    """How long an offer stands, and after how long its NPC would put it off for an older one."""
+    lasts = joint.offer_ticks or settings.offer_ticks
+    return lasts, lasts // 8 + 1
 
 
 def waits_for_team(round: Round, node: Node, step: Step) -> bool:

@@ -71,7 +71,7 @@ class Rosters:
             return
         if mind.seats or at in self._teams_of:
             self._follow_seats(mind, entries)
-        elif not (mind.willing or at in self._pools_of):
+        elif not (mind.willing or mind.failures or at in self._pools_of):
             return
         before, now = self._pools_of.pop(at, set()), set() if mind.gone else set(self._joints_wanted(mind))
         for joint in before - now:
@@ -104,5 +104,17 @@ class Rosters:
         for seat in (mind.seats or {}).values():
             if seat.stage is OFFERING:
                 yield seat.offer.joint
-        for roles in (mind.willing or {}).values():
-            yield from (role.rpartition(".")[0] for role in roles)
+                yield from _joints_of(seat.yields_to) if seat.yields_to else ()
+        if mind.willing:
+            yield from _joints_of(mind.willing)
+        if mind.failures and mind.leaving is None:
+            yield from (given_up(budget.short_of) for budget in mind.failures.values() if budget.short_of)
+
+
+def given_up(joint: str) -> str:
+    """The name of the pool of those who found too few for it. Some of them may have come back since."""
+    return f"{joint}, given up"
+
+
+def _joints_of(ways: dict[str, tuple[str, ...]]) -> list[str]:
+    return [role.rpartition(".")[0] for roles in ways.values() for role in roles]

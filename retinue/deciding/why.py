@@ -255,7 +255,7 @@ class Explainer:
             if budget.is_postponed and mode.path in mind.waits:
                 return f"{budget.reason}, and is {self._queue(mode.path)}"
             if budget.is_postponed:
-                return f"{budget.reason} until tick {budget.shut_until}"
+                return budget.reason + f" until tick {budget.shut_until}" * (budget.shut_until < NEVER)
             return f"given up until tick {budget.shut_until} at the latest, after {budget.reason}"
         if (outside := mind.planless.get(mode.path)) is not None and outside.query is not None:
             return (

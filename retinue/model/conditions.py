@@ -26,6 +26,7 @@ from retinue.model.expr import (
 )
 from retinue.model.kinds import WithOwnTypes
 from retinue.model.operators import COMPARISONS, IN, NEGATION
+from retinue.model.refs import place_in_words
 from retinue.model.values import Value, in_order
 from retinue.model.view import Facts, OfFacts, Operand, View
 
@@ -103,6 +104,9 @@ def in_words(conditions: Iterable[Condition]) -> str:
 def shortfall(condition: Condition, facts: View) -> str:
     """A condition beside the values that it met: "ammo > 0, but ammo is 0"."""
     condition.evaluate(facts)  # so that they count as read
+    if type(condition) is Compare and (condition.op, condition.value) == ("is", False):
+        if place := place_in_words(condition.ref):
+            return f"{place}, but {place} is taken"
     met = list(dict.fromkeys(_values_met(condition, facts.apart())))[:_MOST_SHOWN]
     return f"{condition}, but {' and '.join(met) or 'it does not hold'}"
 

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 from retinue.model.actions import Action, action_table, as_effects, is_of_things
 from retinue.model.claims import Claim, Resource, StepClaim
+from retinue.model.clock import CLOCK
 from retinue.model.conditions import as_conditions, declared_in
 from retinue.model.declarations import Declaration, by_name
 from retinue.model.effects import Effect
@@ -16,6 +17,7 @@ from retinue.model.expr import Condition, ConditionLike
 from retinue.model.facts import Fact
 from retinue.model.params import Param, membership
 from retinue.model.refs import Free
+from retinue.model.steps import Call
 from retinue.model.terms import Term
 from retinue.model.things import Fields
 from retinue.model.values import Value, freeze_name, in_given_order, plain_number
@@ -123,8 +125,9 @@ class JointRole(NamedTuple):
 class Joint(Action):
     """An action that needs several NPCs. The NPC that comes to it in a plan offers it, and takes its first role.
 
-    `params`, `requires`, `expects`, `cost` and `duration` are an `Action`'s, for the NPC that offers. `during`,
-    `time_limit`, `open_ended` and `uninterruptible` hold for every member. `joint["role"]` is one role, for `joins`.
+    `params`, `requires`, `expects`, `cost` and `duration` are an `Action`'s, for the NPC that offers, and `requires`
+    must still hold when the team starts. `during`, `time_limit`, `open_ended` and `uninterruptible` hold for every
+    member. `joint["role"]` is one role, for `joins`. A `cooldown` goes on the mode that offers or joins.
 
     roles: up to 32 `Role`s.
     effects: those for every member. Owned ones are written for all the members at once, when the team has succeeded.
@@ -163,7 +166,10 @@ class Joint(Action):
         commitment: float = 0.5,
         offer_ticks: int | None = None,
         gather_ticks: int | None = None,
+        cooldown: None = None,
     ) -> None:
+        if cooldown is not None:
+            raise DefinitionError(f"action {name!r}: a Joint has no cooldown; put it on the mode that offers or joins")
         given = _listed(roles, "roles")
         if not 0 < len(given) <= MOST_ROLES or not all(isinstance(role, Role) for role in given):
             raise DefinitionError(f"action {name!r}: roles= takes a list of 1 to {MOST_ROLES} Roles")
@@ -184,6 +190,7 @@ class Joint(Action):
             uninterruptible=uninterruptible,
             claims=claims,
         )
+        self.starts_at_once = all(role.is_command and not role.after for role in given)
         self._team_claims, self._claims = self._claims, ()  # a plan is to take none of them
         self.among, self.within, self.of = among, plain_number(within), of
         self.enough, self.spares, self.commitment = plain_number(enough), spares, plain_number(commitment)
@@ -196,6 +203,7 @@ class Joint(Action):
             self._prices = {role.name: Action(role.name, params=self.params, cost=role.cost) for role in given}
             about = [*(condition for param in self.params for condition in membership(param)), *requires]
             self._of_targets = tuple(self._placed(condition) for condition in about if _is_same_for_all(condition))
+            self._at_start = tuple([self._placed(need) for need in requires if not _is_same_for_all(need)])
             self.facts = by_name([*self.facts.values(), *self._declared_by_roles()])
         except DefinitionError as error:
             raise DefinitionError(f"action {name!r}: {error}") from None
@@ -266,6 +274,18 @@ def qualifications(joint: Joint, role: Role) -> tuple[Condition, ...]:
     return (*role.when, *joint._of_targets, *joint._rules.during)
 
 
+def needs_at_start(joint: Joint, args: tuple[Value, ...], own: Call | None = None) -> list[Condition]:
+    """The rest of its `requires`, for a member that had offered the step `own`, if any.
+
+    Those on the world and the clock bind all. The others bind one whose own step the team is going to do.
+    """
+    return [
+        need
+        for need in joint._at_start
+        if (own is not None and (own[1] == args or not need.has_args)) or _is_of_the_world(need)
+    ]
+
+
 def handed_on_by(joint: Joint, role: Role) -> dict[str, Action]:
     """The steps of its plan that other roles perform. Only the first role has any."""
     others = joint.roles.values() if role is next(iter(joint.roles.values())) else ()
@@ -287,6 +307,12 @@ def effects_for(joint: Joint, role: Role) -> tuple[Effect, ...]:
 
 def claims_for_team(joint: Joint, args: tuple[Value, ...]) -> list[StepClaim]:
     return [claim.of_step(args, 0) for claim in joint._team_claims]
+
+
+def reaches_alike(joint: Joint) -> bool:
+    """Whether the same NPCs could join, whatever its arguments and wherever it is offered."""
+    is_choosy = any(need.has_args for role in joint.roles.values() for need in role.when)
+    return not (is_choosy or joint.within or isinstance(joint.among, Param))
 
 
 def named_in(joint: Joint, args: tuple[Value, ...]) -> tuple[Value, ...] | None:
@@ -312,6 +338,11 @@ def joined_by(joins: Iterable[Joint | JointRole]) -> tuple[JointRole, ...]:
 def _is_same_for_all(condition: Condition) -> bool:
     """A thing that the team has claimed is free only for the member that holds the claim."""
     return is_of_things(condition) and not any(isinstance(ref, Free) for ref in condition.reads())
+
+
+def _is_of_the_world(condition: Condition) -> bool:
+    is_common = (d is CLOCK or d.table or (d.shared == "world" and not d.places) for d in condition.declarations())
+    return all(is_common) and not any(isinstance(ref, Free) for ref in condition.reads())
 
 
 def _as_bounds(needs: Any) -> tuple[int, int]:

@@ -243,6 +243,13 @@ def differences(fact: str, keys: tuple[Value, ...], old: Value, new: Value) -> I
         yield ref_at(fact, keys)
 
 
+def place_in_words(ref: Ref) -> str:
+    """Empty, unless it is a key of the fact that says what is taken of a resource."""
+    if type(ref) is not Key or (resource := ref.fact.removesuffix("_taken")) == ref.fact:
+        return ""
+    return resource if ref.key == resource else thing_in_words(resource, ref.key)
+
+
 def thing_in_words(table: str, thing: Value) -> str:
     return _indexed(table, (thing,))
 

@@ -12,7 +12,7 @@ from retinue.model.expr import Search, StoredRef
 from retinue.model.lots import DRAWN
 from retinue.model.rates import Drift
 from retinue.model.reads import Read
-from retinue.model.refs import Free, Key, thing_in_words
+from retinue.model.refs import Free, Key, place_in_words, thing_in_words
 from retinue.model.steps import Call, Step, aim_of
 from retinue.model.values import Value, call_label
 from retinue.planners.results import AnyPlan, Candidate, Progress
@@ -276,6 +276,8 @@ class FailureBudget(Struct, array_like=True, gc=False):
     """While it asks again so: the tick until which it was given up."""
     is_postponed: bool = False
     """Whether it only waits for a step's cooldown, which is no failure."""
+    short_of: str = ""
+    """The joint action for which it has just found too few. Another's offer of that may bring it back."""
 
 
 class Avoidance(Struct, frozen=True, array_like=True, gc=False):
@@ -333,8 +335,7 @@ class Reservation(Struct, frozen=True, array_like=True, gc=False):
     def __str__(self) -> str:
         if isinstance(ref := self.ref, Search):
             return ref.matches_in_words()
-        key = self.spot[2]
-        name = self.source if self.capacity and key == self.source else thing_in_words(self.source, key)
+        name = place_in_words(ref) or thing_in_words(self.source, self.thing)
         return f"{self.amount:g} of {name}.{self.field}" if self.field else name
 
 
@@ -513,6 +514,8 @@ class Mind(Struct, array_like=True, gc=False):
     """By mode: the roles that it would take."""
     last_breakup: tuple[int, str, str] | None = None
     """The tick at which it last left a team that had not succeeded, with the joint action and the reason."""
+    yielded: str = ""
+    """The mode that has put its offer off for another's, until it offers again."""
 
     def facts_at(self, tick: int) -> dict[str, Value]:
         """With those that have a rate worked out. Do not change what it returns."""

@@ -86,6 +86,8 @@ class Seat(Struct, array_like=True, gc=False):
     """With the two before, once it is over: whether the step for which it offered is done."""
     departed: tuple[str, ...] = ()
     """The roles of the members that did their parts and were then removed from the game."""
+    yields_to: dict[str, tuple[str, ...]] = {}
+    """By mode: the roles in older offers for which it would put off its own, since that has stayed unfilled."""
 
     @property
     def debts(self) -> set[str]:

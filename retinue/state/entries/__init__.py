@@ -88,6 +88,7 @@ AnyEntry: TypeAlias = (
     | teams.Disbanded
     | teams.Left
     | teams.Unread
+    | teams.Yielded
     | teams.ClaimedForTeam
     | teams.IssuedInRole
 )

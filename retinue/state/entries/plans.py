@@ -332,6 +332,7 @@ class Failed(Entry, frozen=True, tag="failed"):
     pause: int = 0
     is_blameless: bool = False
     """Whether no step, method or target was at fault, as when there is nothing to do."""
+    short_of: str = ""
 
     def apply(self, mind: Mind, tick: int) -> None:
         if (before := mind.failures.get(self.mode)) is None or before.owed <= tick:
@@ -342,7 +343,7 @@ class Failed(Entry, frozen=True, tag="failed"):
             self.reason, self.failures, self.reads, self.avoid, self.own, self.own_until, self.cooldown, self.shut_until
         )
         budget.paused_until, budget.raised, budget.new_failures = self.paused_until, self.raised, self.new_failures
-        budget.asks_at, budget.pause = tick + self.pause, self.pause
+        budget.asks_at, budget.pause, budget.short_of = tick + self.pause, self.pause, self.short_of
         if (context := mind.context_of(self.mode)) is not None:
             context.stale = 0
         mind.last_failure = (tick, self.mode, self.reason)

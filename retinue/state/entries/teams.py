@@ -9,6 +9,7 @@ from retinue.model.steps import Call
 from retinue.model.values import Value, call_label
 from retinue.state.entries.base import Entry
 from retinue.state.entries.claims import Claimed
+from retinue.state.entries.plans import Postponed
 from retinue.state.entries.steps import Issued
 from retinue.state.mind import Mind
 from retinue.state.teams import ACTING, DONE, GATHERING, OFFERING, OVER, READY, Ending, Invitation, Seat
@@ -24,15 +25,31 @@ def _start_afresh(mind: Mind, mode: str, role: str) -> None:
 
 
 class Willing(Entry, frozen=True, tag="willing"):
-    """By mode: the roles for which it would now leave what it is doing."""
+    """By mode: the roles for which it would now leave what it is doing, or put off the offer of the mode `instead_of`."""
 
     roles: dict[str, tuple[str, ...]]
+    instead_of: str = ""
 
     def apply(self, mind: Mind, tick: int) -> None:
-        mind.willing = self.roles or None
+        if self.instead_of and mind.seats:
+            mind.seats[self.instead_of].yields_to = self.roles
+        else:
+            mind.willing = self.roles or None
 
     def __str__(self) -> str:
-        return f"would take {', '.join(role for roles in self.roles.values() for role in roles) or 'no role'}"
+        roles = ", ".join(role for roles in self.roles.values() for role in roles) or "no role"
+        return f"would take {roles}" + f" in place of its offer in {self.instead_of}" * bool(self.instead_of)
+
+
+class Yielded(Postponed, frozen=True, tag="yielded"):
+    """The mode's offer is put off for as long as the NPC has a role through a lower one."""
+
+    def apply(self, mind: Mind, tick: int) -> None:
+        Postponed.apply(self, mind, tick)
+        mind.yielded = self.mode
+
+    def __str__(self) -> str:
+        return f"puts {self.mode} off, as {self.reason}"
 
 
 class Invited(Entry, frozen=True, tag="offered"):
@@ -43,6 +60,8 @@ class Invited(Entry, frozen=True, tag="offered"):
 
     def apply(self, mind: Mind, tick: int) -> None:
         mind.seats = (mind.seats or {}) | {self.mode: Seat(self.offer, OFFERING, self.until, self.offer)}
+        if mind.yielded == self.mode:
+            mind.yielded = ""
 
     def __str__(self) -> str:
         return f"offers {self.offer} as {self.offer.team}, until tick {self.until}"
