@@ -127,7 +127,7 @@ class Marshal:
         elif not self._has_waited_in_vain(team, joint, members) and self._keep_together(team, joint, members):
             if may_start and not any(member.mind.dormant for member in members):
                 self._begin(team, joint, members)
-            if len(members) < sum(role.most for role in joint.roles.values()) or _standing(joint, members):
+            if len(members) < joint.most or _standing(joint, members):
                 self._reviewed[offer.team] = team
         team.loss, team.has_lost_keeper, team.lost_thing = "", False, None
 
@@ -156,8 +156,8 @@ class Marshal:
         return seat.cue is None and (run.began == self._crowd.tick or self._crowd.only is not None)
 
     def _has_waited_in_vain(self, team: Team, joint: Joint, members: list[Member]) -> bool:
-        is_impatient = any(m.seat.stage is READY and m.seat.until is None for m in _commanded(joint, members))
-        if not is_impatient or _roles_at(team, ACTING):
+        impatient = [member for member in members if member.seat.stage is READY and member.seat.until is None]
+        if not (impatient and _commanded(joint, impatient)) or _roles_at(team, ACTING):
             return False
         if not (late := [m for m in members if m.seat.stage is GATHERING or m.mind.dormant]) and not team.loss:
             return False
@@ -205,6 +205,8 @@ class Marshal:
     def _begin(self, team: Team, joint: Joint, members: list[Member]) -> None:
         """Start those whose time has come."""
         ready = [member for member in members if member.seat.stage is READY]
+        if not (ready or joint.has_performers):
+            return
         may_command = _has_started(team, joint) or _has_gathered(team, joint, members)
         starting: list[tuple[Member, Call | None]] = []
         for member in ready:
@@ -215,7 +217,7 @@ class Marshal:
                 starting.append((member, None))
             elif role.is_command and may_command:
                 starting.append((member, (role.command or joint.name, team.offer.args)))
-        if any(role.performs for role in joint.roles.values()):
+        if joint.has_performers:
             starting += self._pass_on_cues(joint, members)
         entries, is_first = [], not _roles_at(team, ACTING)
         for member, cue in starting:
@@ -234,7 +236,7 @@ class Marshal:
         """One that is ready no longer watches the targets."""
         part, facts = self._part_of(member), self._casting.facts_of(self._actors[member.mind.instance])
         offer, own = member.seat.offer, member.seat.own
-        needs = [*qualifications(*part), *needs_at_start(part.joint, offer.args, own and own.call)]
+        needs = [*qualifications(*part), *needs_at_start(part.joint, offer.args, own.call if own else None)]
         return _lack_in_words(member, needs, facts)
 
     def _part_of(self, member: Member) -> JointRole:
@@ -473,6 +475,8 @@ def _has_gathered(team: Team, joint: Joint, members: list[Member]) -> bool:
 
 
 def _has_succeeded(team: Team, joint: Joint, members: list[Member]) -> bool:
+    if not team.departed and DONE not in [member.seat.stage for member in members]:
+        return False
     ending: list[tuple[Role, Member]] = [(r, m) for m in members if (r := joint.roles[m.seat.role]).ends]
     done = Counter([*team.departed, *[role.name for role, member in ending if member.seat.stage is DONE]])
     if not done or joint.enough is not None:

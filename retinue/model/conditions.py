@@ -104,9 +104,8 @@ def in_words(conditions: Iterable[Condition]) -> str:
 def shortfall(condition: Condition, facts: View) -> str:
     """A condition beside the values that it met: "ammo > 0, but ammo is 0"."""
     condition.evaluate(facts)  # so that they count as read
-    if type(condition) is Compare and (condition.op, condition.value) == ("is", False):
-        if place := place_in_words(condition.ref):
-            return f"{place}, but {place} is taken"
+    if type(condition) is Compare and condition.wanted == "False" and (place := place_in_words(condition.ref)):
+        return f"{place}, but {place} is taken"
     met = list(dict.fromkeys(_values_met(condition, facts.apart())))[:_MOST_SHOWN]
     return f"{condition}, but {' and '.join(met) or 'it does not hold'}"
 

@@ -191,6 +191,8 @@ class Joint(Action):
             claims=claims,
         )
         self.starts_at_once = all(role.is_command and not role.after for role in given)
+        self.most = sum(role.most for role in given)
+        self.has_performers = any(role.performs for role in given)
         self._team_claims, self._claims = self._claims, ()  # a plan is to take none of them
         self.among, self.within, self.of = among, plain_number(within), of
         self.enough, self.spares, self.commitment = plain_number(enough), spares, plain_number(commitment)

@@ -25,6 +25,7 @@ one = Role("one")
         (lambda: Joint("j", roles=[one], within=3), "of= is the NPC's own fact"),
         (lambda: Joint("j", roles=[one], among="world"), 'among is "squad" or one of its parameters'),
         (lambda: Joint("j", roles=[one], enough=2), "it needs only 1"),
+        (lambda: Joint("j", roles=[one], cooldown=10), "no cooldown; put it on the mode"),
         (lambda: carry["barer"], "no role 'barer'. Did you mean 'bearer'"),
         (lambda: Mode("m", joins=[Action("a")]), "joins= takes Joints"),
         (lambda: Mode("m", joins=[carry], do=[Action("a")]), "has only its roles for work"),

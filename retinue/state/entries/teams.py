@@ -25,7 +25,7 @@ def _start_afresh(mind: Mind, mode: str, role: str) -> None:
 
 
 class Willing(Entry, frozen=True, tag="willing"):
-    """By mode: the roles for which it would now leave what it is doing, or put off the offer of the mode `instead_of`."""
+    """By mode: the roles for which it would now leave what it is doing, or put off the offer of `instead_of`."""
 
     roles: dict[str, tuple[str, ...]]
     instead_of: str = ""
