@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from itertools import chain
 
 from retinue.deciding.avoiding import avoid
 from retinue.deciding.rosters import Member, Rosters, Team, given_up
@@ -104,11 +105,8 @@ class Casting:
     def bids(self, team: Team, minds: Iterable[Mind], roles: Iterable[str], quitters: Iterable[Mind] = ()) -> Bids:
         offer, bids = team.offer, Bids(roles, not team.members)
         names = {role: role_name(offer.joint, role) for role in bids.costs}
-        entrants = [(mind, self._ways_in(mind, offer)) for mind in minds if not self._is_passed_over(mind, offer)]
-        for mind in quitters:
-            nodes = self._actors[mind.instance].chart.nodes
-            entrants.append((mind, [(path, nodes[path].roles) for path in given_up_for(mind, offer) if path in nodes]))
-        for mind, ways in entrants:
+        staying = ((mind, self._ways_in(mind, offer)) for mind in minds if not self._is_passed_over(mind, offer))
+        for mind, ways in chain(staying, ((mind, self._ways_back(mind, offer)) for mind in quitters)):
             for role, name in names.items():
                 for path, open_to_it in ways:
                     if name in open_to_it:
@@ -141,6 +139,10 @@ class Casting:
             elif seat.stage < DONE:
                 willing = {at: roles for at, roles in willing.items() if at in nodes and nodes[at].runs_beside(node)}
         return [*ways, *willing.items()]
+
+    def _ways_back(self, mind: Mind, offer: Invitation) -> list[tuple[str, Iterable[str]]]:
+        nodes = self._actors[mind.instance].chart.nodes
+        return [(path, nodes[path].roles) for path in given_up_for(mind, offer) if path in nodes]
 
     def _would_not_join(self, offer: Invitation, older: Invitation) -> bool:
         host = self._crowd.minds.get(offer.host)

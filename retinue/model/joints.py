@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, Self
 from retinue.model.actions import Action, action_table, as_effects, is_of_things
 from retinue.model.claims import Claim, Resource, StepClaim
 from retinue.model.clock import CLOCK
-from retinue.model.conditions import as_conditions, declared_in
+from retinue.model.conditions import Check, as_conditions, declared_in
 from retinue.model.declarations import Declaration, by_name
 from retinue.model.effects import Effect
 from retinue.model.errors import DefinitionError, UsageError, suggest
@@ -343,8 +343,10 @@ def _is_same_for_all(condition: Condition) -> bool:
 
 
 def _is_of_the_world(condition: Condition) -> bool:
-    is_common = (d is CLOCK or d.table or (d.shared == "world" and not d.places) for d in condition.declarations())
-    return all(is_common) and not any(isinstance(ref, Free) for ref in condition.reads())
+    """A `Check` may read anything."""
+    if any(isinstance(node, Check) for node in condition.walk()) or Free in map(type, condition.reads()):
+        return False
+    return all(d is CLOCK or d.table or (d.shared == "world" and not d.places) for d in condition.declarations())
 
 
 def _as_bounds(needs: Any) -> tuple[int, int]:

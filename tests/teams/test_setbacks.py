@@ -2,7 +2,7 @@
 
 import pytest
 
-from retinue import Action, Fact, Joint, Machine, Mode, Outcome, Resource, Role, distance, now, replay
+from retinue import Action, Check, Fact, Joint, Machine, Mode, Outcome, Resource, Role, distance, now, replay
 from retinue.planners import Goap
 from tests.kit import ticks_of
 from tests.teams.yard import (
@@ -61,8 +61,9 @@ def test_a_team_does_not_start_once_what_it_requires_has_stopped_holding(need, i
         assert "with carry('salt') not done: ada needs" in ai.npcs["bo"].why()
 
 
-def test_a_helper_need_not_meet_what_is_required_of_the_npc_that_offers():
-    joint = carrying(requires=[gloved])
+@pytest.mark.parametrize("need", [gloved, Check("gloved", lambda facts: facts[gloved])])
+def test_a_helper_need_not_meet_what_is_required_of_the_npc_that_offers(need):
+    joint = carrying(requires=[need, gloved | gate])
     with yard() as (ai, game):
         ai.put(crates, "salt")
         ai.spawn("ada", porter_for(joint))
