@@ -155,13 +155,13 @@ class History:
         return {ref: new for ref, new in values.items() if not _is_of_things(ref) and read(ref, None).fits(self._facts)}
 
     def _has_altered(self, thing: Field, old: Value, new: Value, tested: Container[Field]) -> bool:
-        """A number that the plan has only scored by, such as a price, is taken to drift by itself."""
+        """A number that the plan has not tested, such as a price by which it has scored, may drift by itself."""
         if old is None or new is None or len(old) != len(new):
             return bool(old != new)
         layout = self._facts.rules_of(table := thing.fact).layout
         fields = [field for field in layout.fields if field != layout.position]
         return any(
-            not _can_drift(was, now)
+            not _has_drifted(was, now)
             or Field(table, thing.thing, field) in tested
             or Field(table, None, field) in tested
             for field, was, now in zip(fields, old, new, strict=True)
@@ -251,6 +251,11 @@ def with_values_at(values: Values, changes: Writes) -> Values:
 
 def _can_drift(*values: Value) -> bool:
     return all(type(value) is int or is_measure(value) for value in values)
+
+
+def _has_drifted(old: Value, new: Value) -> bool:
+    """A number that has moved by over half, as when a bush is picked bare, has done more than that."""
+    return _can_drift(old, new) and (type(old) is tuple or type(new) is tuple or abs(new - old) <= abs(old) / 2)
 
 
 def _is_of_things(ref: Ref) -> bool:
