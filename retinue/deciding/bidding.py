@@ -14,9 +14,9 @@ from retinue.deciding.ceilings import Ceiling
 from retinue.deciding.guards import Bid, Contest
 from retinue.deciding.round import Round
 from retinue.machines.nodes import Node
-from retinue.model.expr import Const, Distance, Expr, Op, Search
+from retinue.model.expr import Const, Distance, Expr, Find, If, Op, Search
 from retinue.model.refs import Field, Free
-from retinue.model.tables.offers import Kind, Offer, Sighted, Survey
+from retinue.model.tables.offers import Kind, Offer, Sighted, Survey, other_than
 from retinue.model.values import Value
 
 _AROUND = 20
@@ -29,13 +29,45 @@ def survey_for(round: Round, node: Node) -> tuple[Survey, Offer | None] | None:
     if (market := node.market) is None:
         return None
     values, view = round.facts.untracked, round.facts.table(market.rules.name)
-    key = view.table, view.held, [values[name] for name in market.names]
+    also = _passed_over(round, node, market.rules.name)
+    key = view.table, view.held, [values[name] for name in market.names], also
     kept = round.surveys = round.surveys or {}
     if node not in kept or kept[node][0] != key:
         kept[node] = None, None
-        survey = Survey(market, round.facts)
-        kept[node] = key, (survey, next(iter(survey.best(1)), None)) if survey.is_sound else None
+        surveyed = _surveyed(Survey(market, round.facts, also))
+        if also and surveyed and surveyed[1] is None:  # it would draw what it avoids, until any other thing scores
+            surveyed = _surveyed(Survey(market, round.facts))
+            surveyed = None if surveyed and surveyed[1] else surveyed
+        kept[node] = key, surveyed
     return kept[node][1]  # type: ignore[no-any-return]
+
+
+def _surveyed(survey: Survey) -> tuple[Survey, Offer | None] | None:
+    return (survey, next(iter(survey.best(1)), None)) if survey.is_sound else None
+
+
+def as_it_would_draw(round: Round, node: Node, scoring: Expr) -> Expr:
+    """The score, with each `best_score` on the things that it does not avoid, unless none of those scores."""
+
+    def narrowed(part: Expr) -> Expr:
+        if type(part) is not Find or part.verb != "score" or not (also := _passed_over(round, node, part.table)):
+            return part
+        others = part.but(where=part.where + also)
+        return If((Op(">", (others, Const(0))), others, part))
+
+    return scoring.rewritten(narrowed) if round.mind.avoided else scoring
+
+
+def _passed_over(round: Round, node: Node, table: str) -> tuple[Expr, ...]:
+    """Filters for what its draws from that table avoid. The NPC wakes when that ends."""
+    if not (round.mind.avoided and _draws_from(node, table)):
+        return ()
+    things = [(thing, each.until) for each in round.mind.avoided for source, thing in each.things if source == table]
+    return other_than(table, tuple([thing for thing, until in things if not round.has_reached(until)]))
+
+
+def _draws_from(node: Node, table: str) -> bool:
+    return any(each.find.table == table for each in node.draws) or any(_draws_from(c, table) for c in node.children)
 
 
 def was_surveyed(round: Round, node: Node) -> bool:
@@ -50,6 +82,8 @@ def guard_with_stand_ins(round: Round, rivals: list[Node], bids: list[Bid], offe
             _watch_filters(round, surveyed[0])
             line = max(offers) / bid.factor
             score = _floor(round, *surveyed) if at == winner else _ceiling(round, node, surveyed[0], line)
+            if at != winner and surveyed[1] and _passed_over(round, node, surveyed[0].market.rules.name):
+                round.facts.answer(Op(">", (_floor(round, *surveyed), Const(0))))  # or what it avoids counts again
             bids[at] = replace(bid, score=score)
     if winner is not None:
         round.actor.stood.pop(rivals[winner].path, None)

@@ -10,10 +10,9 @@ from retinue.deciding.round import Round
 from retinue.machines.nodes import Draw, Node
 from retinue.model.expr import Column, Const, Expr, Op, Search
 from retinue.model.lots import DRAWN, MethodLot, draw, entrants
-from retinue.model.operators import IN
 from retinue.model.reads import Read, facts_among, read
 from retinue.model.tables.finding import plain_search
-from retinue.model.tables.offers import Survey
+from retinue.model.tables.offers import Survey, other_than
 from retinue.model.values import Value
 from retinue.model.view import View
 from retinue.planners.results import NoPlan, Plan
@@ -98,7 +97,7 @@ def keep_methods(round: Round, node: Node, plan: Plan) -> None:
 
 
 def _best(round: Round, node: Node, each: Draw, left_out: tuple[Value, ...]) -> list[tuple[float, Value]]:
-    also = (~Op(IN, (Column(each.find.table, "id"), Const(left_out))),) if left_out else ()
+    also = other_than(each.find.table, left_out)
     facts, count = left_for(round, node).apart(), each.lot.best + (not each.lot.repeat)
     if each.market is not None and (survey := Survey(each.market, facts, also)).is_sound:
         return [(offer.worth, offer.thing) for offer in survey.best(count)]
@@ -122,6 +121,16 @@ def draws_again(round: Round, node: Node, context: ModeInstance, failed: NoPlan 
 def undrawn(round: Round, node: Node) -> list[Draw]:
     """Those for which there was nothing to draw."""
     return [each for each in node.draws if round.mind.facts[each.fact] is None]
+
+
+def none_in_words(each: Draw) -> str:
+    return f"none of the {each.find.matches_in_words()} that it could have scores above 0"
+
+
+def is_for_no_thing(cause: Read) -> bool:
+    """A planner's search for a target that was not drawn can never find one."""
+    search = cause.ref
+    return isinstance(search, Search) and Op("==", (Column(search.fact, "id"), Const(None))) in search.where
 
 
 def wants_of(round: Round, node: Node) -> list[Read]:

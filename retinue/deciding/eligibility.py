@@ -11,7 +11,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from retinue.deciding.bidding import guard_with_stand_ins, survey_for, was_surveyed
+from retinue.deciding.bidding import as_it_would_draw, guard_with_stand_ins, survey_for, was_surveyed
 from retinue.deciding.drawing import draw_for
 from retinue.deciding.failures import fail, is_paused, is_shut
 from retinue.deciding.guards import Bid, Contest, as_score, score_on
@@ -244,7 +244,7 @@ def score_of(round: Round, node: Node, is_watched: bool = False) -> float:
             return score_on(scoring, round.facts)
         if node.market and not is_watched and (surveyed := survey_for(round, node)):
             return float(surveyed[1].worth if surveyed[1] else 0)
-        score = scoring.evaluate(round.facts)
+        score = as_it_would_draw(round, node, scoring).evaluate(round.facts)
         return 0.0 if score is None and type(scoring) is not Call else as_score(score)
     except Exception as error:
         _contain(round, node, "its score", error, scoring.evaluate)

@@ -19,7 +19,16 @@ from retinue.deciding.claims import (
     wait_for_steps,
 )
 from retinue.deciding.confirming import confirmed, could_turn_a_failure, following
-from retinue.deciding.drawing import draw_for, draws_again, draws_around, keep_methods, undrawn, wants_of
+from retinue.deciding.drawing import (
+    draw_for,
+    draws_again,
+    draws_around,
+    is_for_no_thing,
+    keep_methods,
+    none_in_words,
+    undrawn,
+    wants_of,
+)
 from retinue.deciding.failures import await_cooling, await_turn, fail, postpone
 from retinue.deciding.pacing import coolings_among
 from retinue.deciding.round import Round
@@ -90,7 +99,7 @@ def seek_plan(round: Round, node: Node, active: ModeInstance) -> None:
         if node.draws or node.method_lots:
             draw_for(round, node, active)
             if mode.operands and (lacking := undrawn(round, node)):
-                _wait_to_draw(round, node, lacking[0].find.matches_in_words())
+                _wait_to_draw(round, node, none_in_words(lacking[0]))
                 return
         if mode.planner is not None:
             ask(round, node, active)
@@ -115,11 +124,11 @@ def _with_free_targets(round: Round, node: Node, plan: Plan) -> Plan:
     return plan
 
 
-def _wait_to_draw(round: Round, node: Node, things: str) -> None:
+def _wait_to_draw(round: Round, node: Node, reason: str) -> None:
     """Its steps cannot do without the target, as a planner might."""
     searches = searches_in(round, wants := wants_of(round, node))
     causes = [read for read in wants if not searches_in(round, [read])]
-    fail(round, node, f"none of the {things} that it could have scores above 0", causes, shut=True, searches=searches)
+    fail(round, node, reason, causes, shut=True, searches=searches)
 
 
 def satisfy(round: Round, node: Node, reads: tuple[Read, ...] | None = None) -> None:
@@ -291,21 +300,24 @@ def _report_if_broken(round: Round, node: Node, candidate: Candidate) -> None:
 
 def _take_refusal(round: Round, node: Node, active: ModeInstance, candidate: Candidate) -> None:
     """With no plan for want of things, the mode waits in line, as asking again before its turn is no use."""
-    reads = (*(candidate.reads or ()), *wants_of(round, node))
+    in_vain = [read for read in candidate.reads or () if is_for_no_thing(read)]
+    lacking = [each for each in undrawn(round, node) if each.find.table in facts_among(in_vain)]
+    reason = none_in_words(lacking[0]) if lacking and isinstance(candidate, NoPlan) else str(candidate)
+    reads = (*[read for read in candidate.reads or () if read not in in_vain], *wants_of(round, node))
     refusal = candidate if isinstance(candidate, NoPlan) else NoPlan(is_unsure=True)
     if mistake := refusal.mistake:
         round.emit(Suspected(node.path, mistake))
     searches = searches_in(round, reads)
     causes = [read for read in reads if not (searches and searches_in(round, [read]))] + following(reads, round.facts)
     verdict = Verdict.INVALID if isinstance(candidate, Broken) else Verdict.NO_PLAN
-    round.emit(Discarded(node.path, _query_id(active), verdict, str(candidate)))
+    round.emit(Discarded(node.path, _query_id(active), verdict, reason))
     round.cancel_step(active)
     can_ask = _can_ask_outside(round, node, reads)
     is_sure = node.solver is not None and node.solver.states_its_grounds and not refusal.is_unsure
     fail(
         round,
         node,
-        str(candidate),
+        reason,
         causes,
         blames=getattr(candidate, "blames", ()),
         shut=bool(searches or mistake) or (node.is_timed and any(read.ref == NOW and read.op for read in reads)),

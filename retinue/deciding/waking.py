@@ -37,7 +37,7 @@ from retinue.state.store import Address, Olds, Store, scope_of
 ROUTINE = frozenset(
     {modes.Heard, modes.Fired, modes.Asked, modes.Overruled, modes.Faulted, orders.Sent, claims.Retargeted}
     | {modes.Kept, trees.Ticked, trees.Entrusted}
-    | {modes.Arrived, plans.Absorbed, plans.Avoided, plans.Refilled, plans.Reconsidered, plans.Upheld}
+    | {modes.Arrived, plans.Absorbed, plans.Refilled, plans.Reconsidered, plans.Upheld}
     | {plans.Scheduled, steps.Issued, steps.Repeated, steps.Finished, steps.Shown}
     | {steps.Cancelled, steps.Spared, steps.Closed, steps.Withdrawn, steps.Unreported}
     | {teams.Willing, teams.Invited, teams.Priced, teams.Readied, teams.IssuedInRole, teams.Unread}

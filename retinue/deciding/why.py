@@ -7,6 +7,7 @@ from functools import cache
 from retinue.deciding.shared import SharedFacts
 from retinue.deciding.why_teams import about_seat, why_no_role
 from retinue.machines.outline import ModeOutline
+from retinue.model.clock import NOW
 from retinue.model.conditions import first_unmet, shortfall
 from retinue.model.errors import UsageError
 from retinue.model.expr import Search
@@ -81,7 +82,9 @@ class Explainer:
             yield "It has been removed."
         if mind.suspended is not None:
             yield f"It has been suspended since tick {mind.suspended}."
-        if mind.order is not None and mind.order not in mind.active and mind.order_below:
+        if mind.order is not None and mind.order not in mind.active and mind.suspended is not None:
+            yield f"Its order to {mind.order} waits until it is resumed."
+        elif mind.order is not None and mind.order not in mind.active and mind.order_below:
             yield f"It will take up its order to {mind.order} again, which ranks below {mind.order_below}."
         if not mind.active:
             yield "It is in no mode."
@@ -96,13 +99,19 @@ class Explainer:
             if names := self._held_for(path):
                 yield f"It holds {names} from {path}, until the game closes that mode's command."
         for path in mind.waits:
-            if path not in mind.active:
+            if path not in mind.active and not self._awaits_its_hour(path):
                 yield f"For {path}, it is {self._queue(path)}."
         for path, seat in (mind.seats or {}).items():
             for mode in (mode for mode in self._outline.modes if mode.path == path and path not in mind.active):
                 yield from about_seat(self._crowd, mode, seat)
         if mind.squad:
             yield f"It is in the squad {mind.squad!r}."
+
+    def _awaits_its_hour(self, path: str) -> bool:
+        """It is then in line only to hear of a new thing, which might be on time."""
+        budget, requests = self._mind.failures.get(path), self._mind.waits[path].requests
+        is_untimely = budget is not None and any(read.ref == NOW and read.op for read in budget.reads)
+        return is_untimely and all(isinstance(request.ref, Search) for request in requests)
 
     def _winners(self, parent: str, indent: str) -> Iterator[str]:
         for mode in self._children(parent):
@@ -148,7 +157,10 @@ class Explainer:
         yield from self._losers(mode.path, inner, mode.parallel)
         triggers = dict.fromkeys(trigger for trigger, _ in mode.transitions if not trigger.startswith("defer "))
         if not mode.work and triggers and not self._children(mode.path):
-            yield f"{inner}Waiting to move on: {'; '.join(triggers)}."
+            if mode.path == self._mind.order:
+                yield f"{inner}The order keeps it here, whatever its transitions say."
+            else:
+                yield f"{inner}Waiting to move on: {'; '.join(triggers)}."
 
     def _in_team(self, mode: ModeOutline) -> Iterator[str]:
         if (seat := (self._mind.seats or {}).get(mode.path)) is not None:
@@ -248,9 +260,10 @@ class Explainer:
                     more = f" and {len(instances) - _PLACES_SHOWN} more" * (len(instances) > _PLACES_SHOWN)
                     yield f"{place} is {verb} {', '.join(names)}{more}"
 
-    def _why_not(self, mode: ModeOutline, winner: ModeOutline | None) -> str:
+    def _bar_to(self, mode: ModeOutline) -> str:
+        """What keeps it out, whatever its rivals are."""
         mind = self._mind
-        budget, chosen = mind.failures.get(mode.path), mind.active[winner.path] if winner else None
+        budget = mind.failures.get(mode.path)
         if budget is not None and budget.shut_until is not None:
             if budget.is_postponed and mode.path in mind.waits:
                 return f"{budget.reason}, and is {self._queue(mode.path)}"
@@ -272,6 +285,13 @@ class Explainer:
                 return f"it needs {shortfall(unmet, self.facts)}"
         except (TypeError, ArithmeticError, UsageError):
             return f"{mode.conditions} cannot be worked out from the facts"
+        return ""
+
+    def _why_not(self, mode: ModeOutline, winner: ModeOutline | None) -> str:
+        mind = self._mind
+        chosen = mind.active[winner.path] if winner else None
+        if bar := self._bar_to(mode):
+            return bar
         if mode.joins:
             return why_no_role(self._crowd, mind, mode, self.facts)
         if winner is not None and mind.order is not None and f"{mind.order}/".startswith(f"{winner.path}/"):
@@ -282,6 +302,8 @@ class Explainer:
             return "its goal is met"
         if mode.checks:
             return f"it needs {' and '.join(mode.checks)}" + (", and the best score" if mode.scored else "")
+        if mode.scored and self._is_barred_inside(mode):
+            return self._inner(mode)
         if mode.scored and winner is not None and winner.scored and chosen is not None:
             if (then := (chosen.scores or {}).get(mode.path)) is None:
                 return f"it was not eligible when {winner.name} was chosen, and has not outbid it since"
@@ -295,6 +317,11 @@ class Explainer:
                 else "its score is not above 0"
             )
         return self._inner(mode) or "it is eligible, and the NPC has yet to decide on that"
+
+    def _is_barred_inside(self, mode: ModeOutline) -> bool:
+        """Whether it has children, and can be seen to have none that is eligible."""
+        children = self._children(mode.path)
+        return bool(children) and all(self._bar_to(child) or self._is_barred_inside(child) for child in children)
 
     def _inner(self, mode: ModeOutline) -> str:
         children = self._children(mode.path)

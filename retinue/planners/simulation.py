@@ -11,6 +11,7 @@ from retinue.model.declarations import Declaration, KindsInTime
 from retinue.model.effects import Effect, after, resolved
 from retinue.model.expr import Arg, Args, Compare, Condition, Distance, Get, Search, as_comparison, truth_of
 from retinue.model.operators import straight_line
+from retinue.model.pacing import Cooling
 from retinue.model.params import table_of
 from retinue.model.reads import BY_VALUE, Read, read, read_of_nearness, read_of_option, reads_by_value, reads_of
 from retinue.model.refs import Field, Free, Ref, ThingPart, fact_of
@@ -175,9 +176,9 @@ def find_flaw(
     """
     at, seen, facts = first - 1, facts.seen, after(pending, facts) if pending else facts
     overwritten: list[Ref] = [change.ref for change in pending if change.ref not in seen]
-    is_timed, is_blind, patience = type(facts.kinds) is KindsInTime, False, 0
+    is_timed, is_blind, patience, course = type(facts.kinds) is KindsInTime, False, 0, course or Course(goal)
     try:
-        for at, moment in enumerate(simulate(steps, facts, actions, revise, course or Course(goal)), first):
+        for at, moment in enumerate(simulate(steps, facts, actions, revise, course), first):
             unmet = None if is_blind else moment.unmet()
             if is_timed and (miss := _known(moment.miss(patience), is_blind)):
                 return Flaw(at, miss.unmet, f"step {at + 1}, {moment.step}, needs {miss}", miss)
@@ -187,7 +188,7 @@ def find_flaw(
                 if moment.action is None or duration_term(moment.action) is None:
                     return None
                 is_blind = True
-            facts, patience = moment.take(), moment.patience
+            facts, patience = moment.take(), patience_of(moment.action)  # unstretched, as a new plan would have it
             overwritten += [change.ref for change in moment.changes if change.ref not in seen]
         if is_timed and (miss := _known(miss_at(goal, facts, (), patience), is_blind)):
             return Flaw(at + 1, miss.unmet, f"the goal needs {miss}", miss)
@@ -199,7 +200,11 @@ def find_flaw(
 
 
 def _known(miss: Miss | None, is_blind: bool) -> Miss | None:
-    return miss if miss and not (is_blind and NOW not in miss.unmet.names) else None
+    """Whatever the steps do, the clock is known. So is a cooldown that a wait is to sit out."""
+    if miss is None or not is_blind or NOW in miss.unmet.names:
+        return miss
+    moving = miss.facts.kinds.moving if miss.patience and type(miss.facts.kinds) is KindsInTime else ()
+    return miss if any(type(fact.kept_by) is Cooling and fact.name in miss.unmet.names for fact in moving) else None
 
 
 def without_clock(reads: Iterable[Read], facts: View, but_rates: bool = False) -> tuple[Read, ...]:

@@ -510,3 +510,64 @@ def test_one_that_was_too_late_for_every_thing_sets_out_when_another_comes(claim
         assert [command for _ in range(30) for command in ai.tick()] == []
         ai.put(boats, "later", at=(80, 0), leaves=500)
         assert [str(command) for _ in range(2) for command in ai.tick()] == ["ada: go('later')"]
+
+
+wheat, loaves, here = Fact("wheat", 0), Fact("loaves", 0), Fact("here", (0.0, 0.0))
+fields = Things("fields", at=(0.0, 0.0))
+FIELDS = {n: {"at": (3 * n, 0)} for n in range(7)}
+field = Param("field", among=fields, nearest=here)
+reaping = distance(here, field.at) + 15
+reap = Action(
+    "reap", params=[field], claims=[field], cost=reaping, duration=reaping, effects=[wheat.add(1), here.set(field.at)]
+)
+bake = Action("bake", requires=[wheat >= 1], duration=20, cost=20, effects=[wheat.add(-1), loaves.add(1)])
+sell = Action("sell", requires=[loaves >= 1, now % DAY >= 200, now % DAY < 600], effects=[loaves.add(-1)])
+farming = Goap([reap, bake, sell, Wait(at_most=60)])
+
+
+@pytest.mark.parametrize(
+    ("tick", "in_hand", "words"),
+    [(100, 1, "100 ticks early"), (620, 1, "21 ticks late"), (0, 0, "165 ticks early"), (590, 0, "26 ticks late")],
+)
+def test_a_shut_shop_is_refused_on_a_small_budget_with_no_work_to_pass_the_time(tick, in_hand, words):
+    refusal = farming.solve({now: tick, loaves: in_hand, fields: fields.rows(FIELDS)}, [sell], budget=1000)
+    assert not refusal
+    assert str(refusal).endswith(words)
+
+
+def test_no_stroll_is_added_to_pass_the_time():
+    stroll = Action("stroll", duration=50, effects=[here.set((1.0, 0.0))])
+    planner = Goap([stroll, reap, bake, sell, Wait(at_most=60)])
+    assert not planner.solve({now: 100, loaves: 1, fields: fields.rows(FIELDS)}, [sell])
+
+
+def test_a_farmer_who_is_early_is_told_the_hours_and_sets_out_when_that_would_work():
+    machine = Machine(Mode("sell", goal=[sell], planner=farming), Mode("idle", safe=True))
+    with town(machine) as (ai, game, ada):
+        ai.put_many(fields, FIELDS)
+        game.run(50)
+        assert "needs now % 1000 >= 200" in ada.why()
+        assert "in line" not in ada.why()
+        game.run(56)
+        assert story(game) == [(200 - 60 - 35, "reap")]
+
+
+def test_he_buys_at_home_all_that_he_must_eat_on_the_road():
+    leg = Fact("leg", 0)
+    pack = Action("pack", requires=[leg == 0], effects=[loaves.add(1)])
+    eat = Action("eat", requires=[loaves >= 1], effects=[loaves.add(-1), hunger.set(0)])
+    march = Action("march", duration=150, during=[hunger < 100], effects=[leg.add(1)])
+    plan = Goap([pack, eat, march]).solve({}, [leg >= 3])
+    assert str(plan) == "[pack, pack, march, eat, march, eat, march]"
+
+
+@pytest.mark.parametrize("effects", [[], [there.set(True)]])
+@pytest.mark.parametrize("cooldown", [60, 100])
+def test_steps_that_gave_way_come_back_for_no_longer_a_wait_than_they_may_plan(effects, cooldown):
+    steps = [Action("nest", duration=5, effects=effects), Wait(at_most=30), Action("lay", cooldown=cooldown)]
+    with town(Machine(Mode("lay", do=steps, loop=True), Mode("idle", safe=True))) as (_, game, _):
+        game.script("nest", {"there": True} if effects else {}, takes=5)
+        game.script("lay", {}, takes=5)
+        game.run(cooldown + 12)
+        laid = 11 + cooldown
+        assert story(game) == [(1, "nest"), (6, "lay"), (laid - 35, "nest"), (laid, "lay")]

@@ -27,6 +27,7 @@ from retinue import (
 )
 from retinue.deciding import scheduler
 from retinue.planners import Goap, Htn
+from tests.deciding.test_waking import never_sleep
 
 hunger = Fact("hunger", 0.0, range=(0, 100), rate=0.1)
 thirst, here, money = Fact("thirst", 0.0), Fact("here", (0.0, 0.0)), Fact("money", 5)
@@ -315,3 +316,60 @@ def test_steps_do_not_wait_in_line_for_a_drawn_thing_while_another_is_free():
         carry_out(ai, first)
         later = [(command.npc, *command.args) for _ in range(4) for command in ai.tick()]
         assert later == [("rich", "sofa"), ("poor", "bench")]
+
+
+@pytest.mark.parametrize("is_surveyed", [True, False])
+@pytest.mark.parametrize("stool", [0, 1])
+def test_a_mode_is_scored_on_the_things_from_which_it_would_draw(is_surveyed, stool):
+    spot = Param("spot", among=amenities, best=worth, pick=1)
+    score = amenities.best_score(worth) if is_surveyed else maximum(amenities.best_score(worth), 0)
+    live = Mode("live", score=score, do=[Action("use", params=[spot])(spot)], loop=True)
+    with open_runtime(workers="inline", strict=True) as ai:
+        ai.put_many(amenities, {"stall": {"gives": {"thirst": 40}}, "stool": {"gives": {"thirst": stool}}})
+        npc, tries = ai.spawn("ada", Machine(live, Mode("work", score=10)), thirst=1), []
+        while ai.now < 62:
+            for command in ai.tick():
+                tries += [ai.now] * (command.args == ("stall",))
+                if command.args != ("stall",) or len(tries) == 1:
+                    ai.report(command, Outcome.FAILED if command.args == ("stall",) else Outcome.SUCCEEDED)
+            if ai.now == 30:
+                assert npc.mode == ("work" if stool else "live")
+        assert tries == [1, 62 if stool else 2]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_sleeping_changes_nothing_for_one_that_avoids_things(seed, monkeypatch):
+    def story():
+        chance, told, running = random.Random(seed), [], []
+        with open_runtime(workers="inline", lockstep=True, strict=True) as ai:
+            npc = ai.spawn("ada", resident(("do", "goap")[seed % 2], rival=8), thirst=6, hunger=20)
+            for _ in range(300):
+                if ai.now < 3 or chance.random() < 0.03:
+                    ai.put(amenities, chance.randrange(4), at=(chance.randrange(4), 0), gives=chance.choice(KINDS))
+                if chance.random() < 0.05:
+                    npc.observe(thirst=chance.choice([0, 3, 9]), hunger=chance.uniform(10, 60))
+                running += ai.tick()
+                told.append((npc.mode, list(map(str, running))))
+                if running and chance.random() < 0.3:
+                    if not (command := running.pop(0)).cancel and chance.random() < 0.4:
+                        ai.report(command, Outcome.FAILED)
+                    else:
+                        carry_out(ai, [command])
+        return told
+
+    asleep = story()
+    never_sleep(monkeypatch)
+    assert story() == asleep
+
+
+def test_with_nothing_free_to_draw_why_says_so():
+    spot = Param("spot", among=amenities, best=worth, pick=1)
+    use = Action("use", params=[spot], claims=[spot])
+    machine = Machine(Mode("live", goal=[use], planner=Goap([use])), Mode("idle", safe=True))
+    with open_runtime(workers="inline", strict=True) as ai:
+        ai.put(amenities, "well", gives={"thirst": 1})
+        _, late = [ai.spawn(name, machine, thirst=1) for name in ("ada", "bo")]
+        for _ in range(12):
+            ai.tick()
+        assert "after none of the amenities that it could have scores above 0" in late.why()
+        assert "id ==" not in late.why()

@@ -29,7 +29,8 @@ class Relaxation:
         self._has_checks = not all(need.is_data for each in rules for need in each.requires)
         moving = {name for name, declaration in declared.items() if declaration.rate}
         self._minds_time = any(_may_move(part, moving) for each in rules for part in inputs_in(each))
-        self._inputs = {name: _inputs_of(action) for name, action in self.actions.items()}
+        self.inputs = {name: _inputs_of(action) for name, action in self.actions.items()}
+        self.conditions = frozenset[Expr]([need for each in rules for need in each.requires])
         self._purposes = {name: _purposes_of(action) for name, action in self.actions.items()}
         self._moves = {name: set(action.writes) for name, action in self.actions.items() if _is_a_move(action)}
 
@@ -55,7 +56,7 @@ class Relaxation:
         """
         declared, chosen = query.declared, {name for name, _ in jobs}
         while True:
-            inputs = [*query.goal, *[part for name in chosen for part in self._inputs[name]]]
+            inputs = [*query.goal, *[part for name in chosen for part in self.inputs[name]]]
             read = {name for part in inputs for name in (part.names if part.is_data else declared)}
             steady = {name for name in read if not declared[name].rate}
             more = {name for name, writes in self._purposes.items() if writes & (steady | needs)}

@@ -5,6 +5,7 @@ done. One that is not gives the measure for a second search, in which each state
 """
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from heapq import heappop, heappush
 from itertools import accumulate, count
@@ -13,6 +14,8 @@ from retinue.model.conditions import first_unmet
 from retinue.model.steps import Step
 from retinue.model.timing import rates_of
 from retinue.model.view import View, view_of
+from retinue.model.waiting import Wait
+from retinue.planners.goap.demand import Demand
 from retinue.planners.goap.relaxing import Relaxation
 from retinue.planners.goap.schemas import Args, Schema
 from retinue.planners.goap.states import GROWTH, WIDTH
@@ -25,7 +28,7 @@ from retinue.planners.simulation import ReadSet, simulate
 _EXPANSIONS_PER_TRY = 10
 _TRIES_FOR_A_CHEAPER_PLAN = 200
 _MORE_STEPS = 8
-"""A plan may have so many, and twice those of the one that left time out. It is not to pass time by working."""
+"""A plan may have so many, and twice those of the one that left time out."""
 _MOST_VISITS = 16
 """To one state, at different times or with different needs."""
 _SHORT_PLAN = 6
@@ -48,11 +51,11 @@ class TimedSearch:
             if best.cost <= first.cost + _NOISE:
                 return best
             self._tries_left = min(self._tries_left, _TRIES_FOR_A_CHEAPER_PLAN)
-        width = WIDTH
+        width, demand = WIDTH, Demand(self._relaxation, self._query, steps)
         while self._tries_left > 0:
-            wanted = timetable.wanted.copy()
-            best = self._plan(self._search(steps, width, best.cost - _NOISE if best else math.inf, wanted)) or best
-            if timetable.wanted == wanted:  # or there are more actions to try, which see to another need
+            wanted, bound = timetable.wanted.copy(), best.cost - _NOISE if best else math.inf
+            best = self._plan(self._search(steps, width, bound, wanted, demand)) or best
+            if not demand.has_grown() and timetable.wanted == wanted:  # or there are more steps to try
                 if best or not self._has_more_things or width > WIDTH:
                     break
                 width *= GROWTH
@@ -63,10 +66,13 @@ class TimedSearch:
             return best or timetable.refusal()
         return OutOfBudget(self._query.budget, timetable.causes())
 
-    def _search(self, first: Sequence[Step], width: int, bound: float, wanted: set[tuple[str, str]]) -> Stop | None:
+    def _search(
+        self, first: Sequence[Step], width: int, bound: float, wanted: set[tuple[str, str]], demand: Demand
+    ) -> Stop | None:
         """Cheapest first. After its priority, an entry has how many steps of the guide it has matched."""
         relaxation, timetable, order = self._relaxation, self._timetable, count(1)
-        schemas, state = relaxation.relevant(self._query, timetable.start.jobs, {name for name, _ in wanted})
+        schemas, state = relaxation.relevant(self._query, timetable.start.jobs, needs := {name for name, _ in wanted})
+        demand.attend_to(state)
         guide = first if len(first) > _SHORT_PLAN else ()
         costs = [moment.cost() for moment in simulate(guide, self._facts.apart(), relaxation.untimed)]
         to_come = [*accumulate(reversed(costs), initial=0.0)][::-1]
@@ -79,17 +85,31 @@ class TimedSearch:
             rivals = reached.setdefault((stop.jobs, *[stop.facts.untracked[name] for name in state]), [])
             if stop.tick > timetable.too_late or any(_outdoes(rival, stop, wanted) for rival in rivals):
                 continue
-            if (end := timetable.finish(stop)) is not None and end.cost < bound:
+            if (end := timetable.finish(stop)) is not None and end.cost < bound and not self._is_padded(end, first):
                 heappush(frontier, (end.cost, 0, end.tick, next(order), _DONE, end))
             if len(stop.steps) >= 2 * len(first) + _MORE_STEPS or len(rivals) >= _MOST_VISITS + len(guide):
                 self._is_cut_short = True
                 continue
             rivals.append(stop)
-            for child in self._children(stop, schemas, width):
+            useful = demand.among([schema.action.name for schema in schemas], stop, needs)
+            for child in self._children(stop, [schema for schema in schemas if schema.action.name in useful], width):
                 if child.cost < bound:
                     at = matched + (matched < len(guide) and relaxation.are_alike(child.steps[-1], guide[matched]))
                     heappush(frontier, (child.cost + to_come[at], to_come[at], child.tick, next(order), at, child))
         return None
+
+    def _is_padded(self, end: Stop, first: Sequence[Step]) -> bool:
+        """Whether a step that the first plan did without only passes time: standing about would do as well."""
+        start, relaxation = self._timetable.start, self._relaxation
+        steps = [step for step in end.steps if step.name in relaxation.actions]
+        added = Counter([step.name for step in steps]) - Counter([step.name for step in first])
+        patient = Timetable(relaxation, self._query, start.jobs, [Wait(at_most=end.tick - start.tick + 1, cost=0)])
+        for at, step in enumerate(steps):
+            if step.name in added:
+                other = patient.follow(steps[:at] + steps[at + 1 :])
+                if other and len(other.steps) >= len(steps) and other.tick <= end.tick and other.cost <= end.cost:
+                    return True
+        return False
 
     def _children(self, stop: Stop, schemas: Sequence[Schema], width: int) -> Iterator[Stop]:
         relaxation, under_way = self._relaxation, self._query.under_way

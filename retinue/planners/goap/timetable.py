@@ -17,6 +17,7 @@ from retinue.model.reads import Read, distinct, read, reads_by_value
 from retinue.model.steps import Step
 from retinue.model.timing import Miss, carried, fewest_of, is_timed, miss_at, miss_during, rates_of, ticks_until
 from retinue.model.view import View, view_of
+from retinue.model.waiting import Wait
 from retinue.planners.goap.relaxing import Relaxation
 from retinue.planners.goap.task import Job
 from retinue.planners.protocol import Query
@@ -47,14 +48,17 @@ class _Setback(NamedTuple):
 
 
 class Timetable:
-    def __init__(self, relaxation: Relaxation, query: Query, jobs: tuple[Job, ...] = ()) -> None:
+    def __init__(
+        self, relaxation: Relaxation, query: Query, jobs: tuple[Job, ...] = (), waits: Sequence[Wait] = ()
+    ) -> None:
+        self._waits = waits or relaxation.waits
         self._relaxation, self._query, self.start = relaxation, query, Stop(view_of(query.facts), jobs)
         self.wanted: set[tuple[str, str]] = set()
         """The facts with a rate that have held a step up, with "<" if it wanted less and ">" if more."""
         self.too_late = math.inf
         """A tick at which a plan has ended past its deadline."""
         self._setbacks: dict[object, tuple[_Setback, _Setback]] = {}
-        """For each step and condition, the earliest and the latest."""
+        """For each step and condition, the earliest and the cheapest. Any other has only been longer on its way."""
         self._obstacles: dict[Condition, None] = {}
         """The other conditions that have stopped a step."""
 
@@ -96,7 +100,7 @@ class Timetable:
 
     def _when_met(self, stop: Stop, step: Step | None, conditions: Sequence[Condition]) -> Stop | None:
         """The same stop, or one that has waited for those of a step or of the goal."""
-        facts, args, waits = stop.facts, step.args if step else (), self._relaxation.waits
+        facts, args, waits = stop.facts, step.args if step else (), self._waits
         if (unmet := first_unmet([c for c in conditions if not is_timed(c, facts, args)], facts, args)) is not None:
             self._obstacles[unmet] = None
             return None
@@ -116,8 +120,8 @@ class Timetable:
         ways = unmet.op[0] if type(unmet) is Compare and unmet.op[0] in "<>" else "<>"
         self.wanted |= {(name, way) for name in rates_of(probe) if name != NOW and name in probe.seen for way in ways}
         key = setback.step and setback.step.call, unmet
-        known = sorted([setback, *self._setbacks.get(key, ())], key=lambda each: each.stop.tick)
-        self._setbacks[key] = known[0], known[-1]
+        known = [*self._setbacks.get(key, ()), setback]
+        self._setbacks[key] = min(known, key=lambda each: each.stop.tick), min(known, key=lambda each: each.stop.cost)
 
     def _failures(self) -> list[_Setback]:
         """Those that no wait could mend."""
