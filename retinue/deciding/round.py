@@ -305,12 +305,14 @@ class Round(Watch):
 
     def finish(self, mode: str, index: int, command: str) -> None:
         """The step has had its effect. Straight after a plain receipt, one entry takes the place of both."""
-        last = self.entries[-1] if self.entries else None
+        last, avoided = self.entries[-1] if self.entries else None, self.mind.avoided
         if type(last) is Closed and last.command == command and not last.reason:
             self.entries[-1] = entry = Finished(mode, index, command, last.name)
             entry.apply(self.mind, self.tick)
         else:
             self.emit(Finished(mode, index))
+        if avoided and avoided != self.mind.avoided:  # a score may count that thing again
+            self.unsettled, self.actor.selection = True, None
 
     def _in_role(self, issued: Issued) -> Issued:
         """The steps by which a member gets ready are its own."""

@@ -96,4 +96,4 @@ def _may_help(effect: Effect, part: Expr, refs: Sequence[Ref]) -> bool:
 
 def _sign(effect: Effect) -> int:
     """0 unless it adds a fixed amount."""
-    return (effect.value > 0) - (effect.value < 0) if effect.op == "+=" and effect.formula is None else 0  # type: ignore[no-any-return]
+    return (effect.value > 0) - (effect.value < 0) if effect.op == "+=" and effect.formula is None else 0
