@@ -571,3 +571,12 @@ def test_steps_that_gave_way_come_back_for_no_longer_a_wait_than_they_may_plan(e
         game.run(cooldown + 12)
         laid = 11 + cooldown
         assert story(game) == [(1, "nest"), (6, "lay"), (laid - 35, "nest"), (laid, "lay")]
+
+
+def test_steps_that_find_out_at_the_wait_come_back_when_it_is_short_enough():
+    steps = [Action("nest"), Wait(at_most=30), Action("lay", cooldown=100)]
+    with town(Machine(Mode("lay", do=steps, loop=True), Mode("idle", safe=True))) as (_, game, _):
+        game.script("nest", {}, takes=5)
+        game.script("lay", {}, takes=5)
+        game.run(112)
+        assert story(game)[-2:] == [(111 - 30, "nest"), (111, "lay")]
