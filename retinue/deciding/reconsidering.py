@@ -18,7 +18,7 @@ from retinue.deciding.interruptions import has_shown
 from retinue.deciding.offering import is_in_team
 from retinue.deciding.plans import are_alike, ask, changes_in_words, judge, moved_among, scripted_plan
 from retinue.deciding.round import Round
-from retinue.deciding.steps import plant, run_plan
+from retinue.deciding.steps import is_due_again, plant, run_plan, tree_of
 from retinue.deciding.timing import as_it_began, flaw_in_time, is_a_wait
 from retinue.machines.nodes import Node
 from retinue.model.actions import Rules, rules_of
@@ -84,8 +84,7 @@ def begin_plan(round: Round, node: Node, active: ModeInstance) -> None:
 
 
 def _flaw(round: Round, node: Node, active: ModeInstance) -> Flaw | None:
-    tree = round.actor.trees.get(node.path) or plant(round.actor, node, active)
-    regression = tree.regression_at(active.index)
+    regression = tree_of(round, node, active).regression_at(active.index)
     return None if regression and regression.holds(round.facts) else flaw_ahead(round, node, active)
 
 
@@ -258,8 +257,7 @@ def _is_command_due(round: Round, node: Node, active: ModeInstance) -> bool:
         return False
     if (run := active.run) is None:
         return not (node.is_timed and is_a_wait(node, active.plan.steps[active.index]))
-    has_waited = run.outcome is not None and round.tick >= run.closed + round.settings.effect_ticks
-    return has_waited and rules_of(active.plan.steps[active.index], node.mode.actions).repeat
+    return is_due_again(round, node, active.plan.steps[active.index], run)
 
 
 def _is_still_wanted(node: Node, active: ModeInstance, option: Read) -> bool:

@@ -255,14 +255,14 @@ class Round(Watch):
                 self.refresh_facts()
 
     def _keeps_selection(self, kind: type) -> bool:
-        """How far the work has got bears on the choice of modes only through scores, orders, setbacks and capacity."""
+        """Work bears on the choice of modes only through scores, roles, orders, setbacks and capacity."""
         if kind in OF_CLAIMS:
             return True
-        mind = self.mind
-        chart = self.chart
-        is_about_work = (
-            not chart.counts_decisions if kind in OF_WORK else kind in OF_ENDINGS and not chart.minds_endings
-        )
+        mind, chart = self.mind, self.chart
+        if kind in OF_WORK:
+            is_about_work = not (chart.counts_decisions or chart.joining)
+        else:
+            is_about_work = kind in OF_ENDINGS and not chart.minds_endings
         return is_about_work and mind.order is None and not (mind.failures or mind.planless) and self.room is UNLIMITED
 
     def refresh_facts(self, anew: bool = False) -> None:

@@ -15,13 +15,14 @@ from retinue.model.conditions import first_unmet, shortfall
 from retinue.model.expr import Condition
 from retinue.model.reads import reads_of
 from retinue.model.refs import fact_of
+from retinue.model.steps import Step
 from retinue.model.values import Keep, freeze
 from retinue.planners.results import Plan
 from retinue.state.entries.plans import Dropped, Refilled
 from retinue.state.entries.steps import Finished, Repeated
 from retinue.state.mind import ModeInstance
 from retinue.trees.plan_tree import FAILURE, SUCCESS, PlanTree
-from retinue.trees.progress import TreeTick
+from retinue.trees.progress import StepRun, TreeTick
 
 
 def run_plan(round: Round, node: Node, active: ModeInstance, tree: PlanTree) -> None:
@@ -112,7 +113,7 @@ def must_hold_back(round: Round, node: Node) -> bool:
 
 def follow_step(round: Round, node: Node, active: ModeInstance, may_issue: bool = False) -> None:
     """Tick the tree from the step that is under way, then look at the goal."""
-    tree = round.actor.trees.get(node.path) or plant(round.actor, node, active)
+    tree = tree_of(round, node, active)
     run: Any = active.run
     tick = TreeTick(round.facts, round.tick, round.settings.effect_ticks, run, may_issue, round.mind.drifts)
     status = tree.tick_from(index := active.index, tick)
@@ -126,7 +127,7 @@ def follow_step(round: Round, node: Node, active: ModeInstance, may_issue: bool 
             end_plan(round, node, active)
             return
         if may_issue:
-            run_plan(round, node, active, round.actor.trees.get(node.path) or plant(round.actor, node, active))
+            run_plan(round, node, active, tree_of(round, node, active))
             return
     elif status is FAILURE:
         _step_failed(round, node, active, tick.blameless)
@@ -137,6 +138,16 @@ def follow_step(round: Round, node: Node, active: ModeInstance, may_issue: bool 
         round.wake_at(tick.due)
     if node.mode.goal:
         look_at_goal(round, node, active)
+
+
+def tree_of(round: Round, node: Node, active: ModeInstance) -> PlanTree:
+    return round.actor.trees.get(node.path) or plant(round.actor, node, active)
+
+
+def is_due_again(round: Round, node: Node, step: Step, run: StepRun) -> bool:
+    """For a step whose effects have not shown: whether it repeats, and has had its time for them."""
+    has_waited = run.outcome is not None and round.tick >= run.closed + round.settings.effect_ticks
+    return has_waited and rules_of(step, node.mode.actions).repeat
 
 
 def plant(actor: Actor, node: Node, active: ModeInstance) -> PlanTree:
@@ -156,9 +167,7 @@ def _take_tree(actor: Actor, node: Node, active: ModeInstance) -> PlanTree:
 def _with_present_arguments(round: Round, node: Node, active: ModeInstance, tree: PlanTree) -> PlanTree:
     """For a step whose command is due, or is due again."""
     step, run = tree.steps[active.index], active.run
-    if run is not None and not (
-        rules_of(step, node.mode.actions).repeat and round.tick >= run.closed + round.settings.effect_ticks
-    ):
+    if run is not None and not is_due_again(round, node, step, run):
         return tree
     live, facts = dict(step.live), round.facts.apart()
     args = tuple(
