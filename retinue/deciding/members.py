@@ -196,7 +196,8 @@ def _review_offer(round: Round, node: Node, seat: Seat, joint: Joint) -> tuple[E
     assert seat.until is not None
     if not round.has_reached(seat.until):
         lasts, patience = offer_times(joint, round.settings)
-        if round.chart.joining and not node.mode.safe and round.has_reached(seat.until - lasts + patience):
+        may_yield = round.chart.joining and not (node.mode.safe or round.was_sent_into(node))
+        if may_yield and round.has_reached(seat.until - lasts + patience):
             _offer_to_yield(round, node, seat)
         return None
     if role := _role_for_nobody(round, joint):

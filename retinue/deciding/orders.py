@@ -6,7 +6,7 @@ from retinue.deciding.interruptions import settle_interrupted
 from retinue.deciding.members import credit_last_steps, quit_teams
 from retinue.deciding.modes import leave
 from retinue.deciding.round import Round
-from retinue.machines.transitions import DONE
+from retinue.deciding.transitions import hands_on
 from retinue.state.entries.modes import Departed, Heard, Outdated
 from retinue.state.entries.orders import Dismissed, Ordered, Paused, Recoded, Resumed, Sent, Suspended
 from retinue.state.entries.plans import Discarded, Dropped, Verdict
@@ -63,20 +63,6 @@ def review_order(round: Round, order: str) -> str | None:
         return None
     round.emit(Dismissed(reason))
     return order
-
-
-def hands_on(round: Round, order: str) -> bool:
-    """Whether a mode inside the ordered one is done, and has yet to hear that and pass to another in there."""
-    inside, nodes = f"{order}/", round.chart.nodes
-    done = [nodes[s.source] for s in round.signals if s.event.name == DONE and s.source.startswith(inside)]
-    edges = [
-        edge
-        for node in done
-        for outer in node.lineage
-        for edge in outer.on_event.get(DONE, ())
-        if outer.path.startswith(inside)
-    ]
-    return any(edge.target is not None and edge.target.path.startswith(inside) for edge in edges)
 
 
 def stand_down(round: Round, order: str) -> None:

@@ -15,7 +15,7 @@ from retinue.deciding.failures import fail, is_paused, is_shut, review_failures
 from retinue.deciding.interruptions import await_closing, end_overdue, settle_interrupted, watch_effects
 from retinue.deciding.members import hear_from_teams, review_seats, volunteer
 from retinue.deciding.modes import select
-from retinue.deciding.orders import forfeit, hands_on, obey, review_order, stand_down, stand_still, withdraw
+from retinue.deciding.orders import forfeit, obey, review_order, stand_down, stand_still, withdraw
 from retinue.deciding.own_trees import run_own_tree
 from retinue.deciding.pacing import follow_latches
 from retinue.deciding.plans import has_other_steps, review_rest, seek_plan
@@ -257,10 +257,7 @@ def _change_modes(round: Round) -> None:
     if round.signals:
         if not mind.active or mind.order is not None:
             select(round, chart.top)
-        is_handed_on = mind.order is not None and hands_on(round, mind.order)
         fire_on_events(round)
-        if is_handed_on and mind.order is not None:
-            ended_order = review_order(round, mind.order)
     if ended_order is not None:
         stand_down(round, ended_order)
     if chart.has_quorums:
@@ -323,7 +320,7 @@ def _start_work(rounds: list[Round], may_start: bool) -> list[Round]:
 
 def _must_wait(round: Round, node: Node, active: ModeInstance) -> bool:
     """A plan that was made while an uninterruptible step is finishing would not know its effects."""
-    if node.mode.safe and (not has_room(round, node) or is_paused(round.mind, node.path)):
+    if (node.mode.safe and not has_room(round, node)) or is_paused(round.mind, node.path):
         return True
     in_the_way = round.commands_in_the_way(node) if active.phase in (READY, SATISFIED) else ()
     return is_shut(round.mind, node.path) or any(round.mind.commands[at].cancelled is None for at in in_the_way)

@@ -295,6 +295,12 @@ class Round(Watch):
             return [active.has_quorum]
         return [is_done for child in node.children for is_done in self.work_inside(child)]
 
+    def was_sent_into(self, node: Node) -> bool:
+        """Whether an order or a transition keeps it in that mode, so that it would not come back by its own choice."""
+        active, order = self.mind.active, self.mind.order
+        entered = [step for step in node.lineage if step.path in active]
+        return any(step.path == order or step.mode.manual or active[step.path].overruled for step in entered)
+
     def issue(self, step: Step, mode: str, expected: Expected | None = None) -> str:
         mind = self.mind
         sequence = mind.last_command[1] + 1 if mind.last_command[0] == mind.round else 0

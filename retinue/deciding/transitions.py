@@ -103,14 +103,32 @@ def _runs_beside(node: Node, paths: tuple[str, ...], nodes: Mapping[str, Node]) 
     return all(path in nodes and node.runs_beside(nodes[path]) for path in paths)
 
 
+def hands_on(round: Round, order: str) -> bool:
+    """Whether a mode inside the ordered one is done, and will pass to another in there when it hears that."""
+    inside, nodes = f"{order}/", round.chart.nodes
+    for signal in round.signals:
+        if signal.event.name == DONE and signal.source.startswith(inside):
+            listeners = [node for node in reversed(nodes[signal.source].lineage) if _reaches(signal, node, nodes)]
+            edges = (
+                edge
+                for node in listeners
+                for edge in node.on_event.get(DONE, ())
+                if node.path.startswith(inside) and _can_fire(round, node, edge)
+            )
+            if (edge := next(edges, None)) and edge.target and edge.target.path.startswith(inside):
+                return True
+    return False
+
+
 def fire_sequels(round: Round) -> None:
     """A mode whose sequel was given up or cooling down when it finished would otherwise stay done for ever."""
     mind = round.mind
     for path, active in list(mind.active.items()):
-        if active.phase is SATISFIED and mind.active.get(path) is active and not round.signals:
-            node = round.chart.nodes[path]
-            if edge := next((edge for edge in node.sequels if _can_fire(round, node, edge)), None):
-                _fire(round, node, edge, Event(DONE))
+        if (active.phase is SATISFIED or active.has_quorum) and mind.active.get(path) is active and not round.signals:
+            for listener, edge in round.chart.nodes[path].sequels:
+                if not is_shut(mind, listener.path) and _can_fire(round, listener, edge):
+                    _fire(round, listener, edge, Event(DONE))
+                    break
 
 
 def fire_timers(round: Round) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from hashlib import blake2b
-from itertools import chain, takewhile
+from itertools import chain
 
 from retinue.machines.modes import Mode, lot_among
 from retinue.machines.nodes import Draw, Edge, Node
@@ -214,8 +214,7 @@ class Chart:
             while any(other.key == edge.key for other in node.timed):
                 edge.key += "'"
             node.timed.append(edge)
-        leading_on = takewhile(lambda edge: edge.target is not None, node.on_event.get(DONE, ()) if mode.works else ())
-        node.sequels = tuple(filter(_is_unconditional, leading_on))
+        node.sequels = tuple(_sequels_of(node)) if (mode.works or mode.quorum) and node.role is None else ()
         steps = storable_steps([with_values(step, None) for step in mode.steps], self.facts, mode.actions)
         for step in steps:
             if step.name in mode.actions:
@@ -279,9 +278,16 @@ class Chart:
                     always = always or node
 
 
-def _is_unconditional(edge: Edge) -> bool:
-    assert edge.target is not None
-    return not (edge.transition.when or any(node.mode.when for node in edge.target.lineage))
+def _sequels_of(node: Node) -> Iterator[tuple[Node, Edge]]:
+    """Up to the first that could take the event and leave the mode active. The modes around it are linked already."""
+    for listener in reversed(node.lineage):
+        if listener is not node and listener.mode.quorum:
+            return
+        for edge in listener.on_event.get(DONE, ()):
+            if (target := edge.target) is None or target.runs_beside(node) or node in target.lineage[:-1]:
+                return
+            if not (edge.transition.when or any(outer.mode.when for outer in target.lineage)):
+                yield listener, edge
 
 
 def _declarations(mode: Mode) -> Iterator[Declaration]:

@@ -74,8 +74,8 @@ class Node:
     """Its place in the whole machine, as that is written."""
     on_event: dict[str, list[Edge]] = field(default_factory=dict)
     timed: list[Edge] = field(default_factory=list)
-    sequels: tuple[Edge, ...] = ()
-    """Its transitions on DONE that nothing but a failure or a cooldown of their target can refuse."""
+    sequels: tuple[tuple["Node", Edge], ...] = ()
+    """The transitions by which its DONE would take it away, and that have no conditions, each with its mode."""
     market: Market | None = None
     """If its score is a `best_score` that can be surveyed."""
     scored_searches: tuple[Find, ...] = ()

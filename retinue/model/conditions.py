@@ -104,7 +104,8 @@ def in_words(conditions: Iterable[Condition]) -> str:
 def shortfall(condition: Condition, facts: View) -> str:
     """A condition beside the values that it met: "ammo > 0, but ammo is 0"."""
     condition.evaluate(facts)  # so that they count as read
-    if type(condition) is Compare and condition.wanted == "False" and (place := place_in_words(condition.ref)):
+    is_of_places = type(condition) is Compare and any(found.places for found in condition.declarations())
+    if is_of_places and condition.wanted == "False" and (place := place_in_words(condition.ref)):  # type: ignore[attr-defined]
         return f"{place}, but {place} is taken"
     met = list(dict.fromkeys(_values_met(condition, facts.apart())))[:_MOST_SHOWN]
     return f"{condition}, but {' and '.join(met) or 'it does not hold'}"

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from retinue.model.declarations import FIRST_FIELD, SEEN_AT, Layout
+from retinue.model.rates import NEVER
 from retinue.model.tables.table import Row
 from retinue.state.entries.steps import command_id, parse_command_id, run_of
 from retinue.state.mind import EXECUTING, WAITING, Gone, Mind, Receipt
@@ -92,7 +93,7 @@ def sit_out(mind: Mind, ticks: int) -> None:
     """Move on every tick from which the mind counts. Its place in a line, and what it only shows, stay as they are."""
 
     def later(tick: int | None) -> int | None:
-        return None if tick is None else tick + ticks
+        return tick if tick is None or tick >= NEVER else tick + ticks
 
     for active in mind.active.values():
         active.since += ticks

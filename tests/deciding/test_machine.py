@@ -10,6 +10,7 @@ from retinue import (
     Action,
     After,
     Check,
+    Cooldown,
     DefinitionError,
     Event,
     Every,
@@ -307,21 +308,28 @@ def _play(ai, ticks, fails=lambda command: False):
     return given
 
 
-@pytest.mark.parametrize(("may_speak", "played"), [(True, ["walk", "say"]), (False, ["walk"])])
+@pytest.mark.parametrize(("may_speak", "played"), [(True, ["walk", "say", "bow"]), (False, ["walk", "bow"])])
 def test_an_order_lasts_through_children_that_follow_each_other_when_done(may_speak, played):
     voice = Fact("voice", may_speak)
     enter = Mode("enter", do=[Step("walk")], on=[On(DONE, "speak", when=[voice])])
-    scene = Mode("scene", manual=True, children=[enter, Mode("speak", manual=True, do=[Step("say")])])
+    scene = Mode(
+        "scene", manual=True, children=[enter, Mode("speak", manual=True, do=[Step("say")])], on=[On(DONE, "bow")]
+    )
+    bow = Mode("bow", manual=True, do=[Step("bow")], on=[On(DONE, "idle")])
     with open_runtime(strict=True) as ai:
-        npc = ai.spawn("ada", Machine(scene, Mode("idle")))
+        npc = ai.spawn("ada", Machine(scene, bow, Mode("idle")))
         npc.order("scene")
         assert ([command.name for command in _play(ai, 5)], npc.mode) == (played, "idle")
 
 
+GOING = [Mode("go", do=[Step("out")])]
+
+
+@pytest.mark.parametrize("work", [{"do": [Step("out")]}, {"children": GOING}, {"children": GOING, "parallel": "all"}])
 @pytest.mark.parametrize(("cooldown", "failing_until"), [(0, 10), (40, 0)])
-def test_a_mode_that_is_done_goes_on_to_the_next_when_that_is_open_again(cooldown, failing_until):
+def test_a_mode_that_is_done_goes_on_to_the_next_when_that_is_open_again(cooldown, failing_until, work):
     patrol = Machine(
-        Mode("out", do=[Step("out")], on=[On(DONE, "back")]),
+        Mode("out", **work, on=[On(DONE, "back")]),
         Mode("back", manual=True, do=[Step("back")], on=[On(DONE, "out")], cooldown=cooldown),
     )
     with open_runtime(strict=True) as ai:
@@ -329,3 +337,25 @@ def test_a_mode_that_is_done_goes_on_to_the_next_when_that_is_open_again(cooldow
         _play(ai, 20, lambda command: command.name == "back" and ai.now < failing_until)
         assert _play(ai, 15) == []
         assert [command.name for command in _play(ai, 40)][:2] == ["back", "out"]
+
+
+def test_a_mode_that_is_done_sets_another_region_off_only_once():
+    cheer = Mode("cheer", manual=True, do=[Step("cheer")], on=[On(DONE, "quiet")])
+    regions = [Mode("dig", do=[Step("dig")], on=[On(DONE, "cheer")]), Mode("mouth", children=[cheer, Mode("quiet")])]
+    with open_runtime(strict=True) as ai:
+        ai.spawn("ada", Machine(Mode("both", parallel=True, children=regions)))
+        assert [command.name for command in _play(ai, 12)] == ["dig", "cheer"]
+
+
+@pytest.mark.parametrize("send", [lambda npc: npc.order("fight"), lambda npc: npc.send("go")])
+@pytest.mark.parametrize("shared", [None, "world"])
+def test_one_that_was_sent_into_a_mode_waits_there_for_a_steps_cooldown(send, shared):
+    fight = Mode("fight", manual=True, do=[Action("blast", cooldown=Cooldown(9, shared))], on=[On(DONE, "idle")])
+    machine = Machine(fight, Mode("idle", on=[On("go", "fight")]))
+    with open_runtime(strict=True) as ai:
+        npcs, blasts = [ai.spawn(name, machine) for name in "abc"], []
+        for _ in range(2):
+            for npc in npcs:
+                send(npc)
+            blasts += _play(ai, 40 if shared else 3)
+        assert sorted(command.npc for command in blasts + _play(ai, 20)) == [*"aabbcc"]

@@ -361,7 +361,7 @@ class Failed(Entry, frozen=True, tag="failed"):
 
 
 class Postponed(Entry, frozen=True, tag="postponed"):
-    """A mode's steps wait for the cooldown of one of them. Its gate is shut meanwhile, or a safe mode `pauses`."""
+    """A mode's steps wait for the cooldown of one of them. Its gate is shut meanwhile, unless it `pauses`."""
 
     weight: ClassVar[int] = 2
     mode: str
