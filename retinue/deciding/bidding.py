@@ -7,6 +7,7 @@ how far off the nearest of that kind is. Only the rows behind these are watched.
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from msgspec.structs import astuple, replace
 
@@ -16,7 +17,8 @@ from retinue.deciding.round import Round
 from retinue.machines.nodes import Node
 from retinue.model.expr import Const, Distance, Expr, Find, If, Op, Search
 from retinue.model.refs import Field, Free
-from retinue.model.tables.offers import Kind, Offer, Sighted, Survey, other_than
+from retinue.model.tables.finding import other_than
+from retinue.model.tables.offers import Kind, Offer, Sighted, Survey
 from retinue.model.values import Value
 
 _AROUND = 20
@@ -104,9 +106,16 @@ def _floor(round: Round, survey: Survey, offer: Offer | None) -> Expr:
 def _ceiling(round: Round, node: Node, survey: Survey, line: float) -> Ceiling:
     """One selection may hold several contests. What is below one line is below any higher one."""
     guards = round.facts.guards
-    if survey.ceiling is None or survey.ceiling[0] is not guards or line < survey.ceiling[1]:
-        survey.ceiling = guards, line, _new_ceiling(round, node, survey, line)
-    return survey.ceiling[2]  # type: ignore[no-any-return]
+    kept: _KeptCeiling | None = survey.ceiling
+    if kept is None or kept.guards is not guards or line < kept.line:
+        kept = survey.ceiling = _KeptCeiling(guards, line, _new_ceiling(round, node, survey, line))
+    return kept.ceiling
+
+
+class _KeptCeiling(NamedTuple):
+    guards: object
+    line: float
+    ceiling: Ceiling
 
 
 def _new_ceiling(round: Round, node: Node, survey: Survey, line: float) -> Ceiling:

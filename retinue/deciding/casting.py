@@ -16,7 +16,7 @@ from retinue.model.steps import aim_of
 from retinue.model.values import NUMBERS, Value
 from retinue.model.view import View
 from retinue.state.crowd import Crowd
-from retinue.state.mind import Mind
+from retinue.state.mind import Avoidance, Mind
 from retinue.state.teams import DONE, OFFERING, Invitation, passing_over
 
 Pricer = Callable[[View], float]
@@ -149,11 +149,7 @@ class Casting:
         return host is not None and self._is_passed_over(host, older)
 
     def _is_passed_over(self, mind: Mind, offer: Invitation) -> bool:
-        return bool(mind.avoided) and self._avoids(mind, offer) and not _is_making(mind, offer)
-
-    def _avoids(self, mind: Mind, offer: Invitation) -> bool:
-        now, aim = self._crowd.clock_of(mind), aim_of(passing_over(offer))
-        return any(avoided.until > now and aim_of(avoided.call) == aim for avoided in mind.avoided)
+        return bool(mind.avoided and times_let_down(self._crowd, mind, offer)) and not _is_making(mind, offer)
 
     def price(self, bids: Bids, offer: Invitation, mind: Mind, path: str, role: str) -> None:
         actor = self._actors[at := mind.instance]
@@ -165,7 +161,7 @@ class Casting:
                 pricer = bids.pricers[key] = _pricer(part, offer.args, facts, bids.is_new)
             cost = pricer(facts)
         except Exception as error:
-            if not self._avoids(mind, offer):  # or it would be reported at every look
+            if not times_let_down(self._crowd, mind, offer):  # or it would be reported at every look
                 (pen := self._pen(mind)).fault(path, f"the role {role} in {offer}", error)
                 avoid(pen, node, [passing_over(offer)])
             return
@@ -180,6 +176,12 @@ class Casting:
                 values = values | self._environment.shared.view(mind, chart.shared, False)
             facts = self._views[mind.instance] = View(values, self._environment.statics, None, chart.kinds)
         return facts
+
+
+def times_let_down(crowd: Crowd, mind: Mind, offer: Invitation) -> list[Avoidance]:
+    """Its failures in such teams for which it is still passed over."""
+    now, aim = crowd.clock_of(mind), aim_of(passing_over(offer))
+    return [avoided for avoided in mind.avoided if avoided.until > now and aim_of(avoided.call) == aim]
 
 
 def is_open_to(offer: Invitation, mind: Mind, position: Value, within: float | None) -> bool:

@@ -11,8 +11,8 @@ from retinue.machines.nodes import Draw, Node
 from retinue.model.expr import Column, Const, Expr, Op, Search
 from retinue.model.lots import DRAWN, MethodLot, draw, entrants
 from retinue.model.reads import Read, facts_among, read
-from retinue.model.tables.finding import plain_search
-from retinue.model.tables.offers import Survey, other_than
+from retinue.model.tables.finding import other_than, plain_search
+from retinue.model.tables.offers import Survey
 from retinue.model.values import Value
 from retinue.model.view import View
 from retinue.planners.results import NoPlan, Plan

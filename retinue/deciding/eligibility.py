@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from retinue.deciding.bidding import as_it_would_draw, guard_with_stand_ins, survey_for, was_surveyed
 from retinue.deciding.drawing import draw_for
-from retinue.deciding.failures import fail, is_paused, is_shut
+from retinue.deciding.failures import fail, fail_on_error, is_paused, is_shut
 from retinue.deciding.guards import Bid, Contest, as_score, score_on
 from retinue.deciding.offering import is_between_errands, must_see_it_through
 from retinue.deciding.pacing import has_cooled, is_held
@@ -78,7 +78,7 @@ def _by_lot(round: Round, rivals: list[Node]) -> Node | None:
     mind, lot = round.mind, rivals[0].lot
     before, open_to = mind.draws.get(_group_of(rivals[0])), rivals
     if current := next((node for node in rivals if node.path in mind.active), None):
-        is_done = (work := round.work_inside(current)) and all(work)
+        is_done = round.has_done_its_work(current)
         is_due = is_done and (before is None or before.decision != _decisions(round)) and not is_held(round, current)
         # Or two modes that have nothing to do could trade places without end.
         if not (is_due and round.has_reached(mind.active[current.path].since + 1)) and _highest(round, [current]):
@@ -309,8 +309,7 @@ def review_planless(round: Round) -> None:
             try:
                 _judge_outside(round, node, context, arrival)
             except Exception as error:
-                round.fault(path, "its goal or steps", error)
-                fail(round, node, f"its goal or steps raised {type(error).__name__}", shut=True)
+                fail_on_error(round, node, error)
 
 
 def _judge_outside(round: Round, node: Node, context: ModeInstance, arrival: Arrival) -> None:

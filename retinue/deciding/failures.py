@@ -119,7 +119,7 @@ def await_cooling(round: Round, node: Node, cooling: Cooling, reads: Iterable[Re
 
 def await_turn(round: Round, node: Node, coolings: Iterable[Cooling], reads: Iterable[Read]) -> bool:
     """Whether another NPC has one of these, and the mode's own steps give way while it is in line for that."""
-    if node.solver or node.role or _must_stay(round, node) or any(map(patience_of, node.mode.actions.values())):
+    if node.solver or node.role or must_stay(round, node) or any(map(patience_of, node.mode.actions.values())):
         return False
     for cooling in coolings:
         if cooling.place is not None and not cooling.place.free.holds(round.facts.apart()):
@@ -134,13 +134,16 @@ def await_turn(round: Round, node: Node, coolings: Iterable[Cooling], reads: Ite
 def _put_off(round: Round, node: Node, reason: str, reads: Iterable[Read], until: int) -> None:
     if (active := round.mind.active.get(node.path)) is not None and active.phase is not READY:
         round.emit(Dropped(node.path, reason))
-    round.emit(
-        Postponed(node.path, reason, distinct(renew(reads, round.facts.apart())), until, _must_stay(round, node))
-    )
+    round.emit(Postponed(node.path, reason, distinct(renew(reads, round.facts.apart())), until, must_stay(round, node)))
 
 
-def _must_stay(round: Round, node: Node) -> bool:
+def must_stay(round: Round, node: Node) -> bool:
     return node.mode.safe or (node.path in round.mind.active and round.was_sent_into(node))
+
+
+def fail_on_error(round: Round, node: Node, error: Exception) -> None:
+    round.fault(node.path, "its goal or steps", error)
+    fail(round, node, f"its goal or steps raised {type(error).__name__}", shut=True)
 
 
 def review_failures(round: Round, other_steps: Callable[[Round, Node], bool]) -> None:

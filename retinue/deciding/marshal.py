@@ -14,7 +14,7 @@ from collections.abc import Iterable, Mapping
 from retinue.deciding.assignment import assign
 from retinue.deciding.casting import Bids, Casting, given_up_for
 from retinue.deciding.claims import reservation_of
-from retinue.deciding.members import gathers_until
+from retinue.deciding.members import gathers_until, role_path
 from retinue.deciding.rosters import Member, Rosters, Team, given_up
 from retinue.deciding.round import Actor, Environment, Round, begin_rounds
 from retinue.deciding.shared import UNLIMITED
@@ -147,7 +147,7 @@ class Marshal:
         mind, path, seat = member
         if seat.stage is not ACTING:
             return seat.stage is DONE
-        active = mind.active.get(f"{path}/{role_name(seat.offer.joint, seat.role)}")
+        active = mind.active.get(role_path(path, seat))
         if active is None or (run := active.run) is None:
             return seat.cue is None  # a command is yet to be given
         if run.outcome is not None or any(type(news) is Receipt for news in mind.inbox):

@@ -7,7 +7,7 @@ from collections.abc import Container
 
 from retinue.deciding.avoiding import avoid
 from retinue.deciding.eligibility import choose
-from retinue.deciding.failures import fail, is_shut
+from retinue.deciding.failures import fail, is_shut, must_stay
 from retinue.deciding.modes import active_among
 from retinue.deciding.offering import is_at_own_step, offer_times, step_under_way
 from retinue.deciding.round import Round
@@ -108,7 +108,7 @@ def _yield_if_cast(round: Round, path: str, seat: Seat) -> None:
 
 
 def _go_on_with_plan(round: Round, path: str, seat: Seat) -> None:
-    inner = f"{path}/{role_name(seat.offer.joint, seat.role)}"
+    inner = role_path(path, seat)
     step, cue = step_under_way(round.mind.active.get(inner)), seat.cue
     round.emit(Cued(path, None))
     if step is not None and step.call == cue and inner in round.chart.nodes:
@@ -118,7 +118,7 @@ def _go_on_with_plan(round: Round, path: str, seat: Seat) -> None:
 def credit_last_steps(round: Round) -> None:
     """Before a removal ends its modes. It may come with the receipt for its part, as a bomber's does."""
     for path, seat in (round.mind.seats or {}).items():
-        inner = f"{path}/{role_name(seat.offer.joint, seat.role)}"
+        inner = role_path(path, seat)
         active, node = round.mind.active.get(inner), round.chart.nodes.get(inner)
         if seat.stage is ACTING and node and node.role and node.role.ends and active and active.run and active.plan:
             is_last = active.index + 1 == len(active.plan.steps) and not active.plan.partial
@@ -151,14 +151,19 @@ def review_seats(rounds: list[Round]) -> list[Round]:
     return [round for round in rounds if round.unsettled]
 
 
+def role_path(path: str, seat: Seat) -> str:
+    """That of the mode in which its role is played."""
+    return f"{path}/{role_name(seat.offer.joint, seat.role)}"
+
+
 def _review(round: Round, path: str, seat: Seat) -> tuple[Ending, str] | None:
     """How and why it must leave, if it must."""
     mind, node, offer = round.mind, round.chart.nodes.get(path), seat.offer
     joint = node and node.mode.actions.get(offer.joint)
-    part = node and node.roles.get(name := role_name(offer.joint, seat.role))
+    part = node and node.roles.get(role_name(offer.joint, seat.role))
     if node is None or not isinstance(joint, Joint) or (seat.role and not part) or not takes(joint, offer.args):
         return Ending.LOST, "has new code, in which its role is not the same"
-    if part and seat.stage is ACTING and (outcome := _follow_part(round, path, f"{path}/{name}", part.role)):
+    if part and seat.stage is ACTING and (outcome := _follow_part(round, path, role_path(path, seat), part.role)):
         return outcome
     if seat.stage is teams.DONE:  # nothing that it does now can undo that
         return None
@@ -196,7 +201,7 @@ def _review_offer(round: Round, node: Node, seat: Seat, joint: Joint) -> tuple[E
     assert seat.until is not None
     if not round.has_reached(seat.until):
         lasts, patience = offer_times(joint, round.settings)
-        may_yield = round.chart.joining and not (node.mode.safe or round.was_sent_into(node))
+        may_yield = round.chart.joining and not must_stay(round, node)
         if may_yield and round.has_reached(seat.until - lasts + patience):
             _offer_to_yield(round, node, seat)
         return None
@@ -223,7 +228,7 @@ def _review_role(round: Round, node: Node, seat: Seat, part: JointRole) -> tuple
         needs += tuple(needs_at_start(joint, args, seat.offer.call))
     if (unmet := first_unmet(needs, facts, args)) is not None:
         return Ending.RELEASED, f"needs {shortfall(unmet, facts)}"
-    inner = round.chart.nodes[f"{node.path}/{role_name(joint.name, role.name)}"]
+    inner = round.chart.nodes[role_path(node.path, seat)]
     if seat.stage is not ACTING:
         return _gather(round, node, inner, seat, part)
     active = round.mind.active.get(inner.path)

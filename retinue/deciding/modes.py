@@ -195,7 +195,7 @@ def _why_left(round: Round, node: Node, successor: Node | None) -> str:
     if successor is not None and (admits if node.market else is_eligible)(round, node):  # with no look at a table
         if node.may_give_way and has_met_its_goals(round, node):
             return f"its goal is met, and {successor.path} has work"
-        if node.lot and successor.lot and (work := round.work_inside(node)) and all(work):
+        if node.lot and successor.lot and round.has_done_its_work(node):
             return f"it is done, and {successor.path} was drawn next"
         by_score = node.is_scored and successor.is_scored
         return f"{successor.path} {'outscores it' if by_score else 'has priority'}"

@@ -57,7 +57,7 @@ def review_order(round: Round, order: str) -> str | None:
         reason = f"it has given {order} up"
     elif order in mind.active and node.children and not any(child.path in mind.active for child in node.children):
         reason = f"no child of {order} is eligible"
-    elif (work := round.work_inside(node)) and all(work) and not hands_on(round, order):
+    elif round.has_done_its_work(node) and not hands_on(round, order):
         reason = f"{order} is done"
     else:
         return None

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from retinue.deciding.claims import leave_old_squad, let_go, take_losses, wait_for
 from retinue.deciding.eligibility import has_room, review_planless
-from retinue.deciding.failures import fail, is_paused, is_shut, review_failures
+from retinue.deciding.failures import fail_on_error, is_paused, is_shut, review_failures
 from retinue.deciding.interruptions import await_closing, end_overdue, settle_interrupted, watch_effects
 from retinue.deciding.members import hear_from_teams, review_seats, volunteer
 from retinue.deciding.modes import select
@@ -328,5 +328,4 @@ def _must_wait(round: Round, node: Node, active: ModeInstance) -> bool:
 
 def _contain(round: Round, node: Node, active: ModeInstance, error: Exception) -> None:
     round.cancel_step(active)
-    round.fault(node.path, "its goal or steps", error)
-    fail(round, node, f"its goal or steps raised {type(error).__name__}", shut=True)
+    fail_on_error(round, node, error)

@@ -35,7 +35,7 @@ def start_cooldowns(round: Round) -> None:
     """Of the modes that are done. The selection that follows leaves them."""
     for path in round.mind.active:
         node = round.chart.nodes[path]
-        if node.cooling is None or not ((work := round.work_inside(node)) and all(work)) or is_held(round, node):
+        if node.cooling is None or not round.has_done_its_work(node) or is_held(round, node):
             continue
         if not _has_more_to_come(round, node) and round.facts.answer(node.cooling.is_over):
             round.write([node.cooling.start])

@@ -282,6 +282,9 @@ class Round(Watch):
                 snapshot[declaration.name] = Keyed(dict.fromkeys(sorted(taken, key=repr), True))
         return snapshot
 
+    def has_done_its_work(self, node: Node) -> bool:
+        return bool(work := self.work_inside(node)) and all(work)
+
     def work_inside(self, node: Node) -> list[bool]:
         """For each active mode with work, in this one or below it: whether that work is done.
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from retinue.deciding.drawing import rivals_of_drawn
-from retinue.deciding.failures import fail, postpone
+from retinue.deciding.failures import fail, fail_on_error, postpone
 from retinue.deciding.interruptions import effects_hold, supersede
 from retinue.deciding.offering import hand_to_team, must_see_it_through, waits_for_team
 from retinue.deciding.plans import causes_of, satisfy
@@ -103,8 +103,7 @@ def end_team_step(round: Round, node: Node, writes: bool = False) -> None:
         if active.index == len(active.plan.steps):
             end_plan(round, node, active)
     except Exception as error:
-        round.fault(node.path, "its goal or steps", error)
-        fail(round, node, f"its goal or steps raised {type(error).__name__}", shut=True)
+        fail_on_error(round, node, error)
 
 
 def must_hold_back(round: Round, node: Node) -> bool:

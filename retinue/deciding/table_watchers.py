@@ -139,9 +139,12 @@ class TableWatchers:
         self._view = common = TableView(table, rules, now)
         for thing, old in olds.items():
             new = table.get(thing)
-            for instance, changes in watchers.items() if (watchers := self._things.get(thing)) else ():
-                if changes & _changes(old, new, instance):
-                    yield instance
+            if watchers := self._things.get(thing):
+                for_all = _changes(old, new, 0)
+                claims_differ = for_all & (_FIRST_COLUMN << CLAIMS)
+                for instance, changes in watchers.items():
+                    if changes & (_changes(old, new, instance) if claims_differ else for_all):
+                        yield instance
             if self._filed:
                 touched.update(self._touched_by(old, new))
         for watch in touched:

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterable, Iterator
 
-from retinue.deciding.casting import is_open_to
+from retinue.deciding.casting import is_open_to, times_let_down
 from retinue.deciding.rosters import Member, Rosters, Team
 from retinue.machines.outline import ModeOutline, RoleOutline
 from retinue.machines.roles import role_name
 from retinue.model.conditions import first_unmet, shortfall
 from retinue.model.errors import UsageError
-from retinue.model.steps import aim_of
+from retinue.model.text import listed
 from retinue.model.values import call_label
 from retinue.model.view import View
 from retinue.state.crowd import Crowd
 from retinue.state.mind import Mind
-from retinue.state.teams import ACTING, DONE, GATHERING, OFFERING, OVER, READY, Seat, passing_over
+from retinue.state.teams import ACTING, DONE, GATHERING, OFFERING, OVER, READY, Seat
 
 _NAMES_SHOWN = 6
 _OFFERS_SHOWN = 3
@@ -30,7 +30,7 @@ def about_seat(crowd: Crowd, mode: ModeOutline, seat: Seat) -> Iterator[str]:
     else:
         members = Rosters(crowd).teams[offer.team].members
         others = [member for member in members if member.seat is not seat]
-        mates = _listed(f"{member.mind.npc} as {member.seat.role}" for member in others)
+        mates = listed((f"{member.mind.npc} as {member.seat.role}" for member in others), _NAMES_SHOWN)
         yield f"It is {seat.role} in {offer}, team {offer.team}{f', with {mates}' if mates else ''}."
         if awaited := wait_in_words(seat, roles.get(seat.role), others):
             yield awaited
@@ -69,8 +69,7 @@ def why_no_role(crowd: Crowd, mind: Mind, mode: ModeOutline, facts: View) -> str
 
 
 def _passed_over(crowd: Crowd, mind: Mind, mode: ModeOutline, team: Team, facts: View) -> str:
-    aim = aim_of(passing_over(team.offer))
-    if let_down := [a for a in mind.avoided if aim_of(a.call) == aim and a.until > crowd.clock_of(mind)]:
+    if let_down := times_let_down(crowd, mind, team.offer):
         return f"it let a team down, and is passed over until tick {let_down[-1].until}"
     roles = [role for role in mode.roles if role.joint == team.offer.joint and role.is_open]
     facts = facts.over({**facts.untracked, **dict(zip(roles[0].arguments, team.offer.args, strict=False))}, facts.seen)
@@ -90,18 +89,12 @@ def _against_holders(role: RoleOutline, team: Team, facts: View) -> str:
     cost = None if role.cost is None else role.cost.evaluate(facts)
     own = f", where it would cost {cost:.3g}" if isinstance(cost, int | float) else ""
     if holders := [member for member in team.members if member.seat.role == role.name]:
-        return f"{role.name} went to {_listed(f'{m.mind.npc} at a cost of {m.seat.cost:.3g}' for m in holders)}{own}"
+        winners = listed((f"{m.mind.npc} at a cost of {m.seat.cost:.3g}" for m in holders), _NAMES_SHOWN)
+        return f"{role.name} went to {winners}{own}"
     if team.members:
         return f"the team has no {role.name} for now"
     return f"it would be {role.name}, but the other roles or the claims are not to be had yet"
 
 
 def _names(members: Iterable[Member]) -> str:
-    return _listed(f"{member.mind.npc}{' (dormant)' * member.mind.dormant}" for member in members)
-
-
-def _listed(words: Iterable[str]) -> str:
-    shown = list(words)
-    if len(shown) > _NAMES_SHOWN:
-        shown[_NAMES_SHOWN:] = [f"{len(shown) - _NAMES_SHOWN} more"]
-    return " and ".join([", ".join(shown[:-1]), shown[-1]]) if len(shown) > 1 else "".join(shown)
+    return listed((f"{member.mind.npc}{' (dormant)' * member.mind.dormant}" for member in members), _NAMES_SHOWN)

@@ -146,7 +146,7 @@ class _Game:
         self._roll = Roll(archive, extent.marks[0])
         self._surveying: Iterator[None] | None = None
         self._cursor: tuple[Playback, CloseUp] | None = None
-        self._plotting: tuple[Playback, Gauges, int] | None = None
+        self._plotting: tuple[Playback, Gauges] | None = None
 
     def goes_on_as(self, extent: Extent) -> bool:
         """False if the file has another game now, or has dropped ticks that the survey has yet to read."""
@@ -205,16 +205,16 @@ class _Game:
             raise unknown_npc(npc, map(npc_of, self.survey.timelines))
         if (
             last
-            and (last[1].npc, last[2]) == (npc, stride)
+            and (last[1].npc, last[1].stride) == (npc, stride)
             and last[1].start <= start
             and last[0].serial >= mark.serial
         ):
-            playback, gauges, _ = last
+            playback, gauges = last
             gauges.skip_to(start)
         else:
             playback = Playback(self._archive, mark, {npc})
             gauges = Gauges(npc, playback, start, stride)
         for _ in playback.until(end):
             gauges.look()
-        self._plotting = playback, gauges, stride
+        self._plotting = playback, gauges
         return gauges.chapter(start, end)

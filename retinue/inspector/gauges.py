@@ -21,15 +21,15 @@ class Gauges:
     """`look` is called after every batch. It takes a reading every `stride` ticks, and whenever a mode is entered."""
 
     def __init__(self, npc: NpcId, playback: Playback, start: int, stride: int) -> None:
-        self.npc, self.start = npc, start
-        self._playback, self._stride = playback, stride
+        self.npc, self.start, self.stride = npc, start, stride
+        self._playback = playback
         self._readings: Track = []
         self._entered = 0
 
     def look(self, is_due: bool = False) -> None:
         tick, mind = self._playback.crowd.tick, self._playback.mind_of(self.npc)
         entered = -1 if mind is None or mind.gone else mind.modes_entered
-        if tick >= self.start and (is_due or tick % self._stride == 0 or entered != self._entered):
+        if tick >= self.start and (is_due or tick % self.stride == 0 or entered != self._entered):
             if self._readings and self._readings[-1][0] == tick:
                 self._readings.pop()
             self._readings.append((tick, {} if mind is None or mind.gone else self._read(mind, tick)))

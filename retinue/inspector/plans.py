@@ -14,7 +14,7 @@ from retinue.machines.machine import Chart
 from retinue.machines.outline import ModeOutline
 from retinue.model.clock import CLOCK, NOW
 from retinue.model.commands import NpcId
-from retinue.model.declarations import KindsInTime
+from retinue.model.declarations import kinds_in
 from retinue.model.errors import UsageError
 from retinue.model.expr import Condition, negated
 from retinue.model.rates import NEVER
@@ -94,8 +94,7 @@ def _tests_ahead(mode: ModeOutline, active: ModeInstance, schedule: Schedule) ->
 
 def _deadline(tests: Iterable[_Test], facts: View) -> tuple[int, int, str] | None:
     """Of the conditions that will hold in time, the tightest: the ticks to spare, its last good tick and its words."""
-    kinds, lapses = KindsInTime(), []
-    kinds.moving = [CLOCK]
+    kinds, lapses = kinds_in({NOW: CLOCK}), []
     for condition, tick, waited in tests:
         with contextlib.suppress(TypeError, ArithmeticError, UsageError):
             then = View({**facts.untracked, NOW: tick}, {}, None, kinds)

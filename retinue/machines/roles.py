@@ -71,7 +71,7 @@ def modes_for(mode: Mode, path: str, part: JointRole) -> Iterator[Mode]:
     holds = Fact(role_fact(path), "", owned=True) == name
     arguments = {param.name: Fact(argument_fact(path, param), None, owned=True) for param in joint.params}
     args = [fact._expr for fact in arguments.values()]
-    solo = [action for action in mode.actions.values() if not isinstance(action, Joint)]
+    solo = _solo_among(mode.actions.values())
     planner = role.planner or mode.role_planner or mode.planner
     options: dict[str, Any] = {"budget": mode.budget, "reconsider": mode.reconsider}
 
@@ -154,7 +154,7 @@ def _planner_for_goals(planner: Any, solo: list[Action]) -> Any:
         return _without_joints(planner)
     if planner is not None and not isinstance(planner, Htn):
         return planner
-    actions = [action for action in (*solo, *getattr(planner, "actions", ())) if not isinstance(action, Joint)]
+    actions = _solo_among((*solo, *getattr(planner, "actions", ())))
     return Goap(dict.fromkeys(actions)) if any(action.writes for action in actions) else None
 
 
@@ -162,6 +162,10 @@ def _without_joints(planner: Goap) -> Goap:
     """A member cannot offer."""
     if not joints_among(planner.actions):
         return planner
-    solo = [action for action in planner.actions if not isinstance(action, Joint)]
+    solo = _solo_among(planner.actions)
     facts: Any = planner.facts
     return Goap(solo, facts=facts, weight=planner.weight, optimal=planner.optimal, satisficing=planner.satisficing)
+
+
+def _solo_among(actions: Iterable[Action]) -> list[Action]:
+    return [action for action in actions if not isinstance(action, Joint)]

@@ -5,7 +5,7 @@ import io
 import re
 import sys
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 _QUOTED_OR_NUMBER = re.compile(r"""(?<!\w)'[^']*'|"[^"]*"|(?<![\w.])(\d+(?:\.\d+)?(?:e[-+]\d+)?)(?!\w|\.\d)""")
 _DIGITS_SHOWN, _DIGITS_OF_A_FLOAT = 4, 17
@@ -16,6 +16,14 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() or char == "\u3000" else repr(char)[1:-1] for char in text)
+
+
+def listed(words: Iterable[str], most: int) -> str:
+    """As in "a, b and 3 more"."""
+    shown = list(words)
+    if len(shown) > most:
+        shown[most:] = [f"{len(shown) - most} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
 def traceback_of(error: BaseException) -> str:

@@ -176,9 +176,9 @@ def find_flaw(
     """
     at, seen, facts = first - 1, facts.seen, after(pending, facts) if pending else facts
     overwritten: list[Ref] = [change.ref for change in pending if change.ref not in seen]
-    is_timed, is_blind, patience, course = type(facts.kinds) is KindsInTime, False, 0, course or Course(goal)
+    is_timed, is_blind, patience = type(facts.kinds) is KindsInTime, False, 0
     try:
-        for at, moment in enumerate(simulate(steps, facts, actions, revise, course), first):
+        for at, moment in enumerate(simulate(steps, facts, actions, revise, course or Course(goal)), first):
             unmet = None if is_blind else moment.unmet()
             if is_timed and (miss := _known(moment.miss(patience), is_blind)):
                 return Flaw(at, miss.unmet, f"step {at + 1}, {moment.step}, needs {miss}", miss)

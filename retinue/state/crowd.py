@@ -10,7 +10,6 @@ from operator import setitem
 from typing import NamedTuple, Self
 
 from msgspec import Struct, field
-from msgspec.structs import replace
 
 from retinue.machines.outline import Outline
 from retinue.model.clock import NOW
@@ -246,7 +245,8 @@ class Crowd(Struct, dict=True):
                     query.timed_out = item.seconds
             case Stalled():
                 for work in active.under_way if (active := self.minds[item.instance].active.get(item.mode)) else ():
-                    work.stall = item.stall if work.command == item.command else work.stall
+                    if work.command == item.command:
+                        work.stall = item.stall
             case Reloaded():
                 self.reloads += 1
             case Forgotten():
@@ -398,12 +398,9 @@ class Crowd(Struct, dict=True):
                 outgoing.queries.append(QueryRef(mind.instance, entry.mode))
                 self._pin(mind, entry.mode, query)
         elif type(entry) is Cancelled:
-            given, cancel = (
-                mind.commands.get(entry.command),
-                Command(entry.command, mind.npc, entry.name, entry.args, True),
-            )
-            if given is not None and given.part:
-                cancel = replace(cancel, team=given.part[0], role=given.part[1])
+            given = mind.commands.get(entry.command)
+            team, role = given.part if given is not None and given.part else (None, None)
+            cancel = Command(entry.command, mind.npc, entry.name, entry.args, True, team=team, role=role)
             (self.held_cancels if given is not None and given.issued == self.tick else self.outbox).append(cancel)
         elif type(entry) is Withdrawn:
             outgoing.withdrawn.add(entry.command)

@@ -46,11 +46,16 @@ class Leanings(NamedTuple):
     """Where the new plan's are noted."""
 
 
+def other_than(table: str, things: tuple[Value, ...]) -> tuple[Expr, ...]:
+    """The filters that leave those out."""
+    return (~Op(IN, (Column(table, "id"), Const(things))),) if things else ()
+
+
 def answer_leaning(facts: View, find: Find, args: Args, rules: TableRules, leanings: Leanings) -> Value:
     """It skips what is shunned, and keeps to a choice until a rival beats the best that it has been by the margin."""
     words, this = find.text, Column(find.table, "id")
     if shunned := tuple([thing for table, thing in leanings.shunned if table == find.table]):
-        find = find.but(where=(*find.where, ~Op(IN, (this, Const(shunned)))))
+        find = find.but(where=(*find.where, *other_than(find.table, shunned)))
     found, is_one = answer(facts, find, args, rules), find.verb == "one"
     is_shortlist = find.verb == "all" and (find.limit or math.inf) <= _LONGEST_SHORTLIST
     if found is None or not (is_one or (is_shortlist and (find.score, find.origin) != (None, None))):

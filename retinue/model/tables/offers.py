@@ -28,7 +28,6 @@ from retinue.model.expr import (
     joined,
     truth_of,
 )
-from retinue.model.operators import IN
 from retinue.model.refs import Part
 from retinue.model.tables.finding import plain_search
 from retinue.model.tables.table import ThingId, rank_of
@@ -124,11 +123,6 @@ def scored_searches_in(terms: list[Expr | None]) -> tuple[Find, ...]:
     finds = [part for term in terms if term is not None for part in term.walk() if type(part) is Find]
     scores = [(find, find.score) for find in finds if find.verb == "score" and find.score is not None]
     return tuple([find for find, score in scores if score.names - {find.table} or not score.is_data])
-
-
-def other_than(table: str, things: tuple[Value, ...]) -> tuple[Expr, ...]:
-    """The filters that leave those out."""
-    return (~Op(IN, (Column(table, "id"), Const(things))),) if things else ()
 
 
 def as_best_score(score: Expr | None) -> Find | None:

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence, Set
 
 from retinue.model.effects import Effect
 from retinue.model.expr import Compare, Expr, Get
-from retinue.model.refs import Ref, Used, fact_of, overlaps
+from retinue.model.refs import Ref, fact_of, overlaps
 from retinue.model.steps import Step
 from retinue.model.view import View, view_of
 from retinue.planners.goap.relaxing import Relaxation
@@ -31,8 +31,7 @@ class Demand:
     def attend_to(self, state: Sequence[str]) -> None:
         """For a search in which only these facts matter. What the first plan gains is wanted from the start."""
         start, self._refused = view_of(self._query.facts).untracked, set()
-        for name, action in self._relaxation.actions.items():
-            effects = [effect for effect in action.rules(action.params).effects if type(effect.ref) is not Used]
+        for name, effects in self._relaxation.purposes.items():
             work = [effect for effect in effects if type(start.get(effect.fact)) is not tuple]
             self._gains[name] = frozenset([e.target.reads()[0] for e in work if e.fact in state and _sign(e) >= 0])
             self._purposes[name] = work if self._gains[name] else effects  # where work leaves the NPC is by the way

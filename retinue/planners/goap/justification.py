@@ -18,7 +18,7 @@ from retinue.model.expr import Compare, Condition, ConditionLike, Expr, Search, 
 from retinue.model.params import table_of
 from retinue.model.refs import Key, Ref, fact_of, overlaps
 from retinue.model.steps import Call, Step
-from retinue.model.text import number_in_words, printable, rounded
+from retinue.model.text import listed, number_in_words, printable, rounded
 from retinue.model.values import Value, call_label, freeze, total
 from retinue.model.view import View, view_of
 from retinue.planners.goap.explanation import Blockage
@@ -126,9 +126,7 @@ class Justification(NamedTuple):
                 else "the plan does as well without it"
             )
         numbers = [str(self.done + at + 1) for at in users if at is not None]
-        if len(numbers) > _USERS_SHOWN:
-            numbers[_USERS_SHOWN:] = [f"{len(numbers) - _USERS_SHOWN} more"]
-        whom = [f"step{'s' * (len(numbers) > 1)} {_listed(numbers)}"] if numbers else []
+        whom = [f"step{'s' * (len(numbers) > 1)} {listed(numbers, _USERS_SHOWN)}"] if numbers else []
         does = (
             "gives"
             if amount is None
@@ -201,10 +199,6 @@ def justified(
     goal = " and ".join(filter(None, [in_words(query.goal), *(f"the job {job.name}" for job in query.tasks)]))
     omission = asked and _omission_of(asked, planner, query, steps, done)
     return Justification(goal, tuple(explained), omission, len(done), str(flaw) if flaw else "")
-
-
-def _listed(items: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
 class _History:
@@ -453,7 +447,7 @@ def _needless(
             givers = [step for step, its in zip(steps, purposes, strict=True) if str(need) in [p.need for p in its]]
             met[f"{need} comes from {givers[0]}" if givers else f"{need} holds already"] = None
     if met:
-        return f"the plan does not need it, as {_listed(list(met)[:_NEEDS_SHOWN])}"
+        return f"the plan does not need it, as {listed(list(met)[:_NEEDS_SHOWN], _NEEDS_SHOWN)}"
     return f"no step of the plan needs what it changes: {', '.join(map(str, changed[:_NEEDS_SHOWN])) or 'nothing'}"
 
 

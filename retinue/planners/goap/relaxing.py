@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence, Set
 
 from retinue.model.actions import Action, cost_term, duration_term, inputs_in, target_search, without_time
 from retinue.model.declarations import Declaration
+from retinue.model.effects import Effect
 from retinue.model.expr import Compare, Condition, Expr
 from retinue.model.params import table_of
 from retinue.model.refs import Used
@@ -31,7 +32,7 @@ class Relaxation:
         self._minds_time = any(_may_move(part, moving) for each in rules for part in inputs_in(each))
         self.inputs = {name: _inputs_of(action) for name, action in self.actions.items()}
         self.conditions = frozenset[Expr]([need for each in rules for need in each.requires])
-        self._purposes = {name: _purposes_of(action) for name, action in self.actions.items()}
+        self.purposes = {name: _purposes_of(action) for name, action in self.actions.items()}
         self._moves = {name: set(action.writes) for name, action in self.actions.items() if _is_a_move(action)}
 
     def minds_time(self, query: Query) -> bool:
@@ -59,7 +60,8 @@ class Relaxation:
             inputs = [*query.goal, *[part for name in chosen for part in self.inputs[name]]]
             read = {name for part in inputs for name in (part.names if part.is_data else declared)}
             steady = {name for name in read if not declared[name].rate}
-            more = {name for name, writes in self._purposes.items() if writes & (steady | needs)}
+            of_use = steady | needs
+            more = {name for name, effects in self.purposes.items() if any(e.fact in of_use for e in effects)}
             if more <= chosen:
                 break
             chosen |= more
@@ -96,8 +98,8 @@ def _inputs_of(action: Action) -> list[Expr]:
     return parts + [term for term in (duration_term(action), cost_term(action)) if term is not None]
 
 
-def _purposes_of(action: Action) -> set[str]:
-    return {effect.fact for effect in action.rules(action.params).effects if type(effect.ref) is not Used}
+def _purposes_of(action: Action) -> list[Effect]:
+    return [effect for effect in action.rules(action.params).effects if type(effect.ref) is not Used]
 
 
 def _is_a_move(action: Action) -> bool:

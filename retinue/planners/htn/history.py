@@ -72,9 +72,10 @@ class History:
         if looks := {ref: old for ref, old in start.items() if type(ref) is Field}:
             handled = [node.task for _, node in root.walk() if node.is_begun and node.kind is not NodeKind.TASK]
             now = looks_of(handled, self.present, looks)
-            tested = _fields_tested([*(progress.plan.reads or ()), *of_things])
-            changed = [ref for ref, old in looks.items() if self._has_altered(ref, old, now.get(ref, old), tested)]
-            self.altered |= {(ref.fact, ref.thing) for ref in changed}
+            if changed := [ref for ref, old in looks.items() if now.get(ref, old) != old]:
+                tested = _fields_tested([*(progress.plan.reads or ()), *of_things])
+                altered = [ref for ref in changed if self._has_altered(ref, looks[ref], now[ref], tested)]
+                self.altered |= {(ref.fact, ref.thing) for ref in altered}
         self.moved_things = [p for p in of_things if p.moved(self._facts) and not self._is_own_doing(p)]
 
     def bring_up_to_date(self, begun: list[TaskNode]) -> None:

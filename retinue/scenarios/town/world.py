@@ -142,8 +142,6 @@ class World(Struct):
     crates: dict[int, None] = {}
     """The workplaces at whose doors one stands."""
     changed_crates: dict[int, None] = {}
-    done: dict[str, int] = {}
-    """How often each thing has been done."""
     punctual: int = 0
     late: int = 0
 
@@ -185,13 +183,9 @@ class World(Struct):
     def _trouble_with(self, streets: Streets, name: str, thing: int | None) -> str | None:
         if name != "use" or thing is None:
             return None
-        return (
-            "it is in use"
-            if thing in self.users
-            else None
-            if streets.things[thing].is_open(self.time)
-            else "it is shut"
-        )
+        if thing in self.users:
+            return "it is in use"
+        return None if streets.things[thing].is_open(self.time) else "it is shut"
 
     def end(self, streets: Streets, who: str, *, cancelled: bool = False) -> None:
         """What is cut short gives its share."""
@@ -209,7 +203,6 @@ class World(Struct):
         person.needs = {need: min(max(value - gives.get(need, 0) * share, 0.0), 100.0) for need, value in needs.items()}
         person.at = person.position(self.tick) if cancelled else task.to
         person.since, person.task, self.changed[who] = self.tick, None, None
-        self.done[task.name] = self.done.get(task.name, 0) + (not cancelled)
         self.endings.append(ending_of(task.command, cancelled=cancelled))
 
     def advance(self, streets: Streets) -> Iterator[Ending]:
